@@ -1,0 +1,86 @@
+"""Ridgewalk tunes costly settings by Bayesian optimization, and fits least-squares basis regression."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ridgewalk.classic import LSM, BayesianOptimizer
+    from ridgewalk.errors import NoResult, RidgewalkError, SpaceExhausted, StorageError
+    from ridgewalk.integrations.search_cv import SearchCV
+    from ridgewalk.regression import (
+        AutoRegressor,
+        BasisRegressor,
+        Fourier,
+        Functions,
+        Gaussian,
+        Linear,
+        Polynomial,
+        Spline,
+        load_model,
+    )
+    from ridgewalk.report import plot, write_report
+    from ridgewalk.search import UCB
+    from ridgewalk.space import Choice, Int, Ordinal, Real
+    from ridgewalk.study import Study, maximize, minimize
+    from ridgewalk.trial import State, Trial
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "LSM",
+    "UCB",
+    "AutoRegressor",
+    "BasisRegressor",
+    "BayesianOptimizer",
+    "Choice",
+    "Fourier",
+    "Functions",
+    "Gaussian",
+    "Int",
+    "Linear",
+    "NoResult",
+    "Ordinal",
+    "Polynomial",
+    "Real",
+    "RidgewalkError",
+    "SearchCV",
+    "SpaceExhausted",
+    "Spline",
+    "State",
+    "StorageError",
+    "Study",
+    "Trial",
+    "load_model",
+    "maximize",
+    "minimize",
+    "plot",
+    "write_report",
+]
+
+# Names load on first use, so that a tuning script never waits for scikit-learn or Matplotlib.
+_NAMES_BY_MODULE = {
+    "classic": "LSM BayesianOptimizer",
+    "errors": "NoResult RidgewalkError SpaceExhausted StorageError",
+    "integrations.search_cv": "SearchCV",
+    "regression": "AutoRegressor BasisRegressor Fourier Functions Gaussian Linear Polynomial Spline load_model",
+    "report": "write_report",
+    "search": "UCB",
+    "space": "Choice Int Ordinal Real",
+    "study": "Study maximize minimize",
+    "trial": "State Trial",
+}
+
+if not TYPE_CHECKING:  # Type checkers should still report a misspelt name.
+
+    def __getattr__(name: str) -> Any:
+        if name == "plot":
+            return import_module("ridgewalk.report.plot")
+        for module, names in _NAMES_BY_MODULE.items():
+            if name in names.split():
+                value = globals()[name] = getattr(import_module(f"ridgewalk.{module}"), name)
+                return value
+        raise AttributeError(f"module 'ridgewalk' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,17 @@
+"""The errors that a program may want to catch. Bad arguments raise ValueError or TypeError."""
+
+
+class RidgewalkError(Exception):
+    """The base of Ridgewalk's own errors."""
+
+
+class SpaceExhausted(RidgewalkError):
+    """Every allowed setting of a finite space has been tried, or is running."""
+
+
+class NoResult(RidgewalkError):
+    """The study has no complete trial that could answer the question."""
+
+
+class StorageError(RidgewalkError):
+    """A stored study cannot be opened, read or written."""

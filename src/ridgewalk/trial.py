@@ -1,0 +1,82 @@
+"""The record of one trial."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+from typing import Any, Generic, TypeVar, cast
+
+T = TypeVar("T")
+
+
+class State(StrEnum):
+    """Where a trial stands. Each member equals its name in lower case."""
+
+    RUNNING = "running"
+    COMPLETE = "complete"
+    FAILED = "failed"
+    STOPPED = "stopped"
+    CANCELLED = "cancelled"
+    LOST = "lost"
+
+
+class _Copied(Generic[T]):
+    """A field that hands out copies, so that a caller gets a plain dict and cannot edit the record."""
+
+    def __init__(self, duplicate: Callable[[Any], T], default: object) -> None:
+        self._duplicate = duplicate
+        self._default = default
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._slot = f"_{name}"
+
+    def __get__(self, trial: object, owner: type) -> T:
+        if trial is None:  # How dataclasses asks for the field's default.
+            return cast(T, self._default)
+        return self._duplicate(trial.__dict__[self._slot])
+
+    def __set__(self, trial: object, value: T) -> None:
+        trial.__dict__[self._slot] = self._duplicate(value)
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One setting of the parameters, and what came of it.
+
+    Attributes
+    ----------
+    number
+        Its place in the study, from 0.
+    params
+        The active parameters' values.
+    state
+        Whether it is running, or how it ended.
+    value
+        The objective's value, or None without a result or with several objectives.
+    values
+        Every outcome by name. An unnamed objective is called "value".
+    info
+        Any JSON that came with the result.
+    error
+        Why it failed or was lost.
+    steps
+        Its intermediate scores, as (step, value).
+    started, finished
+        Times in UTC.
+    """
+
+    number: int
+    params: _Copied[dict[str, Any]] = _Copied(dict, ())
+    state: State = State.RUNNING
+    value: float | None = None
+    values: _Copied[dict[str, float]] = _Copied(dict, ())
+    info: _Copied[Any] = _Copied(copy.deepcopy, None)
+    error: str | None = None
+    steps: tuple[tuple[float, float], ...] = field(default=(), repr=False)
+    started: datetime | None = field(default=None, repr=False)
+    finished: datetime | None = field(default=None, repr=False)
+    # The JSON that the proposer left with this trial, to start its next fit from.
+    memo: Any = field(default=None, repr=False, compare=False)
