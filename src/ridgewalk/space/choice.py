@@ -1,0 +1,110 @@
+"""A parameter whose values have no order."""
+
+from __future__ import annotations
+
+import math
+import reprlib
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ridgewalk.space.parameter import Parameter, listed
+
+MAX_CHOICES = 10_000
+
+
+def _identity(value: Any) -> Hashable:
+    """Return a key that equal choices share. It keeps True from 1, and a tuple from a list."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, list | tuple):
+        return isinstance(value, list), *map(_identity, value)
+    if isinstance(value, dict):
+        return dict, frozenset((key, _identity(item)) for key, item in value.items())
+    if isinstance(value, np.ndarray):
+        return np.ndarray, _identity(value.tolist())
+    if isinstance(value, set):
+        return frozenset(value)
+    if isinstance(value, bool):
+        return bool, value
+    if isinstance(value, float) and math.isnan(value):
+        return float, "nan"
+    try:
+        hash(value)
+    except TypeError:
+        return object, id(value)
+    return object, value, None
+
+
+@dataclass(frozen=True)
+class Choice(Parameter):
+    """One of several values that have no order. Each is handed back exactly as given.
+
+    Parameters
+    ----------
+    values
+        Anything: text, None, tuples, estimators.
+    when
+        The parameter is active only while each parent named here has one of the values listed.
+    """
+
+    values: Sequence[Any]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "values", listed(self.values, "Choice"))
+        if len(self.values) > MAX_CHOICES:
+            raise ValueError(
+                f"Choice takes at most {MAX_CHOICES:,} values, not {len(self.values):,}. "
+                "Split it into several parameters."
+            )
+        for index, value in enumerate(self.values):
+            if self.index(value) != index:
+                raise ValueError(f"Choice lists {value!r} twice. Remove the repeat.")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # The lookup table may hold addresses, which mean nothing to a copy.
+        return object.__new__, (type(self),), {"values": self.values, "when": self.when}
+
+    @cached_property
+    def _positions(self) -> dict[Hashable, int]:
+        return {_identity(value): index for index, value in enumerate(self.values)}
+
+    def index(self, value: Any) -> int | None:
+        """Return the position of a value, or None where it is not listed."""
+        return self._positions.get(_identity(value))
+
+    @property
+    def size(self) -> int:
+        return len(self.values)
+
+    def check(self, value: Any) -> Any:
+        index = self.index(value)
+        if index is None:
+            raise ValueError(
+                f"{value!r} is not among {reprlib.repr(list(self.values))}. "
+                "Use one of them, or add it to the space."
+            )
+        return self.values[index]
+
+    def contains(self, value: Any) -> bool:
+        return self.index(value) is not None
+
+    def encode(self, value: Any) -> float:
+        index = self.index(value)
+        return math.nan if index is None else float(index)
+
+    def decode(self, code: float) -> Any:
+        return self.values[int(code)]
+
+    def snap(self, codes: np.ndarray) -> np.ndarray:
+        return np.clip(np.rint(codes), 0, self.size - 1)
+
+    def from_uniform(self, uniform: np.ndarray) -> np.ndarray:
+        return np.floor(uniform * self.size)
+
+    def codes(self) -> np.ndarray:
+        return np.arange(self.size, dtype=float)

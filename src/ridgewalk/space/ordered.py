@@ -1,0 +1,286 @@
+"""Parameters whose values are numbers. Their codes run from 0 at the lowest to 1 at the highest."""
+
+from __future__ import annotations
+
+import math
+import sys
+from abc import abstractmethod
+from bisect import bisect_right
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from fractions import Fraction
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from ridgewalk.space.parameter import Parameter, is_finite_number, listed
+
+# With more values than this, a float code could not tell neighbours apart, even on a log scale.
+MAX_GRID_VALUES = 2 * 10**13
+# A result from outside the range still informs the model, but from no further than one range away.
+_LOWEST_CODE, _HIGHEST_CODE = -1.0, 2.0
+
+
+def _decimal(number: float) -> Fraction:
+    """Return the number as it was typed: 0.1 is a tenth, so three steps of it are 0.3."""
+    return Fraction(str(number))
+
+
+@dataclass(frozen=True)
+class Ordered(Parameter):
+    """What the numeric kinds share: values lie at positions 0, 1, ... size - 1."""
+
+    @abstractmethod
+    def _unit(self, value: float) -> float:
+        """Return the code of any finite number."""
+
+    @abstractmethod
+    def _value_at(self, position: int) -> Any: ...
+
+    def _position(self, codes: Any) -> Any:
+        return np.rint(np.minimum(np.maximum(codes, 0.0), 1.0) * self._last)
+
+    def _code(self, positions: Any) -> Any:
+        return positions / self._last if self._last else positions * 0.0 + 0.5
+
+    @cached_property
+    def _last(self) -> int:
+        return (self.size or 1) - 1
+
+    def check(self, value: Any) -> Any:
+        if not is_finite_number(value):
+            raise ValueError(f"{value!r} is not a finite number. Give an int or a float.")
+        if self.contains(value) and self.size is not None:
+            return self.decode(self._unit(value))
+        return int(value) if isinstance(value, int | np.integer) and self.size else float(value)
+
+    def contains(self, value: Any) -> bool:
+        if not is_finite_number(value):
+            return False
+        nearest = self.decode(self._unit(value))
+        # 0.1 + 0.2 is on the grid that holds 0.3.
+        return bool(nearest == value or (isinstance(value, float) and abs(nearest - value) <= 4 * math.ulp(value)))
+
+    def encode(self, value: Any) -> float:
+        if not is_finite_number(value):
+            return math.nan
+        code = self._unit(value)
+        if self.size is not None and self.contains(value):
+            return float(self._code(self._position(code)))  # To the last bit, so that a repeat is seen.
+        return min(max(code, _LOWEST_CODE), _HIGHEST_CODE)
+
+    def decode(self, code: float) -> Any:
+        return self._value_at(int(self._position(code)))
+
+    def snap(self, codes: np.ndarray) -> np.ndarray:
+        return np.asarray(self._code(self._position(codes)))
+
+    def from_uniform(self, uniform: np.ndarray) -> np.ndarray:
+        return np.asarray(self._code(np.floor(uniform * (self._last + 1))))
+
+    def codes(self) -> np.ndarray:
+        return np.asarray(self._code(np.arange(self._last + 1.0)))
+
+
+@dataclass(frozen=True)
+class Range(Ordered):
+    """What Real and Int share: two bounds, a scale and perhaps a step."""
+
+    low: float
+    high: float
+    _: KW_ONLY
+    log: bool = False
+    step: float | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        kind = type(self).__name__
+        for name in ("low", "high") if self.step is None else ("low", "high", "step"):
+            value = getattr(self, name)
+            if not is_finite_number(value):
+                raise ValueError(f"{kind} needs a finite number for {name}, not {value!r}.")
+            object.__setattr__(self, name, self._convert(name, value))
+        if self.low > self.high:
+            raise ValueError(f"{kind} needs low <= high, not {self.low} to {self.high}. Swap them.")
+        if not isinstance(self.log, bool | np.bool_):
+            raise TypeError(f"log must be True or False, not {self.log!r}.")
+        object.__setattr__(self, "log", bool(self.log))
+        if self.log and self.low <= 0:
+            raise ValueError(
+                f"A log range needs 0 < low, not {self.low} to {self.high}. "
+                "Raise the lower bound, or drop log=True."
+            )
+        if self.step is not None and self.step <= 0:
+            raise ValueError(f"{kind} needs a step above 0, not {self.step}.")
+        if (self.size or 0) > MAX_GRID_VALUES:
+            raise ValueError(
+                f"{kind} from {self.low} to {self.high} in steps of {self.step} has more than "
+                f"{MAX_GRID_VALUES:.0e} values. Use a larger step, or a Real with no step."
+            )
+
+    @abstractmethod
+    def _convert(self, name: str, value: Any) -> Any: ...
+
+    @cached_property
+    def size(self) -> int | None:
+        if self.low == self.high:
+            return 1
+        if self.step is None:
+            return None
+        steps = (_decimal(self.high) - _decimal(self.low)) / _decimal(self.step)
+        # A step such as 1/3 or 2π/7 is itself rounded, and should still reach the upper bound.
+        return math.floor(steps * (1 + Fraction(2 * sys.float_info.epsilon))) + 1
+
+    def _value_at(self, position: int) -> Any:
+        exact = _decimal(self.low) + position * _decimal(self.step or 0)
+        return min(type(self.low)(exact), self.high)
+
+    @cached_property
+    def _top(self) -> float:
+        return self.high if self.size is None else self._value_at(self.size - 1)
+
+    @cached_property
+    def _log_span(self) -> float:
+        return self._log_ratio(self._top)
+
+    def _log_ratio(self, value: float) -> float:
+        excess = (value - self.low) / self.low
+        # log1p keeps a narrow range's digits; the difference of logs cannot overflow.
+        return math.log1p(excess) if abs(excess) < 0.5 else math.log(value) - math.log(self.low)
+
+    def _unit(self, value: float) -> float:
+        if self.size == 1:
+            return 0.5 if value == self.low else float(value > self.low)
+        if self.log:
+            return self._log_ratio(value) / self._log_span if value > 0 else _LOWEST_CODE
+        if math.isinf(self._top - self.low):
+            return (value / 2 - self.low / 2) / (self._top / 2 - self.low / 2)
+        return (value - self.low) / (self._top - self.low)
+
+    def _position(self, codes: Any) -> Any:
+        if not self.log or not self._last:
+            return super()._position(codes)
+        excess = np.expm1(np.minimum(np.maximum(codes, 0.0), 1.0) * self._log_span)
+        return np.minimum(np.rint(excess * (self.low / (self.step or 1))), self._last)
+
+    def _code(self, positions: Any) -> Any:
+        if not self.log or not self._last:
+            return super()._code(positions)
+        return np.log1p(positions * ((self.step or 1) / self.low)) / self._log_span
+
+    def from_uniform(self, uniform: np.ndarray) -> np.ndarray:
+        return self.snap(uniform) if self.log or self.size is None else super().from_uniform(uniform)
+
+
+@dataclass(frozen=True)
+class Real(Range):
+    """A real number from low to high, both included.
+
+    Parameters
+    ----------
+    low, high
+        The bounds.
+    log
+        Give every decade equal room. Use it where ratios matter, as for a learning rate.
+    step
+        Try only low, low + step, low + 2 step and so on.
+    when
+        The parameter is active only while each parent named here has one of the values listed.
+    """
+
+    def _convert(self, name: str, value: Any) -> float:
+        return float(value)
+
+    def contains(self, value: Any) -> bool:
+        if self.size is not None:
+            return super().contains(value)
+        return is_finite_number(value) and bool(self.low <= value <= self.high)
+
+    def decode(self, code: float) -> float:
+        if self.size is not None:
+            return float(super().decode(code))
+        u = min(max(float(code), 0.0), 1.0)
+        value = self.low ** (1 - u) * self.high**u if self.log else self.low * (1 - u) + self.high * u
+        # Rounding can overshoot a bound.
+        return float(min(max(value, self.low), self.high))
+
+    def snap(self, codes: np.ndarray) -> np.ndarray:
+        return np.clip(codes, 0.0, 1.0) if self.size is None else super().snap(codes)
+
+
+@dataclass(frozen=True)
+class Int(Range):
+    """A whole number from low to high, both included.
+
+    Parameters
+    ----------
+    low, high
+        The bounds.
+    log
+        Give every decade equal room.
+    step
+        Try only low, low + step, low + 2 step and so on.
+    when
+        The parameter is active only while each parent named here has one of the values listed.
+    """
+
+    low: int
+    high: int
+    _: KW_ONLY
+    step: int = 1
+
+    def __post_init__(self) -> None:
+        if self.step is None:
+            object.__setattr__(self, "step", 1)
+        super().__post_init__()
+
+    def _convert(self, name: str, value: Any) -> int:
+        if value != int(value):
+            raise ValueError(f"Int needs a whole number for {name}, not {value!r}. Round it, or use Real.")
+        return int(value)
+
+    def check(self, value: Any) -> Any:
+        value = super().check(value)
+        return int(value) if value == int(value) else value
+
+
+@dataclass(frozen=True)
+class Ordinal(Ordered):
+    """One of a list of numbers. They are sorted, and modelled by position, so 1, 10, 100 are evenly spaced.
+
+    Parameters
+    ----------
+    values
+        Finite numbers, each handed back as given.
+    when
+        The parameter is active only while each parent named here has one of the values listed.
+    """
+
+    values: Sequence[Any]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        values = listed(self.values, "Ordinal")
+        for value in values:
+            if not is_finite_number(value):
+                raise ValueError(f"Ordinal needs finite numbers, not {value!r}. Use Choice for other values.")
+        object.__setattr__(self, "values", tuple(sorted(values)))
+        for lower, upper in pairwise(self.values):
+            if lower == upper:
+                raise ValueError(f"Ordinal lists {lower!r} twice. Remove the repeat.")
+
+    @property
+    def size(self) -> int:
+        return len(self.values)
+
+    def _value_at(self, position: int) -> Any:
+        return self.values[position]
+
+    def _unit(self, value: float) -> float:
+        if self.size == 1:
+            return 0.5 if value == self.values[0] else float(value > self.values[0])
+        below = min(max(bisect_right(self.values, value) - 1, 0), self._last - 1)
+        lower, upper = self.values[below : below + 2]
+        return float((below + (value - lower) / (upper - lower)) / self._last)

@@ -1,0 +1,93 @@
+"""What every kind of parameter provides."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from numbers import Real as RealNumber
+from typing import Any
+
+import numpy as np
+
+MAX_LISTED_VALUES = 1_000_000
+
+
+def is_number(value: object) -> bool:
+    """Say whether this is a real number. True and False are choices, not numbers."""
+    return isinstance(value, RealNumber) and not isinstance(value, bool)
+
+
+def is_finite_number(value: Any) -> bool:
+    """Say whether this is a real number that a float can hold."""
+    try:
+        return is_number(value) and math.isfinite(value)
+    except OverflowError:
+        return False
+
+
+def listed(values: Any, kind: str) -> tuple[Any, ...]:
+    """Return the items of a list, tuple, range or 1-D array."""
+    if hasattr(values, "ndim") and hasattr(values, "tolist"):
+        if values.ndim != 1:
+            raise ValueError(f"{kind} needs a 1-D array, not one of shape {values.shape}. Flatten it.")
+        values = values.tolist()
+    if not isinstance(values, list | tuple | range):
+        raise TypeError(f"{kind} needs a list of values, not the {type(values).__name__} {values!r}.")
+    if values[MAX_LISTED_VALUES:]:
+        raise ValueError(f"{kind} takes at most {MAX_LISTED_VALUES:,} values. Use Int or Real for a range.")
+    if not values:
+        raise ValueError(f"{kind} needs at least one value, but the list is empty.")
+    return tuple(values)
+
+
+@dataclass(frozen=True)
+class Parameter(ABC):
+    """One setting. The model sees each value as one number, its code."""
+
+    when: Mapping[str, Any] | None = field(default=None, kw_only=True)
+
+    def __post_init__(self) -> None:
+        if self.when is None:
+            return
+        if not isinstance(self.when, Mapping):
+            raise TypeError(f"when= needs a dict such as {{'optimizer': ['sgd']}}, not {self.when!r}.")
+        when = {
+            parent: listed(values, "when=") if isinstance(values, list | range | np.ndarray) else (values,)
+            for parent, values in self.when.items()
+        }
+        object.__setattr__(self, "when", {parent: list(values) for parent, values in when.items()} or None)
+
+    @property
+    @abstractmethod
+    def size(self) -> int | None:
+        """How many values it has, or None for a continuous range."""
+
+    @abstractmethod
+    def check(self, value: Any) -> Any:
+        """Return a user's value in its stored form, or raise ValueError. Numbers may lie off the grid."""
+
+    @abstractmethod
+    def contains(self, value: Any) -> bool:
+        """Say whether the search could propose this value."""
+
+    @abstractmethod
+    def encode(self, value: Any) -> float:
+        """Return the code of a value, or NaN where it has none."""
+
+    @abstractmethod
+    def decode(self, code: float) -> Any:
+        """Return the value whose code is nearest."""
+
+    @abstractmethod
+    def snap(self, codes: np.ndarray) -> np.ndarray:
+        """Return the nearest codes that belong to values."""
+
+    @abstractmethod
+    def from_uniform(self, uniform: np.ndarray) -> np.ndarray:
+        """Return the codes at these quantiles, each in [0, 1)."""
+
+    @abstractmethod
+    def codes(self) -> np.ndarray:
+        """Return the code of every value. Only for a parameter with a size."""
