@@ -1,0 +1,58 @@
+"""How promising a point is, given the model's mean and standard deviation there."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from numbers import Integral
+
+import numpy as np
+from scipy.special import erfcx, log_ndtr
+
+
+@dataclass(frozen=True, slots=True)
+class UCB:
+    """The annealed upper confidence bound: two random trials, then the best mean + k·sd.
+
+    k = 1 + 5·exp(-3t / horizon) at the t-th trial after those two, so the search explores
+    first and exploits later. The default search usually needs fewer trials.
+
+    Parameters
+    ----------
+    horizon
+        How many trials you plan to run after the first two.
+    """
+
+    horizon: int
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.horizon, Integral) or isinstance(self.horizon, bool) or self.horizon < 1:
+            raise ValueError(f"UCB needs a whole number of trials, 1 or more, as horizon, not {self.horizon!r}.")
+        object.__setattr__(self, "horizon", int(self.horizon))
+
+    def weight(self, t: int) -> float:
+        """Return k, the weight of the standard deviation, at step t from 0."""
+        return 1 + 5 * math.exp(-3 * t / self.horizon)
+
+
+def log_expected_improvement(mean: np.ndarray, sd: np.ndarray, target: float | np.ndarray) -> np.ndarray:
+    """Return log E[max(target - Y, 0)] for normal Y.
+
+    Far from the target the improvement underflows and every point would tie; its log
+    still ranks them (Ament et al. 2023, eq. 9).
+    """
+    z = (target - mean) / sd
+    # Past 1e4 the bracket below, about 1/z², has lost half its digits, and z²/2 decides anyway.
+    far = np.minimum(np.abs(z), 1e4)
+    bracket = 1 / math.sqrt(2 * math.pi) - 0.5 * far * erfcx(far * math.sqrt(0.5))
+    tail = np.log(bracket) - 0.5 * z * z
+    # h(z) = z + h(-z) gives the upper half from the lower.
+    return np.asarray(np.log(sd) + np.where(z > 0, np.log(np.abs(z) + np.exp(tail)), tail))
+
+
+def log_probability_between(mean: np.ndarray, sd: np.ndarray, low: float, high: float) -> np.ndarray:
+    """Return log P(low <= Y <= high) for normal Y. Either bound may be infinite."""
+    a, b = (low - mean) / sd, (high - mean) / sd
+    # Mirror the interval into the lower tail, where log_ndtr keeps its digits.
+    near, far = log_ndtr(np.minimum(b, -a)), log_ndtr(np.minimum(a, -b))
+    return np.asarray(near + np.log(np.maximum(-np.expm1(far - near), 1e-12)))

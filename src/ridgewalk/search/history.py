@@ -1,0 +1,73 @@
+"""The trials of a study as arrays."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from itertools import compress, count
+from operator import is_not
+
+import numpy as np
+
+from ridgewalk.goal import Goal
+from ridgewalk.space import Space
+from ridgewalk.trial import State, Trial
+
+_STATE_CODES = {state: code for code, state in enumerate(State)}
+
+
+def row_key(row: np.ndarray) -> bytes:
+    """Return what equal settings share. NaN has many bit patterns, and zero has two."""
+    return bytes((np.fmax(row, -9.0) + 0.0).tobytes())
+
+
+class History:
+    """Each trial's codes, state and outcomes. It encodes only the trials that changed since the last update."""
+
+    def __init__(self, space: Space, goal: Goal) -> None:
+        self._space = space
+        self._outcomes = goal.outcomes
+        self.trials: list[Trial] = []
+        self._table = np.empty((0, len(space) + len(self._outcomes) + 1))
+        self._keys: list[bytes | None] = []
+        self._taken: Counter[bytes | None] = Counter()
+
+    def update(self, trials: Sequence[Trial]) -> None:
+        """Make this the history of these trials."""
+        known, size = len(self.trials), len(trials)
+        changed = [*compress(count(), map(is_not, trials, self.trials)), *range(known, size)]
+        if size > len(self._table):
+            self._table = np.resize(self._table, (2 * size, self._table.shape[1]))
+        self._taken.subtract(self._keys[size:])
+        self._keys[size:] = []
+        self._keys += [None] * (size - known)
+        for index in changed:
+            trial = trials[index]
+            row, values = self._space.encode(trial.params), trial.values
+            key = None if trial.state is State.CANCELLED else row_key(row)
+            self._taken[self._keys[index]] -= 1
+            self._taken[key] += 1
+            self._keys[index] = key
+            outcomes = [values.get(name, math.nan) for name in self._outcomes]
+            self._table[index] = [*row, *outcomes, _STATE_CODES[trial.state]]
+        self.trials = list(trials)
+
+    @property
+    def rows(self) -> np.ndarray:
+        """The trials' codes, shape (n, d)."""
+        return self._table[: len(self.trials), : len(self._space)]
+
+    @property
+    def values(self) -> np.ndarray:
+        """The trials' outcomes in the goal's order, NaN where missing, shape (n, outcomes)."""
+        return self._table[: len(self.trials), len(self._space) : -1]
+
+    def having(self, *states: State) -> np.ndarray:
+        """Return which trials are in one of these states, shape (n,)."""
+        wanted = np.array([state in states for state in State])
+        return np.asarray(wanted[self._table[: len(self.trials), -1].astype(int)])
+
+    def is_taken(self, row: np.ndarray) -> bool:
+        """Say whether a trial has these codes."""
+        return self._taken[row_key(row)] > 0
