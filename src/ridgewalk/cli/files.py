@@ -1,0 +1,63 @@
+"""Bytes and text from the user's files, and the guard that keeps those files from being written over."""
+
+from __future__ import annotations
+
+import codecs
+from pathlib import Path
+
+MAX_FILE_BYTES = 1_000_000_000
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp932", "cp1252"]
+_ASCII = bytes(range(128))
+
+
+def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
+    """Return a file's content, or refuse one that is empty or past the limit."""
+    size = path.stat().st_size
+    if size <= limit:
+        with path.open("rb") as file:
+            data = file.read(size or limit + 1)  # A pipe has no size.
+        size = len(data)
+    if size > limit:
+        raise ValueError(f"{path} is larger than the limit of {limit / 1e6:,.0f} MB. Split it, or trim it.")
+    if not size:
+        raise ValueError(f"{path} is empty. Save or export it again.")
+    return data
+
+
+def decode(data: bytes, path: Path, encoding: str | None) -> tuple[str, str]:
+    """Return the text, with \\n for every line end, and the encoding's name."""
+    import chardet
+
+    if encoding is None:
+        # ASCII says nothing of the encoding, and the first accent may lie far down.
+        telling = b"" if data.isascii() else data.lstrip(_ASCII)
+        encoding = chardet.detect(telling, max_bytes=512, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
+    try:
+        encoding = codecs.lookup(encoding).name
+        text = data.decode(encoding)
+    except LookupError:
+        raise ValueError(f"There is no encoding {encoding!r}. Try --encoding utf-8, or cp1252.") from None
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise ValueError(
+            f"{path}, line {line}: this is not {encoding} text. Save the file as UTF-8, or name a "
+            "table's encoding with --encoding, such as cp1252 or gbk."
+        ) from None
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return text.removeprefix("\ufeff"), encoding
+
+
+def check_output(path: Path | None, *replaceable: str) -> None:
+    """Refuse, before any work, a path that cannot be written or that may hold the user's data.
+
+    Only a file with one of the `replaceable` suffixes may exist already.
+    """
+    if path is None:
+        return
+    if path.is_dir():
+        raise ValueError(f"{path} is a folder. Give the name of a file.")
+    if path.exists() and path.suffix.lower() not in replaceable:
+        raise ValueError(f"{path} exists and may hold results, so it is not written over. Choose a new name.")
+    if not path.parent.is_dir():
+        raise ValueError(f"There is no folder {path.parent} to hold {path.name}. Create it first.")

@@ -1,0 +1,135 @@
+"""Reading space.toml, in which each top-level key is a parameter."""
+
+from __future__ import annotations
+
+import difflib
+import re
+import tomllib
+from datetime import date, time
+from pathlib import Path
+from typing import Any
+
+from ridgewalk.cli.files import decode, read_bytes
+from ridgewalk.cli.printing import listing, remark
+from ridgewalk.cli.tables.numbers import PLAIN
+from ridgewalk.space import Choice, Int, Ordinal, Parameter, Real, Space
+from ridgewalk.space.parameter import is_finite_number
+
+MAX_SPACE_BYTES = 10_000_000
+_RANGE_KEYS = ("low", "high", "log", "step", "type", "when")
+_LIST_KEYS = ("values", "type", "when")
+_RANGES: dict[str, type[Real] | type[Int]] = {"real": Real, "float": Real, "int": Int, "integer": Int}
+_LISTS: dict[str, type[Choice] | type[Ordinal]] = {"choice": Choice, "ordinal": Ordinal}
+_FORMS = "Write a list such as [16, 32], or a range such as { low = 0.0, high = 1.0 }."
+# Text pasted from a page or a chat: a code fence, or a no-break space outside any quoted text.
+_PASTED = re.compile(
+    r'''("""[\s\S]*?"""|\'\'\'[\s\S]*?\'\'\'|"(?:\\.|[^"\\\n])*"|'[^'\n]*'|#.*)|^```\w*$|[\xa0\u202f\u3000]''',
+    re.MULTILINE,
+)
+
+
+def read_space(path: Path) -> Space:
+    text, encoding = decode(read_bytes(path, MAX_SPACE_BYTES), path, None)
+    if not encoding.startswith("utf"):
+        remark(f"Note: {path}: read as {encoding}. If that is wrong, save it as UTF-8.")
+    try:
+        return parse_space(text)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{path}: {error}") from None
+
+
+def parse_space(text: str) -> Space:
+    try:
+        entries = tomllib.loads(_PASTED.sub(lambda found: found[1] or " ", text))
+        if not entries:
+            raise ValueError(f"there are no parameters. Give each a line: name = value. {_FORMS}")
+        return Space({name: _parameter(name, entry) for name, entry in entries.items()})
+    except tomllib.TOMLDecodeError as error:
+        place = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(place[1]) - 1] if place else text.rstrip().rpartition("\n")[2]
+        raise ValueError(
+            f"{error}: {listing([line.strip()])}. TOML wants straight quotes around text, a point in numbers, "
+            "true and false in lower case, and each name once."
+        ) from None
+    except RecursionError:
+        raise ValueError("its lists or tables are nested too deeply. Flatten them.") from None
+
+
+def _parameter(name: str, entry: Any) -> Parameter:
+    try:
+        if isinstance(entry, list):
+            entry = {"values": entry}
+        if not isinstance(entry, dict):
+            raise ValueError(f"{entry!r} is a single value. {_FORMS} A list of one value fixes it.")
+        entry = {key.lower(): value for key, value in entry.items()}
+        _check_keys(entry)
+        return _listed(entry) if "values" in entry else _ranged(name, entry)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise ValueError(f"parameter {name!r}: {error}") from None
+
+
+def _check_keys(entry: dict[str, Any]) -> None:
+    allowed = _LIST_KEYS if "values" in entry else _RANGE_KEYS
+    aliases = {"min": "low", "max": "high", "choices": "values", "lower": "low", "upper": "high"}
+    for key in entry:
+        if key not in allowed:
+            close = (
+                [aliases[key]] if key in aliases else difflib.get_close_matches(key, [*allowed, "values"], 1)
+            )
+            remedy = (
+                f"Did you mean {close[0]!r}?"
+                if close
+                else (
+                    f"The keys are {listing(allowed)}. A parameter of that name belongs above the first [heading]."
+                )
+            )
+            raise ValueError(f"{key!r} is not one of its keys. {remedy}")
+
+
+def _kind(entry: dict[str, Any], kinds: dict[str, Any], default: Any) -> Any:
+    if "type" not in entry:
+        return default
+    if (name := str(entry["type"]).lower()) not in kinds:
+        raise ValueError(f"its type is {entry['type']!r}. Use one of {listing(kinds)}, or leave it out.")
+    return kinds[name]
+
+
+def _listed(entry: dict[str, Any]) -> Parameter:
+    values = entry["values"]
+    if not isinstance(values, list):
+        raise ValueError(f"values is {values!r}. {_FORMS}")
+    _refuse_dates(values)
+    kind = _kind(entry, _LISTS, Ordinal if all(map(is_finite_number, values)) else Choice)
+    parameter: Parameter = kind(values, when=entry.get("when"))
+    return parameter
+
+
+def _refuse_dates(value: Any) -> None:
+    if isinstance(value, date | time):
+        raise ValueError(f'{value} is a date or a time. Put it in quotes: "{value}".')
+    for item in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        _refuse_dates(item)
+
+
+def _ranged(name: str, entry: dict[str, Any]) -> Parameter:
+    for key in ("low", "high"):
+        if key not in entry:
+            raise ValueError(f"it has no {key}. {_FORMS}")
+    numbers = {key: _unquoted(entry[key]) for key in ("low", "high", "step") if key in entry}
+    whole = all(isinstance(number, int) for number in numbers.values())
+    kind = _kind(entry, _RANGES, Int if whole else Real)
+    if not isinstance(entry.get("log", False), bool):
+        raise ValueError(f"log is {entry['log']!r}. Write log = true or log = false, with no quotes.")
+    parameter: Parameter = kind(**numbers, log=entry.get("log", False), when=entry.get("when"))
+    if whole and "type" not in entry and "step" not in entry and parameter.size == 2:
+        remark(
+            f"Note: {name!r} has whole bounds, so it is either {numbers['low']} or {numbers['high']}. "
+            f"For the numbers between, write low = {numbers['low']}.0."
+        )
+    return parameter
+
+
+def _unquoted(value: Any) -> Any:
+    if isinstance(value, str) and PLAIN.fullmatch(text := value.strip()):
+        return int(text) if text.lstrip("+-").isdigit() else float(text)
+    return value

@@ -1,0 +1,161 @@
+"""Finding the column names and the first row of data among a file's opening rows."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+from ridgewalk.cli.tables.dates import is_date
+from ridgewalk.cli.tables.numbers import PLAIN, read_number
+from ridgewalk.cli.tables.words import clean, fold, is_missing, unescape, without_unit
+
+HEAD_ROWS = 1_000
+_SAMPLE_ROWS = 30
+_MAX_UNIT_ROWS = 5
+_UNIT = re.compile(r"\(.*\)|\[.*\]|:?-+:?")
+
+Row = Sequence[str]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where the table lies. Rows count from 0."""
+
+    header: int | None
+    start: int
+    names: list[str]
+    value_columns: list[int]
+    found: int  # How many of the wanted names the header has.
+
+
+@lru_cache(maxsize=65_536)
+def is_value(cell: str) -> bool:
+    """Say whether a cell holds a number or a date."""
+    return bool(PLAIN.fullmatch(cell)) or read_number(cell) is not None or is_date(cell)
+
+
+def is_text(cell: str) -> bool:
+    return not is_value(cell) and not is_missing(cell)
+
+
+def column_name(cell: str) -> str:
+    return " ".join(unescape(clean(cell)).split())
+
+
+def _names(row: Row) -> list[str]:
+    names = [column_name(cell) for cell in row]
+    if names and re.match(r"#+\s*[^\W\d]", names[0]):  # NumPy and gnuplot write the header as a comment.
+        names[0] = names[0].lstrip("# ")
+    return names
+
+
+def find_layout(rows: Sequence[Row], wanted: Sequence[str], header: int | None = None) -> Layout:
+    """Return the layout of a table with these opening rows.
+
+    The names that a command wants mark the header. Without them, it is the fullest row of text above the data.
+    `header` forces a row, or -1 none.
+    """
+    filled = [index for index, row in enumerate(rows) if any(cell.strip() for cell in row)]
+    if header is None:
+        header = _row_with_names(rows, filled, wanted)
+    below = [index for index in filled if header is None or index > header]
+    columns = _value_columns([rows[index] for index in below])
+    if header is None:
+        header = _row_above_data(rows, filled, columns)
+    if header < 0:
+        width = max((len(rows[index]) for index in filled[-_SAMPLE_ROWS:]), default=0)
+        start = next((index for index in filled if any(map(is_value, rows[index]))), 0)
+        return Layout(None, start, [str(number + 1) for number in range(width)], columns, 0)
+    below = [index for index in filled if index > header]
+    units = _unit_rows(rows, below, columns)
+    names = _tell_apart(_names(rows[header]), [rows[index] for index in units])
+    return Layout(header, max([header, *units]) + 1, names, columns, _count_found(rows[header], wanted))
+
+
+def _count_found(row: Row, wanted: Sequence[str]) -> int:
+    names = [name for name in _names(row) if name]
+    keys = {*map(fold, names), *(fold(without_unit(name)) for name in names)}
+    # A small number is a column's position, and any row of data might hold it.
+    return sum(fold(name) in keys for name in wanted if not (name.isdecimal() and int(name) <= len(row)))
+
+
+def _row_with_names(rows: Sequence[Row], filled: list[int], wanted: Sequence[str]) -> int | None:
+    best, best_rank = None, (0, True, 0)
+    value_rows = 0
+    for index in filled:
+        row = rows[index]
+        values = sum(map(is_value, row))
+        if index == filled[0] or any(map(is_text, row)):
+            # A line such as "temperature,25" above the table names a column too, but has a value beside it.
+            rank = (_count_found(row, wanted), not values, sum(map(bool, row)))
+            if rank[0] and rank > best_rank:
+                best, best_rank, value_rows = index, rank, 0
+        value_rows += bool(values)
+        if best is not None and best_rank[:2] == (len(wanted), True) and value_rows > _SAMPLE_ROWS:
+            break
+    return best
+
+
+def _value_columns(rows: Sequence[Row]) -> list[int]:
+    """Return the columns that hold numbers or dates, judged well below any title."""
+    votes: Counter[int] = Counter()
+    later = rows[len(rows) // 2 :]
+    for row in later[:: 1 + len(later) // _SAMPLE_ROWS]:
+        for column, cell in enumerate(row):
+            votes[column] += 2 if is_value(cell) else -is_text(cell)
+    return sorted(column for column, count in votes.items() if count > 0)
+
+
+def _row_above_data(rows: Sequence[Row], filled: list[int], columns: list[int]) -> int:
+    def is_data(row: Row) -> bool:
+        cells = [row[column] for column in columns if column < len(row)]
+        return 2 * sum(map(is_value, cells)) >= len(columns) and not any(map(is_text, cells))
+
+    def fullness(index: int) -> tuple[int, int]:
+        return len({cell for cell in rows[index] if is_text(cell) and not _UNIT.fullmatch(cell)}), -index
+
+    if not columns:
+        return max(filled[:_MAX_UNIT_ROWS], key=lambda index: sum(map(bool, rows[index])), default=-1)
+    start = next((index for index in filled if is_data(rows[index])), len(rows))
+    above = [index for index in filled if index < start][-_MAX_UNIT_ROWS - 1 :]
+    best = max(above, key=fullness, default=-1)
+    return best if above and 2 * sum(map(bool, rows[best])) > len(columns) else -1
+
+
+def _unit_rows(rows: Sequence[Row], below: list[int], columns: list[int]) -> list[int]:
+    """Return the rows right under the header that give units or finer names."""
+    units = []
+    for place, index in enumerate(below[:_MAX_UNIT_ROWS]):
+        cells = {column: cell for column, cell in enumerate(rows[index]) if cell}
+        if not all(_UNIT.fullmatch(cell) for cell in cells.values()):
+            later = [rows[other] for other in below[place + 1 :]]
+            labels = [column for column in cells if column not in columns and is_text(cells[column])]
+            if (
+                any(
+                    is_value(cell) and cell != "1" for cell in cells.values()
+                )  # A pure number has the unit 1.
+                or not any(is_text(cell) for column, cell in cells.items() if column in columns)
+                or any(is_value(cell) for column, cell in cells.items() if column == 0)
+                or any(
+                    row[c : c + 1] == [cells[c]] for row in later[_MAX_UNIT_ROWS:] or later for c in labels
+                )
+            ):
+                break
+        units.append(index)
+    return units
+
+
+def _tell_apart(names: list[str], units: Sequence[Row]) -> list[str]:
+    """Complete each repeated or absent name with the text under it."""
+    counts = Counter(names)
+    return [
+        name
+        if name and counts[name] == 1
+        else " ".join([name, *(column_name(row[column]) for row in units if column < len(row))])
+        .strip(" -")
+        .replace("  ", " ")
+        for column, name in enumerate(names)
+    ]

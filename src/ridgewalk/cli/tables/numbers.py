@@ -1,0 +1,105 @@
+"""Numbers as people write them: 1,234.5 and 1.234,5 and (12) and 45 %."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+_TYPOGRAPHY = str.maketrans(
+    {chr(code): chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)}  # Full-width forms.
+    | dict.fromkeys("−–‐‑", "-")
+    | dict.fromkeys("\xa0\u202f\u2009\u3000", " ")
+    | {"’": "'"}
+)
+_MONEY = "$€£¥₹₩￥"
+_SHAPE = re.compile(
+    rf"(?P<open>\()?(?P<sign>[+-])? ?(?:(?P<before>[{_MONEY}]) ?(?P<late_sign>-)?)?"
+    r"(?P<digits>[.,]?\d(?:[\d.,' ]*[\d.,])?)(?:[eE](?P<exponent>[+-]?\d+)|[dD](?P<fortran>[+-]\d+))?"
+    rf"(?P<after> ?[%‰℃{_MONEY}]| ?°[CF]?| [A-Za-zµμΩ][A-Za-zµμΩ/²³]{{0,7}})?(?P<minus>-)?(?P<close>\))?",
+    re.ASCII,
+)
+PLAIN = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?", re.ASCII)
+_DURATION = re.compile(r"(\d{1,6}):([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?))?", re.ASCII)
+_LONGEST = 400  # Characters. A double written in full has fewer.
+
+
+def _digits_pattern(mark: str, other: str) -> re.Pattern[str]:
+    # Groups of three; in India, of two before the last.
+    grouped = (
+        rf"[1-9]\d{{0,2}}(?P<gap>[{other}' ])(?:\d{{3}}(?P=gap))*\d{{3}}|[1-9]\d?(?:,\d\d)+,\d{{3}}(?!,)"
+    )
+    return re.compile(rf"(?P<whole>\d*|{grouped})(?:[{mark}](?P<fraction>\d*))?")
+
+
+_DIGITS = {".": _digits_pattern(".", ","), ",": _digits_pattern(",", ".")}
+
+
+class Reading(NamedTuple):
+    """What a cell is worth under each decimal mark, or None where that mark does not fit it."""
+
+    point: float | None
+    comma: float | None
+    unit: str = ""
+
+    def under(self, mark: str) -> float | None:
+        return self.point if mark == "." else self.comma
+
+    @property
+    def ambiguous(self) -> bool:
+        return self.point is not None and self.comma is not None and self.point != self.comma
+
+
+def plain_typography(text: str) -> str:
+    return text if text.isascii() else text.translate(_TYPOGRAPHY)
+
+
+def read_number(text: str) -> Reading | None:
+    """Return the readings of a cell, or None where it holds no number."""
+    text = plain_typography(text).strip()
+    if len(text) > _LONGEST:
+        return None
+    if text.lstrip("+-").lower() in ("inf", "infinity", "∞"):
+        value = float("-inf" if text.startswith("-") else "inf")
+        return Reading(value, value)
+    shape = _SHAPE.fullmatch(text)
+    if shape is None:
+        return _read_duration(text)
+    signs = [sign for sign in shape.group("open", "sign", "late_sign", "minus") if sign]
+    if len(signs) > 1 or bool(shape["open"]) != bool(shape["close"]):
+        return None
+    sign = "-" if signs and signs != ["+"] else ""
+    exponent = shape["exponent"] or shape["fortran"] or "0"
+    point, comma = (_value(shape["digits"], mark, sign, exponent) for mark in ".,")
+    if point is None and comma is None:
+        return None
+    return Reading(point, comma, ((shape["before"] or "") + (shape["after"] or "")).strip())
+
+
+def _value(digits: str, mark: str, sign: str, exponent: str) -> float | None:
+    parts = _DIGITS[mark].fullmatch(digits)
+    if parts is None:
+        return None
+    whole = parts["whole"]
+    if whole and not whole.isdigit():
+        if exponent != "0" or mark in whole:
+            return None
+        whole = re.sub(r"\D", "", whole)
+    return float(f"{sign}{whole or 0}.{parts['fraction'] or 0}e{exponent}")
+
+
+def _read_duration(text: str) -> Reading | None:
+    parts = _DURATION.fullmatch(text)
+    if parts is None:
+        return None
+    value = 60.0 * int(parts[1]) + int(parts[2])
+    if parts[3] is None:  # Hours and minutes, or minutes and seconds: the count is the same.
+        return Reading(value, value, "minutes of h:mm, or seconds of m:ss")
+    value = 60 * value + float(parts[3].replace(",", "."))
+    return Reading(value, value, "seconds")
+
+
+def evident_mark(readings: Iterable[Reading | None]) -> str | None:
+    """Return the decimal mark that some cells prove and none contradicts."""
+    proven = {r.point is None for r in readings if r is not None and (r.point is None or r.comma is None)}
+    return None if len(proven) != 1 else "," if proven.pop() else "."
