@@ -5,8 +5,29 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from numbers import Real
+from typing import Any
 
+MAX_OBJECTIVES = 4
 _SIGNS = {"minimize": 1.0, "maximize": -1.0}
+
+
+def _checked_limit(name: str, limit: Any) -> tuple[float | None, float | None]:
+    if not (
+        isinstance(limit, tuple | list)
+        and len(limit) == 2
+        and all(end is None or (isinstance(end, Real) and not math.isnan(end)) for end in limit)
+    ):
+        raise ValueError(f"The limit on {name!r} is {limit!r}. Give (low, high), with None for an open end.")
+    low = None if limit[0] in (None, -math.inf) else float(limit[0])
+    high = None if limit[1] in (None, math.inf) else float(limit[1])
+    if low is None and high is None:
+        raise ValueError(f"The limit on {name!r} is open at both ends. Give it a bound, or leave it out.")
+    if low == math.inf or high == -math.inf or (low is not None and high is not None and low > high):
+        raise ValueError(
+            f"No value of {name!r} lies from {low} to {high}. Give (low, high) with low <= high."
+        )
+    return low, high
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,6 +36,39 @@ class Goal:
 
     directions: Mapping[str, str]
     limits: Mapping[str, tuple[float | None, float | None]] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, direction: str | Mapping[str, str], limits: Mapping[str, Any] | None = None) -> Goal:
+        """Return the goal that a user's `direction=` and `limits=` stand for."""
+        if not isinstance(limits, Mapping | None):
+            raise TypeError(f"limits= needs a dict such as {{'latency': (None, 20)}}, not {limits!r}.")
+        if not isinstance(direction, str | Mapping):
+            raise TypeError(
+                f"direction= is 'minimize', 'maximize' or a dict of them by outcome name, not {direction!r}."
+            )
+        if isinstance(direction, str) and limits:
+            raise ValueError(
+                f"limits= needs the objective to have a name too: write direction={{'score': {direction!r}}}, "
+                "and return a dict with every outcome."
+            )
+        directions = {"value": direction} if isinstance(direction, str) else dict(direction)
+        if not 0 < len(directions) <= MAX_OBJECTIVES:
+            raise ValueError(
+                f"A study needs 1 to {MAX_OBJECTIVES} objectives, not {len(directions)}. "
+                "Other outcomes can have limits= instead."
+            )
+        for given in directions.values():
+            if not isinstance(given, str) or given not in _SIGNS:
+                raise ValueError(f"A direction is 'minimize' or 'maximize', not {given!r}.")
+        for name in [*directions, *(limits or {})]:
+            if not isinstance(name, str) or name in ("", "info"):
+                raise ValueError(f"An outcome cannot be called {name!r}. Name it with some text but 'info'.")
+        return cls(directions, {name: _checked_limit(name, limit) for name, limit in (limits or {}).items()})
+
+    @property
+    def objective(self) -> str | None:
+        """The name of the only objective, or None where there are several."""
+        return next(iter(self.directions)) if len(self.directions) == 1 else None
 
     @property
     def signs(self) -> dict[str, float]:

@@ -22,6 +22,11 @@ class State(StrEnum):
     CANCELLED = "cancelled"
     LOST = "lost"
 
+    @property
+    def has_result(self) -> bool:
+        """Whether the trial ran to an answer: complete, failed or stopped."""
+        return self in (State.COMPLETE, State.FAILED, State.STOPPED)
+
 
 class _Copied(Generic[T]):
     """A field that hands out copies, so that a caller gets a plain dict and cannot edit the record."""
@@ -66,6 +71,14 @@ class Trial:
         Its intermediate scores, as (step, value).
     started, finished
         Times in UTC.
+    traceback
+        Where the objective raised its error.
+    added
+        Whether it is a result from elsewhere, which does not count toward `trials=`.
+    retry_of
+        The number of the lost or interrupted trial whose settings it tries again.
+    replaced
+        The trial as it stood before each correction of its result, oldest first.
     """
 
     number: int
@@ -78,5 +91,24 @@ class Trial:
     steps: tuple[tuple[float, float], ...] = field(default=(), repr=False)
     started: datetime | None = field(default=None, repr=False)
     finished: datetime | None = field(default=None, repr=False)
+    traceback: str | None = field(default=None, repr=False)
+    added: bool = field(default=False, repr=False)
+    retry_of: int | None = field(default=None, repr=False)
+    replaced: tuple[Trial, ...] = field(default=(), repr=False)
+    # The call of optimize that answers for it. A trial from ask() has none, so it is never lost.
+    runner: str | None = field(default=None, repr=False, compare=False)
+    # Names the start= setting that it tries.
+    start_key: str | None = field(default=None, repr=False, compare=False)
+    # The last answer of should_stop.
+    stopping: bool = field(default=False, repr=False, compare=False)
     # The JSON that the proposer left with this trial, to start its next fit from.
     memo: Any = field(default=None, repr=False, compare=False)
+
+    @property
+    def duration(self) -> float | None:
+        """The seconds from its start to its end, or None while it runs."""
+        return (self.finished - self.started).total_seconds() if self.started and self.finished else None
+
+    def steps_with(self, step: float, score: float) -> tuple[tuple[float, float], ...]:
+        """Return its scores with one more. A run that went back to a checkpoint overwrites its later ones."""
+        return *(pair for pair in self.steps if pair[0] < step), (step, score)

@@ -1,0 +1,116 @@
+"""Places where trials run: this thread, or a user's executor."""
+
+from __future__ import annotations
+
+import pickle
+import uuid
+from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
+from typing import Any, Protocol
+
+from ridgewalk.execution.result import Result
+from ridgewalk.execution.task import Job, Task
+from ridgewalk.trial import State
+
+
+class Pool(Protocol):
+    """Runs tasks. A future that raises means that the run cannot go on; a failed trial is a result."""
+
+    def submit(self, task: Task) -> Future[Result]: ...
+
+    def close(self) -> None:
+        """End what still runs, where that is possible."""
+
+
+def serialize(job: Job, *extra: object) -> bytes:
+    """Return a job as bytes for another process, lambdas and a notebook's functions included."""
+    import cloudpickle
+
+    try:
+        return bytes(cloudpickle.dumps((job, *extra)))
+    except Exception as error:
+        raise TypeError(
+            f"The objective or a choice cannot be sent to another process: {error}. "
+            "Open files, locks and connections inside the objective, or use a ThreadPoolExecutor."
+        ) from error
+
+
+class InlinePool:
+    """Runs each trial at once in the caller's thread, where a debugger and Ctrl-C reach it."""
+
+    def __init__(self, job: Job) -> None:
+        self._job = job
+
+    def submit(self, task: Task) -> Future[Result]:
+        future: Future[Result] = Future()
+        future.set_result(self._job.run(task))
+        return future
+
+    def close(self) -> None:
+        pass
+
+
+class _Call:
+    """One trial as a callable that any executor can send."""
+
+    def __init__(self, job: Job, task: Task) -> None:
+        self._job, self._task = job, task
+
+    def __call__(self) -> Result | Exception:
+        try:
+            return self._job.run(self._task)
+        except SystemExit as error:
+            return Result.of_error(error)
+        except Exception as error:  # Returned, to tell it from the executor's own errors.
+            return error
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Dask runs calls that pickle alike only once.
+        return {"pickled": serialize(self._job, self._task), "unique": uuid.uuid4().hex}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._job, self._task = pickle.loads(state["pickled"])
+
+
+class ExecutorPool:
+    """Runs trials on a user's executor, which stays open afterwards."""
+
+    def __init__(self, job: Job, executor: Executor) -> None:
+        self._job, self._executor = job, executor
+        self._submitted: set[Future[Any]] = set()
+
+    def submit(self, task: Task) -> Future[Result]:
+        outer: Future[Result] = Future()
+
+        def finish(inner: Future[Any]) -> None:
+            self._submitted.discard(inner)
+            try:
+                outer.set_result(_result_of(inner))
+            except BaseException as error:
+                outer.set_exception(error)
+
+        inner = self._executor.submit(_Call(self._job, task))
+        self._submitted.add(inner)
+        inner.add_done_callback(finish)
+        return outer
+
+    def close(self) -> None:
+        for future in list(self._submitted):
+            future.cancel()
+
+
+def _result_of(future: Future[Any]) -> Result:
+    try:
+        answer: Result | Exception = future.result()
+    except CancelledError:
+        return Result(State.LOST, error="The executor cancelled the trial.")
+    except BrokenExecutor as error:
+        # One crash breaks all of a process pool's trials, and there is no telling whose it was.
+        return Result(State.LOST, error=Result.of_error(error).error)
+    except Exception as error:
+        # Dask has already tried the trial on several workers, and it killed each of them.
+        if type(error).__name__ == "KilledWorker":
+            return Result.of_error(error)
+        raise
+    if isinstance(answer, Exception):
+        raise answer
+    return answer

@@ -1,0 +1,119 @@
+"""What an objective returned, in the form in which it is recorded."""
+
+from __future__ import annotations
+
+import json
+import math
+import reprlib
+import traceback
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from ridgewalk.goal import Goal
+from ridgewalk.trial import State
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    """How a trial ended. It holds only numbers and text, so it can cross between any two processes."""
+
+    state: State
+    values: Mapping[str, float] = field(default_factory=dict)
+    info: Any = None
+    error: str | None = None
+    traceback: str | None = None
+    steps: tuple[tuple[float, float], ...] = ()
+
+    @classmethod
+    def of_error(cls, error: BaseException) -> Result:
+        """Return the failure that an exception stands for."""
+        summary = "".join(traceback.format_exception_only(error)).strip()
+        trace = "".join(traceback.format_exception(error)) if error.__traceback__ else None
+        return cls(State.FAILED, error=summary, traceback=trace)
+
+    def __str__(self) -> str:
+        told = {**self.values, **({} if self.info is None else {"info": self.info})}
+        return f"{self.state}, {self.error or told}"
+
+
+def as_number(value: Any, what: str) -> float:
+    """Return a number, or an array or tensor of one, as a float. None gives NaN."""
+    if value is None:
+        return math.nan
+    if hasattr(value, "shape") and hasattr(value, "item"):
+        if math.prod(value.shape) != 1:
+            raise ValueError(
+                f"{what} must be one number, not an array of shape {tuple(value.shape)}. Take its mean, say."
+            )
+        value = value.item()
+    if isinstance(value, bool) or not hasattr(value, "__float__"):
+        remedy = (
+            "Give several outcomes as a dict." if isinstance(value, list | tuple) else "Convert it to one."
+        )
+        raise TypeError(
+            f"{what} must be a number, not the {type(value).__name__} {reprlib.repr(value)}. {remedy}"
+        )
+    try:
+        return float(value)
+    except OverflowError:
+        return math.inf
+
+
+def _as_json(info: Any, lenient: bool) -> Any:
+    """Return `info` as it would come back from storage, so that every kind of study agrees."""
+
+    def convert(item: Any) -> Any:
+        if hasattr(item, "tolist"):
+            return item.tolist()
+        if lenient:
+            return str(item)
+        raise TypeError(f"it holds a {type(item).__name__}")
+
+    try:
+        return None if info is None else json.loads(json.dumps(info, default=convert))
+    except (TypeError, ValueError, RecursionError) as error:
+        if lenient:
+            return reprlib.repr(info)
+        raise TypeError(f"'info' must be JSON, but {error}. Use dicts, lists, numbers and text.") from None
+
+
+def read_result(goal: Goal, told: Any, *, stopped: bool = False, lenient: bool = False) -> Result:
+    """Return the result that a user's value stands for, or raise TypeError or ValueError.
+
+    A `stopped` trial needs only its objective. With `lenient`, an "info" that is no JSON is kept as text,
+    since nobody is there to correct it and the result may have cost hours.
+    """
+    if isinstance(told, BaseException):
+        return Result.of_error(told)
+    needed = list(goal.directions) if stopped else goal.outcomes
+    if not isinstance(told, Mapping):
+        if len(needed) > 1 and isinstance(told, list | tuple):
+            raise _lacking(needed, told)
+        number = as_number(told, "A result")
+        if not math.isfinite(number):
+            return Result(State.FAILED, error=f"The result was {told}.")
+        if len(needed) > 1:
+            raise _lacking(needed, told)
+        told = {needed[0]: number}
+    for name in told:
+        if not isinstance(name, str):
+            raise TypeError(f"An outcome's name must be some text, not {name!r}.")
+    info = _as_json(told.get("info"), lenient)
+    values = {
+        name: as_number(value, f"The outcome {name!r}, unless it goes under 'info',")
+        for name, value in told.items()
+        if name != "info"
+    }
+    finite = {name: value for name, value in values.items() if math.isfinite(value)}
+    for name in needed:
+        if name in values and name not in finite:
+            return Result(State.FAILED, finite, info, error=f"The outcome {name!r} was {told[name]}.")
+    if any(name not in values for name in needed):
+        raise _lacking(needed, told)
+    return Result(State.STOPPED if stopped else State.COMPLETE, finite, info)
+
+
+def _lacking(needed: list[str], told: Any) -> ValueError:
+    names = ", ".join(map(repr, needed))
+    return ValueError(f"A result must be a dict with a number for {names}, not {reprlib.repr(told)}.")

@@ -1,0 +1,163 @@
+"""Local worker processes. Each has an executor of its own, so that a crash or a time limit ends one trial."""
+
+from __future__ import annotations
+
+import os
+import pickle
+import subprocess
+import sys
+import threading
+from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor, wait
+from contextlib import suppress
+from queue import SimpleQueue
+from typing import Any
+
+import loky
+
+from ridgewalk.errors import RidgewalkError
+from ridgewalk.execution import guard
+from ridgewalk.execution.pools import serialize
+from ridgewalk.execution.result import Result
+from ridgewalk.execution.task import Job, Task
+from ridgewalk.trial import State
+
+_THREAD_LIMITS = (
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+    "NUMBA_NUM_THREADS",
+    "NUMEXPR_NUM_THREADS",
+)
+# How long an idle worker has to close its files and run its exit handlers.
+_SECONDS_TO_EXIT = 5.0
+
+# What a worker process keeps between trials.
+_kept: dict[str, Any] = {}
+
+
+def _settle_in(parent: int) -> None:
+    """Put this worker and all that it will start under a guard."""
+    if sys.platform != "win32":
+        os.setsid()
+    # A thread could not do this: the objective may hold the interpreter's lock, or crash.
+    command = [sys.executable, "-P", guard.__file__, str(parent), str(os.getpid())]
+    _kept["guard"] = subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True)
+
+
+def _load(pickled: bytes) -> str | None:
+    """Keep the job, or return why it does not load. Errors travel as text, since not all of them pickle."""
+    try:
+        (_kept["job"],) = pickle.loads(pickled)
+    except (Exception, SystemExit) as error:
+        return Result.of_error(error).traceback
+    return None
+
+
+def _run(task: Task) -> Result:
+    job: Job = _kept["job"]
+    try:
+        return job.run(task)
+    except (SystemExit, KeyboardInterrupt) as error:
+        return Result.of_error(error)
+    finally:
+        for stream in (sys.stdout, sys.stderr):
+            with suppress(AttributeError, OSError, ValueError):
+                stream.flush()
+
+
+class _Worker:
+    """One process, started when it is first needed and again after it dies."""
+
+    def __init__(self, pickled: bytes, env: dict[str, str]) -> None:
+        self._pickled, self._env = pickled, env
+        self._executor: Any = None
+        self._process: Any = None
+        self._closed = False
+        self._busy = False
+        self._lock = threading.Lock()
+
+    def _start(self) -> None:
+        with self._lock:
+            if self._closed:
+                raise RidgewalkError("The workers were closed.")
+            self._executor = executor = loky.ProcessPoolExecutor(
+                1, initializer=_settle_in, initargs=(os.getpid(),), env=self._env
+            )
+        try:
+            process = guard.find(executor.submit(os.getpid).result())
+            with self._lock:
+                self._process = process
+                if self._closed:
+                    raise RidgewalkError("The workers were closed.")
+            error = executor.submit(_load, self._pickled).result()
+        except BrokenExecutor as crash:
+            error = str(crash)
+        if error:
+            raise RidgewalkError(f"A worker could not load the objective. Try it with workers=1.\n{error}")
+
+    def run(self, task: Task, timeout: float | None) -> Result:
+        self._busy = True
+        try:
+            if not guard.is_alive(self._process):  # Dying while idle is no fault of the next trial.
+                self.stop()
+                self._start()
+            future: Future[Result] = self._executor.submit(_run, task)
+            if wait([future], timeout).done:
+                return future.result()
+            error = f"Timeout: the trial ran for more than trial_timeout={timeout:g} seconds."
+        except BrokenExecutor as crash:
+            codes = [line.strip() for line in str(crash).splitlines() if "exit codes" in line]
+            error = " ".join(["The worker process crashed, or was killed for its use of memory.", *codes])
+        finally:
+            self._busy = False
+        self.stop()
+        return Result(State.FAILED, error=error)
+
+    def begin_closing(self) -> None:
+        with self._lock:
+            self._closed = True
+            if self._busy:
+                guard.end(self._process)
+            elif self._executor is not None:
+                self._executor.shutdown(wait=False)
+
+    def stop(self, patience: float = 0.0) -> None:
+        guard.end(self._process, patience)
+        if self._executor is not None:
+            self._executor.shutdown(wait=True, kill_workers=True)
+        self._executor = self._process = None
+
+
+class WorkerPool:
+    """Runs each trial in one of several processes. A thread of the parent waits on each."""
+
+    def __init__(self, job: Job, workers: int, timeout: float | None) -> None:
+        pickled = serialize(job)
+        share = str(max(loky.cpu_count() // workers, 1))
+        env = {name: os.environ.get(name, share) for name in _THREAD_LIMITS}
+        # loky would replace a worker that has grown by 300 MB, which loading a data set does.
+        env["LOKY_MAX_MEMORY_LEAK_SIZE"] = str(2**62)
+        self._workers = [_Worker(pickled, env) for _ in range(workers)]
+        self._idle: SimpleQueue[_Worker] = SimpleQueue()
+        for worker in self._workers:
+            self._idle.put(worker)
+        self._threads = ThreadPoolExecutor(workers, thread_name_prefix="ridgewalk-worker")
+        self._timeout = timeout
+
+    def submit(self, task: Task) -> Future[Result]:
+        return self._threads.submit(self._run, task)
+
+    def _run(self, task: Task) -> Result:
+        worker = self._idle.get()
+        try:
+            return worker.run(task, self._timeout)
+        finally:
+            self._idle.put(worker)
+
+    def close(self) -> None:
+        for worker in self._workers:
+            worker.begin_closing()
+        self._threads.shutdown(cancel_futures=True)
+        for worker in self._workers:
+            worker.stop(_SECONDS_TO_EXIT)

@@ -1,0 +1,119 @@
+"""What is stored of a study besides its trials, and which changes to it the history survives."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ridgewalk.goal import Goal
+from ridgewalk.space import Choice, Int, Ordinal, Parameter, Real, Space
+from ridgewalk.space.parameter import is_finite_number
+from ridgewalk.storage.values import SettingCodec, from_json
+from ridgewalk.trial import State, Trial
+
+_KINDS: dict[str, type[Parameter]] = {"real": Real, "int": Int, "ordinal": Ordinal, "choice": Choice}
+_NEW_STUDY = "or pass another name= to begin a new study beside it"
+
+
+@dataclass(frozen=True, slots=True)
+class Definition:
+    """A study's space and options. A rule cannot be stored, only that there is one."""
+
+    space: Space
+    goal: Goal
+    seed: int
+    start: tuple[Mapping[str, Any], ...] = ()
+    repeats: bool = False
+    horizon: int | None = None
+    has_rule: bool = False
+
+    def to_json(self, codec: SettingCodec) -> dict[str, Any]:
+        """Return the stored form."""
+        return {
+            "space": {name: _kind_to_json(name, kind, codec) for name, kind in self.space.parameters.items()},
+            "directions": dict(self.goal.directions),
+            "limits": {name: list(limit) for name, limit in self.goal.limits.items()},
+            "seed": self.seed,
+            "start": [codec.encode(params) for params in self.start],
+            "repeats": self.repeats,
+            "horizon": self.horizon,
+            "has_rule": self.has_rule,
+        }
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> Definition:
+        """Undo `to_json`."""
+        return cls(
+            Space({name: _kind_from_json(kind) for name, kind in stored["space"].items()}),
+            Goal.of(stored["directions"], stored["limits"]),
+            stored["seed"],
+            tuple({name: from_json(value) for name, value in params.items()} for params in stored["start"]),
+            stored["repeats"],
+            stored["horizon"],
+            stored["has_rule"],
+        )
+
+    def following(self, old: Definition, trials: Iterable[Trial], *, keep_seed: bool) -> Definition:
+        """Return this as the successor of a stored definition, or raise where it would misread the trials."""
+        _check_goal(old.goal, self.goal, trials)
+        _check_space(old.space, self.space)
+        return replace(
+            self, seed=old.seed if keep_seed else self.seed, has_rule=self.has_rule or old.has_rule
+        )
+
+
+def _kind_to_json(name: str, kind: Parameter, codec: SettingCodec) -> dict[str, Any]:
+    stored: dict[str, Any] = {"kind": next(key for key, cls in _KINDS.items() if isinstance(kind, cls))}
+    if isinstance(kind, Real | Int):
+        stored |= {"low": kind.low, "high": kind.high, "log": kind.log, "step": kind.step}
+    elif isinstance(kind, Ordinal | Choice):
+        stored["values"] = [codec.encode_value(name, value) for value in kind.values]
+    if kind.when:
+        stored["when"] = {
+            parent: [codec.encode_value(parent, value) for value in values]
+            for parent, values in kind.when.items()
+        }
+    return stored
+
+
+def _kind_from_json(stored: Mapping[str, Any]) -> Parameter:
+    fields = {name: from_json(value) for name, value in stored.items() if name not in ("kind", "when")}
+    when = {parent: from_json(values) for parent, values in stored.get("when", {}).items()}
+    return _KINDS[stored["kind"]](**fields, when=when)
+
+
+def _check_goal(old: Goal, new: Goal, trials: Iterable[Trial]) -> None:
+    if new.directions != old.directions:
+        stored = old.directions["value"] if old.objective == "value" else old.directions
+        raise ValueError(
+            f"The stored study has direction={stored!r}, and its results would be misread under another. "
+            f"Pass that direction, {_NEW_STUDY}."
+        )
+    newly_limited = new.limits.keys() - old.outcomes
+    for trial in trials if newly_limited else ():
+        if trial.state is State.COMPLETE and (missing := newly_limited - trial.values.keys()):
+            raise ValueError(
+                f"Stored trial {trial.number} has no outcome {min(missing)!r}, so a limit on it cannot be "
+                f"judged. Drop that limit, {_NEW_STUDY}."
+            )
+
+
+def _has_numbers(kind: Parameter) -> bool:
+    return not isinstance(kind, Choice) or any(map(is_finite_number, kind.values))
+
+
+def _check_space(old: Space, new: Space) -> None:
+    kept = [name for name in new.names if name in old.parameters]
+    if not kept:
+        raise ValueError(
+            f"The stored study tunes {', '.join(map(repr, old.names))}, none of which is in this space. "
+            f"Use its names, {_NEW_STUDY}."
+        )
+    for name in kept:
+        before, after = old.parameters[name], new.parameters[name]
+        if type(before) is not type(after) and _has_numbers(before) != _has_numbers(after):
+            raise ValueError(
+                f"Parameter {name!r} is stored as {type(before).__name__}, and its old values mean nothing "
+                f"as {type(after).__name__}. Give the new parameter another name, {_NEW_STUDY}."
+            )

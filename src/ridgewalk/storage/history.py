@@ -1,0 +1,116 @@
+"""A study's trials in memory, with the indexes that keep the cost of one more trial flat."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from ridgewalk.goal import Goal
+from ridgewalk.trial import State, Trial
+
+# Settings that keep killing their process are given up after this many further tries.
+MAX_RETRIES = 3
+
+
+class History:
+    """The trials that a sequence of changes leads to.
+
+    Attributes
+    ----------
+    trials
+        Every trial, by number.
+    unbroken
+        The trials as they would stand had none been lost: a retry takes the place, and the number, of the
+        trial that it repeats. Proposals are made from these, so a killed study goes on as an unbroken one.
+    running, counted, retryable
+        The numbers of the trials that run; that count toward `trials=`; whose settings await a retry.
+    """
+
+    def __init__(self, goal: Goal, trials: Iterable[Trial] = ()) -> None:
+        self.goal = goal
+        self.trials: list[Trial] = []
+        self.unbroken: list[Trial] = []
+        self.running: set[int] = set()
+        self.counted: set[int] = set()
+        self.retryable: set[int] = set()
+        self.start_keys: set[str | None] = set()
+        self.has_curves = False
+        self.results_seen = 0
+        self._places: dict[int, int] = {}
+        self._attempts: list[list[int]] = []
+        self._best: Trial | None = None
+        for trial in trials:
+            self._put(trial)
+
+    def apply(self, number: int, change: Mapping[str, Any]) -> Trial:
+        """Begin or change a trial. `change` holds new values of its fields; "step" adds one score."""
+        old = self.trials[number] if number != len(self.trials) else Trial(number)
+        fields = dict(change)
+        if "step" in fields:
+            fields["steps"] = old.steps_with(*fields.pop("step"))
+        if "values" in fields:
+            failed = fields["state"] is State.FAILED
+            fields["value"] = None if failed else fields["values"].get(self.goal.objective)
+        if "state" in fields and old.state.has_result:
+            fields["replaced"] = (*old.replaced, replace(old, replaced=()))
+        trial = replace(old, **fields)
+        self._put(trial)
+        return trial
+
+    def _put(self, trial: Trial) -> None:
+        number = trial.number
+        self.trials[number : number + 1] = [trial]
+        _mark(self.running, number, trial.state is State.RUNNING)
+        _mark(self.counted, number, trial.state.has_result and not trial.added)
+        self.start_keys.add(trial.start_key)
+        self.has_curves |= bool(trial.steps)
+        self.results_seen += trial.state is not State.RUNNING
+        self._place(trial)
+        if self._best is not None and self._best.number == number:
+            self._best = min(filter(self.qualifies, self.trials), key=self.rank, default=None)
+        elif self.qualifies(trial) and (self._best is None or self.rank(trial) < self.rank(self._best)):
+            self._best = trial
+
+    def _place(self, trial: Trial) -> None:
+        new_place = len(self._attempts) if trial.retry_of is None else self._places[trial.retry_of]
+        place = self._places.setdefault(trial.number, new_place)
+        if place == len(self._attempts):
+            self._attempts.append([])
+        numbers = self._attempts[place]
+        if trial.number not in numbers:
+            numbers.append(trial.number)
+        attempts = [self.trials[number] for number in numbers]
+        standing = next((one for one in reversed(attempts) if one.state.has_result), attempts[-1])
+        self.unbroken[place : place + 1] = [
+            standing if standing.number == place else replace(standing, number=place)
+        ]
+        self.retryable.difference_update(numbers)
+        # cancel() clears the runner, so a cancelled trial that has one was interrupted.
+        if (
+            standing.state in (State.LOST, State.CANCELLED)
+            and standing.runner
+            and len(numbers) <= MAX_RETRIES
+        ):
+            self.retryable.add(standing.number)
+
+    def qualifies(self, trial: Trial) -> bool:
+        """Say whether a trial is complete and within the limits."""
+        return trial.state is State.COMPLETE and self.goal.within_limits(trial.values)
+
+    def rank(self, trial: Trial) -> tuple[float, ...]:
+        """Return a complete trial's objectives with lower as better, then its number to settle ties."""
+        values = trial.values
+        return *(sign * values[name] for name, sign in self.goal.signs.items()), trial.number
+
+    @property
+    def best(self) -> Trial | None:
+        """The qualifying trial of lowest rank."""
+        return self._best
+
+
+def _mark(numbers: set[int], number: int, member: bool) -> None:
+    if member:
+        numbers.add(number)
+    else:
+        numbers.discard(number)

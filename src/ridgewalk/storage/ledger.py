@@ -1,0 +1,121 @@
+"""A study's history, kept in step with its journal where it has one."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from ridgewalk.errors import StorageError
+from ridgewalk.goal import Goal
+from ridgewalk.storage.history import History
+from ridgewalk.trial import Trial
+
+if TYPE_CHECKING:
+    from ridgewalk.storage.journal import Journal
+
+T = TypeVar("T")
+
+
+class Overtaken(StorageError):
+    """A write was cut off, and another process wrote before it could be repeated. Nothing was stored."""
+
+
+class Ledger:
+    """Lets threads and processes take turns at changing one history, each turn all or nothing."""
+
+    def __init__(self, goal: Goal, journal: Journal | None = None) -> None:
+        self.history = History(goal)
+        self.journal = journal
+        self._lock = threading.RLock()
+        self._revision = 0
+        # The open transaction's changes, each with the trial as it stood before.
+        self._pending: list[tuple[int, dict[str, Any], Trial | None]] | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_lock"} | {"_pending": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _lock=threading.RLock())
+
+    @property
+    def in_transaction(self) -> bool:
+        """Whether this thread has a transaction open."""
+        with self._lock:
+            return self._pending is not None
+
+    @contextmanager
+    def reading(self) -> Iterator[History]:
+        """Hold the history still, with all that other processes have stored."""
+        with self._lock:
+            if self.journal is not None and self._pending is None:
+                self._catch_up(self.journal)
+            yield self.history
+
+    def _catch_up(self, journal: Journal) -> None:
+        for number, change in journal.read(self._revision):
+            self.history.apply(number, change)
+            self._revision += 1
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """Shut out other writers. The changes recorded meanwhile are durable on leaving, or else undone."""
+        with self._lock:
+            if self._pending is not None:
+                with self._undoing_on_error():
+                    yield
+                return
+            with self.journal.locked() if self.journal else nullcontext():
+                if self.journal is not None:
+                    self._catch_up(self.journal)
+                self._pending = pending = []
+                try:
+                    with self._undoing_on_error():
+                        yield
+                        if self.journal is not None and pending:
+                            self.journal.commit(self._revision, [entry[:2] for entry in pending])
+                        self._revision += len(pending)
+                finally:
+                    self._pending = None
+
+    @contextmanager
+    def _undoing_on_error(self) -> Iterator[None]:
+        pending = [] if self._pending is None else self._pending
+        kept, revision = len(pending), self._revision
+        try:
+            yield
+        except BaseException:
+            if len(pending) > kept:
+                trials = list(self.history.trials)
+                for number, _, old in reversed(pending[kept:]):
+                    trials[number : number + 1] = [] if old is None else [old]
+                # If Ctrl-C came just after the commit, the next read brings the changes back.
+                self.history, self._revision = History(self.history.goal, trials), revision
+                del pending[kept:]
+            raise
+
+    def atomically(self, step: Callable[[], T]) -> T:
+        """Run `step` in a transaction, and again on the newer history if its write is overtaken."""
+        for _ in range(5):
+            try:
+                with self.transaction():
+                    return step()
+            except Overtaken:
+                continue
+        with self.transaction():
+            return step()
+
+    def record(self, number: int, **change: Any) -> Trial:
+        """Begin or change a trial, inside a transaction."""
+        if self._pending is None:
+            raise RuntimeError("A change needs a transaction.")
+        trials = self.history.trials
+        self._pending.append((number, change, trials[number] if number < len(trials) else None))
+        return self.history.apply(number, change)
+
+    @contextmanager
+    def impatiently(self) -> Iterator[None]:
+        """Give up on a fault of the store within seconds, for a run that is already ending."""
+        with self._lock, self.journal.impatiently() if self.journal else nullcontext():
+            yield

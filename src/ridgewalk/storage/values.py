@@ -1,0 +1,169 @@
+"""Parameter values as JSON. One that JSON cannot hold gets a label, which is the same in every run."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import json
+import math
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from enum import Enum
+from types import CodeType, FunctionType, MethodType
+from typing import Any
+
+import numpy as np
+
+from ridgewalk.space import Choice, Space
+
+_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
+# Ends the description of an object that refers to itself.
+_MAX_DEPTH = 6
+_MAX_LABEL_LENGTH = 300
+
+
+@dataclass(frozen=True, slots=True)
+class Label:
+    """Stands for a stored choice, such as an estimator, whose object is not at hand."""
+
+    text: str
+
+    def __repr__(self) -> str:
+        return self.text
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:12]
+
+
+def _describe(value: Any, depth: int = 0) -> str:
+    """Return a text for a value that holds no address and does not depend on the order of hashing."""
+    if depth > _MAX_DEPTH:
+        return "..."
+    inner = functools.partial(_describe, depth=depth + 1)
+    if isinstance(value, np.ndarray | np.generic):
+        return repr(value.tolist())
+    if type(value) in (list, tuple):
+        return ("[{}]" if isinstance(value, list) else "({})").format(", ".join(map(inner, value)))
+    if isinstance(value, set | frozenset):
+        return "{" + ", ".join(sorted(map(inner, value))) + "}"
+    if isinstance(value, dict):
+        return "{" + ", ".join(sorted(f"{inner(key)}: {inner(item)}" for key, item in value.items())) + "}"
+    if isinstance(value, functools.partial):
+        return f"partial{inner((value.func, value.args, value.keywords))}"
+    if isinstance(value, MethodType):
+        return f"{inner(value.__self__)}.{value.__name__}"
+    if isinstance(value, CodeType):
+        return _digest(inner((value.co_code, value.co_consts, value.co_names)))
+    if callable(value) and isinstance(getattr(value, "__name__", None), str):
+        return _describe_callable(value, inner)
+    if type(value).__repr__ is object.__repr__:
+        names = [*getattr(value, "__dict__", ()), *getattr(value, "__slots__", ())]
+        # By scikit-learn's convention, a name that ends in _ holds what was learned.
+        public = sorted(name for name in names if name == name.strip("_"))
+        fields = ", ".join(f"{name}={inner(getattr(value, name, None))}" for name in public)
+        return f"{type(value).__name__}({fields})"
+    return repr(value) if isinstance(value, str) else " ".join(_ADDRESS.sub("", repr(value)).split())
+
+
+def _describe_callable(value: Any, inner: functools.partial[str]) -> str:
+    # Libraries move things between their modules, and a script's own name depends on how it was run.
+    package = (
+        "numpy" if isinstance(value, np.ufunc) else (getattr(value, "__module__", "") or "").split(".")[0]
+    )
+    name = value.__name__ if package in ("", "__main__", "__mp_main__") else f"{package}.{value.__name__}"
+    if not isinstance(value, FunctionType) or "<" not in value.__qualname__:
+        return str(name)
+    # Lambdas, and the functions that a factory makes, differ only in their code and in what they hold.
+    held = [*(value.__defaults__ or ()), *(value.__kwdefaults__ or {}).values()]
+    for cell in value.__closure__ or ():
+        with suppress(ValueError):  # An empty cell.
+            if not isinstance(cell.cell_contents, list | dict | set):  # Those change as the study runs.
+                held.append(cell.cell_contents)
+    code = f"#{inner(value.__code__)}" if value.__name__ == "<lambda>" else ""
+    return f"{name}{code}{inner(tuple(held)) if held else ''}"
+
+
+def to_json(value: Any) -> Any:
+    """Return a value as JSON. An object with one key says what JSON alone could not."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, float) and not math.isfinite(value):
+        return {"float": repr(value)}
+    if value is None or (isinstance(value, bool | int | float | str) and not isinstance(value, Enum)):
+        return value
+    if isinstance(value, list):
+        return [to_json(item) for item in value]
+    if isinstance(value, tuple):
+        return {"tuple": [to_json(item) for item in value]}
+    if isinstance(value, dict):
+        return {"dict": [[to_json(key), to_json(item)] for key, item in value.items()]}
+    text = value.text if isinstance(value, Label) else _describe(value)
+    return {"label": text if len(text) <= _MAX_LABEL_LENGTH else f"{text[:200]}...#{_digest(text)}"}
+
+
+def from_json(stored: Any) -> Any:
+    """Undo `to_json`, with a Label for each object."""
+    match stored:
+        case list():
+            return [from_json(item) for item in stored]
+        case {"float": str(text)}:
+            return float(text)
+        case {"tuple": list(items)}:
+            return tuple(map(from_json, items))
+        case {"dict": list(pairs)}:
+            return {from_json(key): from_json(item) for key, item in pairs}
+        case {"label": str(text)}:
+            return Label(text)
+        case dict():
+            raise ValueError(f"unknown kind of value {stored}")
+    return stored
+
+
+def holds_label(value: Any) -> bool:
+    """Say whether a value is, or contains, a Label."""
+    if isinstance(value, dict):
+        value = list(value.items())
+    return any(map(holds_label, value)) if isinstance(value, list | tuple) else isinstance(value, Label)
+
+
+class SettingCodec:
+    """Turns settings into JSON and back, and matches stored choices to the objects of a space."""
+
+    def __init__(self, space: Space) -> None:
+        self._choices = {name: kind for name, kind in space.parameters.items() if isinstance(kind, Choice)}
+        # Labels are taken once, since the objective may change the objects.
+        self._stored = {name: [*map(to_json, kind.values)] for name, kind in self._choices.items()}
+        self._matches: dict[str, Choice] = {}
+        for name, stored in self._stored.items():
+            try:
+                self._matches[name] = Choice([*map(from_json, stored)])
+            except ValueError as error:
+                raise ValueError(
+                    f"Two choices of {name!r} would be stored under one label ({error}) Give the objects "
+                    "reprs that differ, or tune over names and look the objects up in the objective."
+                ) from None
+
+    def encode_value(self, name: str, value: Any) -> Any:
+        """Return one parameter's value as JSON."""
+        position = self._choices[name].index(value) if name in self._choices else None
+        return to_json(value) if position is None else self._stored[name][position]
+
+    def encode(self, params: Mapping[str, Any]) -> dict[str, Any]:
+        """Return a setting as JSON."""
+        return {name: self.encode_value(name, value) for name, value in params.items()}
+
+    def decode(self, stored: Mapping[str, Any]) -> dict[str, Any]:
+        """Return a stored setting, with the space's own object for each choice that it still has."""
+        params = {name: from_json(value) for name, value in stored.items()}
+        for name, matches in self._matches.items():
+            if name in params and (position := matches.index(params[name])) is not None:
+                params[name] = self._choices[name].values[position]
+        return params
+
+
+def setting_key(params: Mapping[str, Any]) -> str:
+    """Return a short name for a setting, the same in every run."""
+    return _digest(json.dumps({name: to_json(value) for name, value in params.items()}, sort_keys=True))

@@ -1,0 +1,82 @@
+"""Checks of the plain arguments that a Study takes."""
+
+from __future__ import annotations
+
+import secrets
+from collections.abc import Iterable, Mapping
+from numbers import Integral
+from typing import Any
+
+from ridgewalk.space import Space
+from ridgewalk.space.parameter import is_number
+
+MAX_NAME_LENGTH = 500
+
+
+def whole(value: Any, name: str, least: int = 0) -> int:
+    """Return a count as an int."""
+    if isinstance(value, bool) or not isinstance(value, Integral):
+        raise TypeError(f"{name} must be a whole number, not {value!r}.")
+    if int(value) < least:
+        raise ValueError(f"{name} must be at least {least}, not {value}.")
+    return int(value)
+
+
+def seconds(value: Any, name: str) -> float | None:
+    """Return a time limit, or None where there is none."""
+    if value is None:
+        return None
+    if not is_number(value):
+        raise TypeError(f"{name} must be a number of seconds, not {value!r}.")
+    if not value > 0:
+        raise ValueError(f"{name} must be above 0 seconds, not {value}. Leave it out for no limit.")
+    return float(value) if value < 1e9 else None  # Locks refuse to wait for ever.
+
+
+def seed_of(seed: Any) -> int:
+    """Return the seed given, or a new one that leaves global random state alone."""
+    return secrets.randbits(32) if seed is None else whole(seed, "seed")
+
+
+def name_of(name: Any) -> str:
+    """Return a study's name."""
+    if not isinstance(name, str) or not name.isprintable() or not 0 < len(name) <= MAX_NAME_LENGTH:
+        raise ValueError(f"A study's name must be 1 to {MAX_NAME_LENGTH} printable characters, not {name!r}.")
+    return name
+
+
+def check_callable(value: Any, name: str) -> None:
+    """Refuse anything but a function or None."""
+    if value is not None and not callable(value):
+        raise TypeError(f"{name} must be a function, not {value!r}.")
+
+
+def flag(value: Any, name: str) -> bool:
+    """Return True or False."""
+    if value not in (True, False):
+        raise TypeError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)
+
+
+def horizon_of(acquisition: Any) -> int | None:
+    """Return all that there is to store of `acquisition=`."""
+    from ridgewalk.search import UCB
+
+    if not isinstance(acquisition, UCB | None):
+        raise TypeError(f"acquisition= must be rw.UCB(horizon=...) or None, not {acquisition!r}.")
+    return None if acquisition is None else int(acquisition.horizon)
+
+
+def start_settings(space: Space, start: Any, allow: Any) -> tuple[dict[str, Any], ...]:
+    """Return the settings of `start=`. One dict stands for a list of one."""
+    if not isinstance(start, Iterable | None) or isinstance(start, str):
+        raise TypeError(f"start= needs a list of settings such as [{{'x': 0.5}}], not {start!r}.")
+    given = [] if start is None else [start] if isinstance(start, Mapping) else start
+    settings = tuple(space.check(params, partial=True) for params in given)
+    for params in settings if allow else ():
+        is_whole = space.active(space.encode(params)[None]).sum() == len(params)
+        if is_whole and not allow(dict(params)):
+            raise ValueError(
+                f"The start setting {params} breaks the allow= rule. Change it, or leave it out."
+            )
+    return settings

@@ -1,0 +1,170 @@
+"""Handing out trials and taking in results. Each method that writes runs inside a ledger's transaction."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from ridgewalk.errors import RidgewalkError, SpaceExhausted
+from ridgewalk.execution.result import Result
+from ridgewalk.execution.task import ONE_OBJECTIVE_ONLY
+from ridgewalk.space import Choice
+from ridgewalk.storage import runners
+from ridgewalk.storage.definition import Definition
+from ridgewalk.storage.ledger import Ledger
+from ridgewalk.storage.values import holds_label, setting_key
+from ridgewalk.trial import State, Trial
+
+if TYPE_CHECKING:
+    from ridgewalk.search import Proposer, StoppingRule
+
+Allow = Callable[[dict[str, Any]], bool]
+
+_LOST = "The process that ran this trial ended without a result."
+
+
+class Desk:
+    """What ask, tell and optimize share."""
+
+    def __init__(self, definition: Definition, ledger: Ledger, allow: Allow | None) -> None:
+        self.definition, self.ledger, self.allow = definition, ledger, allow
+        self._starts = {setting_key(params): params for params in definition.start}
+        self._rule: tuple[object, StoppingRule] | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Desk, (self.definition, self.ledger, self.allow)  # Without the caches.
+
+    @cached_property
+    def proposer(self) -> Proposer:
+        """The search. It loads on first use, so that reading a study does not wait for SciPy."""
+        from ridgewalk.search import UCB, Proposer
+
+        options = self.definition
+        return Proposer(
+            options.space,
+            options.goal,
+            seed=options.seed,
+            allow=self.allow,
+            repeats=options.repeats,
+            acquisition=None if options.horizon is None else UCB(horizon=options.horizon),
+        )
+
+    @cached_property
+    def asking_proposer(self) -> Proposer:
+        """The search, once it is known to have all that new settings depend on."""
+        if self.definition.has_rule and self.allow is None:
+            raise ValueError(
+                "This study was made with an allow= rule, which cannot be stored. Pass it again, as in "
+                "Study.open(storage, allow=rule); allow=lambda params: True lifts it."
+            )
+        for name, kind in self.definition.space.parameters.items():
+            if isinstance(kind, Choice) and holds_label(kind.values):
+                raise RidgewalkError(
+                    f"The choices of {name!r} are Python objects, of which only labels are stored. "
+                    "For new trials, open the study with its space: Study(space, storage=..., ...)."
+                )
+        return self.proposer
+
+    def runners_at_work(self) -> list[str]:
+        """Return the runner of each running trial that has one."""
+        history = self.ledger.history
+        return [runner for number in history.running if (runner := history.trials[number].runner)]
+
+    def _orphans(self) -> list[int]:
+        history = self.ledger.history
+        dead = runners.dead(set(self.runners_at_work()), self.ledger.journal)
+        return sorted(number for number in history.running if history.trials[number].runner in dead)
+
+    def trials(self) -> list[Trial]:
+        """Return every trial. Those of dead runners show as lost, though only the next ask stores that."""
+        with self.ledger.reading():
+            orphans = self._orphans()
+            # A runner may have stored its last result and left since the history was read.
+            with self.ledger.reading() as history:
+                trials = list(history.trials)
+        for number in orphans:
+            if trials[number].state is State.RUNNING:
+                trials[number] = replace(trials[number], state=State.LOST, error=_LOST)
+        return trials
+
+    def mark_lost(self) -> None:
+        """Record that the trials of dead runners are lost."""
+        for number in self._orphans():
+            self.finish(number, Result(State.LOST, error=_LOST))
+
+    def begin(self, runner: str | None = None) -> Trial:
+        """Record a new running trial: a retry, else a start= setting, else the search's proposal."""
+        fields = self._retry() or self._start() or self._propose()
+        if runner is not None:
+            fields["runner"] = runner
+        return self.ledger.record(len(self.ledger.history.trials), **fields, started=datetime.now(UTC))
+
+    def _retry(self) -> dict[str, Any] | None:
+        history = self.ledger.history
+        for number in sorted(history.retryable):
+            lost = history.trials[number]
+            if self._is_still_valid(lost):
+                return {
+                    "params": lost.params,
+                    "memo": lost.memo,
+                    "retry_of": number,
+                    "start_key": lost.start_key,
+                }
+        return None
+
+    def _is_still_valid(self, trial: Trial) -> bool:
+        """Say whether a trial's settings suit the space and the rule, which may both have changed."""
+        space, params = self.definition.space, trial.params
+        try:
+            if space.check(params).keys() != params.keys():
+                return False
+        except ValueError:
+            return False
+        inside = all(space.parameters[name].contains(value) for name, value in params.items())
+        return (inside or trial.start_key in self._starts) and (
+            self.allow is None or bool(self.allow(params))
+        )
+
+    def _start(self) -> dict[str, Any] | None:
+        for key, fixed in self._starts.items():
+            if key not in self.ledger.history.start_keys:
+                try:
+                    return self._propose(fixed) | {"start_key": key}
+                except SpaceExhausted:  # The history already holds this setting.
+                    self.ledger.history.start_keys.add(key)
+        return None
+
+    def _propose(self, fixed: Mapping[str, Any] | None = None) -> dict[str, Any]:
+        trials = self.ledger.history.unbroken
+        proposal = self.asking_proposer.propose(trials, len(trials), fixed)
+        return {"params": proposal.params, "memo": proposal.memo}
+
+    def finish(self, number: int, result: Result, **more: Any) -> Trial:
+        """Record how a trial ended."""
+        if result.steps:
+            more["steps"] = result.steps
+        return self.ledger.record(
+            number,
+            state=result.state,
+            values=result.values,
+            info=result.info,
+            error=result.error,
+            traceback=result.traceback,
+            **{"finished": datetime.now(UTC), **more},
+        )
+
+    def stopping_rule(self) -> StoppingRule:
+        """Return the rule that the finished trials' curves give."""
+        from ridgewalk.search import StoppingRule
+
+        goal, history = self.definition.goal, self.ledger.history
+        if goal.objective is None:
+            raise ValueError(ONE_OBJECTIVE_ONLY)
+        version = (history, history.results_seen) if history.has_curves else None
+        if self._rule is None or self._rule[0] != version:
+            trials = history.unbroken if history.has_curves else []
+            self._rule = version, StoppingRule.from_trials(trials, goal.signs[goal.objective])
+        return self._rule[1]

@@ -1,0 +1,298 @@
+"""The loop of optimize: start trials while there is room, and store each result as it comes."""
+
+from __future__ import annotations
+
+import inspect
+import math
+import os
+import sys
+import time
+import warnings
+from collections.abc import Callable
+from concurrent.futures import Executor, Future
+from contextlib import closing, suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from queue import Empty, SimpleQueue
+from typing import Any
+
+from ridgewalk.errors import RidgewalkError, SpaceExhausted, StorageError
+from ridgewalk.execution.pools import ExecutorPool, InlinePool, Pool
+from ridgewalk.execution.result import Result
+from ridgewalk.execution.task import ONE_OBJECTIVE_ONLY, Job, Task
+from ridgewalk.space import Choice
+from ridgewalk.storage import runners
+from ridgewalk.study import arguments
+from ridgewalk.study.desk import Desk
+from ridgewalk.study.progress import Progress, progress_display
+from ridgewalk.trial import State, Trial
+
+DEFAULT_TRIALS = 100
+FAILURES_BEFORE_GIVING_UP = 10
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+
+
+def warn(message: str) -> None:
+    """Warn at the user's own line, however deep the call."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back is not None and frame.f_code.co_filename.startswith(_PACKAGE):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, stacklevel=level)
+
+
+@dataclass(slots=True)
+class Plan:
+    """The arguments of optimize, checked."""
+
+    objective: Callable[[dict[str, Any]], Any]
+    trials: int | None = None
+    timeout: float | None = None
+    workers: int | None = None
+    executor: Executor | None = None
+    trial_timeout: float | None = None
+    progress: bool = True
+    callback: Callable[[Trial], object] | None = None
+
+    def __post_init__(self) -> None:
+        if not callable(self.objective):
+            raise TypeError(
+                f"The objective must be a function of a dict of settings, not {self.objective!r}."
+            )
+        if inspect.iscoroutinefunction(self.objective):
+            raise TypeError("The objective is async. Wrap it: lambda params: asyncio.run(objective(params)).")
+        arguments.check_callable(self.callback, "callback")
+        if self.trials is not None:
+            self.trials = arguments.whole(self.trials, "trials")
+        elif self.timeout is None:
+            self.trials = DEFAULT_TRIALS
+        if self.workers is not None:
+            self.workers = arguments.whole(self.workers, "workers", 1)
+        self.timeout = arguments.seconds(self.timeout, "timeout")
+        self.trial_timeout = arguments.seconds(self.trial_timeout, "trial_timeout")
+        if self.executor is None:
+            return
+        if not isinstance(self.executor, Executor):
+            raise TypeError(
+                f"executor= needs a concurrent.futures.Executor, not a {type(self.executor).__name__}. "
+                "For Dask, pass client.get_executor()."
+            )
+        if self.workers is None:
+            raise ValueError("executor= needs workers=, the number of trials to keep running on it.")
+        if self.trial_timeout is not None:
+            raise ValueError(
+                "trial_timeout cannot end a trial on another executor. Drop executor=, or set a time "
+                "limit inside the objective, as with subprocess.run(..., timeout=)."
+            )
+
+    def pool(self, job: Job) -> Pool:
+        """Return the place where the trials run."""
+        if self.executor is not None:
+            return ExecutorPool(job, self.executor)
+        if self.workers in (None, 1) and self.trial_timeout is None:
+            return InlinePool(job)
+        from ridgewalk.execution.workers import WorkerPool
+
+        return WorkerPool(job, self.workers or 1, self.trial_timeout)
+
+
+def optimize(desk: Desk, plan: Plan) -> None:
+    """Run trials until the plan is met."""
+    goal, space = desk.definition.goal, desk.definition.space
+    if goal.objective is None and inspect.isgeneratorfunction(plan.objective):
+        raise ValueError(ONE_OBJECTIVE_ONLY)
+    if desk.ledger.in_transaction:
+        raise ValueError("optimize stores each result as it comes, so call it outside study.transaction().")
+    _ = desk.asking_proposer
+    choices = {name: kind for name, kind in space.parameters.items() if isinstance(kind, Choice)}
+    job = Job(plan.objective, goal, {name: kind.values for name, kind in choices.items()})
+    with (
+        closing(plan.pool(job)) as pool,
+        runners.running(desk.ledger.journal) as runner,
+        progress_display(plan.trials, plan.progress) as progress,
+    ):
+        run = _Run(desk, plan, choices, pool, runner, progress)
+        run.run()
+    if remark := run.remark():
+        warn(remark)
+
+
+class _Run:
+    """The state of one call of optimize."""
+
+    def __init__(
+        self, desk: Desk, plan: Plan, choices: dict[str, Choice], pool: Pool, runner: str, progress: Progress
+    ) -> None:
+        self._desk, self._ledger, self._plan = desk, desk.ledger, plan
+        self._choices, self._pool, self._runner, self._progress = choices, pool, runner, progress
+        self._total = math.inf if plan.trials is None else plan.trials
+        self._deadline = time.monotonic() + (plan.timeout or math.inf)
+        self._futures: dict[int, Future[Result]] = {}
+        self._ended: SimpleQueue[int] = SimpleQueue()
+        self._unstored: dict[int, Result] = {}
+        self._started = 0
+        self._exhausted: SpaceExhausted | None = None
+        # The failures of this run, for as long as the study has nothing else.
+        self._first_failures: list[Trial] | None = []
+        # What ends the run, once the trials that are under way have had their chance.
+        self._fault: Exception | None = None
+
+    def run(self) -> None:
+        with self._ledger.reading() as history:
+            if any(trial.state in (State.COMPLETE, State.STOPPED) for trial in history.trials):
+                self._first_failures = None
+            alone = len(self._desk.runners_at_work()) == 1 and self._plan.workers in (None, 1)
+            self._progress(history)
+        try:
+            if alone:  # This may be the rerun, on another machine, of a sequential study that was killed.
+                self._await_others()
+            while self._fill() or self._await_others() or self._fill():
+                self._collect()
+        except BaseException:
+            self._salvage()
+            raise
+        if self._fault is not None:
+            self._salvage()
+            raise self._fault
+
+    def _await_others(self) -> None:
+        """Find out whether other machines' trials still run. If not, this run takes them over."""
+        if self._fault is None:
+            with self._ledger.reading():
+                others = self._desk.runners_at_work()
+            runners.wait_for_signs(others, self._ledger.journal, self._deadline)
+
+    def _fill(self) -> bool:
+        """Give every free worker a trial, and say whether any trial is under way."""
+        while (
+            len(self._futures) < (self._plan.workers or 1)
+            and self._fault is None
+            and self._ended.empty()  # A result is stored before anything else is done.
+            and time.monotonic() < self._deadline
+        ):
+            try:
+                task = self._ledger.atomically(self._claim)
+                if task is None:
+                    break
+                self._started += 1
+                number = task.trial.number
+                self._futures[number] = future = self._pool.submit(task)
+                future.add_done_callback(partial(self._note_end, number))
+            except Exception as error:
+                self._fault = error
+        return bool(self._futures)
+
+    def _note_end(self, number: int, _: Future[Result]) -> None:
+        self._ended.put(number)
+
+    def _claim(self) -> Task | None:
+        """Begin a trial, unless those that count and those that any process is running reach the total."""
+        desk = self._desk
+        desk.mark_lost()
+        if len(self._ledger.history.counted) + len(desk.runners_at_work()) >= self._total:
+            return None
+        try:
+            trial, self._exhausted = desk.begin(self._runner), None
+        except SpaceExhausted as error:
+            self._exhausted = error
+            return None
+        params = trial.params
+        picks = {
+            name: kind.index(params[name]) or 0 for name, kind in self._choices.items() if name in params
+        }
+        # A worker needs the rule only for a generator, and is spared the search's imports otherwise.
+        has_rule = desk.definition.goal.objective is not None and self._ledger.history.has_curves
+        light = replace(trial, params=params | dict.fromkeys(picks), memo=None)
+        return Task(light, picks, desk.stopping_rule() if has_rule else None)
+
+    def _collect(self) -> None:
+        """Wait for a trial to end, and store its result."""
+        number = None
+        while number is None:
+            with suppress(Empty):  # Some systems deliver Ctrl-C only between waits.
+                number = self._ended.get(timeout=0.5)
+        try:
+            self._unstored[number] = self._futures[number].result()
+        except Exception as error:
+            self._fault = self._fault or error
+        del self._futures[number]
+        try:
+            for trial in self._store():
+                self._review(trial)
+        except Exception as error:
+            self._fault = self._fault or error
+
+    def _store(self) -> list[Trial]:
+        def write() -> list[Trial]:
+            trials = self._ledger.history.trials
+            return [
+                self._desk.finish(number, result)
+                for number, result in self._unstored.items()
+                if not _is_recorded(trials[number], result)
+            ]
+
+        stored = self._ledger.atomically(write) if self._unstored else []
+        self._unstored.clear()
+        return stored
+
+    def _review(self, trial: Trial) -> None:
+        self._progress(self._ledger.history)
+        if self._plan.callback is not None:
+            self._plan.callback(trial)
+        if trial.state in (State.COMPLETE, State.STOPPED) or self._ledger.history.best is not None:
+            self._first_failures = None
+        elif self._first_failures is not None:
+            self._first_failures.append(trial)
+            if len(self._first_failures) == FAILURES_BEFORE_GIVING_UP:
+                raise RidgewalkError(self._all_failed(self._first_failures))
+
+    @staticmethod
+    def _all_failed(failures: list[Trial]) -> str:
+        first = failures[0]
+        return (
+            f"The first {len(failures)} trials all failed. Check the objective, or pass start= with settings "
+            f"that work. Trial {first.number}, at {first.params}, gave:\n{first.traceback or first.error}"
+        )
+
+    def _salvage(self) -> None:
+        """Store what has finished, and release the trials that have not, so that the next run repeats them."""
+        for number, future in self._futures.items():
+            if future.done() and not future.cancelled() and future.exception() is None:
+                self._unstored[number] = future.result()
+        try:
+            with self._ledger.impatiently():
+                self._store()
+                self._ledger.atomically(self._release)
+        except StorageError as error:
+            if self._unstored:
+                trials = self._ledger.history.trials
+                lines = [f"trial {n} at {trials[n].params}: {result}" for n, result in self._unstored.items()]
+                raise StorageError(
+                    f"{error}\nThese results were not stored; record them with tell:\n" + "\n".join(lines)
+                ) from None
+
+    def _release(self) -> None:
+        history = self._ledger.history
+        for number in sorted(history.running):
+            if history.trials[number].runner == self._runner:
+                self._desk.finish(number, Result(State.CANCELLED, error="The run was interrupted."))
+
+    def remark(self) -> str | None:
+        """Return what the user should know about how the run ended."""
+        count = len(self._ledger.history.counted)
+        if self._first_failures:
+            return self._all_failed(self._first_failures)
+        if self._exhausted is not None:
+            return f"The search ended after {count} trials, as the space is exhausted. {self._exhausted}"
+        if not self._started and 0 < self._total <= count:
+            return (
+                f"No trials are left to run: trials={self._total} is the study's total, and it has run "
+                f"{count}. For 10 more, pass trials={count + 10}."
+            )
+        return None
+
+
+def _is_recorded(trial: Trial, result: Result) -> bool:
+    """Say whether a trial needs no record of this result: a write that seemed to fail may have landed."""
+    if not result.state.has_result:
+        return trial.state is not State.RUNNING
+    return (trial.state, trial.values, trial.error) == (result.state, result.values, result.error)

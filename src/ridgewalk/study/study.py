@@ -1,0 +1,310 @@
+"""The Study: a search whose trials are asked for and told, by the user or by optimize."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Executor
+from contextlib import AbstractContextManager, suppress
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any
+
+from ridgewalk.errors import SpaceExhausted, StorageError
+from ridgewalk.execution.result import Result, as_number, read_result
+from ridgewalk.goal import Goal
+from ridgewalk.space import Space
+from ridgewalk.storage.definition import Definition
+from ridgewalk.storage.ledger import Ledger
+from ridgewalk.study import arguments, run
+from ridgewalk.study.desk import Allow, Desk
+from ridgewalk.study.view import StudyView
+from ridgewalk.trial import State, Trial
+
+if TYPE_CHECKING:
+    from ridgewalk.search import UCB
+
+DEFAULT_NAME = "default"
+
+
+class Study(StudyView):
+    """A search for the best settings. Threads may share it; with `storage`, so may processes and machines.
+
+    Parameters
+    ----------
+    space
+        Parameters by name: `Real`, `Int`, `Ordinal`, `Choice` or a list of values.
+    direction
+        "minimize", "maximize", or a dict of them by outcome name, for up to four objectives.
+    seed
+        The same seed and results give the same trials. Without one, a stored study keeps its own.
+    storage
+        A file path for SQLite or a PostgreSQL URL. A study that is there already is resumed.
+    name
+        Tells the studies of one storage apart.
+    start
+        Settings to try first, each once per study. They may be partial, or lie outside the bounds.
+    allow
+        Takes a setting, and says whether it may be tried.
+    limits
+        (low, high) by outcome name, with None for an open end. It needs a dict for `direction`.
+    repeats
+        Lets a noisy objective be tried more than once at one setting.
+    acquisition
+        `UCB(horizon)` replaces the default search by the annealed upper confidence bound.
+    """
+
+    def __init__(
+        self,
+        space: Mapping[str, Any],
+        *,
+        direction: str | Mapping[str, str],
+        seed: int | None = None,
+        storage: str | os.PathLike[str] | None = None,
+        name: str | None = None,
+        start: Sequence[Mapping[str, Any]] | None = None,
+        allow: Allow | None = None,
+        limits: Mapping[str, tuple[float | None, float | None]] | None = None,
+        repeats: bool = False,
+        acquisition: UCB | None = None,
+    ) -> None:
+        self._name = arguments.name_of(DEFAULT_NAME if name is None else name)
+        arguments.check_callable(allow, "allow")
+        checked, goal = Space(space), Goal.of(direction, limits)
+        definition = Definition(
+            checked,
+            goal,
+            arguments.seed_of(seed),
+            arguments.start_settings(checked, start, allow),
+            arguments.flag(repeats, "repeats"),
+            arguments.horizon_of(acquisition),
+            has_rule=allow is not None,
+        )
+        self._desk = Desk(definition, Ledger(goal), allow)
+        _ = self._desk.proposer  # It checks that the options combine, before anything is stored.
+        if storage is not None:
+            from ridgewalk.storage.opening import create_or_resume
+
+            self._desk = Desk(
+                *create_or_resume(storage, self._name, definition, keep_seed=seed is None), allow
+            )
+
+    @classmethod
+    def open(
+        cls, storage: str | os.PathLike[str], name: str | None = None, *, allow: Allow | None = None
+    ) -> Study:
+        """Open a stored study with its own space and options. Opening and reading change nothing.
+
+        Parameters
+        ----------
+        storage
+            Its file or URL.
+        name
+            Needed where the storage holds several studies.
+        allow
+            Its rule, if it had one. Without that, the study can be read and told, but not asked.
+        """
+        from ridgewalk.storage.opening import open_stored
+
+        arguments.check_callable(allow, "allow")
+        study = object.__new__(cls)
+        study._name, definition, ledger = open_stored(
+            storage, None if name is None else arguments.name_of(name)
+        )
+        study._desk = Desk(definition, ledger, allow)
+        return study
+
+    def transaction(self) -> AbstractContextManager[None]:
+        """Return a block whose asks, tells, adds and cancels are stored together, or on an error not at all.
+
+        Other writers wait meanwhile, so keep it short.
+        """
+        return self._desk.ledger.transaction()
+
+    def ask(self) -> Trial:
+        """Return a new trial, away from those that run. It stays open until it is told or cancelled.
+
+        Raises
+        ------
+        SpaceExhausted
+            Every setting of a finite space is taken.
+        """
+        return self.ask_batch(1)[0]
+
+    def ask_batch(self, n: int) -> list[Trial]:
+        """Return `n` new trials to run side by side, or fewer where a finite space has no more left."""
+        count, desk = arguments.whole(n, "n"), self._desk
+        _ = desk.asking_proposer
+
+        def begin() -> list[Trial]:
+            desk.mark_lost()
+            trials = [desk.begin()] if count else []
+            with suppress(SpaceExhausted):
+                while len(trials) < count:
+                    trials.append(desk.begin())
+            return trials
+
+        return desk.ledger.atomically(begin)
+
+    def tell(
+        self,
+        trial: Trial | int,
+        value: Any,
+        *,
+        params: Mapping[str, Any] | None = None,
+        replace: bool = False,
+    ) -> Trial:
+        """Record a trial's result, durably where there is storage, and return the finished trial.
+
+        Parameters
+        ----------
+        trial
+            The trial or its number. A lost trial takes a late result.
+        value
+            A number, or a dict of outcomes in which "info" may hold any JSON.
+            None, NaN, infinity or an exception records a failure.
+        params
+            The values that were really run, where they differ from those asked for.
+        replace
+            Corrects an earlier result, which stays in the trial's `replaced`.
+        """
+
+        def finish() -> Trial:
+            old = self._find(trial)
+            if old.state.has_result and not replace:
+                raise ValueError(
+                    f"Trial {old.number} already has a result ({Result(old.state, old.values, error=old.error)}). "
+                    "Pass replace=True to correct it."
+                )
+            if old.state is State.CANCELLED and old.runner is None and not replace:
+                raise ValueError(
+                    f"Trial {old.number} was cancelled. Pass replace=True to record a result anyway."
+                )
+            result = read_result(self.goal, value, stopped=old.stopping or old.state is State.STOPPED)
+            more: dict[str, Any] = {} if params is None else {"params": self._as_run(old, params)}
+            if old.state.has_result:
+                more["finished"] = old.finished
+            return self._desk.finish(old.number, result, **more)
+
+        return self._store(finish, lambda: f"trial {getattr(trial, 'number', trial)}: {value!r}")
+
+    def add(self, params: Mapping[str, Any], value: Any) -> Trial:
+        """Record a result from elsewhere as a new trial. Its numbers may lie off the grid or out of bounds."""
+        checked, result = self._desk.definition.space.check(params), read_result(self.goal, value)
+
+        def finish() -> Trial:
+            number, now = len(self._desk.ledger.history.trials), datetime.now(UTC)
+            return self._desk.finish(number, result, params=checked, added=True, started=now, finished=now)
+
+        return self._store(finish, lambda: f"{checked}: {value!r}")
+
+    def cancel(self, trial: Trial | int) -> Trial:
+        """Give up a running or lost trial. It is not retried, and its settings may be proposed again."""
+
+        def finish() -> Trial:
+            old = self._find(trial)
+            if old.state.has_result:
+                raise ValueError(
+                    f"Trial {old.number} is {old.state}, so it cannot be cancelled. "
+                    "To correct its result, use tell with replace=True."
+                )
+            if old.state is State.CANCELLED and old.runner is None:
+                return old
+            return self._desk.finish(old.number, Result(State.CANCELLED), runner=None)
+
+        return self._desk.ledger.atomically(finish)
+
+    def should_stop(self, trial: Trial | int, step: float, value: float) -> bool:
+        """Record a running trial's score at a step, and say whether to give it up.
+
+        After True, tell the last score: the trial is recorded as stopped. NaN and infinity give True.
+        """
+        at, score = as_number(step, "A step"), as_number(value, "A score")
+        if not math.isfinite(at):
+            raise ValueError(f"A step must be a finite number, such as the epoch, not {step!r}.")
+        at = int(at) if at.is_integer() else at
+
+        def judge() -> bool:
+            rule, old = self._desk.stopping_rule(), self._find(trial)
+            if old.state not in (State.RUNNING, State.LOST):
+                raise ValueError(f"Trial {old.number} is {old.state}, so it takes no more scores.")
+            if not math.isfinite(score):
+                return self._desk.ledger.record(old.number, stopping=True).stopping
+            stopping = bool(rule.should_stop(old.steps_with(at, score)))
+            return self._desk.ledger.record(old.number, step=(at, score), stopping=stopping).stopping
+
+        return self._desk.ledger.atomically(judge)
+
+    def optimize(
+        self,
+        objective: Callable[[dict[str, Any]], Any],
+        *,
+        trials: int | None = None,
+        timeout: float | None = None,
+        workers: int | None = None,
+        executor: Executor | None = None,
+        trial_timeout: float | None = None,
+        progress: bool = True,
+        callback: Callable[[Trial], object] | None = None,
+    ) -> None:
+        """Run trials until the study has run `trials` in total, so that rerunning a killed script finishes it.
+
+        An exception, None, NaN or infinity from the objective is a failed trial. On Ctrl-C the finished trials
+        stay, and the next run repeats those that were under way.
+
+        Parameters
+        ----------
+        objective
+            Takes a dict of settings and returns what `tell` takes. A generator yields a score after each
+            step, and may be stopped early; its last is the result.
+        trials
+            The total of complete, failed and stopped trials, over all processes and runs; added ones do not
+            count. The default is 100, or no limit with `timeout`.
+        timeout
+            Seconds after which no more trials start.
+        workers
+            How many trials run at once, each in a process of its own. By default one runs, in this process.
+        executor
+            Runs the trials in place of local processes. It needs `workers`.
+        trial_timeout
+            Seconds after which a trial is killed with its child processes, and fails.
+        progress
+            Show a progress bar on a terminal or in a notebook.
+        callback
+            Called here with each trial once its result is stored.
+
+        Raises
+        ------
+        RidgewalkError
+            The first ten trials all failed.
+        """
+        plan = run.Plan(objective, trials, timeout, workers, executor, trial_timeout, progress, callback)
+        run.optimize(self._desk, plan)
+
+    def _find(self, trial: Trial | int) -> Trial:
+        trials = self._desk.ledger.history.trials
+        number = trial.number if isinstance(trial, Trial) else arguments.whole(trial, "A trial's number")
+        if number >= len(trials):
+            known = f"its numbers run from 0 to {len(trials) - 1}" if trials else "it has none yet"
+            raise ValueError(
+                f"The study has no trial {number}: {known}. Use add for a result from elsewhere."
+            )
+        if isinstance(trial, Trial) and trial.started != trials[number].started:
+            raise ValueError(
+                f"This trial {number} belongs to another study. Use add to record its result here."
+            )
+        return trials[number]
+
+    def _as_run(self, trial: Trial, params: Mapping[str, Any]) -> dict[str, Any]:
+        space = self._desk.definition.space
+        space.check(params, partial=True)
+        asked = {name: value for name, value in trial.params.items() if name in space.parameters}
+        return space.check({**asked, **params})
+
+    def _store(self, step: Callable[[], Trial], describe: Callable[[], str]) -> Trial:
+        try:
+            return self._desk.ledger.atomically(step)
+        except StorageError as error:
+            raise StorageError(
+                f"{error}\nThis result was not stored, so record it again: {describe()}"
+            ) from None

@@ -1,0 +1,148 @@
+"""The half of a Study that only reads: its trials, the best of them, and what the model makes of them."""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ridgewalk.errors import NoResult
+from ridgewalk.goal import Goal
+from ridgewalk.space import Parameter
+from ridgewalk.storage.history import History
+from ridgewalk.study import arguments, tables
+from ridgewalk.study.desk import Desk
+from ridgewalk.trial import State, Trial
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from ridgewalk.study.analysis import Advice, Prediction, Recommendation
+
+
+class StudyView:
+    """Each read sees all that any process has stored so far, and changes nothing."""
+
+    _name: str
+    _desk: Desk
+
+    @property
+    def name(self) -> str:
+        """The study's name in its storage."""
+        return self._name
+
+    @property
+    def space(self) -> dict[str, Parameter]:
+        """The parameters by name."""
+        return dict(self._desk.definition.space.parameters)
+
+    @property
+    def goal(self) -> Goal:
+        """The direction of each objective, and the limits on outcomes."""
+        return self._desk.definition.goal
+
+    @property
+    def seed(self) -> int:
+        """The seed, which was drawn at random if none was given."""
+        return self._desk.definition.seed
+
+    @property
+    def trials(self) -> list[Trial]:
+        """Every trial, by number."""
+        return self._desk.trials()
+
+    @property
+    def best(self) -> Trial:
+        """The best complete trial within the limits, the earliest of equals. It raises NoResult without one."""
+        self._need_one_objective("best")
+        with self._desk.ledger.reading() as history:
+            if history.best is None:
+                raise NoResult(_why_no_result(history))
+            return history.best
+
+    def top(self, k: int = 5) -> list[Trial]:
+        """Return up to `k` complete trials within the limits, best first."""
+        self._need_one_objective("top")
+        with self._desk.ledger.reading() as history:
+            return heapq.nsmallest(
+                arguments.whole(k, "k"), filter(history.qualifies, history.trials), history.rank
+            )
+
+    @property
+    def pareto(self) -> list[Trial]:
+        """The complete trials within the limits that no other beats, best first by the first objective.
+
+        A trial is beaten by one that is better in some objective and worse in none.
+        """
+        import moocore
+
+        with self._desk.ledger.reading() as history:
+            trials = sorted(filter(history.qualifies, history.trials), key=history.rank)
+            points = np.array([history.rank(trial)[:-1] for trial in trials])
+        if not trials:
+            return []
+        unbeaten = (
+            points[:, 0] == points[0, 0]
+            if self.goal.objective
+            else moocore.is_nondominated(points, keep_weakly=True)
+        )
+        return [trial for trial, kept in zip(trials, unbeaten, strict=True) if kept]
+
+    def _need_one_objective(self, name: str) -> None:
+        if self.goal.objective is None:
+            raise ValueError(
+                f"With several objectives no trial is simply best, so use pareto in place of {name}."
+            )
+
+    def to_frame(self) -> pd.DataFrame:
+        """Return a DataFrame with a row for each trial: its number, state, outcomes, parameters and times."""
+        return tables.to_frame(self._desk.definition, self.trials)
+
+    def recommend(self) -> Recommendation:
+        """Return the model's pick, with an interval for its value. Under noise it beats the luckiest trial."""
+        return self._analyze("recommend")  # type: ignore[no-any-return]
+
+    def importance(self, outcome: str | None = None) -> dict[str, float]:
+        """Return each parameter's share in the variation of an outcome."""
+        return self._analyze("importance", outcome)  # type: ignore[no-any-return]
+
+    def advice(self) -> Advice:
+        """Say whether more trials are likely to pay, and which parameters are best on a bound."""
+        return self._analyze("advice")  # type: ignore[no-any-return]
+
+    def predict(self, settings: Sequence[Mapping[str, Any]], outcome: str | None = None) -> Prediction:
+        """Return the model's mean and interval for an outcome at each of these settings."""
+        return self._analyze("predict", settings, outcome)  # type: ignore[no-any-return]
+
+    def promising(self, n: int) -> list[dict[str, Any]]:
+        """Return the `n` settings that the search would most like to try, without starting a trial."""
+        with self._desk.ledger.reading() as history:
+            return self._desk.asking_proposer.promising(history.unbroken, arguments.whole(n, "n"))
+
+    def _analyze(self, name: str, *args: Any) -> Any:
+        from ridgewalk.study import analysis
+
+        with self._desk.ledger.reading() as history:
+            return getattr(analysis, name)(self._desk.proposer, history.unbroken, *args)
+
+    def __repr__(self) -> str:
+        # From memory alone: a debugger's display should not wait on a database.
+        history = self._desk.ledger.history
+        best = f", best {history.best.value:.6g}" if history.best and self.goal.objective else ""
+        return f"<Study {self.name!r}: {tables.tally(history.trials)}{best}>"
+
+    def _repr_html_(self) -> str:
+        best = self.top(10) if self.goal.objective else self.pareto
+        return tables.to_html(self.name, self._desk.definition, self.trials, best)
+
+
+def _why_no_result(history: History) -> str:
+    if any(trial.state is State.COMPLETE for trial in history.trials):
+        return (
+            f"No complete trial is within the limits {history.goal.limits}. Run more trials, or relax them."
+        )
+    failed = next((trial for trial in history.trials if trial.state is State.FAILED), None)
+    cause = "Run or tell one first." if failed is None else f"Trial {failed.number} failed: {failed.error}"
+    return f"No trial is complete ({tables.tally(history.trials)}). {cause}"
