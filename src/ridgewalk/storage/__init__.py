@@ -1,1 +1,1 @@
-"""Trials in and out of a store. Only `journal` and `database` load SQLAlchemy."""
+"""Trials in and out of a store. SQLAlchemy loads with `opening`, which a study in memory never imports."""

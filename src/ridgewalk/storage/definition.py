@@ -54,13 +54,28 @@ class Definition:
             stored["has_rule"],
         )
 
-    def following(self, old: Definition, trials: Iterable[Trial], *, keep_seed: bool) -> Definition:
+    def following(self, old: Definition, *, keep_seed: bool) -> Definition:
         """Return this as the successor of a stored definition, or raise where it would misread the trials."""
-        _check_goal(old.goal, self.goal, trials)
+        if self.goal.directions != old.goal.directions:
+            stored = old.goal.directions["value"] if old.goal.objective == "value" else old.goal.directions
+            raise ValueError(
+                f"The stored study has direction={stored!r}, and its results would be misread under "
+                f"another. Pass that direction, {_NEW_STUDY}."
+            )
         _check_space(old.space, self.space)
         return replace(
             self, seed=old.seed if keep_seed else self.seed, has_rule=self.has_rule or old.has_rule
         )
+
+    def check_new_limits(self, old: Definition, trials: Iterable[Trial]) -> None:
+        """Raise where an outcome gains a limit that the stored trials cannot be judged by."""
+        newly_limited = self.goal.limits.keys() - old.goal.outcomes
+        for trial in trials if newly_limited else ():
+            if trial.state is State.COMPLETE and (missing := newly_limited - trial.values.keys()):
+                raise ValueError(
+                    f"Stored trial {trial.number} has no outcome {min(missing)!r}, so a limit on it cannot "
+                    f"be judged. Drop that limit, {_NEW_STUDY}."
+                )
 
 
 def _kind_to_json(name: str, kind: Parameter, codec: SettingCodec) -> dict[str, Any]:
@@ -81,22 +96,6 @@ def _kind_from_json(stored: Mapping[str, Any]) -> Parameter:
     fields = {name: from_json(value) for name, value in stored.items() if name not in ("kind", "when")}
     when = {parent: from_json(values) for parent, values in stored.get("when", {}).items()}
     return _KINDS[stored["kind"]](**fields, when=when)
-
-
-def _check_goal(old: Goal, new: Goal, trials: Iterable[Trial]) -> None:
-    if new.directions != old.directions:
-        stored = old.directions["value"] if old.objective == "value" else old.directions
-        raise ValueError(
-            f"The stored study has direction={stored!r}, and its results would be misread under another. "
-            f"Pass that direction, {_NEW_STUDY}."
-        )
-    newly_limited = new.limits.keys() - old.outcomes
-    for trial in trials if newly_limited else ():
-        if trial.state is State.COMPLETE and (missing := newly_limited - trial.values.keys()):
-            raise ValueError(
-                f"Stored trial {trial.number} has no outcome {min(missing)!r}, so a limit on it cannot be "
-                f"judged. Drop that limit, {_NEW_STUDY}."
-            )
 
 
 def _has_numbers(kind: Parameter) -> bool:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Generator, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from ridgewalk.errors import StorageError
@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from ridgewalk.storage.journal import Journal
 
 T = TypeVar("T")
+
+_TRIES_WHEN_OVERTAKEN = 5
 
 
 class Overtaken(StorageError):
@@ -53,24 +55,26 @@ class Ledger:
                 self._catch_up(self.journal)
             yield self.history
 
-    def _catch_up(self, journal: Journal) -> None:
-        for number, change in journal.read(self._revision):
+    def _catch_up(self, journal: Journal, *, lock: bool = False) -> None:
+        for number, change in journal.read(self._revision, lock=lock):
             self.history.apply(number, change)
             self._revision += 1
 
-    @contextmanager
-    def transaction(self) -> Iterator[None]:
+    def transaction(self) -> AbstractContextManager[None]:
         """Shut out other writers. The changes recorded meanwhile are durable on leaving, or else undone."""
+        return contextmanager(self._turn)()
+
+    def _turn(self) -> Generator[None, None, None]:
         with self._lock:
             if self._pending is not None:
                 with self._undoing_on_error():
                     yield
                 return
-            with self.journal.locked() if self.journal else nullcontext():
+            with self.journal.turn() if self.journal else nullcontext():
                 if self.journal is not None:
-                    self._catch_up(self.journal)
-                self._pending = pending = []
+                    self._catch_up(self.journal, lock=True)
                 try:
+                    self._pending = pending = []
                     with self._undoing_on_error():
                         yield
                         if self.journal is not None and pending:
@@ -97,14 +101,18 @@ class Ledger:
 
     def atomically(self, step: Callable[[], T]) -> T:
         """Run `step` in a transaction, and again on the newer history if its write is overtaken."""
-        for _ in range(5):
-            try:
-                with self.transaction():
-                    return step()
-            except Overtaken:
-                continue
-        with self.transaction():
-            return step()
+        for _ in range(_TRIES_WHEN_OVERTAKEN - 1):
+            with suppress(Overtaken):
+                return self._once(step)
+        return self._once(step)
+
+    def _once(self, step: Callable[[], T]) -> T:
+        # Driven by hand: Ctrl-C inside contextmanager's own code would leave the transaction open.
+        with closing(self._turn()) as turn:
+            next(turn)
+            result = step()
+            next(turn, None)
+            return result
 
     def record(self, number: int, **change: Any) -> Trial:
         """Begin or change a trial, inside a transaction."""
@@ -117,5 +125,11 @@ class Ledger:
     @contextmanager
     def impatiently(self) -> Iterator[None]:
         """Give up on a fault of the store within seconds, for a run that is already ending."""
-        with self._lock, self.journal.impatiently() if self.journal else nullcontext():
+        with self._lock, self.journal.database.impatiently() if self.journal else nullcontext():
             yield
+
+    def close(self) -> None:
+        """Let go of the database until it is next needed."""
+        with self._lock:
+            if self.journal is not None and self._pending is None:
+                self.journal.database.close()

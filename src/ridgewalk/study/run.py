@@ -106,6 +106,7 @@ def optimize(desk: Desk, plan: Plan) -> None:
     choices = {name: kind for name, kind in space.parameters.items() if isinstance(kind, Choice)}
     job = Job(plan.objective, goal, {name: kind.values for name, kind in choices.items()})
     with (
+        closing(desk.ledger),
         closing(plan.pool(job)) as pool,
         runners.running(desk.ledger.journal) as runner,
         progress_display(plan.trials, plan.progress) as progress,

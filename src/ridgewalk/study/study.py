@@ -121,6 +121,10 @@ class Study(StudyView):
         """
         return self._desk.ledger.transaction()
 
+    def close(self) -> None:
+        """Let go of the storage's file or connection until it is next needed. No result depends on this."""
+        self._desk.ledger.close()
+
     def ask(self) -> Trial:
         """Return a new trial, away from those that run. It stays open until it is told or cancelled.
 

@@ -1,0 +1,168 @@
+"""One connection to a database, which is made again after a fault or a fork."""
+
+from __future__ import annotations
+
+import os
+import random
+import threading
+import time
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, TypeVar
+
+from sqlalchemy import Connection
+from sqlalchemy.exc import DBAPIError, SQLAlchemyError
+
+from ridgewalk.errors import StorageError
+from ridgewalk.storage.backends import Fault, backend_of
+from ridgewalk.storage.location import Location
+
+T = TypeVar("T")
+
+# How long to keep trying through a full disk or a dropped connection, and behind another writer.
+SECONDS_OF_FAULT = 30.0
+SECONDS_OF_LOCK = 600.0
+_SECONDS_WHEN_IMPATIENT = {Fault.BUSY: 10.0, Fault.PASSING: 1.0}
+_REMEDIES = {
+    Fault.BUSY: "Another process has kept it locked or full; check for one that is suspended.",
+    Fault.PASSING: "Check the disk's free space and the connection, then try again.",
+    Fault.LASTING: "Check the location, and your right to use it.",
+}
+
+_databases: weakref.WeakSet[Database] = weakref.WeakSet()
+_forking = threading.local()
+
+
+class Database:
+    """Runs steps on a connection, one thread at a time, and repeats those that meet a passing fault."""
+
+    def __init__(self, location: Location, *, create: bool = False) -> None:
+        self.location = location
+        self.backend = backend_of(location, create=create)
+        self.lock = threading.RLock()
+        self.in_transaction = False
+        self._impatient = False
+        self._connections: list[Connection] = []  # At most one; a list, for the finalizer to share.
+        weakref.finalize(self, _close, self._connections)
+        _databases.add(self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Database, (self.location,)
+
+    def close(self) -> None:
+        """Drop the connection, and with it any open transaction. The next step connects again."""
+        with self.lock:
+            self.in_transaction = False
+            _close(self._connections)
+
+    def damaged(self, detail: object) -> StorageError:
+        """Return the error for a database that cannot be made sense of."""
+        return StorageError(
+            f"{self.location} is damaged, or is not a study ({detail}). It was left unchanged. "
+            "Restore a copy, or use another storage."
+        )
+
+    @contextmanager
+    def impatiently(self) -> Iterator[None]:
+        """Give up within seconds inside this block."""
+        with self.lock:
+            before, self._impatient = self._impatient, True
+            try:
+                yield
+            finally:
+                self._impatient = before
+
+    def run(self, step: Callable[[Connection], T]) -> T:
+        """Return what `step` gives. It must be safe to repeat: a fault ends any open transaction."""
+        with self.lock:
+            since: dict[Fault, float] = {}
+            while True:
+                try:
+                    if not self._connections:
+                        self._connections.append(self.backend.engine.connect())
+                    return step(self._connections[0])
+                except DBAPIError as error:
+                    fault = self.backend.fault(error)
+                    cause = self.location.redact(" ".join(str(error.orig).split()))
+                    if fault is Fault.BUSY:
+                        self.roll_back()
+                    else:
+                        self.close()
+                except BaseException:
+                    self.close()  # After Ctrl-C a statement may be half done.
+                    raise
+                # Outside the handler, so that no error carries the driver's, with its connection details.
+                self._pause_or_raise(
+                    fault, cause, time.monotonic() - since.setdefault(fault, time.monotonic())
+                )
+
+    def _pause_or_raise(self, fault: Fault, cause: str, waited: float) -> None:
+        if fault is Fault.DAMAGE:
+            raise self.damaged(cause)
+        patience = {Fault.BUSY: SECONDS_OF_LOCK, Fault.PASSING: SECONDS_OF_FAULT}
+        if waited >= (_SECONDS_WHEN_IMPATIENT if self._impatient else patience).get(fault, 0.0):
+            raise StorageError(f"Cannot use {self.location}: {cause.rstrip('.')}. {_REMEDIES[fault]}")
+        # Unequal pauses keep processes from colliding again.
+        time.sleep(min(0.02 + waited / 10, 1.0) * random.SystemRandom().random())
+
+    def begin(self, connection: Connection, key: str) -> None:
+        """Begin a transaction that excludes all others with this key, unless one is open."""
+        if not self.in_transaction:
+            self.in_transaction = True
+            self.backend.begin(connection, key)
+
+    def commit(self, connection: Connection) -> None:
+        """Make the open transaction durable."""
+        connection.exec_driver_sql("COMMIT")
+        self.in_transaction = False
+        self.backend.after_commit(connection)
+
+    def roll_back(self) -> None:
+        """End the open transaction, if there is one."""
+        if self.in_transaction and self._connections:
+            try:
+                # Through the driver, which knows whether the transaction ever began.
+                self._connections[0].connection.rollback()
+            except Exception:
+                self.close()
+        self.in_transaction = False
+
+    def write(self, key: str, step: Callable[[Connection], T]) -> T:
+        """Run a step that is safe to repeat in a transaction of its own."""
+
+        def transact(connection: Connection) -> T:
+            self.begin(connection, key)
+            result = step(connection)
+            self.commit(connection)
+            return result
+
+        return self.run(transact)
+
+
+def _close(connections: list[Connection]) -> None:
+    while connections:
+        with suppress(SQLAlchemyError):
+            # Unlike close, this neither talks to a dead server nor logs that it could not.
+            connection = connections.pop()
+            connection.invalidate()
+            connection.close()
+
+
+def _before_fork() -> None:
+    """Let no connection cross a fork: the child would share a socket, or trust SQLite locks that it lacks."""
+    _forking.held = []
+    for database in list(_databases):
+        database.lock.acquire()
+        _forking.held.append(database)
+        if not database.in_transaction:
+            database.close()
+
+
+def _after_fork() -> None:
+    while _forking.held:
+        _forking.held.pop().lock.release()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork)

@@ -1,0 +1,80 @@
+"""The tables of a storage, and the JSON that their rows hold. docs/reference/storage.md describes both."""
+
+from __future__ import annotations
+
+import json
+import zlib
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import BigInteger, Column, Integer, MetaData, Table, Text
+
+from ridgewalk.storage.values import SettingCodec
+from ridgewalk.trial import State
+
+VERSION = 1
+
+metadata = MetaData()
+formats = Table("ridgewalk_format", metadata, Column("version", Integer, nullable=False))
+studies = Table(
+    "ridgewalk_studies",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("name", Text, nullable=False, unique=True),
+    Column("json", Text, nullable=False),
+    Column("checksum", BigInteger, nullable=False),
+)
+changes = Table(
+    "ridgewalk_changes",
+    metadata,
+    Column("study", Integer, primary_key=True),
+    Column("revision", Integer, primary_key=True),
+    Column("json", Text, nullable=False),
+    Column("checksum", BigInteger, nullable=False),
+)
+heartbeats = Table(
+    "ridgewalk_heartbeats",
+    metadata,
+    Column("runner", Text, primary_key=True),
+    Column("seen", BigInteger, nullable=False),
+)
+
+
+def seal(document: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a document's columns. As ASCII text, every number and character survives both databases."""
+    text = json.dumps(document, separators=(",", ":"))
+    return {"json": text, "checksum": zlib.crc32(text.encode())}
+
+
+def unseal(text: str, checksum: int) -> dict[str, Any]:
+    """Undo `seal`, or raise ValueError."""
+    if not isinstance(text, str) or zlib.crc32(text.encode()) != checksum:
+        raise ValueError("a record does not match its checksum")
+    return dict(json.loads(text))
+
+
+def change_to_json(number: int, change: Mapping[str, Any], codec: SettingCodec) -> dict[str, Any]:
+    """Return the stored form of a change to a trial."""
+    stored = {"number": number, **change}
+    if "params" in change:
+        stored["params"] = codec.encode(change["params"])
+    for name in ("started", "finished"):
+        if name in change:
+            stored[name] = change[name].isoformat()
+    return stored
+
+
+def change_from_json(stored: Mapping[str, Any], codec: SettingCodec) -> tuple[int, dict[str, Any]]:
+    """Undo `change_to_json`."""
+    change = dict(stored)
+    if "params" in change:
+        change["params"] = codec.decode(change["params"])
+    if "state" in change:
+        change["state"] = State(change["state"])
+    if "steps" in change:
+        change["steps"] = tuple(map(tuple, change["steps"]))
+    for name in ("started", "finished"):
+        if name in change:
+            change[name] = datetime.fromisoformat(change[name])
+    return change.pop("number"), change
