@@ -1,0 +1,266 @@
+"""What every basis and every term provides."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields, replace
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from ridgewalk.regression.columns import Column
+from ridgewalk.regression.data import Data, Ranges
+from ridgewalk.regression.extended import Array, Pair, like
+from ridgewalk.regression.syntax import Syntax
+
+Pieces = tuple[float, list[tuple[float, str]]]
+
+
+class Term(ABC):
+    """A group of basis functions fixed to a table, in a well-conditioned *inner* form.
+
+    The solver sees only inner functions and their weights. `to_user` turns the weights into the
+    coefficients of the functions that `labels` names.
+    """
+
+    # Whether each penalty is multiplied by the variance of its function over the data.
+    standardized: ClassVar[bool] = False
+
+    @property
+    @abstractmethod
+    def size(self) -> int:
+        """The number of functions."""
+
+    @abstractmethod
+    def fill(self, X: Array, out: Array) -> None:
+        """Write the inner functions of the rows X (n, columns) into out (size, n)."""
+
+    @abstractmethod
+    def labels(self, syntax: Syntax) -> list[str]:
+        """Spell the user's functions."""
+
+    @property
+    def follows_range(self) -> bool:
+        """Whether the inner functions, though not their span, depend on the ranges of the columns."""
+        return False
+
+    def values(self, X: Array) -> Array:
+        out = np.empty((self.size, len(X)))
+        self.fill(X, out)
+        return out
+
+    def apply(self, X: Array, weights: Array) -> Array:
+        """Return the weighted sum of the functions, (n, targets), for weights (size, targets)."""
+        return np.asarray(self.values(X).T @ weights)
+
+    def rounding(self, X: Array, values: Array) -> Array | float:
+        """Return the exact functions minus their rounded `values`, where that is known."""
+        return 0.0
+
+    def penalty(self) -> Array:
+        """Return d, such that the scaled penalty is Σ d w²."""
+        return np.ones(self.size)
+
+    def to_user(self, weights: Array) -> Pair:
+        """Return the constant and the user's coefficients, for (size, m) floats or Decimals."""
+        return weights[0] * 0, weights
+
+    def raw_penalty(self) -> Array | None:
+        """Return d, if the squared user's coefficients sum to Σ d w²."""
+        return np.ones(self.size)
+
+    def write(self, weights: Array, syntax: Syntax) -> Pieces:
+        """Return a constant and (factor, expression) pairs that add up to `apply`, for 1-D weights."""
+        constant, coefficients = self.to_user(weights[:, None])
+        return constant[0], list(zip(coefficients[:, 0], self.labels(syntax), strict=True))
+
+
+@dataclass(frozen=True, eq=False)
+class Mixed(Term):
+    """Combinations of another term's functions, chosen to make a penalty a plain sum of squares."""
+
+    inner: Term
+    mix: Array  # (inner.size, size)
+    conversion: Array  # (1 + inner.size, size): the constant, then the user's coefficients.
+    strengths: Array
+
+    @property
+    def size(self) -> int:
+        return len(self.strengths)
+
+    @property
+    def follows_range(self) -> bool:
+        return self.inner.follows_range
+
+    def fill(self, X: Array, out: Array) -> None:
+        np.matmul(self.mix.T, self.inner.values(X), out=out)
+
+    def labels(self, syntax: Syntax) -> list[str]:
+        return self.inner.labels(syntax)
+
+    def apply(self, X: Array, weights: Array) -> Array:
+        return self.inner.apply(X, self.mix @ weights)
+
+    def penalty(self) -> Array:
+        return self.strengths
+
+    def to_user(self, weights: Array) -> Pair:
+        converted = like(self.conversion @ weights.astype(float), weights)
+        return converted[0], converted[1:]
+
+    def write(self, weights: Array, syntax: Syntax) -> Pieces:
+        return self.inner.write(self.mix @ weights, syntax)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What a basis may look at when it is fixed to a table."""
+
+    data: Data
+    ranges: Ranges
+    intercept: bool
+
+
+@dataclass(repr=False, eq=False)
+class Basis(ABC):
+    """A family of functions of the input columns. Join bases with `+`."""
+
+    columns: Sequence[int | str] | int | str | None = field(default=None, kw_only=True)
+    strength: float = field(default=1.0, kw_only=True)
+
+    # Whether category columns enter the functions themselves, and so need no indicators.
+    reads_categories: ClassVar[bool] = False
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.strength, Real) and 0 <= self.strength < math.inf):
+            raise ValueError(
+                f"strength multiplies the penalty, so it must be 0 or more, not {self.strength!r}."
+            )
+
+    @abstractmethod
+    def count(self, columns: Sequence[Column]) -> int:
+        """Return the most functions that the basis can have on these columns, without making them."""
+
+    @abstractmethod
+    def bind(self, columns: list[int], layout: Layout) -> list[Term]:
+        """Fix the basis to some columns of a table. No setting is "auto" by now."""
+
+    def choices(self, columns: list[int], data: Data) -> dict[str, Any]:
+        """Return what to try for each "auto" setting: a list, simplest first, or a Real."""
+        return {}
+
+    def unstreamable(self) -> str | None:
+        """Return what to set so that the functions do not depend on the data, if they do."""
+        return None
+
+    @property
+    def parts(self) -> tuple["Basis", ...]:
+        return (self,)
+
+    def pick(self, columns: Sequence[Column]) -> list[int]:
+        """Return the positions of the columns that the basis was asked to use."""
+        if self.columns is None:
+            return list(range(len(columns)))
+        wanted = [self.columns] if isinstance(self.columns, str | int | np.integer) else self.columns
+        picked = [self._position(key, columns) for key in wanted]
+        if len(set(picked)) < len(picked):
+            raise ValueError(f"{self!r} names a column twice. List each one once.")
+        return picked
+
+    def _position(self, key: Any, columns: Sequence[Column]) -> int:
+        if is_count(key, -len(columns)) and key < len(columns):
+            return int(key) % len(columns)
+        names = [column.name for column in columns]
+        if key not in names:
+            raise ValueError(
+                f"{type(self).__name__} asks for the column {key!r}, which X lacks. "
+                f"Use a position below {len(names)}, or one of the names {names[:20]}."
+            )
+        return names.index(key)
+
+    def __add__(self, other: "Basis") -> "Sum":
+        if not isinstance(other, Basis):
+            return NotImplemented
+        return Sum((*self.parts, *other.parts))
+
+    def __repr__(self) -> str:
+        ordered = sorted(fields(self), key=lambda entry: entry.name in ("columns", "strength"))
+        settings = [(entry.name, getattr(self, entry.name), entry.default) for entry in ordered]
+        shown = [f"{name}={_short(value)}" for name, value, usual in settings if repr(value) != repr(usual)]
+        return f"{type(self).__name__}({', '.join(shown)})"
+
+    def settings(self) -> list[tuple[type, dict[str, Any]]]:
+        """Return what the basis is, with arrays as lists, so that two can be compared."""
+        return [
+            (type(part), {k: v.tolist() if hasattr(v, "tolist") else v for k, v in vars(part).items()})
+            for part in self.parts
+        ]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Basis) and self.settings() == other.settings()
+
+    def copy(self) -> Self:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the settings, so that a search can vary one as, say, `basis__degree`."""
+        return {entry.name: getattr(self, entry.name) for entry in fields(self)}
+
+    def set_params(self, **settings: Any) -> Self:
+        """Change settings in place."""
+        vars(self).update(vars(replace(self, **settings)))
+        return self
+
+
+def _short(value: Any) -> str:
+    if isinstance(value, list | tuple | np.ndarray):
+        if len(value) > 12 or (isinstance(value, np.ndarray) and value.ndim > 1):
+            return f"<{len(value)} given>"
+        return f"[{', '.join(map(_short, value))}]"
+    return f"{value:.8g}" if isinstance(value, float) else getattr(value, "__name__", repr(value))
+
+
+@dataclass(repr=False, eq=False)
+class Sum(Basis):
+    """Several bases side by side, as `+` makes them."""
+
+    bases: tuple[Basis, ...] = ()
+
+    @property
+    def parts(self) -> tuple[Basis, ...]:
+        return self.bases
+
+    def count(self, columns: Sequence[Column]) -> int:
+        raise TypeError("A sum is counted part by part.")
+
+    def bind(self, columns: list[int], layout: Layout) -> list[Term]:
+        raise TypeError("A sum is bound part by part.")
+
+    def __repr__(self) -> str:
+        return " + ".join(map(repr, self.bases)) or "a constant"
+
+
+def is_auto(value: Any) -> bool:
+    return isinstance(value, str) and value == "auto"
+
+
+def is_count(value: Any, least: int) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= least
+
+
+def finite_array(value: Any) -> Array:
+    """Return a setting as an array of floats; an empty one if it is anything but finite numbers."""
+    try:
+        array = np.asarray(value, dtype=float)
+    except (TypeError, ValueError):
+        return np.empty(0)
+    return array if np.isfinite(array).all() and not isinstance(value, str) else np.empty(0)
+
+
+def middle_and_half(low: Array, high: Array) -> Pair:
+    """Return the middle of each range and half its length, or 1 where it has none."""
+    half = (high - low) / 2
+    return low + half, half + (half == 0)

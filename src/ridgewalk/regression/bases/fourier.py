@@ -1,0 +1,100 @@
+"""Sines and cosines."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from ridgewalk.regression.bases.base import Basis, Layout, Term, finite_array, is_auto, is_count
+from ridgewalk.regression.columns import Column
+from ridgewalk.regression.data import Data
+from ridgewalk.regression.extended import Array
+from ridgewalk.regression.syntax import Syntax
+
+MOST_AUTO_HARMONICS = 12
+
+
+@dataclass(repr=False, eq=False)
+class Fourier(Basis):
+    """A repeating shape in each column: sin and cos of 2πkx / period, for k = 1 to `harmonics`.
+
+    The scaled penalty is Σ k² (aₖ² + bₖ²). Beyond the data the shape repeats for ever.
+
+    Parameters
+    ----------
+    harmonics : int or "auto"
+    period : float or "auto"
+        In the units of the column; days for a date. "auto" finds one for each column.
+    columns, strength
+        As for `Linear`.
+    """
+
+    harmonics: int | Literal["auto"] = "auto"
+    period: float | Literal["auto"] = "auto"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not (is_auto(self.harmonics) or is_count(self.harmonics, 1)):
+            raise ValueError(f'harmonics must be "auto" or a whole number from 1, not {self.harmonics!r}.')
+        period = finite_array(self.period)
+        if not (is_auto(self.period) or (period.ndim == 0 and period > 0)):
+            raise ValueError(
+                f'period must be "auto" or a positive number (days for dates), not {self.period!r}.'
+            )
+
+    def count(self, columns: Sequence[Column]) -> int:
+        return 2 * int(self.harmonics) * len(columns)
+
+    def choices(self, columns: list[int], data: Data) -> dict[str, Any]:
+        return {"harmonics": list(range(1, MOST_AUTO_HARMONICS + 1))} if is_auto(self.harmonics) else {}
+
+    def unstreamable(self) -> str | None:
+        return "period= a number" if is_auto(self.period) else None
+
+    def bind(self, columns: list[int], layout: Layout) -> list[Term]:
+        period = float(self.period)
+        # Whole periods are taken off a far-away column, so that its phase keeps its digits.
+        turns = [round(layout.ranges.low[column] / period) for column in columns]
+        return [
+            Waves(column, period, int(self.harmonics), period * turn if abs(turn) > 1_000 else 0.0)
+            for column, turn in zip(columns, turns, strict=True)
+        ]
+
+
+@dataclass(frozen=True, eq=False)
+class Waves(Term):
+    """The sine and then the cosine of each harmonic."""
+
+    column: int
+    period: float
+    harmonics: int
+    origin: float
+
+    @property
+    def size(self) -> int:
+        return 2 * self.harmonics
+
+    @property
+    def follows_range(self) -> bool:
+        return True
+
+    def fill(self, X: Array, out: Array) -> None:
+        turns = (X[:, self.column] - self.origin) / self.period
+        angle = math.tau * (turns - np.rint(turns))
+        wave = first = np.cos(angle) + 1j * np.sin(angle)
+        for k in range(self.harmonics):
+            out[2 * k], out[2 * k + 1] = wave.imag, wave.real
+            wave = wave * first
+
+    def penalty(self) -> Array:
+        return np.repeat(np.arange(1.0, self.harmonics + 1) ** 2, 2)
+
+    def labels(self, syntax: Syntax) -> list[str]:
+        x = syntax.shifted(self.column, self.origin)
+        return [
+            syntax.call(wave, f"{syntax.number(math.tau * k / self.period)}*{x}")
+            for k in range(1, self.harmonics + 1)
+            for wave in ("sin", "cos")
+        ]

@@ -1,0 +1,199 @@
+"""Gaussian bumps over one column or several at once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+from scipy.linalg import lapack
+
+from ridgewalk.regression.bases.base import (
+    Basis,
+    Layout,
+    Mixed,
+    Pieces,
+    Term,
+    finite_array,
+    is_auto,
+    is_count,
+)
+from ridgewalk.regression.columns import Column
+from ridgewalk.regression.data import Data
+from ridgewalk.regression.extended import Array
+from ridgewalk.regression.syntax import Syntax
+from ridgewalk.space import Real
+
+# Added to the bumps' overlap matrix, which bounds the cancellation among their coefficients.
+JITTER = 1e-8
+_AUTO_CENTERS = [3, 5, 8, 12, 18, 27, 40, 60, 90, 135, 200]
+
+
+@dataclass(repr=False, eq=False)
+class Gaussian(Basis):
+    """Bumps exp(-½ Σ ((x - center) / width)²), summed over the columns together, so they interact.
+
+    The scaled penalty is cᵀKc, where K holds each bump's value at every center; the fit is then a
+    Gaussian process through the centers. Beyond the data the bumps fade to nothing.
+
+    Parameters
+    ----------
+    centers : int, array (count, columns) or "auto"
+        A number of centers is spread over the rows of the data, each as far from the rest as can be.
+    width : float, one float for each column, or "auto"
+        In the units of the column. Two different categories are a distance of 1 apart.
+    bend : list, optional
+        For each column None, or (origin, scale) to measure distance along
+        scale * asinh((x - origin) / scale), which suits a column with a long tail.
+    columns, strength
+        As for `Linear`.
+    """
+
+    centers: Any = "auto"
+    width: float | Sequence[float] | Literal["auto"] = "auto"
+    bend: Sequence[tuple[float, float] | None] | None = field(default=None, kw_only=True)
+
+    reads_categories: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        centers, width = finite_array(self.centers), finite_array(self.width)
+        if not (
+            is_auto(self.centers) or is_count(self.centers, 1) or (centers.size and centers.ndim in (1, 2))
+        ):
+            raise ValueError(f'centers must be "auto", a number from 1, or positions, not {self.centers!r}.')
+        if not (is_auto(self.width) or (width.size and width.ndim < 2 and width.min() > 0)):
+            raise ValueError(
+                f'width must be "auto" or positive, for all columns or each, not {self.width!r}.'
+            )
+
+    def count(self, columns: Sequence[Column]) -> int:
+        return len(self.centers) if np.ndim(self.centers) else int(self.centers)
+
+    def choices(self, columns: list[int], data: Data) -> dict[str, Any]:
+        choices: dict[str, Any] = {}
+        if is_auto(self.centers):
+            counts = [count for count in _AUTO_CENTERS if count <= max(len(data) / 2, _AUTO_CENTERS[1])]
+            choices["centers"] = counts
+        if is_auto(self.width):
+            choices["width"] = Real(0.02, 2.0 * len(columns) ** 0.5, log=True)
+        return choices
+
+    def with_relative_width(self, width: float | Array, columns: list[int], data: Data) -> "Gaussian":
+        """Return the basis with its widths given as fractions of each column's range."""
+        return replace(self, width=(width * self._blank(columns, data).spans(data.X)).tolist())
+
+    def unstreamable(self) -> str | None:
+        return None if np.ndim(self.centers) else "centers=[positions]"
+
+    def _blank(self, columns: list[int], data: Data) -> "Bumps":
+        bend = np.array([pair or (0.0, 0.0) for pair in self.bend or [None] * len(columns)], dtype=float)
+        if bend.shape != (len(columns), 2):
+            raise ValueError(f"bend needs None or (origin, scale) for each of the {len(columns)} columns.")
+        labelled = np.array([bool(data.columns[column].categories) for column in columns])
+        return Bumps(np.array(columns), labelled, *bend.T, np.ones(len(columns)), np.empty((0, len(columns))))
+
+    def bumps(self, columns: list[int], data: Data) -> "Bumps":
+        """Return the plain bumps, placed on the data."""
+        width, centers = finite_array(self.width), finite_array(self.centers)
+        if width.size not in (1, len(columns)) or (
+            centers.ndim and centers.size != len(centers) * len(columns)
+        ):
+            raise ValueError(f"{self!r} is used on {len(columns)} columns; give widths and centers for each.")
+        bumps = replace(self._blank(columns, data), width=np.broadcast_to(width, len(columns)))
+        if not centers.ndim:
+            centers = bumps.spread(data.X, int(self.centers))
+        return replace(bumps, centers=centers.reshape(len(centers), -1))
+
+    def bind(self, columns: list[int], layout: Layout) -> list[Term]:
+        bumps = self.bumps(columns, layout.data)
+        overlap = bumps.overlap() + JITTER * np.eye(bumps.size)
+        mix = lapack.dtrtri(np.linalg.cholesky(overlap).T)[0]
+        return [Mixed(bumps, mix, np.vstack([np.zeros(bumps.size), mix]), np.ones(bumps.size))]
+
+
+@dataclass(frozen=True, eq=False)
+class Bumps(Term):
+    """One bump at each row of `centers`, which are in the units of the data."""
+
+    columns: Array
+    labelled: Array  # Which columns hold categories.
+    origin: Array
+    bend: Array  # Zero where a column is straight.
+    width: Array
+    centers: Array
+
+    @property
+    def size(self) -> int:
+        return len(self.centers)
+
+    def coordinates(self, points: Array) -> Array:
+        """Return points (n, own columns) along the bent axes."""
+        points = np.array(points, dtype=float)
+        bent = self.bend != 0
+        points[:, bent] = self.bend[bent] * np.arcsinh(
+            (points[:, bent] - self.origin[bent]) / self.bend[bent]
+        )
+        return points
+
+    def spans(self, X: Array) -> Array:
+        spans = np.ptp(self.coordinates(X[:, self.columns]), axis=0)
+        return np.where(self.labelled | (spans == 0), 1.0, spans)
+
+    def spread(self, X: Array, count: int) -> Array:
+        """Pick up to `count` rows, each the farthest from those before it."""
+        # Sorting and rounding make ties fall the same way in any row order and any units.
+        points = np.asarray(X[:, self.columns], dtype=float)
+        points = points[np.lexsort(points.T)]
+        along = self.coordinates(points)
+        along = np.ascontiguousarray(((along - along[0]) / self.width).T)
+        cap = np.where(self.labelled, self.width**-2.0, np.inf)[:, None]
+        nearest = np.full(len(points), np.inf)
+        picked = [0]
+        while len(picked) < count:
+            np.minimum(
+                nearest, np.minimum((along - along[:, picked[-1], None]) ** 2, cap).sum(0), out=nearest
+            )
+            if not (farthest := nearest.max()):
+                break
+            picked.append(int(np.argmax(nearest >= farthest * (1 - 1e-5))))
+        return points[picked]
+
+    def _at(self, points: Array, out: Array | None = None) -> Array:
+        centers, points = self.coordinates(self.centers), self.coordinates(points)
+        scale = ~self.labelled / self.width
+        a, b = (centers - centers.mean(0)) * scale, (points - centers.mean(0)) * scale
+        # -½|a - b|² as one matrix product.
+        left = np.column_stack([a, -0.5 * (a * a).sum(1), np.ones(len(a))])
+        right = np.column_stack([b, np.ones(len(b)), -0.5 * (b * b).sum(1)])
+        exponent = np.matmul(left, right.T, out=out)
+        for j in np.flatnonzero(self.labelled):
+            exponent -= (centers[:, j, None] != points[:, j]) * (0.5 / self.width[j] ** 2)
+        # Tails are cut off far below rounding, as products of denormal numbers are very slow.
+        return np.asarray(np.exp(np.maximum(exponent, -100, out=exponent), out=exponent))
+
+    def overlap(self) -> Array:
+        return self._at(self.centers)
+
+    def fill(self, X: Array, out: Array) -> None:
+        self._at(X[:, self.columns], out)
+
+    def labels(self, syntax: Syntax) -> list[str]:
+        names = ", ".join(syntax.variable(column) for column in self.columns)
+        return [f"bump{i + 1}({names})" for i in range(self.size)]
+
+    def _distance(self, j: int, center: float, syntax: Syntax) -> str:
+        column, width = self.columns[j], self.width[j]
+        if self.labelled[j]:
+            return f"(1 - {syntax.equals(column, int(center))})*{syntax.number(width**-2.0)}"
+        x = syntax.variable(column)
+        if bend := self.bend[j]:
+            x = syntax.call("arcsinh", f"{syntax.minus(x, self.origin[j])}/{syntax.number(bend)}")
+            center, width = center / bend, width / abs(bend)
+        return syntax.power(f"({syntax.minus(x, center)}/{syntax.number(width)})", 2)
+
+    def write(self, weights: Array, syntax: Syntax) -> Pieces:
+        sums = [
+            " + ".join(self._distance(j, value, syntax) for j, value in enumerate(center))
+            for center in self.coordinates(self.centers)
+        ]
+        return 0.0, [(w, syntax.call("exp", f"-0.5*({text})")) for w, text in zip(weights, sums, strict=True)]

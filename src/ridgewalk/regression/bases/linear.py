@@ -1,0 +1,133 @@
+"""Straight lines, and indicators of categories."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from ridgewalk.regression.bases.base import Basis, Layout, Pieces, Term, middle_and_half
+from ridgewalk.regression.columns import UNSEEN, Column
+from ridgewalk.regression.extended import Array, Pair, like, power_of_two_above, two_sum
+from ridgewalk.regression.syntax import Syntax
+
+
+@dataclass(repr=False, eq=False)
+class Linear(Basis):
+    """One slope for each column.
+
+    The scaled penalty is Σ (slope × standard deviation of its column)², which is ridge regression
+    on standardized columns. Beyond the data the line continues.
+
+    Parameters
+    ----------
+    columns : list of names or positions, optional
+        The columns to use; all by default. With this and every other basis, a text or category
+        column gets one coefficient for each label but the first.
+    strength : float
+        Multiplies this basis's share of the penalty.
+    """
+
+    def count(self, columns: Sequence[Column]) -> int:
+        return len(columns)
+
+    def bind(self, columns: list[int], layout: Layout) -> list[Term]:
+        index = np.array(columns)
+        middle, half = middle_and_half(layout.ranges.low[index], layout.ranges.high[index])
+        if layout.intercept:
+            # A column that lies about zero is left where it is, which saves copying it.
+            near_zero = np.abs(middle) < 0.6 * (layout.ranges.high - layout.ranges.low)[index]
+            middle[near_zero] = 0
+            return [Slopes(index, middle, power_of_two_above(half))]
+        return [Slopes(index, np.zeros(len(index)), power_of_two_above(np.abs(middle) + half))]
+
+
+@dataclass(frozen=True, eq=False)
+class Slopes(Term):
+    """(x - origin) / scale for each column, where scale is a power of two."""
+
+    columns: Array
+    origin: Array
+    scale: Array
+    standardized: ClassVar[bool] = True
+
+    @property
+    def size(self) -> int:
+        return len(self.columns)
+
+    @property
+    def follows_range(self) -> bool:
+        return True
+
+    def _own(self, X: Array) -> Array:
+        whole = X.shape[1] == self.size and (self.columns[1:] > self.columns[:-1]).all()
+        return X if whole else X[:, self.columns]
+
+    def centred(self, X: Array) -> Array:
+        """Return x - origin, (n, size), which is X itself where nothing needs moving."""
+        return self._own(X) - self.origin if self.origin.any() else self._own(X)
+
+    def fill(self, X: Array, out: Array) -> None:
+        np.multiply(self.centred(X).T, 1 / self.scale[:, None], out=out)
+
+    def apply(self, X: Array, weights: Array) -> Array:
+        return np.asarray(self.centred(X) @ (weights / self.scale[:, None]))
+
+    def rounding(self, X: Array, values: Array) -> Array | float:
+        if not self.origin.any():
+            return 0.0
+        return np.asarray(two_sum(self._own(X), -self.origin)[1] / self.scale).T
+
+    def to_user(self, weights: Array) -> Pair:
+        slopes = weights / like(self.scale, weights)[:, None]
+        return -like(self.origin, weights) @ slopes, slopes
+
+    def raw_penalty(self) -> Array:
+        return np.asarray(self.scale**-2.0)
+
+    def labels(self, syntax: Syntax) -> list[str]:
+        return [syntax.variable(column) for column in self.columns]
+
+    def write(self, weights: Array, syntax: Syntax) -> Pieces:
+        slopes = weights / self.scale
+        # Far from zero, slope * x would cancel against the constant and lose digits.
+        kept = np.where(np.abs(self.origin) > 1e3 * self.scale, self.origin, 0)
+        texts = [syntax.shifted(column, origin) for column, origin in zip(self.columns, kept, strict=True)]
+        return float((kept - self.origin) @ slopes), list(zip(slopes, texts, strict=True))
+
+
+@dataclass(frozen=True, eq=False)
+class Levels(Term):
+    """The effect of each label of a category column, against the first if there is an intercept.
+
+    The inner functions are orthonormal contrasts, so the scaled penalty, Σ (effect - mean effect)²,
+    favours no label.
+    """
+
+    column: int
+    count: int
+    has_reference: bool
+
+    @property
+    def size(self) -> int:
+        return self.count - self.has_reference
+
+    @property
+    def _shared(self) -> float:
+        return 1 / (1 + math.sqrt(self.count)) if self.has_reference else 0.0
+
+    def fill(self, X: Array, out: Array) -> None:
+        codes = X[:, self.column]
+        np.equal(np.arange(int(self.has_reference), self.count)[:, None], codes, out=out)
+        out[:, codes == UNSEEN] = 1 / self.count
+        out += self._shared * out.sum(axis=0)
+
+    def to_user(self, weights: Array) -> Pair:
+        return weights[0] * 0, weights + like(np.array([self._shared]), weights) * weights.sum(axis=0)
+
+    def raw_penalty(self) -> Array | None:
+        return None if self.has_reference else np.ones(self.size)
+
+    def labels(self, syntax: Syntax) -> list[str]:
+        return [syntax.equals(self.column, code) for code in range(self.has_reference, self.count)]

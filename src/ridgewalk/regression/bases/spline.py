@@ -1,0 +1,178 @@
+"""Natural cubic splines."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+from scipy.interpolate import PPoly
+
+from ridgewalk.regression.bases.base import Basis, Layout, Pieces, Term, finite_array, is_auto, is_count
+from ridgewalk.regression.columns import Column
+from ridgewalk.regression.data import Data
+from ridgewalk.regression.extended import Array, Pair, like
+from ridgewalk.regression.syntax import Syntax
+
+MAX_KNOTS = 2_000
+_AUTO_KNOTS = [2, 3, 4, 5, 6, 8, 10, 13, 16, 20, 25, 32, 40, 50]
+GAMMA = 2.0
+
+
+@dataclass(repr=False, eq=False)
+class Spline(Basis):
+    """A smooth curve in each column: cubic between knots, and a straight line beyond the outer ones.
+
+    Each coefficient is the height of the curve at a knot, above its height at the first. The scaled
+    penalty is the curvature ∫ f''(u)² du, with the knots' range scaled to 1 and each interval
+    weighted by the square of its length over the mean length, so that the curve may bend more where
+    the data are dense. A straight line is not penalized.
+
+    Parameters
+    ----------
+    knots : int, list of positions, or "auto"
+        A number of knots, both ends included, is spread evenly over the column's distinct values.
+    columns, strength
+        As for `Linear`.
+    """
+
+    knots: int | Sequence[float] | Literal["auto"] = "auto"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if is_auto(self.knots):
+            return
+        positions = finite_array(self.knots)
+        valid = is_count(self.knots, 2) or (positions.ndim == 1 and len(np.unique(positions)) >= 2)
+        if not valid or self._knot_count() > MAX_KNOTS:
+            raise ValueError(
+                f'knots must be "auto", a number from 2 to {MAX_KNOTS:,}, or a list of as many positions '
+                f"(both ends included), not {self.knots!r}."
+            )
+
+    def _knot_count(self) -> int:
+        return np.size(self.knots) if np.ndim(self.knots) else int(self.knots)  # type: ignore[arg-type]
+
+    def count(self, columns: Sequence[Column]) -> int:
+        return len(columns) * (self._knot_count() - 1)
+
+    def choices(self, columns: list[int], data: Data) -> dict[str, Any]:
+        return {"knots": _AUTO_KNOTS} if is_auto(self.knots) else {}
+
+    def unstreamable(self) -> str | None:
+        return None if np.ndim(self.knots) else "knots=[positions]"
+
+    def bind(self, columns: list[int], layout: Layout) -> list[Term]:
+        return [_curve(column, self._positions(layout.data.column(column))) for column in columns]
+
+    def _positions(self, x: Array) -> Array:
+        if np.ndim(self.knots):
+            return np.unique(finite_array(self.knots))
+        distinct = np.unique(x)
+        if len(distinct) == 1:
+            return np.array([x[0], x[0] + max(abs(x[0]), 1.0)])
+        ranks = np.linspace(0, len(distinct) - 1, min(self._knot_count(), len(distinct)))
+        return np.unique(np.interp(ranks, np.arange(len(distinct)), distinct))
+
+
+def _curvature_map(steps: Array) -> Array:
+    """Return the matrix that takes heights at the knots to second derivatives at the inner knots."""
+    slopes = np.diff(np.eye(len(steps) + 1), axis=0) / steps[:, None]
+    return np.asarray(np.linalg.solve(_hat_products(steps), np.diff(slopes, axis=0)))
+
+
+def _hat_products(lengths: Array) -> Array:
+    """Return the integrals of products of the piecewise linear functions that peak at inner knots."""
+    size = len(lengths) - 1
+    products = np.diag((lengths[:-1] + lengths[1:]) / 3)
+    products.flat[1 :: size + 1] = products.flat[size :: size + 1] = lengths[1:-1] / 6
+    return products
+
+
+def _curve(column: int, knots: Array) -> "Curve":
+    u = (knots - knots[0]) / (knots[-1] - knots[0])
+    line = (u - u.mean())[:, None]
+    if len(knots) == 2:
+        return Curve(column, knots, line, np.zeros(1))
+    steps = np.diff(u)
+    root = np.linalg.cholesky(_hat_products(steps * (steps * len(steps)) ** GAMMA)).T @ _curvature_map(steps)
+    # The penalty's eigenvectors are orthonormal over the knots, hence nearly so over the data.
+    bends = np.linalg.qr(np.column_stack([np.ones(len(u)), u]), mode="complete")[0][:, 2:]
+    _, roughness, directions = np.linalg.svd(root @ bends)
+    heights = np.hstack([line, bends @ directions[::-1].T])
+    return Curve(column, knots, heights, np.append(0.0, roughness[::-1] ** 2))
+
+
+@dataclass(frozen=True, eq=False)
+class Curve(Term):
+    """Natural splines through the columns of `heights` (knots, size), smoothest first."""
+
+    column: int
+    knots: Array
+    heights: Array
+    roughness: Array
+
+    @property
+    def size(self) -> int:
+        return len(self.roughness)
+
+    @property
+    def _span(self) -> float:
+        return float(self.knots[-1] - self.knots[0])
+
+    @cached_property
+    def _pieces(self) -> Array:
+        """(4, knots + 1, size): each piece as a cubic in (x - its start) / span, highest power first."""
+        steps = np.diff(self.knots) / self._span
+        second = np.zeros_like(self.heights)
+        if len(steps) > 1:
+            second[1:-1] = _curvature_map(steps) @ self.heights
+        h = steps[:, None]
+        chords = np.diff(self.heights, axis=0) / h
+        pieces = np.zeros((4, len(self.knots) + 1, self.size))
+        pieces[0, 1:-1] = np.diff(second, axis=0) / (6 * h)
+        pieces[1, 1:] = second / 2
+        pieces[2, 1:-1] = chords - h * (2 * second[:-1] + second[1:]) / 6
+        pieces[2, -1] = chords[-1] + h[-1] * second[-2] / 6
+        pieces[3, 1:] = self.heights
+        pieces[2:, 0] = pieces[2:, 1]
+        return pieces
+
+    def _evaluate(self, X: Array, pieces: Array) -> Array:
+        u = (self.knots - self.knots[0]) / self._span
+        # The two straight ends are pieces of no length, which PPoly extends outwards.
+        breaks = np.concatenate([[0.0], u, [2.0]])
+        return np.asarray(
+            PPoly.construct_fast(pieces, breaks)((X[:, self.column] - self.knots[0]) / self._span)
+        )
+
+    def fill(self, X: Array, out: Array) -> None:
+        out[:] = self._evaluate(X, self._pieces).T
+
+    def apply(self, X: Array, weights: Array) -> Array:
+        return self._evaluate(X, self._pieces @ weights)
+
+    def penalty(self) -> Array:
+        return self.roughness
+
+    def raw_penalty(self) -> None:
+        return None
+
+    def to_user(self, weights: Array) -> Pair:
+        heights = like(self.heights @ weights.astype(float), weights)
+        return heights[0], heights[1:] - heights[0]
+
+    def labels(self, syntax: Syntax) -> list[str]:
+        return [f"spline({syntax.variable(self.column)} = {syntax.number(knot)})" for knot in self.knots[1:]]
+
+    def write(self, weights: Array, syntax: Syntax) -> Pieces:
+        x = syntax.variable(self.column)
+        edges = [syntax.number(knot) for knot in self.knots]
+        terms = []
+        for i, cubic in enumerate((self._pieces @ weights).T):
+            u = f"({syntax.shifted(self.column, self.knots[max(i - 1, 0)])}/{syntax.number(self._span)})"
+            powers = [(cubic[3 - k], syntax.power(u, k)) for k in (1, 2, 3) if cubic[3 - k]]
+            inside = [f"({x} >= {edges[i - 1]})"] if i else []
+            inside += [f"({x} < {edges[i]})"] if i < len(edges) else []
+            terms.append((1.0, "*".join([f"({syntax.total(cubic[3], powers)})", *inside])))
+        return 0.0, terms

@@ -1,0 +1,140 @@
+"""Least squares on a basis that the user names."""
+
+from collections.abc import Callable, Sequence
+from types import MethodType
+from typing import Any, Literal, Self
+
+from ridgewalk.regression.bases import Basis, Linear
+from ridgewalk.regression.bases.base import is_auto
+from ridgewalk.regression.columns import as_table
+from ridgewalk.regression.data import Data, read_data
+from ridgewalk.regression.fitting import Options, extend, fit_basis
+from ridgewalk.regression.model import Regressor
+from ridgewalk.regression.selection import resolve
+
+
+def _require_streamable(model: "BasisRegressor") -> None:
+    """Raise the reason, if batches could not add up to one fit."""
+    if hasattr(model.alpha, "__len__") and not is_auto(model.alpha):
+        raise AttributeError(
+            'Leave-one-out needs all rows at once. For partial_fit, use one alpha or "auto".'
+        )
+    for part in model.basis.parts if isinstance(model.basis, Basis) else ():
+        open_settings = [f"{name}=" for name, value in vars(part).items() if is_auto(value)]
+        if remedy := part.unstreamable() or ", ".join(open_settings):
+            raise AttributeError(
+                f"{part!r} is placed using all rows at once. For partial_fit, give {remedy}."
+            )
+
+
+class _IfStreamable:
+    """Hides a method from hasattr, as scikit-learn's available_if does, but with the reason in the error."""
+
+    def __init__(self, method: Callable[..., Any]) -> None:
+        self.method = method
+
+    def __get__(self, model: "BasisRegressor | None", owner: type | None = None) -> Callable[..., Any]:
+        if model is None:
+            return self.method
+        _require_streamable(model)
+        return MethodType(self.method, model)
+
+
+class BasisRegressor(Regressor):
+    """Least squares on a basis: minimizes Σ wᵢrᵢ² + alpha × P(f), with the intercept free.
+
+    Parameters
+    ----------
+    basis : Basis, optional
+        `Linear`, `Polynomial`, `Spline`, `Fourier`, `Gaussian`, `Functions`, or a sum of them.
+        Linear by default.
+    alpha : float, list of floats or "auto"
+        The penalty. A list is searched by exact leave-one-out; "auto" maximizes the marginal
+        likelihood. The default is plain least squares.
+    penalty : {"scaled", "raw"}
+        "scaled" is each basis's own P, which does not depend on the units of X. "raw" is the sum of
+        the squares of `coef_`, as in scikit-learn's Ridge.
+    fit_intercept : bool
+
+    Examples
+    --------
+    >>> model = BasisRegressor(Polynomial(2)).fit([[0], [1], [2], [3]], [1, 2, 5, 10])
+    >>> model.coef_.round(9) + 0
+    array([0., 1.])
+    """
+
+    def __init__(
+        self,
+        basis: Basis | None = None,
+        *,
+        alpha: float | Sequence[float] | Literal["auto"] = 0.0,
+        penalty: Literal["scaled", "raw"] = "scaled",
+        fit_intercept: bool = True,
+    ) -> None:
+        self.basis = basis
+        self.alpha = alpha
+        self.penalty = penalty
+        self.fit_intercept = fit_intercept
+
+    def _settings(self) -> tuple[Basis, Options]:
+        if not (self.basis is None or isinstance(self.basis, Basis)):
+            raise TypeError(
+                f"basis must be like rw.Polynomial(3) or rw.Spline() + rw.Fourier(), not {self.basis!r}."
+            )
+        return self.basis or Linear(), Options.read(self.alpha, self.penalty, self.fit_intercept)
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, yerr: Any = None) -> Self:
+        """Fit the model.
+
+        Parameters
+        ----------
+        X : array (rows, columns), DataFrame or Series
+            A DataFrame may hold numbers, dates, durations, text and categories.
+        y : array (rows,) or (rows, targets)
+        sample_weight : array (rows,), optional
+            Relative inverse variances. A row of weight zero is ignored.
+        yerr : float or array (rows,), optional
+            The standard deviation of each y. The errors then follow from it, and `chi2_` is set.
+        """
+        basis, options = self._settings()
+        table = as_table(X)
+        data = read_data(table, y, sample_weight, yerr)
+        self._keep(fit_basis(resolve(basis, data, options), data, options), table)
+        self._warn_if_collinear()
+        return self
+
+    @_IfStreamable
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, *, yerr: Any = None) -> Self:
+        """Add rows to the fit so far; takes the arguments of `fit`. The result is that of one fit to all.
+
+        The basis must not depend on the data, so give sizes, periods, knots and centers. A category
+        column must declare all its labels from the start, as a pandas Categorical does.
+        """
+        basis, options = self._settings()
+        before = self._fit if self.__sklearn_is_fitted__() else None
+        table = self._same_columns(X) if before else as_table(X)
+        data = read_data(
+            table, y, sample_weight, yerr, before.frame.columns if before else None, keep_unused=True
+        )
+        basis = resolve(basis, data, options)
+        if before:
+            self._require_same_problem(basis, options, data)
+            self._result = extend(before, basis, data, options)
+        else:
+            self._keep(extend(None, basis, data, options), table)
+        if self._result.factor.rows > self._result.design.size:
+            self._warn_if_collinear()
+        return self
+
+    def _require_same_problem(self, basis: Basis, options: Options, data: Data) -> None:
+        before = self._result
+        if (basis, options.raw, options.intercept) != (
+            before.basis,
+            before.design.raw,
+            before.design.intercept,
+        ):
+            raise ValueError("basis, penalty or fit_intercept has changed since the last batch. Start again.")
+        if data.absolute != before.frame.absolute or data.Y.shape[1] != len(before.refined.squares):
+            raise ValueError(
+                "Every batch needs the same number of targets, and either all have yerr or none."
+            )

@@ -1,0 +1,205 @@
+"""What a model knows of its input columns, and how a user's table becomes numbers."""
+
+import sys
+import warnings
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+from sklearn.utils import check_array
+
+from ridgewalk.regression.extended import Array
+
+MAX_CATEGORIES = 2_000
+UNSEEN = -1  # The code of a category that the fit never saw.
+
+Kind = Literal["number", "date", "duration", "category"]
+Label = str | int | float | bool
+
+
+@dataclass(frozen=True)
+class Column:
+    """One input column of a fitted model.
+
+    Attributes
+    ----------
+    name : str
+        The name in the DataFrame; otherwise "x" for a lone column, or "x0", "x1", ...
+    kind : {"number", "date", "duration", "category"}
+    categories : tuple
+        The labels of a category column, the reference level first.
+    low, high, typical
+        The range and the median, as floats, Timestamps or Timedeltas. A category column has no
+        range, and its typical value is the commonest label.
+    """
+
+    name: str
+    kind: Kind = "number"
+    categories: tuple[Label, ...] = ()
+    zone: str | None = None
+    low: Any = None
+    high: Any = None
+    typical: Any = None
+
+    def grid(self, count: int = 200) -> Any:
+        """Return evenly spaced values across the range, or every category, ready for `predict`."""
+        if self.kind == "category":
+            return list(self.categories)
+        return self.low + (self.high - self.low) * np.linspace(0, 1, count)
+
+    def described(self, low: float, high: float, typical: float) -> "Column":
+        """Return this column with its range and typical value, given as encoded numbers."""
+        if self.kind == "category":
+            return replace(self, typical=self.categories[int(typical)])
+        return replace(self, low=self._decode(low), high=self._decode(high), typical=self._decode(typical))
+
+    def _decode(self, number: float) -> Any:
+        if self.kind == "number":
+            return float(number)
+        import pandas as pd
+
+        span = pd.Timedelta(np.timedelta64(round(number * 86_400e6), "us"))
+        return span if self.kind == "duration" else pd.Timestamp("1970-01-01", tz=self.zone) + span
+
+    def encode(self, values: Any, *, fitting: bool = False) -> Array:
+        """Return a pandas Series as floats: codes for categories, and days for dates and durations."""
+        import pandas as pd
+
+        if values.isna().any():
+            raise missing_value(f"Column {self.name!r}", int(np.argmax(values.isna())))
+        if self.kind == "category":
+            return self._codes(values, fitting)
+        try:
+            if self.kind != "number" and values.dtype.kind not in "iuf":
+                values = self._elapsed(values) / pd.Timedelta(days=1)
+            elif values.dtype.kind in "mMc":
+                raise TypeError(f"it holds {values.dtype}")
+            return np.asarray(values.to_numpy(dtype=float))
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"Column {self.name!r} must hold a {self.kind} in each row: {error}") from None
+
+    def _elapsed(self, values: Any) -> Any:
+        import pandas as pd
+
+        if self.kind == "duration":
+            return pd.to_timedelta(values)
+        dates = pd.to_datetime(values, format="ISO8601")
+        if (dates.dt.tz is None) != (self.zone is None):
+            had = "a" if self.zone else "no"
+            raise ValueError(f"the fitted dates had {had} time zone. Use .dt.tz_localize to match them.")
+        return dates - pd.Timestamp("1970-01-01", tz=self.zone)
+
+    def _codes(self, values: Any, fitting: bool) -> Array:
+        rows, found = values.factorize()
+        known = {label: code for code, label in enumerate(self.categories)}
+        # A label such as 4 comes back from a text file as "4", and "4" as 4.
+        known = {str(label): code for label, code in known.items()} | known
+        codes = np.array([known.get(_label(v), known.get(str(v), UNSEEN)) for v in found], dtype=float)
+        if (codes == UNSEEN).any():
+            news = (
+                f"Column {self.name!r} holds {found[np.argmax(codes == UNSEEN)]!r}, which the fit never saw."
+            )
+            if fitting:
+                raise ValueError(f"{news} Declare every label in the first batch, with pd.Categorical.")
+            warnings.warn(f"{news} It is treated as the average category.", stacklevel=2)
+        return np.asarray(codes[rows])
+
+
+def missing_value(where: str, row: int) -> ValueError:
+    return ValueError(
+        f"{where} contains NaN, infinity or a missing value, first in row {row} (counting from 0). "
+        "Drop those rows or fill them in."
+    )
+
+
+def as_table(X: Any) -> Any:
+    """Return X as a DataFrame, or as a 2-D array of real numbers in whatever type they have."""
+    if type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "fiub" and X.size:
+        return X
+    if is_frame(X):
+        if not X.size:
+            raise ValueError(f"X is empty, with shape {X.shape}. Give at least one row and one column.")
+        return X
+    if hasattr(X, "to_frame"):
+        return as_table(X.to_frame())
+    is_dates = isinstance(X, np.ndarray) and X.dtype.kind in "mM"
+    if is_dates or hasattr(X, "columns"):
+        import pandas as pd
+
+        return as_table(pd.DataFrame(X if is_dates else {name: np.asarray(X[name]) for name in X.columns}))
+    if np.ma.is_masked(X):
+        X = X.astype(float).filled(np.nan)
+    try:
+        return check_array(X, dtype=float, ensure_all_finite=False, input_name="X")
+    except ValueError as error:
+        if "could not convert string" in str(error):
+            raise ValueError(f"X holds text ({error}). Pass a DataFrame to use text as categories.") from None
+        raise
+
+
+def is_frame(X: Any) -> bool:
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and isinstance(X, pandas.DataFrame)
+
+
+def find_columns(table: Any, *, keep_unused: bool = False) -> tuple[Column, ...]:
+    """Name each column of a table and decide its kind."""
+    count = table.shape[1]
+    names = ["x"] if count == 1 else [f"x{j}" for j in range(count)]
+    if not is_frame(table):
+        return tuple(map(Column, names))
+    if all(isinstance(name, str) for name in table.columns):
+        names = list(map(str, table.columns))
+    if len(set(names)) < count:
+        twice = next(name for name in names if names.count(name) > 1)
+        raise ValueError(f"X has two columns named {twice!r}. Rename or drop one.")
+    return tuple(
+        Column(name) if dtype.kind in "fiub" else _inspect(name, table.iloc[:, j], keep_unused)
+        for j, (name, dtype) in enumerate(zip(names, table.dtypes, strict=True))
+    )
+
+
+def _inspect(name: str, values: Any, keep_unused: bool) -> Column:
+    import pandas as pd
+
+    held = pd.api.types.infer_dtype(values)
+    if held in ("datetime64", "datetime", "date"):
+        return Column(name, "date", zone="UTC" if getattr(values.iloc[0], "tzinfo", None) else None)
+    if held in ("timedelta64", "timedelta"):
+        return Column(name, "duration")
+    if held in ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"):
+        return Column(name)
+    if held == "categorical":
+        labels = (values if keep_unused else values.cat.remove_unused_categories()).cat.categories
+    elif held == "string":
+        labels = sorted(values.dropna().unique())
+    else:
+        raise ValueError(
+            f"Column {name!r} holds {held} values. Make it all numbers (pd.to_numeric), "
+            "all dates (pd.to_datetime) or all text (.astype(str))."
+        )
+    if len(labels) > MAX_CATEGORIES:
+        raise ValueError(
+            f"Column {name!r} has {len(labels):,} categories, and the limit is {MAX_CATEGORIES:,}. "
+            "Drop it if it identifies rows, convert it if it holds numbers or dates, or merge rare labels."
+        )
+    return Column(name, "category", tuple(map(_label, labels)))
+
+
+def _label(value: Any) -> Label:
+    value = value.item() if isinstance(value, np.generic) else value
+    return value if isinstance(value, Label) else str(value)
+
+
+def encode(table: Any, columns: tuple[Column, ...], *, fitting: bool = False) -> Array:
+    """Return a table as an array of numbers, without a copy where it already is one."""
+    if not is_frame(table):
+        if not any(column.categories for column in columns):
+            return table  # type: ignore[no-any-return]
+        import pandas as pd
+
+        table = pd.DataFrame(table)
+    plain = all(isinstance(dtype, np.dtype) and dtype.kind in "fiu" for dtype in set(table.dtypes))
+    if plain and not any(column.categories for column in columns):
+        return np.asarray(table.to_numpy())
+    return np.array([column.encode(table.iloc[:, j], fitting=fitting) for j, column in enumerate(columns)]).T

@@ -1,0 +1,177 @@
+"""The checked inputs of one fit."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_array
+
+from ridgewalk.regression.columns import Column, as_table, encode, find_columns, is_frame, missing_value
+from ridgewalk.regression.extended import Array
+
+LARGEST_TARGET = 1e140  # Sums of squares of anything larger could overflow.
+_SAMPLE_ROWS = 500
+
+
+@dataclass(frozen=True)
+class Ranges:
+    """The least, greatest and typical value of each encoded column."""
+
+    low: Array
+    high: Array
+    typical: Array
+
+    def joined(self, other: "Ranges") -> "Ranges":
+        return Ranges(np.minimum(self.low, other.low), np.maximum(self.high, other.high), self.typical)
+
+
+@dataclass
+class Data:
+    """X is (n, columns) of any real type, Y is (n, targets), and weights are positive or None."""
+
+    X: Array
+    Y: Array
+    weights: Array | None
+    columns: tuple[Column, ...]
+    absolute: bool = False  # The weights are 1 / yerr², so the size of the noise is known.
+    flat: bool = True  # y was 1-D.
+    targets: tuple[str, ...] | None = None
+
+    def __len__(self) -> int:
+        return len(self.X)
+
+    def take(self, rows: Array | slice) -> "Data":
+        weights = None if self.weights is None else self.weights[rows]
+        return replace(self, X=self.X[rows], Y=self.Y[rows], weights=weights)
+
+    def column(self, index: int) -> Array:
+        return np.asarray(self.X[:, index], dtype=float)
+
+    def blocks(self, width: int) -> Iterator[tuple[Array, Array, Array | None]]:
+        """Yield X, Y and the weights, a few rows at a time."""
+        for rows in row_blocks(len(self), width):
+            weights = None if self.weights is None else self.weights[rows]
+            yield np.asarray(self.X[rows], dtype=float), self.Y[rows], weights
+
+    @cached_property
+    def sampled_ranges(self) -> Ranges:
+        """The ranges of evenly spaced rows; exact for a short table."""
+        sample = np.array(self.X[:: -(-len(self) // _SAMPLE_ROWS)], dtype=float)
+        sample.sort(axis=0)
+        typical = sample[len(sample) // 2].copy()
+        # NaN sorts last and minus infinity first.
+        if not np.isfinite(sample[-1] - sample[0]).all():
+            require_finite(self.X, self.columns)
+        for j, column in enumerate(self.columns):
+            if column.categories:
+                typical[j] = np.bincount(self.X[:, j].astype(int)).argmax()
+        return Ranges(sample[0].copy(), sample[-1].copy(), typical)
+
+    @cached_property
+    def ranges(self) -> Ranges:
+        if len(self) <= _SAMPLE_ROWS:
+            return self.sampled_ranges
+        low, high = _extreme(np.minimum, self.X), _extreme(np.maximum, self.X)
+        if not np.isfinite(high - low).all():
+            require_finite(self.X, self.columns)
+        return Ranges(low, high, self.sampled_ranges.typical)
+
+
+def _extreme(pick: np.ufunc, X: Array) -> Array:
+    # NumPy reduces across short rows slowly, so fold many rows into one first.
+    fold = 64
+    if X.flags.c_contiguous and X.shape[1] > 1:
+        whole = len(X) // fold * fold
+        folded = pick.reduce(X[:whole].reshape(-1, fold * X.shape[1])).reshape(fold, -1)
+        X = np.concatenate([folded, X[whole:]])
+    return np.asarray(pick.reduce(X), dtype=float)
+
+
+def row_blocks(count: int, width: int) -> list[slice]:
+    """Cut rows into blocks that stay in cache, yet are long enough for BLAS to run at full speed."""
+    step = max(80_000 // max(width, 1), min(2_000, 4_000_000 // max(width, 1)), 1)
+    return [slice(start, start + step) for start in range(0, count, step)]
+
+
+def require_finite(X: Array, columns: tuple[Column, ...]) -> None:
+    for rows in row_blocks(*X.shape):
+        finite = np.isfinite(X[rows])
+        if not finite.all():
+            row, j = np.argwhere(~finite)[0]
+            raise missing_value(f"Column {columns[j].name!r}", rows.start + row)
+
+
+def read_data(
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    yerr: Any,
+    columns: tuple[Column, ...] | None = None,
+    *,
+    keep_unused: bool = False,
+) -> Data:
+    """Check what `fit` was given. NaN in X is found later, by the first pass that reads all of it."""
+    table = as_table(X)
+    Y = _read_targets(y, len(table))
+    weights = read_weights(sample_weight, yerr, len(table))
+    if weights is not None and not weights.all():
+        kept = weights > 0
+        table, Y, weights = table[kept], Y[kept], weights[kept]
+    columns = columns or find_columns(table, keep_unused=keep_unused)
+    names = y.columns if is_frame(y) else [getattr(y, "name", None)]
+    targets = tuple(names) if all(isinstance(name, str) for name in names) else None
+    values = encode(table, columns, fitting=True)
+    return Data(values, Y.reshape(len(Y), -1), weights, columns, yerr is not None, Y.ndim == 1, targets)
+
+
+def _read_targets(y: Any, count: int) -> Array:
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    if not (type(y) is np.ndarray and y.dtype == float and y.ndim in (1, 2) and y.size):
+        if getattr(getattr(y, "dtype", None), "kind", "") in ("m", "M"):
+            raise ValueError("y holds dates or durations. Convert it to numbers, such as days.")
+        if np.ma.is_masked(y):
+            y = y.astype(float).filled(np.nan)
+        try:
+            y = check_array(y, dtype=float, ensure_2d=False, ensure_all_finite=False, input_name="y")
+        except ValueError as error:
+            raise ValueError(
+                f"y must hold one number, or one row of numbers, per row of X: {error}"
+            ) from None
+    if len(y) != count:
+        raise ValueError(f"X has {count:,} rows but y has {len(y):,}. Give one y for each row of X.")
+    if not -LARGEST_TARGET < y.min() <= y.max() < LARGEST_TARGET:
+        if np.isfinite(y).all():
+            raise ValueError(f"y goes beyond {LARGEST_TARGET:g}. Express it in larger units.")
+        raise missing_value("y", np.argwhere(~np.isfinite(y))[0, 0])
+    return np.asarray(y)
+
+
+def read_weights(sample_weight: Any, yerr: Any, count: int) -> Array | None:
+    """Return one weight for each row, or None if neither argument is given."""
+    if sample_weight is None and yerr is None:
+        return None
+    if sample_weight is not None and yerr is not None:
+        raise ValueError("Give sample_weight (relative) or yerr (absolute), not both.")
+    name = "sample_weight" if yerr is None else "yerr"
+    values = np.asarray(sample_weight if yerr is None else yerr, dtype=float)
+    if values.shape not in ((), (count,)):
+        raise ValueError(
+            f"{name} has shape {values.shape}. Give one number, or one for each of {count} rows."
+        )
+    values = np.broadcast_to(values, count)
+    if not np.isfinite(values).all():
+        raise missing_value(name, int(np.argmin(np.isfinite(values))))
+    if yerr is not None:
+        if values.min() <= 0:
+            raise ValueError(f"yerr must be positive, but is {values.min():g} in row {values.argmin()}.")
+        return np.asarray(values**-2.0)
+    if values.min() < 0:
+        raise ValueError(
+            f"sample_weight cannot be negative, but is {values.min():g} in row {values.argmin()}."
+        )
+    if not values.any():
+        raise ValueError("Every sample weight is zero. Give at least one row a positive weight.")
+    return values

@@ -1,0 +1,197 @@
+"""The design matrix of a basis on a table, made a block of rows at a time."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse.csgraph import connected_components
+
+from ridgewalk.regression.bases import Basis, Term
+from ridgewalk.regression.bases.base import Layout, Mixed
+from ridgewalk.regression.bases.linear import Levels, Slopes
+from ridgewalk.regression.data import Data, row_blocks
+from ridgewalk.regression.extended import EPS, Array, decimals, like, many_digits
+
+MAX_FUNCTIONS = 100_000
+MAX_FACTOR_CELLS = 64_000_000  # Half a gigabyte, of which a solve holds a few copies.
+_LARGEST_EXACT_BLOCK = 70  # Decimal arithmetic on a block of this size takes a fraction of a second.
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """A column of ones if there is an intercept, then the inner functions of each term."""
+
+    terms: tuple[Term, ...]
+    strengths: tuple[float, ...]
+    intercept: bool
+    raw: bool
+
+    @cached_property
+    def spans(self) -> list[tuple[Term, slice]]:
+        """Each term, with the place of its weights."""
+        spans, start = [], int(self.intercept)
+        for term in self.terms:
+            spans.append((term, slice(start, start := start + term.size)))
+        return spans
+
+    @property
+    def size(self) -> int:
+        return int(self.spans[-1][1].stop) if self.terms else int(self.intercept)
+
+    @property
+    def slopes(self) -> Slopes | None:
+        """The only term, if the design is the table itself, which allows short cuts."""
+        return self.terms[0] if len(self.terms) == 1 and isinstance(self.terms[0], Slopes) else None
+
+    def values(self, X: Array, spare: int = 0) -> Array:
+        """Return the transposed design matrix, (size + spare, n), with the spare rows unset."""
+        out = np.empty((self.size + spare, len(X)))
+        out[: int(self.intercept)] = 1
+        for term, span in self.spans:
+            term.fill(X, out[span])
+        return out
+
+    def times(self, X: Array, weights: Array) -> Array:
+        """Return the design matrix of one block of rows times weights (size, m)."""
+        total = None
+        for term, span in self.spans:
+            part = term.apply(X, weights[span])
+            total = part if total is None else np.add(total, part, out=total)
+        if total is None:
+            total = np.zeros((len(X), weights.shape[1]))
+        if self.intercept:
+            total += weights[0]
+        return total
+
+    def fitted_and_spread(self, X: Array, weights: Array, root: Array) -> tuple[Array, Array]:
+        """Return Bw and the squared length of each row of B @ root, for one block of rows."""
+        values = self.values(X)
+        spread = root.T @ values
+        return values.T @ weights, np.einsum("ij,ij->j", spread, spread)
+
+    def predict(self, X: Array, weights: Array) -> Array:
+        out = np.empty((len(X), weights.shape[1]))
+        for rows in row_blocks(len(X), self.size):
+            out[rows] = self.times(np.asarray(X[rows], dtype=float), weights)
+        return out
+
+    def penalty(self, variance: Array) -> Array:
+        """Return d, such that the penalty is Σ d w², given each function's variance over the data."""
+        penalty = np.zeros(self.size)
+        for (term, span), strength in zip(self.spans, self.strengths, strict=True):
+            if self.raw and not isinstance(term, Mixed):
+                penalty[span] = term.raw_penalty()
+            else:
+                penalty[span] = term.penalty() * variance[span] if term.standardized else term.penalty()
+            if strength != 1:
+                penalty[span] *= strength
+        return penalty
+
+    def noise(self) -> Array:
+        """Return how much of each function may be mere rounding in the user's numbers."""
+        noise = np.zeros(self.size)
+        for term, span in self.spans:
+            if isinstance(term, Slopes):
+                noise[span] = EPS * np.abs(term.origin) / term.scale
+        return noise
+
+    def to_user(self, weights: Array) -> Array:
+        """Turn weights (size, m), floats or Decimals, into the intercept and the user's coefficients."""
+        converted = np.empty((1 + self.size - self.intercept, weights.shape[1]), dtype=weights.dtype)
+        converted[0] = weights[0] if self.intercept else 0
+        start = 1
+        for term, span in self.spans:
+            constant, converted[start : start + term.size] = term.to_user(weights[span])
+            converted[0] += constant
+            start += term.size
+        return converted
+
+
+def split_columns(part: Basis, data: Data) -> tuple[list[int], list[int]]:
+    """Return the columns that a basis reads itself, and those that become category indicators."""
+    picked = part.pick(data.columns)
+    if part.reads_categories:
+        return picked, []
+    labelled = [j for j in picked if data.columns[j].categories]
+    return ([j for j in picked if not data.columns[j].categories] if labelled else picked), labelled
+
+
+def count_functions(basis: Basis, data: Data) -> int:
+    """Return the most functions that a basis can have on a table, without making any."""
+    total, indicated = 0, set()
+    for part in basis.parts:
+        own, labelled = split_columns(part, data)
+        total += part.count([data.columns[j] for j in own]) if own else 0
+        indicated.update(labelled)
+    return total + sum(len(data.columns[j].categories) for j in indicated)
+
+
+def require_room(size: int, rows: int) -> None:
+    if size > MAX_FUNCTIONS or min(rows, size) * size > MAX_FACTOR_CELLS:
+        raise ValueError(
+            f"The basis has {size:,} functions on {rows:,} rows, which is too large for memory. The limit is "
+            f"{MAX_FUNCTIONS:,} functions, and {MAX_FACTOR_CELLS:,} for functions × min(functions, rows). "
+            "Lower the degree or size, drop interactions, or use fewer columns with columns=."
+        )
+
+
+def build_design(basis: Basis, layout: Layout, *, raw: bool = False) -> Design:
+    """Fix a basis with no "auto" left in it to a table."""
+    data = layout.data
+    size = count_functions(basis, data)
+    require_room(size, len(data))
+    terms: list[Term] = []
+    strengths: list[float] = []
+    indicated: set[int] = set()
+    for part in basis.parts:
+        own, labelled = split_columns(part, data)
+        made = part.bind(own, layout) if own else []
+        for j in labelled:
+            if j not in indicated:
+                made.append(Levels(j, len(data.columns[j].categories), layout.intercept or bool(indicated)))
+                indicated.add(j)
+        made = [term for term in made if term.size]
+        terms += map(_with_raw_penalty, made) if raw else made
+        strengths += [float(part.strength)] * len(made)
+    if not terms and not layout.intercept:
+        raise ValueError("The basis has no functions. Give it columns, or use fit_intercept=True.")
+    return Design(tuple(terms), tuple(strengths), layout.intercept, raw)
+
+
+def _with_raw_penalty(term: Term) -> Term:
+    """Recombine a term so that the sum of its squared user's coefficients is a diagonal penalty."""
+    term = term.inner if isinstance(term, Mixed) else term
+    if term.raw_penalty() is not None:
+        return term
+    require_room(term.size, term.size)
+    with many_digits():
+        exact = term.size <= 10 * _LARGEST_EXACT_BLOCK
+        conversion = np.vstack(term.to_user(decimals(np.eye(term.size)) if exact else np.eye(term.size)))
+        mix = np.zeros((term.size, term.size))
+        count, groups = connected_components(conversion[1:] != 0, directed=False)
+        for group in range(count):
+            members = np.flatnonzero(groups == group)
+            cells = np.ix_(np.append(0, members + 1), members)
+            block = conversion[cells].astype(
+                object if exact and len(members) <= _LARGEST_EXACT_BLOCK else float
+            )
+            conversion[cells], mix[np.ix_(members, members)] = _orthogonalize(block)
+    conversion = conversion.astype(float)
+    return Mixed(term, mix, conversion, (conversion[1:] ** 2).sum(axis=0))
+
+
+def _orthogonalize(conversion: Array) -> tuple[Array, Array]:
+    """Return conversion @ mix, whose columns are orthogonal below the first row, and mix.
+
+    Gram-Schmidt on the longest column first keeps every multiplier below 1, so the recombined
+    functions stay well conditioned however badly the user's powers are scaled.
+    """
+    size = conversion.shape[1]
+    work = np.vstack([conversion, like(np.eye(size), conversion)])
+    for done in range(size - 1):
+        rest = work[1 : size + 1, done:]
+        lengths = (rest * rest).sum(axis=0)
+        longest = int(np.argmax(lengths))
+        work[:, [done, done + longest]] = work[:, [done + longest, done]]
+        work[:, done + 1 :] -= work[:, done, None] * (rest[:, 0] @ rest[:, 1:] / lengths[longest])
+    return work[: size + 1], work[size + 1 :]

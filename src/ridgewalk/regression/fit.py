@@ -1,0 +1,159 @@
+"""A finished fit, and what can be inferred from it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import ndtri, stdtrit
+
+from ridgewalk.regression.bases import Basis
+from ridgewalk.regression.columns import Column
+from ridgewalk.regression.data import Ranges, row_blocks
+from ridgewalk.regression.design import Design, require_room
+from ridgewalk.regression.extended import Array, decimals, many_digits
+from ridgewalk.regression.solver.factor import Factor
+from ridgewalk.regression.solver.refine import Refined
+from ridgewalk.regression.solver.solve import Solution, rank
+from ridgewalk.regression.syntax import Syntax
+
+
+@dataclass(frozen=True)
+class Frame:
+    """What a model remembers of the table it was fitted to."""
+
+    columns: tuple[Column, ...]
+    ranges: Ranges
+    targets: tuple[str, ...] | None
+    flat: bool  # y was 1-D.
+    absolute: bool  # The weights came from yerr.
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Leave-one-out errors: of the fit for each target, and of each alpha tried."""
+
+    loo_rmse: Array | None = None
+    alphas: Array | None = None
+    alpha_errors: Array | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """Everything is held for the inner functions, and put in the user's units when first asked for.
+
+    Arrays have the intercept first, even if it is fixed at zero, and the targets last.
+    """
+
+    basis: Basis
+    frame: Frame
+    design: Design
+    factor: Factor
+    alpha: float
+    solution: Solution
+    refined: Refined
+    scores: Scores
+
+    @cached_property
+    def columns(self) -> tuple[Column, ...]:
+        ranges = self.frame.ranges
+        each = zip(self.frame.columns, ranges.low, ranges.high, ranges.typical, strict=True)
+        return tuple(column.described(low, high, typical) for column, low, high, typical in each)
+
+    @cached_property
+    def labels(self) -> list[str]:
+        syntax = Syntax(self.frame.columns)
+        return ["intercept", *(label for term in self.design.terms for label in term.labels(syntax))]
+
+    @cached_property
+    def coefficients(self) -> Array:
+        with many_digits():
+            exact = self.design.to_user(decimals(self.refined.high) + decimals(self.refined.low))
+        return exact.astype(float)
+
+    @cached_property
+    def rank(self) -> int:
+        return rank(self.factor, self.design.noise()) if self.alpha else int(self.solution.root.shape[1])
+
+    @cached_property
+    def effective_size(self) -> float:
+        """The trace of the hat matrix: the number of coefficients, less what the penalty takes."""
+        return float(np.sum((self.factor.r @ self.solution.root) ** 2)) if self.alpha else float(self.rank)
+
+    @property
+    def dof(self) -> float:
+        return max(self.factor.rows - self.effective_size, 0.0)
+
+    @property
+    def sigma(self) -> Array:
+        squares = self.refined.squares
+        return np.asarray(np.sqrt(squares / self.dof)) if self.dof > 1e-9 else squares * np.nan
+
+    @property
+    def rmse(self) -> Array:
+        return np.asarray(np.sqrt(self.refined.squares / self.factor.weight))
+
+    @property
+    def noise_variance(self) -> Array:
+        """The variance of a row of weight 1."""
+        return np.ones_like(self.sigma) if self.frame.absolute else self.sigma**2
+
+    @cached_property
+    def _user_root(self) -> Array:
+        return self.design.to_user(self.solution.root)
+
+    @cached_property
+    def unit_errors(self) -> Array:
+        """The standard error of each coefficient per unit of noise; NaN where the data do not fix it."""
+        # Squaring would overflow for the high powers of very large or small numbers.
+        errors = np.hypot.reduce(self._user_root, axis=1, initial=0)
+        if (unseen := self.solution.unseen) is None:
+            return np.asarray(errors)
+        # A coefficient's unseen part is all of it less the seen part; nothing size × size is formed.
+        seen = self.design.to_user(unseen.lift(unseen.seen))
+        size = self.design.size
+        whole = np.zeros(len(errors))
+        for block in row_blocks(size, size):
+            units = np.eye(size, len(range(size)[block]), -block.start)
+            whole += (self.design.to_user(unseen.lift(units)) ** 2).sum(axis=1)
+        outside = np.maximum(whole - (seen * seen).sum(axis=1), 0)
+        errors = np.hypot(errors, np.sqrt(unseen.variance_of(outside, whole)))
+        return np.where(np.isinf(errors), np.nan, errors)
+
+    @property
+    def stderr(self) -> Array:
+        return np.asarray(self.unit_errors[:, None] * np.sqrt(self.noise_variance))
+
+    def unit_covariance(self) -> Array:
+        require_room(self.design.size, self.design.size)
+        covariance = self._user_root @ self._user_root.T
+        if (unseen := self.solution.unseen) is not None and np.isfinite(unseen.variance):
+            outside = self.design.to_user(unseen.lift(np.eye(self.design.size) - unseen.seen @ unseen.seen.T))
+            covariance += unseen.variance * outside @ outside.T
+        unknown = np.isnan(self.unit_errors)
+        covariance[unknown] = covariance[:, unknown] = np.nan
+        return np.asarray(covariance)
+
+    def quantile(self, level: float) -> float:
+        """Return how many standard errors a central interval of this level reaches each way."""
+        if not 0 < level < 1:
+            raise ValueError(f"level must lie between 0 and 1, as in 0.95, not {level!r}.")
+        return float(ndtri((1 + level) / 2) if self.frame.absolute else stdtrit(self.dof, (1 + level) / 2))
+
+    def typical_row_variance(self) -> float:
+        """Return the noise of a row like those fitted, in units of `noise_variance`."""
+        factor = self.factor
+        return factor.inverse_weight / factor.rows if self.frame.absolute else factor.rows / factor.weight
+
+    def band(self, X: Array, level: float, row_variance: Array | float) -> tuple[Array, Array]:
+        """Return the bounds of the curve at X, widened by the noise of new rows."""
+        reach = self.quantile(level) * np.sqrt(self.noise_variance)
+        weights, unseen = self.refined.high, self.solution.unseen
+        middle, variance = np.empty((len(X), weights.shape[1])), np.empty(len(X))
+        for rows in row_blocks(len(X), self.design.size):
+            block = np.asarray(X[rows], dtype=float)
+            middle[rows], variance[rows] = self.design.fitted_and_spread(block, weights, self.solution.root)
+            if unseen is not None:
+                variance[rows] += unseen.added_variance(self.design.values(block).T)
+        variance += row_variance
+        half = np.sqrt(variance)[:, None] * reach
+        return middle - half, middle + half

@@ -1,0 +1,141 @@
+"""From a basis and data to a Fit: choose the route, choose alpha, solve and refine."""
+
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from ridgewalk.regression.bases import Basis, Linear
+from ridgewalk.regression.bases.base import Layout, finite_array, is_auto
+from ridgewalk.regression.data import Data, Ranges
+from ridgewalk.regression.design import Design, build_design
+from ridgewalk.regression.extended import Array
+from ridgewalk.regression.fit import Fit, Frame, Scores
+from ridgewalk.regression.solver.factor import Factor, gram_factor, qr_factor, triangle
+from ridgewalk.regression.solver.path import leave_one_out, trace_path
+from ridgewalk.regression.solver.refine import Refined, refine
+from ridgewalk.regression.solver.solve import Solution, solve
+
+# Sizes, in cells of the design matrix.
+_QR_IS_CHEAP = 10_000
+_EXTRA_PASS_IS_CHEAP = 250_000
+_EXACT_RANGES_ARE_CHEAP = 2_000_000
+# The Gram matrix loses log10(inflation) digits; refinement restores the coefficients, but not their errors.
+_WORST_INFLATION = 1e8
+
+
+@dataclass(frozen=True)
+class Options:
+    """The checked settings of a fit. alpha is a number, an array to search, or None for "auto"."""
+
+    alpha: float | Array | None = 0.0
+    raw: bool = False
+    intercept: bool = True
+
+    @classmethod
+    def read(cls, alpha: Any, penalty: Any, fit_intercept: Any) -> "Options":
+        if penalty not in ("scaled", "raw"):
+            raise ValueError(f'penalty must be "scaled" or "raw", not {penalty!r}.')
+        if not isinstance(fit_intercept, bool | np.bool_):
+            raise ValueError(f"fit_intercept must be True or False, not {fit_intercept!r}.")
+        if isinstance(alpha, Real) and 0 <= alpha < np.inf:
+            return cls(float(alpha), penalty == "raw", bool(fit_intercept))
+        alphas = finite_array(alpha)
+        if not is_auto(alpha) and not (alphas.ndim == 1 and alphas.size and alphas.min() >= 0):
+            raise ValueError(
+                f'alpha must be a number from 0, a list of such numbers, or "auto", not {alpha!r}.'
+            )
+        return cls(None if is_auto(alpha) else alphas, penalty == "raw", bool(fit_intercept))
+
+    @property
+    def listed(self) -> bool:
+        return isinstance(self.alpha, np.ndarray)
+
+    @property
+    def least_alpha(self) -> float:
+        if isinstance(self.alpha, np.ndarray):
+            return float(self.alpha.min())
+        return self.alpha or 0.0
+
+
+def fit_basis(basis: Basis, data: Data, options: Options, *, always_loo: bool = False) -> Fit:
+    """Fit a basis that has no "auto" left in it."""
+    # A line needs only a rough centre, and exact ranges would add half again to a long fit.
+    rough = data.X.size > _EXACT_RANGES_ARE_CHEAP and isinstance(basis, Linear) and basis.columns is None
+    ranges = data.sampled_ranges if rough else data.ranges
+    design = build_design(basis, Layout(data, ranges, options.intercept), raw=options.raw)
+    factor, solution = _factorize(design, data, options.least_alpha)
+    cheap = always_loo or len(data) * design.size <= _EXTRA_PASS_IS_CHEAP
+    alpha, scores = _choose_alpha(design, factor, options, data if cheap or options.listed else None)
+    if solution is None or alpha != options.least_alpha:
+        solution = solve(factor, design, alpha)
+    refined = refine(design, data, factor, solution)
+    if cheap and scores.loo_rmse is None:
+        errors = leave_one_out(design, data, refined.high, solution.root)
+        scores = Scores(np.sqrt(np.einsum("ij,ij->j", errors, errors) / factor.weight))
+    frame = Frame(data.columns, ranges, data.targets, data.flat, data.absolute)
+    return Fit(basis, frame, design, factor, alpha, solution, refined, scores)
+
+
+def _factorize(design: Design, data: Data, alpha: float) -> tuple[Factor, Solution | None]:
+    """Take the Gram route where it proves safe at this alpha, and QR otherwise."""
+    cells = len(data) * design.size
+    if cells > _QR_IS_CHEAP and len(data) > design.size and (factor := gram_factor(design, data)):
+        solution = solve(factor, design, alpha)
+        # The Gram matrix cannot tell collinear from nearly so, but a column of zeros is plain.
+        complete = solution.root.shape[1] >= np.count_nonzero(factor.norms)
+        if complete and solution.inflation <= min(cells / 2, _WORST_INFLATION):
+            return factor, solution
+    return qr_factor(design, data), None
+
+
+def _choose_alpha(
+    design: Design, factor: Factor, options: Options, data: Data | None
+) -> tuple[float, Scores]:
+    """Return alpha, and the error at each one tried: leave-one-out, or its estimate with no data."""
+    if isinstance(options.alpha, float):
+        return options.alpha, Scores()
+    path = trace_path(design, factor, options.alpha)
+    alphas, best = path.likeliest() if options.alpha is None else (options.alpha, None)
+    squares = path.generalized_squares(alphas) if data is None else path.leave_one_out(design, data, alphas)
+    errors = np.sqrt(squares.mean(axis=1) / factor.weight)
+    if best is None:
+        tied = np.flatnonzero(errors <= errors.min() * (1 + 1e-12))
+        best = int(tied[np.argmax(alphas[tied])])
+    loo_rmse = None if data is None else np.sqrt(squares[best] / factor.weight)
+    return float(alphas[best]), Scores(loo_rmse, alphas, errors)
+
+
+def extend(before: Fit | None, basis: Basis, data: Data, options: Options) -> Fit:
+    """Return the fit to all the rows of `before` and those of `data`."""
+    ranges = before.frame.ranges.joined(data.ranges) if before else data.ranges
+    design = build_design(basis, Layout(data, ranges, options.intercept), raw=options.raw)
+    factor = _factorize(design, data, 0.0)[0]
+    frame = Frame(data.columns, ranges, data.targets, data.flat, data.absolute)
+    if before:
+        factor = _restated(before, design, ranges).joined(factor)
+        frame = replace(before.frame, ranges=ranges)
+    alpha, scores = _choose_alpha(design, factor, options, None)
+    solution = solve(factor, design, alpha)
+    weights = solution.weights
+    refined = Refined(weights, np.zeros_like(weights), factor.residual_squares(weights))
+    return Fit(basis, frame, design, factor, alpha, solution, refined, scores)
+
+
+def _restated(before: Fit, design: Design, ranges: Ranges) -> Factor:
+    """Return the earlier factor in terms of the inner functions for the wider ranges."""
+    old, r = before.frame.ranges, before.factor.r
+    if np.array_equal(old.low, ranges.low) and np.array_equal(old.high, ranges.high):
+        return before.factor
+    # The new functions are combinations of the old, which any rich enough set of points reveals.
+    turns = np.random.default_rng(0).random((2 * design.size + 50, len(old.low)))
+    points = old.low + (old.high - old.low) * np.sin(np.pi / 2 * turns) ** 2
+    first, moved = int(design.intercept), r.copy()
+    for (was, span), now in zip(before.design.spans, design.terms, strict=True):
+        if was.follows_range:
+            known = np.vstack([np.ones((first, len(points))), was.values(points)])
+            change = np.linalg.lstsq(known.T, now.values(points).T, rcond=1e-13)[0]
+            moved[:, span] = np.hstack([r[:, :first], r[:, span]]) @ change
+    upper = triangle(np.hstack([moved, before.factor.z]))
+    return replace(before.factor, r=upper[:, : design.size], z=upper[:, design.size :])

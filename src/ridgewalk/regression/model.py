@@ -1,0 +1,256 @@
+"""What both regressors can do once fitted."""
+
+import os
+import warnings
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import numpy as np
+from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import validate_data
+
+from ridgewalk.regression import text
+from ridgewalk.regression.bases import Basis
+from ridgewalk.regression.columns import Column, as_table, encode, is_frame
+from ridgewalk.regression.data import read_weights, require_finite
+from ridgewalk.regression.extended import Array
+from ridgewalk.regression.fit import Fit
+
+
+class CollinearityWarning(UserWarning):
+    """The data cannot tell some of the basis functions apart."""
+
+
+class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[misc]
+    """Prediction, inference and saving. With several targets, each result gains a leading axis."""
+
+    _result: Fit
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_result" in vars(self)
+
+    @property
+    def _fit(self) -> Fit:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit(X, y) first.")
+        return self._result
+
+    def _keep(self, fit: Fit, table: Any) -> None:
+        """Take on a fit of the table. Nothing changes before this, so a refused fit leaves the last one."""
+        if is_frame(table):
+            validate_data(self, table, skip_check_array=True)
+        else:
+            vars(self).pop("feature_names_in_", None)
+            self.n_features_in_ = table.shape[1]
+        self._result = fit
+
+    def _warn_if_collinear(self) -> None:
+        if message := text.collinearity(self._result):
+            warnings.warn(message, CollinearityWarning, stacklevel=3)
+
+    def _same_columns(self, X: Any) -> Any:
+        table = as_table(X)
+        if is_frame(table) or table.shape[1] != self.n_features_in_ or "feature_names_in_" in vars(self):
+            validate_data(self, table, skip_check_array=True, reset=False)
+        return table
+
+    def _encode(self, X: Any) -> Array:
+        columns = self._fit.frame.columns
+        return encode(self._same_columns(X), columns)
+
+    def _per_target(self, values: Array) -> Any:
+        """Move the last axis, the targets', to the front, or drop it if y was 1-D."""
+        if not self._fit.frame.flat:
+            return np.moveaxis(values, -1, 0).copy()
+        return float(values[0]) if values.ndim == 1 else values[..., 0].copy()
+
+    def _per_row(self, values: Array) -> Array:
+        return values[:, 0] if self._fit.frame.flat else values
+
+    def predict(self, X: Any) -> Array:
+        """Return the fitted curve at each row of X."""
+        fit, values = self._fit, self._encode(X)
+        if fit.design.slopes is None or fit.design.slopes.size < values.shape[1]:
+            require_finite(values, fit.frame.columns)
+            return self._per_row(fit.design.predict(values, fit.refined.high))
+        # NaN in any column reaches the result of a plain line, which spares a pass over X.
+        with np.errstate(invalid="ignore"):
+            predictions = fit.design.predict(values, fit.refined.high)
+        if not (np.isfinite(predictions).all() and fit.refined.high.all()):
+            require_finite(values, fit.frame.columns)
+        return self._per_row(predictions)
+
+    def _band(self, X: Any, level: float, noise: Any) -> tuple[Array, Array]:
+        values = self._encode(X)
+        require_finite(values, self._fit.frame.columns)
+        low, high = self._fit.band(values, level, noise(len(values)))
+        return self._per_row(low), self._per_row(high)
+
+    def predict_interval(
+        self, X: Any, level: float = 0.95, *, sample_weight: Any = None, yerr: Any = None
+    ) -> tuple[Array, Array]:
+        """Return (low, high), between which a new measurement at each row falls with this probability.
+
+        Parameters
+        ----------
+        X : table
+        level : float
+        sample_weight, yerr : float or one for each row, optional
+            The precision of the new measurements, given as it was to `fit`. By default they are as
+            precise as the average fitted row.
+        """
+        fit = self._fit
+        if (sample_weight if fit.frame.absolute else yerr) is not None:
+            raise ValueError(
+                "This model was fitted with yerr, so describe new rows with yerr."
+                if fit.frame.absolute
+                else "This model was fitted without yerr, so describe new rows with sample_weight."
+            )
+
+        def noise(rows: int) -> Array | float:
+            weights = read_weights(sample_weight, yerr, rows)
+            with np.errstate(divide="ignore"):
+                return fit.typical_row_variance() if weights is None else 1 / weights
+
+        return self._band(X, level, noise)
+
+    def confidence_interval(self, X: Any = None, level: float = 0.95) -> tuple[Array, Array]:
+        """Return (low, high) for the true curve at each row of X or, with no X, for `coef_`."""
+        if X is not None:
+            return self._band(X, level, lambda rows: 0.0)
+        half = self._fit.quantile(level) * self.stderr_
+        return self.coef_ - half, self.coef_ + half
+
+    def summary(self) -> str:
+        """Return the quality of the fit and a table of coefficients with their errors."""
+        return text.summary(self._fit)
+
+    def formula(
+        self, style: Literal["python", "excel"] = "python", *, names: Sequence[str] | None = None
+    ) -> Any:
+        """Return an expression that evaluates to `predict`; a list of them for several targets.
+
+        Parameters
+        ----------
+        style : {"python", "excel"}
+            Python uses NumPy as `np`, and the columns' names. Excel uses the cells A2, B2, ...
+        names : list of str, optional
+            Other variables or cells, one for each column.
+        """
+        fit = self._fit
+        formulas = [text.formula(fit, target, style, names) for target in range(len(fit.refined.squares))]
+        return formulas[0] if fit.frame.flat else formulas
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fitted model as JSON, which `load_model` reads."""
+        from ridgewalk.regression.saving import save_model
+
+        save_model(self, path)
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        return {"text/plain": repr(self), "text/html": self._repr_html_()}
+
+    def _repr_html_(self) -> str:
+        return text.summary_html(self._fit) if self.__sklearn_is_fitted__() else text.plain_html(repr(self))
+
+    @property
+    def coef_(self) -> Array:
+        """The coefficient of each function in `terms_`, in the user's units."""
+        return np.asarray(self._per_target(self._fit.coefficients[1:]))
+
+    @property
+    def intercept_(self) -> Any:
+        """The constant term; zero if there is none."""
+        return self._per_target(self._fit.coefficients[0])
+
+    @property
+    def terms_(self) -> list[str]:
+        """The name of each coefficient's function."""
+        return self._fit.labels[1:]
+
+    @property
+    def stderr_(self) -> Array:
+        """The standard error of each coefficient; NaN where the data do not determine it."""
+        return np.asarray(self._per_target(self._fit.stderr[1:]))
+
+    @property
+    def intercept_stderr_(self) -> Any:
+        """The standard error of the intercept."""
+        return self._per_target(self._fit.stderr[0])
+
+    @property
+    def covariance_(self) -> Array:
+        """The covariance of the intercept, if there is one, followed by `coef_`."""
+        first = int(not self._fit.design.intercept)
+        unit = self._fit.unit_covariance()[first:, first:]
+        return np.asarray(self._per_target(unit[..., None] * self._fit.noise_variance))
+
+    @property
+    def sigma_(self) -> Any:
+        """The standard deviation of the noise in a row of weight 1; with yerr, √(χ² / dof)."""
+        return self._per_target(self._fit.sigma)
+
+    @property
+    def chi2_(self) -> Any:
+        """Σ (residual / yerr)², or None for a fit without yerr."""
+        return self._per_target(self._fit.refined.squares) if self._fit.frame.absolute else None
+
+    @property
+    def dof_(self) -> float:
+        """The rows, less the effective number of coefficients."""
+        return self._fit.dof
+
+    @property
+    def n_rows_(self) -> int:
+        """The number of rows fitted, not counting those of weight zero."""
+        return self._fit.factor.rows
+
+    @property
+    def rank_(self) -> int:
+        """The number of independent functions, the intercept included."""
+        return self._fit.rank
+
+    @property
+    def rmse_(self) -> Any:
+        """The weighted root mean square of the residuals."""
+        return self._per_target(self._fit.rmse)
+
+    @property
+    def loo_rmse_(self) -> Any:
+        """The same for each row left out in turn.
+
+        None where that would cost a large fit an extra pass, or where some row alone fixes a coefficient.
+        """
+        errors = self._fit.scores.loo_rmse
+        return None if errors is None or not np.isfinite(errors).all() else self._per_target(errors)
+
+    @property
+    def alpha_(self) -> float:
+        """The penalty used."""
+        return self._fit.alpha
+
+    @property
+    def alphas_(self) -> Array | None:
+        """The alphas tried, or None if alpha was fixed."""
+        return self._fit.scores.alphas
+
+    @property
+    def alpha_errors_(self) -> Array | None:
+        """The leave-one-out RMSE at each of `alphas_`; its GCV estimate where `loo_rmse_` is skipped."""
+        return self._fit.scores.alpha_errors
+
+    @property
+    def basis_(self) -> Basis:
+        """The basis used, with every "auto" filled in."""
+        return self._fit.basis
+
+    @property
+    def columns_(self) -> tuple[Column, ...]:
+        """The name, kind, range or categories, and typical value of each input column."""
+        return self._fit.columns
+
+    @property
+    def target_names_(self) -> tuple[str, ...] | None:
+        """The name of each target, if y was a named Series or a DataFrame."""
+        return self._fit.frame.targets

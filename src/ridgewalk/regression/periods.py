@@ -1,0 +1,121 @@
+"""Find the period of a repeating pattern."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.fft import next_fast_len, rfft
+
+from ridgewalk.regression.bases.fourier import MOST_AUTO_HARMONICS, Waves
+from ridgewalk.regression.extended import Array
+from ridgewalk.regression.solver.factor import triangle
+
+_MOST_CYCLES = 50_000
+_OVERSAMPLING = 5
+_BINS_PER_CYCLE = 8
+_NEWTON_STEPS = 12
+
+
+@dataclass(frozen=True)
+class Period:
+    """A period, how many harmonics it needs, and the drop in deviance once they are paid for."""
+
+    length: float
+    harmonics: int
+    gain: float
+
+
+class PeriodSearch:
+    """Looks for waves in x that explain what other functions leave of y.
+
+    `others` (n, q) is an orthonormal basis of those functions; it and Y are already multiplied by
+    `root`, the square root of the weights. Frequencies are in cycles over the range of x.
+    """
+
+    def __init__(self, x: Array, Y: Array, root: Array, others: Array) -> None:
+        self.span = float(np.ptp(x))
+        self.u = (x - x.min()) / self.span - 0.5
+        self.root, self.others = root, others
+        left = self._beyond_others(Y)
+        self.left = left / np.maximum(np.linalg.norm(left, axis=0), np.finfo(float).tiny)
+        self.dof = len(x) - others.shape[1]
+        self.highest = min(0.5 / float(np.median(np.diff(np.unique(self.u)))), 2.0 * len(x), _MOST_CYCLES)
+
+    def best(self, fewest_cycles: float, harmonics: int | None = None) -> Period:
+        """Return the likeliest period, with a given number of harmonics or the best number."""
+        peak = self._peak(fewest_cycles)
+        peak = self._polish(peak, 1, fewest_cycles, steps=2)
+        # The strongest line may be an overtone.
+        trials = [
+            (*self._order(peak / k, harmonics), peak / k) for k in (1, 2, 3) if peak / k >= fewest_cycles
+        ]
+        _, order, cycles = max(trials, key=lambda trial: trial[0])
+        cycles = self._polish(cycles, order, fewest_cycles)
+        gain, better = self._order(cycles, harmonics)
+        if better != order:
+            cycles = self._polish(cycles, better, fewest_cycles)
+        return Period(self.span / cycles, better, gain)
+
+    def promise(self, fewest_cycles: float) -> float:
+        """Return the gain of a plain sine at the strongest line, which is quick to find."""
+        return self._order(self._peak(fewest_cycles), 1)[0]
+
+    def _beyond_others(self, values: Array) -> Array:
+        return np.asarray(values - self.others @ (self.others.T @ values))
+
+    def _peak(self, fewest_cycles: float) -> float:
+        """Return the strongest line of the periodogram, by an FFT of the rows dropped into fine bins."""
+        bins = int(_BINS_PER_CYCLE * max(self.highest, 16))
+        length = next_fast_len(_OVERSAMPLING * bins, real=True)
+        where = np.rint((self.u + 0.5) * bins + 1e-6).astype(int)
+        power = sum(np.abs(rfft(np.bincount(where, y * self.root), length)) ** 2 for y in self.left.T)
+        cycles = np.arange(length // 2 + 1) * bins / length
+        allowed = (cycles >= fewest_cycles) & (cycles <= self.highest)
+        return float(max(cycles[np.argmax(power * allowed)], fewest_cycles))
+
+    def _waves(self, cycles: float, harmonics: int) -> Array:
+        return (Waves(0, 1 / cycles, harmonics, 0.0).values(self.u[:, None]) * self.root).T
+
+    def _order(self, cycles: float, harmonics: int | None) -> tuple[float, int]:
+        """Return the gain and the number of harmonics that has the most."""
+        room = min(MOST_AUTO_HARMONICS, int(1.01 * self.highest / cycles), self.dof // 6)
+        most = harmonics or max(room, 1)
+        upper = triangle(np.hstack([self._beyond_others(self._waves(cycles, most)), self.left]))
+        shares = np.zeros((2 * most + self.left.shape[1], self.left.shape[1]))
+        shares[: len(upper)] = upper[:, 2 * most :] ** 2
+        unexplained = np.cumsum(shares[::-1], axis=0)[::-1][2 : 2 * most + 1 : 2]
+        orders = np.arange(1, most + 1)
+        # Each coefficient is charged as in BIC, and the search for the frequency on top.
+        gains = -self.dof * np.log(np.maximum(unexplained, 1e-24)).sum(axis=1)
+        gains -= 2 * orders * self.left.shape[1] * math.log(len(self.u)) + 2 * math.log(1 + self.highest)
+        best = most - 1 if harmonics else int(np.argmax(gains))
+        return float(gains[best]), best + 1
+
+    def _polish(self, cycles: float, harmonics: int, fewest: float, steps: int = _NEWTON_STEPS) -> float:
+        """Gauss-Newton on the frequency, with the amplitudes solved for at each step."""
+        orders = np.arange(1, harmonics + 1)[:, None]
+        for _ in range(steps):
+            waves = self._waves(cycles, harmonics)
+            own = self._beyond_others(waves)
+            inverse = np.linalg.pinv(own.T @ own, rcond=1e-10, hermitian=True)
+            amplitudes = inverse @ (own.T @ self.left)
+            turning = waves[:, 1::2] @ (orders * amplitudes[::2]) - waves[:, ::2] @ (
+                orders * amplitudes[1::2]
+            )
+            slope = self._beyond_others(math.tau * self.u[:, None] * turning)
+            slope -= own @ (inverse @ (own.T @ slope))
+            step = np.vdot(slope, self.left) / max(np.vdot(slope, slope), 1e-300)
+            step = min(max(step, -0.2, fewest - cycles), 0.2)
+            cycles += step
+            if abs(step) < 1e-9:
+                break
+        return float(cycles)
+
+
+def orthonormal(values: Array) -> Array:
+    """Return an orthonormal basis of the columns of values (n, q)."""
+    lengths = np.linalg.norm(values, axis=0)
+    values = values[:, lengths > 0] / lengths[lengths > 0]
+    sizes, directions = np.linalg.eigh(values.T @ values)
+    kept = sizes > 1e-9
+    return np.asarray(values @ (directions[:, kept] / np.sqrt(sizes[kept])))

@@ -1,0 +1,193 @@
+"""Models as JSON. A file holds numbers and names from fixed lists, and nothing in it is ever run."""
+
+import json
+import math
+import os
+import warnings
+from dataclasses import fields, is_dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ridgewalk.regression import bases
+from ridgewalk.regression.auto import AutoRegressor
+from ridgewalk.regression.bases.base import Mixed
+from ridgewalk.regression.bases.fourier import Waves
+from ridgewalk.regression.bases.functions import NUMPY_FUNCTIONS, Applied, numpy_name
+from ridgewalk.regression.bases.gaussian import Bumps
+from ridgewalk.regression.bases.interaction import Product
+from ridgewalk.regression.bases.linear import Levels, Slopes
+from ridgewalk.regression.bases.polynomial import MAX_DEGREE, Powers
+from ridgewalk.regression.bases.spline import Curve
+from ridgewalk.regression.basis_regressor import BasisRegressor
+from ridgewalk.regression.columns import Column
+from ridgewalk.regression.data import Ranges
+from ridgewalk.regression.design import Design
+from ridgewalk.regression.fit import Fit, Frame, Scores
+from ridgewalk.regression.model import Regressor
+from ridgewalk.regression.solver.factor import Factor
+from ridgewalk.regression.solver.refine import Refined
+from ridgewalk.regression.solver.solve import solve
+
+FORMAT = "ridgewalk-model"
+VERSION = 1
+MAX_FILE_BYTES = 4_000_000_000
+
+_MODELS: dict[str, type[Regressor]] = {"BasisRegressor": BasisRegressor, "AutoRegressor": AutoRegressor}
+# The names of these classes and of their fields are the file format: renaming one needs a new version.
+_RECORDS: dict[str, type] = {
+    kind.__name__: kind
+    for kind in (
+        *(bases.Linear, bases.Polynomial, bases.Spline, bases.Fourier, bases.Gaussian),
+        *(bases.Functions, bases.Interaction, bases.Sum),
+        *(Slopes, Levels, Powers, Curve, Waves, Bumps, Applied, Product, Mixed),
+        *(Column, Ranges, Frame, Design, Factor, Refined, Scores),
+    )
+}
+_ARRAY_TYPES = {"float": float, "int": int, "bool": bool}
+_STORED = ("basis", "frame", "design", "factor", "alpha", "refined", "scores")
+
+
+def save_model(model: Regressor, path: str | os.PathLike[str]) -> None:
+    fit = model._fit
+    name = next(name for name, kind in _MODELS.items() if isinstance(model, kind))
+    document = {
+        "format": FORMAT,
+        "version": VERSION,
+        "model": name,
+        "settings": {key: _plain(getattr(model, key)) for key in _MODELS[name]._get_param_names()},
+        "named": hasattr(model, "feature_names_in_"),
+        "fit": {key: _plain(getattr(fit, key)) for key in _STORED},
+    }
+    text = json.dumps(document, allow_nan=False) + "\n"
+    # Writing beside the file and renaming leaves an earlier model whole if the disk fills.
+    target = Path(path).resolve()
+    draft = target.with_name(f".{target.name}.{os.getpid()}.tmp")
+    try:
+        draft.write_text(text, encoding="ascii")
+        draft.replace(target)
+    except OSError as error:
+        draft.unlink(missing_ok=True)
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+
+
+def _plain(value: Any) -> Any:
+    if is_dataclass(value):
+        if _RECORDS.get(type(value).__name__) is not type(value):
+            raise ValueError(
+                f"{type(value).__name__} is not one of Ridgewalk's own bases, so it cannot be saved."
+            )
+        return {
+            "type": type(value).__name__,
+            **{f.name: _plain(getattr(value, f.name)) for f in fields(value)},
+        }
+    if isinstance(value, np.ndarray) and value.dtype.kind in "fiub":
+        kind = {"f": "float", "b": "bool"}.get(value.dtype.kind, "int")
+        numbers = value.ravel().tolist()
+        numbers = (
+            numbers if np.isfinite(value).all() else [n if math.isfinite(n) else str(n) for n in numbers]
+        )
+        return {"type": "array", "of": kind, "shape": list(value.shape), "values": numbers}
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, tuple):
+        return {"type": "tuple", "values": list(map(_plain, value))}
+    if callable(value):
+        return {"type": "function", "name": numpy_name(value)}
+    return value if value is None or isinstance(value, str | int | float) else list(map(_plain, value))
+
+
+def _revive(value: Any) -> Any:
+    if isinstance(value, list):
+        return list(map(_revive, value))
+    if not isinstance(value, dict):
+        return value
+    kind = value["type"]
+    if kind == "array":
+        return np.array(value["values"], dtype=_ARRAY_TYPES[value["of"]]).reshape(value["shape"])
+    if kind == "tuple":
+        return tuple(map(_revive, value["values"]))
+    if kind == "function":
+        return NUMPY_FUNCTIONS[value["name"]]
+    record = _RECORDS[kind](**{name: _revive(item) for name, item in value.items() if name != "type"})
+    _require_sound(record)
+    return record
+
+
+def _require_sound(record: Any) -> None:
+    """Refuse a field of the wrong type, or one whose size could stall the loading."""
+    if isinstance(record, bases.Basis):
+        record.settings()
+        return
+    simple = {int: int, float: int | float, bool: bool, str: str, np.typing.NDArray[Any]: np.ndarray}
+    for entry in fields(record):
+        value = getattr(record, entry.name)
+        if not isinstance(value, simple.get(entry.type, object)):  # type: ignore[arg-type, call-overload]
+            raise ValueError(f"{entry.name} is {type(value).__name__}")
+        if (
+            isinstance(value, np.ndarray | float)
+            and not isinstance(record, Scores)
+            and not np.isfinite(value).all()
+        ):
+            raise ValueError(f"{entry.name} is not finite")
+    if isinstance(record, Powers) and not 0 < record.degree <= MAX_DEGREE:
+        raise ValueError(f"a degree is {record.degree}")
+
+
+def load_model(path: str | os.PathLike[str]) -> Any:
+    """Return the fitted BasisRegressor or AutoRegressor that `save` wrote to a file.
+
+    The model predicts exactly as it did, and keeps its errors, intervals and formula.
+    """
+    file = Path(path)
+    if file.stat().st_size > MAX_FILE_BYTES:
+        raise ValueError(
+            f"{file} is over {MAX_FILE_BYTES:,} bytes, more than any saved model. Check the path."
+        )
+    try:
+        document = json.loads(file.read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise ValueError(
+            f"{file} is not a saved model, or is cut short ({error}). Use a file from save()."
+        ) from None
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise ValueError(f"{file} is JSON, but not a saved model. Use a file from save().")
+    if document.get("version") != VERSION:
+        raise ValueError(
+            f"{file} has format version {document.get('version')!r}, and this release reads version "
+            f"{VERSION}. Upgrade Ridgewalk."
+        )
+    try:
+        with warnings.catch_warnings(), np.errstate(all="ignore"):
+            warnings.simplefilter("ignore")
+            return _model(document)
+    except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
+        raise ValueError(f"{file} is damaged ({error!r}). Fit and save the model again.") from error
+
+
+def _model(document: dict[str, Any]) -> Regressor:
+    model = _MODELS[document["model"]](**{key: _revive(value) for key, value in document["settings"].items()})
+    parts = {key: _revive(document["fit"][key]) for key in _STORED}
+    design, factor, refined, frame = parts["design"], parts["factor"], parts["refined"], parts["frame"]
+    shape = (design.size, len(refined.squares))
+    arrays = (refined.high, refined.low, factor.r, factor.z, factor.rest)
+    height = min(len(factor.r), design.size)
+    if [a.shape for a in arrays] != [shape, shape, (height, shape[0]), (height, shape[1]), shape[1:]]:
+        raise ValueError("its arrays do not fit together")
+    if not (
+        parts["alpha"] >= 0
+        and factor.rows > 0
+        and factor.weight > 0
+        and isinstance(parts["basis"], bases.Basis)
+    ):
+        raise ValueError("its alpha, basis or count of rows is impossible")
+    model._result = fit = Fit(solution=solve(factor, design, parts["alpha"]), **parts)
+    model.n_features_in_ = len(frame.columns)
+    if document["named"]:
+        model.feature_names_in_ = np.array([column.name for column in frame.columns], dtype=object)
+    # Using each part once turns what is left of any damage into an error now, and not in a later call.
+    fit.band(frame.ranges.typical.reshape(1, len(fit.columns)), 0.5, fit.typical_row_variance())
+    design.predict(frame.ranges.typical[None], refined.high)
+    model.summary()
+    return model

@@ -1,0 +1,160 @@
+"""Fill in the "auto" settings of a basis: periods by least squares, the rest by leave-one-out."""
+
+from dataclasses import replace
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from ridgewalk.regression.bases import Basis, Fourier, Gaussian, Sum
+from ridgewalk.regression.bases.base import Layout, is_auto
+from ridgewalk.regression.data import Data
+from ridgewalk.regression.design import build_design, count_functions, require_room, split_columns
+from ridgewalk.regression.extended import Array
+from ridgewalk.regression.fitting import Options, fit_basis
+from ridgewalk.regression.periods import PeriodSearch, orthonormal
+from ridgewalk.regression.solver.path import leave_one_out
+
+MOST_ROWS = 20_000  # Choices are made on a sample of a longer table.
+_MOST_FUNCTIONS = 1_000
+_STUDY_TRIALS = 24
+_PATIENCE = 6  # How many sizes in a row may fail to improve before larger ones are skipped.
+
+
+def join(parts: list[Basis]) -> Basis:
+    return parts[0] if len(parts) == 1 else Sum(tuple(parts))
+
+
+def sample(data: Data, most: int = MOST_ROWS) -> Data:
+    """Return at most so many rows, the same ones in any row order and any units."""
+    if len(data) <= most:
+        return data
+    rng = np.random.default_rng(0)
+    low, high = data.ranges.low, data.ranges.high
+    key = np.zeros(len(data))
+    for j in np.flatnonzero(high > low):
+        key += (data.column(j) - low[j]) * (rng.uniform(1, 2) / (high[j] - low[j]))
+    key += (data.Y[:, 0] - data.Y[:, 0].min()) / (np.ptp(data.Y[:, 0]) or 1)
+    return data.take(np.argsort(key)[np.sort(rng.choice(len(data), most, replace=False))])
+
+
+def resolve(basis: Basis, data: Data, options: Options) -> Basis:
+    """Return a copy of the basis with every "auto" replaced by a value."""
+    if not any(is_auto(value) for part in basis.parts for value in vars(part).values()):
+        return join([part.copy() for part in basis.parts])
+    data = sample(data)
+    data.ranges  # noqa: B018 - reading the ranges refuses NaN before any search starts.
+    parts = [piece for part in basis.parts for piece in _one_period_each(part, data)]
+    start = [_simplest(part, data) for part in parts]
+    require_room(count_functions(join([part for part in start if part]), data), len(data))
+    waves = [i for i, part in enumerate(start) if part is None]
+    sized = [i for i, part in enumerate(start) if part and part != parts[i]]
+
+    def settle_in_turn(order: list[int]) -> Basis:
+        settled = list(start)
+        # With several open parts, a second round lets each answer to the others' choices.
+        for i in order * min(len(order), 2):
+            others = [part for k, part in enumerate(settled) if k != i and part]
+            settled[i] = _settle(parts[i], others, data, options)
+        return join([part for part in settled if part])
+
+    if not (waves and sized):
+        return settle_in_turn(waves + sized)
+    # A flexible trend can swallow a slow wave, and a wave can pose as the trend: try each first.
+    both = [settle_in_turn(waves + sized), settle_in_turn(sized + waves)]
+    return min(both, key=lambda found: _row_errors(found, data, options).mean())
+
+
+def _one_period_each(part: Basis, data: Data) -> list[Basis]:
+    if (
+        not (isinstance(part, Fourier) and is_auto(part.period))
+        or len(picked := part.pick(data.columns)) == 1
+    ):
+        return [part]
+    return [replace(part, columns=[column]) for column in picked]
+
+
+def _choices(part: Basis, data: Data) -> dict[str, Any]:
+    return part.choices(split_columns(part, data)[0], data)
+
+
+def _simplest(part: Basis, data: Data) -> Basis | None:
+    """Return a stand-in for a part that has not had its turn; none can stand in for an unknown period."""
+    if isinstance(part, Fourier) and is_auto(part.period):
+        return None
+    first = {
+        name: values[0] if isinstance(values, list) else 0.5 for name, values in _choices(part, data).items()
+    }
+    return _with(part, first, data)
+
+
+def _with(part: Basis, settings: dict[str, Any], data: Data) -> Basis:
+    part = replace(part, **settings)
+    if isinstance(part, Gaussian) and "width" in settings:
+        return part.with_relative_width(settings["width"], part.pick(data.columns), data)
+    return part
+
+
+def _settle(part: Basis, others: list[Basis], data: Data, options: Options) -> Basis:
+    if isinstance(part, Fourier) and is_auto(part.period):
+        return _with_period(part, others, data)
+    choices = _choices(part, data)
+    if not choices:
+        return part.copy()
+
+    def errors(settings: dict[str, Any]) -> Array:
+        return _row_errors(join([*others, _with(part, settings, data)]), data, options)
+
+    if all(isinstance(values, list) for values in choices.values()):
+        tried = [dict(zip(choices, values, strict=True)) for values in product(*choices.values())]
+        return _with(part, _simplest_good(tried, errors), data)
+    from ridgewalk.study import minimize
+
+    def objective(settings: dict[str, Any]) -> float:
+        # Rounding keeps the search on one course whatever the row order and the units.
+        return round(float(np.log(np.clip(errors(settings).mean(), 1e-20, 1e6))), 6)
+
+    study = minimize(objective, choices, trials=_STUDY_TRIALS, seed=0, progress=False)
+    return _with(part, dict(study.best.params), data)
+
+
+def _row_errors(basis: Basis, data: Data, options: Options) -> Array:
+    """Return each row's squared leave-one-out error as a share of the variance; infinite if undefined."""
+    unusable = np.full(len(data), np.inf)
+    if count_functions(basis, data) > max(_MOST_FUNCTIONS, 3 * data.X.shape[1]):
+        return unusable
+    fit = fit_basis(basis, data, options)
+    squares = leave_one_out(fit.design, data, fit.refined.high, fit.solution.root) ** 2
+    squares = (squares * (len(data) / np.maximum(fit.factor.total, 1e-300))).mean(axis=1)
+    # A row that alone fixes a coefficient, such as a lone label, scores as if nothing were known of it.
+    return np.nan_to_num(squares, nan=max(1.0, np.nanmax(squares, initial=0)))
+
+
+def _simplest_good(tried: list[dict[str, Any]], errors_of: Any) -> dict[str, Any]:
+    """Return the first setting whose errors are within chance of the best."""
+    errors: list[Array] = []
+    for settings in tried:
+        errors.append(errors_of(settings))
+        best = int(np.argmin([row.mean() for row in errors]))
+        if len(errors) - best > _PATIENCE or not np.isfinite(errors[-1]).all():
+            break
+    for settings, row in zip(tried[:best], errors, strict=False):
+        excess = row - errors[best]
+        # One wild row makes the standard error huge, so a tie is also capped at a tenth of the error.
+        if excess.mean() <= min(excess.std() / np.sqrt(len(row)), 0.1 * errors[best].mean()) + 1e-24:
+            return settings
+    return tried[best]
+
+
+def _with_period(part: Fourier, others: list[Basis], data: Data) -> Basis:
+    own = split_columns(part, data)[0]
+    if not own or data.ranges.low[own[0]] == data.ranges.high[own[0]]:
+        return replace(part, period=1.0, harmonics=1 if is_auto(part.harmonics) else part.harmonics)
+    harmonics = None if is_auto(part.harmonics) else int(part.harmonics)
+    require_room(2 * (harmonics or 1), MOST_ROWS * len(data))
+    root = np.ones(len(data)) if data.weights is None else np.sqrt(data.weights)
+    design = build_design(Sum(tuple(others)), Layout(data, data.ranges, True))
+    known = orthonormal((design.values(np.asarray(data.X, dtype=float)) * root).T)
+    centred = (data.Y - data.Y.mean(axis=0)) * root[:, None]
+    found = PeriodSearch(data.column(own[0]), centred, root, known).best(0.5, harmonics)
+    return replace(part, period=found.length, harmonics=found.harmonics)

@@ -1,0 +1,134 @@
+"""Every alpha at once, from one factorization."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ridgewalk.regression.data import Data
+from ridgewalk.regression.design import Design
+from ridgewalk.regression.extended import EPS, Array
+from ridgewalk.regression.solver.factor import Factor
+from ridgewalk.regression.solver.solve import solve
+
+# A row with less than this left of 1 - leverage fixes a coefficient alone: leaving it out is undefined.
+_LEAST_SLACK = 1e-11
+_UNSEEN = 1e-22  # A direction with no more of its curvature from the data is outside their span.
+
+
+@dataclass(frozen=True)
+class Path:
+    """Directions in which both the Gram matrix (`data`) and the penalty (`prior`) are diagonal.
+
+    At any alpha, the weights are directions @ (pull / (data + alpha * prior)).
+    """
+
+    directions: Array  # (size, m)
+    data: Array  # (m,)
+    prior: Array  # (m,)
+    pull: Array  # (m, targets)
+    rest: Array  # The squared residuals with no penalty.
+    rows: int
+
+    def gains(self, alphas: Array) -> Array:
+        return np.asarray(1 / (self.data[:, None] + alphas * self.prior[:, None]))
+
+    def _shrinkage(self, alphas: Array) -> Array:
+        return np.asarray(alphas * self.prior[:, None] * self.gains(alphas))
+
+    @property
+    def _explained(self) -> Array:
+        return np.asarray(self.pull**2 / self.data[:, None])
+
+    def deviance(self, alphas: Array) -> Array:
+        """Return -2 log of the marginal likelihood, with the noise level at its best (REML)."""
+        shrinkage = self._shrinkage(alphas)
+        squares = self.rest + shrinkage.T @ self._explained
+        floor = EPS**2 * self._explained.sum(axis=0) + np.finfo(float).tiny
+        penalized = self.prior > 0
+        misfit = (self.rows - np.sum(~penalized)) * np.log(squares + floor).sum(axis=1)
+        return np.asarray(misfit - len(self.rest) * np.log(shrinkage[penalized]).sum(axis=0))
+
+    def generalized_squares(self, alphas: Array) -> Array:
+        """Return leave-one-out squares as if all rows had equal leverage (GCV), (alphas, targets)."""
+        shrinkage = self._shrinkage(alphas)
+        slack = (self.rows - len(self.data) + shrinkage.sum(axis=0)) / self.rows
+        squares = self.rest + shrinkage.T**2 @ self._explained
+        return np.asarray(squares / np.maximum(slack, _LEAST_SLACK)[:, None] ** 2)
+
+    def likeliest(self) -> tuple[Array, int]:
+        """Return a ladder of alphas over all that changes the fit, and the place of the likeliest."""
+        penalized = self.prior > 0
+        if not penalized.any():
+            return np.zeros(1), 0
+        turning = np.log10(self.data[penalized] / self.prior[penalized])
+        fine = 10 ** np.arange(turning.min() - 16, turning.max() + 4, 0.05)
+        deviance = self.deviance(fine)
+        best = np.flatnonzero(deviance <= deviance.min() + 1e-6)[-1]
+        first = min(best, int(13 / 0.05))
+        step = max((len(fine) - first) // 40, 1)
+        shown = np.arange(best - (best - first) // step * step, len(fine), step)
+        return fine[shown], int(np.searchsorted(shown, best))
+
+    def leave_one_out(self, design: Design, data: Data, alphas: Array) -> Array:
+        """Return the weighted squares of the errors made without each row, (alphas, targets)."""
+        gains, squares = self.gains(alphas), np.zeros((len(alphas), len(self.rest)))
+        # When the basis can pass through every row, 1 - leverage is found with no subtraction.
+        saturated = len(self.data) >= self.rows
+        if saturated:
+            gains = -self._shrinkage(alphas) / self.data[:, None]
+        for X, Y, weights in data.blocks(max(design.size, len(alphas))):
+            scores = (
+                design.times(X, self.directions) if design.slopes else design.values(X).T @ self.directions
+            )
+            if weights is not None:
+                scores *= np.sqrt(weights)[:, None]
+                Y = Y * np.sqrt(weights)[:, None]
+            misses = [scores @ (gains * pull[:, None]) for pull in self.pull.T]
+            slack = np.square(scores, out=scores) @ gains
+            np.subtract(0.0 if saturated else 1.0, slack, out=slack)
+            if slack.min() <= (floor := 0.0 if saturated else _LEAST_SLACK):
+                slack[slack <= floor] = np.nan
+            for target, miss in enumerate(misses):
+                if not saturated:
+                    miss -= Y[:, target, None]
+                miss /= slack
+                squares[:, target] += np.einsum("ij,ij->j", miss, miss)
+        return np.where(np.isnan(squares), np.inf, squares)
+
+
+def trace_path(design: Design, factor: Factor, alphas: Array | None) -> Path:
+    """Diagonalize the Gram matrix and the penalty together.
+
+    The basis is first whitened by their sum at a middling alpha. Unlike dividing by the penalty,
+    that is safe when some functions are free and when penalties lie many decades apart.
+    """
+    penalty = design.penalty(factor.variance)
+    penalized = (penalty > 0) & (factor.variance > 0)
+    if alphas is not None and alphas.any():
+        middle = np.sqrt(alphas[alphas > 0].min()) * np.sqrt(alphas.max())
+    elif penalized.any():
+        middle = np.exp(np.log(factor.variance[penalized] * factor.weight / penalty[penalized]).mean())
+    else:
+        middle = 1.0
+    root = solve(factor, design, float(middle)).root
+    left, values, right = np.linalg.svd(factor.r @ root, full_matrices=False)
+    kept = values**2 > _UNSEEN
+    directions = root @ right[kept].T
+    prior = penalty @ directions**2
+    prior[: int(np.sum(penalty == 0))] *= middle * prior[: int(np.sum(penalty == 0))] > 1e-13
+    projected = left[:, kept].T @ factor.z
+    rest = factor.rest + ((factor.z - left[:, kept] @ projected) ** 2).sum(axis=0)
+    return Path(directions, values[kept] ** 2, prior, values[kept, None] * projected, rest, factor.rows)
+
+
+def leave_one_out(design: Design, data: Data, weights: Array, root: Array) -> Array:
+    """Return each row's error when it is left out of one fit, times √weight, (n, targets)."""
+    errors = []
+    for X, Y, row_weights in data.blocks(design.size):
+        fitted, leverage = design.fitted_and_spread(X, weights, root)
+        slack = 1 - (leverage if row_weights is None else leverage * row_weights)
+        slack[slack < _LEAST_SLACK] = np.nan
+        errors.append(
+            (Y - fitted) / (slack if row_weights is None else slack / np.sqrt(row_weights))[:, None]
+        )
+    return errors[0] if len(errors) == 1 else np.concatenate(errors)

@@ -1,0 +1,131 @@
+"""Win back the digits that rounding took, by solving again for the residuals."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ridgewalk.regression.data import Data
+from ridgewalk.regression.design import Design
+from ridgewalk.regression.extended import (
+    EPS,
+    Array,
+    Pair,
+    leading_bits,
+    power_of_two_above,
+    two_product,
+    two_sum,
+)
+from ridgewalk.regression.solver.factor import Factor
+from ridgewalk.regression.solver.solve import Solution
+
+# Up to this many cells of the design matrix, extended precision costs too little to weigh up.
+_ALWAYS_EXTENDED = 2_000
+_MOST_STEPS = 4
+
+
+@dataclass(frozen=True)
+class Refined:
+    """The weights as high + low, and each target's weighted sum of squared residuals."""
+
+    high: Array
+    low: Array
+    squares: Array
+
+
+def refine(design: Design, data: Data, factor: Factor, solution: Solution) -> Refined:
+    """Improve a solution as far as its digits need; on a long, well-conditioned table, not at all."""
+    high, low = solution.weights, np.zeros(solution.weights.shape)
+    cells = len(data) * design.size
+    extended = cells <= _ALWAYS_EXTENDED
+    if not extended:
+        squares = factor.residual_squares(high)
+        # A pass costs in proportion to the table, so more has to be at stake on a long one.
+        tolerance = EPS * cells / 4
+        loss = _relative_error(design, factor, solution, squares)
+        extended = loss > tolerance
+        growth = solution.inflation if factor.from_gram else 0.0
+        # The Gram matrix gives the residual as a difference, which cancels when the fit is tight.
+        cancelled = (EPS * growth * factor.total > 100 * tolerance * squares).any()
+        if not (extended or cancelled or loss * growth**0.5 > tolerance):
+            return Refined(high, low, squares)
+    residuals = _extended_residuals if extended else _plain_residuals
+    contraction = EPS * (solution.inflation if factor.from_gram else solution.inflation**0.5)
+    for step in range(1, _MOST_STEPS + 1):
+        gradient, squares = residuals(design, data, high, low)
+        slope = gradient[0] + gradient[1]
+        pull = (
+            slope if solution.ridge is None else _less_penalty(gradient, solution.ridge[:, None], high, low)
+        )
+        change = solution.root @ (solution.root.T @ pull)
+        moved = factor.r @ change
+        squares += (moved * moved).sum(axis=0) - 2 * (change * slope).sum(axis=0)
+        high, low = two_sum(high, low + change)
+        if not extended or contraction ** (step + 1) < 1e-24:
+            break
+    return Refined(high, low, np.maximum(squares, 0))
+
+
+def _relative_error(design: Design, factor: Factor, solution: Solution, squares: Array) -> float:
+    """Estimate the relative error that double precision leaves in the user's coefficients."""
+    with np.errstate(all="ignore"):
+        coefficients = np.abs(design.to_user(solution.weights))
+        # Rounding acts like noise of relative size EPS in y that does not average out over the rows.
+        spread = np.linalg.norm(design.to_user(solution.root), axis=1)[:, None]
+        error = EPS * spread * np.sqrt(factor.total)
+        stderr = spread * np.sqrt(squares / factor.rows)
+        # One coefficient may be near zero by chance, and is then judged against its standard error.
+        typical = np.nan_to_num(error / coefficients).ravel()
+        worst = np.nan_to_num(error / (coefficients + stderr)).max()
+    return float(max(worst, np.sort(typical)[len(typical) // 2]))
+
+
+def _less_penalty(gradient: Pair, ridge: Array, high: Array, low: Array) -> Array:
+    product, error = two_product(ridge, high)
+    return np.asarray((gradient[0] - product) + (gradient[1] - error - ridge * low))
+
+
+def _plain_residuals(design: Design, data: Data, high: Array, low: Array) -> tuple[Pair, Array]:
+    """Return BᵀW(y - Bw) and the weighted squares of y - Bw."""
+    gradient, squares = np.zeros_like(high), np.zeros(high.shape[1])
+    first = int(design.intercept)
+    for X, Y, weights in data.blocks(design.size):
+        if slopes := design.slopes:
+            values, scale = slopes.centred(X).T, slopes.scale[:, None]
+        else:
+            values, scale = design.values(X)[first:], np.ones((1, 1))
+        residuals = (Y - high[0] * first) - values.T @ (high[first:] / scale)
+        weighted = residuals if weights is None else residuals * weights[:, None]
+        gradient[:first] += weighted.sum(axis=0)
+        gradient[first:] += values @ weighted / scale
+        squares += (weighted * residuals).sum(axis=0)
+    return (gradient, low * 0), squares
+
+
+def _extended_residuals(design: Design, data: Data, high: Array, low: Array) -> tuple[Pair, Array]:
+    """As `_plain_residuals`, with about 22 digits in place of 16.
+
+    Each factor is cut into leading bits, whose products BLAS sums exactly, and a small remainder.
+    """
+    gradient, remainder, squares = np.zeros(high.shape), np.zeros(high.shape), np.zeros(high.shape[1])
+    for X, Y, weights in data.blocks(design.size):
+        values = design.values(X)
+        bits = (52 - max(values.shape).bit_length()) // 2
+        bound = power_of_two_above(np.abs(values).max(axis=1, keepdims=True))
+        lead = leading_bits(values, bound, bits)
+        tail = values - lead
+        for term, span in design.spans:
+            tail[span] += term.rounding(X, values[span])
+
+        top = leading_bits(high, power_of_two_above(np.abs(high * bound).max(axis=0)) / bound, bits)
+        residuals, error = two_sum(Y, -(lead.T @ top))
+        residuals, error = two_sum(residuals, error - (lead.T @ ((high - top) + low) + tail.T @ high))
+        weighted = residuals
+        if weights is not None:
+            weighted, lost = two_product(weights[:, None], residuals)
+            error = weights[:, None] * error + lost
+        squares += (weighted * residuals).sum(axis=0)
+
+        top = leading_bits(weighted, power_of_two_above(np.abs(weighted).max(axis=0)), bits)
+        gradient, lost = two_sum(gradient, lead @ top)
+        remainder += lost + lead @ ((weighted - top) + error) + tail @ weighted
+    return (gradient, remainder), squares

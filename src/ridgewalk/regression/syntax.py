@@ -1,0 +1,144 @@
+"""How pieces of a formula are spelt: for people, for Python and for Excel."""
+
+import keyword
+import re
+import unicodedata
+from collections.abc import Sequence
+
+from ridgewalk.regression.columns import Column, Label
+
+_EXCEL_DAY_OF_1970 = 25_569
+# A sum of more terms than this is bracketed in groups, as Python's compiler recurses on each term.
+_LONGEST_SUM = 200
+
+
+class Syntax:
+    """The short spelling that labels a coefficient."""
+
+    def __init__(self, columns: Sequence[Column], variables: Sequence[str] | None = None) -> None:
+        self.columns = columns
+        self.variables = variables or [column.name for column in columns]
+
+    def number(self, value: float) -> str:
+        return f"{value:.10g}" if abs(value) >= 1e4 else f"{value:.6g}"
+
+    def variable(self, column: int) -> str:
+        return self.variables[column]
+
+    def power(self, base: str, exponent: int) -> str:
+        return base if exponent == 1 else f"{base}^{exponent}"
+
+    def call(self, function: str, argument: str) -> str:
+        return f"{function}({argument})"
+
+    def equals(self, column: int, code: int) -> str:
+        return f"{self.variables[column]}[{self.columns[column].categories[code]}]"
+
+    def minus(self, value: str, origin: float) -> str:
+        if origin == 0:
+            return value
+        return f"({value} {'-' if origin > 0 else '+'} {self.number(abs(origin))})"
+
+    def shifted(self, column: int, origin: float) -> str:
+        return self.minus(self.variable(column), origin)
+
+    def total(self, constant: float, terms: Sequence[tuple[float, str]]) -> str:
+        """Spell constant + Σ coefficient * function."""
+        parts = [self.number(constant)] if constant or not terms else []
+        parts += [text if factor == 1 else f"{self.number(factor)}*{text}" for factor, text in terms]
+        while len(parts) > _LONGEST_SUM:
+            starts = range(0, len(parts), _LONGEST_SUM)
+            parts = [f"({_join(parts[start : start + _LONGEST_SUM])})" for start in starts]
+        return _join(parts)
+
+
+def _join(parts: list[str]) -> str:
+    return parts[0] + "".join(f" - {part[1:]}" if part[0] == "-" else f" + {part}" for part in parts[1:])
+
+
+class PythonSyntax(Syntax):
+    """An expression over NumPy, as `np`, and one variable for each column."""
+
+    def __init__(self, columns: Sequence[Column], variables: Sequence[str] | None = None) -> None:
+        super().__init__(columns, variables or identifiers([column.name for column in columns]))
+
+    def number(self, value: float) -> str:
+        return repr(float(value))
+
+    def power(self, base: str, exponent: int) -> str:
+        # A float exponent keeps an array of integers from overflowing.
+        return base if exponent == 1 else f"{base}**{exponent}.0"
+
+    def call(self, function: str, argument: str) -> str:
+        return f"np.{function}({argument})"
+
+    def equals(self, column: int, code: int) -> str:
+        return f"({self.variables[column]} == {self.columns[column].categories[code]!r})"
+
+
+def identifiers(names: Sequence[str]) -> list[str]:
+    """Return a distinct Python name for each column, keeping those that already are one."""
+
+    def usable(name: str) -> bool:
+        plain = unicodedata.normalize("NFKC", name) == name
+        return plain and name.isidentifier() and not keyword.iskeyword(name) and name != "np"
+
+    taken = set(filter(usable, names))
+    result = []
+    for name in names:
+        if not usable(name):
+            name = re.sub(r"\W+", "_", name, flags=re.ASCII).strip("_")
+            name = name if name[:1].isalpha() else f"x{name}"
+            while name in taken or not usable(name):
+                name += "_"
+            taken.add(name)
+        result.append(name)
+    return result
+
+
+class ExcelSyntax(Syntax):
+    """A cell formula over the second row of a sheet whose columns are those of X."""
+
+    def __init__(self, columns: Sequence[Column], variables: Sequence[str] | None = None) -> None:
+        super().__init__(columns, variables or [f"{_letters(j)}2" for j in range(len(columns))])
+
+    def number(self, value: float) -> str:
+        return repr(float(value)).upper()
+
+    def variable(self, column: int) -> str:
+        offset = _EXCEL_DAY_OF_1970 if self.columns[column].kind == "date" else 0
+        return self.minus(self.variables[column], offset)
+
+    def call(self, function: str, argument: str) -> str:
+        if function not in _EXCEL_FUNCTIONS:
+            raise ValueError(f'Excel has no function for np.{function}. Use style="python".')
+        return _EXCEL_FUNCTIONS[function].format(argument)
+
+    def equals(self, column: int, code: int) -> str:
+        label: Label = self.columns[column].categories[code]
+        if not isinstance(label, str):
+            return f"({self.variables[column]}={str(label).upper()})"
+        # Excel's = ignores case.
+        quoted = label.replace('"', '""')
+        return f'EXACT({self.variables[column]},"{quoted}")'
+
+
+def _letters(index: int) -> str:
+    return (_letters(index // 26 - 1) if index >= 26 else "") + chr(ord("A") + index % 26)
+
+
+_EXCEL_FUNCTIONS = {
+    **{name: name.upper() + "({})" for name in ("exp", "log10", "sign", "sqrt", "radians", "degrees")},
+    **{name: name.upper() + "({})" for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
+    **{f"arc{name}": f"A{name.upper()}({{}})" for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
+    "absolute": "ABS({})",
+    "cbrt": "(SIGN({0})*ABS({0})^(1/3))",
+    "exp2": "(2^{})",
+    "expm1": "(EXP({})-1)",
+    "floor": "INT({})",
+    "log": "LN({})",
+    "log1p": "LN(1+{})",
+    "log2": "LOG({},2)",
+    "reciprocal": "(1/{})",
+    "square": "({}^2)",
+}

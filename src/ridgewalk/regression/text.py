@@ -1,0 +1,166 @@
+"""A fit as text: its formula, its summary, and its table in a notebook."""
+
+import html
+import warnings
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import chdtrc
+
+from ridgewalk.regression.fit import Fit
+from ridgewalk.regression.syntax import ExcelSyntax, PythonSyntax
+
+_EXCEL_LIMIT = 8_192
+_MOST_ROWS_SHOWN = 60
+_UNITS = {"date": "days since 1970-01-01 00:00", "duration": "days"}
+
+
+def formula(fit: Fit, target: int, style: str, names: Sequence[str] | None) -> str:
+    """Return an expression that evaluates to the prediction of one target."""
+    if style not in ("python", "excel"):
+        raise ValueError(f'style must be "python" or "excel", not {style!r}.')
+    columns = fit.frame.columns
+    if names is not None and (isinstance(names, str) or len(names) != len(columns)):
+        raise ValueError(f"names must be a list with one name for each of the {len(columns)} columns.")
+    syntax = (PythonSyntax if style == "python" else ExcelSyntax)(columns, names and list(names))
+    weights = fit.refined.high[:, target]
+    constant, terms = weights[0] if fit.design.intercept else 0.0, []
+    for term, span in fit.design.spans:
+        offset, pieces = term.write(weights[span], syntax)
+        constant += offset
+        terms += pieces
+    text = syntax.total(constant, terms)
+    if style == "python":
+        notes = _date_notes(fit, syntax.variables)
+        return f"{text}  # {'; '.join(notes)}" if notes else text
+    if len(text) >= _EXCEL_LIMIT:
+        warnings.warn(
+            f"The formula has {len(text):,} characters, and a cell in Excel holds {_EXCEL_LIMIT:,}. "
+            "Fit a smaller basis, or split the sum over several cells.",
+            stacklevel=3,
+        )
+    return f"={text}"
+
+
+def _date_notes(fit: Fit, names: Sequence[str]) -> list[str]:
+    return [
+        f"{name} is in {_UNITS[column.kind]}{' UTC' if column.zone else ''}"
+        for name, column in zip(names, fit.frame.columns, strict=True)
+        if column.kind in _UNITS
+    ]
+
+
+def collinearity(fit: Fit) -> str | None:
+    """Say which functions the data cannot tell apart, if any."""
+    if not fit.solution.undetermined:
+        return None
+    names = [fit.labels[i] for i in np.flatnonzero(np.isnan(fit.unit_errors)) if i]
+    listed = ", ".join(names[:12]) + (f" and {len(names) - 12:,} more" if len(names) > 12 else "")
+    rows, size = fit.factor.rows, fit.design.size
+    cause = (
+        f"{rows:,} rows cannot fix {size:,} coefficients"
+        if rows < size
+        else "Columns are collinear or constant"
+    )
+    return (
+        f"{cause} (rank {fit.rank:,} of {size:,}): {_printable(listed)}. Their coefficients are the minimum-norm "
+        "answer and have no standard errors. Drop the redundant ones, or set alpha."
+    )
+
+
+def _facts(fit: Fit, target: int) -> list[tuple[str, str]]:
+    squares, total = fit.refined.squares[target], fit.factor.total[target]
+    facts = [("Basis", repr(fit.basis)), ("Rows", f"{fit.factor.rows:,}")]
+    if fit.alpha:
+        facts.append(("alpha", f"{fit.alpha:.4g} ({'raw' if fit.design.raw else 'scaled'} penalty)"))
+        facts.append(("Effective coefficients", f"{fit.effective_size:.1f} of {fit.design.size:,}"))
+    facts.append(("RMSE", f"{fit.rmse[target]:.6g}"))
+    if fit.scores.loo_rmse is not None and np.isfinite(fit.scores.loo_rmse[target]):
+        facts.append(("Leave-one-out RMSE", f"{fit.scores.loo_rmse[target]:.6g}"))
+    if total > 0:
+        facts.append(("R²" if fit.design.intercept else "R² about zero", f"{1 - squares / total:.6f}"))
+    if fit.frame.absolute:
+        chance = f", p = {chdtrc(fit.dof, squares):.3g}" if fit.dof else ""
+        facts.append(("χ²", f"{squares:.6g} on {fit.dof:.6g} degrees of freedom{chance}"))
+    else:
+        facts.append(("Noise (sigma)", f"{fit.sigma[target]:.6g} on {fit.dof:.6g} degrees of freedom"))
+    return facts
+
+
+def _coefficient_rows(fit: Fit, target: int) -> list[list[str]]:
+    reach = fit.quantile(0.95)
+    rows = [["term", "coefficient", "posterior sd" if fit.alpha else "std. error", "95% low", "95% high"]]
+    each = list(zip(fit.labels, fit.coefficients[:, target], fit.stderr[:, target], strict=True))
+    for label, value, error in each[not fit.design.intercept :][:_MOST_ROWS_SHOWN]:
+        spread = [f"{error:.4g}", f"{value - reach * error:.7g}", f"{value + reach * error:.7g}"]
+        rows.append([label, f"{value:.10g}", *(spread if np.isfinite(error) else ["unknown", "", ""])])
+    return rows
+
+
+def _notes(fit: Fit) -> list[str]:
+    notes = [f"{note}." for note in _date_notes(fit, [column.name for column in fit.frame.columns])]
+    if fit.design.size > _MOST_ROWS_SHOWN:
+        notes.append(f"{fit.design.size - _MOST_ROWS_SHOWN:,} more coefficients are in coef_.")
+    if fit.alpha:
+        notes.append("Under a penalty, the errors are posterior standard deviations.")
+    if fit.frame.absolute:
+        notes.append("The errors follow from yerr, and are not rescaled by χ².")
+    elif np.isnan(fit.sigma).any():
+        notes.append("No rows are left over to measure the noise, so there are no error bars.")
+    return notes + ([warning] if (warning := collinearity(fit)) else [])
+
+
+def _titles(fit: Fit) -> list[str]:
+    count = len(fit.refined.squares)
+    return [
+        f"Fit of {name}"
+        for name in fit.frame.targets or (["y"] if count == 1 else map("y{}".format, range(count)))
+    ]
+
+
+def _printable(text: str) -> str:
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
+
+
+def _aligned(rows: Sequence[Sequence[str]], numbers: bool) -> list[str]:
+    rows = [list(map(_printable, row)) for row in rows]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return [
+        "  ".join(
+            cell.rjust(width) if i and numbers else cell.ljust(width)
+            for i, (cell, width) in enumerate(zip(row, widths, strict=True))
+        ).rstrip()
+        for row in rows
+    ]
+
+
+def summary(fit: Fit) -> str:
+    sections = []
+    for target, title in enumerate(_titles(fit)):
+        sections.append([_printable(title), *_aligned(_facts(fit, target), numbers=False)])
+        sections.append(_aligned(_coefficient_rows(fit, target), numbers=True))
+    sections.append(list(map(_printable, _notes(fit))))
+    return "\n\n".join("\n".join(lines) for lines in sections if lines)
+
+
+def _html_rows(rows: Sequence[Sequence[str]], tag: str) -> str:
+    return "".join(
+        "<tr>" + "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in row) + "</tr>" for row in rows
+    )
+
+
+def summary_html(fit: Fit) -> str:
+    parts = []
+    for target, title in enumerate(_titles(fit)):
+        header, *rows = _coefficient_rows(fit, target)
+        parts.append(
+            f"<table><caption>{html.escape(title)}</caption>{_html_rows(_facts(fit, target), 'td')}</table>"
+        )
+        parts.append(f"<table>{_html_rows([header], 'th')}{_html_rows(rows, 'td')}</table>")
+    parts += [f"<p>{html.escape(note)}</p>" for note in _notes(fit)]
+    # These classes keep MathJax from reading a $ in a column's name as mathematics.
+    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+
+
+def plain_html(text: str) -> str:
+    return f"<pre>{html.escape(text)}</pre>"

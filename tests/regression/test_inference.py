@@ -1,0 +1,116 @@
+"""Errors and intervals against statsmodels, explicit posteriors and simulation."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+from numpy.testing import assert_allclose
+
+import ridgewalk as rw
+
+rng = np.random.default_rng(0)
+X = rng.uniform(-1, 3, (40, 2))
+ERRORS = rng.uniform(0.1, 0.5, 40)
+Y = 1 + X[:, 0] - X[:, 1] ** 2 + rng.normal(0, ERRORS)
+NEW = rng.uniform(-2, 4, (6, 2))
+
+
+def powers(X):
+    return np.column_stack([np.ones(len(X)), X, X**2])
+
+
+@pytest.mark.parametrize("weights", [np.ones(40), ERRORS**-2])
+@pytest.mark.parametrize("intercept", [True, False])
+def test_errors_and_intervals_agree_with_statsmodels(weights, intercept):
+    first = int(not intercept)
+    model = rw.BasisRegressor(rw.Polynomial(2), fit_intercept=intercept).fit(X, Y, weights)
+
+    oracle = sm.WLS(Y, powers(X)[:, first:], weights).fit()
+    new = oracle.get_prediction(powers(NEW)[:, first:], weights=np.full(6, 2.0))
+    assert_allclose(np.append(model.intercept_stderr_, model.stderr_)[first:], oracle.bse)
+    assert_allclose(model.covariance_, oracle.cov_params())
+    assert_allclose(model.sigma_**2, oracle.scale)
+    assert_allclose(model.confidence_interval(level=0.9), oracle.conf_int(0.1)[-4:].T)
+    assert_allclose(model.confidence_interval(NEW, level=0.9), new.conf_int(alpha=0.1).T)
+    assert_allclose(
+        model.predict_interval(NEW, level=0.9, sample_weight=2), new.conf_int(obs=True, alpha=0.1).T
+    )
+    assert f"{oracle.rsquared:.6f}" in model.summary()
+
+
+def test_weights_are_relative():
+    small, large = (rw.BasisRegressor().fit(X, Y, ERRORS * factor) for factor in (1e-6, 1e6))
+    assert_allclose(small.predict_interval(NEW), large.predict_interval(NEW))
+
+
+def test_yerr_is_absolute_and_gives_chi_squared():
+    model = rw.BasisRegressor(rw.Polynomial(2)).fit(X, Y, yerr=ERRORS)
+
+    oracle = sm.WLS(Y, powers(X), ERRORS**-2).fit(cov_type="fixed scale")
+    assert_allclose(model.covariance_, oracle.cov_params())
+    assert_allclose(model.confidence_interval(), oracle.conf_int()[1:].T)
+    assert_allclose(model.chi2_, np.sum((oracle.resid / ERRORS) ** 2))
+    assert "on 35 degrees of freedom" in model.summary()
+    variance = np.diag(powers(NEW) @ oracle.cov_params() @ powers(NEW).T) + 0.3**2
+    assert_allclose(
+        model.predict_interval(NEW, yerr=0.3)[1], model.predict(NEW) + 1.959963985 * variance**0.5
+    )
+
+
+@pytest.mark.parametrize("shape", [(40, 3), (10, 15), (8, 160)])
+def test_under_a_penalty_the_errors_are_the_posteriors(shape):
+    rng = np.random.default_rng(1)
+    X, y, new = rng.normal(3, 1, shape), rng.normal(size=shape[0]), rng.normal(3, 1, (4, shape[1]))
+    A = sm.add_constant(X)
+    posterior = np.linalg.inv(A.T @ A + np.diag([0] + [2.0] * shape[1]))
+
+    model = rw.BasisRegressor(alpha=2.0, penalty="raw").fit(X, y, yerr=1.0)
+
+    assert_allclose(model.covariance_, posterior, atol=1e-9)
+    assert_allclose(np.append(model.intercept_stderr_, model.stderr_), np.diag(posterior) ** 0.5)
+    assert_allclose(model.dof_, len(y) - np.trace(A @ posterior @ A.T))
+    spread = np.diag(sm.add_constant(new) @ posterior @ sm.add_constant(new).T) ** 0.5
+    assert_allclose(model.confidence_interval(new)[1], model.predict(new) + 1.959963985 * spread)
+    assert "posterior standard deviations" in model.summary()
+
+
+def test_intervals_cover_in_simulation():
+    rng = np.random.default_rng(2)
+    x, new = rng.uniform(0, 5, (12, 1)), rng.uniform(0, 5, (20, 1))
+    model = rw.BasisRegressor(rw.Polynomial(2)).fit(x, x**2 + rng.normal(size=(12, 3000)))
+
+    for (low, high), truth in [
+        (model.confidence_interval(new), new**2),
+        (model.predict_interval(new), new**2 + rng.normal(size=(20, 3000))),
+    ]:
+        assert 0.94 < np.mean((low < truth) & (truth < high)) < 0.96
+
+
+def test_several_targets_are_fitted_as_each_would_be_alone():
+    targets = pd.DataFrame({"a": Y, "b": 1e6 * Y[::-1]})
+    both = rw.BasisRegressor(rw.Polynomial(2), alpha=0.5).fit(X, targets)
+    alone = rw.BasisRegressor(rw.Polynomial(2), alpha=0.5).fit(X, targets["b"])
+
+    assert (both.target_names_, alone.target_names_) == (("a", "b"), ("b",))
+    for name in "coef_", "intercept_", "stderr_", "covariance_", "sigma_", "loo_rmse_", "rmse_":
+        assert_allclose(getattr(both, name)[1], getattr(alone, name))
+    assert_allclose(both.predict_interval(NEW)[0][:, 1], alone.predict_interval(NEW)[0])
+    assert len(both.formula()) == 2
+
+
+def test_with_no_spare_rows_there_are_no_error_bars():
+    model = rw.BasisRegressor().fit([[0], [1]], [1, 3])
+    assert_allclose(model.coef_, [2])
+    assert np.isnan(model.stderr_).all()
+    assert "no error bars" in model.summary()
+
+
+def test_users_text_stays_text_in_a_notebook_and_a_terminal():
+    frame = pd.DataFrame({"<script>x</script>": X[:, 0], "kind": ["\x1b[2J", "<img src=x>"] * 20})
+    model = rw.BasisRegressor().fit(frame, pd.Series(Y, name="<b>y"))
+
+    page = model._repr_mimebundle_()["text/html"]
+    assert "&lt;script&gt;" in page
+    assert not any(tag in page for tag in ("<script", "<img", "<b>"))
+    assert "\x1b" not in model.summary()
+    assert "<pre>" in rw.BasisRegressor()._repr_html_()
