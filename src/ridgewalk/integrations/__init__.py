@@ -1,0 +1,1 @@
+"""Ridgewalk behind the interfaces of scikit-learn and Optuna."""

@@ -1,0 +1,313 @@
+"""A stand-in for GridSearchCV that chooses which candidates to fit."""
+
+from __future__ import annotations
+
+import re
+import time
+import warnings
+from collections.abc import Callable, Mapping
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from joblib import effective_n_jobs
+from sklearn import get_config
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier
+from sklearn.exceptions import FitFailedWarning
+from sklearn.model_selection import GridSearchCV, check_cv
+from sklearn.utils import check_random_state, get_tags, indexable
+from sklearn.utils.metadata_routing import get_routing_for_object, process_routing
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from ridgewalk.errors import SpaceExhausted
+from ridgewalk.integrations.cv_results import Row, join_rows, metrics, split_rows
+from ridgewalk.integrations.grids import Grids
+from ridgewalk.study import Study
+from ridgewalk.trial import Trial
+
+
+def _refitted_has(name: str) -> Callable[[SearchCV], bool]:
+    def check(search: SearchCV) -> bool:
+        if not search.refit:
+            raise AttributeError(f"{name} needs the best estimator, which refit=False leaves unfitted.")
+        return hasattr(getattr(search, "best_estimator_", search.estimator), name)
+
+    return check
+
+
+def _delegate(name: str) -> Any:
+    def method(self: SearchCV, X: Any) -> Any:
+        check_is_fitted(self)
+        return getattr(self.best_estimator_, name)(X)
+
+    method.__name__, method.__doc__ = name, f"Call {name} on the best estimator."
+    return available_if(_refitted_has(name))(method)
+
+
+class SearchCV(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
+    """Tune an estimator by cross-validation, choosing each candidate from the scores so far.
+
+    Parameters
+    ----------
+    estimator
+        A scikit-learn estimator or pipeline.
+    space
+        A dict from parameter names to lists, SciPy distributions or Ridgewalk's parameters, or a list of
+        such dicts.
+    n_trials
+        How many candidates to score. A smaller grid is scored once, in full.
+    param_grid
+        GridSearchCV's name for `space`.
+    scoring, refit
+        As in GridSearchCV. Of several scorers, the search follows the one that `refit` names, or else the
+        first.
+    n_jobs
+        Folds run side by side. With at least twice as many jobs as folds, candidates do too.
+    cv, verbose, pre_dispatch, error_score, return_train_score
+        As in GridSearchCV. Every candidate sees the same folds.
+    random_state
+        Makes the search repeatable.
+
+    Attributes
+    ----------
+    cv_results_, best_estimator_, best_params_, best_score_, best_index_
+        As in GridSearchCV, with the candidates in the order tried.
+    scorer_, multimetric_, n_splits_, refit_time_, classes_, n_features_in_, feature_names_in_
+        As in GridSearchCV.
+    study_
+        The `Study` behind the search. Trial i is row i of `cv_results_`.
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        space: Any = None,
+        n_trials: int = 50,
+        *,
+        param_grid: Any = None,
+        scoring: Any = None,
+        n_jobs: int | None = None,
+        refit: Any = True,
+        cv: Any = None,
+        verbose: int = 0,
+        pre_dispatch: int | str = "2*n_jobs",
+        error_score: float | str = np.nan,
+        return_train_score: bool = False,
+        random_state: Any = None,
+    ) -> None:
+        self.estimator = estimator
+        self.space = space
+        self.n_trials = n_trials
+        self.param_grid = param_grid
+        self.scoring = scoring
+        self.n_jobs = n_jobs
+        self.refit = refit
+        self.cv = cv
+        self.verbose = verbose
+        self.pre_dispatch = pre_dispatch
+        self.error_score = error_score
+        self.return_train_score = return_train_score
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
+        """Search, then refit the best candidate on all the data.
+
+        `groups` goes to the splitter, and other `params` to the estimator's fit, as in GridSearchCV.
+        """
+        self._check_options()
+        X, y = indexable(X, y)
+        split_params, fold_params, refit_params = self._route(params)
+        cv = check_cv(self.cv, y, classifier=is_classifier(self.estimator))
+        # A shuffling splitter would give each candidate other folds.
+        folds = list(cv.split(X, y, **split_params))
+        if not folds:
+            raise ValueError(
+                "cv gave no folds. A generator is empty after one use: pass a list or a splitter."
+            )
+        candidates, rows = self._search(X, y, folds, fold_params)
+        self.n_splits_ = len(folds)
+        self.cv_results_ = join_rows(candidates, rows, self.error_score)
+        for name in ("best_index_", "best_score_", "best_params_", "best_estimator_", "refit_time_"):
+            if hasattr(self, name):
+                delattr(self, name)
+        if self.refit or not self.multimetric_:
+            self._choose_best()
+        if self.refit:
+            best = clone(self.estimator).set_params(**clone(self.best_params_, safe=False))
+            start = time.perf_counter()
+            best.fit(*((X,) if y is None else (X, y)), **refit_params)
+            self.best_estimator_, self.refit_time_ = best, time.perf_counter() - start
+        return self
+
+    def _check_options(self) -> None:
+        if (self.space is None) == (self.param_grid is None):
+            raise ValueError("Give the candidates once: as space, or under its other name, param_grid.")
+        if not isinstance(self.n_trials, Integral) or self.n_trials < 1:
+            raise ValueError(f"n_trials must be a whole number from 1 up, not {self.n_trials!r}.")
+        if not isinstance(self.refit, bool | np.bool_ | str) and not callable(self.refit):
+            raise ValueError(f"refit must be True, False, a scorer's name or a function, not {self.refit!r}.")
+        if isinstance(self.scoring, list | tuple | set | dict):
+            self._check_refit(list(self.scoring))
+
+    def _check_refit(self, names: list[str]) -> None:
+        if self.refit and not callable(self.refit) and self.refit not in names:
+            raise ValueError(
+                f"With several scorers, refit must be set to one of {names}, a function or False, "
+                f"not {self.refit!r}."
+            )
+
+    def _grid_search(self, candidates: list[dict[str, Any]], cv: Any) -> GridSearchCV:
+        """Return the search that scores these candidates, so that a score means just what it does there."""
+        return GridSearchCV(
+            self.estimator,
+            [{name: [value] for name, value in params.items()} for params in candidates],
+            scoring=sorted(self.scoring) if isinstance(self.scoring, set) else self.scoring,
+            n_jobs=self.n_jobs,
+            refit=False,
+            cv=cv,
+            verbose=self.verbose if self.verbose > 1 else 0,
+            pre_dispatch=self.pre_dispatch,
+            error_score=self.error_score,
+            return_train_score=self.return_train_score,
+        )
+
+    def _route(self, params: dict[str, Any]) -> tuple[Mapping[str, Any], ...]:
+        """Return the arguments for the splitter, for scoring on fixed folds, and for the refit."""
+        if not get_config()["enable_metadata_routing"]:
+            rest = {name: value for name, value in params.items() if name != "groups"}
+            return {"groups": params.get("groups")}, rest, rest
+        routed = process_routing(self, "fit", **params)
+        used = get_routing_for_object(self._grid_search([], None)).consumes("fit", params)
+        return routed.splitter.split, {name: params[name] for name in used}, routed.estimator.fit
+
+    def _search(
+        self, X: Any, y: Any, folds: list[Any], params: Mapping[str, Any]
+    ) -> tuple[list[dict[str, Any]], list[Row | None]]:
+        seed = self.random_state
+        seed = int(seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31))
+        grids = Grids(self.param_grid if self.space is None else self.space, seed)
+        study = Study(grids.space, direction="maximize", seed=seed)
+        batch_size = max(1, effective_n_jobs(self.n_jobs) // len(folds))
+        candidates: list[dict[str, Any]] = []
+        rows: list[Row | None] = []
+        failures = []
+        while trials := _ask(study, min(batch_size, self.n_trials - len(rows))):
+            batch = [grids.to_estimator(trial.params) for trial in trials]
+            scored = self._score(batch, X, y, folds, params)
+            if isinstance(scored, str):
+                failures.append(scored)
+            for index, trial in enumerate(trials):
+                rows.append(None if isinstance(scored, str) else scored[index])
+                self._tell(study, trial, batch[index], rows[-1])
+            candidates += batch
+        self._report_failures(rows, failures)
+        self.study_ = study
+        return candidates, rows
+
+    def _score(
+        self, batch: list[dict[str, Any]], X: Any, y: Any, folds: list[Any], params: Mapping[str, Any]
+    ) -> list[Row] | str:
+        """Return each candidate's scores, or the errors where every fit failed."""
+        try:
+            search = self._grid_search(batch, folds).fit(X, y, **params)
+        except ValueError as error:
+            # scikit-learn gives this case no class of its own.
+            if self.error_score == "raise" or not re.match(r"\s*All the \d+ fits failed", str(error)):
+                raise
+            return str(error).partition("Below are more details about the failures:")[2] or str(error)
+        self.scorer_, self.multimetric_ = search.scorer_, search.multimetric_
+        rows = split_rows(search.cv_results_)
+        if self.multimetric_:
+            self._check_refit(metrics(rows[0]))
+        return rows
+
+    def _tell(self, study: Study, trial: Trial, candidate: dict[str, Any], row: Row | None) -> None:
+        score = None
+        if row is not None:
+            names = metrics(row)
+            score = row[f"mean_test_{self.refit if self.refit in names else names[0]}"]
+        study.tell(trial, score)
+        if self.verbose:
+            outcome = "failed" if score is None else f"score {score:.6g}"
+            print(f"Candidate {trial.number + 1} of at most {self.n_trials}: {outcome} with {candidate!r}")
+
+    def _report_failures(self, rows: list[Row | None], failures: list[str]) -> None:
+        details = "Set error_score='raise' to debug them. The errors:" + "".join(dict.fromkeys(failures))
+        if not any(rows):
+            raise ValueError(f"All the {len(rows)} candidates' fits failed. {details}")
+        if failures:
+            count = f"{rows.count(None)} of {len(rows)} candidates"
+            message = f"The fits failed for {count}, whose score is set to {self.error_score}."
+            warnings.warn(f"{message} {details}", FitFailedWarning, stacklevel=4)
+
+    def _choose_best(self) -> None:
+        results = self.cv_results_
+        if callable(self.refit):
+            index = self.refit(results)
+            if not isinstance(index, Integral):
+                raise TypeError(f"refit must return a row of cv_results_ as an integer, not {index!r}.")
+            if not 0 <= int(index) < len(results["params"]):
+                raise IndexError(
+                    f"refit returned {index}, but cv_results_ has {len(results['params'])} rows."
+                )
+        else:
+            metric = self.refit if self.multimetric_ else "score"
+            index = results[f"rank_test_{metric}"].argmin()
+            self.best_score_ = results[f"mean_test_{metric}"][index]
+        self.best_index_, self.best_params_ = int(index), results["params"][index]
+
+    @available_if(lambda search: search.refit)  # type: ignore[untyped-decorator]
+    def score(self, X: Any, y: Any = None, **params: Any) -> Any:
+        """Score the best estimator with the scorer that the search followed."""
+        check_is_fitted(self)
+        if get_config()["enable_metadata_routing"]:
+            params = process_routing(self, "score", **params).scorer["score"]
+        if not self.multimetric_:
+            return self.scorer_(self.best_estimator_, X, y, **params)
+        if isinstance(self.scorer_, dict):
+            name = next(iter(self.scorer_)) if callable(self.refit) else self.refit
+            return self.scorer_[name](self.best_estimator_, X, y, **params)
+        scores = self.scorer_(self.best_estimator_, X, y, **params)
+        return scores[next(iter(scores)) if callable(self.refit) else self.refit]
+
+    predict = _delegate("predict")
+    predict_proba = _delegate("predict_proba")
+    predict_log_proba = _delegate("predict_log_proba")
+    decision_function = _delegate("decision_function")
+    score_samples = _delegate("score_samples")
+    transform = _delegate("transform")
+    inverse_transform = _delegate("inverse_transform")
+
+    @property
+    def classes_(self) -> Any:
+        """The best estimator's class labels."""
+        return self.best_estimator_.classes_
+
+    @property
+    def n_features_in_(self) -> Any:
+        """How many columns the best estimator was fitted on."""
+        return self.best_estimator_.n_features_in_
+
+    @property
+    def feature_names_in_(self) -> Any:
+        """The names of the columns that the best estimator was fitted on."""
+        return self.best_estimator_.feature_names_in_
+
+    def get_metadata_routing(self) -> Any:
+        """Return where fit and score send their extra arguments, which is where GridSearchCV does."""
+        return self._grid_search([], self.cv).get_metadata_routing()
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "best_estimator_" if self.refit else "cv_results_")
+
+    def __sklearn_tags__(self) -> Any:
+        return get_tags(self._grid_search([], self.cv))
+
+
+def _ask(study: Study, count: int) -> list[Trial]:
+    """Return up to `count` new trials: fewer where the grid runs out."""
+    try:
+        return study.ask_batch(count)
+    except SpaceExhausted:
+        return []
