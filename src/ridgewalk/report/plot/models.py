@@ -1,0 +1,266 @@
+"""Pictures of a fitted model."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ridgewalk.report.plot.canvas import (
+    BLUE,
+    GREY,
+    dots,
+    label,
+    legend,
+    many_axes,
+    name_ticks,
+    one_axes,
+    room,
+    star,
+)
+from ridgewalk.report.text import shown
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from ridgewalk.regression import Column, Regressor
+
+_CURVE_POINTS = 1000  # Enough for a wave that repeats a hundred times.
+_BAND_ROWS = 1000
+
+
+class _Target:
+    """One target of a model, and the model's answers for it."""
+
+    def __init__(self, model: Regressor, target: int | str) -> None:
+        from ridgewalk.regression import Regressor
+
+        if not isinstance(model, Regressor):
+            raise TypeError(
+                f"This needs a fitted BasisRegressor or AutoRegressor, not the {type(model).__name__} given."
+            )
+        self.model, self.columns = model, model.columns_
+        count = np.size(model.intercept_)
+        names = model.target_names_ or (["y"] if count == 1 else [f"y{index}" for index in range(count)])
+        if target not in names and target not in range(count):
+            raise ValueError(f"The model has no target {target!r}. It has {', '.join(map(repr, names))}.")
+        self._index = names.index(target) if isinstance(target, str) else target
+        self._count, self.name = count, names[self._index]
+
+    def pick(self, values: Any) -> np.ndarray:
+        """Return this target's column of an array that has one for each."""
+        return np.asarray(values, dtype=float).reshape(len(values), -1)[:, self._index]
+
+    def compare(self, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Return the predictions for X, and the observations."""
+        predicted = self.pick(self.model.predict(X))
+        if y is None or np.shape(y)[:1] != predicted.shape or np.size(y) != len(predicted) * self._count:
+            raise ValueError(
+                f"X has {len(predicted):,} rows, so y needs as many, with {self._count} in each."
+            )
+        return predicted, self.pick(y)
+
+    def along(self, column: Column) -> Any:
+        """Return a table in which one column runs over its range, and the others are typical."""
+        import pandas as pd
+
+        grid = column.grid(_CURVE_POINTS)
+        table = pd.DataFrame(
+            {j: grid if c is column else [c.typical] * len(grid) for j, c in enumerate(self.columns)}
+        )
+        return table.set_axis(getattr(self.model, "feature_names_in_", table.columns), axis=1)
+
+    def draw_curve(self, ax: Axes, column: Column, level: float, *, noise: bool) -> None:
+        """Draw the fit along a column with its band, and with `noise` the band for new measurements."""
+        table = self.along(column)
+        x = _place(column, table.iloc[:, self.columns.index(column)])
+        bands: list[tuple[Any, str, float]] = [
+            (self.model.confidence_interval, f"{100 * level:g}% for the fit", 0.3)
+        ]
+        if noise:
+            bands.append((self.model.predict_interval, f"{100 * level:g}% for new data", 0.12))
+        unordered = column.kind == "category"
+        x = x + 0.15 * noise if unordered else x
+        ax.plot(
+            x,
+            self.pick(self.model.predict(table)),
+            "s" if unordered else "-",
+            color=BLUE,
+            linewidth=2,
+            label="fit",
+            zorder=3,
+        )
+        for interval, name, alpha in bands:
+            low, high = map(self.pick, interval(table, level))
+            fill = ax.vlines if unordered else ax.fill_between
+            fill(x, low, high, color=BLUE, alpha=alpha, linewidth=7 if unordered else 0, label=name)
+        _mark(ax, column, self.name)
+
+
+def _place(column: Column, values: Any) -> np.ndarray:
+    """Return where a pandas Series of a column's values lies: dates as dates, the rest as numbers."""
+    numbers = column.encode(values)
+    if column.kind == "date":
+        return np.asarray(np.datetime64(0, "us") + np.rint(numbers * 86_400e6).astype("timedelta64[us]"))
+    return np.where(numbers < 0, np.nan, numbers) if column.kind == "category" else numbers
+
+
+def _only_column(column: Column, X: Any) -> np.ndarray:
+    import pandas as pd
+
+    from ridgewalk.regression.columns import as_table
+
+    return _place(column, pd.DataFrame(as_table(X)).iloc[:, 0])
+
+
+def _mark(ax: Axes, column: Column, y: str) -> None:
+    from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+
+    if column.kind == "category":
+        name_ticks(ax.xaxis, column.categories)
+        ax.set_xlim(-0.5, len(column.categories) - 0.5)
+    elif column.kind == "date":
+        locator = AutoDateLocator(minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
+        ax.xaxis.set_major_locator(locator)
+        ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+    unit = "days" if column.kind == "duration" else column.zone
+    label(ax, f"{column.name} ({unit})" if unit else column.name, y)
+
+
+def fit(
+    model: Regressor,
+    X: Any = None,
+    y: Any = None,
+    *,
+    yerr: Any = None,
+    level: float = 0.95,
+    target: int | str = 0,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw the fitted curve with its bands, over the data if given.
+
+    A model of several columns has no one curve, so it gets observed against predicted values.
+
+    Parameters
+    ----------
+    X, y
+        Data to show. A model of several columns needs them.
+    yerr
+        Error bars for y: one number, or one for each row.
+    level
+        The probability of the bands.
+    target
+        Which of several targets to draw, by position or name.
+    """
+    one = _Target(model, target)
+    column = one.columns[0] if len(one.columns) == 1 else None
+    if X is None and (column is None or y is not None):
+        raise ValueError("Give both X and y. To draw a model of several columns alone, use rw.plot.effects.")
+    compared = None if X is None else one.compare(X, y)
+    ax = one_axes(ax)
+    if compared is not None:
+        x, observed = compared[0] if column is None else _only_column(column, X), compared[1]
+        dots(ax, x, observed, "data", "black", alpha=max(0.1, min(0.6, 12 / len(x) ** 0.5)))
+        if yerr is not None:
+            ax.errorbar(
+                x, observed, np.asarray(yerr, dtype=float), fmt="none", ecolor=GREY, elinewidth=1, zorder=1
+            )
+    if column is None:
+        _draw_diagonal(ax, one, X, x, level)
+    else:
+        one.draw_curve(ax, column, level, noise=True)
+    legend(ax, columns=4)
+    return ax
+
+
+def _draw_diagonal(ax: Axes, one: _Target, X: Any, predicted: np.ndarray, level: float) -> None:
+    from ridgewalk.regression.columns import as_table
+
+    low, high = map(
+        one.pick, one.model.predict_interval(as_table(X)[:: -(-len(predicted) // _BAND_ROWS)], level)
+    )
+    ends, reach = np.array([predicted.min(), predicted.max()]), np.median(high - low) / 2
+    ax.plot(ends, ends, color=BLUE, linewidth=2, label="fit")
+    name = f"{100 * level:g}% for a typical new row"
+    ax.fill_between(ends, ends - reach, ends + reach, color=BLUE, alpha=0.12, linewidth=0, label=name)
+    label(ax, f"predicted {one.name}", f"observed {one.name}")
+
+
+def residuals(model: Regressor, X: Any, y: Any, *, target: int | str = 0, ax: Axes | None = None) -> Axes:
+    """Draw observed minus predicted values, against the only column or else against the prediction."""
+    one = _Target(model, target)
+    predicted, observed = one.compare(X, y)
+    ax, name = one_axes(ax), f"residual of {shown(one.name, 28)}"
+    if len(one.columns) == 1:
+        dots(ax, _only_column(one.columns[0], X), observed - predicted, "residuals")
+        _mark(ax, one.columns[0], name)
+    else:
+        dots(ax, predicted, observed - predicted, "residuals")
+        label(ax, f"predicted {one.name}", name)
+    ax.axhline(0, color="black", linewidth=1)
+    return ax
+
+
+def effects(
+    model: Regressor,
+    columns: str | Sequence[str] | None = None,
+    *,
+    level: float = 0.95,
+    target: int | str = 0,
+    ax: Any = None,
+) -> Any:
+    """Draw the fit along each column, with the others at their median or commonest value.
+
+    The panels share one vertical scale, so that a large effect looks large.
+
+    Parameters
+    ----------
+    columns
+        A name or several. By default those of largest effect: up to 12, or as many as `ax` holds.
+    level, target
+        As for `fit`.
+    ax
+        One Axes or an array of them, which is returned. By default a new array.
+    """
+    one = _Target(model, target)
+    known = {column.name: column for column in one.columns}
+    if columns is None:
+        names = sorted(known, key=lambda name: -np.ptp(one.pick(model.predict(one.along(known[name])))))
+    else:
+        names = [columns] if isinstance(columns, str) else list(columns)
+    if not names or not set(names) <= set(known):
+        raise ValueError(f"columns must name some of {', '.join(map(repr, known))}, not {columns!r}.")
+    names = room(ax, names, asked=columns is not None)
+    ax, panels = many_axes(ax, len(names))
+    for name, panel in zip(names, panels, strict=True):
+        one.draw_curve(panel, known[name], level, noise=False)
+    limits = np.array([panel.get_ylim() for panel in panels])
+    for panel in panels:
+        panel.set_ylim(limits.min(), limits.max())
+    legend(panels[0])
+    return ax
+
+
+def alpha_path(model: Regressor, *, ax: Axes | None = None) -> Axes:
+    """Draw the leave-one-out error against the penalty, and mark the alpha that was chosen."""
+    _Target(model, 0)
+    alphas, errors = model.alphas_, model.alpha_errors_
+    if alphas is None or errors is None:
+        raise ValueError(
+            'This model tried only one penalty. Fit a BasisRegressor with alpha="auto" or a list.'
+        )
+    order, ax = np.argsort(alphas), one_axes(ax)
+    alphas, errors = alphas[order], errors[order]
+    ax.plot(alphas, errors, "o-" if len(alphas) <= 20 else "-", color=BLUE, linewidth=2)
+    star(ax, model.alpha_, np.interp(model.alpha_, alphas, errors), f"chosen: {model.alpha_:.3g}")
+    if alphas[0] > 0:
+        ax.set_xscale("log")
+    elif alphas[-1] > 0:
+        ax.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(alphas[alphas > 0][0])))
+        ax.autoscale(axis="x")
+    if np.nanmax(errors) > 20 * np.nanmin(errors) > 0:
+        ax.set_yscale("log")
+    label(ax, "alpha", "leave-one-out RMSE")
+    legend(ax)
+    return ax

@@ -1,0 +1,47 @@
+"""One outcome of a study's trials, read once for a picture."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ridgewalk.study import Study
+from ridgewalk.trial import State, Trial
+
+
+def require_study(study: Any) -> None:
+    """Refuse anything but a Study."""
+    if not isinstance(study, Study):
+        remedy = "Pass its study_." if hasattr(study, "study_") else "For a stored one, use rw.Study.open."
+        raise TypeError(f"This needs a Ridgewalk Study, not the {type(study).__name__} given. {remedy}")
+
+
+class Results:
+    """The trials, and arrays with an entry for each. `values` is NaN where a trial lacks the outcome."""
+
+    def __init__(self, study: Study, outcome: str | None) -> None:
+        require_study(study)
+        goal = study.goal
+        self.trials = study.trials
+        self.outcome = goal.outcomes[0] if outcome is None else outcome
+        rows = [trial.values for trial in self.trials]
+        known = list(dict.fromkeys([*goal.outcomes, *(name for row in rows for name in row)]))
+        if self.outcome not in known:
+            raise ValueError(f"The study has no outcome {outcome!r}. It has {', '.join(map(repr, known))}.")
+        # Of an outcome that only has a lower limit, more is better.
+        self.sign = goal.signs.get(self.outcome, 1.0 if goal.bounds(self.outcome)[0] == -np.inf else -1.0)
+        self.numbers = np.array([trial.number for trial in self.trials])
+        self.values = np.array([row.get(self.outcome, np.nan) for row in rows])
+        self.complete = self.having(State.COMPLETE) & np.isfinite(self.values)
+        self.eligible = self.complete & np.array([goal.within_limits(row) for row in rows], dtype=bool)
+
+    def having(self, state: State) -> np.ndarray:
+        """Return which trials are in a state."""
+        return np.array([trial.state is state for trial in self.trials], dtype=bool)
+
+    def ranked(self) -> Sequence[Trial]:
+        """Return the complete trials, best first, with those outside the limits last."""
+        order = np.lexsort((self.sign * self.values, ~self.eligible))
+        return [self.trials[index] for index in order[self.complete[order]]]

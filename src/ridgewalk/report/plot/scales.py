@@ -1,0 +1,114 @@
+"""How a study's parameters and outcomes are laid along an axis."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ridgewalk.report.plot.canvas import dots, name_ticks
+from ridgewalk.space import Choice, Int, Ordinal, Parameter
+from ridgewalk.space.ordered import Range
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.axis import Axis
+
+_LOG_RATIO = 100  # Positive outcomes that span this factor get a log scale.
+_FENCE = 5  # A poor outcome this many times further from the best than the upper quartile is off the scale.
+
+
+class ParameterScale:
+    """A range lies at its values, on a log scale if it has one. A list lies at positions 0, 1, ..."""
+
+    def __init__(self, kind: Parameter) -> None:
+        self.kind = kind
+        self.unordered = isinstance(kind, Choice)
+
+    def grid(self, count: int) -> list[Any]:
+        """Return up to `count` values from end to end, or every choice."""
+        kind = self.kind
+        few = self.unordered or (kind.size or np.inf) <= count
+        return [
+            kind.decode(code)
+            for code in (kind.codes() if few else np.unique(kind.snap(np.linspace(0, 1, count))))
+        ]
+
+    def place(self, values: Sequence[Any]) -> np.ndarray:
+        """Return where these values lie."""
+        if isinstance(self.kind, Range):
+            return np.array(values, dtype=float)
+        codes = np.array([self.kind.encode(value) for value in values])
+        return codes if self.unordered else codes * ((self.kind.size or 1) - 1)
+
+    def mark(self, axis: Axis) -> None:
+        """Give an axis this scale and its ticks."""
+        from matplotlib.ticker import MaxNLocator
+
+        kind, ax = self.kind, axis.axes
+        if isinstance(kind, Choice | Ordinal):
+            name_ticks(axis, kind.values)
+            axis.set_view_interval(-0.5, kind.size - 0.5, ignore=True)
+            ax.autoscale(False, axis="x" if axis is ax.xaxis else "y")
+        elif isinstance(kind, Range) and kind.log:
+            log_scale(axis, kind.low, kind.high)
+        elif isinstance(kind, Int):
+            axis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))
+
+
+def log_scale(axis: Axis, low: float, high: float) -> None:
+    """Make an axis logarithmic, with plain numbers on it where it spans few decades."""
+    from matplotlib.ticker import LogLocator, NullFormatter
+
+    ax = axis.axes
+    (ax.set_xscale if axis is ax.xaxis else ax.set_yscale)("log")
+    if high < 300 * low:
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high > 10 * low else "all"))
+        axis.set_major_formatter("{x:g}")
+        axis.set_minor_formatter(NullFormatter())
+
+
+class OutcomeScale:
+    """A scale on which the good outcomes can be told apart, however wild the poor ones.
+
+    `sign` makes lower better. The view holds the values in `keep` too.
+    """
+
+    def __init__(self, values: np.ndarray, sign: float, keep: Sequence[float] = ()) -> None:
+        low, high = values.min(), values.max()
+        self.log = bool(sign > 0 and min([low, *keep]) > 0 and high > _LOG_RATIO * low)
+        best, quartile = np.quantile(sign * self._stretch(values), [0, 0.75])
+        fence = best + _FENCE * (quartile - best) if quartile > best and len(values) >= 8 else np.inf
+        inside = np.append(values[sign * self._stretch(values) <= fence], keep)
+        self.low, self.high = float(inside.min()), float(inside.max())
+        self._sign = sign
+
+    def _stretch(self, values: Any) -> Any:
+        return np.log(values) if self.log else values
+
+    def mark(self, ax: Axes) -> None:
+        """Give the vertical axis this scale."""
+        low, high = self._stretch(np.array([self.low, self.high]))
+        margin = 0.08 * (high - low or abs(high) or 1)
+        limits = np.array([low - margin, high + margin])
+        if self.log:
+            log_scale(ax.yaxis, self.low, self.high)
+        ax.set_ylim(*(np.exp(limits) if self.log else limits))
+
+    def draw(self, ax: Axes, x: np.ndarray, y: np.ndarray, name: str, color: str, marker: str = "o") -> None:
+        """Draw outcomes, with those off the scale as arrowheads on its edge."""
+        inside = (self.low <= y) & (y <= self.high)
+        dots(ax, x[inside], y[inside], name, color, marker)
+        named = "off the scale" in ax.get_legend_handles_labels()[1]
+        edge = np.full((~inside).sum(), float(self._sign > 0))
+        style = {"transform": ax.get_xaxis_transform(), "clip_on": False, "markersize": 6}
+        dots(
+            ax,
+            x[~inside],
+            edge,
+            "" if named else "off the scale",
+            color,
+            "^" if self._sign > 0 else "v",
+            **style,
+        )

@@ -1,0 +1,271 @@
+"""Pictures of what a study's model predicts as one or two parameters vary."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from itertools import combinations
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ridgewalk.errors import NoResult
+from ridgewalk.report.plot.canvas import (
+    BLUE,
+    GREY,
+    as_typed,
+    dots,
+    label,
+    legend,
+    many_axes,
+    one_axes,
+    room,
+    star,
+)
+from ridgewalk.report.plot.results import Results
+from ridgewalk.report.plot.scales import OutcomeScale, ParameterScale
+from ridgewalk.report.text import shown
+from ridgewalk.space import Space
+from ridgewalk.study import Study
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_SLICE_POINTS, _CONTOUR_POINTS = 80, 36
+_MOST_CELLS = 100_000
+
+
+class Surface:
+    """The model of one outcome, cut through the best trial that has the parameters which vary."""
+
+    def __init__(self, study: Study, outcome: str | None) -> None:
+        results = Results(study, outcome)
+        self._study, self._space = study, Space(study.space)
+        self.outcome, self._sign = results.outcome, results.sign
+        ranked = results.ranked()
+        if not ranked:
+            raise NoResult(f"No complete trial has a result for {self.outcome!r}. Run or tell some first.")
+        self._settings = [trial.params for trial in ranked]
+        self._values = np.array([trial.values[self.outcome] for trial in ranked])
+        # A parameter that a cut switches on takes its value from the best trial that had it.
+        self._defaults = {name: kind.decode(0.5) for name, kind in self._space.parameters.items()}
+        for params in reversed(self._settings):
+            self._defaults |= {name: value for name, value in params.items() if self._usable(name, value)}
+
+    def _usable(self, name: str, value: Any) -> bool:
+        # A stored study may have trials from a space that had other parameters or choices.
+        kind = self._space.parameters.get(name)
+        return kind is not None and (not ParameterScale(kind).unordered or kind.contains(value))
+
+    def _having(self, *names: str) -> list[int]:
+        return [
+            index
+            for index, params in enumerate(self._settings)
+            if all(name in params and self._usable(name, params[name]) for name in names)
+        ]
+
+    def varying(self, shares: Mapping[str, float] | None = None) -> list[str]:
+        """Return the parameters that can be cut along, the most important first."""
+        shares = self._study.importance(self.outcome) if shares is None else shares
+        tried = {name for params in self._settings for name in params}
+        names = [name for name, kind in self._space.parameters.items() if kind.size != 1 and name in tried]
+        return sorted(names, key=lambda name: -shares.get(name, 0))
+
+    def pair(self, names: Sequence[str], given: str | None = None) -> tuple[str, str] | None:
+        """Return the first two of these parameters that a trial had together, one of them `given`."""
+        pairs = (
+            combinations(names, 2) if given is None else ((given, name) for name in names if name != given)
+        )
+        return next((pair for pair in pairs if self._having(*pair)), None)
+
+    def scale(self, name: str) -> ParameterScale:
+        """Return a parameter's scale."""
+        if name not in self._space.parameters:
+            raise ValueError(
+                f"The space has no parameter {name!r}. It has {', '.join(map(repr, self._space.names))}."
+            )
+        return ParameterScale(self._space.parameters[name])
+
+    def _cut(self, names: Sequence[str], points: Sequence[Sequence[Any]]) -> tuple[Any, list[int]]:
+        """Return the predictions at these values of the named parameters, and which trials had them."""
+        having = self._having(*names)
+        if not having:
+            raise NoResult(
+                f"No complete trial has {' and '.join(map(repr, names))}. Choose other parameters."
+            )
+        best = {name: value for name, value in self._settings[having[0]].items() if self._usable(name, value)}
+        settings = [{**self._defaults, **best, **dict(zip(names, point, strict=True))} for point in points]
+        if self._space.conditions:
+            settings = [self._space.check(params) for params in settings]
+        return self._study.predict(settings, self.outcome), having
+
+    def _placed(self, name: str, having: list[int]) -> np.ndarray:
+        return self.scale(name).place([self._settings[index][name] for index in having])
+
+    def draw_slice(self, name: str, ax: Axes, *, key: bool = True) -> None:
+        """Draw the prediction along one parameter, over the trials that had it."""
+        scale = self.scale(name)
+        grid = scale.grid(_SLICE_POINTS)
+        cut, having = self._cut([name], [(value,) for value in grid])
+        x, tried, values = scale.place(grid), self._placed(name, having), self._values[having]
+        outcomes = OutcomeScale(self._values, self._sign, [values[0]])
+        outcomes.mark(ax)
+        low, mean, high = (np.clip(curve, *_beyond(ax)) for curve in (cut.low, cut.mean, cut.high))
+        outcomes.draw(ax, tried, values, "trials", GREY)
+        if scale.unordered:
+            ax.vlines(x + 0.15, low, high, color=BLUE, alpha=0.3, linewidth=7, label="95% interval")
+            ax.plot(x + 0.15, mean, "s", color=BLUE, label="model")
+        else:
+            ax.fill_between(x, low, high, color=BLUE, alpha=0.2, linewidth=0, label="95% interval")
+            ax.plot(x, mean, color=BLUE, linewidth=2, label="model")
+        star(ax, tried[0], values[0], "best")
+        scale.mark(ax.xaxis)
+        label(ax, name, self.outcome)
+        if key:
+            legend(ax)
+
+    def draw_contour(self, x: str, y: str, ax: Axes | None) -> Axes:
+        """Draw the prediction over two parameters in colour, hatched where it is least certain."""
+        across, up = self.scale(x), self.scale(y)
+        xs, ys = across.grid(_CONTOUR_POINTS), up.grid(_CONTOUR_POINTS)
+        if x == y or len(xs) * len(ys) > _MOST_CELLS or min(len(xs), len(ys)) < 2:
+            raise ValueError(f"A contour needs two parameters that vary, with at most {_MOST_CELLS:,} cells.")
+        cut, having = self._cut([x, y], [(a, b) for b in ys for a in xs])
+        (columns, at_x), (rows, at_y) = _cells(across, xs), _cells(up, ys)
+        mean, width = (
+            np.reshape(z, (len(ys), len(xs)))[np.ix_(rows, columns)] for z in (cut.mean, cut.high - cut.low)
+        )
+        ax = one_axes(ax)
+        _colour(ax, at_x, at_y, mean, self._sign, self.outcome)
+        hatches = _hatch(ax, at_x, at_y, width)
+        tried_x, tried_y = self._placed(x, having), self._placed(y, having)
+        rim: dict[str, Any] = {
+            "markeredgecolor": "black",
+            "markeredgewidth": 0.6 if len(having) < 1000 else 0,
+        }
+        dots(ax, tried_x, tried_y, "trials", "white", **rim)
+        star(ax, tried_x[0], tried_y[0], "best")
+        across.mark(ax.xaxis)
+        up.mark(ax.yaxis)
+        label(ax, x, y)
+        legend(ax, hatches, columns=2)
+        return ax
+
+
+def _beyond(ax: Axes) -> tuple[float, float]:
+    """Return bounds well outside the view. An infinite end of an interval is drawn there."""
+    low, high = ax.get_ylim()
+    return (
+        (low / 1e3, high * 1e3)
+        if ax.get_yscale() == "log"
+        else (low - 9 * (high - low), high + 9 * (high - low))
+    )
+
+
+def _cells(scale: ParameterScale, grid: list[Any]) -> tuple[np.ndarray, np.ndarray]:
+    """Return indices into the grid and their places. A choice fills a strip: nothing lies between two."""
+    indices, places = np.arange(len(grid)), scale.place(grid)
+    if not scale.unordered:
+        return indices, places
+    return np.repeat(indices, 2), (places[:, None] + [-0.4999, 0.4999]).ravel()
+
+
+def _colour(ax: Axes, x: np.ndarray, y: np.ndarray, mean: np.ndarray, sign: float, outcome: str) -> None:
+    from matplotlib import colormaps
+    from matplotlib.colors import BoundaryNorm
+
+    # Levels at quantiles give the good region its share of the colours, however steep the rest.
+    levels = np.unique(
+        np.quantile(
+            mean[np.isfinite(mean)],
+            np.linspace(0, 1, 11) ** 1.5 if sign > 0 else 1 - np.linspace(0, 1, 11) ** 1.5,
+        )
+    )
+    if len(levels) < 2 or np.ptp(levels) <= 1e-12 * np.abs(levels).max():
+        levels = levels[0] + np.array([-0.01, 0.01]) * (abs(levels[0]) or 1)
+    colours = colormaps["viridis_r" if sign > 0 else "viridis"]
+    filled = ax.contourf(x, y, mean, levels, cmap=colours, norm=BoundaryNorm(levels.tolist(), colours.N))
+    digits = next((n for n in range(3, 15) if len({f"{v:.{n}g}" for v in levels}) == len(levels)), 6)
+    bar = ax.figure.colorbar(filled, ax=ax, format=f"%.{digits}g")
+    bar.set_label(f"predicted {shown(outcome, 30)}", **as_typed())
+
+
+def _hatch(ax: Axes, x: np.ndarray, y: np.ndarray, width: np.ndarray) -> list[Any]:
+    """Hatch the less certain half of the picture, and cross the least certain fifth. Return their key."""
+    from matplotlib.patches import Patch
+
+    width = np.nan_to_num(width, nan=1e300, posinf=1e300)
+    levels = sorted({float(f"{level:.2g}") for level in np.quantile(width, [0.5, 0.8])})
+    levels = [level for level in levels if level < width.max()]
+    if not levels:
+        return []
+    patterns = ["//", "xx"][: len(levels)]
+    hatched = ax.contourf(x, y, width, [*levels, 2 * width.max()], colors="none", hatches=patterns)
+    hatched.set(edgecolor=(1, 1, 1, 0.6), linewidth=0)
+    return [
+        Patch(
+            facecolor="#3b528b",
+            edgecolor="white",
+            hatch=2 * pattern,
+            label=f"95% interval wider than {level:g}",
+        )
+        for level, pattern in zip(levels, patterns, strict=True)
+    ]
+
+
+def slices(
+    study: Study, params: str | Sequence[str] | None = None, outcome: str | None = None, *, ax: Any = None
+) -> Any:
+    """Draw the model along each parameter, with the others as in the best trial.
+
+    The dots are all trials, whatever their other parameters, so they need not lie on the curve.
+
+    Parameters
+    ----------
+    params
+        A name or several. By default the most important: up to 12, or as many as `ax` holds.
+    outcome
+        The first objective by default.
+    ax
+        One Axes or an array of them, which is returned. By default a new array.
+    """
+    surface = Surface(study, outcome)
+    names = surface.varying() if params is None else [params] if isinstance(params, str) else list(params)
+    if not names:
+        raise ValueError("There is no parameter to slice along. Name one that has two values or more.")
+    for name in names:
+        surface.scale(name)  # A misspelt name is refused before a figure opens.
+    names = room(ax, names, asked=params is not None)
+    ax, panels = many_axes(ax, len(names))
+    for name, panel in zip(names, panels, strict=True):
+        surface.draw_slice(name, panel, key=panel is panels[0])
+    return ax
+
+
+def contour(
+    study: Study,
+    x: str | None = None,
+    y: str | None = None,
+    outcome: str | None = None,
+    *,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw the model over two parameters, with the others as in the best trial.
+
+    Brighter is better. Hatching marks where the model is least certain.
+
+    Parameters
+    ----------
+    x, y
+        By default the most important parameters.
+    outcome
+        The first objective by default.
+    """
+    surface = Surface(study, outcome)
+    if x is None or y is None:
+        if given := x or y:
+            surface.scale(given)
+        pair = surface.pair(surface.varying(), given)
+        if pair is None:
+            raise ValueError("A contour needs two parameters that vary in one trial. Use rw.plot.slices.")
+        x, y = pair if y is None else pair[::-1]
+    return surface.draw_contour(x, y, ax)

@@ -1,0 +1,139 @@
+"""Pictures of a study as a whole: its progress, what matters, and its trade-offs."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ridgewalk.report.plot.canvas import (
+    BLUE,
+    GREY,
+    ORANGE,
+    RED,
+    SKY,
+    dots,
+    label,
+    legend,
+    name_ticks,
+    one_axes,
+    star,
+)
+from ridgewalk.report.plot.results import Results, require_study
+from ridgewalk.report.plot.scales import OutcomeScale
+from ridgewalk.report.text import shown
+from ridgewalk.study import Study
+from ridgewalk.trial import State
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MOST_BARS = 15
+
+
+def _say_empty(ax: Axes) -> None:
+    ax.text(0.5, 0.5, "No results yet", ha="center", va="center", color=GREY, transform=ax.transAxes)
+    ax.set_yticks([])
+
+
+def progress(study: Study, outcome: str | None = None, *, ax: Axes | None = None) -> Axes:
+    """Draw each trial's outcome, and the best so far within the limits.
+
+    Parameters
+    ----------
+    outcome
+        The first objective by default.
+    """
+    from matplotlib.ticker import MaxNLocator
+
+    results, ax = Results(study, outcome), one_axes(ax)
+    numbers, values, eligible = results.numbers, results.values, results.eligible
+    stopped = results.having(State.STOPPED) & np.isfinite(values)
+    limits = [bound for bound in study.goal.bounds(results.outcome) if np.isfinite(bound)]
+    if (results.complete | stopped).any():
+        scale = OutcomeScale(values[results.complete | stopped], results.sign, [*limits, *_best(results)])
+        scale.mark(ax)
+        outside = results.complete & ~eligible
+        scale.draw(ax, numbers[eligible], values[eligible], "complete", SKY)
+        scale.draw(ax, numbers[outside], values[outside], "outside the limits", GREY, "s")
+        scale.draw(ax, numbers[stopped], values[stopped], "stopped", ORANGE, "D")
+        for index, bound in enumerate(limits):
+            ax.axhline(bound, color="black", linestyle="--", linewidth=1, label="" if index else "limit")
+    else:
+        _say_empty(ax)
+    if eligible.any() and results.outcome in study.goal.directions:
+        best = results.sign * np.fmin.accumulate(np.where(eligible, results.sign * values, np.nan))
+        ax.step(numbers, best, where="post", color=BLUE, linewidth=2, label="best so far")
+        star(ax, numbers[np.argmax(best == best[-1])], best[-1], "best")
+    failed = numbers[results.having(State.FAILED)]
+    edge = {"transform": ax.get_xaxis_transform(), "clip_on": False, "markeredgewidth": 1.2, "markersize": 5}
+    dots(ax, failed, np.full(len(failed), float(results.sign > 0)), "failed", RED, "x", **edge)
+    ax.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
+    label(ax, "trial", results.outcome)
+    legend(ax, columns=4)
+    return ax
+
+
+def _best(results: Results) -> list[float]:
+    return [trial.values[results.outcome] for trial in results.ranked()[:1]]
+
+
+def importance(study: Study, outcome: str | None = None, *, ax: Axes | None = None) -> Axes:
+    """Draw each parameter's share in the variation of an outcome. It raises NoResult with too few trials."""
+    outcome = Results(study, outcome).outcome
+    return draw_shares(study.importance(outcome), outcome, ax)
+
+
+def draw_shares(shares: dict[str, float], outcome: str, ax: Axes | None) -> Axes:
+    """Draw the bars of `importance`, the largest on top."""
+    from matplotlib.ticker import PercentFormatter
+
+    bars = sorted(shares.items(), key=lambda bar: -bar[1])
+    if len(bars) > _MOST_BARS:
+        rest = bars[_MOST_BARS - 1 :]
+        bars[_MOST_BARS - 1 :] = [(f"{len(rest)} others", sum(share for _, share in rest))]
+    ax = one_axes(ax)
+    drawn = ax.barh(range(len(bars)), [share for _, share in bars], height=0.7, color=BLUE)
+    ax.bar_label(drawn, [f"{100 * share:.0f}" for _, share in bars], padding=3, fontsize="small")
+    name_ticks(ax.yaxis, [name for name, _ in bars], every=True)
+    ax.set_ylim(len(bars) - 0.4, -0.6)
+    ax.set_xlim(0, 1.12 * max(share for _, share in bars) or 1)
+    ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    label(ax, f"share of the variation in {shown(outcome, 22)}", "parameter")
+    return ax
+
+
+def pareto(study: Study, x: str | None = None, y: str | None = None, *, ax: Axes | None = None) -> Axes:
+    """Draw two outcomes of each trial, and mark the trials that no other beats.
+
+    Parameters
+    ----------
+    x, y
+        The first two objectives by default, or the one objective and an outcome with a limit.
+    """
+    require_study(study)
+    goal = study.goal
+    others = iter([name for name in goal.outcomes if name not in (x, y)])
+    x, y = next(others, None) if x is None else x, next(others, None) if y is None else y
+    if x is None or y is None:
+        raise ValueError("A Pareto front needs two outcomes, and this study has one. Use rw.plot.progress.")
+    front = [trial.number for trial in study.pareto]
+    across, up = Results(study, x), Results(study, y)
+    # A running study may have grown between the two readings.
+    xs, ys, ax = across.values, up.values[: len(across.values)], one_axes(ax)
+    on_front = np.isin(across.numbers, front)
+    beaten, outside = across.eligible & ~on_front, across.complete & ~across.eligible
+    dots(ax, xs[outside], ys[outside], "outside the limits", GREY, "s")
+    dots(ax, xs[beaten], ys[beaten], "beaten", SKY)
+    dots(ax, xs[on_front], ys[on_front], "Pareto front", RED, "D", alpha=1, zorder=3)
+    if {x, y} == set(goal.directions):  # A front of more objectives is no staircase in two.
+        order = np.argsort(across.sign * xs[on_front])
+        ax.step(xs[on_front][order], ys[on_front][order], where="post", color=RED, linewidth=1)
+    for name, line in ((x, ax.axvline), (y, ax.axhline)):
+        for bound in filter(np.isfinite, goal.bounds(name)):
+            line(bound, color="black", linestyle="--", linewidth=1)
+    if not across.complete.any():
+        _say_empty(ax)
+    label(ax, *(f"{shown(n, 28)} ({goal.directions[n]})" if n in goal.directions else n for n in (x, y)))
+    legend(ax)
+    return ax

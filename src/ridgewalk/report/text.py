@@ -1,0 +1,19 @@
+"""Users' names and values as text that a picture or a page can hold."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+# Control characters and lone surrogates are illegal in SVG; an override would reverse the text after it.
+_UNSHOWABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
+
+
+def shown(value: Any, limit: int | None = None) -> str:
+    """Return a value on one line, a float to six digits, cut in the middle to `limit` characters."""
+    text = f"{value:.6g}" if isinstance(value, float) else re.sub(r"\s*\n\s*", " ", str(value))
+    text = _UNSHOWABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+    if limit is None or len(text) <= limit:
+        return text
+    # Names such as model__step__learning_rate differ at the end.
+    return f"{text[: limit // 2]}…{text[len(text) - (limit - 1) // 2 :]}"
