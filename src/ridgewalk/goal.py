@@ -44,11 +44,11 @@ class Goal:
             raise TypeError(f"limits= needs a dict such as {{'latency': (None, 20)}}, not {limits!r}.")
         if not isinstance(direction, str | Mapping):
             raise TypeError(
-                f"direction= is 'minimize', 'maximize' or a dict of them by outcome name, not {direction!r}."
+                f"direction= is 'minimize', 'maximize' or a dict of them by outcome, not {direction!r}."
             )
         if isinstance(direction, str) and limits:
             raise ValueError(
-                f"limits= needs the objective to have a name too: write direction={{'score': {direction!r}}}, "
+                f"limits= needs a named objective: write direction={{'score': {direction!r}}}, "
                 "and return a dict with every outcome."
             )
         directions = {"value": direction} if isinstance(direction, str) else dict(direction)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
@@ -112,3 +112,11 @@ class Trial:
     def steps_with(self, step: float, score: float) -> tuple[tuple[float, float], ...]:
         """Return its scores with one more. A run that went back to a checkpoint overwrites its later ones."""
         return *(pair for pair in self.steps if pair[0] < step), (step, score)
+
+    def changed(self, fields: Mapping[str, Any]) -> Trial:
+        """Return a copy with new values for some fields, more quickly than dataclasses.replace."""
+        trial = object.__new__(Trial)
+        vars(trial).update(vars(self))
+        for name, value in fields.items():
+            object.__setattr__(trial, name, value)
+        return trial

@@ -54,9 +54,13 @@ class _Call:
 
     def __init__(self, job: Job, task: Task) -> None:
         self._job, self._task = job, task
+        self._pickled: bytes | None = None
+        self.__name__ = f"trial-{task.trial.number}"  # What Dask's dashboard shows.
 
     def __call__(self) -> Result | Exception:
         try:
+            if not hasattr(self, "_job"):  # Not sooner: Dask's scheduler may lack the objective's imports.
+                self._job, self._task, _ = pickle.loads(self._pickled or b"")
             return self._job.run(self._task)
         except SystemExit as error:
             return Result.of_error(error)
@@ -64,11 +68,9 @@ class _Call:
             return error
 
     def __getstate__(self) -> dict[str, Any]:
-        # Dask runs calls that pickle alike only once.
-        return {"pickled": serialize(self._job, self._task), "unique": uuid.uuid4().hex}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self._job, self._task = pickle.loads(state["pickled"])
+        # Dask pickles a call several times, and runs calls that pickle alike only once.
+        self._pickled = self._pickled or serialize(self._job, self._task, uuid.uuid4().hex)
+        return {"_pickled": self._pickled}
 
 
 class ExecutorPool:

@@ -102,6 +102,8 @@ class _Worker:
             if not guard.is_alive(self._process):  # Dying while idle is no fault of the next trial.
                 self.stop()
                 self._start()
+            if timeout is not None and task.rule is not None:
+                self._executor.submit(id, task).result()  # The rule's imports are not the trial's time.
             future: Future[Result] = self._executor.submit(_run, task)
             if wait([future], timeout).done:
                 return future.result()

@@ -189,7 +189,8 @@ class PostgreSQL:
             "SET LOCAL lock_timeout = '1s';"
             # A machine that vanishes with the lock must not keep it.
             "SET LOCAL idle_in_transaction_session_timeout = '5min';"
-            "SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off';"
+            "SELECT set_config('synchronous_commit', 'on', true) "
+            "WHERE current_setting('synchronous_commit') = 'off';"
             f"SELECT pg_advisory_xact_lock({self._LOCK_CLASS}, {zlib.crc32(key.encode()) >> 1})"
         )
 

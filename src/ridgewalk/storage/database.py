@@ -89,6 +89,9 @@ class Database:
                         self.roll_back()
                     else:
                         self.close()
+                except UnicodeDecodeError:  # SQLite quotes damaged text in its errors.
+                    fault, cause = Fault.DAMAGE, "it holds bytes that are not text"
+                    self.close()
                 except BaseException:
                     self.close()  # After Ctrl-C a statement may be half done.
                     raise

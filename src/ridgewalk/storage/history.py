@@ -54,7 +54,7 @@ class History:
             fields["value"] = None if failed else fields["values"].get(self.goal.objective)
         if "state" in fields and old.state.has_result:
             fields["replaced"] = (*old.replaced, replace(old, replaced=()))
-        trial = replace(old, **fields)
+        trial = old.changed(fields)
         self._put(trial)
         return trial
 

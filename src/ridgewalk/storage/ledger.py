@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from ridgewalk.storage.journal import Journal
 
 T = TypeVar("T")
+# A change of the open transaction: the trial's number, its new fields, and the trial as it stood before.
+_Entry = tuple[int, dict[str, Any], Trial | None]
 
 _TRIES_WHEN_OVERTAKEN = 5
 
@@ -32,8 +34,7 @@ class Ledger:
         self.journal = journal
         self._lock = threading.RLock()
         self._revision = 0
-        # The open transaction's changes, each with the trial as it stood before.
-        self._pending: list[tuple[int, dict[str, Any], Trial | None]] | None = None
+        self._pending: list[_Entry] | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_lock"} | {"_pending": None}
@@ -73,8 +74,9 @@ class Ledger:
             with self.journal.turn() if self.journal else nullcontext():
                 if self.journal is not None:
                     self._catch_up(self.journal, lock=True)
+                pending: list[_Entry] = []
                 try:
-                    self._pending = pending = []
+                    self._pending = pending
                     with self._undoing_on_error():
                         yield
                         if self.journal is not None and pending:

@@ -12,7 +12,7 @@ from sqlalchemy import URL, make_url
 from sqlalchemy.exc import ArgumentError
 
 # Also what a mistyped URL looks like: taken for a path, its password would end up in a file's name.
-_NOT_A_PATH = re.compile(r"^[\w+]{2,}:/|^postgres[\w+]*:|^\w{2,}:[^/\\]*@|\bpassword\s*=", re.IGNORECASE)
+_NOT_A_PATH = re.compile(r"^[\w+]{2,}:/|^postgres[\w+]*:|\w:[^/\\]*@|\bpassword\s*=", re.IGNORECASE)
 _FORM = "A storage is a file path, or a URL such as postgresql://user:password@host/database."
 
 

@@ -9,14 +9,14 @@ import math
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
-from enum import Enum
+from dataclasses import dataclass, is_dataclass
+from numbers import Integral
 from types import CodeType, FunctionType, MethodType
 from typing import Any
 
 import numpy as np
 
-from ridgewalk.space import Choice, Space
+from ridgewalk.space import Choice, Ordinal, Space
 
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 # Ends the description of an object that refers to itself.
@@ -59,7 +59,7 @@ def _describe(value: Any, depth: int = 0) -> str:
         return _digest(inner((value.co_code, value.co_consts, value.co_names)))
     if callable(value) and isinstance(getattr(value, "__name__", None), str):
         return _describe_callable(value, inner)
-    if type(value).__repr__ is object.__repr__:
+    if is_dataclass(value) or repr(value) == object.__repr__(value):
         names = [*getattr(value, "__dict__", ()), *getattr(value, "__slots__", ())]
         # By scikit-learn's convention, a name that ends in _ holds what was learned.
         public = sorted(name for name in names if name == name.strip("_"))
@@ -92,13 +92,13 @@ def to_json(value: Any) -> Any:
         value = value.item()
     if isinstance(value, float) and not math.isfinite(value):
         return {"float": repr(value)}
-    if value is None or (isinstance(value, bool | int | float | str) and not isinstance(value, Enum)):
+    if value is None or type(value) in (bool, int, float, str):
         return value
-    if isinstance(value, list):
+    if type(value) is list:
         return [to_json(item) for item in value]
-    if isinstance(value, tuple):
+    if type(value) is tuple:
         return {"tuple": [to_json(item) for item in value]}
-    if isinstance(value, dict):
+    if type(value) is dict:
         return {"dict": [[to_json(key), to_json(item)] for key, item in value.items()]}
     text = value.text if isinstance(value, Label) else _describe(value)
     return {"label": text if len(text) <= _MAX_LABEL_LENGTH else f"{text[:200]}...#{_digest(text)}"}
@@ -136,6 +136,11 @@ class SettingCodec:
         self._choices = {name: kind for name, kind in space.parameters.items() if isinstance(kind, Choice)}
         # Labels are taken once, since the objective may change the objects.
         self._stored = {name: [*map(to_json, kind.values)] for name, kind in self._choices.items()}
+        self._ordinals = {
+            name: {self.encode_value(name, value): value for value in kind.values}
+            for name, kind in space.parameters.items()
+            if isinstance(kind, Ordinal) and not set(map(type, kind.values)) <= {int, float}
+        }
         self._matches: dict[str, Choice] = {}
         for name, stored in self._stored.items():
             try:
@@ -148,7 +153,9 @@ class SettingCodec:
 
     def encode_value(self, name: str, value: Any) -> Any:
         """Return one parameter's value as JSON."""
-        position = self._choices[name].index(value) if name in self._choices else None
+        if name not in self._choices:
+            return int(value) if isinstance(value, Integral) else float(value)
+        position = self._choices[name].index(value)
         return to_json(value) if position is None else self._stored[name][position]
 
     def encode(self, params: Mapping[str, Any]) -> dict[str, Any]:
@@ -161,6 +168,9 @@ class SettingCodec:
         for name, matches in self._matches.items():
             if name in params and (position := matches.index(params[name])) is not None:
                 params[name] = self._choices[name].values[position]
+        for name, numbers in self._ordinals.items():
+            if isinstance(params.get(name), int | float):
+                params[name] = numbers.get(params[name], params[name])
         return params
 
 

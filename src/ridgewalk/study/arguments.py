@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import secrets
 from collections.abc import Iterable, Mapping
+from itertools import compress
 from numbers import Integral
 from typing import Any
 
@@ -74,8 +75,8 @@ def start_settings(space: Space, start: Any, allow: Any) -> tuple[dict[str, Any]
     given = [] if start is None else [start] if isinstance(start, Mapping) else start
     settings = tuple(space.check(params, partial=True) for params in given)
     for params in settings if allow else ():
-        is_whole = space.active(space.encode(params)[None]).sum() == len(params)
-        if is_whole and not allow(dict(params)):
+        active = set(compress(space.names, space.active(space.encode(params)[None])[0]))
+        if active == params.keys() and not allow(dict(params)):
             raise ValueError(
                 f"The start setting {params} breaks the allow= rule. Change it, or leave it out."
             )

@@ -80,11 +80,12 @@ class Desk:
 
     def trials(self) -> list[Trial]:
         """Return every trial. Those of dead runners show as lost, though only the next ask stores that."""
-        with self.ledger.reading():
-            orphans = self._orphans()
-            # A runner may have stored its last result and left since the history was read.
-            with self.ledger.reading() as history:
-                trials = list(history.trials)
+        with self.ledger.reading() as history:
+            if not (orphans := self._orphans()):
+                return list(history.trials)
+        # A runner may have stored its last result and left since the history was read.
+        with self.ledger.reading() as history:
+            trials = list(history.trials)
         for number in orphans:
             if trials[number].state is State.RUNNING:
                 trials[number] = replace(trials[number], state=State.LOST, error=_LOST)
@@ -135,6 +136,8 @@ class Desk:
                     return self._propose(fixed) | {"start_key": key}
                 except SpaceExhausted:  # The history already holds this setting.
                     self.ledger.history.start_keys.add(key)
+                except ValueError as error:
+                    raise ValueError(f"The start setting {fixed} cannot be completed. {error}") from error
         return None
 
     def _propose(self, fixed: Mapping[str, Any] | None = None) -> dict[str, Any]:

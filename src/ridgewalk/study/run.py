@@ -145,8 +145,8 @@ class _Run:
             self._progress(history)
         try:
             if alone:  # This may be the rerun, on another machine, of a sequential study that was killed.
-                self._await_others()
-            while self._fill() or self._await_others() or self._fill():
+                self._take_over()
+            while self._fill() or self._take_over():
                 self._collect()
         except BaseException:
             self._salvage()
@@ -155,12 +155,13 @@ class _Run:
             self._salvage()
             raise self._fault
 
-    def _await_others(self) -> None:
-        """Find out whether other machines' trials still run. If not, this run takes them over."""
+    def _take_over(self) -> bool:
+        """Find out whether other machines' trials still run, then fill the workers as `_fill` does."""
         if self._fault is None:
             with self._ledger.reading():
                 others = self._desk.runners_at_work()
             runners.wait_for_signs(others, self._ledger.journal, self._deadline)
+        return self._fill()
 
     def _fill(self) -> bool:
         """Give every free worker a trial, and say whether any trial is under way."""
@@ -197,9 +198,8 @@ class _Run:
             self._exhausted = error
             return None
         params = trial.params
-        picks = {
-            name: kind.index(params[name]) or 0 for name, kind in self._choices.items() if name in params
-        }
+        places = {name: kind.index(params[name]) for name, kind in self._choices.items() if name in params}
+        picks = {name: place for name, place in places.items() if place is not None}
         # A worker needs the rule only for a generator, and is spared the search's imports otherwise.
         has_rule = desk.definition.goal.objective is not None and self._ledger.history.has_curves
         light = replace(trial, params=params | dict.fromkeys(picks), memo=None)
@@ -255,7 +255,7 @@ class _Run:
         )
 
     def _salvage(self) -> None:
-        """Store what has finished, and release the trials that have not, so that the next run repeats them."""
+        """Store the trials that have finished, and release the others for the next run to repeat."""
         for number, future in self._futures.items():
             if future.done() and not future.cancelled() and future.exception() is None:
                 self._unstored[number] = future.result()

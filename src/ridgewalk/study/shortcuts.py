@@ -23,7 +23,7 @@ def minimize(objective: Callable[[dict[str, Any]], Any], space: Mapping[str, Any
     space
         Parameters by name.
     **options
-        Those of `Study`, such as `seed` and `storage`, and of `Study.optimize`, such as `trials` and `workers`.
+        Those of `Study` (`seed`, `storage`, ...) and of `Study.optimize` (`trials`, `workers`, ...).
         With `limits`, the objective returns a dict that has its own value under "value".
 
     Returns

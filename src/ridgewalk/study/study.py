@@ -176,9 +176,9 @@ class Study(StudyView):
         def finish() -> Trial:
             old = self._find(trial)
             if old.state.has_result and not replace:
+                earlier = Result(old.state, old.values, error=old.error)
                 raise ValueError(
-                    f"Trial {old.number} already has a result ({Result(old.state, old.values, error=old.error)}). "
-                    "Pass replace=True to correct it."
+                    f"Trial {old.number} already has a result ({earlier}). Pass replace=True to correct it."
                 )
             if old.state is State.CANCELLED and old.runner is None and not replace:
                 raise ValueError(
@@ -193,7 +193,7 @@ class Study(StudyView):
         return self._store(finish, lambda: f"trial {getattr(trial, 'number', trial)}: {value!r}")
 
     def add(self, params: Mapping[str, Any], value: Any) -> Trial:
-        """Record a result from elsewhere as a new trial. Its numbers may lie off the grid or out of bounds."""
+        """Record a result from elsewhere as a new trial. Numbers may be off the grid or out of bounds."""
         checked, result = self._desk.definition.space.check(params), read_result(self.goal, value)
 
         def finish() -> Trial:
@@ -251,9 +251,9 @@ class Study(StudyView):
         progress: bool = True,
         callback: Callable[[Trial], object] | None = None,
     ) -> None:
-        """Run trials until the study has run `trials` in total, so that rerunning a killed script finishes it.
+        """Run trials until the study has run `trials` in total, so a killed script's rerun finishes it.
 
-        An exception, None, NaN or infinity from the objective is a failed trial. On Ctrl-C the finished trials
+        An exception, None, NaN or infinity from the objective is a failed trial. On Ctrl-C finished trials
         stay, and the next run repeats those that were under way.
 
         Parameters

@@ -55,7 +55,7 @@ class StudyView:
 
     @property
     def best(self) -> Trial:
-        """The best complete trial within the limits, the earliest of equals. It raises NoResult without one."""
+        """The best complete trial within the limits, the earliest of equals. Raises NoResult if none is."""
         self._need_one_objective("best")
         with self._desk.ledger.reading() as history:
             if history.best is None:
@@ -101,7 +101,7 @@ class StudyView:
         return tables.to_frame(self._desk.definition, self.trials)
 
     def recommend(self) -> Recommendation:
-        """Return the model's pick, with an interval for its value. Under noise it beats the luckiest trial."""
+        """Return the model's pick, with an interval for its value. With noise, trust it over `best`."""
         return self._analyze("recommend")  # type: ignore[no-any-return]
 
     def importance(self, outcome: str | None = None) -> dict[str, float]:
