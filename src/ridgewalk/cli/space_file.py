@@ -48,8 +48,8 @@ def parse_space(text: str) -> Space:
         place = re.search(r"at line (\d+)", str(error))
         line = text.split("\n")[int(place[1]) - 1] if place else text.rstrip().rpartition("\n")[2]
         raise ValueError(
-            f"{error}: {listing([line.strip()])}. TOML wants straight quotes around text, a point in numbers, "
-            "true and false in lower case, and each name once."
+            f"{error}: {listing([line.strip()])}. TOML wants straight quotes around text, "
+            "a point in numbers, true and false in lower case, and each name once."
         ) from None
     except RecursionError:
         raise ValueError("its lists or tables are nested too deeply. Flatten them.") from None
@@ -79,9 +79,7 @@ def _check_keys(entry: dict[str, Any]) -> None:
             remedy = (
                 f"Did you mean {close[0]!r}?"
                 if close
-                else (
-                    f"The keys are {listing(allowed)}. A parameter of that name belongs above the first [heading]."
-                )
+                else (f"The keys are {listing(allowed)}. Plain lines go above any [heading].")
             )
             raise ValueError(f"{key!r} is not one of its keys. {remedy}")
 

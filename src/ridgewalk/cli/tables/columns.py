@@ -13,19 +13,22 @@ import pandas as pd
 
 from ridgewalk.cli.printing import listing
 from ridgewalk.cli.tables import words
-from ridgewalk.cli.tables.dates import UnclearDate, is_date, read_dates
+from ridgewalk.cli.tables.dates import UnclearDate, is_date, read_dates, read_iso_dates
 from ridgewalk.cli.tables.grid import cell_text
-from ridgewalk.cli.tables.numbers import PLAIN, Reading, evident_mark, read_number
+from ridgewalk.cli.tables.numbers import PLAIN_BY_MARK, Reading, evident_mark, read_number
 
 if TYPE_CHECKING:
     from ridgewalk.cli.tables.table import Table
 
 Kind = Literal["number", "date", "label", "empty"]
 
-_SAMPLE_CELLS = 1_000
+_SAMPLE_CELLS = 500
+_SHOWN_STRAYS = 10
 _NINES = re.compile(r"-(99\.9+|9{3,}(\.9+)?)")
-# Spreadsheets count days from here; these bounds are the years 1927 and 2119.
-_SERIAL_ORIGIN, _SERIAL_RANGE = np.datetime64("1899-12-30", "us"), (10_000, 80_000)
+_DATE_NAME = re.compile(r"\b(date|datetime|datum|fecha)\b|日付|年月日|日期")
+# Spreadsheets count days from here. Only those of the years 1927 to 2119 are taken for dates.
+_SERIAL_ORIGIN = np.datetime64("1899-12-30", "us")
+_SERIAL = re.compile(r"[1-7]\d{4}([.,]\d*)?")
 
 
 class Column:
@@ -35,6 +38,7 @@ class Column:
         self.table, self.name, self.cells = table, name, cells
         self._declared_missing = {mark.strip() for mark in table.dialect.missing}
         self._no_data_code: float | None = None
+        self.expected = ""  # What a caller with rules of its own would have accepted.
 
     @cached_property
     def texts(self) -> list[str]:
@@ -46,26 +50,37 @@ class Column:
     @cached_property
     def kind(self) -> Kind:
         """What most of the cells hold."""
-        given = self.cells[pd.notna(self.cells)]
-        if self.cells.dtype != object:
-            return "number" if len(given) else "empty"
-        sample = [words.clean(cell_text(cell)) for cell in given[:: 1 + len(given) // _SAMPLE_CELLS]]
+        spread = self.cells[:: 1 + len(self.cells) // _SAMPLE_CELLS]
+        given = spread if 2 * pd.notna(spread).sum() > len(spread) else self.cells
+        given = given[pd.notna(given)]
+        sample = [words.clean(cell_text(cell)) for cell in given[:: 1 + len(given) // _SAMPLE_CELLS].tolist()]
         values = [text for text in sample if not self._is_missing(text)]
         if not values:
-            return "label" if any(not words.is_missing_label(text) for text in sample) else "empty"
+            return "empty" if all(map(words.is_missing_label, sample)) else "label"
         dates = [text for text in values if is_date(text)]
         # Eight digits may be a date, but only if the whole column agrees.
         if len(dates) == len(values) or 2 * sum(not text.isdigit() for text in dates) >= len(values):
             return "date"
-        return (
-            "number"
-            if 2 * sum(read_number(text) is not None for text in values) > len(values) - 1
-            else "label"
-        )
+        numbers = [text for text in values if read_number(text) is not None]
+        # Many different numbers outweigh a mark for no value that we do not know, however common it is.
+        if 2 * len(numbers) < len(values) and len(set(numbers)) < 4 * len(set(values) - set(numbers)):
+            return "label"
+        dated = _DATE_NAME.search(words.fold(self.name)) and all(map(_SERIAL.fullmatch, numbers))
+        return "date" if dated else "number"
 
-    def why_not(self, row: int, kind: Kind) -> str:
-        """Return the reason that a cell gave no value."""
-        text = cell_text(self.cells[row])
+    def reasons(self, rows: np.ndarray, kind: Kind) -> list[str]:
+        """Return the reason that each of these rows gave no value."""
+        texts = [cell_text(cell) for cell in self.cells[rows].tolist()]
+        reasons = {text: self._reason(text, kind) for text in set(texts)}
+        return [reasons[text] for text in texts]
+
+    def reason(self, row: int, kind: Kind) -> str:
+        return self._reason(cell_text(self.cells[row]), kind)
+
+    def lacks_value(self, row: int) -> bool:
+        return self._is_missing(cell_text(self.cells[row]))
+
+    def _reason(self, text: str, kind: Kind) -> str:
         if not text or self._is_missing(text):
             return f"{self.name} has no value" + (
                 f" ({text})" if text.lower() in words.SPREADSHEET_ERRORS else ""
@@ -77,7 +92,7 @@ class Column:
                 return f"{self.name} is infinite"
             if not self._declared_missing:
                 return f"{self.name} is {listing([text])}, unlike the column's other numbers"
-        return f"{self.name} is {listing([text])}, not a {kind}"
+        return f"{self.name} is {listing([text])}, not {self.expected or f'a {kind}'}"
 
     def numbers(self) -> np.ndarray:
         if self.cells.dtype != object:
@@ -96,9 +111,9 @@ class Column:
         """Return the value of each distinct spelling. `stored` holds the cells that were numbers already."""
         dialect, grid = self.table.dialect, self.table.grid
         values = np.full(len(texts), math.nan)
-        simple = grid.decimal == "." or (grid.decimal is None and grid.separator == ",")
-        if simple and all(map(PLAIN.fullmatch, texts)):
-            return np.array(texts, float)
+        known = grid.decimal or ("." if grid.separator == "," else None)
+        if known and all(map(PLAIN_BY_MARK[known].fullmatch, texts)):
+            return np.array(texts if known == "." else [text.replace(",", ".") for text in texts], float)
         readings = {i: r for i, text in enumerate(texts) if (r := read_number(words.clean(text)))}
         self._keep_one_unit(readings, beside_bare=bool(np.isfinite(stored).any()))
         if (stored < 0).any() or any(texts[i].lstrip().startswith("-") for i in readings):
@@ -106,9 +121,7 @@ class Column:
             readings = {i: reading for i, reading in readings.items() if "(" not in texts[i]}
         mark = dialect.decimal or evident_mark(readings.values()) or self._likely_mark(texts, readings)
         for index, reading in readings.items():
-            value = reading.under(mark)
-            if value is None and not dialect.decimal:
-                value = reading.under("," if mark == "." else ".")
+            value = reading.under(mark) if dialect.decimal else reading.preferring(mark)
             values[index] = math.nan if value is None else value
         return values
 
@@ -158,41 +171,48 @@ class Column:
         return values
 
     def dates(self) -> np.ndarray:
-        if self.kind == "number":
-            return self._serial_dates()
+        if (moments := read_iso_dates(self.cells)) is not None:
+            return moments
         texts = [text if text.isascii() else words.clean(text) for text in self.texts]
         try:
-            return read_dates(texts, self.table.dialect.dates)
+            moments = read_dates(texts, self.table.dialect.dates)
         except UnclearDate as unclear:
             raise self.table.error(unclear.row, f"in {self.name!r}, {unclear}") from None
-
-    def _serial_dates(self) -> np.ndarray:
-        days = self.numbers()
-        days[~((days >= _SERIAL_RANGE[0]) & (days <= _SERIAL_RANGE[1]))] = math.nan
-        if np.isfinite(days).any():
+        serials = [row for row in np.flatnonzero(np.isnat(moments)).tolist() if _SERIAL.fullmatch(texts[row])]
+        if serials:
             self.table.note(
-                f"{self.name!r} is read as a spreadsheet's day numbers, where 45292 is 2024-01-01."
+                f"{self.name!r} holds a spreadsheet's day numbers, read so that 45292 is 2024-01-01."
             )
-        milliseconds = np.rint(days * 86_400_000).astype("timedelta64[ms]")
-        return np.asarray(_SERIAL_ORIGIN + milliseconds)
+            days = np.array([texts[row].replace(",", ".") for row in serials], float)
+            moments[serials] = _SERIAL_ORIGIN + np.rint(days * 86_400_000).astype("timedelta64[ms]")
+        return moments
 
-    def labels(self) -> np.ndarray:
+    def _distinct_labels(self) -> tuple[np.ndarray, list[str | None]]:
+        """Return each cell's position in a list of labels. An empty cell has -1, where None stands."""
         codes, spellings = pd.factorize(self.cells)
         names = [words.unescape(words.clean(cell_text(cell))) for cell in spellings]
         names = [name.lower() if name.lower() in ("true", "false") else name for name in names]
-        missing = [words.is_missing_label(name) or name in self._declared_missing for name in names]
-        # An empty cell has the code -1, which picks the last.
-        return np.array([*(None if gap else n for n, gap in zip(names, missing, strict=True)), None], object)[
-            codes
+        gaps = self._declared_missing
+        return codes, [
+            *(None if words.is_missing_label(name) or name in gaps else name for name in names),
+            None,
         ]
+
+    def labels(self) -> np.ndarray:
+        codes, names = self._distinct_labels()
+        return np.asarray(np.array(names, object)[codes])
 
     def categories(self) -> np.ndarray:
         """Return the labels, with a stray spelling such as "PD" among many "Pd" corrected."""
-        labels = self.labels()
-        for stray, usual in words.stray_spellings(labels[pd.notna(labels)].tolist()).items():
+        codes, names = self._distinct_labels()
+        counts: Counter[str] = Counter()
+        for name, count in zip(names, np.bincount(codes + 1)[1:].tolist(), strict=False):
+            if name is not None:
+                counts[name] += count
+        strays = words.stray_spellings(counts)
+        for stray, usual in list(strays.items())[:_SHOWN_STRAYS]:
             self.table.note(f"{stray!r} in {self.name!r} is read as {usual!r}.")
-            labels[labels == stray] = usual
-        return labels
+        return np.asarray(np.array([name and strays.get(name, name) for name in names], object)[codes])
 
     def read(self, kind: Kind) -> np.ndarray:
         return {"date": self.dates, "label": self.categories}.get(kind, self.measurements)()

@@ -11,6 +11,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from ridgewalk.cli.tables.numbers import plain_typography
 
@@ -36,6 +37,7 @@ _MONTHS = {
     if name[:length] != "jui"  # June or July.
 }
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? |\s*\(\w{1,3}\)$")
+_ISO = re.compile(r"\d{4}-\d\d-\d\d")
 _NUMERIC = re.compile(r"(\d{1,4})([-/.]) ?(\d\d?)\2 ?(\d{1,4})\.?", re.ASCII)
 _YEAR_FIRST = re.compile(r"(\d{4})(?:[-/m]|[年년] ?)(\d\d?)(?:[月월] ?(?:(\d\d?)[日일])?)?", re.ASCII)
 _COMPACT = re.compile(r"((?:18|19|20|21)\d\d)(\d\d)(\d\d)", re.ASCII)
@@ -92,7 +94,7 @@ def _read_day(text: str) -> Day | None:
         return Day((int(parts[2]), int(parts[1]), 1), "ymd")
     if parts := _QUARTER.fullmatch(text):
         return Day((int(parts[1] or parts[4]), 3 * int(parts[2] or parts[3]) - 2, 1), "ymd")
-    return _read_named_month(text)
+    return _read_named_month(text) if re.search("[a-z]{3}|[^ -~]", text) else None
 
 
 def _read_named_month(text: str) -> Day | None:
@@ -148,6 +150,18 @@ def is_date(text: str) -> bool:
     return any(_midnight(day, order) is not None for order in ("dmy", "mdy", "ymd"))
 
 
+def read_iso_dates(cells: np.ndarray) -> np.ndarray | None:
+    """Return a column of nothing but ISO 8601 dates and gaps, quickly; for any other, None."""
+    sample = cells[:: 1 + len(cells) // 100]
+    if not all(isinstance(cell, str) and _ISO.match(cell) for cell in sample[pd.notna(sample)]):
+        return None
+    try:
+        moments = pd.to_datetime(cells, format="ISO8601", utc=True, cache=False)
+    except (ValueError, TypeError):
+        return None
+    return np.asarray(moments.tz_localize(None).to_numpy("datetime64[us]"))
+
+
 def read_dates(texts: Sequence[str], order: str | None) -> np.ndarray:
     """Return the cells as datetime64[us], with NaT for one that holds no date."""
     parts = [_split(text) for text in texts]
@@ -162,8 +176,8 @@ def read_dates(texts: Sequence[str], order: str | None) -> np.ndarray:
     midnights = {spelling: _midnight(day, order) for spelling, day in days.items()}
     moments = [
         _NOT_A_TIME
-        if (day := midnights.get(spelling)) is None or (time := _read_clock(clock)) is None
-        else day + time
+        if (start := midnights.get(spelling)) is None or (time := _read_clock(clock)) is None
+        else start + time
         for spelling, clock in parts
     ]
     return np.array(moments, dtype=np.int64).view("datetime64[us]")
@@ -207,7 +221,7 @@ def _column_order(days: dict[str, Day]) -> str:
 
 
 def _refuse_half_converted(days: dict[str, Day], proven: set[str]) -> None:
-    """A spreadsheet set to the other order converts days up to the 12th, wrongly, and leaves the rest as text."""
+    """A spreadsheet set to the other order misreads days up to the 12th, and leaves the rest as text."""
     others = {spelling: day for spelling, day in days.items() if spelling not in proven}
     if len(others) > 1 and all(day.order == "ymd" and day.fields[2] <= 12 for day in others.values()):
         raise _Unclear(

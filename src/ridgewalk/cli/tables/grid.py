@@ -53,8 +53,8 @@ class Grid:
 def check_size(source: object, rows: int, columns: int) -> None:
     if columns > MAX_COLUMNS or rows * columns > MAX_CELLS:
         raise ValueError(
-            f"{source} spans {rows:,} rows and {columns:,} columns, past the limit of {MAX_COLUMNS:,} columns "
-            f"or {MAX_CELLS:,} cells. Split it, or delete stray cells far from the table."
+            f"{source} spans {rows:,} rows and {columns:,} columns, past the limit of {MAX_COLUMNS:,} "
+            f"columns or {MAX_CELLS:,} cells. Split it, or delete stray cells far from the table."
         )
 
 

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import chain, repeat
 
 from ridgewalk.cli.tables.dates import is_date
 from ridgewalk.cli.tables.numbers import PLAIN, read_number
@@ -15,7 +16,7 @@ from ridgewalk.cli.tables.words import clean, fold, is_missing, unescape, withou
 HEAD_ROWS = 1_000
 _SAMPLE_ROWS = 30
 _MAX_UNIT_ROWS = 5
-_UNIT = re.compile(r"\(.*\)|\[.*\]|:?-+:?")
+_UNIT = re.compile(r"\((?![\d.,]+\)).*\)|\[.*\]|:?-+:?")
 
 Row = Sequence[str]
 
@@ -53,26 +54,28 @@ def _names(row: Row) -> list[str]:
 
 
 def find_layout(rows: Sequence[Row], wanted: Sequence[str], header: int | None = None) -> Layout:
-    """Return the layout of a table with these opening rows.
+    """Return the layout of a table with these opening rows. `header` forces a row, or with -1 none.
 
-    The names that a command wants mark the header. Without them, it is the fullest row of text above the data.
-    `header` forces a row, or -1 none.
+    The names that a command wants mark the header. Without them, it is the fullest text above the data.
     """
-    filled = [index for index, row in enumerate(rows) if any(cell.strip() for cell in row)]
+    filled = [index for index, row in enumerate(rows) if any(row)]
     if header is None:
         header = _row_with_names(rows, filled, wanted)
-    below = [index for index in filled if header is None or index > header]
-    columns = _value_columns([rows[index] for index in below])
+    columns = _value_columns([rows[index] for index in filled if header is None or index > header])
+    start = next((index for index in filled if _is_data(rows[index], columns)), len(rows))
     if header is None:
-        header = _row_above_data(rows, filled, columns)
+        header = _row_above_data(rows, [index for index in filled if index < start or not columns], columns)
     if header < 0:
-        width = max((len(rows[index]) for index in filled[-_SAMPLE_ROWS:]), default=0)
-        start = next((index for index in filled if any(map(is_value, rows[index]))), 0)
+        width = max((len(rows[index]) for index in filled if index >= start), default=0)
         return Layout(None, start, [str(number + 1) for number in range(width)], columns, 0)
-    below = [index for index in filled if index > header]
-    units = _unit_rows(rows, below, columns)
-    names = _tell_apart(_names(rows[header]), [rows[index] for index in units])
-    return Layout(header, max([header, *units]) + 1, names, columns, _count_found(rows[header], wanted))
+    units = _unit_rows(rows, [index for index in filled if index > header], columns)
+    names = _names(rows[header])
+    if header and sum(map(bool, above := _names(rows[header - 1]))) > 1:
+        # A name in a cell that was merged with the one below it is saved in the upper row.
+        names = [name or upper for name, upper in zip(names, chain(above, repeat("")), strict=False)]
+    found = _count_found(names, wanted)
+    names = _tell_apart(names, [rows[index] for index in units])
+    return Layout(header, max([header, *units]) + 1, names, columns, found)
 
 
 def _count_found(row: Row, wanted: Sequence[str]) -> int:
@@ -109,19 +112,16 @@ def _value_columns(rows: Sequence[Row]) -> list[int]:
     return sorted(column for column, count in votes.items() if count > 0)
 
 
-def _row_above_data(rows: Sequence[Row], filled: list[int], columns: list[int]) -> int:
-    def is_data(row: Row) -> bool:
-        cells = [row[column] for column in columns if column < len(row)]
-        return 2 * sum(map(is_value, cells)) >= len(columns) and not any(map(is_text, cells))
+def _is_data(row: Row, columns: list[int]) -> bool:
+    cells = [row[column] for column in columns if column < len(row)]
+    return 2 * sum(map(is_value, cells)) >= len(columns) and not any(map(is_text, cells))
 
+
+def _row_above_data(rows: Sequence[Row], above: list[int], columns: list[int]) -> int:
     def fullness(index: int) -> tuple[int, int]:
         return len({cell for cell in rows[index] if is_text(cell) and not _UNIT.fullmatch(cell)}), -index
 
-    if not columns:
-        return max(filled[:_MAX_UNIT_ROWS], key=lambda index: sum(map(bool, rows[index])), default=-1)
-    start = next((index for index in filled if is_data(rows[index])), len(rows))
-    above = [index for index in filled if index < start][-_MAX_UNIT_ROWS - 1 :]
-    best = max(above, key=fullness, default=-1)
+    best = max(above[-_MAX_UNIT_ROWS - 1 :] if columns else above[:_MAX_UNIT_ROWS], key=fullness, default=-1)
     return best if above and 2 * sum(map(bool, rows[best])) > len(columns) else -1
 
 
@@ -129,23 +129,24 @@ def _unit_rows(rows: Sequence[Row], below: list[int], columns: list[int]) -> lis
     """Return the rows right under the header that give units or finer names."""
     units = []
     for place, index in enumerate(below[:_MAX_UNIT_ROWS]):
-        cells = {column: cell for column, cell in enumerate(rows[index]) if cell}
-        if not all(_UNIT.fullmatch(cell) for cell in cells.values()):
-            later = [rows[other] for other in below[place + 1 :]]
-            labels = [column for column in cells if column not in columns and is_text(cells[column])]
-            if (
-                any(
-                    is_value(cell) and cell != "1" for cell in cells.values()
-                )  # A pure number has the unit 1.
-                or not any(is_text(cell) for column, cell in cells.items() if column in columns)
-                or any(is_value(cell) for column, cell in cells.items() if column == 0)
-                or any(
-                    row[c : c + 1] == [cells[c]] for row in later[_MAX_UNIT_ROWS:] or later for c in labels
-                )
-            ):
-                break
+        later = [rows[other] for other in below[place + 1 :]]
+        if not _gives_units(rows[index], columns, later[_MAX_UNIT_ROWS:] or later):
+            break
         units.append(index)
     return units
+
+
+def _gives_units(row: Row, columns: list[int], later: Sequence[Row]) -> bool:
+    cells = {column: cell for column, cell in enumerate(row) if cell}
+    if all(map(_UNIT.fullmatch, cells.values())):
+        return True
+    over_values = [cell for column, cell in cells.items() if column in columns]
+    # A pure number has the unit 1.
+    if is_value(row[0]) or any(is_value(cell) and cell != "1" for cell in over_values):
+        return False
+    labels = [column for column, cell in cells.items() if column not in columns and is_text(cell)]
+    recurs = any(other[column : column + 1] == [cells[column]] for other in later for column in labels)
+    return any(map(is_text, over_values)) and not recurs
 
 
 def _tell_apart(names: list[str], units: Sequence[Row]) -> list[str]:

@@ -14,166 +14,150 @@ from ridgewalk.cli.tables.layout import column_name, is_text, is_value
 from ridgewalk.cli.tables.numbers import read_number
 from ridgewalk.cli.tables.words import SPREADSHEET_ERRORS, fold
 
-_TOTAL = r"((grand|sub) ?-?)?total\w{0,2}|sum|summe|gesamt\w*|somme|suma|totaal|итого|合計|総計|小計|合计|总计|합계"
-_AVERAGE = r"mean|average|avg|mittelwert|moyenne|promedio|media|平均"
-_SPREAD = r"median|min(imum)?|max(imum)?|st?d\.? ?(dev)?|standard deviation|variance|count"
-_SUMMARY = re.compile(
-    rf"(?:(?P<total>{_TOTAL})|(?P<average>{_AVERAGE})|{_SPREAD})\b[^\d]{{0,20}}", re.IGNORECASE
-)
+_TOTAL = r"(?:(?:grand|sub) ?-?)?total\w{0,2}|totaal|gesamt\w*|итого|合計|総計|小計|合计|总计|합계"
+_SUM_OR_MEAN = r"sum|summe|somme|suma|mean|average|avg|mittelwert|moyenne|promedio|media|平均"
+_SPREAD = r"median|min(?:imum)?|max(?:imum)?|st?d\.? ?(?:dev)?|standard deviation|variance|count"
+_SUMMARY = re.compile(rf"(?:(?P<total>{_TOTAL})|{_SUM_OR_MEAN}|(?P<spread>{_SPREAD}))\b\D{{0,20}}", re.I)
+_RULING = re.compile(r"```.*|[-=_]{4,}")
 _LAST_ROWS = 20
+# A mean is shown rounded, often to three digits.
+_SHOWN_DIGITS = 2e-3
 
 
 class Margins:
-    """Sorts a grid's rows. Only those that stand out are looked at one by one, so a long table costs little."""
+    """Sorts a grid's rows. Only those that stand out are looked at one by one, so a long table is cheap."""
 
     def __init__(self, grid: Grid, path: Path) -> None:
-        self.grid, self.path = grid, path
-        self.filled = [pd.notna(column) for column in grid.columns]
-        self.counts = np.sum(self.filled, axis=0, dtype=np.int32) if self.filled else np.zeros(0, int)
-        self.named = [column for column, name in enumerate(grid.layout.names) if name]
-        self.values = set(grid.layout.value_columns)
-        self.keep = self.counts > 0
+        self._grid, self._path = grid, path
+        self._filled = [pd.notna(column) for column in grid.columns]
+        self._counts = np.zeros(len(grid.lines), np.int16)
+        for filled in self._filled:
+            self._counts += filled
+        self._named = [column for column, name in enumerate(grid.layout.names) if name]
+        self._values = set(grid.layout.value_columns)
+        self.keep = self._counts > 0
         self.skipped: dict[str, list[int]] = {}
-        if self.named and self.keep.any():
-            self._sort()
+        self._sort()
+        if grid.separator is not None:
             self._check_widths()
 
-    def _cells(self, row: int) -> list[str]:
-        return [cell_text(column[row]) for column in self.grid.columns]
+    def _suspects(self) -> set[int]:
+        rows = np.flatnonzero(self.keep)
+        after_gaps = rows[1:][np.diff(rows) > 1]
+        suspects = {*rows[-_LAST_ROWS:].tolist(), *after_gaps[:1000].tolist()}
+        lead = self._named[0]
+        cells, name = self._grid.columns[lead], self._grid.layout.names[lead]
+        if cells.dtype == object:
+            distinct = cells if lead in self._values else pd.unique(cells)
+            worded = {c for c in distinct.tolist() if type(c) is str and not c[0].isdigit()}
+            odd = [cell for cell in worded if cell[0] in "#`" or name in cell or _SUMMARY.match(cell)]
+            if odd:
+                suspects.update(np.flatnonzero(pd.Series(cells, dtype=object).isin(odd)).tolist())
+            if worded and lead in self._values and len(self._named) > 1:
+                suspects.update(np.flatnonzero(self._filled[lead] & (self._counts == 1)).tolist())
+        return suspects
 
     def _sort(self) -> None:
-        rows = np.flatnonzero(self.keep)
-        lead = self.named[0]
-        suspects = {*rows[-_LAST_ROWS:], *rows[1:][np.diff(rows) > 1][:1000]}
-        if len(self.named) > 1 and lead in self.values:
-            suspects.update(np.flatnonzero(self.filled[lead] & (self.counts == 1) & self._texts(lead)))
-        if self.grid.columns[lead].dtype == object:
-            name = self.grid.layout.names[lead]
-            suspects.update(
-                row
-                for row, cell in enumerate(self.grid.columns[lead].tolist())
-                if type(cell) is str
-                and not cell[0].isdigit()
-                and (cell[0] in "#`" or name in cell or _SUMMARY.match(cell))
-            )
-        for row in sorted(suspects, reverse=True):
-            at_end = not self.keep[row + 1 : row + 1000].any()
-            cells = self._cells(row)
+        for row in sorted(self._suspects(), reverse=True):
+            cells = [cell_text(column[row]) for column in self._grid.columns]
             if not any(cells):
                 self.keep[row] = False
-            elif kind := self._kind(row, cells, at_end):
+            elif kind := self._kind(row, cells, at_end=not self.keep[row + 1 : row + 1000].any()):
                 self.keep[row] = False
-                self.skipped.setdefault(kind, []).append(int(self.grid.lines[row]))
+                self.skipped.setdefault(kind, []).append(int(self._grid.lines[row]))
 
-    def _texts(self, column: int) -> bool:
-        return bool(self.grid.columns[column].dtype == object)
-
-    def _kind(self, row: int, cells: list[str], at_end: bool) -> str | None:
+    def _kind(self, row: int, cells: list[str], *, at_end: bool) -> str | None:
         """Return what a row is, or None for data."""
-        names = self.grid.layout.names
         given = [column for column, cell in enumerate(cells) if cell]
         first, label = given[0], cells[given[0]]
-        if all(
-            fold(column_name(cells[c])).lstrip("# ") in fold(names[c]) and cells[c] for c in self.named
-        ) and (not any(map(is_value, cells))):
+        if self._repeats_header(cells):
             return "the header again"
-        if label.startswith("```") or (
-            len(given) == 1 and re.fullmatch(r"[-=_]{3,}", label) and len(names) > 1
-        ):
+        if len(given) == 1 and _RULING.fullmatch(label):
             return "a ruling"
         if not is_text(label):
-            return (
-                "totals"
-                if at_end and first > self.named[0] and self._sums_up(row, cells, every=True)
-                else None
-            )
-        if label.startswith("#") and label.lower() not in SPREADSHEET_ERRORS and first == 0:
-            if first in self.values or label.startswith("# "):
-                return "a comment"
+            unlabelled = at_end and first > self._named[0]
+            return "a summary" if unlabelled and self._sums_up(row, cells, strictly=True) else None
+        hashed = first == 0 and label.startswith("#") and label.lower() not in SPREADSHEET_ERRORS
+        if hashed and (first in self._values or label.startswith("# ")):  # "#12" may be a sample's name.
+            return "a comment"
         if (summary := _SUMMARY.fullmatch(label)) and self._is_summary(row, cells, first, summary, at_end):
-            return "totals" if summary["total"] else "a summary"
-        if any(map(is_value, cells)):
-            return None
-        after_gap = row > 0 and not self.counts[row - 1]
-        if len(given) == 1 < len(self.named) and first <= self.named[0] and (at_end or first in self.values):
+            return "a summary"
+        return None if any(map(is_value, cells)) else self._kind_of_prose(row, cells, given, at_end)
+
+    def _repeats_header(self, cells: list[str]) -> bool:
+        names = self._grid.layout.names
+        typed = (fold(column_name(cells[column])).lstrip("# ") for column in self._named)
+        return all(
+            text and not is_value(text) and (fold(names[column]) + " ").startswith(text + " ")
+            for column, text in zip(self._named, typed, strict=True)
+        )
+
+    def _kind_of_prose(self, row: int, cells: list[str], given: list[int], at_end: bool) -> str | None:
+        """Judge a row with no number in it."""
+        alone = len(given) == 1 < len(self._named) and given[0] <= self._named[0]
+        after_gap = row > 0 and not self._counts[row - 1]
+        misplaced = {cells[column] for column in given if column in self._values and is_text(cells[column])}
+        if (alone and (at_end or misplaced)) or (at_end and after_gap and given[0] in self._values):
             return "a remark"
-        if at_end and after_gap and self.values & {*given} | ({first} & self.values):
-            return "a remark"
-        if (
-            after_gap
-            and not at_end
-            and len({cells[c] for c in given if c in self.values and is_text(cells[c])}) > 1
-        ):
-            raise ValueError(
-                f"{self.path}, line {self.grid.lines[row]}: a second table seems to start here. "
-                "Put each table in a file or sheet of its own, or delete this line to join them."
+        if after_gap and not at_end and len(misplaced) > 1:
+            raise self._error(
+                row,
+                "a second table seems to start here. Put each table in a file or sheet of its own, "
+                "or delete this line to join them.",
             )
         return None
 
-    def _is_summary(
-        self, row: int, cells: list[str], first: int, summary: re.Match[str], at_end: bool
-    ) -> bool:
-        if first in self.values or first not in self.named:
+    def _is_summary(self, row: int, cells: list[str], first: int, word: re.Match[str], at_end: bool) -> bool:
+        if first in self._values or first not in self._named:
             return True
         # In a column of labels, "mean" or "max" may be one of the choices.
-        if not at_end or np.count_nonzero(self.grid.columns[first] == self.grid.columns[first][row]) > 1:
+        labels = self._grid.columns[first]
+        if word["total"] and word["total"].lower().startswith("sub"):
+            return True
+        if not at_end or np.count_nonzero(labels == labels[row]) > 1:
             return False
-        if summary["total"] or summary["average"]:
-            return self._sums_up(row, cells, every=False) or summary[0].lower().startswith(("total", "grand"))
-        above = (
-            _SUMMARY.fullmatch(cell_text(cell)) for cell in self.grid.columns[first][max(row - 5, 0) : row]
-        )
-        earlier = self.grid.columns[first][: max(row - 5, 0)]
-        return (
-            any(above)
-            and len(earlier) > 0
-            and not any(_SUMMARY.fullmatch(cell_text(c)) for c in earlier[:1000])
-        )
+        if not word["spread"]:
+            return bool(word["total"]) or self._sums_up(row, cells, strictly=False)
+        summaries = [bool(_SUMMARY.fullmatch(cell_text(label))) for label in labels[max(row - 100, 0) : row]]
+        return any(summaries[-5:]) and len(summaries) > 5 and not any(summaries[:-5])
 
-    def _sums_up(self, row: int, cells: list[str], *, every: bool) -> bool:
-        """Say whether the row's numbers are the sums or the means of those above."""
+    def _sums_up(self, row: int, cells: list[str], *, strictly: bool) -> bool:
+        """Say whether the row holds the sums of those above. Less strictly: mostly their sums or means."""
         above = np.flatnonzero(self.keep[:row])
-        if len(above) < 3:
-            return False
         agree = []
-        for column in sorted(self.values):
+        for column in self._values if len(above) > 2 else ():
             if column < len(cells) and math.isfinite(value := self._number(cells[column])):
-                numbers = self.grid.columns[column][above]
-                if numbers.dtype == object:
-                    numbers = np.array([self._number(cell) for cell in numbers])
+                numbers = self._grid.columns[column][above]
+                numbers = np.array([*map(self._number, numbers)]) if numbers.dtype == object else numbers
                 numbers = numbers[np.isfinite(numbers)]
-                if len(numbers) and np.ptp(numbers):
-                    # A sum is rounded as its terms are; a mean that merely lies near a value proves nothing.
-                    targets = [numbers.sum()] if every else [numbers.sum(), numbers.mean()]
-                    agree.append(
-                        any(math.isclose(value, t, rel_tol=1e-9 if every else 2e-3) for t in targets)
-                    )
-        return bool(agree) and (all(agree) if every else 2 * sum(agree) >= len(agree))
+                if len(numbers) > 2 and numbers.min() < numbers.max():
+                    total = sum(numbers.tolist())
+                    targets = [total] if strictly else [total, total / len(numbers)]
+                    tolerance = 1e-9 if strictly else _SHOWN_DIGITS
+                    agree.append(any(math.isclose(value, target, rel_tol=tolerance) for target in targets))
+        return bool(agree) and (all(agree) if strictly else 2 * sum(agree) >= len(agree))
 
     def _number(self, cell: str | float) -> float:
-        if not isinstance(cell, str):
-            return cell
-        reading = read_number(cell)
-        value = reading and reading.under(self.grid.decimal or ".")
-        return (
-            value if isinstance(value, float) else (reading and (reading.point or reading.comma)) or math.nan
-        )
+        reading = read_number(cell_text(cell))
+        value = None if reading is None else reading.preferring(self._grid.decimal or ".")
+        return cell if isinstance(cell, float) else math.nan if value is None else value
 
     def _check_widths(self) -> None:
         """Refuse a row whose cells may have slipped under the wrong names."""
-        if self.grid.separator is None:
-            return
-        width = len(self.grid.layout.names)
-        for filled in self.filled[width:]:
-            for row in np.flatnonzero(filled & self.keep)[:1]:
-                raise ValueError(
-                    f"{self.path}, line {self.grid.lines[row]}: the row has more cells than the header has "
-                    f"names ({width}). Put quotes around any cell that holds {self.grid.separator!r}, "
-                    "name every column, or set --separator or --header."
+        width, separator = len(self._grid.layout.names), self._grid.separator
+        for filled in self._filled[width:]:
+            if (long := filled & self.keep).any():
+                raise self._error(
+                    int(long.argmax()),
+                    f"the row has more cells than the header has names ({width}). Put quotes around any "
+                    f"cell that holds {separator!r}, name every column, or set --separator or --header.",
                 )
-        if self.grid.separator == " ":
-            for row in np.flatnonzero(self.keep & ~self.filled[width - 1])[:1]:
-                raise ValueError(
-                    f"{self.path}, line {self.grid.lines[row]}: the row has fewer cells than the header has "
-                    f"names ({width}), and spaces do not show which is missing. Write NA there, or save as CSV."
-                )
+        if separator == " " and (short := self.keep & ~self._filled[width - 1]).any():
+            raise self._error(
+                int(short.argmax()),
+                f"the row has fewer cells than the header has names ({width}), and spaces do not show "
+                "which is missing. Write NA there, save as CSV, or set --header.",
+            )
+
+    def _error(self, row: int, text: str) -> ValueError:
+        return ValueError(f"{self._path}, line {self._grid.lines[row]}: {text}")

@@ -20,6 +20,7 @@ _SHAPE = re.compile(
     re.ASCII,
 )
 PLAIN = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?", re.ASCII)
+PLAIN_BY_MARK = {".": PLAIN, ",": re.compile(PLAIN.pattern.replace(r"\.", ","), re.ASCII)}
 _DURATION = re.compile(r"(\d{1,6}):([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?))?", re.ASCII)
 _LONGEST = 400  # Characters. A double written in full has fewer.
 
@@ -44,6 +45,10 @@ class Reading(NamedTuple):
 
     def under(self, mark: str) -> float | None:
         return self.point if mark == "." else self.comma
+
+    def preferring(self, mark: str) -> float | None:
+        value = self.under(mark)
+        return self.under("," if mark == "." else ".") if value is None else value
 
     @property
     def ambiguous(self) -> bool:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ridgewalk.cli.files import read_bytes
+from ridgewalk.cli.files import decode, read_bytes
 from ridgewalk.cli.printing import listing, remark
 from ridgewalk.cli.tables.columns import Column
 from ridgewalk.cli.tables.delimited import read_delimited
@@ -43,7 +43,13 @@ def read_table(
         from ridgewalk.cli.tables.workbook import read_workbook
 
         return Table(path, read_workbook(data, path, wanted, dialect), dialect)
-    return Table(path, read_delimited(data, path, wanted, dialect, verbatim), dialect)
+    text, encoding = decode(data, path, dialect.encoding)
+    del data  # It may be large.
+    grid = read_delimited(text, path, wanted, dialect, verbatim)
+    grid.encoding = encoding
+    if not (encoding.startswith("utf") or dialect.encoding):
+        grid.notes.append(f"read as {encoding}; --encoding sets another.")
+    return Table(path, grid, dialect)
 
 
 class Table:
@@ -61,6 +67,8 @@ class Table:
             self.note(note)
         if grid.header_line and len(grid.lines) and grid.layout.start - 1 != grid.layout.header:
             self.note(f"the names are on line {grid.header_line}; the data start on line {grid.lines[0]}.")
+        if grid.header_line is None and grid.layout.start and len(grid.lines):
+            self.note(f"the data start on line {grid.lines[0]}.")
         for kind, lines in margins.skipped.items():
             self.note(f"skipped line{'s' * (len(lines) > 1)} {listing(sorted(lines))}: {kind}.")
 
@@ -77,8 +85,14 @@ class Table:
         if not len(self):
             raise ValueError(f"{self.path} has column names but no rows of data. Save or export it again.")
 
-    def column(self, position: int) -> Column:
-        return Column(self, self.names[position], self.grid.columns[position][self._rows])
+    def column(self, position: int, called: str = "") -> Column:
+        """Return a column. It goes by the user's spelling of its name, where that is one."""
+        name = (
+            called
+            if called and fold(called) == fold(self.names[position])
+            else self.names[position] or called
+        )
+        return Column(self, name, self.grid.columns[position][self._rows])
 
     def look_up(self, name: str, among: Sequence[int] | None = None) -> int | None:
         """Return the position of the column with this name, in any letter case, or None."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 SPREADSHEET_ERRORS = frozenset(
     {"#div/0!", "#n/a", "#name?", "#null!", "#num!", "#ref!", "#value!", "#spill!", "#calc!", "#error!"}
@@ -67,9 +67,8 @@ def matches(wanted: str, names: Sequence[str], *, units: bool = False) -> list[i
     return [i for i, name in enumerate(names) if name and fold(without_unit(name)) == target] if units else []
 
 
-def stray_spellings(labels: Iterable[str]) -> dict[str, str]:
+def stray_spellings(counts: Counter[str]) -> dict[str, str]:
     """Map each rare spelling of a label to the usual one. Two common ones, such as CO and Co, both stay."""
-    counts = Counter(labels)
     usual: dict[str, str] = {}
     strays = {}
     for label, count in counts.most_common():

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ridgewalk.cli.files import check_output
 from ridgewalk.cli.printing import printable
-from ridgewalk.cli.tables.words import escape
+from ridgewalk.cli.tables.words import escape, fold
 
 Cell = str | int | float | None
 
@@ -19,6 +19,14 @@ def check_sheet_path(path: Path | None) -> None:
     check_output(path)
     if path is not None and path.suffix.lower() in (".xls", ".xlsm", ".xlsb", ".ods"):
         raise ValueError(f"{path.suffix} files can be read but not written. End the name in .xlsx or .csv.")
+
+
+def free_name(name: str, taken: Iterable[str]) -> str:
+    """Return a name for a column of our own that none of the user's has, in any letter case."""
+    keys = set(map(fold, taken))
+    while fold(name) in keys:
+        name = f"ridgewalk_{name}"
+    return name
 
 
 def write_sheet(path: Path | None, header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
@@ -48,8 +56,8 @@ def _delimited(rows: Iterable[Sequence[Cell]], separator: str) -> str:
 
 
 def _workbook(rows: Iterable[Sequence[Cell]]) -> bytes:
-    from openpyxl import Workbook
-    from openpyxl.cell import WriteOnlyCell
+    from openpyxl import Workbook  # type: ignore[import-untyped]
+    from openpyxl.cell import WriteOnlyCell  # type: ignore[import-untyped]
 
     book = Workbook(write_only=True)
     sheet = book.create_sheet("Sheet1")

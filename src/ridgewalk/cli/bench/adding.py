@@ -1,0 +1,160 @@
+"""`ridgewalk add`: storing a sheet whole or not at all, and no row of it twice."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Sequence
+from pathlib import Path
+from typing import Any
+
+import ridgewalk as rw
+from ridgewalk.cli.bench.cells import agree, same
+from ridgewalk.cli.bench.entries import Entry, read_entries
+from ridgewalk.cli.printing import assignments, counted, print_json, remark, say, spell
+from ridgewalk.cli.studies import Plan
+from ridgewalk.cli.tables.grid import Dialect
+from ridgewalk.trial import State, Trial
+
+_OUTCOMES = {
+    "failed": "failed",
+    "edited": "run with other settings than planned",
+    "replaced": "corrected",
+    "cancelled": "cancelled",
+    "known": "stored already",
+    "open": "without a result yet",
+}
+
+
+def add(
+    storage: str,
+    name: str | None,
+    plan: Plan,
+    path: Path,
+    dialect: Dialect,
+    *,
+    result: str | None,
+    replace: bool,
+    as_json: bool,
+) -> None:
+    settled = plan.settle(storage, name)
+    # The sheet comes first, so that a bad one creates no study.
+    entries = read_entries(path, settled.space, settled.goal, result, dialect)
+    study = settled.open(storage)
+    tally: Counter[str] = Counter()
+    with study.transaction():
+        trials = study.trials
+        for entry, trial in zip(entries, _pair(entries, trials), strict=True):
+            tally.update(store(study, entry, trial, replace=replace))
+    if as_json:
+        print_json({key: tally[key] for key in ("stored", *_OUTCOMES)})
+        return
+    details = "".join(
+        f"\n  {counted(tally[key], 'row')} {text}" for key, text in _OUTCOMES.items() if tally[key]
+    )
+    say(f"Stored {counted(tally['stored'], 'result')} from {counted(len(entries), 'row')}.{details}")
+
+
+def store(study: rw.Study, entry: Entry, trial: Trial | None, *, replace: bool) -> list[str]:
+    """Store one row for its trial, or as a new one, and return what became of it."""
+    if trial is not None and trial.state is not State.RUNNING and _repeats(entry, trial):
+        return ["known"]
+    if entry.state is State.CANCELLED and trial is not None:
+        if trial.state is not State.RUNNING:
+            raise entry.error(f"trial {trial.number} {_standing(trial)}, so it cannot be cancelled.")
+        study.cancel(trial.number)
+    if entry.state not in (State.COMPLETE, State.FAILED):
+        return ["cancelled" if entry.state is State.CANCELLED else "open"]
+    told = {**entry.values, **({"info": entry.notes} if entry.notes else {})} if entry.values else None
+    outcome = ["stored"] if entry.values else ["stored", "failed"]
+    if trial is None:
+        study.add(entry.params, told)
+        return outcome
+    correcting = trial.state not in (State.RUNNING, State.LOST)
+    if correcting and not replace:
+        raise entry.error(
+            f"trial {trial.number} {_standing(trial)} at {assignments(trial.params)}, and this differs. "
+            "To correct it, add --replace. If it is another run, give it no trial number."
+        )
+    planned = trial.params
+    run = {
+        name: planned[name] if same(value, planned.get(name)) else value
+        for name, value in entry.params.items()
+    }
+    edited = not agree(run, planned)
+    study.tell(trial.number, told, params=run if edited else None, replace=correcting)
+    return outcome + ["edited"] * edited + ["replaced"] * correcting
+
+
+def _standing(trial: Trial) -> str:
+    return f"already has {assignments(trial.values)}" if trial.values else f"is already {trial.state}"
+
+
+def _repeats(entry: Entry, trial: Trial) -> bool:
+    """Say whether the row tells nothing new of a finished trial."""
+    if entry.state not in (State.COMPLETE, State.FAILED):
+        return entry.state in (trial.state, State.RUNNING)
+    stored = {name: trial.values.get(name) for name in entry.values}
+    return entry.state is trial.state and agree(entry.params, trial.params) and agree(entry.values, stored)
+
+
+def _pair(entries: Sequence[Entry], trials: Sequence[Trial]) -> list[Trial | None]:
+    """Return each row's trial: the one that it numbers, else one with its settings, else None."""
+    paired = _by_number(entries, trials)
+    taken = {trial.number for trial in paired if trial is not None}
+    alike: dict[Hashable, list[Trial]] = defaultdict(list)
+    for trial in trials:
+        if trial.number not in taken:
+            alike[_coarse(trial.params)].append(trial)
+    for row, entry in enumerate(entries):
+        if paired[row] is None and entry.state is not State.RUNNING:
+            # Each trial answers for one row, so a replicate with the very same result is still added.
+            candidates = alike[_coarse(entry.params)]
+            known = (t for t in candidates if t.state is not State.RUNNING and _repeats(entry, t))
+            planned = (t for t in candidates if t.state is State.RUNNING and agree(entry.params, t.params))
+            paired[row] = match = next(known, None) or next(planned, None)
+            if match is not None:
+                candidates.remove(match)
+    return paired
+
+
+def _coarse(params: dict[str, Any]) -> Hashable:
+    # Four digits, cut at a place where no typed number falls, so that rounding does not change the key.
+    return frozenset(
+        (name, f"{value * 1.0000314159:.3e}" if type(value) in (int, float) else spell(value))
+        for name, value in params.items()
+    )
+
+
+def _by_number(entries: Sequence[Entry], trials: Sequence[Trial]) -> list[Trial | None]:
+    numbered = {str(trial.number): trial for trial in trials}
+    paired = [numbered.get(entry.number.removesuffix(".0").removesuffix(",0")) for entry in entries]
+    claims = [(entry, trial) for entry, trial in zip(entries, paired, strict=True) if entry.number]
+    if not claims:
+        return paired
+    if not _numbers_are_ours(claims):
+        remark(
+            "Note: the sheet's trial numbers are not this study's, so its rows count as runs from elsewhere."
+        )
+        return [None] * len(entries)
+    seen: dict[int, Entry] = {}
+    for entry, trial in claims:
+        if trial is None:
+            raise entry.error(
+                f"the study has no trial {entry.number!r}. "
+                "Correct the number, or leave it empty for a run of your own."
+            )
+        if (first := seen.setdefault(trial.number, entry)) is not entry:
+            raise entry.error(
+                f"trial {trial.number} is on {first.place.rpartition(', ')[2]} too. "
+                "Leave the number empty for a repeat."
+            )
+    return paired
+
+
+def _numbers_are_ours(claims: Sequence[tuple[Entry, Trial | None]]) -> bool:
+    """Tell a sheet from `ask` or `export` from one that has a numbering of its own."""
+    if all(trial is not None and trial.state is State.RUNNING for _, trial in claims):
+        return True
+    matching = [trial for entry, trial in claims if trial is not None and agree(entry.params, trial.params)]
+    # Replicates in a past sheet can match by chance the trials that were added from it.
+    return any(not trial.added for trial in matching) or len(matching) == len(claims)

@@ -1,0 +1,83 @@
+"""How a study's settings and results are spelled in a sheet, in both directions."""
+
+from __future__ import annotations
+
+import difflib
+import math
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from ridgewalk.cli.printing import listing, spell
+from ridgewalk.cli.tables.numbers import read_number
+from ridgewalk.cli.tables.words import clean, fold, is_missing, matches, unescape
+from ridgewalk.cli.tables.writing import Cell, free_name
+from ridgewalk.goal import Goal
+from ridgewalk.space import Choice
+from ridgewalk.space.parameter import is_finite_number
+from ridgewalk.trial import State
+
+ENDINGS = {
+    **dict.fromkeys(["failed", "fail", "failure", "error", "nan"], State.FAILED),
+    **dict.fromkeys(["cancelled", "canceled", "cancel", "skipped", "skip"], State.CANCELLED),
+}
+_SYNONYMS = {
+    **dict.fromkeys(["yes", "y", "on", "wahr", "vrai", "verdadero", "1"], "true"),
+    **dict.fromkeys(["no", "n", "off", "falsch", "faux", "falso", "0"], "false"),
+    "none": "null",
+}
+# A spreadsheet saves about ten digits in a CSV file. A number that agrees this far was not edited.
+_SAME_NUMBER = 1e-9
+
+
+class Headings:
+    """The names of a sheet's own columns, kept clear of the parameters' names."""
+
+    def __init__(self, names: Collection[str], goal: Goal) -> None:
+        self.results = {
+            outcome: free_name("result" if outcome == "value" else outcome, names)
+            for outcome in goal.outcomes
+        }
+        self.taken = [*names, *self.results.values()]
+        self.trial = free_name("trial", self.taken)
+        self.state = free_name("state", self.taken)
+        self.records = {name: free_name(name, self.taken) for name in ("error", "started", "finished")}
+
+
+def cell(value: Any) -> Cell:
+    """Return a parameter's value as a sheet holds it."""
+    return value if is_finite_number(value) else spell(value)
+
+
+def read_choice(text: str, choice: Choice) -> Any:
+    """Return the value that a cell names. An empty cell raises LookupError, and a wrong one ValueError."""
+    spellings = [spell(value) for value in choice.values]
+    text = clean(text)
+    for candidate in (unescape(text), text, _SYNONYMS.get(fold(text))):
+        found = [] if candidate is None else matches(candidate, spellings)
+        if not found and candidate is text and (reading := read_number(text)):
+            # A spreadsheet turns "1.50" into 1.5, and "007" into 7.
+            numbers = [read_number(spelling) for spelling in spellings]
+            found = [
+                i
+                for i, n in enumerate(numbers)
+                if n and n.unit == reading.unit and n.point is not None and n.point in reading[:2]
+            ]
+        if len(found) > 1:
+            raise ValueError(f"{listing([text])} could be any of {listing(choice.values[i] for i in found)}.")
+        if found:
+            return choice.values[found[0]]
+    if is_missing(text):
+        raise LookupError(text)
+    close = difflib.get_close_matches(text, spellings, n=1)
+    remedy = f"Did you mean {close[0]!r}?" if close else "Use one of them, or add it to the space."
+    raise ValueError(f"{listing([text])} is not among {listing(spellings)}. {remedy}")
+
+
+def same(one: Any, other: Any) -> bool:
+    if is_finite_number(one) and is_finite_number(other):
+        return math.isclose(one, other, rel_tol=_SAME_NUMBER)
+    return spell(one) == spell(other)
+
+
+def agree(one: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
+    return one.keys() == other.keys() and all(same(value, other[name]) for name, value in one.items())

@@ -1,0 +1,175 @@
+"""Reading a sheet's rows as settings and results. A bad row is refused with its line."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ridgewalk.cli.bench.cells import ENDINGS, Headings, read_choice
+from ridgewalk.cli.printing import listing
+from ridgewalk.cli.tables.columns import Column
+from ridgewalk.cli.tables.grid import Dialect
+from ridgewalk.cli.tables.table import Table, read_table
+from ridgewalk.cli.tables.words import SPREADSHEET_ERRORS, clean, fold, unescape
+from ridgewalk.goal import Goal
+from ridgewalk.space import Choice, Ordinal, Space
+from ridgewalk.trial import State
+
+
+@dataclass
+class Entry:
+    """One row. Its state is running while it has no result."""
+
+    place: str  # Its file and line.
+    number: str = ""  # The cell under "trial".
+    params: dict[str, Any] = field(default_factory=dict)
+    state: State = State.RUNNING
+    values: dict[str, float] = field(default_factory=dict)
+    notes: dict[str, str] = field(default_factory=dict)
+
+    def error(self, text: str) -> ValueError:
+        return ValueError(f"{self.place}: {text}")
+
+
+def read_entries(path: Path, space: Space, goal: Goal, result: str | None, dialect: Dialect) -> list[Entry]:
+    headings = Headings(space.names, goal)
+    if result is not None:
+        headings.results[goal.outcomes[0]] = result
+    table = read_table(path, [*space.names, *headings.results.values()], dialect, verbatim=True)
+    columns = _Columns(table)
+    settings = columns.claim_settings(space)
+    table.require_rows()
+    numbers = columns.claim(headings.trial)
+    results = columns.claim_results(headings, guess=result is None and goal.outcomes == ["value"])
+    states = columns.claim(headings.state, only=set(State))
+    if states is not None:  # An exported study.
+        for heading in headings.records.values():
+            columns.claim(heading)
+
+    entries = [Entry(f"{path}, line {line}") for line in table.lines]
+    for name, column in settings.items():
+        _read_setting(entries, name, column, space)
+    _read_results(entries, results, states)
+    for row, entry in enumerate(entries):
+        entry.number = numbers.texts[row] if numbers else ""
+        entry.notes = {c.name: unescape(clean(c.texts[row])) for c in columns.unclaimed() if c.texts[row]}
+        if entry.state in (State.COMPLETE, State.FAILED):
+            entry.params = _complete_setting(entry, space)
+    return entries
+
+
+class _Columns:
+    """Hands out each of a table's columns once."""
+
+    def __init__(self, table: Table) -> None:
+        self.table = table
+        self._free = {position: table.column(position) for position, name in enumerate(table.names) if name}
+
+    def unclaimed(self) -> list[Column]:
+        return list(self._free.values())
+
+    def claim(self, name: str, only: set[State] | None = None) -> Column | None:
+        position = self.table.look_up(name, list(self._free))
+        if position is None or (only and not set(self._free[position].texts) <= only):
+            return None
+        return self._free.pop(position)
+
+    def claim_settings(self, space: Space) -> dict[str, Column]:
+        # Exact names first, so that "t" does not take the column of "T".
+        ordered = sorted(space.names, key=lambda name: name not in self.table.names)
+        found = {name: self.claim(name) for name in ordered}
+        for name, column in found.items():
+            if column is None and not space.parameters[name].when:
+                raise self.table.absent(name)
+        return {name: column for name in space.names if (column := found[name]) is not None}
+
+    def claim_results(self, headings: Headings, *, guess: bool) -> dict[str, Column]:
+        results = {}
+        for outcome, heading in headings.results.items():
+            column = self.claim(heading) or (guess and (self.claim("value") or self._only_numbers()))
+            if not column:
+                raise self.table.absent(heading)
+            results[outcome] = column
+        return results
+
+    def _only_numbers(self) -> Column:
+        """Return the one column that is left to hold the results."""
+        found = [p for p, column in self._free.items() if column.kind == "number"] or list(self._free)
+        if len(found) > 1:  # A column that counts the rows holds no results.
+            found = [p for p in found if not _counts_rows(self._free[p])] or found
+        if len(found) != 1 or (_counts_rows(self._free[found[0]]) and len(self._free) > 1):
+            others = f" It could be any of {listing(c.name for c in self._free.values())}." if found else ""
+            raise ValueError(
+                f"{self.table.path} has no column called 'result'.{others} "
+                "Name the results' column with --result."
+            )
+        column = self._free.pop(found[0])
+        self.table.note(f"the results are read from {column.name!r}; --result picks another column.")
+        return column
+
+
+def _counts_rows(column: Column) -> bool:
+    texts = column.texts
+    return (
+        len(texts) > 2
+        and texts[0].isdecimal()
+        and texts == [str(int(texts[0]) + n) for n in range(len(texts))]
+    )
+
+
+def _read_setting(entries: list[Entry], name: str, column: Column, space: Space) -> None:
+    kind: Any = space.parameters[name]
+    if isinstance(kind, Choice):
+        known: dict[str, Any] = {}
+        for entry, text in zip(entries, column.texts, strict=True):
+            try:
+                entry.params[name] = known[text] = known[text] if text in known else read_choice(text, kind)
+            except LookupError:
+                continue
+            except ValueError as error:
+                raise entry.error(f"in {column.name!r}, {error}") from None
+        return
+    low, high = (kind.values[0], kind.values[-1]) if isinstance(kind, Ordinal) else (kind.low, kind.high)
+    outside = []
+    for row, (entry, value) in enumerate(zip(entries, column.numbers().tolist(), strict=True)):
+        if math.isfinite(value):
+            entry.params[name] = value
+            outside += [int(column.table.lines[row])] * (not low <= value <= high)
+        elif not column.lacks_value(row):
+            raise entry.error(f"{column.reason(row, 'number')}. Write a plain number.")
+    if outside:
+        column.table.note(
+            f"{name!r} is outside {low:g} to {high:g} on line {listing(outside)}; it is kept as written."
+        )
+
+
+def _read_results(entries: list[Entry], results: dict[str, Column], states: Column | None) -> None:
+    numbers = {outcome: column.numbers().tolist() for outcome, column in results.items()}
+    for row, entry in enumerate(entries):
+        for outcome, column in results.items():
+            text, value = column.texts[row], numbers[outcome][row]
+            if math.isfinite(value):
+                entry.values[outcome] = value
+            elif fold(text) in ENDINGS or math.isinf(value):
+                entry.state = ENDINGS.get(fold(text), State.FAILED)
+            elif not column.lacks_value(row) or text.lower() in SPREADSHEET_ERRORS:
+                raise entry.error(
+                    f"{column.reason(row, 'number')}. "
+                    "Write a number, failed or cancelled, or leave it empty for now."
+                )
+        exported = State(states.texts[row]) if states else State.RUNNING
+        if exported is State.STOPPED or (not entry.values and exported is not State.COMPLETE):
+            entry.state = exported if entry.state is State.RUNNING else entry.state
+        elif entry.state is State.RUNNING and len(entry.values) == len(results):
+            entry.state = State.COMPLETE
+        if entry.state is not State.COMPLETE:
+            entry.values = {}
+
+
+def _complete_setting(entry: Entry, space: Space) -> dict[str, Any]:
+    try:
+        return space.check(entry.params)
+    except ValueError as error:
+        raise entry.error(str(error)) from None

@@ -1,0 +1,89 @@
+"""`ridgewalk tell`: one trial's result, typed on the command line."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from ridgewalk.cli.bench.adding import store
+from ridgewalk.cli.bench.cells import ENDINGS, read_choice
+from ridgewalk.cli.bench.entries import Entry
+from ridgewalk.cli.printing import assignments, listing, print_json, say
+from ridgewalk.cli.status import record
+from ridgewalk.cli.studies import open_study
+from ridgewalk.cli.tables.numbers import read_number
+from ridgewalk.cli.tables.words import fold, matches
+from ridgewalk.space import Choice, Space
+from ridgewalk.trial import State
+
+
+def tell(
+    storage: str,
+    name: str | None,
+    number: int,
+    words: Sequence[str],
+    settings: Sequence[str],
+    *,
+    replace: bool,
+    as_json: bool,
+) -> None:
+    study = open_study(storage, name)
+    entry = Entry("Nothing was stored")
+    entry.state, entry.values = _read_result(words, study.goal.outcomes)
+    space = Space(study.space)
+    edits = _read_settings(settings, space)
+    with study.transaction():
+        trials = {trial.number: trial for trial in study.trials}
+        if number not in trials:
+            running = [n for n, trial in trials.items() if trial.state is State.RUNNING]
+            raise ValueError(f"The study has no trial {number}. Open trials: {listing(running) or 'none'}.")
+        entry.params = space.check(trials[number].params | edits) if edits else trials[number].params
+        store(study, entry, trials[number], replace=replace)
+    trial = next(trial for trial in study.trials if trial.number == number)
+    if as_json:
+        print_json(record(trial))
+    else:
+        say(f"Trial {number} is {trial.state}{': ' if trial.values else ''}{assignments(trial.values)}.")
+
+
+def _read_result(words: Sequence[str], outcomes: Sequence[str]) -> tuple[State, dict[str, float]]:
+    if len(words) == 1 and fold(words[0]) in ENDINGS:
+        return ENDINGS[fold(words[0])], {}
+    values = {}
+    for word in words:
+        if word.startswith("--"):
+            raise ValueError(f"tell has no option {word}. See ridgewalk tell --help.")
+        name, _, text = word.rpartition("=")
+        unnamed = len(outcomes) == 1 and (not name or fold(name) == "result")
+        values[outcomes[0] if unnamed else _one_of(name, outcomes)] = _number(text)
+    if not len(words) == len(values) == len(outcomes):
+        wanted = " ".join(f"{name}=NUMBER" for name in outcomes) if len(outcomes) > 1 else "one number"
+        raise ValueError(f"Give {wanted}, or the word failed or cancelled.")
+    return (State.COMPLETE, values) if all(map(math.isfinite, values.values())) else (State.FAILED, {})
+
+
+def _read_settings(settings: Sequence[str], space: Space) -> dict[str, Any]:
+    edits = {}
+    for setting in settings:
+        typed, _, text = setting.partition("=")
+        name = _one_of(typed, space.names)
+        kind = space.parameters[name]
+        try:
+            edits[name] = read_choice(text, kind) if isinstance(kind, Choice) else _number(text)
+        except LookupError:
+            raise ValueError(f"--set {setting} gives no value. Write --set {name}=VALUE.") from None
+    return edits
+
+
+def _one_of(name: str, names: Sequence[str]) -> str:
+    if len(found := matches(name, names)) != 1:
+        raise ValueError(f"Write NAME=VALUE, where NAME is one of {listing(names)}, not {name!r}.")
+    return names[found[0]]
+
+
+def _number(text: str) -> float:
+    reading = read_number(text)
+    if reading is None or reading.unit or (reading.ambiguous and "," in text):
+        raise ValueError(f"{listing([text])} is not a plain number. Write one such as 1234.5.")
+    return reading.preferring(".") or 0.0

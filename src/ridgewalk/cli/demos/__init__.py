@@ -1,0 +1,1 @@
+"""Demonstrations that need no files. Each module has `run(seed)`."""

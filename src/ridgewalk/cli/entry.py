@@ -1,0 +1,60 @@
+"""Running a command, so that whatever goes wrong ends as one message and an exit code."""
+
+from __future__ import annotations
+
+import io
+import os
+import re
+import sys
+import warnings
+from collections.abc import Sequence
+
+from ridgewalk.cli.commands import app
+from ridgewalk.cli.printing import remark
+from ridgewalk.errors import RidgewalkError
+
+_OPTIONS = {
+    r"(?<= )trials=(\d+)": r"--trials \1",
+    r"(?<= )name=(?=[ .,])": "--name",
+    r"(?<= )direction='(\w+)'": r"--\1",
+    r"(?<= )repeats=True": "--repeats",
+    r"(?<= )log=True": "log = true",
+    r"(?<= )trial_timeout\b": "--trial-timeout",
+    r"(?<=set )alpha\b": "--alpha",
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the command line, and return its exit code: 1 for an error, 2 for bad usage, 130 for Ctrl-C."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # A terminal may lack some of the user's letters.
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: remark(f"Note: {_in_options(str(message))}")
+            app(arguments, prog_name="ridgewalk")
+    except SystemExit as stop:
+        return stop.code if isinstance(stop.code, int) else int(stop.code is not None)
+    except Exception as error:
+        if os.environ.get("RIDGEWALK_DEBUG"):
+            raise
+        remark(f"Error: {_explain(error)}")
+        return 1
+    return 0
+
+
+def _in_options(message: str) -> str:
+    """Return one of the library's messages with its keyword arguments spelled as options."""
+    for keyword, option in _OPTIONS.items():
+        message = re.sub(keyword, option, message)
+    return message
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+    if isinstance(error, MemoryError):
+        return "There is not enough memory. Use fewer rows or columns, or a smaller basis."
+    if isinstance(error, RidgewalkError | ValueError | TypeError | ImportError | OSError):
+        return _in_options(str(error))
+    return f"{type(error).__name__}: {error} (RIDGEWALK_DEBUG=1 shows where it came from.)"

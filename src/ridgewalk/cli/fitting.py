@@ -1,0 +1,119 @@
+"""`ridgewalk fit`: choosing the estimator from the options, and printing what it found."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+import ridgewalk as rw
+from ridgewalk.cli.files import check_output
+from ridgewalk.cli.observations import Observations
+from ridgewalk.cli.printing import counted, listing, print_json, remark, say
+
+_PICTURES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
+
+
+def check_outputs(plot: Path | None, save: Path | None) -> None:
+    if plot is not None and plot.suffix.lower() not in _PICTURES:
+        raise ValueError(f"--plot needs a name that ends in .png, .svg, .pdf or .jpg, not {plot.name!r}.")
+    check_output(plot, *_PICTURES)
+    check_output(save, ".json")
+
+
+def make_model(basis: str | None, degree: int | None, period: float | None, alpha: str | None) -> Any:
+    sized = [name for name, size in (("polynomial", degree), ("fourier", period)) if size is not None]
+    if basis is None and not sized and alpha is None:
+        return rw.AutoRegressor()
+    names = [name.strip().lower() for name in basis.split("+")] if basis else sized or ["linear"]
+    names = ["polynomial" if name == "poly" else name for name in names]
+    if names == ["auto"] and not sized and alpha is None:
+        return rw.AutoRegressor()
+    bases: dict[str, Callable[[], Any]] = {
+        "linear": rw.Linear,
+        "polynomial": lambda: rw.Polynomial("auto" if degree is None else degree),
+        "spline": rw.Spline,
+        "fourier": lambda: rw.Fourier(period="auto" if period is None else period),
+        "gaussian": rw.Gaussian,
+    }
+    for name in names:
+        if name not in bases:
+            raise ValueError(f"There is no basis {name!r}. Use {listing(bases)}, or leave --basis out.")
+    for name, option in (("polynomial", "--degree"), ("fourier", "--period")):
+        if name in sized and name not in names:
+            raise ValueError(f"{option} belongs to --basis {name}, not to {basis}. Drop one of them.")
+    joined = reduce(operator.add, (bases[name]() for name in names))
+    return rw.BasisRegressor(joined, alpha=_penalty(alpha))
+
+
+def _penalty(alpha: str | None) -> Any:
+    if alpha is None or alpha.lower() == "auto":
+        return 0.0 if alpha is None else "auto"
+    try:
+        value = float(alpha)
+    except ValueError:
+        value = math.nan
+    if not 0 <= value < math.inf:
+        raise ValueError(f"--alpha takes a number from 0 up, or auto, not {alpha!r}.")
+    return value
+
+
+def fit(
+    model: Any, data: Observations, *, style: str, plot: Path | None, save: Path | None, as_json: bool
+) -> None:
+    model.fit(data.X, data.y, yerr=data.yerr)
+    if save is not None:
+        model.save(save)
+    if plot is not None:
+        _draw(model, data, plot)
+    if as_json:
+        print_json(_figures(model, data, style))
+    else:
+        _print_fit(model, data, style)
+    for path in filter(None, (save, plot)):
+        remark(f"Wrote {path}.")
+
+
+def _figures(model: Any, data: Observations, style: str) -> dict[str, Any]:
+    y = data.y.to_numpy()
+    return {
+        "y": data.y.name,
+        "x": list(data.X.columns),
+        "rows_used": len(y),
+        "rows_dropped": len(data.dropped),
+        "y_mean": y.mean(),
+        "rmse": model.rmse_,
+        "loo_rmse": model.loo_rmse_,
+        "sigma": model.sigma_,
+        "chi2": model.chi2_,
+        "dof": model.dof_,
+        "basis": repr(model.basis_),
+        "alpha": model.alpha_,
+        "formula": model.formula(style=style),
+        "intercept": model.intercept_,
+        "intercept_stderr": model.intercept_stderr_,
+        "terms": model.terms_,
+        "coef": model.coef_,
+        "stderr": model.stderr_,
+        "dropped": data.dropped.records(),
+    }
+
+
+def _print_fit(model: Any, data: Observations, style: str) -> None:
+    say(f"Used {counted(len(data.y), 'row')}; dropped {len(data.dropped) or 'none'}.")
+    for line in data.dropped.describe():
+        say(f"  {line}")
+    say(f"\n{model.summary()}\n")
+    formula = model.formula(style=style)
+    say(formula if style == "excel" else f"{data.y.name} = {formula}")
+
+
+def _draw(model: Any, data: Observations, path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(7.5, 4.8), layout="constrained")
+    rw.plot.fit(model, data.X, data.y, ax=figure.subplots())
+    figure.savefig(path, dpi=150)

@@ -1,0 +1,78 @@
+"""The arguments and options that several commands share."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+if TYPE_CHECKING:
+    from ridgewalk.cli.tables.grid import Dialect
+
+Json = Annotated[bool, Option("--json", help="Print JSON, for a script.")]
+Out = Annotated[
+    Path | None, Option("--out", "-o", help="A new .csv, .tsv or .xlsx file. Default: print CSV.")
+]
+
+Storage = Annotated[str, Argument(metavar="STUDY", help="The study's file or database URL.")]
+Name = Annotated[str | None, Option(help="The study's name, where the file holds several.")]
+SpaceFile = Annotated[Path | None, Option(help="A space.toml, to create the study or to change its space.")]
+Minimize = Annotated[bool, Option("--minimize", help="Lower results are better.")]
+Maximize = Annotated[bool, Option("--maximize", help="Higher results are better.")]
+Goals = Annotated[
+    list[str] | None, Option("--goal", metavar="NAME=DIRECTION", help="A named objective: yield=maximize.")
+]
+Limits = Annotated[
+    list[str] | None, Option("--limit", metavar="BOUND", help="A bound on an outcome: 'latency<=20'.")
+]
+Seed = Annotated[int | None, Option(min=0, help="Makes the proposals repeatable.")]
+Repeats = Annotated[bool, Option("--repeats", help="Let noisy settings be tried more than once.")]
+Replace = Annotated[bool, Option("--replace", help="Correct results that are stored already.")]
+
+
+class DateOrder(StrEnum):
+    DMY = "dmy"
+    MDY = "mdy"
+    YMD = "ymd"
+
+
+Encoding = Annotated[str | None, Option(help="The text's encoding, such as cp1251.")]
+Separator = Annotated[str | None, Option(help="Between cells: one character, tab or space.")]
+Decimal = Annotated[str | None, Option(metavar="point|comma", help="The decimal mark.")]
+Dates = Annotated[DateOrder | None, Option(case_sensitive=False, help="The order of day, month and year.")]
+Header = Annotated[
+    int | None, Option(min=0, metavar="LINE", help="The line with the column names; 0 for none.")
+]
+Sheet = Annotated[str | None, Option(help="The workbook's sheet.")]
+Missing = Annotated[
+    list[str] | None, Option(metavar="CODE", help="A code for no value, such as 9999. May be repeated.")
+]
+
+_CHARACTERS = {
+    "tab": "\t",
+    "\\t": "\t",
+    "space": " ",
+    "comma": ",",
+    "semicolon": ";",
+    "point": ".",
+    "dot": ".",
+}
+
+
+def dialect(
+    encoding: str | None,
+    separator: str | None,
+    decimal: str | None,
+    dates: DateOrder | None,
+    header: int | None,
+    sheet: str | None,
+    missing: list[str] | None,
+) -> "Dialect":
+    from ridgewalk.cli.tables.grid import Dialect
+
+    between, mark = (given and _CHARACTERS.get(given.lower(), given) for given in (separator, decimal))
+    if between is not None and (len(between) != 1 or not between.isascii() or between in '"\r\n'):
+        raise ValueError(f"--separator takes one plain character, tab or space, not {separator!r}.")
+    if mark not in (None, ".", ","):
+        raise ValueError(f"--decimal takes point or comma, not {decimal!r}.")
+    return Dialect(encoding, between, mark, dates, header, sheet, missing or ())

@@ -1,0 +1,120 @@
+"""Opening a stored study, or creating one from the options that describe it."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import ridgewalk as rw
+from ridgewalk.cli.space_file import read_space
+from ridgewalk.cli.tables.numbers import PLAIN
+from ridgewalk.errors import StorageError
+from ridgewalk.goal import Goal
+from ridgewalk.space import Space
+
+_GOAL = re.compile(r"(.+?)\s*[=:]\s*(min|max)(?:imi[sz]e)?", re.IGNORECASE)
+_LIMIT = re.compile(rf"(.+?)\s*(<=|>=)\s*({PLAIN.pattern})")
+
+
+def is_url(storage: str) -> bool:
+    return "://" in storage
+
+
+def open_study(storage: str, name: str | None) -> rw.Study:
+    if not is_url(storage) and not Path(storage).exists():
+        raise ValueError(
+            f"There is no study at {storage}. To create one, give add or ask "
+            "--space space.toml and --minimize or --maximize."
+        )
+    return rw.Study.open(storage, name)
+
+
+@dataclass(frozen=True)
+class Settled:
+    """A study that is about to be opened, or created, or changed."""
+
+    space: Space
+    goal: Goal
+    name: str | None
+    seed: int | None
+    repeats: bool
+    unchanged: rw.Study | None = None
+
+    def open(self, storage: str | None) -> rw.Study:
+        if self.unchanged is not None:
+            return self.unchanged
+        unnamed = self.goal.outcomes == ["value"] and not self.goal.limits
+        return rw.Study(
+            self.space.parameters,
+            direction=self.goal.directions["value"] if unnamed else self.goal.directions,
+            limits=self.goal.limits or None,
+            storage=storage,
+            name=self.name,
+            seed=self.seed,
+            repeats=self.repeats,
+        )
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What the options say of a study. Whatever they leave out comes from the stored one."""
+
+    space: Space | None = None
+    directions: dict[str, str] = field(default_factory=dict)
+    limits: dict[str, tuple[float | None, float | None]] = field(default_factory=dict)
+    seed: int | None = None
+    repeats: bool = False
+
+    @classmethod
+    def from_options(
+        cls,
+        space: Path | None,
+        minimize: bool,
+        maximize: bool,
+        goals: list[str] | None,
+        limits: list[str] | None,
+        seed: int | None,
+        repeats: bool,
+    ) -> Plan:
+        if minimize + maximize + bool(goals) > 1:
+            raise ValueError("Give only one of --minimize, --maximize and --goal.")
+        directions = {"value": "minimize" if minimize else "maximize"} if minimize or maximize else {}
+        for goal in goals or ():
+            if not (parts := _GOAL.fullmatch(goal.strip())) or parts[1] in directions:
+                raise ValueError(
+                    f"--goal takes NAME=minimize or NAME=maximize, each name once, not {goal!r}."
+                )
+            directions[parts[1]] = f"{parts[2].lower()}imize"
+        bounds: dict[str, tuple[float | None, float | None]] = {}
+        for limit in limits or ():
+            if not (parts := _LIMIT.fullmatch(limit.strip())):
+                raise ValueError(f"--limit takes 'NAME<=NUMBER' or 'NAME>=NUMBER', in quotes, not {limit!r}.")
+            low, high = bounds.get(parts[1], (None, None))
+            bounds[parts[1]] = (low, float(parts[3])) if parts[2] == "<=" else (float(parts[3]), high)
+        return cls(None if space is None else read_space(space), directions, bounds, seed, repeats)
+
+    def settle(self, storage: str | None, name: str | None) -> Settled:
+        """Return the study that these options come to, changing nothing yet."""
+        stored = None
+        if storage is not None:
+            try:
+                stored = open_study(storage, name)
+            except (StorageError, ValueError):
+                # With enough to create the study, let creating it say whatever else is wrong.
+                if self.space is None or (not self.directions and Path(storage).exists()):
+                    raise
+        if stored is None:
+            if self.space is None or not self.directions:
+                raise ValueError("Say which way is better: give --minimize or --maximize.")
+            return Settled(self.space, Goal(self.directions, self.limits), name, self.seed, self.repeats)
+        space, goal = Space(stored.space), stored.goal
+        directions = self.directions or goal.directions
+        if list(directions) == ["value"] and list(directions.values()) == list(goal.directions.values()):
+            directions = goal.directions  # --maximize also stands for a stored objective that has a name.
+        goal = Goal(directions, self.limits or goal.limits)
+        same = (self.space or space).parameters == space.parameters and goal == stored.goal
+        had_repeats = stored._desk.definition.repeats
+        repeats = self.repeats or had_repeats
+        same = same and self.seed in (None, stored.seed) and repeats == had_repeats
+        return Settled(self.space or space, goal, stored.name, self.seed, repeats, stored if same else None)

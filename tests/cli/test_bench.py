@@ -1,0 +1,181 @@
+import csv
+from pathlib import Path
+
+import openpyxl
+import pytest
+
+import ridgewalk as rw
+
+CREATE = "add lab.db past.csv --space space.toml --maximize --seed 0"
+
+
+def trials():
+    return rw.Study.open("lab.db").trials
+
+
+def read_sheet(name="today.csv"):
+    with open(name, newline="", encoding="utf-8-sig") as file:
+        return list(csv.DictReader(file))
+
+
+def save_sheet(rows, name="today.csv"):
+    with open(name, "w", newline="", encoding="utf-8") as file:
+        writer = csv.DictWriter(file, rows[0])
+        writer.writeheader()
+        writer.writerows(rows)
+
+
+@pytest.fixture
+def sheet(cli):
+    cli(CREATE)
+    cli("ask lab.db -n 3 --out today.csv")
+    return read_sheet()
+
+
+def test_past_results_are_stored_once(cli):
+    assert cli(CREATE, "--json").json["stored"] == 5
+    assert cli(CREATE, "--json").json["known"] == 5
+    stored = trials()
+    assert [trial.value for trial in stored] == [31.5, 58.0, 44.2, 12.9, None]
+    assert stored[1].params == {"temperature": 60, "minutes": 20, "catalyst": "Pd", "loading": 2.5}
+    assert stored[3].params == {"temperature": 85, "minutes": 80, "catalyst": "none"}
+    assert (stored[4].state, stored[0].info) == ("failed", {"Operator": "AK"})
+
+
+def test_a_growing_log_with_its_own_numbers_and_true_replicates(cli):
+    log = "Trial,temperature,minutes,catalyst,yield\n1,40,10,none,5\n2,40,10,none,5\n3,50,10,none,6\n"
+    Path("log.csv").write_text(log)
+    for _ in range(2):
+        cli("add lab.db log.csv --space space.toml --maximize")
+    Path("log.csv").write_text(log + "4,40,10,none,5\n")
+    cli("add lab.db log.csv")
+    assert [trial.value for trial in trials()] == [5, 5, 6, 5]
+
+
+def test_a_sheet_is_filled_in_over_several_days(cli, sheet):
+    sheet[0]["result"] = "61.5"
+    save_sheet(sheet)
+    cli("add lab.db today.csv")
+    assert [trial.state for trial in trials()[5:]] == ["complete", "running", "running"]
+    assert [trial["number"] for trial in cli("status lab.db --json").json["open"]] == [6, 7]
+
+    sheet[1] |= {"result": "70", "temperature": "62.5"}
+    sheet[2]["result"] = "Cancelled"
+    save_sheet(sheet)
+    assert cli("add lab.db today.csv --json").json["edited"] == 1
+    assert cli("add lab.db today.csv --json").json["known"] == 3
+    assert [(trial.state, trial.value) for trial in trials()[5:]] == [
+        ("complete", 61.5),
+        ("complete", 70),
+        ("cancelled", None),
+    ]
+    assert trials()[6].params["temperature"] == 62.5
+    assert "Best: trial 6, with result = 70" in cli("status lab.db").out
+
+
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [
+        ({"result": "about 3"}, "result is 'about 3'"),
+        ({"result": "#DIV/0!"}, "#DIV/0!"),
+        ({"catalyst": "Pt"}, "'Pt' is not among"),
+        ({"minutes": ""}, "'minutes'"),
+        ({"minutes": "long"}, "minutes is 'long'"),
+        ({"trial": "99"}, "no trial '99'"),
+        ({"trial": "5"}, "on line 2 too"),
+        ({"trial": "0"}, "--replace"),
+    ],
+)
+def test_a_bad_row_names_its_line_and_nothing_is_stored(cli, sheet, edit, message):
+    before = trials()
+    for row in sheet:
+        row["result"] = "50"
+    sheet[2] |= edit
+    save_sheet(sheet)
+    error = cli("add lab.db today.csv", code=1).err
+    assert "today.csv, line 4" in error and message in error
+    assert trials() == before
+
+
+def test_a_bad_first_sheet_creates_no_study(cli):
+    Path("past.csv").write_text(Path("past.csv").read_text().replace("Ni", "Zn"))
+    cli(CREATE, code=1)
+    assert not Path("lab.db").exists()
+
+
+def test_a_changed_result_needs_replace(cli, sheet):
+    cli("tell lab.db 5 -1.5 --set Temperature=33")
+    assert (trials()[5].value, trials()[5].params["temperature"]) == (-1.5, 33)
+    assert "--replace" in cli("tell lab.db 5 2", code=1).err
+    cli("tell lab.db 5 2 --replace")
+    cli("tell lab.db 6 failed")
+    assert [(trial.state, trial.value) for trial in trials()[5:7]] == [("complete", 2), ("failed", None)]
+    assert "Open trials: 7" in cli("tell lab.db 70 1", code=1).err
+
+
+def test_a_row_without_its_number_finds_its_open_trial(cli, sheet):
+    save_sheet([{name: text for name, text in sheet[1].items() if name != "trial"} | {"result": "4"}])
+    cli("add lab.db today.csv")
+    assert [trial.value for trial in trials()[5:]] == [None, 4, None]
+
+
+@pytest.mark.parametrize("command", ["ask", "export", "report"])
+def test_a_sheet_is_never_written_over(cli, sheet, command):
+    before = Path("today.csv").read_bytes()
+    assert "not written over" in cli(f"{command} lab.db --out today.csv", code=1).err
+    assert Path("today.csv").read_bytes() == before
+    assert len(trials()) == 8
+
+
+@pytest.mark.parametrize("suffix", ["csv", "xlsx"])
+def test_an_export_adds_nothing_to_its_study_and_all_to_a_new_one(cli, suffix):
+    choices = ["=1+1", "-O2", "007", "7", "NA", "Co", "CO", "", " a,b\n", True, [1, 2], 0.1]
+    rw_space = {"c": choices, "result": rw.Real(0, 1)}
+    study = rw.Study(rw_space, direction="minimize", storage="lab.db")
+    for n, choice in enumerate(choices):
+        study.add({"c": choice, "result": n / 17}, n / 7 if n else None)
+    rw.Study(rw_space, direction="minimize", storage="copy.db")
+    cli(f"export lab.db --out all.{suffix}")
+    assert cli(f"add lab.db all.{suffix} --json").json["known"] == len(choices)
+    cli(f"add copy.db all.{suffix}")
+    for copy, original in zip(rw.Study.open("copy.db").trials, trials(), strict=True):
+        assert (copy.params["c"], copy.state) == (original.params["c"], original.state)
+        assert copy.values == pytest.approx(original.values, rel=1e-15)
+
+
+def test_a_workbook_with_several_outcomes_and_a_limit(cli):
+    goals = "--goal yield=maximize --goal cost=min --limit waste<=3"
+    cli(f"ask lab.db --space space.toml {goals} -n 3 --out today.xlsx")
+    book = openpyxl.load_workbook("today.xlsx")
+    assert [cell.value for cell in book.active[1]][-3:] == ["yield", "cost", "waste"]
+    for row, outcomes in ((2, [50, 9, 1]), (3, [90, 1, 4]), (4, [60, None, 1])):
+        for column, value in enumerate(outcomes, 6):
+            book.active.cell(row, column, value)
+    book.save("today.xlsx")
+    cli("add lab.db today.xlsx --space space.toml")
+    assert [trial.state for trial in trials()] == ["complete", "complete", "running"]
+    cli("tell lab.db 2 yield=60 cost=12 waste=0")
+    assert [trial["number"] for trial in cli("status lab.db --json").json["pareto"]] == [2, 0]
+
+
+def test_report_writes_a_page(cli):
+    cli("ask lab.db --space space.toml --minimize")
+    cli("report lab.db")
+    assert "temperature" in Path("report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("status lab.db", "no study at lab.db"),
+        ("add lab.db past.csv", "--space"),
+        ("add lab.db past.csv --space space.toml", "--minimize or --maximize"),
+        ("add lab.db past.csv --space space.toml --minimize --maximize", "only one"),
+        ("add past.csv past.csv --space space.toml --minimize", "past.csv"),
+        ("ask lab.db --space space.toml --minimize --limit cost<3", "--limit takes"),
+    ],
+)
+def test_errors_leave_the_files_alone(cli, words, message):
+    before = {path: path.read_bytes() for path in Path().glob("*.*")}
+    assert message in cli(words, code=1).err
+    assert {path: path.read_bytes() for path in Path().glob("*.*")} == before

@@ -1,0 +1,119 @@
+import csv
+import io
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+from numpy.testing import assert_allclose
+
+import ridgewalk as rw
+
+
+def rows_of(text):
+    return list(csv.DictReader(io.StringIO(text)))
+
+
+@pytest.fixture
+def calibration(cli):
+    return pd.read_csv("calibration.csv", skiprows=[0, 1, 3]).dropna()
+
+
+def test_fit_matches_polyfit_and_names_the_dropped_row(cli, calibration):
+    found = cli("fit calibration.csv --y Voltage --x temperature --basis polynomial --degree 2 --json").json
+    x, y = calibration.temperature, calibration.voltage
+    expected = np.polyfit(x, y, 2)
+    assert_allclose([*found["coef"][::-1], found["intercept"]], expected, rtol=1e-9)
+    assert_allclose(found["rmse"], np.sqrt(np.mean((np.polyval(expected, x) - y) ** 2)))
+    assert_allclose(found["y_mean"], y.mean())
+    assert (found["rows_used"], found["rows_dropped"]) == (20, 1)
+    assert found["dropped"] == [{"line": 17, "reason": "Voltage has no value"}]
+    assert found["loo_rmse"] > found["rmse"]
+
+
+def test_fit_prints_a_formula_errors_and_dropped_rows(cli, calibration):
+    out = cli("fit calibration.csv --y voltage --yerr error --degree 2").out
+    assert "line 17: voltage has no value" in out and "χ²" in out and "std. error" in out
+    x = calibration.temperature
+    expected = np.polyval(np.polyfit(x, calibration.voltage, 2, w=1 / calibration.error), x)
+    assert_allclose(eval(out.splitlines()[-1].removeprefix("voltage = "), {"temperature": x}), expected)
+
+
+def test_with_no_basis_fit_chooses_one_and_draws_it(cli):
+    found = cli("fit calibration.csv --y voltage --x temperature --save m.json --plot fit.png --json").json
+    assert isinstance(rw.load_model("m.json"), rw.AutoRegressor)
+    assert found["loo_rmse"] < 0.06  # A line has 0.15.
+    assert Path("fit.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_predict_matches_statsmodels_and_keeps_a_row_it_cannot_use(cli, calibration):
+    cli("fit calibration.csv --y voltage --x temperature --basis linear --save m.json")
+    Path("new.csv").write_text("TEMPERATURE;note\n12,5;a\nwarm;b\n300;c\n")
+    output = cli("predict m.json new.csv --level 0.9 --keep note")
+    oracle = sm.OLS(calibration.voltage, sm.add_constant(calibration.temperature)).fit()
+    expected = oracle.get_prediction([[1, 12.5], [1, 300]]).summary_frame(alpha=0.1)
+    first, unusable, last = rows_of(output.out)
+    found = [[float(row[name]) for name in ("prediction", "low", "high")] for row in (first, last)]
+    assert_allclose(found, expected[["mean", "obs_ci_lower", "obs_ci_upper"]])
+    assert (unusable["note"], unusable["prediction"]) == ("b", "")
+    assert "line 3: temperature is 'warm'" in output.err and "outside the fitted 0 to 200" in output.err
+    assert cli("predict m.json new.csv --json").json["prediction"] == [found[0][0], None, found[1][0]]
+
+
+def test_dates_and_labels_work_as_inputs_in_any_spelling(cli):
+    days = pd.date_range("2024-01-01", periods=30, freq="3D")
+    rows = [f"{day:%d/%m/%Y},{'=AB'[n % 3]}x,{6 * n + 10 * (n % 3)}\n" for n, day in enumerate(days)]
+    Path("log.csv").write_text("date,site,level\n" + "".join(rows))
+    cli("fit log.csv --y level --basis linear --save m.json")
+    Path("new.csv").write_text("Site,Date\nax,11 Jan 2024\n'=x,2024-01-02 12:00\nBx,45293\nCx,2024-01-01\n")
+    output = cli("predict m.json new.csv")
+    rows = rows_of(output.out)
+    assert_allclose([float(row["prediction"]) for row in rows[:3]], [30, 3, 22], atol=1e-7)
+    assert rows[1]["site"] == "'=x"
+    assert "line 5: site is 'Cx', not one of" in output.err
+
+
+def test_default_inputs_leave_out_names_notes_and_constants(cli):
+    rows = "".join(f"{n},S{n},{n * n},7,{'odd' * (n == 3)},{2 * n * n}\n" for n in range(9))
+    Path("t.csv").write_text(",sample,x,lab,note,y\n" + rows)
+    output = cli("fit t.csv --y y --basis linear --json")
+    assert (output.json["x"], output.json["rows_used"]) == (["x"], 9)
+    assert all(name in output.err for name in ("column 1", "sample", "lab", "note"))
+
+
+def test_control_characters_in_a_file_do_not_reach_the_terminal(cli):
+    Path("t.csv").write_text("x\x1b]0;t\x07,y\n1,2\n2,\x1b[2J\x9bhm\n3,5\n4,6\n", encoding="utf-8")
+    output = cli("fit t.csv --y y --basis linear")
+    assert not set(output.out + output.err) & set("\x1b\x07\x9b")
+    assert "line 3" in output.out
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("fit nothing.csv --y y", "nothing.csv: No such file"),
+        ("fit calibration.csv --y volts", "Did you mean 'voltage'"),
+        ("fit calibration.csv --y voltage --x voltage", "column of its own"),
+        ("fit past.csv --y operator", "line 2: 'operator' holds labels"),
+        ("fit calibration.csv --y voltage --basis cubic", "no basis 'cubic'"),
+        ("fit calibration.csv --y voltage --basis spline --degree 3", "--degree belongs to"),
+        ("fit calibration.csv --y voltage --alpha -1", "--alpha takes"),
+        ("fit calibration.csv --y voltage --save past.csv", "not written over"),
+        ("fit calibration.csv --y voltage --plot no/fit.png", "no folder"),
+        ("fit calibration.csv --y voltage --encoding klingon", "no encoding"),
+        ("predict past.csv calibration.csv", "not a saved model"),
+    ],
+)
+def test_errors_are_one_message(cli, words, message):
+    output = cli(words, code=1)
+    assert message in output.err.splitlines()[-1] and not output.out
+
+
+def test_real_files_are_fitted_on_every_usable_row(cli, shared):
+    for name, facts in json.loads((shared / "files/manifest.json").read_text(encoding="utf-8")).items():
+        found = cli(
+            "fit --degree 2 --json", shared / "files" / name, "--x", facts["x"], "--y", facts["y"]
+        ).json
+        assert found["rows_used"] == facts["usable_rows"]

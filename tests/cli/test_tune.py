@@ -1,0 +1,172 @@
+import json
+import math
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import ridgewalk as rw
+from ridgewalk.cli.program import Command, last_line, read_score
+from ridgewalk.space import Space
+
+SPACE = Space({"lr": rw.Real(0, 1), "kind": ["a", "b c"], "depth": rw.Int(1, 3, when={"kind": ["a"]})})
+
+
+def python(source):
+    Path("run.py").write_text(f"import json, os, sys, time\n{source}\n")
+    return sys.executable, "-S", "run.py"
+
+
+def test_a_run_keeps_each_trials_output_and_resumes(cli):
+    Path("s.toml").write_text('x = { low = -1.0, high = 1.0 }\nword = ["$(touch hit); *", "{x}"]\n')
+    program = python("print(sys.argv[2]); print('warm', file=sys.stderr); print(float(sys.argv[1]) ** 2)")
+    cli("tune s.toml --minimize --trials 3 --study s.db --", *program, "{x}", "{word}")
+    status = cli("tune s.toml --trials 5 --workers 2 --study s.db --json --", *program, "{x}", "{word}").json
+    trials = rw.Study.open("s.db").trials
+    assert len(trials) == 5
+    assert status["best"]["value"] == min(trial.value for trial in trials)
+    for trial in trials:
+        assert trial.value == trial.params["x"] ** 2
+        assert (
+            Path(f"s.db.logs/trial-{trial.number:04}.out").read_text().splitlines()[0] == trial.params["word"]
+        )
+        assert Path(f"s.db.logs/trial-{trial.number:04}.err").read_text() == "warm\n"
+    assert not Path("hit").exists()
+    assert "--trials 15" in cli("tune s.toml --trials 5 --study s.db --", *program, "{x}", "{word}").err
+    assert (
+        "--minimize" in cli("tune s.toml --maximize --study s.db --", *program, "{x}", "{word}", code=1).err
+    )
+
+
+def test_failures_and_hangs_cost_one_trial_each(cli):
+    Path("s.toml").write_text('mode = ["fine", "crash", "hang", "chat"]\n')
+    program = python(
+        "mode = sys.argv[1]\nif mode == 'crash': print(1); sys.exit('no GPU')\nif mode == 'hang': time.sleep(60)\n"
+        "print('done' if mode == 'chat' else json.dumps({'loss': 2, 'size': 5, 'host': 'a'}))"
+    )
+    cli("tune s.toml --goal loss=min --limit size<=9 --trial-timeout 2 --study s.db --", *program, "{mode}")
+    trials = {trial.params["mode"]: trial for trial in rw.Study.open("s.db").trials}
+    assert (trials["fine"].values, trials["fine"].info) == ({"loss": 2, "size": 5}, {"host": "a"})
+    assert "code 1: no GPU" in trials["crash"].error and "'done'" in trials["chat"].error
+    assert trials["hang"].state == "failed"
+
+
+def test_a_program_that_never_scores_is_an_error(cli):
+    error = cli(
+        "tune space.toml --minimize --trials 2 --", *python("sys.exit('broken')"), "{params}", code=1
+    ).err
+    assert "exited with code 1: broken" in error and "ridgewalk-logs" in error
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [(["{temprature}"], "Did you mean {temperature}?"), (["--x={catalyst:.2f}"], "format")],
+)
+def test_a_misspelt_placeholder_is_refused_before_any_trial(cli, arguments, message):
+    program = python("open('ran', 'w')")
+    assert message in cli("tune space.toml --minimize --study s.db --", *program, *arguments, code=1).err
+    assert not Path("ran").exists() and not Path("s.db").exists()
+
+
+def test_an_unknown_program_is_refused(cli):
+    assert "no program 'pythn'" in cli("tune space.toml --minimize -- pythn {params}", code=1).err
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it sends POSIX signals")
+def test_the_program_does_not_outlive_a_killed_run(cli):
+    program = python("open('id.tmp', 'w').write(str(os.getpid())); os.rename('id.tmp', 'id'); time.sleep(60)")
+    command = [
+        sys.executable,
+        "-m",
+        "ridgewalk",
+        "tune",
+        "space.toml",
+        "--minimize",
+        "--",
+        *program,
+        "{params}",
+    ]
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as run:
+        while not os.path.exists("id") and run.poll() is None:
+            time.sleep(0.05)
+        child = psutil.Process(int(Path("id").read_text()))
+        run.kill()
+    deadline = time.monotonic() + 20
+    with pytest.raises(psutil.NoSuchProcess):
+        while time.monotonic() < deadline:
+            if child.status() == psutil.STATUS_ZOMBIE:
+                raise psutil.ZombieProcess(child.pid)
+            time.sleep(0.05)
+
+
+def test_arguments_are_filled_in():
+    arguments = ["--lr={lr}", "{lr:.1e}", "--depth", "{depth}", "d={depth}", "{kind}", "out/{trial}"]
+    arguments += ['{"lr": {lr}, "o": {"k": {}}}', "{{lr}}", "{params}"]
+    command = Command([sys.executable, *arguments], SPACE)
+    params = {"lr": 0.1 + 0.2, "kind": "b c"}
+    assert command.fill(params, 7)[1:] == [
+        *["--lr=0.30000000000000004", "3.0e-01", "b c", "out/7"],
+        *['{"lr": 0.30000000000000004, "o": {"k": {}}}', "{lr}", json.dumps(params)],
+    ]
+    assert command.fill({"lr": 0.5, "kind": "a", "depth": 2}, 0)[3:6] == ["--depth", "2", "d=2"]
+
+
+def test_the_last_line_is_found_after_progress_bars_colours_and_bad_bytes(tmp_path):
+    (tmp_path / "out").write_bytes(b"\xff" * 2_000_000 + b"\n10%\r99%\r\x1b[32m0.25\x1b[0m\r\n \n")
+    assert read_score(last_line(tmp_path / "out"), ["value"]) == {"value": 0.25}
+
+
+def test_a_json_score_must_say_which_number_counts():
+    assert read_score('{"loss": 1.5}', ["value"]) == {"value": 1.5}
+    for line in (
+        '{"loss": 1, "epoch": 9}',
+        '{"loss": NaN, "epoch": 9}',
+        '{"value": true}',
+        "loss: 3",
+        "1_0",
+        "",
+    ):
+        with pytest.raises(ChildProcessError):
+            read_score(line, ["value"])
+
+
+JSON = st.recursive(
+    st.none() | st.booleans() | st.floats() | st.integers() | st.text(max_size=3),
+    lambda inner: st.dictionaries(st.sampled_from(["value", "a", "b", "info"]), inner),
+    max_leaves=5,
+)
+
+
+@settings(max_examples=200)
+@given(
+    JSON.map(json.dumps) | st.text('{}[]":,.-1eavlu ', max_size=20), st.sampled_from([["value"], ["a", "b"]])
+)
+def test_any_line_gives_outcomes_or_a_clear_failure(line, outcomes):
+    try:
+        told = read_score(line, outcomes)
+    except ChildProcessError as error:
+        assert str(error).startswith("The program")
+    else:
+        assert all(type(told[name]) in (int, float) for name in outcomes)
+        assert not line.startswith("{") or not any(math.isnan(told[name]) for name in outcomes)
+
+
+@settings(max_examples=200)
+@given(
+    st.lists(st.sampled_from([*'{{}}: ".2fd-', "lr", "kind", "depth", "trial", "params"]), max_size=8).map(
+        "".join
+    )
+)
+def test_any_argument_is_filled_in_or_refused_beforehand(argument):
+    try:
+        command = Command([sys.executable, "{params}", argument], SPACE)
+    except ValueError as error:
+        assert "{" in str(error)
+    else:
+        assert len(command.fill({"lr": 0.5, "kind": "a", "depth": 2}, 0)) == 3
