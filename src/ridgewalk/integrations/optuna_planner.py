@@ -159,7 +159,7 @@ class Planner:
         return trials
 
     def _search(self, parameters: dict[str, Parameter]) -> _Search:
-        goal = Goal(self._directions, dict(self._limits))
+        goal = Goal.of(self._directions, self._limits or None)
         for search in self._searches:
             if (search.parameters, search.goal) == (parameters, goal):
                 return search

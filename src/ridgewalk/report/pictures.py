@@ -40,14 +40,15 @@ def draw_pictures(study: Study) -> list[Picture]:
 def _plan(study: Study) -> Iterator[tuple[str, str, Callable[..., Any]]]:
     """Yield each picture's section, caption and drawing function."""
     goal = study.goal
+    overview = "Pictures" if goal.objective else "Progress"
     for outcome in goal.outcomes:
-        yield "Progress", f"{outcome}, trial by trial", partial(progress, study, outcome)
+        yield overview, f"Each trial's {outcome}", partial(progress, study, outcome)
     for x, y in combinations(goal.directions, 2):
-        yield "Progress", f"The trade-off between {x} and {y}", partial(pareto, study, x, y)
+        yield overview, f"The trade-off between {x} and {y}", partial(pareto, study, x, y)
     for outcome in goal.directions:
         with suppress(NoResult):
             shares, surface = study.importance(outcome), Surface(study, outcome)
-            section = f"What drives {outcome}" if outcome != "value" else "What drives the result"
+            section = overview if goal.objective else f"What drives {outcome}"
             names = surface.varying(shares)
             if len(names) > 1:
                 yield section, "How much each parameter matters", partial(draw_shares, shares, outcome)
@@ -55,7 +56,7 @@ def _plan(study: Study) -> Iterator[tuple[str, str, Callable[..., Any]]]:
                 caption = f"The model over {pair[0]} and {pair[1]}. Brighter is better; hatched is uncertain"
                 yield section, caption, partial(surface.draw_contour, *pair)
             for name in names[: MOST_PANELS // len(goal.directions)]:
-                caption = f"The model along {name}, with the rest as in the starred trial"
+                caption = f"The model along {name}, through the starred trial"
                 yield section, caption, partial(surface.draw_slice, name)
 
 

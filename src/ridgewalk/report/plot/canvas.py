@@ -20,6 +20,7 @@ BLUE, SKY, ORANGE, RED, GREY = "#0072B2", "#56B4E9", "#E69F00", "#D55E00", "#808
 MOST_PANELS = 12
 _MOST_TICKS = 12
 _MOST_VECTOR_DOTS = 1000
+_KEY_ROW_INCHES = 0.19
 # Matplotlib's own font has no Chinese, Japanese or Korean.
 _FALLBACK_FONTS = (
     "Noto Sans CJK JP",
@@ -112,18 +113,21 @@ def star(ax: Axes, x: Any, y: Any, name: str) -> None:
     )
 
 
-def legend(ax: Axes, extra: Sequence[Any] = (), columns: int = 3) -> None:
+def legend(ax: Axes, extra: Sequence[Any] = (), columns: int = 4) -> None:
     """Put the key above the axes, where it hides no data."""
+    from matplotlib.transforms import ScaledTranslation
+
     handles = [*ax.get_legend_handles_labels()[0], *extra]
-    if handles:
-        spacing = {"borderpad": 0, "handlelength": 1.4, "handletextpad": 0.4, "columnspacing": 1.0}
-        # The offset text of a large scale sits at the top left.
-        ax.legend(
-            handles=handles,
-            loc="lower right",
-            bbox_to_anchor=(1, 1),
-            ncols=columns,
-            frameon=False,
-            fontsize="small",
-            **spacing,
-        )
+    if not handles:
+        return
+    columns = columns if len(handles) <= columns else min(columns, 3)
+    # On the right, since a large scale writes its offset at the top left.
+    place: dict[str, Any] = {"loc": "lower right", "bbox_to_anchor": (1, 1), "ncols": columns}
+    spacing = {"borderpad": 0, "handlelength": 1.4, "handletextpad": 0.4, "columnspacing": 1.0}
+    key = ax.legend(handles=handles, frameon=False, fontsize="small", **(place | spacing))
+    for line in key.get_lines():  # The dots of a crowd are too faint to see alone.
+        line.set(alpha=1, markersize=max(line.get_markersize(), 4.5))
+    # A title makes way for child axes but not for a legend, so an invisible child holds its room.
+    inches = ax.figure.dpi_scale_trans + ScaledTranslation(0, 1, ax.transAxes)  # type: ignore[arg-type]
+    height = _KEY_ROW_INCHES * math.ceil(len(handles) / columns)
+    ax.inset_axes((0, 0, 0.01, height), transform=inches).set_axis_off()

@@ -170,7 +170,7 @@ def fit(
         _draw_diagonal(ax, one, X, x, level)
     else:
         one.draw_curve(ax, column, level, noise=True)
-    legend(ax, columns=4)
+    legend(ax)
     return ax
 
 

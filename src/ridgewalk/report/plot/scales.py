@@ -16,7 +16,8 @@ if TYPE_CHECKING:
     from matplotlib.axis import Axis
 
 _LOG_RATIO = 100  # Positive outcomes that span this factor get a log scale.
-_FENCE = 5  # A poor outcome this many times further from the best than the upper quartile is off the scale.
+_FENCE = 5  # A poor outcome this many times further from the best than a usual one is off the scale.
+_EARLY_TRIALS = 9
 
 
 class ParameterScale:
@@ -72,15 +73,17 @@ def log_scale(axis: Axis, low: float, high: float) -> None:
 class OutcomeScale:
     """A scale on which the good outcomes can be told apart, however wild the poor ones.
 
-    `sign` makes lower better. The view holds the values in `keep` too.
+    `values` are in the order tried, and `sign` makes lower better. The view holds those in `keep` too.
     """
 
     def __init__(self, values: np.ndarray, sign: float, keep: Sequence[float] = ()) -> None:
         low, high = values.min(), values.max()
         self.log = bool(sign > 0 and min([low, *keep]) > 0 and high > _LOG_RATIO * low)
-        best, quartile = np.quantile(sign * self._stretch(values), [0, 0.75])
-        fence = best + _FENCE * (quartile - best) if quartile > best and len(values) >= 8 else np.inf
-        inside = np.append(values[sign * self._stretch(values) <= fence], keep)
+        losses = sign * self._stretch(values)
+        # A search that has converged crowds its quartile against the best, so the early trials count too.
+        best, usual = losses.min(), max(np.quantile(losses, 0.75), np.median(losses[:_EARLY_TRIALS]))
+        fence = best + _FENCE * (usual - best) if usual > best else np.inf
+        inside = np.append(values[losses <= fence], keep)
         self.low, self.high = float(inside.min()), float(inside.max())
         self._sign = sign
 

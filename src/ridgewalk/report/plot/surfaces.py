@@ -46,6 +46,7 @@ class Surface:
             raise NoResult(f"No complete trial has a result for {self.outcome!r}. Run or tell some first.")
         self._settings = [trial.params for trial in ranked]
         self._values = np.array([trial.values[self.outcome] for trial in ranked])
+        self._in_order = results.values[results.complete]
         # A parameter that a cut switches on takes its value from the best trial that had it.
         self._defaults = {name: kind.decode(0.5) for name, kind in self._space.parameters.items()}
         for params in reversed(self._settings):
@@ -107,7 +108,8 @@ class Surface:
         grid = scale.grid(_SLICE_POINTS)
         cut, having = self._cut([name], [(value,) for value in grid])
         x, tried, values = scale.place(grid), self._placed(name, having), self._values[having]
-        outcomes = OutcomeScale(self._values, self._sign, [values[0]])
+        hoped = cut.mean[np.argmin(self._sign * cut.mean)]
+        outcomes = OutcomeScale(self._in_order, self._sign, [values[0], hoped])
         outcomes.mark(ax)
         low, mean, high = (np.clip(curve, *_beyond(ax)) for curve in (cut.low, cut.mean, cut.high))
         outcomes.draw(ax, tried, values, "trials", GREY)

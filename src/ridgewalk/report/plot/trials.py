@@ -70,7 +70,7 @@ def progress(study: Study, outcome: str | None = None, *, ax: Axes | None = None
     dots(ax, failed, np.full(len(failed), float(results.sign > 0)), "failed", RED, "x", **edge)
     ax.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
     label(ax, "trial", results.outcome)
-    legend(ax, columns=4)
+    legend(ax)
     return ax
 
 
@@ -94,10 +94,10 @@ def draw_shares(shares: dict[str, float], outcome: str, ax: Axes | None) -> Axes
         bars[_MOST_BARS - 1 :] = [(f"{len(rest)} others", sum(share for _, share in rest))]
     ax = one_axes(ax)
     drawn = ax.barh(range(len(bars)), [share for _, share in bars], height=0.7, color=BLUE)
-    ax.bar_label(drawn, [f"{100 * share:.0f}" for _, share in bars], padding=3, fontsize="small")
+    ax.bar_label(drawn, [f"{share:.0%}" for _, share in bars], padding=3, fontsize="small")
     name_ticks(ax.yaxis, [name for name, _ in bars], every=True)
     ax.set_ylim(len(bars) - 0.4, -0.6)
-    ax.set_xlim(0, 1.12 * max(share for _, share in bars) or 1)
+    ax.set_xlim(0, 1.15 * max(share for _, share in bars) or 1)
     ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     label(ax, f"share of the variation in {shown(outcome, 22)}", "parameter")
     return ax

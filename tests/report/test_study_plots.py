@@ -1,0 +1,167 @@
+import io
+import subprocess
+import sys
+from xml.etree import ElementTree
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import ridgewalk as rw
+
+
+def line(ax, label):
+    return next(line for line in ax.lines if line.get_label() == label)
+
+
+def ticks(axis):
+    return [text.get_text() for text in axis.get_ticklabels()]
+
+
+def study_of(values, direction="minimize"):
+    study = rw.Study({"x": rw.Real(0, 1), "y": rw.Real(0, 1)}, direction=direction, seed=0)
+    for (x, y), value in zip(np.random.default_rng(0).random((len(values), 2)), values, strict=True):
+        study.add({"x": x, "y": y}, value)
+    return study
+
+
+@pytest.mark.parametrize(
+    ("direction", "best"), [("minimize", [3, 3, 3, 1, 1]), ("maximize", [3, 3, 5, 5, 5])]
+)
+def test_progress_follows_the_best_past_failures(direction, best):
+    ax = rw.plot.progress(study_of([3, None, 5, 1, 2], direction))
+    assert_array_equal(line(ax, "best so far").get_ydata(), best)
+    assert_array_equal(line(ax, "failed").get_xdata(), [1])
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("trial", "value")
+
+
+def test_progress_leaves_out_of_the_best_what_breaks_a_limit(trade_off):
+    ax = rw.plot.progress(trade_off, "yield")
+    assert line(ax, "best so far").get_ydata()[-1] == 30
+    assert line(ax, "outside the limits").get_ydata().tolist() == [99]
+
+
+def test_a_wild_outcome_does_not_flatten_the_rest():
+    ax = rw.plot.progress(study_of([*range(-5, 5), 1e12]))
+    assert ax.get_ylim()[1] < 6
+    assert line(ax, "off the scale").get_xdata().tolist() == [10]
+    assert rw.plot.progress(study_of(np.logspace(3, -6, 10))).get_yscale() == "log"
+
+
+def test_importance_has_the_largest_share_on_top(study):
+    ax, shares = rw.plot.importance(study), study.importance()
+    assert ticks(ax.yaxis)[0] == "lr" and ax.yaxis_inverted()
+    assert [bar.get_width() for bar in ax.patches] == [shares[name] for name in ticks(ax.yaxis)]
+
+
+def test_slices_show_the_model_through_the_best_trial_on_each_scale(study):
+    panels = {ax.get_xlabel(): ax for ax in rw.plot.slices(study)}
+    assert set(panels) == set(study.space)
+    assert [name for name, ax in panels.items() if ax.get_xscale() == "log"] == ["lr"]
+    assert ticks(panels["batch"].xaxis) == ["16", "32", "128"]
+    assert ticks(panels["optimizer"].xaxis) == ["adam", "sgd"]
+    x, y = line(panels["lr"], "model").get_data()
+    assert_allclose(y, study.predict([{**study.best.params, "lr": lr} for lr in x]).mean)
+    assert 3e-3 < x[np.argmin(y)] < 3e-2
+    having = [t for t in study.trials if t.state == "complete" and "momentum" in t.params]
+    marks = [mark for mark in panels["momentum"].lines if mark.get_label() in ("trials", "off the scale")]
+    assert sum(len(mark.get_xdata()) for mark in marks) == len(having)
+
+
+def test_given_axes_are_filled_with_the_most_important(study):
+    figure, ax = plt.subplots()
+    assert rw.plot.slices(study, ax=ax) is ax and ax.get_xlabel() == "lr"
+    assert plt.get_fignums() == [figure.number]
+    with pytest.raises(ValueError, match="2 panels"):
+        rw.plot.slices(study, ["lr", "batch"], ax=ax)
+
+
+def test_a_title_clears_the_key(study):
+    ax = rw.plot.contour(study)
+    title = ax.set_title("A title as wide as the picture itself, near enough")
+    ax.figure.draw_without_rendering()
+    assert not title.get_window_extent().overlaps(ax.get_legend().get_window_extent())
+
+
+@pytest.mark.parametrize("direction", ["minimize", "maximize"])
+def test_a_contour_is_brightest_at_the_optimum_and_hatched_away_from_trials(direction):
+    study = rw.Study({"x": rw.Real(0, 1), "y": rw.Real(1, 100, log=True)}, direction=direction, seed=0)
+    for x, u in np.random.default_rng(0).random((25, 2)) * [0.5, 1]:
+        loss = (x - 0.25) ** 2 + (u - 0.7) ** 2
+        study.add({"x": x, "y": 100**u}, loss if direction == "minimize" else -loss)
+    ax = rw.plot.contour(study, "x", "y")
+    filled, hatched = ax.collections
+    brightest = filled.get_paths()[np.argmax(filled.get_facecolor()[:, :3].sum(axis=1))]
+    assert ax.get_yscale() == "log"
+    assert brightest.contains_point((0.25, 100**0.7)) and not brightest.contains_point((0.25, 2))
+    assert any(path.contains_point((0.97, 10)) for path in hatched.get_paths())
+    assert not any(path.contains_point((0.25, 10)) for path in hatched.get_paths())
+
+
+@pytest.mark.parametrize(("x", "y"), [("optimizer", "batch"), ("momentum", "optimizer"), (None, "layers")])
+def test_a_contour_takes_any_kinds(study, x, y):
+    ax = rw.plot.contour(study, x, y)
+    ax.figure.draw_without_rendering()
+    assert (ax.get_xlabel(), ax.get_ylabel()) == (x or "lr", y)
+
+
+def test_pareto_marks_the_front(trade_off):
+    ax = rw.plot.pareto(trade_off)
+    assert sorted(line(ax, "Pareto front").get_xydata().tolist()) == [[1, 10], [2, 25], [3, 30]]
+    assert line(ax, "beaten").get_xydata().tolist() == [[4, 20]]
+    assert line(ax, "outside the limits").get_xydata().tolist() == [[0, 99]]
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("cost (minimize)", "yield (maximize)")
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "values", [[0.0] * 10, [1e-300 * v for v in range(10)], [1e9 + v / 1e3 for v in range(10)]]
+)
+def test_flat_tiny_and_offset_outcomes_are_drawn(values):
+    study = study_of(values)
+    axes = [
+        rw.plot.progress(study),
+        rw.plot.contour(study),
+        rw.plot.importance(study),
+        *rw.plot.slices(study),
+    ]
+    for ax in axes:
+        ax.figure.draw_without_rendering()
+        assert np.isfinite(ax.get_ylim()).all()
+
+
+@pytest.mark.filterwarnings("ignore:Glyph")
+@pytest.mark.parametrize("name", ["progress", "importance", "slices", "contour"])
+def test_users_text_is_drawn_as_typed(awkward, name):
+    figure, image = np.ravel(getattr(rw.plot, name)(awkward))[0].figure, io.BytesIO()
+    with plt.rc_context({"svg.fonttype": "none"}):
+        figure.savefig(image, format="svg")
+    text = "\n".join(ElementTree.fromstring(image.getvalue()).itertext())
+    assert "$x_$ <i>" in text
+    assert name == "progress" or r"$\nosuch{$" in text
+    assert name not in ("slices", "contour") or "$a^$" in text
+
+
+def test_too_little_or_a_wrong_name_is_said_before_a_figure_opens(study):
+    for draw in (rw.plot.importance, rw.plot.slices, rw.plot.contour):
+        with pytest.raises(rw.NoResult):
+            draw(study_of([]))
+    for call, message in [
+        (lambda: rw.plot.progress(study, "loss"), "no outcome 'loss'"),
+        (lambda: rw.plot.slices(study, "rl"), "no parameter 'rl'"),
+        (lambda: rw.plot.contour(study, "rl"), "no parameter 'rl'"),
+        (lambda: rw.plot.contour(study, "lr", "lr"), "two parameters"),
+        (lambda: rw.plot.pareto(study), "two outcomes"),
+        (lambda: rw.plot.progress("tuning.db"), "Study.open"),
+    ]:
+        with pytest.raises((ValueError, TypeError), match=message):
+            call()
+    assert not plt.get_fignums()
+    assert rw.plot.progress(study_of([])).texts[0].get_text() == "No results yet"
+
+
+def test_heavy_libraries_load_on_first_use():
+    heavy = "{'matplotlib', 'sklearn', 'pandas', 'jinja2'}"
+    code = f"import sys, ridgewalk as rw; rw.plot.fit, rw.write_report; print({heavy} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
