@@ -2,6 +2,7 @@
 
 The later trials are the second half. Optuna's samplers ignore a failed trial, so each also runs as an expert
 would have it, told the worst value so far in place of a failure. The peer is the best of those four.
+Where both end with the same regret, as when both solve the problem, the trial ratio decides.
 """
 
 from dataclasses import dataclass, replace
@@ -9,6 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from cases import Case, cube, point, print_table, scoring
 from functions import HARTMANN_BEST, bowl, hartmann, rosenbrock
+from measure import trial_ratio
 from published import Published
 from studies import SAMPLERS, trials_of
 
@@ -91,13 +93,16 @@ def report(cases, runs):
                 "best peer": peer,
                 "its later failed": runs.of(case, peer, "later_failed").mean(),
                 "its log regret": runs.final(case, peer),
+                "trial ratio": trial_ratio(
+                    *(runs.of(case, name, "log_regret") for name in ("ridgewalk", peer))
+                ),
                 "peer's without penalty": min(runs.final(case, name) for name in SAMPLERS),
                 "ours without strays": runs.final(case, "ridgewalk-calm") if case.stray else "",
             }
         )
     print_table(rows)
     failed = max(row["later failed"] for row in rows)
-    wins = sum(row["log regret"] < row["its log regret"] for row in rows)
+    wins = sum((row["log regret"], 1) < (row["its log regret"], row["trial ratio"]) for row in rows)
     print(f"Later trials that fail, at worst: {failed:.2f}; goal at most 0.33")
     print(f"Regret beats the best peer's on {wins} of {len(rows)}; goal all")
     return failed <= 1 / 3 and wins == len(rows)

@@ -16,6 +16,7 @@ from studies import SAMPLERS, run_ridgewalk, trials_of
 
 OURS, PEERS = ("ridgewalk",), SAMPLERS
 BUDGET = 50
+FLOOR = 1e-4  # On a table, a mean regret can be exactly 0.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,6 +79,10 @@ def run(optimizer, case, seed):
     }
 
 
+def _ratio(ours, theirs):
+    return max(ours, FLOOR) / max(theirs, FLOOR)
+
+
 def report(cases, runs):
     figures = "recommended", "luckiest", "held", "width", "bias"
     rows = [
@@ -87,8 +92,8 @@ def report(cases, runs):
         for case in cases
     ]
     print_table(rows)
-    own = geometric_mean(row["recommended"] / row["luckiest"] for row in rows)
-    peers = geometric_mean(row["recommended"] / min(row[peer] for peer in PEERS) for row in rows)
+    own = geometric_mean(_ratio(row["recommended"], row["luckiest"]) for row in rows)
+    peers = geometric_mean(_ratio(row["recommended"], min(row[peer] for peer in PEERS)) for row in rows)
     wins = sum(row["recommended"] < row["luckiest"] for row in rows)
     held = np.mean([row["held"] for row in rows])
     print(f"Regret over the luckiest trial's: {own:.2f}, lower on {wins} of {len(rows)}; goal under 1")

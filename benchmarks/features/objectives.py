@@ -2,6 +2,7 @@
 
 Hypervolume is a share of the true front's, with each objective scaled to that front's range and the
 reference point at 1.1. A run's time is nearly all proposals, since the objectives cost next to nothing.
+A run of optuna-gp takes up to half a minute, so recording all its seeds takes a quarter of an hour or more.
 """
 
 import time

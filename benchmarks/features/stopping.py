@@ -109,7 +109,7 @@ def report(cases, runs):
         mean = {name: runs.of(case, name, "log_regret").mean(axis=0) for name in OURS + PEERS}
         ours, target = mean["ridgewalk"], mean["ridgewalk-full"][-1]
         rows.append(
-            {"problem": case.name}
+            {"problem": case.name, "target": target, "our last": ours[-1]}
             | {name: _steps(curve, target) for name, curve in mean.items()}
             | {"over full": _steps(ours, target) / _steps(mean["ridgewalk-full"], target)}
             | {"over best pruner": max(_step_ratio(ours, mean[peer], target) for peer in PEERS)}
