@@ -169,6 +169,12 @@ def test_several_objectives_find_the_front():
     assert len(good) >= 8 and np.ptp(good) > 0.7
 
 
+def test_too_many_objectives_are_refused_at_the_first_suggestion():
+    trial = optuna.create_study(sampler=Sampler(), directions=["minimize"] * 5).ask()
+    with pytest.raises(ValueError, match="at most 4 objectives"):
+        trial.suggest_float("x", 0, 1)
+
+
 def test_constraints_are_followed():
     def objective(trial):
         loss = bowl(trial)

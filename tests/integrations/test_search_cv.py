@@ -102,6 +102,18 @@ def test_several_scorers(refit, function):
         assert ours.score(*DIABETES) == theirs.score(*DIABETES)
 
 
+@pytest.mark.filterwarnings("ignore:Scoring failed", "ignore:One or more of the test scores")
+@pytest.mark.parametrize("bad", ALPHAS["alpha"])
+def test_a_function_of_several_scores_may_raise_for_any_candidate(bad):
+    def both(model, X, y):
+        return {"r2": model.score(X, y), "gap": 1 / (model.alpha - bad)}
+
+    search = rw.SearchCV(Ridge(), ALPHAS, scoring=both, refit="r2", cv=2, random_state=0).fit(*DIABETES)
+    results = search.cv_results_
+    assert_array_equal(np.isnan(results["mean_test_r2"]), results["param_alpha"] == bad)
+    assert search.multimetric_ and search.best_params_["alpha"] != bad
+
+
 def test_groups_and_weights():
     params = {"groups": GROUPS, "sample_weight": WEIGHTS}
     ours, theirs = assert_equals_grid_search(Ridge(), ALPHAS, DIABETES, params, cv=GroupKFold(3))

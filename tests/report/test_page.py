@@ -51,7 +51,7 @@ def column(page, position, table="trials"):
 
 
 def sort_by(page, heading):
-    page.locator("#trials").get_by_role("button", name=heading).click()
+    page.locator("#trials > thead button", has_text=heading).click()
     return [int(number) for number in column(page, 1)]
 
 

@@ -28,7 +28,9 @@ def join_rows(
     candidates: list[dict[str, Any]], rows: Sequence[Row | None], error_score: Any
 ) -> dict[str, Any]:
     """Return cv_results_. A row is None where every fit failed, and at least one is not."""
-    keys = list(next(row for row in rows if row))
+    # A function of several scores that raises leaves a row with one nameless score.
+    scored = [row for row in rows if row]
+    keys = list(next((row for row in scored if metrics(row) != ["score"]), scored[0]))
     times = [
         key for key in keys if key in ("mean_fit_time", "std_fit_time", "mean_score_time", "std_score_time")
     ]
@@ -38,7 +40,7 @@ def join_rows(
     def column(key: str) -> np.ndarray:
         # GridSearchCV's spread of equal error scores is 0, and that of NaNs is NaN.
         failed = 0.0 if key in times else error * 0.0 if key.startswith("std_") else error
-        return np.array([failed if row is None else row[key] for row in rows], dtype=float)
+        return np.array([(row or {}).get(key, failed) for row in rows], dtype=float)
 
     results: dict[str, Any] = {key: column(key) for key in times}
     for name in sorted({name for params in candidates for name in params}):

@@ -13,7 +13,7 @@ from optuna.distributions import BaseDistribution
 from optuna.trial import FrozenTrial, TrialState
 
 from ridgewalk.errors import SpaceExhausted
-from ridgewalk.goal import Goal
+from ridgewalk.goal import MAX_OBJECTIVES, Goal
 from ridgewalk.integrations.optuna_space import LearnedSpace, to_parameter, to_value
 from ridgewalk.search import Proposer
 from ridgewalk.space import Parameter, Space
@@ -98,6 +98,11 @@ class Planner:
     """
 
     def __init__(self, study: Study, seed: int, repeats: bool) -> None:
+        if len(study.directions) > MAX_OBJECTIVES:
+            raise ValueError(
+                f"The sampler takes at most {MAX_OBJECTIVES} objectives, not {len(study.directions)}. "
+                "Make the others constraints with trial.set_constraint, or use Optuna's NSGAIIISampler."
+            )
         self._study, self._seed, self._repeats = study, seed, repeats
         self._directions = {f"objective {i}": d.name.lower() for i, d in enumerate(study.directions)}
         self._limits: dict[str, tuple[float | None, float | None]] = {}
@@ -159,7 +164,7 @@ class Planner:
         return trials
 
     def _search(self, parameters: dict[str, Parameter]) -> _Search:
-        goal = Goal.of(self._directions, self._limits or None)
+        goal = Goal(self._directions, dict(self._limits))
         for search in self._searches:
             if (search.parameters, search.goal) == (parameters, goal):
                 return search

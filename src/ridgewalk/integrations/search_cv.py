@@ -125,12 +125,10 @@ class SearchCV(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
             raise ValueError(
                 "cv gave no folds. A generator is empty after one use: pass a list or a splitter."
             )
+        self._forget()
         candidates, rows = self._search(X, y, folds, fold_params)
         self.n_splits_ = len(folds)
         self.cv_results_ = join_rows(candidates, rows, self.error_score)
-        for name in ("best_index_", "best_score_", "best_params_", "best_estimator_", "refit_time_"):
-            if hasattr(self, name):
-                delattr(self, name)
         if self.refit or not self.multimetric_:
             self._choose_best()
         if self.refit:
@@ -139,6 +137,12 @@ class SearchCV(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
             best.fit(*((X,) if y is None else (X, y)), **refit_params)
             self.best_estimator_, self.refit_time_ = best, time.perf_counter() - start
         return self
+
+    def _forget(self) -> None:
+        """Drop the last fit's results, which other options might not replace."""
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)
+        self.multimetric_ = False
 
     def _check_options(self) -> None:
         if (self.space is None) == (self.param_grid is None):
@@ -216,9 +220,10 @@ class SearchCV(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
             if self.error_score == "raise" or not re.match(r"\s*All the \d+ fits failed", str(error)):
                 raise
             return str(error).partition("Below are more details about the failures:")[2] or str(error)
-        self.scorer_, self.multimetric_ = search.scorer_, search.multimetric_
+        self.scorer_ = search.scorer_
         rows = split_rows(search.cv_results_)
-        if self.multimetric_:
+        if search.multimetric_:
+            self.multimetric_ = True
             self._check_refit(metrics(rows[0]))
         return rows
 
