@@ -65,24 +65,9 @@ def test_errors_name_the_cause(text, message):
         parse_space(text)
 
 
-VALUES = st.sampled_from(
-    [
-        "0",
-        "1",
-        "-2.5",
-        "1e400",
-        "nan",
-        "9" * 400,
-        "true",
-        '"int"',
-        '"3"',
-        "[]",
-        "[1, 2]",
-        '["x", [1]]',
-        "07:30:00",
-    ]
-    + ["{ a = [1] }", "{ a = {} }", "{ b = 1 }"]
-)
+NUMBERS = ["0", "1", "-2.5", "1e400", "nan", "9" * 400]
+LISTS = ["[]", "[1, 2]", '["x", [1]]', "{ a = [1] }", "{ a = {} }", "{ b = 1 }"]
+VALUES = st.sampled_from([*NUMBERS, *LISTS, "true", '"int"', '"3"', "07:30:00"])
 TABLES = st.dictionaries(
     st.sampled_from(["low", "high", "step", "log", "type", "when", "values", "x"]), VALUES
 )

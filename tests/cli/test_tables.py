@@ -121,6 +121,7 @@ def test_years_as_column_names(read):
         (["1,234", "0,5"], [1.234, 0.5]),
         (["1,234", "2.5"], [1234, 2.5]),
         (["1'234.5", "12,34,567.0"], [1234.5, 1234567]),
+        (["1.2×10^3", "5 x 10^-1"], [1200, 0.5]),
         (["45%", "7.5 %"], [45, 7.5]),
         (["$1,200.50", "-$3.10"], [1200.5, -3.1]),
         (["1.5", "2.5", "3 kg"], [1.5, 2.5, np.nan]),
@@ -159,6 +160,40 @@ def test_date_spellings(read, spelling, clock):
     assert read(content, "x")[0].tolist() == moments
 
 
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "202001061500",
+        "20200106T150000Z",
+        "Mon Jan  6 10:00:00 EST 2020",
+        "6 janv. 2020 15:00:00:000",
+        "2020-01-06 16:00 CET",
+    ],
+)
+def test_other_spellings_of_a_moment(read, spelling):
+    assert read(column_of(spelling, separator=","), "x")[0].tolist() == [datetime(2020, 1, 6, 15)]
+
+
+def test_months_as_excel_shows_them(read):
+    assert read(column_of("Dec-99", "Jan-00"), "x")[0].tolist() == [
+        datetime(1999, 12, 1),
+        datetime(2000, 1, 1),
+    ]
+    with pytest.raises(ValueError, match="a day or a year"):
+        read(column_of("Jan-20", "Jan-21", "Jan-22"), "x")
+
+
+def test_a_first_row_without_numbers_is_still_data(read):
+    assert_array_equal(read("x,y\nn/a,NaN\n1.5,2\n", "y"), [[np.nan, 2]])
+    assert_array_equal(read("x,y\nPd,failed\nNi,2\nCu,3\n", "y"), [[np.nan, 2, 3]])
+
+
+def test_names_spread_over_two_rows(read):
+    assert_array_equal(
+        read("Day,Heat,\n,Max,Min\n1,5,2\n2,6,3\n", "day", "max", "min"), [[1, 2], [5, 6], [2, 3]]
+    )
+
+
 def test_zones_are_brought_to_utc(read):
     (moments,) = read(column_of("2024-03-31T01:30+01:00", "2024-03-31T03:30+02:00"), "x")
     assert moments.tolist() == [datetime(2024, 3, 31, 0, 30), datetime(2024, 3, 31, 1, 30)]
@@ -183,6 +218,11 @@ def test_labels_keep_their_meaning(read):
     cells = ["Pd", "Pd", "Pd", "PD.", " Pd ", "Na", "none", "NA", "CO", "CO", "Co", "Co", "e\u0301", "mean"]
     expected = ["Pd"] * 5 + ["Na", "none", None, "CO", "CO", "Co", "Co", "é", "mean"]
     assert read(column_of(*cells), "x")[0].tolist() == expected
+
+
+def test_levels_that_are_mostly_numbers_are_labels(read):
+    cells = ["0", "1", "2", "3+"] * 3
+    assert read(column_of(*cells), "x")[0].tolist() == cells
 
 
 def test_choices_called_mean_and_sum_are_data(read):

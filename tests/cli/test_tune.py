@@ -47,7 +47,8 @@ def test_a_run_keeps_each_trials_output_and_resumes(cli):
 def test_failures_and_hangs_cost_one_trial_each(cli):
     Path("s.toml").write_text('mode = ["fine", "crash", "hang", "chat"]\n')
     program = python(
-        "mode = sys.argv[1]\nif mode == 'crash': print(1); sys.exit('no GPU')\nif mode == 'hang': time.sleep(60)\n"
+        "mode = sys.argv[1]\nif mode == 'crash': print(1); sys.exit('no GPU')\n"
+        "if mode == 'hang': time.sleep(60)\n"
         "print('done' if mode == 'chat' else json.dumps({'loss': 2, 'size': 5, 'host': 'a'}))"
     )
     cli("tune s.toml --goal loss=min --limit size<=9 --trial-timeout 2 --study s.db --", *program, "{mode}")

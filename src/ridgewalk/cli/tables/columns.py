@@ -6,6 +6,7 @@ import math
 import re
 from collections import Counter
 from functools import cached_property
+from itertools import compress
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
@@ -24,6 +25,7 @@ Kind = Literal["number", "date", "label", "empty"]
 
 _SAMPLE_CELLS = 500
 _SHOWN_STRAYS = 10
+_FEW_LEVELS = 8
 _NINES = re.compile(r"-(99\.9+|9{3,}(\.9+)?)")
 _DATE_NAME = re.compile(r"\b(date|datetime|datum|fecha)\b|日付|年月日|日期")
 # Spreadsheets count days from here. Only those of the years 1927 to 2119 are taken for dates.
@@ -64,6 +66,10 @@ class Column:
         numbers = [text for text in values if read_number(text) is not None]
         # Many different numbers outweigh a mark for no value that we do not know, however common it is.
         if 2 * len(numbers) < len(values) and len(set(numbers)) < 4 * len(set(values) - set(numbers)):
+            return "label"
+        # A few levels of which one is no number, such as 0, 1, 2 and "3+", are categories.
+        commonest = max(Counter(text for text in values if text not in numbers).values(), default=0)
+        if len(set(values)) <= _FEW_LEVELS and commonest >= max(3, len(values) / 10):
             return "label"
         dated = _DATE_NAME.search(words.fold(self.name)) and all(map(_SERIAL.fullmatch, numbers))
         return "date" if dated else "number"
@@ -112,8 +118,13 @@ class Column:
         dialect, grid = self.table.dialect, self.table.grid
         values = np.full(len(texts), math.nan)
         known = grid.decimal or ("." if grid.separator == "," else None)
-        if known and all(map(PLAIN_BY_MARK[known].fullmatch, texts)):
-            return np.array(texts if known == "." else [text.replace(",", ".") for text in texts], float)
+        if known:  # The usual case, at a tenth of the cost: no cell needs more than float().
+            plain = [bool(PLAIN_BY_MARK[known].fullmatch(text)) for text in texts]
+            if not any(
+                read_number(words.clean(text)) for text, ok in zip(texts, plain, strict=True) if not ok
+            ):
+                values[plain] = [float(text.replace(",", ".")) for text in compress(texts, plain)]
+                return values
         readings = {i: r for i, text in enumerate(texts) if (r := read_number(words.clean(text)))}
         self._keep_one_unit(readings, beside_bare=bool(np.isfinite(stored).any()))
         if (stored < 0).any() or any(texts[i].lstrip().startswith("-") for i in readings):

@@ -43,10 +43,15 @@ _YEAR_FIRST = re.compile(r"(\d{4})(?:[-/m]|[年년] ?)(\d\d?)(?:[月월] ?(?:(\d
 _COMPACT = re.compile(r"((?:18|19|20|21)\d\d)(\d\d)(\d\d)", re.ASCII)
 _MONTH_YEAR = re.compile(r"(\d\d?)[-/](\d{4})", re.ASCII)
 _QUARTER = re.compile(r"(\d{4})[- ]?q([1-4])|q([1-4])[- ](\d{4})", re.ASCII)
+_COMPACT_MOMENT = re.compile(r"(\d{8})[T_ ]?(\d\d)(\d\d)(\d\d)?Z?", re.ASCII)
+_YEAR_AFTER_CLOCK = re.compile(r"(.*:\d\d(?: [A-Z]{3,4})?) (\d{4})", re.ASCII)
 _CLOCK = re.compile(
-    r"(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))? ?(?:([ap])\.?m\.?)? ?(?:z|utc|gmt)? ?(?:([+-])(\d\d):?(\d\d)?)?",
+    r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+|:\d{3})?))? ?(?:(?P<half>[ap])\.?m\.?)? ?"
+    r"(?P<zone>[a-z]{1,4})? ?(?:(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?",
     re.ASCII,
 )
+_ZONE_HOURS = {None: 0, "z": 0, "utc": 0, "gmt": 0, "bst": 1, "cet": 1, "cest": 2, "jst": 9}
+_ZONE_HOURS |= {"est": -5, "edt": -4, "cst": -6, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7}
 _EPOCH = date(1970, 1, 1).toordinal()
 _DAY = 86_400_000_000  # Microseconds.
 _NOT_A_TIME = np.iinfo(np.int64).min
@@ -59,6 +64,7 @@ class Day(NamedTuple):
 
     fields: tuple[int, int, int]
     order: str  # "ymd", or the separator where the order is open.
+    may_lack_year: bool = False
 
 
 class UnclearDate(ValueError):
@@ -71,8 +77,11 @@ def _split(text: str) -> tuple[str, str]:
     """Return the parts that spell the day and the time."""
     colon = text.find(":")
     if colon < 2:
-        return text, ""
+        compact = _COMPACT_MOMENT.fullmatch(text) if len(text) > 11 else None
+        return (compact[1], ":".join(filter(None, compact.groups()[1:]))) if compact else (text, "")
     start = colon - 2 if text[colon - 2].isdigit() else colon - 1
+    if text[-5:-4] == " " and (late := _YEAR_AFTER_CLOCK.fullmatch(text[start:])):
+        return text[:start] + late[2], late[1]
     return text[:start], text[start:]
 
 
@@ -106,6 +115,8 @@ def _read_named_month(text: str) -> Day | None:
     match [len(number) for number in numbers]:
         case [4]:
             year, day = int(numbers[0]), 1
+        case [2] if text.endswith(f"-{numbers[0]}"):  # How Excel shows a month: Jan-24.
+            return Day((int(numbers[0]), _MONTHS[words[0]], 1), "ymd", may_lack_year=True)
         case [4, 1 | 2]:
             year, day = map(int, numbers)
         case [1 | 2, 2 | 4]:
@@ -121,15 +132,17 @@ def _read_clock(text: str) -> int | None:
     if not text:
         return 0
     parts = _CLOCK.fullmatch(plain_typography(text).strip().lower()) if len(text) <= _LONGEST else None
-    if parts is None:
+    if parts is None or parts["zone"] not in _ZONE_HOURS:
         return None
-    hour, minute, second = int(parts[1]), int(parts[2]), float((parts[3] or "0").replace(",", "."))
-    if hour > (12 if parts[4] else 24) or minute > 59 or second >= 61:
+    hour, minute = int(parts["hour"]), int(parts["minute"])
+    second = float((parts["second"] or "0").replace(",", ".").replace(":", "."))
+    if hour > (12 if parts["half"] else 24) or minute > 59 or second >= 61:
         return None
-    if parts[4]:
-        hour = hour % 12 + 12 * (parts[4] == "p")
-    zone = (60 * int(parts[6]) + int(parts[7] or 0)) * (1 if parts[5] == "+" else -1) if parts[5] else 0
-    return (60 * hour + minute - zone) * 60_000_000 + round(second * 1e6)
+    if parts["half"]:
+        hour = hour % 12 + 12 * (parts["half"] == "p")
+    offset = 60 * int(parts["hours"] or 0) + int(parts["minutes"] or 0)
+    offset = 60 * _ZONE_HOURS[parts["zone"]] + (-offset if parts["sign"] == "-" else offset)
+    return (60 * hour + minute - offset) * 60_000_000 + round(second * 1e6)
 
 
 def _midnight(day: Day, order: str) -> int | None:
@@ -190,6 +203,11 @@ class _Unclear(Exception):
 def _column_order(days: dict[str, Day]) -> str:
     """Return the one order that fits a column's days, which come in the file's order."""
     open_days = {spelling: day for spelling, day in days.items() if day.order != "ymd"}
+    short = {spelling: day.fields for spelling, day in days.items() if day.may_lack_year}
+    if 2 * sum(a[1] == b[1] for a, b in pairwise(short.values())) >= len(short) > 0:
+        raise _Unclear(
+            next(iter(short)), "could end in a day or a year. Write it in full; --dates mdy reads a year."
+        )
     if not open_days:
         return "ymd"
     fits = {

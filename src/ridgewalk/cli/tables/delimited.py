@@ -138,6 +138,8 @@ def _read_body(
     # pandas takes its width from the first row, so that row is a full one of our own.
     body: Any = _Body(separator.join(['""'] * width) + "\n", text, start)
     converted = set(plain)
+    # One column keeps its marks, or a row of nothing but marks would pass for an empty line.
+    gapped = set(plain[len(plain) == width :])
     with warnings.catch_warnings():
         # A stretch of a column that holds any text comes back as text, which is what is wanted.
         warnings.simplefilter("ignore", pd.errors.DtypeWarning)
@@ -148,7 +150,7 @@ def _read_body(
             names=range(width),
             index_col=False,
             dtype=dict.fromkeys(set(range(width)) - converted, object),
-            na_values={column: _GAPS if column in converted else [""] for column in range(width)},
+            na_values={column: _GAPS if column in gapped else [""] for column in range(width)},
             keep_default_na=False,
             skip_blank_lines=False,
             skipinitialspace=True,

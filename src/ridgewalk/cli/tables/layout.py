@@ -30,6 +30,7 @@ class Layout:
     names: list[str]
     value_columns: list[int]
     found: int  # How many of the wanted names the header has.
+    finer_names: Sequence[str] = ()  # The row under the header, if it holds no data.
 
 
 @lru_cache(maxsize=65_536)
@@ -75,7 +76,8 @@ def find_layout(rows: Sequence[Row], wanted: Sequence[str], header: int | None =
         names = [name or upper for name, upper in zip(names, chain(above, repeat("")), strict=False)]
     found = _count_found(names, wanted)
     names = _tell_apart(names, [rows[index] for index in units])
-    return Layout(header, max([header, *units]) + 1, names, columns, found)
+    finer = _names(rows[units[0]])[: len(names)] if units else []
+    return Layout(header, max([header, *units]) + 1, names, columns, found, finer)
 
 
 def _count_found(row: Row, wanted: Sequence[str]) -> int:
@@ -146,7 +148,8 @@ def _gives_units(row: Row, columns: list[int], later: Sequence[Row]) -> bool:
         return False
     labels = [column for column, cell in cells.items() if column not in columns and is_text(cell)]
     recurs = any(other[column : column + 1] == [cells[column]] for other in later for column in labels)
-    return any(map(is_text, over_values)) and not recurs
+    # Labels beside one odd result, such as "Pd, water, failed", are data.
+    return sum(map(is_text, over_values)) > bool(labels) and not recurs
 
 
 def _tell_apart(names: list[str], units: Sequence[Row]) -> list[str]:

@@ -21,6 +21,7 @@ _SHAPE = re.compile(
 )
 PLAIN = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?", re.ASCII)
 PLAIN_BY_MARK = {".": PLAIN, ",": re.compile(PLAIN.pattern.replace(r"\.", ","), re.ASCII)}
+_TIMES_TEN = re.compile(r" ?[x×*·] ?10\^")
 _DURATION = re.compile(r"(\d{1,6}):([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?))?", re.ASCII)
 _LONGEST = 400  # Characters. A double written in full has fewer.
 
@@ -67,7 +68,7 @@ def read_number(text: str) -> Reading | None:
     if text.lstrip("+-").lower() in ("inf", "infinity", "∞"):
         value = float("-inf" if text.startswith("-") else "inf")
         return Reading(value, value)
-    shape = _SHAPE.fullmatch(text)
+    shape = _SHAPE.fullmatch(_TIMES_TEN.sub("e", text) if "^" in text else text)
     if shape is None:
         return _read_duration(text)
     signs = [sign for sign in shape.group("open", "sign", "late_sign", "minus") if sign]

@@ -66,7 +66,9 @@ class Table:
         for note in grid.notes:
             self.note(note)
         if grid.header_line and len(grid.lines) and grid.layout.start - 1 != grid.layout.header:
-            self.note(f"the names are on line {grid.header_line}; the data start on line {grid.lines[0]}.")
+            self.note(
+                f"skipped the units between the names on line {grid.header_line} and line {grid.lines[0]}."
+            )
         if grid.header_line is None and grid.layout.start and len(grid.lines):
             self.note(f"the data start on line {grid.lines[0]}.")
         for kind, lines in margins.skipped.items():
@@ -112,6 +114,8 @@ class Table:
         positions: list[int] = []
         for name in names:
             position = self.look_up(name)
+            if position is None and len(finer := matches(name, self.grid.layout.finer_names)) == 1:
+                position = finer[0]
             if position is None and by_number and name.isdecimal() and 0 < int(name) <= len(self.names):
                 position = int(name) - 1
             if position is None:
