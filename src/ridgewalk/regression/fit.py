@@ -12,6 +12,7 @@ from ridgewalk.regression.data import Ranges, row_blocks
 from ridgewalk.regression.design import Design, require_room
 from ridgewalk.regression.extended import Array, decimals, many_digits
 from ridgewalk.regression.solver.factor import Factor
+from ridgewalk.regression.solver.path import trace_path
 from ridgewalk.regression.solver.refine import Refined
 from ridgewalk.regression.solver.solve import Solution, rank
 from ridgewalk.regression.syntax import Syntax
@@ -35,6 +36,7 @@ class Scores:
     loo_rmse: Array | None = None
     alphas: Array | None = None
     alpha_errors: Array | None = None
+    tuned: bool = False  # The penalties were tuned group by group, so no ladder of alphas was tried.
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +60,15 @@ class Fit:
         ranges = self.frame.ranges
         each = zip(self.frame.columns, ranges.low, ranges.high, ranges.typical, strict=True)
         return tuple(column.described(low, high, typical) for column, low, high, typical in each)
+
+    @cached_property
+    def ladder(self) -> tuple[Array | None, Array | None]:
+        """The alphas tried and their errors; for tuned penalties, multiples of them, scored on request."""
+        if not self.scores.tuned or self.scores.alphas is not None:
+            return self.scores.alphas, self.scores.alpha_errors
+        path = trace_path(self.design, self.factor, None)
+        alphas = self.alpha * np.logspace(-4, 4, 33) if self.alpha else np.union1d(0.0, path.likeliest()[0])
+        return alphas, np.sqrt(path.generalized_squares(alphas).mean(axis=1) / self.factor.weight)
 
     @cached_property
     def labels(self) -> list[str]:

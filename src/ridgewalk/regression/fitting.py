@@ -59,14 +59,14 @@ class Options:
         return self.alpha or 0.0
 
 
-def fit_basis(basis: Basis, data: Data, options: Options, *, always_loo: bool = False) -> Fit:
-    """Fit a basis that has no "auto" left in it."""
+def fit_basis(basis: Basis, data: Data, options: Options, *, chosen: bool = False) -> Fit:
+    """Fit a basis that has no "auto" left in it. `chosen` says that its penalties were tuned elsewhere."""
     # A line needs only a rough centre, and exact ranges would add half again to a long fit.
     rough = data.X.size > _EXACT_RANGES_ARE_CHEAP and isinstance(basis, Linear) and basis.columns is None
     ranges = data.sampled_ranges if rough else data.ranges
     design = build_design(basis, Layout(data, ranges, options.intercept), raw=options.raw)
     factor, solution = _factorize(design, data, options.least_alpha)
-    cheap = always_loo or len(data) * design.size <= _EXTRA_PASS_IS_CHEAP
+    cheap = len(data) * design.size <= _EXTRA_PASS_IS_CHEAP or (chosen and len(data) <= 100_000)
     alpha, scores = _choose_alpha(design, factor, options, data if cheap or options.listed else None)
     if solution is None or alpha != options.least_alpha:
         solution = solve(factor, design, alpha)
@@ -74,6 +74,8 @@ def fit_basis(basis: Basis, data: Data, options: Options, *, always_loo: bool = 
     if cheap and scores.loo_rmse is None:
         errors = leave_one_out(design, data, refined.high, solution.root)
         scores = Scores(np.sqrt(np.einsum("ij,ij->j", errors, errors) / factor.weight))
+    if chosen:
+        scores = replace(scores, tuned=True)
     frame = Frame(data.columns, ranges, data.targets, data.flat, data.absolute)
     return Fit(basis, frame, design, factor, alpha, solution, refined, scores)
 

@@ -233,12 +233,12 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
     @property
     def alphas_(self) -> Array | None:
         """The alphas tried, or None if alpha was fixed."""
-        return self._fit.scores.alphas
+        return self._fit.ladder[0]
 
     @property
     def alpha_errors_(self) -> Array | None:
-        """The leave-one-out RMSE at each of `alphas_`; its GCV estimate where `loo_rmse_` is skipped."""
-        return self._fit.scores.alpha_errors
+        """The leave-one-out RMSE at each of `alphas_`; its GCV estimate for AutoRegressor or a long fit."""
+        return self._fit.ladder[1]
 
     @property
     def basis_(self) -> Basis:

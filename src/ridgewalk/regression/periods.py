@@ -56,6 +56,10 @@ class PeriodSearch:
             cycles = self._polish(cycles, better, fewest_cycles)
         return Period(self.span / cycles, better, gain)
 
+    def polished(self, period: float, harmonics: int) -> float:
+        """Return the best period near one found before."""
+        return self.span / self._polish(self.span / period, harmonics, 0.5)
+
     def promise(self, fewest_cycles: float) -> float:
         """Return the gain of a plain sine at the strongest line, which is quick to find."""
         return self._order(self._peak(fewest_cycles), 1)[0]
@@ -74,7 +78,7 @@ class PeriodSearch:
         return float(max(cycles[np.argmax(power * allowed)], fewest_cycles))
 
     def _waves(self, cycles: float, harmonics: int) -> Array:
-        return (Waves(0, 1 / cycles, harmonics, 0.0).values(self.u[:, None]) * self.root).T
+        return (Waves(0, 1 / cycles, harmonics).values(self.u[:, None]) * self.root).T
 
     def _order(self, cycles: float, harmonics: int | None) -> tuple[float, int]:
         """Return the gain and the number of harmonics that has the most."""

@@ -1,20 +1,119 @@
 """Least squares that chooses its own basis."""
 
+from dataclasses import replace
 from typing import Any, Self
 
-from ridgewalk.regression.bases import Spline
+import numpy as np
+
+from ridgewalk.regression.auto.evidence import Candidate, Problem
+from ridgewalk.regression.auto.search import Search, choose
+from ridgewalk.regression.bases import Basis, Linear, Polynomial, Spline, Sum
 from ridgewalk.regression.columns import as_table
-from ridgewalk.regression.data import read_data
+from ridgewalk.regression.data import Data, read_data
+from ridgewalk.regression.design import count_functions
 from ridgewalk.regression.fitting import Options, fit_basis
 from ridgewalk.regression.model import Regressor
+from ridgewalk.regression.selection import join, sample
+
+# Past these, only a line is fitted, with one penalty for all columns.
+MOST_COLUMNS = 300
+MOST_LINEAR_FUNCTIONS = 1_500
+# A penalty that takes less than this many coefficients' worth of freedom is dropped.
+_NEGLIGIBLE_SHRINKAGE = 0.2
 
 
 class AutoRegressor(Regressor):
-    """Least squares that chooses its bases and penalties from the data."""
+    """Least squares that chooses its bases and their penalties from the data.
+
+    It weighs a constant, a line, a polynomial, a spline in each column, periods, products of columns
+    and a Gaussian surface, and keeps the simplest that does as well as any. The same data always
+    give the same model. `basis_` and `alpha_` hold the choice, and the fitted model has the same
+    attributes and methods as a `BasisRegressor`, `partial_fit` aside.
+
+    Examples
+    --------
+    >>> AutoRegressor().fit([[x] for x in range(9)], [x**2 for x in range(9)]).basis_
+    Polynomial(degree=2)
+    """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, yerr: Any = None) -> Self:
         """Choose a model and fit it. The arguments are those of `BasisRegressor.fit`."""
         table = as_table(X)
         data = read_data(table, y, sample_weight, yerr)
-        self._keep(fit_basis(Spline(12), data, Options(None)), table)
+        basis, alpha = _select(data)
+        self._keep(fit_basis(basis, data, Options(alpha), chosen=True), table)
         return self
+
+
+def _select(data: Data) -> tuple[Basis, float | None]:
+    varying = np.flatnonzero(data.ranges.high > data.ranges.low).tolist()
+    if not varying or not np.ptp(data.Y, axis=0).any():
+        return Sum(), 0.0
+    line = Linear(columns=varying)
+    if len(varying) > MOST_COLUMNS or count_functions(line, data) > MOST_LINEAR_FUNCTIONS:
+        return _named(line, data), None
+    problem = _merged(sample(data))
+    best = choose(Search(problem).candidates()) if problem.Y.size else Candidate.constant(problem)
+    exact = (best.sizes - best.freedom).sum() < _NEGLIGIBLE_SHRINKAGE
+    parts = _parts(best)
+    return join([_named(part, data) for part in (_unpenalized(parts) if exact else parts)]), float(not exact)
+
+
+def _merged(data: Data) -> Problem:
+    """Sort the rows and merge identical ones, so that row order and repeats cannot sway the choice."""
+    rows = np.hstack([np.asarray(data.X, dtype=float), data.Y])
+    order = np.lexsort(rows.T[::-1])
+    rows, width = rows[order], data.X.shape[1]
+    changed = np.vstack([np.ones(rows.shape[1], dtype=bool), rows[1:] != rows[:-1]])
+    starts = np.flatnonzero(changed.any(axis=1))
+    weights = np.add.reduceat(np.ones(len(rows)) if data.weights is None else data.weights[order], starts)
+    merged = replace(data, X=np.asfortranarray(rows[starts, :width]), Y=rows[starts, width:], weights=weights)
+    # Where the same inputs recur, identical rows arise by chance, and each is an observation.
+    if 2 * changed[:, :width].any(axis=1).sum() > len(starts):
+        return Problem(merged)
+    whole = not data.absolute and (weights == weights.round()).all() and weights.min() != weights.max()
+    return Problem(merged, weights if whole else np.diff(starts, append=len(rows)))
+
+
+def _parts(candidate: Candidate) -> list[Basis]:
+    """Return the bases whose penalties, at an alpha of 1, are the candidate's."""
+    data = candidate.problem.data
+    strengths = {
+        group: float(p * group.unit) for group, p in zip(candidate.groups, candidate.penalties, strict=True)
+    }
+    slopes = {group.columns: strengths[group] for group in strengths if group.kind == "line"}
+    bent = {group.columns for group in strengths if group.kind == "bend"}
+    powers = [strengths[group] for group in strengths if group.kind == "power"]
+    parts: list[Basis] = []
+    for group, strength in strengths.items():
+        basis = replace(group.basis, strength=strength)
+        if isinstance(basis, Spline):
+            x = data.column(group.columns[0])
+            variance = np.cov((x - x.min()) / np.ptp(x), aweights=data.weights, ddof=0)
+            basis = replace(basis, slope_penalty=float(slopes[group.columns] * variance / strength))
+        elif isinstance(basis, Polynomial):
+            if any(isinstance(part, Polynomial) for part in parts):
+                continue
+            basis = replace(basis, degree=len(powers), damping=round(powers[1] / powers[0], 6))
+        if not (group.kind == "line" and group.columns in bent):
+            parts.append(basis)
+    return parts
+
+
+def _unpenalized(parts: list[Basis]) -> list[Basis]:
+    lines = [j for part in parts if isinstance(part, Linear) for j in np.ravel(part.columns or [])]
+    plain = {"strength": 1.0, "damping": 1.0, "slope_penalty": 0.0}
+    rest = [
+        replace(part, **{name: value for name, value in plain.items() if hasattr(part, name)})
+        for part in parts
+        if not isinstance(part, Linear)
+    ]
+    return [Linear(columns=sorted(lines)), *rest] if lines else rest
+
+
+def _named(part: Basis, data: Data) -> Basis:
+    """Return a basis with its columns given by name, or left out if it uses all."""
+    picked = part.pick(data.columns)
+    part = part.copy()
+    part.columns = None if len(picked) == len(data.columns) else [data.columns[j].name for j in picked]
+    return part

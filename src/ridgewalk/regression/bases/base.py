@@ -133,10 +133,7 @@ class Basis(ABC):
     reads_categories: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
-        if not (isinstance(self.strength, Real) and 0 <= self.strength < math.inf):
-            raise ValueError(
-                f"strength multiplies the penalty, so it must be 0 or more, not {self.strength!r}."
-            )
+        require_factor("strength", self.strength)
 
     @abstractmethod
     def count(self, columns: Sequence[Column]) -> int:
@@ -243,12 +240,17 @@ class Sum(Basis):
         return " + ".join(map(repr, self.bases)) or "a constant"
 
 
+def require_factor(name: str, value: Any) -> None:
+    if not (isinstance(value, float | Real) and 0 <= value < math.inf):
+        raise ValueError(f"{name} multiplies a penalty, so it must be a number from 0, not {value!r}.")
+
+
 def is_auto(value: Any) -> bool:
     return isinstance(value, str) and value == "auto"
 
 
 def is_count(value: Any, least: int) -> bool:
-    return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= least
+    return isinstance(value, int | Integral) and not isinstance(value, bool) and int(value) >= least
 
 
 def finite_array(value: Any) -> Array:

@@ -2,15 +2,23 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
 
-from ridgewalk.regression.bases.base import Basis, Layout, Term, finite_array, is_auto, is_count
+from ridgewalk.regression.bases.base import (
+    Basis,
+    Layout,
+    Term,
+    finite_array,
+    is_auto,
+    is_count,
+    middle_and_half,
+)
 from ridgewalk.regression.columns import Column
 from ridgewalk.regression.data import Data
-from ridgewalk.regression.extended import Array
+from ridgewalk.regression.extended import Array, Pair, like
 from ridgewalk.regression.syntax import Syntax
 
 MOST_AUTO_HARMONICS = 12
@@ -27,12 +35,16 @@ class Fourier(Basis):
     harmonics : int or "auto"
     period : float or "auto"
         In the units of the column; days for a date. "auto" finds one for each column.
+    drift : bool
+        Multiplies each wave by x, measured from the middle of its range. Added to a plain Fourier of
+        the same period, this lets the shape grow or change along x.
     columns, strength
         As for `Linear`.
     """
 
     harmonics: int | Literal["auto"] = "auto"
     period: float | Literal["auto"] = "auto"
+    drift: bool = field(default=False, kw_only=True)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -51,26 +63,32 @@ class Fourier(Basis):
         return {"harmonics": list(range(1, MOST_AUTO_HARMONICS + 1))} if is_auto(self.harmonics) else {}
 
     def unstreamable(self) -> str | None:
+        if self.drift:
+            return "drift=False"
         return "period= a number" if is_auto(self.period) else None
 
     def bind(self, columns: list[int], layout: Layout) -> list[Term]:
         period = float(self.period)
-        # Whole periods are taken off a far-away column, so that its phase keeps its digits.
-        turns = [round(layout.ranges.low[column] / period) for column in columns]
-        return [
-            Waves(column, period, int(self.harmonics), period * turn if abs(turn) > 1_000 else 0.0)
-            for column, turn in zip(columns, turns, strict=True)
-        ]
+        terms: list[Term] = []
+        for column in columns:
+            low, high = layout.ranges.low[column], layout.ranges.high[column]
+            # Whole periods are taken off a far-away column, so that its phase keeps its digits.
+            origin = period * round(low / period) if abs(low) > 1_000 * period else 0.0
+            middle, half = middle_and_half(low, high) if self.drift else (0.0, 0.0)
+            terms.append(Waves(column, period, int(self.harmonics), origin, float(middle), float(half)))
+        return terms
 
 
 @dataclass(frozen=True, eq=False)
 class Waves(Term):
-    """The sine and then the cosine of each harmonic."""
+    """The sine and then the cosine of each harmonic, times (x - middle) / half unless half is 0."""
 
     column: int
     period: float
     harmonics: int
-    origin: float
+    origin: float = 0.0
+    middle: float = 0.0
+    half: float = 0.0
 
     @property
     def size(self) -> int:
@@ -87,14 +105,23 @@ class Waves(Term):
         for k in range(self.harmonics):
             out[2 * k], out[2 * k + 1] = wave.imag, wave.real
             wave = wave * first
+        if self.half:
+            out *= (X[:, self.column] - self.middle) / self.half
+
+    def to_user(self, weights: Array) -> Pair:
+        return weights[0] * 0, weights / like(np.array([self.half or 1.0]), weights)
+
+    def raw_penalty(self) -> Array:
+        return np.full(self.size, (self.half or 1.0) ** -2)
 
     def penalty(self) -> Array:
         return np.repeat(np.arange(1.0, self.harmonics + 1) ** 2, 2)
 
     def labels(self, syntax: Syntax) -> list[str]:
         x = syntax.shifted(self.column, self.origin)
+        lead = f"{syntax.shifted(self.column, self.middle)}*" if self.half else ""
         return [
-            syntax.call(wave, f"{syntax.number(math.tau * k / self.period)}*{x}")
+            lead + syntax.call(wave, f"{syntax.number(math.tau * k / self.period)}*{x}")
             for k in range(1, self.harmonics + 1)
             for wave in ("sin", "cos")
         ]

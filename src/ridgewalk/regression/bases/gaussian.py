@@ -80,12 +80,13 @@ class Gaussian(Basis):
 
     def with_relative_width(self, width: float | Array, columns: list[int], data: Data) -> "Gaussian":
         """Return the basis with its widths given as fractions of each column's range."""
-        return replace(self, width=(width * self._blank(columns, data).spans(data.X)).tolist())
+        return replace(self, width=(width * self.unplaced(columns, data).spans(data.X)).tolist())
 
     def unstreamable(self) -> str | None:
         return None if np.ndim(self.centers) else "centers=[positions]"
 
-    def _blank(self, columns: list[int], data: Data) -> "Bumps":
+    def unplaced(self, columns: list[int], data: Data) -> "Bumps":
+        """Return bumps that know their columns and bends, but have no widths or centers yet."""
         bend = np.array([pair or (0.0, 0.0) for pair in self.bend or [None] * len(columns)], dtype=float)
         if bend.shape != (len(columns), 2):
             raise ValueError(f"bend needs None or (origin, scale) for each of the {len(columns)} columns.")
@@ -99,7 +100,7 @@ class Gaussian(Basis):
             centers.ndim and centers.size != len(centers) * len(columns)
         ):
             raise ValueError(f"{self!r} is used on {len(columns)} columns; give widths and centers for each.")
-        bumps = replace(self._blank(columns, data), width=np.broadcast_to(width, len(columns)))
+        bumps = replace(self.unplaced(columns, data), width=np.broadcast_to(width, len(columns)))
         if not centers.ndim:
             centers = bumps.spread(data.X, int(self.centers))
         return replace(bumps, centers=centers.reshape(len(centers), -1))

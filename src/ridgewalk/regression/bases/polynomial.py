@@ -11,7 +11,16 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from scipy.sparse import coo_array
 
-from ridgewalk.regression.bases.base import Basis, Layout, Pieces, Term, is_auto, is_count, middle_and_half
+from ridgewalk.regression.bases.base import (
+    Basis,
+    Layout,
+    Pieces,
+    Term,
+    is_auto,
+    is_count,
+    middle_and_half,
+    require_factor,
+)
 from ridgewalk.regression.columns import Column
 from ridgewalk.regression.data import Data
 from ridgewalk.regression.extended import Array, Pair, decimals, many_digits, two_product, two_sum
@@ -36,15 +45,19 @@ class Polynomial(Basis):
     interactions : bool
         Whether to add every product of columns up to that total degree, in the order of
         scikit-learn's PolynomialFeatures.
+    damping : float
+        Each further degree has its penalty multiplied by this, which favours smooth curves.
     columns, strength
         As for `Linear`.
     """
 
     degree: int | Literal["auto"] = "auto"
-    interactions: bool = field(default=False)
+    interactions: bool = False
+    damping: float = field(default=1.0, kw_only=True)
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        require_factor("damping", self.damping)
         if not (is_auto(self.degree) or (is_count(self.degree, 0) and int(self.degree) <= MAX_DEGREE)):
             raise ValueError(
                 f'degree must be "auto" or a whole number from 0 to {MAX_DEGREE}, not {self.degree!r}. '
@@ -62,7 +75,9 @@ class Polynomial(Basis):
         index = np.array(columns)
         middle, half = middle_and_half(layout.ranges.low[index], layout.ranges.high[index])
         crossed = bool(self.interactions) and len(columns) > 1
-        return [Powers(index, middle, half, int(self.degree), crossed, not layout.intercept)]
+        return [
+            Powers(index, middle, half, int(self.degree), crossed, not layout.intercept, float(self.damping))
+        ]
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +93,7 @@ class Powers(Term):
     degree: int
     crossed: bool
     through_zero: bool
+    damping: float
     standardized: ClassVar[bool] = True
 
     @property
@@ -170,7 +186,12 @@ class Powers(Term):
         return errors
 
     def penalty(self) -> Array:
-        return np.array([sum(k for _, k in monomial) for monomial in self._monomials]) ** 2.0
+        degrees = (
+            np.array([sum(k for _, k in monomial) for monomial in self._monomials])
+            if self.crossed
+            else np.arange(self.size) // len(self.columns) + 1
+        )
+        return np.asarray(degrees * degrees * self.damping ** (degrees - 1.0))
 
     def raw_penalty(self) -> None:
         return None

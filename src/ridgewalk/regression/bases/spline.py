@@ -1,14 +1,23 @@
 """Natural cubic splines."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 from scipy.interpolate import PPoly
 
-from ridgewalk.regression.bases.base import Basis, Layout, Pieces, Term, finite_array, is_auto, is_count
+from ridgewalk.regression.bases.base import (
+    Basis,
+    Layout,
+    Pieces,
+    Term,
+    finite_array,
+    is_auto,
+    is_count,
+    require_factor,
+)
 from ridgewalk.regression.columns import Column
 from ridgewalk.regression.data import Data
 from ridgewalk.regression.extended import Array, Pair, like
@@ -16,7 +25,6 @@ from ridgewalk.regression.syntax import Syntax
 
 MAX_KNOTS = 2_000
 _AUTO_KNOTS = [2, 3, 4, 5, 6, 8, 10, 13, 16, 20, 25, 32, 40, 50]
-GAMMA = 2.0
 
 
 @dataclass(repr=False, eq=False)
@@ -32,14 +40,18 @@ class Spline(Basis):
     ----------
     knots : int, list of positions, or "auto"
         A number of knots, both ends included, is spread evenly over the column's distinct values.
+    slope_penalty : float
+        Adds this times the square of the rise, over the range, of the line fitted to the knots' heights.
     columns, strength
         As for `Linear`.
     """
 
     knots: int | Sequence[float] | Literal["auto"] = "auto"
+    slope_penalty: float = field(default=0.0, kw_only=True)
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        require_factor("slope_penalty", self.slope_penalty)
         if is_auto(self.knots):
             return
         positions = finite_array(self.knots)
@@ -63,7 +75,10 @@ class Spline(Basis):
         return None if np.ndim(self.knots) else "knots=[positions]"
 
     def bind(self, columns: list[int], layout: Layout) -> list[Term]:
-        return [_curve(column, self._positions(layout.data.column(column))) for column in columns]
+        return [
+            _curve(column, self._positions(layout.data.column(column)), self.slope_penalty)
+            for column in columns
+        ]
 
     def _positions(self, x: Array) -> Array:
         if np.ndim(self.knots):
@@ -89,18 +104,18 @@ def _hat_products(lengths: Array) -> Array:
     return products
 
 
-def _curve(column: int, knots: Array) -> "Curve":
+def _curve(column: int, knots: Array, slope_penalty: float) -> "Curve":
     u = (knots - knots[0]) / (knots[-1] - knots[0])
     line = (u - u.mean())[:, None]
     if len(knots) == 2:
-        return Curve(column, knots, line, np.zeros(1))
+        return Curve(column, knots, line, np.full(1, float(slope_penalty)))
     steps = np.diff(u)
-    root = np.linalg.cholesky(_hat_products(steps * (steps * len(steps)) ** GAMMA)).T @ _curvature_map(steps)
+    root = np.linalg.cholesky(_hat_products(steps * (steps * len(steps)) ** 2)).T @ _curvature_map(steps)
     # The penalty's eigenvectors are orthonormal over the knots, hence nearly so over the data.
     bends = np.linalg.qr(np.column_stack([np.ones(len(u)), u]), mode="complete")[0][:, 2:]
     _, roughness, directions = np.linalg.svd(root @ bends)
     heights = np.hstack([line, bends @ directions[::-1].T])
-    return Curve(column, knots, heights, np.append(0.0, roughness[::-1] ** 2))
+    return Curve(column, knots, heights, np.append(slope_penalty, roughness[::-1] ** 2))
 
 
 @dataclass(frozen=True, eq=False)

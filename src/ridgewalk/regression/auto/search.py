@@ -1,0 +1,178 @@
+"""Grow candidates from a constant to a surface, and pick the simplest that the data support."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from ridgewalk.regression.auto.evidence import Candidate, Group, Problem
+from ridgewalk.regression.auto.surface import SurfaceSearch
+from ridgewalk.regression.auto.waves import with_waves
+from ridgewalk.regression.bases import Interaction, Linear, Polynomial, Spline
+from ridgewalk.regression.extended import Array
+
+_MOST_CURVES = 24
+_MOST_PAIRS = 21
+_MOST_SURFACE_COLUMNS = 12
+_MOST_DEGREE = 12
+_MOST_POWERS = 130
+_LARGEST_PRODUCT = 150
+_FEWEST_VALUES_FOR_A_WAVE = 12
+
+# What a candidate pays, in deviance, for using each kind of group at all. Chance alone gains 3 about
+# one time in twenty.
+_CHARGES = {"line": 1.5, "labels": 1.5, "bend": 3.0, "power": 3.0, "product": 3.0, "surface": 5.0}
+_DEGREE_CHARGE = 1.0
+_SWING_CHARGE = 2.0
+_TIE = 0.3  # In standard errors of the difference in leave-one-out error.
+
+
+class Search:
+    """The candidates for one problem."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem, data = problem, problem.data
+        self.distinct = (1 + np.count_nonzero(np.diff(np.sort(data.X, axis=0), axis=0), axis=0)).tolist()
+        self.lines = {
+            j: problem.group(Linear(columns=[j]), "labels" if column.categories else "line", (j,))
+            for j, column in enumerate(data.columns)
+            if self.distinct[j] > 1
+        }
+        self.curved = [j for j, line in self.lines.items() if line.kind == "line" and self.distinct[j] > 2]
+
+    def candidates(self) -> list[Candidate]:
+        constant = Candidate.constant(self.problem)
+        linear = constant.plus(list(self.lines.values())).tuned()
+        found = [constant, linear.pruned(lines=True)]
+        if not self.lines or self.problem.rows < 5:
+            return found
+        curved = self._most_curved(linear)
+        current = self._additive(linear, curved)
+        found += [current.pruned(lines=True), *self._polynomial()]
+        current = with_waves(current, [j for j in curved if self.distinct[j] >= _FEWEST_VALUES_FOR_A_WAVE])
+        found.append(current.pruned(lines=True))
+        if len(self.lines) > 1:
+            current = self._with_products(current)
+            surface = SurfaceSearch(current, self._most_involved(current)).best()
+            found += [current.pruned(lines=True), surface.tuned(2)]
+        return found
+
+    def _most_curved(self, linear: Candidate) -> list[int]:
+        """Return the columns along which the residuals bend most, if there are too many to try all."""
+        if len(self.curved) <= _MOST_CURVES:
+            return self.curved
+        ranks = self.problem.data.X[:, self.curved].T
+        ranks = np.array([np.unique(x, return_inverse=True)[1] for x in ranks])
+        angles = np.pi * ranks / ranks.max(axis=1, keepdims=True)
+        scores = sum(
+            ((self.problem.centred(np.cos(k * angles)) @ linear.residuals) ** 2).sum(1) for k in (2, 3, 4)
+        )
+        return sorted(self.curved[i] for i in np.argsort(scores)[-_MOST_CURVES:])
+
+    def _bend(self, column: int, knots: int) -> Group:
+        return self.problem.group(
+            Spline(min(knots, self.distinct[column]), columns=[column]), "bend", (column,)
+        )
+
+    def _additive(self, linear: Candidate, curved: list[int]) -> Candidate:
+        """Give each column a spline, with more knots wherever it uses up most of those it has."""
+        knots = 24 if len(curved) == 1 else 12 if len(curved) < 5 else 9
+        current = linear.plus([self._bend(j, knots) for j in curved], 1.0).tuned().pruned()
+        for _ in range(3):
+            spare = np.array([len(group) + 2 < self.distinct[group.columns[0]] for group in current.groups])
+            crowded = current.of_kind("bend") & spare & (current.freedom > 0.6 * current.sizes)
+            if not crowded.any() or len(current.values) > 500:
+                break
+            more = [
+                self._bend(current.groups[i].columns[0], 2 * current.sizes[i] + 4)
+                for i in np.flatnonzero(crowded)
+            ]
+            finer = current.keeping(~crowded).plus(more, 1e-3).tuned()
+            if finer.deviance > current.deviance - 4:
+                break
+            current = finer
+        return current
+
+    def _polynomial(self) -> list[Candidate]:
+        """Return the polynomial in all curved columns, of the lowest degree that does as well as any."""
+        width = len(self.curved)
+        room = min(0.7 * self.problem.rows, _MOST_POWERS)
+        highest = min(_MOST_DEGREE, max((self.distinct[j] - 1 for j in self.curved), default=0))
+        ends = [count for k in range(highest + 1) if (count := math.comb(width + k, k) - 1) < room]
+        if len(ends) < 3:
+            return []
+        basis = Polynomial(len(ends) - 1, width > 1, columns=self.curved)
+        whole = self.problem.group(basis, "power", tuple(self.curved), complete=True)
+        degrees = [replace(whole, values=whole.values[a:b]) for a, b in zip(ends, ends[1:], strict=False)]
+        others = [line for j, line in self.lines.items() if j not in self.curved]
+        current = Candidate.constant(self.problem).plus([*others, *degrees], 1e-3).tuned(6)
+        for _ in range(3):
+            deviances = current.running_deviances()[len(others) + 1 :]
+            deviances += _DEGREE_CHARGE * np.arange(len(deviances))
+            if (best := int(np.argmin(deviances))) == len(deviances) - 1:
+                break
+            current = current.keeping(np.arange(len(current.groups)) < len(others) + best + 2).tuned(6)
+        return [current]
+
+    def _likely_pairs(self, base: Candidate) -> list[tuple[int, int]]:
+        """Return the pairs of columns whose products follow the residuals most closely."""
+        columns, sizes = list(self.lines), np.array([len(line) for line in self.lines.values()])
+        values = np.vstack([line.values for line in self.lines.values()]) / np.sqrt(self.problem.root)
+        squares = values * values
+        spread = np.maximum(squares @ squares.T, 1e-300)
+        scores = sum(
+            ((values * r) @ values.T) ** 2 / spread / max(r.var(), 1e-300) - 1 for r in base.residuals.T
+        )
+        starts = np.cumsum(sizes) - sizes
+        scores = (
+            np.add.reduceat(np.add.reduceat(scores, starts), starts, axis=1) / np.outer(sizes, sizes) ** 0.5
+        )
+        first, second = np.nonzero(np.triu(np.outer(sizes, sizes) <= _LARGEST_PRODUCT, 1))
+        best = np.sort(np.argsort(-scores[first, second].round(6), kind="stable")[:_MOST_PAIRS])
+        return [(columns[first[i]], columns[second[i]]) for i in best]
+
+    def _with_products(self, base: Candidate) -> Candidate:
+        pairs = self._likely_pairs(base)
+        groups = [self.problem.group(Interaction(columns=list(pair)), "product", pair) for pair in pairs]
+        lines = [line for line in self.lines.values() if line not in base.groups]
+        current = base.plus(lines).plus(groups, 1.0).tuned(3)
+        # The best of many pairs gains about 2 log(pairs) by chance.
+        needed = 2 * math.log(math.comb(len(self.lines), 2))
+        kept = ~current.of_kind("product") | (current.gains() > needed)
+        return current.keeping(kept).tuned() if (kept & current.of_kind("product")).any() else base
+
+    def _most_involved(self, candidate: Candidate) -> list[int]:
+        """Return the columns that do most in a candidate, if there are too many for one surface."""
+        if len(self.lines) <= _MOST_SURFACE_COLUMNS:
+            return list(self.lines)
+        scores = dict.fromkeys(self.lines, 0.0)
+        for group, gain in zip(candidate.groups, candidate.gains(), strict=True):
+            for j in group.columns:
+                scores[j] += max(gain, 0)
+        return sorted(sorted(scores, key=scores.__getitem__)[-_MOST_SURFACE_COLUMNS:])
+
+
+def charged_deviance(candidate: Candidate) -> float:
+    kinds = {group.kind for group in candidate.groups}
+    kinds |= {"line"} if "power" in kinds else set()
+    # High powers swing wildly just beyond the data, which no likelihood can see.
+    swing = _SWING_CHARGE * max(int(candidate.of_kind("power").sum()) - 3, 0)
+    return candidate.deviance + swing + sum(_CHARGES.get(kind, 0.0) for kind in kinds)
+
+
+def choose(candidates: list[Candidate]) -> Candidate:
+    """Return the likeliest candidate that predicts left-out rows clearly better than any simpler one.
+
+    The likelihood assumes even, Gaussian noise. The leave-one-out check catches a candidate that
+    owes its lead to a few wild rows.
+    """
+    best, *rest = sorted(candidates, key=charged_deviance)
+    for other in rest:
+        if other.freedom.sum() < best.freedom.sum() - 0.5 and _tied(other.loo, best.loo):
+            return other
+    return best
+
+
+def _tied(simpler: Array, best: Array) -> bool:
+    excess = simpler - best
+    return bool(excess.mean() < min(_TIE * excess.std() / np.sqrt(len(excess)), 0.05 * best.mean()))
