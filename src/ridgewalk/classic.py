@@ -1,11 +1,20 @@
 """The two short forms: textbook least squares, and Bayesian optimization over a grid."""
 
+import math
+from collections.abc import Iterator, Mapping
+from numbers import Integral
 from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ridgewalk.search import UCB
+from ridgewalk.space import Space
+from ridgewalk.study import Study
+from ridgewalk.trial import Trial
+
 _POLY_DEGREE = 10
+_STARTS = 2
 
 
 class LSM:
@@ -66,3 +75,101 @@ class LSM:
 def _as_rows(X: Any) -> NDArray[np.float64]:
     values = np.asarray(X, dtype=float)
     return values.reshape(-1, 1) if values.ndim < 2 else values
+
+
+class BayesianOptimizer:
+    """Maximizes a score over a grid, in a loop that you run.
+
+    Parameters
+    ----------
+    params : dict
+        A list of values for each name. Numbers are taken as ordered, and anything else as unordered.
+    seed : int, optional
+        The same seed and scores give the same points.
+    ucb : bool
+        Whether to use two random starts and the annealed rule of `UCB`, in place of the default search.
+    verbose : bool
+        Whether to print the three most promising points and the three best so far at each step.
+
+    Attributes
+    ----------
+    n_pattern : int
+        The number of points in the grid.
+    study : Study
+        The trials so far, for `recommend`, `to_frame` and the pictures.
+
+    Examples
+    --------
+    >>> search = BayesianOptimizer({"x": [1, 2, 3]}, seed=0)
+    >>> for point in search.supply_next_param():
+    ...     search.report(-abs(point["x"] - 2))
+    >>> search.best_results(1)
+    [(0.0, (2,), {'x': 2})]
+    """
+
+    def __init__(
+        self, params: Mapping[str, Any], *, seed: int | None = None, ucb: bool = False, verbose: bool = False
+    ) -> None:
+        size = Space(params).grid_size()
+        if size is None:
+            raise ValueError(
+                "BayesianOptimizer searches a grid, so give each parameter a list of values. "
+                "For a continuous range, use rw.maximize."
+            )
+        self.n_pattern = size
+        self.study = Study(params, direction="maximize", seed=seed)
+        self.ucb, self.verbose = ucb, verbose
+        self._waiting: Trial | None = None
+        self._reported = 0
+
+    def supply_next_param(self, max_iter: int | None = None) -> Iterator[dict[str, Any]]:
+        """Yield 2 + max_iter points, or all that are left; `report` the score of each before the next.
+
+        max_iter is max(4√n_pattern, 20) by default. A second call goes on from the first.
+        """
+        if max_iter is None:
+            max_iter = max(math.isqrt(16 * self.n_pattern), 20)
+        if not isinstance(max_iter, Integral) or isinstance(max_iter, bool) or max_iter < 0:
+            raise ValueError(f"max_iter must be a whole number from 0, or None, not {max_iter!r}.")
+        if self.ucb and not self.study.trials:
+            rule = UCB(horizon=max(max_iter, 1))
+            self.study = Study(self.study.space, direction="maximize", seed=self.study.seed, acquisition=rule)
+        return self._points(_STARTS + max_iter)
+
+    def _points(self, count: int) -> Iterator[dict[str, Any]]:
+        for _ in range(min(count, self.n_pattern - self._reported)):
+            if self.verbose:
+                self._print_progress()
+            # A point that an abandoned loop left without a score is offered again.
+            self._waiting = self._waiting or self.study.ask()
+            yield dict(self._waiting.params)
+            if self._waiting:
+                raise ValueError(
+                    f"No score was reported for {self._waiting.params}. "
+                    "Call report(score) once for each point, or report(None) if it failed."
+                )
+
+    def report(self, score: float | None) -> None:
+        """Record the score of the last point. None, NaN or infinity records a failure."""
+        if self._waiting is None:
+            raise ValueError(
+                "No point is waiting for a score. Report once for each from supply_next_param()."
+            )
+        self.study.tell(self._waiting, score)
+        self._waiting = None
+        self._reported += 1
+
+    def best_results(self, n: int = 5) -> list[tuple[Any, tuple[Any, ...], dict[str, Any]]]:
+        """Return up to n of (score, values in sorted-key order, params), best first."""
+        return [
+            (trial.value, tuple(trial.params[name] for name in sorted(trial.params)), dict(trial.params))
+            for trial in self.study.top(n)
+        ]
+
+    def _print_progress(self) -> None:
+        print(f"Step {self._reported + 1}\n  Most promising:")
+        for params in [self._waiting.params] if self._waiting else self.study.promising(3):
+            print(f"    {params}")
+        print("  Best so far:")
+        for score, _, params in self.best_results(3):
+            print(f"    {score:.6g} at {params}")
