@@ -110,7 +110,7 @@ class BayesianOptimizer:
     def __init__(
         self, params: Mapping[str, Any], *, seed: int | None = None, ucb: bool = False, verbose: bool = False
     ) -> None:
-        size = Space(params).grid_size()
+        size = Space(params).grid_size
         if size is None:
             raise ValueError(
                 "BayesianOptimizer searches a grid, so give each parameter a list of values. "
