@@ -1,58 +1,147 @@
-"""How promising a point is, given the model's mean and standard deviation there."""
+"""How promising a setting is: a sum of logs, with a term for each thing that the study cares about."""
 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
-from numbers import Integral
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
-from scipy.special import erfcx, log_ndtr
+from scipy.special import ndtr
+
+from ridgewalk.search.evidence import Evidence
+from ridgewalk.search.hypervolume import VolumeGain
+from ridgewalk.search.improvement import log_expected_improvement, log_probability_between
+from ridgewalk.search.region import Neighbourhood, Region, mean_active
+from ridgewalk.surrogate import model
+from ridgewalk.surrogate.classifier import Classifier
+from ridgewalk.surrogate.kernel import Kernel
+
+# Untried regions are expected to be this many standard deviations worse than the trials so far.
+PESSIMISM = 0.7
+# A process is least sure at the edges, and would spend its trials there; people put their best guess
+# mid-range. The penalty at the edge of one parameter falls from FIRST towards LAST as results come in.
+EDGE_FIRST, EDGE_LAST = 1.6, 0.4
+# Expected improvement alone would pay for many failures with one lucky success. Below this chance of
+# working, the acquisition falls as that power of it.
+SAFE_CHANCE, CAUTION = 0.7, 20.0
+
+Prediction = tuple[np.ndarray, np.ndarray]
 
 
-@dataclass(frozen=True, slots=True)
-class UCB:
-    """The annealed upper confidence bound: two random trials, then the best mean + k·sd.
+class Acquisition:
+    """The models of one region, and the score that they give to rows of codes.
 
-    k = 1 + 5·exp(-3t / horizon) at the t-th trial after those two, so the search explores
-    first and exploits later. The default search usually needs fewer trials.
-
-    Parameters
-    ----------
-    horizon
-        How many trials you plan to run after the first two.
+    `starts` holds an earlier acquisition's `thetas`. With a `ucb_weight`, the score is that many
+    standard deviations less the mean, in place of the log of the expected improvement.
     """
 
-    horizon: int
+    def __init__(
+        self,
+        region: Region,
+        evidence: Evidence,
+        starts: Mapping[str, Any],
+        *,
+        noisy: bool,
+        ucb_weight: float | None = None,
+    ) -> None:
+        self._region, self._evidence, self._noisy, self._ucb_weight = region, evidence, noisy, ucb_weight
+        rows = evidence.rows[region.results]
+        self._kernel = Kernel(region.inputs(rows), region.space.categorical)
+        self._active = mean_active(rows)
+        self._models = self._fit(starts)
+        self.thetas = {str(outcome): fitted.thetas for outcome, fitted in self._models.items()}
+        self._limits = {
+            outcome: fitted.warp.forward(evidence.bounds[:, outcome])
+            for outcome, fitted in self._models.items()
+            if np.isfinite(evidence.bounds[:, outcome]).any()
+        }
+        running, failed = (region.inputs(region.among(r)) for r in (evidence.running, evidence.failed))
+        # Trying either kind again would teach nothing new.
+        spent = np.vstack([running, failed])
+        self._processes = {outcome: m.process.believing(spent) for outcome, m in self._models.items()}
+        self._classifier = self._classify(failed) if len(failed) else None
+        self._to_beat = self._incumbents(running)
+        self._volume = self._volume_gain() if evidence.objectives > 1 and len(self._to_beat) else None
+        self._edge = EDGE_LAST + (EDGE_FIRST - EDGE_LAST) * 5 / (5 + len(evidence.rows))
 
-    def __post_init__(self) -> None:
-        if not isinstance(self.horizon, Integral) or isinstance(self.horizon, bool) or self.horizon < 1:
-            raise ValueError(f"UCB needs a whole number of trials, 1 or more, as horizon, not {self.horizon!r}.")
-        object.__setattr__(self, "horizon", int(self.horizon))
+    def _fit(self, starts: Mapping[str, Any]) -> dict[int, model.Model]:
+        """Return a model of each outcome that has a result, by its column in the evidence."""
+        panel = model.experts(nearby=isinstance(self._region, Neighbourhood), noisy=self._noisy)
+        models = {}
+        for outcome, y in enumerate(self._evidence.values[self._region.results].T):
+            known, kernel = np.isfinite(y), self._kernel
+            if known.any():
+                models[outcome] = model.fit(
+                    kernel if known.all() else Kernel(kernel.x[known], kernel.categorical),
+                    y[known],
+                    panel,
+                    active=self._active,
+                    pessimism=PESSIMISM if outcome < self._evidence.objectives else 0.0,
+                    start=starts.get(str(outcome)),
+                )
+        return models
 
-    def weight(self, t: int) -> float:
-        """Return k, the weight of the standard deviation, at step t from 0."""
-        return 1 + 5 * math.exp(-3 * t / self.horizon)
+    def _classify(self, failed: np.ndarray) -> Classifier:
+        x = np.vstack([self._kernel.x, failed])
+        worked = np.arange(len(x)) < len(self._kernel.x)
+        return Classifier(Kernel(x, self._kernel.categorical), worked, self._active)
 
+    def _incumbents(self, running: np.ndarray) -> np.ndarray:
+        """Return the warped objectives, (n, k), of the feasible results and those expected of running trials."""
+        evidence, results = self._evidence, self._region.results
+        objectives = [self._models[outcome] for outcome in range(evidence.objectives)]
+        if self._noisy:  # The best observation is partly luck.
+            seen = np.column_stack([m.process.mean(self._kernel.x) for m in objectives])
+        else:
+            seen = np.column_stack([m.process.y for m in objectives])
+        seen = seen[evidence.feasible[results]]
+        if not len(running):
+            return seen
+        expected = np.column_stack([m.process.mean(running) for m in objectives])
+        predictions = {outcome: m.process.predict(running) for outcome, m in self._models.items()}
+        likely = self._log_usable(running, predictions) > math.log(0.5)
+        return np.vstack([seen, expected[likely]])
 
-def log_expected_improvement(mean: np.ndarray, sd: np.ndarray, target: float | np.ndarray) -> np.ndarray:
-    """Return log E[max(target - Y, 0)] for normal Y.
+    def _volume_gain(self) -> VolumeGain:
+        count = self._evidence.objectives
+        worst = np.array([self._limits.get(outcome, (0, np.inf))[1] for outcome in range(count)])
+        return VolumeGain(self._to_beat, [self._models[outcome].warp for outcome in range(count)], worst)
 
-    Far from the target the improvement underflows and every point would tie; its log
-    still ranks them (Ament et al. 2023, eq. 9).
-    """
-    z = (target - mean) / sd
-    # Past 1e4 the bracket below, about 1/z², has lost half its digits, and z²/2 decides anyway.
-    far = np.minimum(np.abs(z), 1e4)
-    bracket = 1 / math.sqrt(2 * math.pi) - 0.5 * far * erfcx(far * math.sqrt(0.5))
-    tail = np.log(bracket) - 0.5 * z * z
-    # h(z) = z + h(-z) gives the upper half from the lower.
-    return np.asarray(np.log(sd) + np.where(z > 0, np.log(np.abs(z) + np.exp(tail)), tail))
+    def _log_usable(self, inputs: np.ndarray, predictions: Mapping[int, Prediction]) -> np.ndarray:
+        """Return the log of the chance that a trial works and stays within the limits, made cautious."""
+        total = np.zeros(len(inputs))
+        for outcome, (low, high) in self._limits.items():
+            total += log_probability_between(*predictions[outcome], low, high)
+        if self._classifier is not None:
+            chance = self._classifier.log_chance(inputs)
+            total += chance + CAUTION * np.minimum(chance - math.log(SAFE_CHANCE), 0)
+        return total
 
+    def _log_gain(self, predictions: Mapping[int, Prediction]) -> np.ndarray | float:
+        if not len(self._to_beat):  # Until a result is feasible, any feasible result is the gain.
+            return 0.0
+        if self._volume is not None:
+            return self._volume.log_expected([predictions[j] for j in range(self._evidence.objectives)])
+        mean, sd = predictions[0]
+        gain = log_expected_improvement(mean, sd, self._to_beat.min())
+        if self._noisy:  # One more noisy look at a well-known point teaches little (Huang et al. 2006).
+            gain += np.log(-np.expm1(-0.5 * np.log1p(sd**2 / self._processes[0].covariance.noise)))
+        return gain
 
-def log_probability_between(mean: np.ndarray, sd: np.ndarray, low: float, high: float) -> np.ndarray:
-    """Return log P(low <= Y <= high) for normal Y. Either bound may be infinite."""
-    a, b = (low - mean) / sd, (high - mean) / sd
-    # Mirror the interval into the lower tail, where log_ndtr keeps its digits.
-    near, far = log_ndtr(np.minimum(b, -a)), log_ndtr(np.minimum(a, -b))
-    return np.asarray(near + np.log(np.maximum(-np.expm1(far - near), 1e-12)))
+    def __call__(self, rows: np.ndarray) -> np.ndarray:
+        """Return the score of each row, shape (m,)."""
+        inputs = self._region.inputs(rows)
+        predictions = {outcome: process.predict(inputs) for outcome, process in self._processes.items()}
+        usable = self._log_usable(inputs, predictions)
+        if self._ucb_weight is not None:
+            return np.asarray(usable + self._ucb_weight * predictions[0][1] - predictions[0][0])
+        off_centre = np.nan_to_num((2 * rows[:, self._kernel.ordered] - 1) ** 2).sum(axis=1)
+        return np.asarray(
+            usable + self._log_gain(predictions) - self._edge * off_centre - self._region.penalty(inputs)
+        )
+
+    def chance_of_gain(self, row: np.ndarray) -> float:
+        """Return the probability that a setting beats the best result on the first objective."""
+        mean, sd = self._processes[0].predict(self._region.inputs(row[None]))
+        return float(ndtr((self._to_beat[:, 0].min(initial=np.inf) - mean[0]) / sd[0]))

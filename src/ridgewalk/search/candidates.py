@@ -1,80 +1,82 @@
-"""Finding the admissible setting with the highest score."""
+"""The search for the highest score: random settings, mutations of the best, then Newton steps."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from typing import Any
-
 import numpy as np
 
-from ridgewalk.errors import SpaceExhausted
-from ridgewalk.search.history import History, row_key
-from ridgewalk.space import Space
+from ridgewalk.search.pool import Pool
+from ridgewalk.search.region import Region
 
-Score = Callable[[np.ndarray], np.ndarray]
-ELITE = 4
-
-
-class Pool:
-    def __init__(self, space: Space, history: History, allow: Any, repeats: bool, fixed: Mapping[str, Any], score: Score) -> None:
-        self.space, self._history, self._allow, self._repeats = space, history, allow, repeats
-        self._fixed, self.score = fixed, score
-        self._pinned = np.array([name in fixed for name in space.names])
-        self._codes = space.encode(fixed)
-        self.elite: list[tuple[float, np.ndarray, dict[str, Any]]] = []
-        self._seen: set[bytes] = set()
-        self.any_taken = False
-
-    def offer(self, rows: np.ndarray) -> None:
-        if self._fixed:
-            rows = np.where(self._pinned, self._codes, rows)
-        rows = self.space.deactivate(rows)
-        scores = self.score(rows)
-        for index in np.argsort(-scores, kind="stable"):
-            if len(self.elite) == ELITE and not scores[index] > self.elite[-1][0]:
-                break
-            key = row_key(rows[index])
-            if key in self._seen:
-                continue
-            self._seen.add(key)
-            if not self._repeats and self._history.is_taken(rows[index]):
-                self.any_taken = True
-                continue
-            params = {name: self._fixed.get(name, value) for name, value in self.space.decode(rows[index]).items()}
-            if not self._repeats and self.space.grid_size is None and self._history.is_taken(self.space.encode(params)):
-                self.any_taken = True
-                continue
-            if self._allow is None or self._allow(dict(params)):
-                self.elite.append((scores[index], rows[index], params))
-                self.elite.sort(key=lambda entry: -entry[0])
-                del self.elite[ELITE:]
-
-    def ensure(self, rng: np.random.Generator) -> None:
-        if self.elite:
-            return
-        everything = self.space.enumerate(100_000)
-        for i in range(50):
-            if everything is None:
-                self.offer(self.space.from_uniform(rng.random((2000, len(self.space)))))
-            elif i * 2000 < len(everything):
-                self.offer(everything[i * 2000 : (i + 1) * 2000])
-            if self.elite:
-                return
-        if self._allow is None or (self.any_taken and everything is not None):
-            raise SpaceExhausted("Every allowed setting has been tried. Widen the space, or pass repeats=True.")
-        raise ValueError("The allow= rule refused every setting tried. Loosen it, or narrow the space.")
+RANDOM, MUTANTS, REFINED = 200, 200, 100
+PARENTS = 4
+FIRST_SCALE, SCALES = 0.3, (0.2, 0.05)
+# A rule that refuses this many candidates leaves few to choose among, so the rounds are run again.
+MANY_REFUSED, EXTRA_PASSES = 100, 3
+# The stencil of a Hessian grows with the square of this.
+MAX_POLISHED = 12
+POLISHES = 3
+# As a share of the region's spread: wide enough that rounding in the score does not show in its curvature.
+STENCIL = 1e-3
+DAMPINGS = np.array([1e-6, 1e-3, 1e-2, 1e-1, 1.0])
 
 
-def mutate(space: Space, parents: np.ndarray, count: int, scale: float, rng: np.random.Generator) -> np.ndarray:
-    d = len(space)
+def mutate(
+    region: Region, parents: np.ndarray, count: int, scale: float, rng: np.random.Generator
+) -> np.ndarray:
+    """Return rows that differ from a parent in a few parameters, or in many, by steps up to about `scale`."""
+    space, d = region.space, len(region.space)
     rows = parents[rng.integers(len(parents), size=count)]
-    fresh = rng.random((count, d))
     change = rng.random((count, d)) < rng.random((count, 1)) ** 2
     change[np.arange(count), rng.integers(d, size=count)] = True
-    sizes = np.array([kind.size or np.inf for kind in space.parameters.values()])
-    sd = np.maximum(scale * 10 ** rng.uniform(-1, 0, (count, 1)), 0.7 / sizes)
-    moved = rows + sd * rng.standard_normal((count, d))
-    levels = np.where(space.categorical, sizes, 1)
-    fresh = np.where(space.categorical, np.floor(fresh * levels), fresh)
-    rows = np.where(change, np.where(space.categorical, fresh, moved), rows)
+    # A step much under a grid's spacing would round back to where it began.
+    sd = np.maximum(scale * 10 ** rng.uniform(-1, 0, (count, 1)) * region.spread, 0.7 / space.sizes)
+    fresh = rng.random((count, d))
+    fresh = np.where(space.categorical, np.floor(fresh * np.where(space.categorical, space.sizes, 1)), fresh)
+    moved = np.where(space.categorical, fresh, rows + sd * rng.standard_normal((count, d)))
+    rows = np.where(change, moved, rows)
     return space.snap(np.where(np.isnan(rows), fresh, rows))
+
+
+def _newton_steps(pool: Pool, row: np.ndarray, columns: np.ndarray, spread: np.ndarray) -> np.ndarray:
+    """Return rows uphill of one, by more or less damped Newton steps from finite differences.
+
+    Differences cost one call of the score, and serve every term of it without a derivative of its own.
+    """
+    p = len(columns)
+    axes = np.eye(len(row))[columns] * spread * STENCIL
+    first, second = np.nonzero(np.tri(p, k=-1))
+    scores = pool.score(row + np.vstack([0 * axes[:1], axes, -axes, axes[first] + axes[second]]))
+    centre, up, down, both = np.split(scores, [1, 1 + p, 1 + 2 * p])
+    slope, hessian = (up - down) / 2, np.diag(up + down - 2 * centre)
+    hessian[first, second] = hessian[second, first] = both - up[first] - up[second] + centre
+    free = np.where(slope > 0, row[columns] < 1, row[columns] > 0)
+    if not (np.isfinite(hessian).all() and slope[free].any()):
+        return row[None]
+    curvatures, directions = np.linalg.eigh(hessian[np.ix_(free, free)])
+    # Taking curvatures as positive leads uphill from a saddle too.
+    curvatures = np.abs(curvatures) + STENCIL * np.abs(slope).max()
+    steps = (slope[free] @ directions / (curvatures + DAMPINGS[:, None] * curvatures.max())) @ directions.T
+    return np.asarray(row + np.vstack([steps, steps[:2] / 3]) @ axes[free])
+
+
+def _polish(pool: Pool, region: Region) -> None:
+    space = region.space
+    for _ in range(POLISHES):
+        score, row, _ = pool.entries[0]
+        columns = np.flatnonzero(np.isinf(space.sizes) & np.isfinite(row) & ~pool.pinned)
+        if not 0 < len(columns) <= MAX_POLISHED:
+            return
+        pool.offer(space.snap(np.nan_to_num(_newton_steps(pool, row, columns, region.spread))))
+        # A hundredth in the log is 1% of the expected gain.
+        if pool.entries[0].score < score + 0.01:
+            return
+
+
+def search(pool: Pool, region: Region, leaders: np.ndarray, rng: np.random.Generator) -> None:
+    """Offer the pool ever better rows. `leaders` are the codes of the best results."""
+    pool.offer(np.vstack([region.sample(RANDOM, rng), mutate(region, leaders, MUTANTS, FIRST_SCALE, rng)]))
+    pool.fill(rng)
+    for scale in SCALES * (1 + EXTRA_PASSES * (pool.refused > MANY_REFUSED)):
+        parents = np.array([entry.row for entry in pool.entries[:PARENTS]])
+        pool.offer(mutate(region, parents, REFINED, scale, rng))
+    _polish(pool, region)

@@ -29,7 +29,7 @@ class History:
         self._space = space
         self._outcomes = goal.outcomes
         self.trials: list[Trial] = []
-        self._table = np.empty((0, len(space) + len(self._outcomes) + 1))
+        self._table = np.empty((0, len(space) + len(self._outcomes) + 2))
         self._keys: list[bytes | None] = []
         self._taken: Counter[bytes | None] = Counter()
 
@@ -50,7 +50,8 @@ class History:
             self._taken[key] += 1
             self._keys[index] = key
             outcomes = [values.get(name, math.nan) for name in self._outcomes]
-            self._table[index] = [*row, *outcomes, _STATE_CODES[trial.state]]
+            last_step = trial.steps[-1][0] if trial.steps else math.nan
+            self._table[index] = [*row, *outcomes, last_step, _STATE_CODES[trial.state]]
         self.trials = list(trials)
 
     @property
@@ -61,7 +62,12 @@ class History:
     @property
     def values(self) -> np.ndarray:
         """The trials' outcomes in the goal's order, NaN where missing, shape (n, outcomes)."""
-        return self._table[: len(self.trials), len(self._space) : -1]
+        return self._table[: len(self.trials), len(self._space) : -2]
+
+    @property
+    def last_steps(self) -> np.ndarray:
+        """The step of each trial's last intermediate score, NaN where it has none, shape (n,)."""
+        return self._table[: len(self.trials), -2]
 
     def having(self, *states: State) -> np.ndarray:
         """Return which trials are in one of these states, shape (n,)."""

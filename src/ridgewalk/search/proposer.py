@@ -1,73 +1,141 @@
-"""The proposer."""
+"""The proposer: a history in, the next setting out."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ridgewalk.goal import Goal
-from ridgewalk.search.acquisition import UCB, log_expected_improvement
-from ridgewalk.search.candidates import Pool, mutate
+from ridgewalk.search import candidates, design
+from ridgewalk.search.acquisition import Acquisition
+from ridgewalk.search.evidence import Evidence
 from ridgewalk.search.history import History
+from ridgewalk.search.pool import Allow, Pool, Terms
+from ridgewalk.search.region import Neighbourhood, Region
+from ridgewalk.search.ucb import RANDOM_STARTS, UCB
 from ridgewalk.space import Space
-from ridgewalk.surrogate.model import Model
-from ridgewalk.trial import State, Trial
+from ridgewalk.surrogate.threads import one_blas_thread
+from ridgewalk.trial import Trial
+
+FEWEST_RESULTS = 3
+# One trial in this many looks over the whole space; the others look near the best result.
+CYCLE = 3
+# A neighbourhood needs this many results, and so many for each parameter, to have a shape.
+NEARBY_FROM, NEARBY_FROM_PER_INPUT = 12, 2
+MAX_NEARBY_INPUTS = 16
+# A neighbourhood whose best offer is less likely than this to be a gain gives its turn to the whole space.
+WORTH_A_TRIAL = 0.1
+# How many trials back to look for a fit to start from.
+LOOKBACK = 32
+DISCRETE_NEARBY = 1
 
 
 class Proposal(NamedTuple):
+    """A setting, and the JSON to keep with its trial as `memo`, from which later fits start."""
+
     params: dict[str, Any]
     memo: Any
 
 
+def _last_thetas(trials: Sequence[Trial], region: Region) -> Mapping[str, Any]:
+    for trial in islice(reversed(trials), LOOKBACK):
+        if isinstance(trial.memo, dict) and isinstance(thetas := trial.memo.get(region.name), dict):
+            return thetas
+    return {}
+
+
 class Proposer:
+    """Chooses settings. A proposal depends on the seed, the trials and its number, and on nothing else."""
+
     def __init__(
         self,
         space: Space,
         goal: Goal,
         *,
         seed: int,
-        allow: Callable[[dict[str, Any]], bool] | None = None,
+        allow: Allow | None = None,
         repeats: bool = False,
         acquisition: UCB | None = None,
     ) -> None:
+        if acquisition is not None and (goal.objective is None or goal.limits):
+            raise ValueError("UCB takes one objective and no limits. Leave acquisition= out to use them.")
         self.space, self.goal, self.seed = space, goal, seed
-        self.allow, self.repeats, self.acquisition = allow, repeats, acquisition
+        self.allow, self.repeats, self._ucb = allow, repeats, acquisition
         self._history = History(space, goal)
 
-    def _inputs(self, rows: np.ndarray) -> np.ndarray:
-        return np.where(np.isnan(rows), np.where(self.space.categorical, -1.0, 0.5), rows)
+    def evidence(self, trials: Sequence[Trial]) -> Evidence:
+        """Return what these trials have to teach."""
+        self._history.update(trials)
+        return Evidence(self._history, self.goal)
 
-    def _search(self, trials: Sequence[Trial], number: int, fixed: Mapping[str, Any]) -> tuple[Pool, Any]:
-        space, history = self.space, self._history
-        history.update(trials)
+    def has_tried(self, row: np.ndarray) -> bool:
+        """Say whether one of the trials last given has these codes."""
+        return self._history.is_taken(row)
+
+    def propose(
+        self, trials: Sequence[Trial], number: int, fixed: Mapping[str, Any] | None = None
+    ) -> Proposal:
+        """Return the setting for trial `number`, keeping any `fixed` values.
+
+        Raises SpaceExhausted where none is left, and ValueError where the rule allows none.
+        """
+        pool, memo = self._search(trials, number, fixed or {}, candidates.PARENTS)
+        return Proposal(pool.entries[0].params, memo or None)
+
+    def promising(self, trials: Sequence[Trial], count: int) -> list[dict[str, Any]]:
+        """Return up to `count` settings that the next trial would be chosen among, best first."""
+        pool, _ = self._search(trials, len(trials), {}, max(count, candidates.PARENTS))
+        return [entry.params for entry in pool.entries[:count]]
+
+    @one_blas_thread()
+    def _search(
+        self, trials: Sequence[Trial], number: int, fixed: Mapping[str, Any], size: int
+    ) -> tuple[Pool, dict[str, Any]]:
+        evidence = self.evidence(trials)
+        terms = Terms(self.space, self._history, self.allow, self.repeats, fixed)
         rng = np.random.default_rng([self.seed, number])
-        done = np.flatnonzero(history.having(State.COMPLETE, State.STOPPED) & np.isfinite(history.values[:, 0]))[-200:]
-        if len(done) < 5:
-            pool = Pool(space, history, self.allow, self.repeats, fixed, lambda rows: rng.random(len(rows)))
-            pool.offer(space.from_uniform(rng.random((20, len(space)))))
-            pool.ensure(rng)
-            return pool, None
-        y = history.values[done, 0] * next(iter(self.goal.signs.values()))
-        start = next((trial.memo for trial in reversed(trials) if trial.memo), None)
-        model = Model.fit(self._inputs(history.rows[done]), space.categorical, y, start)
-        process = model.believing(self._inputs(history.rows[history.having(State.RUNNING, State.FAILED)][-100:]))
+        tried, weight = len(evidence.tried), None
+        if self._ucb is not None:
+            if tried < RANDOM_STARTS:
+                return design.at_random(terms, size, rng), {}
+            weight = self._ucb.weight(tried - RANDOM_STARTS)
+        too_early = tried < design.STARTS or len(evidence.rows) < FEWEST_RESULTS
+        if not evidence.varies or (too_early and self._ucb is None):
+            return design.spread_out(terms, evidence.tried, size, rng), {}
+        memo = {}
+        for region in self._regions(evidence, number):
+            starts = _last_thetas(trials, region)
+            acquisition = Acquisition(region, evidence, starts, noisy=self.repeats, ucb_weight=weight)
+            memo[region.name] = acquisition.thetas
+            pool = Pool(terms, acquisition, size)
+            candidates.search(pool, region, self._leaders(evidence), rng)
+            if acquisition.chance_of_gain(pool.entries[0].row) >= WORTH_A_TRIAL:
+                break
+        return pool, memo
 
-        def score(rows: np.ndarray) -> np.ndarray:
-            return log_expected_improvement(*process.predict(self._inputs(rows)), process.y.min())
+    def _regions(self, evidence: Evidence, number: int) -> Iterator[Region]:
+        """Yield the regions to search, until one has a setting that is worth a trial."""
+        columns = np.flatnonzero(~self.space.categorical & np.isfinite(evidence.rows[0]))
+        # With noise or several objectives, no one result is known to be the best.
+        has_centre = evidence.feasible[0] and evidence.objectives == 1 and not self.repeats
+        enough = len(evidence.rows) >= max(NEARBY_FROM, NEARBY_FROM_PER_INPUT * len(columns))
+        fine = np.isinf(self.space.sizes[columns]).any() or len(columns) >= DISCRETE_NEARBY
+        if (
+            number % CYCLE
+            and has_centre
+            and enough
+            and fine
+            and self._ucb is None
+            and 0 < len(columns) <= MAX_NEARBY_INPUTS
+        ):
+            yield Neighbourhood(self.space, evidence, columns)
+        yield Region(self.space, evidence)
 
-        pool = Pool(space, history, self.allow, self.repeats, fixed, score)
-        best = history.rows[done[np.argsort(y)[:4]]]
-        pool.offer(np.vstack([space.from_uniform(rng.random((200, len(space)))), mutate(space, best, 200, 0.3, rng)]))
-        pool.ensure(rng)
-        for scale in (0.2, 0.05, 0.02):
-            pool.offer(mutate(space, np.array([entry[1] for entry in pool.elite]), 100, scale, rng))
-        return pool, model.thetas
-
-    def propose(self, trials: Sequence[Trial], number: int, fixed: Mapping[str, Any] | None = None) -> Proposal:
-        pool, memo = self._search(trials, number, fixed or {})
-        return Proposal(pool.elite[0][2], memo)
-
-    def promising(self, trials: Sequence[Trial], n: int) -> list[dict[str, Any]]:
-        return [entry[2] for entry in self._search(trials, len(trials), {})[0].elite[:n]]
+    def _leaders(self, evidence: Evidence) -> np.ndarray:
+        """Return the codes of the results to mutate: the best few, or enough to cover a Pareto front."""
+        return evidence.rows[
+            : candidates.PARENTS if evidence.objectives == 1 else max(len(evidence.rows) // 4, 4)
+        ]

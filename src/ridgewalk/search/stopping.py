@@ -1,29 +1,71 @@
-"""When to stop a trial early."""
+"""Early stopping: when a learning curve is not worth following, and where a stopped one would have ended."""
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from ridgewalk.search.history import History
 from ridgewalk.trial import State, Trial
+
+# Only so many complete curves are consulted, so that the cost stays flat.
+MAX_CURVES = 30
+FEWEST_CURVES = 2
+LEADERS = 2
+MARGIN = 0.0
+GRACE = 0.05
+QUANTILE = 0.5
+
+
+def _scores_at(trial: Trial, steps: np.ndarray, sign: float) -> np.ndarray:
+    """Return a trial's signed scores at any steps. After its last, a trial stays where it ended."""
+    own, scores = np.array(trial.steps).T
+    return np.asarray(np.interp(steps, own, sign * scores))
+
+
+def projected_values(history: History, sign: float) -> np.ndarray:
+    """Return a signed final value for each stopped trial: its last score, plus what others gained from there.
+
+    None is better than the median complete trial, since it was stopped for being behind.
+    """
+    complete, stopped = history.having(State.COMPLETE), history.having(State.STOPPED)
+    last, steps = sign * history.values[stopped, 0], history.last_steps[stopped]
+    latest = np.flatnonzero(complete & np.isfinite(history.last_steps))[-MAX_CURVES:]
+    if not len(latest):
+        return np.asarray(last)
+    distinct, inverse = np.unique(np.nan_to_num(steps, nan=np.inf), return_inverse=True)
+    finals = sign * history.values[latest, 0]
+    gains = finals[:, None] - np.array([_scores_at(history.trials[i], distinct, sign) for i in latest])
+    return np.asarray(np.maximum(last + np.median(gains, axis=0)[inverse], np.quantile(finals, QUANTILE)))
 
 
 @dataclass(frozen=True, slots=True)
 class StoppingRule:
+    """The worst signed score with which a trial may go on, from each of some steps. It can be pickled."""
+
     sign: float
-    thresholds: dict[float, float]
+    steps: tuple[float, ...] = ()
+    thresholds: tuple[float, ...] = ()
 
     @classmethod
     def from_trials(cls, trials: Sequence[Trial], sign: float) -> StoppingRule:
-        seen: dict[float, list[float]] = {}
-        for trial in trials:
-            if trial.state is State.COMPLETE:
-                for step, value in trial.steps:
-                    seen.setdefault(step, []).append(sign * value)
-        return cls(sign, {step: float(np.median(values)) for step, values in seen.items() if len(values) >= 3})
+        """Return the rule that these trials' curves give. `sign` makes lower better."""
+        complete = [t for t in trials if t.state is State.COMPLETE and t.steps and t.value is not None]
+        if len(complete) < FEWEST_CURVES:
+            return cls(sign)
+        leaders = sorted(complete, key=lambda trial: sign * (trial.value or 0.0))[:LEADERS]
+        steps = np.unique([step for trial in leaders for step, _ in trial.steps])
+        curves = np.minimum.accumulate([_scores_at(trial, steps, sign) for trial in leaders], axis=1)
+        thresholds = curves.max(axis=0)
+        thresholds += MARGIN * (thresholds - thresholds[-1])
+        thresholds[(steps < GRACE * steps[-1]) | (steps > 0.75 * steps[-1])] = np.inf
+        return cls(sign, tuple(steps.tolist()), tuple(thresholds.tolist()))
 
     def should_stop(self, steps: Sequence[tuple[float, float]]) -> bool:
-        step, value = steps[-1]
-        return step in self.thresholds and self.sign * value > self.thresholds[step]
+        """Say whether a trial with these (step, score) so far should stop."""
+        index = bisect_right(self.steps, steps[-1][0]) - 1
+        threshold = self.thresholds[index] if index >= 0 else np.inf
+        return all(self.sign * score > threshold for _, score in reversed(steps))

@@ -61,7 +61,9 @@ class Ordered(Parameter):
             return False
         nearest = self.decode(self._unit(value))
         # 0.1 + 0.2 is on the grid that holds 0.3.
-        return bool(nearest == value or (isinstance(value, float) and abs(nearest - value) <= 4 * math.ulp(value)))
+        return bool(
+            nearest == value or (isinstance(value, float) and abs(nearest - value) <= 4 * math.ulp(value))
+        )
 
     def encode(self, value: Any) -> float:
         if not is_finite_number(value):

@@ -65,6 +65,8 @@ class Space:
         # For each conditional column, parents first: the codes that each parent must have.
         self.conditions = self._resolve_conditions()
         self.categorical = np.array([isinstance(kind, Choice) for kind in self._kinds])
+        # How many values each parameter has: infinity for a continuous range.
+        self.sizes = np.array([kind.size or math.inf for kind in self._kinds], dtype=float)
 
     def __len__(self) -> int:
         return len(self.names)
@@ -92,7 +94,9 @@ class Space:
 
     def _parent_codes(self, child: str, parent: str, values: list[Any]) -> tuple[int, np.ndarray]:
         if parent not in self.parameters:
-            raise ValueError(f"Parameter {child!r} has a condition on an unknown parent. {self._unknown(parent)}")
+            raise ValueError(
+                f"Parameter {child!r} has a condition on an unknown parent. {self._unknown(parent)}"
+            )
         kind = self.parameters[parent]
         if kind.size is None:
             raise ValueError(
@@ -145,7 +149,10 @@ class Space:
     def encode(self, params: Mapping[str, Any]) -> np.ndarray:
         """Return a setting's codes, shape (d,), with NaN for a value that is absent or has no code."""
         return np.array(
-            [kind.encode(params[name]) if name in params else math.nan for name, kind in self.parameters.items()]
+            [
+                kind.encode(params[name]) if name in params else math.nan
+                for name, kind in self.parameters.items()
+            ]
         )
 
     def decode(self, row: np.ndarray) -> dict[str, Any]:

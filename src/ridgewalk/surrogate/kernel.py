@@ -1,4 +1,8 @@
-"""The covariance of a mixed space: a Matérn 5/2 term plus simple trends, with a prior on each weight."""
+"""The covariance of a mixed space: a Matérn 5/2 term, simple trends and noise.
+
+Its hyperparameters, theta, are logs: a length for each input, then the variance of the Matérn term,
+of each trend in TRENDS, and of the noise. An ordered input spans about [0, 1]; a category is a label.
+"""
 
 from __future__ import annotations
 
@@ -7,29 +11,67 @@ from typing import NamedTuple
 
 import numpy as np
 
-ORDERED_LENGTH = -1.5, 0.7
-CATEGORY_LENGTH = 0.0, 0.7
-MATERN = 0.0, 1.5
-NOISE = -7.0, 3.0
-TRENDS = {
-    "constant": (-2.0, 1.0),
-    "linear": (-2.0, 2.0),
-    "bowl": (-2.0, 2.0),
-    "squares": (-2.0, 2.0),
-    "products": (-3.0, 2.0),
-    "waves": (-3.0, 1.5),
-    "levels": (-1.5, 1.5),
-}
-MAX_PRODUCT_DIMENSIONS = 16
-WAVES = 4
+# Each trend is a group of features whose weights share one variance. A bowl is the sum of the squares.
+TRENDS = "constant", "linear", "bowl", "squares", "products", "waves", "levels"
+# Past this, the products of pairs outnumber the trials that could tell them apart.
+MAX_PRODUCT_INPUTS = 16
+# Cosines of 3 to 6 half periods over an input's range; the quadratic covers the slower ones.
+WAVES = range(3, 7)
 
 
 class Embedding(NamedTuple):
+    """Points as the Matérn term measures them, and as the trends weigh them."""
+
     coordinates: np.ndarray
     features: np.ndarray
 
 
+class Kernel:
+    """What the covariance of the points x, shape (n, d), needs that does not depend on theta."""
+
+    def __init__(self, x: np.ndarray, categorical: np.ndarray) -> None:
+        self.x, self.categorical = x, categorical
+        self.ordered = np.flatnonzero(~categorical)
+        d, p = len(categorical), len(self.ordered)
+        # Only the levels that were seen get a column, so a choice of thousands costs nothing.
+        levels = [(c, level) for c in np.flatnonzero(categorical) for level in sorted(set(x[:, c].tolist()))]
+        self._level_column = np.array([column for column, _ in levels], dtype=int)
+        self._level = np.array([level for _, level in levels])
+        self._pairs = np.nonzero(np.tri(p if p <= MAX_PRODUCT_INPUTS else 0, k=-1))
+        pairs = len(self._pairs[0])
+        widths = [1, p, min(p, 1), p, pairs, p * len(WAVES), len(levels)]
+        self.dense_features = sum(widths[:-1])
+        self.input_of = np.concatenate([self.ordered, self._level_column])
+        self.trend_of = np.repeat(np.arange(len(TRENDS)), widths)
+        self.sum_by_input = (self.input_of[:, None] == np.arange(d)).astype(float)
+        self.sum_by_trend = np.eye(len(TRENDS))[self.trend_of]
+        # So that a trend's variance means the same however many inputs there are.
+        self.trend_scale = 1 / np.maximum([1, p, p, p, pairs, p, d - p], 1)
+        self.points = self.embed(x)
+
+    def embed(self, x: np.ndarray) -> Embedding:
+        """Return the coordinates and features of any points, shape (m, d)."""
+        centred = x[:, self.ordered] - 0.5
+        hot = x[:, self._level_column] == self._level
+        # Legendre polynomials, of mean 0 and variance 1 on [0, 1].
+        linear = centred * math.sqrt(12)
+        squares = (linear * linear - 1) * math.sqrt(1.25)
+        bowl = squares.sum(axis=1, keepdims=True)[:, : len(self.ordered)]
+        products = linear[:, self._pairs[0]] * linear[:, self._pairs[1]]
+        # Chebyshev's recurrence gives cos(kπx) for one call of cos.
+        twice = 2 * np.cos(np.pi * (centred + 0.5))
+        cosines = [np.ones_like(twice), twice / 2]
+        while len(cosines) < WAVES.stop:
+            cosines.append(twice * cosines[-1] - cosines[-2])
+        waves = (cosines[k] * (WAVES.start / k) for k in WAVES)
+        features = [np.ones((len(x), 1)), linear, bowl, squares, products, *waves, hot]
+        # Any two levels are one unit apart.
+        coordinates = [centred, hot * math.sqrt(0.5)]
+        return Embedding(np.concatenate(coordinates, axis=1), np.concatenate(features, axis=1))
+
+
 def matern(squared: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return k = (1 + r + r²/3)·exp(-r) and -6 dk/d(r²), given r², which is overwritten."""
     r = np.sqrt(np.maximum(squared, 0.0, out=squared), out=squared)
     decay = np.exp(-r)
     slope = (1 + r) * decay
@@ -40,95 +82,66 @@ def matern(squared: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return r, slope
 
 
-class Kernel:
-    def __init__(self, x: np.ndarray, categorical: np.ndarray) -> None:
-        self.d = d = len(categorical)
-        self._ordered = np.flatnonzero(~categorical)
-        p = len(self._ordered)
-        levels = [(c, v) for c in np.flatnonzero(categorical) for v in sorted(set(x[:, c].tolist()))]
-        self._level_column = np.array([c for c, _ in levels], dtype=int)
-        self._level_value = np.array([v for _, v in levels])
-        self._categorical = np.flatnonzero(categorical)
-        self._owner = np.concatenate([self._ordered, self._level_column])
-        self._by_parameter = np.eye(d)[self._owner]
-        self._pairs = np.nonzero(np.tri(p, k=-1)) if p <= MAX_PRODUCT_DIMENSIONS else (self._ordered[:0],) * 2
-        widths = [1, p, min(p, 1), p, len(self._pairs[0]), p * WAVES, len(levels)]
-        self._group = np.repeat(np.arange(len(widths)), widths)
-        self._by_trend = np.eye(len(widths))[self._group]
-        self._norm = 1 / np.maximum([1, p, p, p, len(self._pairs[0]), p, d - p], 1)
-        self.points = self.embed(x)
-        lengths = np.where(categorical[:, None], CATEGORY_LENGTH, ORDERED_LENGTH) + [0.5 * math.log(d), 0]
-        self.prior_mean, self.prior_sd = np.vstack([lengths, MATERN, *TRENDS.values(), NOISE]).T
-        self.lowest = np.concatenate([np.full(d, -6.0), np.full(len(widths) + 1, -20.0), [-22.0]])
-        self.highest = np.full(len(self.lowest), 7.0)
-
-    def embed(self, x: np.ndarray) -> Embedding:
-        u = x[:, self._ordered] - 0.5
-        hot = x[:, self._level_column] == self._level_value
-        z = u * math.sqrt(12)
-        squares = (z * z - 1) * math.sqrt(1.25)
-        first = np.cos(np.pi * (u + 0.5))
-        twice = 2 * first
-        waves = [first, twice * first - 1]
-        while len(waves) < WAVES + 2:
-            waves.append(twice * waves[-1] - waves[-2])
-        parts = [np.ones((len(x), 1)), z, squares.sum(axis=1, keepdims=True)[:, : z.shape[1]], squares]
-        parts += [z[:, self._pairs[0]] * z[:, self._pairs[1]], *(w * (3 / k) for k, w in enumerate(waves[2:], 3)), hot]
-        return Embedding(np.concatenate([u, hot * math.sqrt(0.5)], axis=1), np.concatenate(parts, axis=1))
-
-
 class Covariance:
+    """A kernel at one theta. `matrix`, shape (n, n), is that of the kernel's points, noise included."""
+
     def __init__(self, kernel: Kernel, theta: np.ndarray) -> None:
-        self.kernel = kernel
-        d = kernel.d
-        stretch = math.sqrt(5) * np.exp(-theta[:d])
-        variances = np.exp(theta[d:])
-        self.amplitude, self.noise = float(variances[0]), float(variances[-1])
-        self._stretch = stretch[kernel._owner]
-        self._trend_variance = variances[1:-1] * kernel._norm
-        self._weights = self._trend_variance[kernel._group]
-        self._level_norm = 0.5 * float(stretch[kernel._categorical] @ stretch[kernel._categorical])
+        self._kernel = kernel
+        d = len(kernel.categorical)
+        stretch, variances = math.sqrt(5) * np.exp(-theta[:d]), np.exp(theta[d:])
+        self._amplitude, self.noise = float(variances[0]), float(variances[-1])
+        self._trend_variances = variances[1:-1] * kernel.trend_scale
+        self._weights = self._trend_variances[kernel.trend_of]
+        self._weighted = kernel.points.features * self._weights
+        self._category_stretch = stretch[kernel.categorical]
+        self._stretch = stretch[kernel.input_of]
         self._z = kernel.points.coordinates * self._stretch
         self._norms = np.einsum("ij,ij->i", self._z, self._z)
-        self._weighted = kernel.points.features * self._weights
-        self.matrix, self._slope = self._between(self._z, self._norms, kernel.points.features)
+        self.matrix, self._slope = self._against_points(self._z, self._norms, kernel.points.features)
         self.matrix.flat[:: len(self.matrix) + 1] += self.noise
 
-    def _between(self, z: np.ndarray, norms: np.ndarray, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _against_points(
+        self, z: np.ndarray, norms: np.ndarray, features: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         squared = z @ (-2 * self._z.T)
         squared += norms[:, None]
         squared += self._norms
         matrix, slope = matern(squared)
-        matrix *= self.amplitude
+        matrix *= self._amplitude
         matrix += features @ self._weighted.T
         return matrix, slope
 
     def cross(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        coordinates, features = self.kernel.embed(x)
+        """Return the covariance of m new points with the kernel's, (m, n), and their own variance, (m,)."""
+        coordinates, features = self._kernel.embed(x)
         z = coordinates * self._stretch
-        p = len(self.kernel._ordered)
-        norms = np.einsum("ij,ij->i", z[:, :p], z[:, :p]) + self._level_norm
-        dense = len(self._weights) - len(self.kernel._level_column)
+        # An unseen level has no column, but its share of the norm and of the variance is known.
+        ordered, dense = z[:, : len(self._kernel.ordered)], self._kernel.dense_features
+        categories = self._category_stretch
+        norms = np.einsum("ij,ij->i", ordered, ordered) + 0.5 * (categories @ categories)
         variance = features[:, :dense] ** 2 @ self._weights[:dense]
-        variance += self.amplitude + self._trend_variance[-1] * len(self.kernel._categorical)
-        return self._between(z, norms, features)[0], variance
+        variance += self._amplitude + self._trend_variances[-1] * len(categories)
+        return self._against_points(z, norms, features)[0], variance
 
-    def derivatives(self, alpha: np.ndarray, inverse: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        kernel, z, slope = self.kernel, self._z, self._slope
-        features = kernel.points.features
-        a = alpha[:, None]
-        zz = z * z
-        applied = zz * (slope @ a) - 2 * z * (slope @ (z * a)) + slope @ (zz * a)
+    def derivatives(
+        self, y: np.ndarray, alpha: np.ndarray, inverse: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return dK·alpha, (n, t), and tr(K⁻¹ dK), (t,), for each of the t hyperparameters.
+
+        `alpha` is K⁻¹y. No dK is formed: expanding (a - b)² turns all of them into a few matrix products.
+        """
+        kernel, z, slope = self._kernel, self._z, self._slope
+        features, zz, a = kernel.points.features, z * z, alpha[:, None]
         product = inverse * slope
-        traces = 2 * (product.sum(axis=1) @ zz - np.einsum("ij,ij->j", z, product @ z))
-        scale = self.amplitude / 3
-        length_applied, length_traces = applied @ kernel._by_parameter * scale, traces @ kernel._by_parameter * scale
-        trend_applied = (self._weighted * (alpha @ features)) @ kernel._by_trend
-        trend_traces = np.einsum("ij,ij->j", self._weighted, inverse @ features) @ kernel._by_trend
-        noise_applied, noise_trace = self.noise * alpha, self.noise * inverse.trace()
-        matern_applied = y - trend_applied.sum(axis=1) - noise_applied
-        matern_trace = len(y) - trend_traces.sum() - noise_trace
+        by_input = kernel.sum_by_input * (self._amplitude / 3)
+        lengths = (zz * (slope @ a) - 2 * z * (slope @ (z * a)) + slope @ (zz * a)) @ by_input
+        length_traces = 2 * (product.sum(axis=1) @ zz - np.einsum("ij,ij->j", z, product @ z)) @ by_input
+        trends = (self._weighted * (alpha @ features)) @ kernel.sum_by_trend
+        trend_traces = np.einsum("ij,ij->j", self._weighted, inverse @ features) @ kernel.sum_by_trend
+        noise, noise_trace = self.noise * alpha, self.noise * inverse.trace()
+        # The terms add up to K, so the Matérn term is what the others leave.
+        rest, rest_trace = y - trends.sum(axis=1) - noise, len(y) - trend_traces.sum() - noise_trace
         return (
-            np.column_stack([length_applied, matern_applied, trend_applied, noise_applied]),
-            np.concatenate([length_traces, [matern_trace], trend_traces, [noise_trace]]),
+            np.column_stack([lengths, rest, trends, noise]),
+            np.concatenate([length_traces, [rest_trace], trend_traces, [noise_trace]]),
         )

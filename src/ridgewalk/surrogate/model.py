@@ -1,42 +1,93 @@
-"""The model of one outcome."""
+"""The model of one outcome: the likeliest of a few experts, each a warp and a prior."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ridgewalk.surrogate import warp as warps
 from ridgewalk.surrogate.kernel import Kernel
+from ridgewalk.surrogate.prior import Prior
 from ridgewalk.surrogate.process import Process
 from ridgewalk.surrogate.warp import Warp
 
-STEPS = 2
+# Newton steps from the last trial's fit, and from the prior.
+WARM_STEPS, COLD_STEPS = 2, 8
+# The log odds against a warp, for each factor of e in its strength. A strong warp makes much of small
+# differences among the best results, which the likelihood of a search's own trials tends to overrate.
+WARP_DOUBT = 0.3
+OFFSETS = None, 0.5, 0.05
+GENERAL = Prior()
+# A quadratic and little else. Near a smooth optimum it finds the bottom in a few trials.
+QUADRATIC = Prior(
+    matern=(-8.0, 3.0),
+    constant=(-1.0, 2.0),
+    linear=(-1.0, 2.0),
+    bowl=(-1.0, 2.0),
+    squares=(-3.0, 6.0),
+    products=(-3.0, 6.0),
+    waves=(-11.0, 1.5),
+    noise=(-12.0, 2.0),
+)
+NEARBY_LENGTH = -0.6, 0.4
+NOISY = -2.5, 1.5
 
 
-@dataclass(frozen=True)
-class Model:
-    x: np.ndarray
-    categorical: np.ndarray
+class Expert(NamedTuple):
+    """One account of the results: a warp's offset, and a prior."""
+
+    offset: float | None
+    prior: Prior
+
+
+def experts(*, nearby: bool = False, noisy: bool = False) -> list[Expert]:
+    """Return the experts for the whole space or for a neighbourhood, whose axes are already scaled to fit."""
+    general = replace(GENERAL, length=NEARBY_LENGTH) if nearby else GENERAL
+    if noisy:
+        general = replace(general, noise=NOISY)
+    return [*(Expert(offset, general) for offset in OFFSETS), Expert(None, QUADRATIC)]
+
+
+class Model(NamedTuple):
+    """The chosen warp, the process of the warped results, and every expert's theta as JSON."""
+
     warp: Warp
     process: Process
     thetas: list[list[float]]
 
-    @classmethod
-    def fit(cls, x: np.ndarray, categorical: np.ndarray, y: np.ndarray, start: list[list[float]] | None) -> Model:
-        kernel = Kernel(x, categorical)
-        if np.shape(start) != (len(warps.OFFSETS), len(kernel.prior_mean)):
-            start = None
-        fits = []
-        for i, offset in enumerate(warps.OFFSETS):
-            warp = Warp(y, offset)
-            process = Process(kernel, np.array(start[i]) if start else kernel.prior_mean, warp.y)
-            fits.append((warp, process.improved(STEPS if start else 8)))
-        warp, process = min(fits, key=lambda fit: fit[1].loss - fit[0].log_jacobian)
-        return cls(x, categorical, warp, process, [fit[1].theta.round(2).tolist() for fit in fits])
 
-    def believing(self, x: np.ndarray) -> Process:
-        if not len(x):
-            return self.process
-        y = np.concatenate([self.process.y, self.process.predict(x)[0]])
-        return Process(Kernel(np.vstack([self.x, x]), self.categorical), self.process.theta, y)
+def _starts(stored: Any, shape: tuple[int, int]) -> np.ndarray | None:
+    """Return stored thetas, or None where they come from another space or another release."""
+    try:
+        starts = np.array(stored, dtype=float)
+    except (TypeError, ValueError):
+        return None
+    return starts if starts.shape == shape and np.isfinite(starts).all() else None
+
+
+def fit(
+    kernel: Kernel,
+    y: np.ndarray,
+    panel: Sequence[Expert],
+    *,
+    active: float,
+    pessimism: float = 0.0,
+    start: Any = None,
+    steps: int | None = None,
+) -> Model:
+    """Return the model of results y at the kernel's points. `start` is an earlier model's `thetas`."""
+    beliefs = {prior: prior.over(kernel.categorical, active) for prior in {e.prior for e in panel}}
+    starts = _starts(start, (len(panel), len(beliefs[panel[0].prior].mean)))
+    fits = []
+    for index, (offset, prior) in enumerate(panel):
+        warp, belief = Warp(y, offset, pessimism), beliefs[prior]
+        theta = belief.mean if starts is None else np.clip(starts[index], belief.lowest, belief.highest)
+        process = Process(kernel, belief, theta, warp.y)
+        process = process.improved(steps or (COLD_STEPS if starts is None else WARM_STEPS))
+        doubt = -WARP_DOUBT * math.log(offset) if offset else 0.0
+        fits.append((process.loss - warp.log_jacobian + doubt, warp, process))
+    _, warp, process = min(fits, key=lambda entry: entry[0])
+    return Model(warp, process, [entry[2].theta.round(2).tolist() for entry in fits])

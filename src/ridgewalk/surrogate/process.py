@@ -1,4 +1,4 @@
-"""The Gaussian process."""
+"""The Gaussian process: its posterior, and the fit of its hyperparameters."""
 
 from __future__ import annotations
 
@@ -9,51 +9,66 @@ from scipy.linalg.blas import dtrmm
 from scipy.linalg.lapack import dposv, dpotrf, dpotrs, dtrtri
 
 from ridgewalk.surrogate.kernel import Covariance, Kernel
+from ridgewalk.surrogate.prior import Belief
 
+# No hyperparameter moves by more than a factor of e^1.5 at once: the quadratic model holds no further.
 MAX_STEP = 1.5
+# A step that promises less than this, in log posterior, cannot change which point comes next.
 TOLERANCE = 0.05
 
 
 class Process:
-    def __init__(self, kernel: Kernel, theta: np.ndarray, y: np.ndarray) -> None:
-        self.kernel, self.y = kernel, y
+    """A process of mean zero, given the values y, shape (n,), at the kernel's points.
+
+    `loss` is minus the log posterior of theta, up to a constant that depends on n alone.
+    """
+
+    def __init__(self, kernel: Kernel, belief: Belief, theta: np.ndarray, y: np.ndarray) -> None:
+        self.kernel, self.belief, self.y = kernel, belief, y
         while True:
             self.covariance = Covariance(kernel, theta)
             self._chol, failed = dpotrf(self.covariance.matrix.T, lower=True, overwrite_a=True)
             if not failed:
                 break
+            # Points closer than rounding can resolve are noise to the model. Enough noise always factors.
             theta = np.append(theta[:-1], theta[-1] + 2)
         self.theta = theta
         self._alpha = dpotrs(self._chol, y, lower=True)[0]
-        self._standard = (theta - kernel.prior_mean) / kernel.prior_sd
-        self.loss = float(
-            0.5 * (y @ self._alpha + self._standard @ self._standard) + np.log(self._chol.diagonal()).sum()
-        )
+        self._standard = (theta - belief.mean) / belief.sd
+        misfit = y @ self._alpha + self._standard @ self._standard
+        self.loss = float(0.5 * misfit + np.log(self._chol.diagonal()).sum())
 
     @cached_property
     def _root(self) -> np.ndarray:
         return np.asarray(dtrtri(self._chol, lower=True)[0])
 
     def slope_and_curvature(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the gradient of the loss (Rasmussen & Williams, eq. 5.9), and a stand-in for its Hessian.
+
+        The stand-in is the average information (Gilmour et al. 1995). It costs next to nothing beside the
+        gradient and is positive definite, so a step or two does the work of dozens of L-BFGS.
+        """
         root = self._root
-        applied, traces = self.covariance.derivatives(self._alpha, root.T @ root, self.y)
-        gradient = 0.5 * (traces - self._alpha @ applied) + self._standard / self.kernel.prior_sd
+        applied, traces = self.covariance.derivatives(self.y, self._alpha, root.T @ root)
+        gradient = 0.5 * (traces - self._alpha @ applied) + self._standard / self.belief.sd
         whitened = root @ applied
-        return gradient, 0.5 * whitened.T @ whitened + np.diag(self.kernel.prior_sd**-2.0)
+        return gradient, 0.5 * whitened.T @ whitened + np.diag(self.belief.sd**-2.0)
 
     def improved(self, steps: int) -> Process:
+        """Return the process after at most this many Newton steps on theta."""
         best = self
-        low, high = self.kernel.lowest, self.kernel.highest
+        _, _, lowest, highest = self.belief
         for _ in range(steps):
             gradient, curvature = best.slope_and_curvature()
-            pinned = ((best.theta <= low) & (gradient > 0)) | ((best.theta >= high) & (gradient < 0))
+            pinned = np.where(gradient > 0, best.theta <= lowest, best.theta >= highest)
             curvature.flat[:: len(gradient) + 1] += 1e9 * pinned
             step = -dposv(curvature, gradient)[1]
-            if not -0.5 * gradient @ step > TOLERANCE:
+            if not TOLERANCE < -0.5 * gradient @ step < np.inf:
                 break
             step *= min(1.0, MAX_STEP / np.abs(step).max())
-            for fraction in (1.0, 0.3):
-                moved = Process(self.kernel, np.clip(best.theta + fraction * step, low, high), self.y)
+            thetas = (np.clip(best.theta + fraction * step, lowest, highest) for fraction in (1.0, 0.3))
+            for theta in thetas:
+                moved = Process(self.kernel, self.belief, theta, self.y)
                 if moved.loss < best.loss:
                     best = moved
                     break
@@ -62,8 +77,21 @@ class Process:
         return best
 
     def predict(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the mean and standard deviation of the function, without noise, at x, shape (m, d)."""
         cross, prior = self.covariance.cross(x)
         mean = cross @ self._alpha
         whitened = dtrmm(1.0, self._root, cross.T, lower=True, overwrite_b=True)
         variance = prior - np.einsum("ij,ij->j", whitened, whitened)
+        # The difference of two numbers near `prior` has no digits below this.
         return mean, np.sqrt(np.maximum(variance, 1e-14 * prior))
+
+    def mean(self, x: np.ndarray) -> np.ndarray:
+        """Return the mean alone, which is cheaper."""
+        return np.asarray(self.covariance.cross(x)[0] @ self._alpha)
+
+    def believing(self, x: np.ndarray) -> Process:
+        """Return the process as if its mean at x had been observed: the same mean, and less doubt there."""
+        if not len(x):
+            return self
+        kernel = Kernel(np.vstack([self.kernel.x, x]), self.kernel.categorical)
+        return Process(kernel, self.belief, self.theta, np.concatenate([self.y, self.mean(x)]))

@@ -1,39 +1,58 @@
-"""Output warps."""
+"""Output warps: increasing maps under which results look more like a draw from a Gaussian process."""
 
 from __future__ import annotations
 
 import numpy as np
 
-OFFSETS = (None, 1.0, 0.1, 0.01)
-PESSIMISM = 1.0
+# A result worse than the best by more than this many median gaps is simply very bad.
+CEILING = 1e6
 
 
 class Warp:
-    def __init__(self, y: np.ndarray, offset: float | None) -> None:
-        self._offset = offset
-        self._magnitude = float(np.abs(y).max()) or 1.0
-        y = y / self._magnitude
-        self._best = y.min()
-        gaps = np.sort(y - self._best)
-        gaps = gaps[gaps > 0]
-        self._spread = max(gaps[(len(gaps) - 1) // 2], 1e-100) if len(gaps) else 1.0
-        bent, slope = self._bend((y - self._best) / self._spread)
-        self._scale = float(bent.std()) or 1.0
-        self._shift = bent.mean() + PESSIMISM * self._scale
-        self.y = (bent - self._shift) / self._scale
-        self.log_jacobian = float(np.log(slope / self._scale).sum())
+    """Maps results y, shape (n,), to `self.y`: their gap to the best, perhaps logged, at standard deviation 1.
 
-    def _bend(self, gap: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    With an offset the map is log(gap + offset), the gap counted in median gaps. It spreads the good results
+    apart and squeezes the bad. The mean of `self.y` is -pessimism, so a process of mean zero expects
+    untried regions to be that much worse than the trials were.
+    """
+
+    def __init__(self, y: np.ndarray, offset: float | None, pessimism: float) -> None:
+        self._offset = offset
+        self._best = y.min()
+        halves = np.sort(y / 2 - self._best / 2)  # The whole gaps could overflow.
+        halves = halves[halves > 0]
+        self._half_unit = halves[(len(halves) - 1) // 2] if len(halves) else abs(self._best) * 1e-12 or 1e-12
+        gap = self._gap(y)
+        bent = self._bend(gap)
+        self._scale = float(bent.std()) or 1.0
+        self._shift = bent.mean() + pessimism * self._scale
+        self.y = (bent - self._shift) / self._scale
+        # Added to a log likelihood of self.y, it makes those of different warps comparable.
+        self.log_jacobian = -len(y) * np.log(self._scale) - (np.log(gap + offset).sum() if offset else 0.0)
+
+    def _gap(self, y: np.ndarray) -> np.ndarray:
+        with np.errstate(over="ignore"):
+            return np.asarray(np.clip((y / 2 - self._best / 2) / self._half_unit, -CEILING, CEILING))
+
+    def _bend(self, gap: np.ndarray) -> np.ndarray:
         if self._offset is None:
-            return gap, np.ones_like(gap)
-        above = np.maximum(gap, 0) + self._offset
-        return np.log(above / self._offset) + np.minimum(gap, 0) / self._offset, 1 / above
+            return gap
+        # Below the best it goes on as a line, so that every value has an image.
+        return np.asarray(np.log1p(np.maximum(gap, 0) / self._offset) + np.minimum(gap, 0) / self._offset)
 
     def forward(self, y: np.ndarray) -> np.ndarray:
-        return (self._bend((y / self._magnitude - self._best) / self._spread)[0] - self._shift) / self._scale
+        """Return the images of any values. Infinite ones stay infinite."""
+        return np.where(np.isinf(y), y, (self._bend(self._gap(y)) - self._shift) / self._scale)
 
-    def backward(self, z: np.ndarray) -> np.ndarray:
-        gap = z * self._scale + self._shift
-        if self._offset is not None:
-            gap = self._offset * (np.expm1(np.clip(gap, 0, 300)) + np.minimum(gap, 0))
-        return np.asarray((gap * self._spread + self._best) * self._magnitude)
+    def gap(self, z: np.ndarray) -> np.ndarray:
+        """Return how much worse than the best the values behind images z are, in median gaps."""
+        bent = z * self._scale + self._shift
+        if self._offset is None:
+            return np.asarray(bent)
+        top = np.log1p(CEILING / self._offset)
+        return np.asarray(self._offset * (np.expm1(np.clip(bent, 0, top)) + np.minimum(bent, 0)))
+
+    def value(self, gap: np.ndarray) -> np.ndarray:
+        """Return the values, in the results' own units, that lie so many median gaps from the best."""
+        with np.errstate(over="ignore"):
+            return np.asarray(2 * (gap * self._half_unit + self._best / 2))

@@ -1,0 +1,51 @@
+"""The first trials, before there is anything to model: the centre, then settings far from those tried."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ridgewalk.search.pool import Pool, Terms
+from ridgewalk.search.region import model_inputs
+
+STARTS = 5
+# The starts keep to this share of each range, about its middle. Extreme settings mostly give extreme
+# results, which say little about where the best one is.
+INNER_SHARE = 0.45
+# The farthest of a few random settings spreads them evenly; the farthest of many would sit in a corner.
+DRAWS = 32
+# Only the latest trials repel, so that the cost stays flat.
+MAX_REPELLING = 200
+
+
+def spread_out(terms: Terms, tried: np.ndarray, size: int, rng: np.random.Generator) -> Pool:
+    """Return a pool of settings far from the rows already tried."""
+    space = terms.space
+    others = model_inputs(space, tried[-MAX_REPELLING:])
+
+    def clearance(rows: np.ndarray) -> np.ndarray:
+        inputs = model_inputs(space, rows)
+        if not len(others):
+            return np.asarray(-((inputs[:, ~space.categorical] - 0.5) ** 2).sum(axis=1))
+        nearest = np.full(len(rows), np.inf)
+        for other in others:
+            squares = np.where(space.categorical, inputs != other, (inputs - other) ** 2)
+            nearest = np.minimum(nearest, squares.sum(axis=1))
+        return nearest
+
+    uniform = rng.random((DRAWS + size, len(space)))
+    if len(tried) < STARTS:
+        uniform[:, ~space.categorical] = 0.5 + INNER_SHARE * (uniform[:, ~space.categorical] - 0.5)
+    if not len(tried):
+        uniform[0, ~space.categorical] = 0.5
+    pool = Pool(terms, clearance, size)
+    pool.offer(space.from_uniform(uniform))
+    pool.fill(rng)
+    return pool
+
+
+def at_random(terms: Terms, size: int, rng: np.random.Generator) -> Pool:
+    """Return a pool of random settings."""
+    pool = Pool(terms, lambda rows: np.zeros(len(rows)), size)
+    pool.offer(terms.space.from_uniform(rng.random((DRAWS + size, len(terms.space)))))
+    pool.fill(rng)
+    return pool

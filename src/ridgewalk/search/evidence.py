@@ -1,0 +1,87 @@
+"""What a history has to teach: its results in order of merit, its failures and what is still running."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ridgewalk.goal import Goal
+from ridgewalk.search.history import History
+from ridgewalk.search.stopping import projected_values
+from ridgewalk.trial import State
+
+
+def orientation(goal: Goal, outcome: str) -> float:
+    """Return the sign that makes lower better, or for a limited outcome, safer."""
+    return goal.signs.get(outcome) or (-1.0 if goal.bounds(outcome)[1] == np.inf else 1.0)
+
+
+def bounded(count: int, limit: int) -> np.ndarray:
+    """Return which of `count` results, best first, to learn from: the best, and an even sample of the rest.
+
+    Half of `limit` goes to each.
+    """
+    if count <= limit:
+        return np.arange(count)
+    half = limit // 2
+    return np.concatenate([np.arange(half), np.linspace(half, count - 1, limit - half).astype(int)])
+
+
+class Evidence:
+    """Arrays over a history. Outcomes are turned so that lower is better, and objectives come first.
+
+    Attributes
+    ----------
+    rows, values
+        The codes, (n, d), and outcomes, (n, outcomes), of the results, best first. An outcome may be NaN.
+    indices
+        Where each result stands in the history.
+    bounds
+        The low and the high limit of each outcome, (2, outcomes).
+    feasible
+        Which results are complete and within the limits.
+    failed, running, tried
+        The codes of those trials. All but the cancelled ones were tried.
+    """
+
+    def __init__(self, history: History, goal: Goal) -> None:
+        self.objectives = len(goal.directions)
+        signs = np.array([orientation(goal, name) for name in goal.outcomes])
+        self.bounds = np.sort(np.array([goal.bounds(name) for name in goal.outcomes]).T * signs, axis=0)
+        values = history.values * signs
+        complete, stopped = history.having(State.COMPLETE), history.having(State.STOPPED)
+        if stopped.any():
+            values[stopped, 0] = projected_values(history, signs[0])
+        known = np.flatnonzero((complete | stopped) & np.isfinite(values[:, : self.objectives]).all(axis=1))
+        values, excess = values[known], self._excess(values[known])
+        feasible = complete[known] & (excess == 0)
+        order = np.lexsort((~feasible, self._standing(values[:, : self.objectives], feasible), excess))
+        self.indices = known[order]
+        self.rows, self.values, self.feasible = history.rows[self.indices], values[order], feasible[order]
+        self.failed = history.rows[history.having(State.FAILED)]
+        self.running = history.rows[history.having(State.RUNNING)]
+        self.tried = history.rows[~history.having(State.CANCELLED)]
+
+    def _excess(self, values: np.ndarray) -> np.ndarray:
+        """Return how far each result is outside the limits, by its rank for each, so that units drop out."""
+        limited = np.isfinite(self.bounds).any(axis=0)
+        values, (low, high) = values[:, limited], self.bounds[:, limited]
+        with np.errstate(over="ignore"):
+            outside = np.maximum(low - values, values - high)
+        ranks = 1 + outside.argsort(axis=0, kind="stable").argsort(axis=0)
+        return np.asarray(np.where(outside <= 0, 0, ranks).sum(axis=1))
+
+    def _standing(self, objectives: np.ndarray, feasible: np.ndarray) -> np.ndarray:
+        """Return what orders the results: the objective, or with several, the layer of the Pareto front."""
+        if self.objectives == 1:
+            return objectives[:, 0]
+        import moocore
+
+        layers = np.zeros(len(objectives))
+        if feasible.any():
+            layers[feasible] = moocore.pareto_rank(objectives[feasible])
+        return layers
+
+    @property
+    def varies(self) -> bool:
+        """Whether any outcome has taken two values, without which there is nothing to model."""
+        return bool(len(self.values) and (np.fmin.reduce(self.values) < np.fmax.reduce(self.values)).any())

@@ -1,0 +1,122 @@
+"""Where one proposal looks: the whole space, or a neighbourhood of the best result."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ridgewalk.search.evidence import Evidence, bounded
+from ridgewalk.space import Space
+
+# A model of more results than this costs more time than a trial is likely to save.
+MAX_RESULTS = 256
+NEIGHBOURS_PER_INPUT, FEWEST_NEIGHBOURS = 6, 12
+# No axis of a neighbourhood has less than this share of the mean variance, or it could never widen again.
+THINNEST = 1e-3
+TRUST = 30.0
+GRID_FLOOR = 0.3
+MISMATCH = 2.0
+RESELECT = 1
+
+
+def model_inputs(space: Space, rows: np.ndarray) -> np.ndarray:
+    """Return rows of codes as a kernel takes them. An inactive number is mid-range, a choice a level of its own."""
+    return np.where(np.isnan(rows), np.where(space.categorical, -1.0, 0.5), rows)
+
+
+def mean_active(rows: np.ndarray) -> float:
+    """Return how many parameters these settings have on average."""
+    return float(np.isfinite(rows).sum() / len(rows))
+
+
+class Region:
+    """The whole space. `results` says which of the evidence's results its models learn from."""
+
+    name = "whole"
+
+    def __init__(self, space: Space, evidence: Evidence) -> None:
+        self.space = space
+        self.results = bounded(len(evidence.rows), MAX_RESULTS)
+        # The size of a long step along each parameter.
+        self.spread = np.ones(len(space))
+
+    def inputs(self, rows: np.ndarray) -> np.ndarray:
+        """Return rows of codes as this region's models take them."""
+        return model_inputs(self.space, rows)
+
+    def among(self, rows: np.ndarray) -> np.ndarray:
+        """Return those of some failed or running settings that bear on this region."""
+        return rows[-MAX_RESULTS // 2 :]
+
+    def sample(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Return random rows of codes."""
+        return self.space.from_uniform(rng.random((count, len(self.space))))
+
+    def penalty(self, inputs: np.ndarray) -> np.ndarray | float:
+        """Return what is taken off the log acquisition for straying from the region."""
+        return 0.0
+
+
+class Neighbourhood(Region):
+    """The results nearest the best, in axes that follow the good ones among them.
+
+    One process cannot be both smooth enough for the whole space and fine enough for the floor of a narrow
+    valley. Here the valley is turned and stretched to fill the unit cube, much as CMA-ES would do.
+    """
+
+    name = "nearby"
+
+    def __init__(self, space: Space, evidence: Evidence, columns: np.ndarray) -> None:
+        super().__init__(space, evidence)
+        self._columns = columns
+        self._best = evidence.rows[0]
+        self._centre = model_inputs(space, self._best)
+        self._grid_steps = GRID_FLOOR / space.sizes[columns]
+        size = max(NEIGHBOURS_PER_INPUT * len(columns), FEWEST_NEIGHBOURS)
+        self._fit_axes(evidence.rows[:size])
+        for _ in range(RESELECT):
+            distances = self._distances(evidence.rows)
+            self.results = np.sort(np.argsort(distances, kind="stable")[:size])
+            self._fit_axes(evidence.rows[self.results])
+        self._reach = self._distances(evidence.rows[self.results]).max()
+
+    def _offsets(self, rows: np.ndarray) -> np.ndarray:
+        return np.asarray((model_inputs(self.space, rows) - self._centre)[:, self._columns])
+
+    def _fit_axes(self, rows: np.ndarray) -> None:
+        """Take the axes from these results, best first, giving the better ones more weight."""
+        offsets = self._offsets(rows)
+        weights = math.log(len(rows) + 0.5) - np.log(np.arange(1, len(rows) + 1))
+        covariance = (offsets.T * (weights / weights.sum())) @ offsets + np.diag(self._grid_steps**2)
+        variances, directions = np.linalg.eigh(covariance)
+        # The unit interval has variance 1/12. Steps below 1e-14 would be lost in a code's rounding.
+        widths = np.sqrt(12 * np.maximum(variances, THINNEST * variances.mean() + 1e-28))
+        self._into, self._out_of = directions / widths, (directions * widths).T
+        self.spread[self._columns] = np.sqrt((self._out_of**2).sum(axis=0))
+
+    def _squared_radius(self, inputs: np.ndarray) -> np.ndarray:
+        """Return the squared distance from the best, which is 1 for a typical neighbour."""
+        return np.asarray(12 * np.mean((inputs[:, self._columns] - 0.5) ** 2, axis=1))
+
+    def _distances(self, rows: np.ndarray) -> np.ndarray:
+        inputs = self.inputs(rows)
+        other_levels = (inputs != self._centre)[:, self.space.categorical].sum(axis=1)
+        return np.asarray(self._squared_radius(inputs) + MISMATCH * other_levels / len(self._columns))
+
+    def inputs(self, rows: np.ndarray) -> np.ndarray:
+        inputs = model_inputs(self.space, rows)
+        inputs[:, self._columns] = (inputs - self._centre)[:, self._columns] @ self._into + 0.5
+        return inputs
+
+    def among(self, rows: np.ndarray) -> np.ndarray:
+        return super().among(rows[self._distances(rows) <= max(self._reach, 4.0)])
+
+    def sample(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        rows = np.where(np.isnan(self._best), super().sample(1, rng), self._best).repeat(count, axis=0)
+        steps = rng.standard_normal((count, len(self._columns))) * rng.random((count, 1)) / math.sqrt(12)
+        rows[:, self._columns] += steps @ self._out_of
+        return self.space.snap(rows)
+
+    def penalty(self, inputs: np.ndarray) -> np.ndarray:
+        return np.asarray(TRUST * np.maximum(self._squared_radius(inputs) - 1, 0) ** 2)

@@ -1,0 +1,73 @@
+"""Where trials fail: a Gaussian process classifier that allows for stray failures."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from scipy.linalg.lapack import dpotrf, dtrtri
+from scipy.special import log_ndtr
+
+from ridgewalk.surrogate.kernel import Covariance, Kernel
+from ridgewalk.surrogate.prior import Prior
+
+# A few labels cannot fit hyperparameters, so these are used at their means: mostly a plane, somewhat bent.
+SHAPE = Prior(
+    length=(-0.3, 1.0), matern=(-0.7, 1.0), constant=(-0.7, 1.0), linear=(0.0, 1.0), waves=(-9.0, 1.0),
+    levels=(-1.0, 1.0), noise=(-9.0, 1.0),
+)  # fmt: skip
+# The latent function's prior mean: most settings work.
+OPTIMISM = 0.5
+# The rate of stray failures is learned as if these strays and other trials had been seen before.
+PRIOR_STRAYS, PRIOR_TRIALS = 0.5, 10.0
+SWEEPS, DAMPING = 15, 0.5
+
+
+class Classifier:
+    """A setting works where a latent process is positive, but for strays, which can fail anywhere.
+
+    It is fitted by expectation propagation (Rasmussen & Williams, section 3.6), with all sites updated at
+    once. Laplace's approximation would be simpler, but is far too unsure beside a sharp boundary.
+    """
+
+    def __init__(self, kernel: Kernel, worked: np.ndarray, active: float) -> None:
+        self._covariance = Covariance(kernel, SHAPE.over(kernel.categorical, active).mean)
+        sign = np.where(worked, 1.0, -1.0)
+        precision, pull = np.zeros(len(sign)), np.zeros(len(sign))
+        stray = PRIOR_STRAYS / PRIOR_TRIALS
+        mean, variance = self._condition(precision, pull)
+        for _ in range(SWEEPS):
+            # What the other labels say of each point.
+            cavity_variance = variance / np.maximum(1 - variance * precision, 1e-9)
+            cavity_mean = cavity_variance * (mean / variance - pull)
+            sd = np.sqrt(cavity_variance)
+            z = sign * (cavity_mean + OPTIMISM) / sd
+            floor = np.where(worked, -np.inf, math.log(stray / (1 - stray)))
+            log_chance = np.logaddexp(log_ndtr(z), floor)
+            ratio = np.exp(-0.5 * z * z - log_chance) / math.sqrt(2 * math.pi)
+            # A likely stray would widen the posterior, which a Gaussian site cannot do.
+            shrink = np.clip(ratio * (ratio + z), 0, 0.999)
+            target = shrink / (1 - shrink) / cavity_variance
+            pull += DAMPING * (target * cavity_mean + sign * ratio / sd / (1 - shrink) - pull)
+            precision += DAMPING * (target - precision)
+            mean, variance = self._condition(precision, pull)
+            strays = np.exp(floor + log_ndtr(-z) - log_chance - math.log(1 / (1 - stray))).sum()
+            stray = (strays + PRIOR_STRAYS) / (strays + worked.sum() + PRIOR_TRIALS)
+
+    def _condition(self, precision: np.ndarray, pull: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Take in the sites, and return the latent mean and variance at the points (eq. 3.68)."""
+        matrix, root = self._covariance.matrix, np.sqrt(precision)
+        chol = dpotrf(np.eye(len(root)) + root[:, None] * matrix * root, lower=True)[0]
+        self._whiten = dtrtri(chol, lower=True)[0] * root
+        self._weights = pull - self._whiten.T @ (self._whiten @ (matrix @ pull))
+        return self._latent(matrix, matrix.diagonal())
+
+    def _latent(self, cross: np.ndarray, prior: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        whitened = cross @ self._whiten.T
+        variance = prior - np.einsum("ij,ij->i", whitened, whitened)
+        return cross @ self._weights, np.maximum(variance, 1e-9 * prior)
+
+    def log_chance(self, x: np.ndarray) -> np.ndarray:
+        """Return the log probability that each point, shape (m, d), lies outside the failing regions."""
+        mean, variance = self._latent(*self._covariance.cross(x))
+        return np.asarray(log_ndtr((mean + OPTIMISM) / np.sqrt(variance)))
