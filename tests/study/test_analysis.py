@@ -1,0 +1,116 @@
+import math
+
+import numpy as np
+import pytest
+
+import ridgewalk as rw
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+SQUARE = {"x": rw.Real(0, 1), "y": rw.Real(0, 1)}
+
+
+def sampled(objective, space, count, direction="minimize", seed=0, **options):
+    """Return a study of random points of the unit cube."""
+    study = rw.Study(space, direction=direction, **options)
+    for point in np.random.default_rng(seed).random((count, len(space))):
+        params = dict(zip(space, point, strict=True))
+        study.add(params, objective(params))
+    return study
+
+
+def bowl(params):
+    return (params["x"] - 0.3) ** 2 + (params["y"] - 0.7) ** 2
+
+
+def test_importance_matches_the_total_effects_of_ishigami():
+    def ishigami(params):
+        a, b, c, _ = (math.pi * (2 * value - 1) for value in params.values())
+        return math.sin(a) * (1 + 0.1 * c**4) + 7 * math.sin(b) ** 2
+
+    shares = sampled(ishigami, dict.fromkeys("abcd", rw.Real(0, 1)), 150).importance()
+
+    assert shares == pytest.approx({"a": 0.448, "b": 0.356, "c": 0.196, "d": 0}, abs=0.06)
+    assert list(shares) == list("abcd")
+    assert sum(shares.values()) == pytest.approx(1)
+
+
+def test_importance_and_predict_take_a_limited_outcome():
+    study = sampled(
+        lambda p: {"a": p["x"], "b": 5 * p["y"]}, SQUARE, 20, {"a": "maximize"}, limits={"b": (1, None)}
+    )
+
+    assert study.importance("b")["y"] > 0.99
+    assert study.predict([{"x": 0.2, "y": 0.6}], "b").mean == pytest.approx([3], abs=0.01)
+    with pytest.raises(ValueError, match=r"\['a', 'b'\]"):
+        study.importance("c")
+
+
+def test_recommend_beats_luck_and_its_interval_holds_the_truth():
+    rng = np.random.default_rng(0)
+    held, regrets = [], []
+    for seed in range(20):
+        study = sampled(lambda p: rng.normal(80 - 50 * bowl(p), 3), SQUARE, 50, "maximize", seed)
+        pick = study.recommend()
+        held.append(pick.low <= 80 - 50 * bowl(pick.params) <= pick.high)
+        regrets.append([bowl(pick.params), bowl(study.best.params)])
+        assert pick.high - pick.low < 8  # One measurement's interval is 12 wide.
+
+    ours, luckiest = np.mean(regrets, axis=0)
+    assert ours < luckiest / 2
+    assert np.mean(held) >= 0.85
+
+
+def test_recommend_stays_within_the_limits():
+    study = sampled(
+        lambda p: {"a": p["x"], "b": p["x"]}, SQUARE, 20, {"a": "minimize"}, limits={"b": (0.5, 1)}
+    )
+
+    assert study.recommend().params == study.best.params
+
+
+@pytest.mark.parametrize("question", ["recommend", "importance"])
+def test_too_few_results_are_named(question):
+    with pytest.raises(rw.NoResult, match="needs 3 results"):
+        getattr(sampled(bowl, SQUARE, 2), question)()
+
+
+def test_constant_results_have_a_pick_and_no_importance():
+    study = sampled(lambda p: 4.0, SQUARE, 12)
+
+    assert study.recommend().mean == pytest.approx(4)
+    with pytest.raises(rw.NoResult, match="the same"):
+        study.importance()
+
+
+def test_advice_goes_on_early_and_stops_on_a_solved_bowl():
+    study = rw.minimize(bowl, SQUARE, trials=7, seed=0)
+    assert study.advice().keep_going
+
+    study.optimize(bowl, trials=40)
+    assert not study.advice().keep_going
+    assert study.advice().at_bounds == {}
+
+
+def test_advice_names_the_bound_that_hides_the_optimum():
+    space = {"x": rw.Real(0.5, 1), "y": rw.Real(0, 1), "unused": rw.Real(0, 1)}
+
+    advice = rw.minimize(bowl, space, trials=25, seed=0).advice()
+
+    assert advice.at_bounds == {"x": "low"}
+    assert "the low end of x" in str(advice)
+
+
+def test_advice_stops_when_every_setting_was_tried():
+    assert not rw.minimize(lambda p: p["x"], {"x": range(4)}, trials=4).advice().keep_going
+
+
+def test_advice_on_several_objectives_follows_the_front():
+    study = rw.Study({"x": rw.Real(0, 9)}, direction={"a": "minimize", "b": "minimize"})
+    for x in np.linspace(0, 1, 15):
+        study.add({"x": x}, {"a": x, "b": 1 - x})
+    assert study.advice().keep_going
+
+    for x in np.linspace(2, 9, 15):
+        study.add({"x": x}, {"a": x, "b": x})
+    assert not study.advice().keep_going
