@@ -184,6 +184,16 @@ def test_constraints_are_followed():
     assert run(objective, 25).best_value < 2.3**2 + 0.3
 
 
+def test_a_constraint_that_is_set_only_when_broken_counts_as_met_elsewhere():
+    def objective(trial):
+        loss = bowl(trial)
+        if trial.params["x"] > 3:
+            trial.set_constraint("too large", 1)
+        return loss
+
+    assert run(objective, 25).best_value < 0.02
+
+
 def test_an_enqueued_part_is_kept_and_the_rest_fits_it():
     def objective(trial):
         return (trial.suggest_float("y", 0, 1) - trial.suggest_float("x", 0, 1)) ** 2
@@ -194,10 +204,12 @@ def test_an_enqueued_part_is_kept_and_the_rest_fits_it():
     assert study.trials[-1].params == {"x": 0.9, "y": pytest.approx(0.9, abs=0.15)}
 
 
+@pytest.mark.filterwarnings("ignore:Choices for a categorical")
 def test_odd_distributions():
     def objective(trial):
         assert 0 <= trial.suggest_int("seed", 0, 2**63 - 1) < 2**63
         trial.suggest_categorical("mixed", [1, True, 1.0, None, math.nan, "1"])
+        trial.suggest_categorical("lists", [[32], [32, 32]])
         trial.suggest_categorical("twice", [8, 8, 16])
         return trial.suggest_float("x", 0, 1, step=0.1)
 

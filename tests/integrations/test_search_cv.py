@@ -21,6 +21,7 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import ridgewalk as rw
+from ridgewalk.integrations import search_cv
 from ridgewalk.integrations.grids import Grids
 
 IRIS = load_iris(return_X_y=True)
@@ -28,6 +29,14 @@ DIABETES = load_diabetes(return_X_y=True)
 WEIGHTS = np.random.default_rng(0).random(len(DIABETES[1]))
 GROUPS = np.arange(len(WEIGHTS)) % 7
 ALPHAS = {"alpha": [0.01, 0.1, 1.0]}
+
+
+@pytest.fixture(params=["at once", "one by one"])
+def either_way(request, monkeypatch):
+    """A small grid is scored in one batch. A large one is joined from many, and must come out the same."""
+    if request.param == "one by one":
+        ask = search_cv._ask
+        monkeypatch.setattr(search_cv, "_ask", lambda study, count: ask(study, min(count, 1)))
 
 
 def assert_equals_grid_search(estimator, grid, data, fit_params=None, **options):
@@ -55,7 +64,7 @@ def assert_equals_grid_search(estimator, grid, data, fit_params=None, **options)
     return ours, theirs
 
 
-def test_a_plain_grid():
+def test_a_plain_grid(either_way):
     ours, theirs = assert_equals_grid_search(Ridge(), ALPHAS, DIABETES, return_train_score=True)
     assert ours.best_params_ == theirs.best_params_ == ours.study_.best.params
     assert ours.study_.best.number == ours.best_index_
@@ -63,7 +72,7 @@ def test_a_plain_grid():
     assert_array_equal(ours.predict(DIABETES[0]), theirs.predict(DIABETES[0]))
 
 
-def test_a_list_of_dicts_with_estimators_as_values():
+def test_a_list_of_dicts_with_estimators_as_values(either_way):
     pipeline = Pipeline([("scale", StandardScaler()), ("model", SVC())])
     grid = [
         {"model": [SVC()], "model__C": np.array([0.1, 1]), "model__kernel": ("linear", "rbf")},
@@ -90,7 +99,7 @@ def test_a_repeated_value_is_tried_once():
 
 @pytest.mark.parametrize("refit", ["r2", "mae", False, lambda results: 0])
 @pytest.mark.parametrize("function", [False, True])
-def test_several_scorers(refit, function):
+def test_several_scorers(refit, function, either_way):
     def both(model, X, y):
         return {"mae": -np.abs(model.predict(X) - y).mean(), "r2": model.score(X, y)}
 
@@ -104,7 +113,8 @@ def test_several_scorers(refit, function):
 
 @pytest.mark.filterwarnings("ignore:Scoring failed", "ignore:One or more of the test scores")
 @pytest.mark.parametrize("bad", ALPHAS["alpha"])
-def test_a_function_of_several_scores_may_raise_for_any_candidate(bad):
+@pytest.mark.parametrize("either_way", ["one by one"], indirect=True)  # GridSearchCV itself cannot do this.
+def test_a_function_of_several_scores_may_raise_for_any_candidate(bad, either_way):
     def both(model, X, y):
         return {"r2": model.score(X, y), "gap": 1 / (model.alpha - bad)}
 
@@ -132,12 +142,32 @@ def test_metadata_routing():
 
 @pytest.mark.filterwarnings("ignore:One or more of the test scores")
 @pytest.mark.parametrize("error_score", [np.nan, -5.0])
-def test_failed_fits_get_the_error_score(error_score):
+def test_failed_fits_get_the_error_score(error_score, either_way):
     grid = {"alpha": [-2.0, -1.0, 0.1, 1.0]}
     with pytest.warns(FitFailedWarning) as caught:
         ours, _ = assert_equals_grid_search(Ridge(), grid, DIABETES, error_score=error_score, cv=2)
-    assert "2 of 4 candidates" in str(caught[-1].message) and "'alpha'" in str(caught[-1].message)
-    assert sum(trial.state == "failed" for trial in ours.study_.trials) == 2
+    assert "'alpha'" in str([w for w in caught if w.category is FitFailedWarning][-1].message)
+    lowest = sorted(ours.study_.trials, key=lambda trial: trial.params["alpha"])[:2]
+    assert all(trial.state == "failed" or trial.value == error_score for trial in lowest)
+
+
+def test_a_failed_candidate_keeps_its_error_in_the_study():
+    with pytest.warns(FitFailedWarning, match=r"failed for \d of 6 candidates"):
+        search = rw.SearchCV(Ridge(), {"alpha": rw.Real(-1, 1)}, n_trials=6, cv=2, random_state=0)
+        trials = search.fit(*DIABETES).study_.trials
+    assert all(("'alpha' parameter" in (t.error or "")) == (t.params["alpha"] < 0) for t in trials)
+
+
+def test_an_interrupted_search_keeps_its_scores():
+    def scorer(model, X, y):
+        if len(search.study_.trials) == 4:
+            raise KeyboardInterrupt
+        return model.score(X, y)
+
+    search = rw.SearchCV(Ridge(), {"alpha": rw.Real(0, 1)}, scoring=scorer, cv=2)
+    with pytest.raises(KeyboardInterrupt):
+        search.fit(*DIABETES)
+    assert len(search.study_.top(9)) == 3
 
 
 def test_a_precomputed_kernel_and_a_model_without_targets():
@@ -214,10 +244,21 @@ def test_every_candidate_sees_the_same_shuffled_folds():
     assert np.ptp(search.cv_results_["split0_test_score"]) < 1e-12
 
 
-def test_jobs_beyond_the_folds_score_candidates_together():
+@pytest.mark.parametrize(("jobs", "folds", "together"), [(1, 5, 1), (2, 3, 1), (4, 5, 2), (8, 2, 3)])
+def test_candidates_run_together_only_where_jobs_would_stand_idle(jobs, folds, together):
+    def running(model, X, y):
+        return sum(trial.state == "running" for trial in search.study_.trials)
 
+    search = rw.SearchCV(Ridge(), {"alpha": rw.Real(0, 1)}, 6, scoring=running, cv=folds, n_jobs=jobs)
     with parallel_config(backend="threading"):
-        assert_equals_grid_search(Ridge(), ALPHAS, DIABETES, cv=2, n_jobs=4)
+        assert search.fit(*DIABETES).cv_results_["mean_test_score"].tolist() == [together] * 6
+
+
+def test_worker_processes_give_the_same_search():
+    options = {"n_trials": 7, "cv": 2, "random_state": 0}
+    searches = [rw.SearchCV(Ridge(), {"alpha": rw.Real(0, 1)}, n_jobs=n, **options) for n in (1, 2)]
+    alone, together = (search.fit(*DIABETES).cv_results_["mean_test_score"] for search in searches)
+    assert_allclose(alone, together, rtol=1e-6)
 
 
 def test_clone_pipeline_and_nested_cross_validation():

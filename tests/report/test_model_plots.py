@@ -64,6 +64,18 @@ def test_dates_lie_where_they_belong():
     assert line(ax, "fit").get_xdata()[-1] == np.datetime64("2024-02-09")
 
 
+def test_a_column_that_spans_decades_gets_a_log_axis():
+    doses = np.logspace(-3, 2, 40)[:, None]
+    ax = rw.plot.fit(rw.BasisRegressor(rw.Functions([np.log])).fit(doses, Y), doses, Y)
+    assert ax.get_xscale() == "log" and np.sum(line(ax, "fit").get_xdata() < 0.01) > 100
+    assert rw.plot.fit(rw.BasisRegressor().fit(X + 3.001, Y)).get_xscale() == "linear"
+
+
+def test_a_fit_through_every_point_has_no_band():
+    ax = rw.plot.fit(rw.BasisRegressor().fit(X[:2], Y[:2]), X[:2], Y[:2])
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == ["data", "fit"]
+
+
 def test_effects_come_largest_first_on_one_scale():
     panels = rw.plot.effects(rw.BasisRegressor().fit(TABLE, YIELD))
     panels[0].figure.draw_without_rendering()

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 import zlib
+from collections import deque
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 from optuna import Study
@@ -35,7 +35,7 @@ def _to_trial(frozen: FrozenTrial, plan: Mapping[str, Any]) -> Trial:
     steps = tuple(sorted(frozen.intermediate_values.items()))
     pruned = frozen.state is TrialState.PRUNED
     scores = [steps[-1][1]] if pruned and steps else frozen.values or []
-    # An infinite margin has no size to model, and an infinite breach is as good as a failure.
+    # An infinite margin has no size to model and counts as unset. An infinite breach is a failure.
     constraints = {f"constraint {key}": v for key, v in frozen.constraints.items() if v != -math.inf}
     values = {f"objective {i}": score for i, score in enumerate(scores)} | constraints
     # A program that prunes without a report is refusing the setting.
@@ -54,8 +54,10 @@ def _to_trial(frozen: FrozenTrial, plan: Mapping[str, Any]) -> Trial:
 class _Search:
     """The proposer for one guess at the space, with the trials as that space sees them."""
 
-    def __init__(self, parameters: dict[str, Parameter], goal: Goal, seed: int, repeats: bool) -> None:
-        self.parameters, self.goal = parameters, goal
+    def __init__(
+        self, parameters: dict[str, Parameter], goal: Goal, unset: dict[str, float], seed: int, repeats: bool
+    ) -> None:
+        self.parameters, self.goal, self._unset = parameters, goal, unset
         self._space = Space(parameters)
         self._proposers = [Proposer(self._space, goal, seed=seed, repeats=r) for r in (repeats, True)]
         self._memos: dict[int, Any] = {}
@@ -72,7 +74,7 @@ class _Search:
         return proposal.params
 
     def _view(self, trial: Trial) -> Trial:
-        """Return the trial with its memo and its active parameters, the same object each time."""
+        """Return the trial with its memo, active parameters and every constraint, the same object each time."""
         seen = self._seen.get(trial.number)
         if seen is None or seen[0] is not trial:
             params = trial.params
@@ -83,10 +85,9 @@ class _Search:
                     for n, on in zip(self._space.names, active, strict=True)
                     if on and n in params
                 }
-            seen = self._seen[trial.number] = (
-                trial,
-                replace(trial, params=params, memo=self._memos.get(trial.number)),
-            )
+            values = trial.values and self._unset | trial.values
+            fields = {"params": params, "values": values, "memo": self._memos.get(trial.number)}
+            seen = self._seen[trial.number] = trial, trial.changed(fields)
         return seen[1]
 
 
@@ -105,11 +106,12 @@ class Planner:
             )
         self._study, self._seed, self._repeats = study, seed, repeats
         self._directions = {f"objective {i}": d.name.lower() for i, d in enumerate(study.directions)}
-        self._limits: dict[str, tuple[float | None, float | None]] = {}
+        # To Optuna a constraint that a trial did not set is met. This is the margin that stands in for it.
+        self._unset: dict[str, float] = {}
         self._space = LearnedSpace()
         self._finished: dict[int, Trial] = {}
         self._plans: dict[int, dict[str, Any]] = {}
-        self._searches: list[_Search] = []
+        self._searches: deque[_Search] = deque(maxlen=_SEARCHES_KEPT)
 
     def serves(self, study: Study) -> bool:
         """Say whether this is the planner's study. Names alone repeat between storages."""
@@ -157,18 +159,18 @@ class Planner:
                 if frozen.state.is_finished():
                     self._finished[frozen.number] = trial
                     self._plans.pop(frozen.number, None)
-                    self._limits |= {key: (None, 0.0) for key in trial.values if key not in self._directions}
+                    for key in sorted(trial.values.keys() - self._directions.keys()):
+                        self._unset.setdefault(key, -abs(trial.values[key]))
                 elif not trial.params:
                     continue
             trials.append(trial)
         return trials
 
     def _search(self, parameters: dict[str, Parameter]) -> _Search:
-        goal = Goal(self._directions, dict(self._limits))
+        goal = Goal(self._directions, dict.fromkeys(self._unset, (None, 0.0)))
         for search in self._searches:
             if (search.parameters, search.goal) == (parameters, goal):
                 return search
-        self._searches = [_Search(parameters, goal, self._seed, self._repeats), *self._searches][
-            :_SEARCHES_KEPT
-        ]
-        return self._searches[0]
+        search = _Search(parameters, goal, dict(self._unset), self._seed, self._repeats)
+        self._searches.appendleft(search)
+        return search

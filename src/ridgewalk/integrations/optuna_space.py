@@ -26,12 +26,21 @@ _Branches = dict[frozenset[str], dict[str, list[Any]]]
 def to_parameter(name: str, distribution: BaseDistribution) -> Parameter:
     """Return the parameter that has the distribution's values."""
     if isinstance(distribution, CategoricalDistribution):
+        # Optuna stores the first of equal choices, so it cannot tell 1 from True.
         choices = distribution.choices
-        return as_parameter(name, [value for i, value in enumerate(choices) if choices.index(value) == i])
+        try:
+            return _listed(name, *dict.fromkeys(choices))
+        except TypeError:  # Lists as choices, which Optuna takes with a warning.
+            return as_parameter(name, [value for i, value in enumerate(choices) if choices.index(value) == i])
     if not isinstance(distribution, FloatDistribution | IntDistribution):
         raise TypeError(f"Parameter {name!r} has the unknown kind of distribution {distribution!r}.")
     kind = Int if isinstance(distribution, IntDistribution) else Real
     return _range(kind, distribution.low, distribution.high, distribution.log, distribution.step)
+
+
+@lru_cache(maxsize=4096, typed=True)
+def _listed(name: str, *choices: Any) -> Parameter:
+    return as_parameter(name, list(choices))
 
 
 @lru_cache(maxsize=4096)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+import math
 import re
 import time
 import warnings
@@ -23,8 +25,13 @@ from sklearn.utils.validation import check_is_fitted
 from ridgewalk.errors import SpaceExhausted
 from ridgewalk.integrations.cv_results import Row, join_rows, metrics, split_rows
 from ridgewalk.integrations.grids import Grids
+from ridgewalk.space import Space
 from ridgewalk.study import Study
 from ridgewalk.trial import Trial
+
+# Candidates of one batch learn nothing from each other, so a batch is the smallest that keeps this share
+# of the jobs at work.
+_BUSY_SHARE = 0.75
 
 
 def _refitted_has(name: str) -> Callable[[SearchCV], bool]:
@@ -63,7 +70,7 @@ class SearchCV(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         As in GridSearchCV. Of several scorers, the search follows the one that `refit` names, or else the
         first.
     n_jobs
-        Folds run side by side. With at least twice as many jobs as folds, candidates do too.
+        Folds run side by side, and so do a few candidates where jobs would otherwise stand idle.
     cv, verbose, pre_dispatch, error_score, return_train_score
         As in GridSearchCV. Every candidate sees the same folds.
     random_state
@@ -191,8 +198,10 @@ class SearchCV(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         seed = self.random_state
         seed = int(seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31))
         grids = Grids(self.param_grid if self.space is None else self.space, seed)
-        study = Study(grids.space, direction="maximize", seed=seed)
-        batch_size = max(1, effective_n_jobs(self.n_jobs) // len(folds))
+        # Set now, so that an interrupted search still holds its scores.
+        study = self.study_ = Study(grids.space, direction="maximize", seed=seed)
+        whole_grid = Space(grids.space).enumerate(self.n_trials) is not None
+        batch_size = self.n_trials if whole_grid else _batch_size(effective_n_jobs(self.n_jobs), len(folds))
         candidates: list[dict[str, Any]] = []
         rows: list[Row | None] = []
         failures = []
@@ -202,11 +211,11 @@ class SearchCV(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
             if isinstance(scored, str):
                 failures.append(scored)
             for index, trial in enumerate(trials):
-                rows.append(None if isinstance(scored, str) else scored[index])
-                self._tell(study, trial, batch[index], rows[-1])
+                result = scored if isinstance(scored, str) else scored[index]
+                rows.append(None if isinstance(result, str) else result)
+                self._tell(trial, batch[index], result)
             candidates += batch
         self._report_failures(rows, failures)
-        self.study_ = study
         return candidates, rows
 
     def _score(
@@ -227,14 +236,16 @@ class SearchCV(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
             self._check_refit(metrics(rows[0]))
         return rows
 
-    def _tell(self, study: Study, trial: Trial, candidate: dict[str, Any], row: Row | None) -> None:
-        score = None
-        if row is not None:
-            names = metrics(row)
-            score = row[f"mean_test_{self.refit if self.refit in names else names[0]}"]
-        study.tell(trial, score)
+    def _tell(self, trial: Trial, candidate: dict[str, Any], result: Row | str) -> None:
+        if isinstance(result, str):
+            trial = self.study_.tell(trial, FitFailedWarning(result.strip().splitlines()[-1]))
+        else:
+            names = metrics(result)
+            trial = self.study_.tell(
+                trial, result[f"mean_test_{self.refit if self.refit in names else names[0]}"]
+            )
         if self.verbose:
-            outcome = "failed" if score is None else f"score {score:.6g}"
+            outcome = "failed" if trial.value is None else f"score {trial.value:.6g}"
             print(f"Candidate {trial.number + 1} of at most {self.n_trials}: {outcome} with {candidate!r}")
 
     def _report_failures(self, rows: list[Row | None], failures: list[str]) -> None:
@@ -308,6 +319,15 @@ class SearchCV(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Any:
         return get_tags(self._grid_search([], self.cv))
+
+
+def _batch_size(jobs: int, folds: int) -> int:
+    """Return how many candidates to score at a time."""
+    return next(
+        size
+        for size in itertools.count(1)
+        if size * folds >= _BUSY_SHARE * jobs * math.ceil(size * folds / jobs)
+    )
 
 
 def _ask(study: Study, count: int) -> list[Trial]:

@@ -126,7 +126,8 @@ def legend(ax: Axes, extra: Sequence[Any] = (), columns: int = 4) -> None:
     spacing = {"borderpad": 0, "handlelength": 1.4, "handletextpad": 0.4, "columnspacing": 1.0}
     key = ax.legend(handles=handles, frameon=False, fontsize="small", **(place | spacing))
     for line in key.get_lines():  # The dots of a crowd are too faint to see alone.
-        line.set(alpha=1, markersize=max(line.get_markersize(), 4.5))
+        if line.get_linestyle() == "None":
+            line.set(alpha=1, markersize=max(line.get_markersize(), 4.5))
     # A title makes way for child axes but not for a legend, so an invisible child holds its room.
     inches = ax.figure.dpi_scale_trans + ScaledTranslation(0, 1, ax.transAxes)  # type: ignore[arg-type]
     height = _KEY_ROW_INCHES * math.ceil(len(handles) / columns)

@@ -19,6 +19,7 @@ from ridgewalk.report.plot.canvas import (
     room,
     star,
 )
+from ridgewalk.report.plot.scales import log_scale
 from ridgewalk.report.text import shown
 
 if TYPE_CHECKING:
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 
 _CURVE_POINTS = 1000  # Enough for a wave that repeats a hundred times.
 _BAND_ROWS = 1000
+_CRUSHED_SHARE = 0.04
 
 
 class _Target:
@@ -65,7 +67,8 @@ class _Target:
         """Return a table in which one column runs over its range, and the others are typical."""
         import pandas as pd
 
-        grid = column.grid(_CURVE_POINTS)
+        log = _is_logarithmic(column)
+        grid = np.geomspace(column.low, column.high, _CURVE_POINTS) if log else column.grid(_CURVE_POINTS)
         table = pd.DataFrame(
             {j: grid if c is column else [c.typical] * len(grid) for j, c in enumerate(self.columns)}
         )
@@ -94,8 +97,15 @@ class _Target:
         for interval, name, alpha in bands:
             low, high = map(self.pick, interval(table, level))
             fill = ax.vlines if unordered else ax.fill_between
-            fill(x, low, high, color=BLUE, alpha=alpha, linewidth=7 if unordered else 0, label=name)
+            if np.isfinite(high - low).any():  # A fit through every point has no band.
+                style = {"alpha": alpha, "linewidth": 7 if unordered else 0, "zorder": 2.5}
+                fill(x, low, high, color=BLUE, label=name, **style)
         _mark(ax, column, self.name)
+
+
+def _is_logarithmic(column: Column) -> bool:
+    """Say whether a positive column's lower half would be crushed against the edge of a linear axis."""
+    return column.kind == "number" and column.low > 0 and column.typical < _CRUSHED_SHARE * column.high
 
 
 def _place(column: Column, values: Any) -> np.ndarray:
@@ -124,6 +134,8 @@ def _mark(ax: Axes, column: Column, y: str) -> None:
         locator = AutoDateLocator(minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
         ax.xaxis.set_major_locator(locator)
         ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+    elif _is_logarithmic(column):
+        log_scale(ax.xaxis, column.low, column.high)
     unit = "days" if column.kind == "duration" else column.zone
     label(ax, f"{column.name} ({unit})" if unit else column.name, y)
 
