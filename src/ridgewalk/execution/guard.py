@@ -1,12 +1,11 @@
-"""Ending a worker with all that it started.
-
-Run as a script, this waits beside a worker until either the worker or its parent dies, and then does so.
-"""
+"""Ending a worker with all that it started. The guard's process runs this file as a script."""
 
 from __future__ import annotations
 
+import itertools
 import os
 import signal
+import subprocess
 import sys
 import threading
 import time
@@ -16,6 +15,8 @@ from contextlib import suppress
 import psutil
 
 _SECONDS_BETWEEN_LOOKS = 0.25
+# Listing a worker's children reads every process of the machine, which costs far more than a look.
+_LOOKS_BETWEEN_LISTINGS = 4
 
 
 def find(pid: int) -> psutil.Process | None:
@@ -51,26 +52,54 @@ def end(worker: psutil.Process | None, patience: float = 0.0, known: Iterable[ps
         with suppress(OSError):
             os.killpg(worker.pid, signal.SIGKILL)
     for process in processes:
-        if process.pid != os.getpid():
-            with suppress(psutil.Error):
-                process.kill()
+        with suppress(psutil.Error):
+            process.kill()
 
 
-def _watch(parent_id: int, worker_id: int) -> None:
-    parent, worker = find(parent_id), find(worker_id)
-    # The worker holds the other end of standard input, so its death is seen at once.
-    reader = threading.Thread(target=os.read, args=(0, 1), daemon=True)
+class Guard:
+    """A process that ends each worker's children when it dies, and every worker when this process does.
+
+    A thread in the worker could not do that: the objective may hold the interpreter's lock, or crash.
+    """
+
+    def __init__(self) -> None:
+        command = [sys.executable, "-P", __file__, str(os.getpid())]
+        # In a session of its own, it outlasts a signal to the whole process group.
+        self._process = subprocess.Popen(command, stdin=subprocess.PIPE, bufsize=0, start_new_session=True)
+
+    def watch(self, pid: int) -> None:
+        """Put a worker under guard."""
+        if self._process.stdin is not None:
+            with suppress(BrokenPipeError):  # Somebody killed the guard, which need not end the run.
+                self._process.stdin.write(b"%d\n" % pid)
+
+    def close(self) -> None:
+        """End all that is left of the workers, and then the guard."""
+        self._process.communicate(b"\n")  # Closing the pipe is not enough, as a forked child may share it.
+
+
+def _watch(parent: psutil.Process | None) -> None:
+    families: dict[psutil.Process, set[psutil.Process]] = {}
+
+    def read_workers() -> None:
+        with open(0, "rb", buffering=0) as pipe:
+            while line := pipe.readline().strip():
+                if worker := find(int(line)):
+                    families[worker] = set()
+
+    reader = threading.Thread(target=read_workers, daemon=True)
     reader.start()
-    known: set[psutil.Process] = set()
-    looks = 0
-    while reader.is_alive() and is_alive(parent) and is_alive(worker):
-        looks += 1
-        if looks % 4 == 2:  # Listing every process costs far more than a look at two.
-            known = {*filter(is_alive, known), *_descendants(worker)}
+    for look in itertools.count(1):
         reader.join(_SECONDS_BETWEEN_LOOKS)
-    # The pipe also closes while a worker exits in good order, which it should be left to finish.
-    end(worker, 0.0 if reader.is_alive() else 5.0, known)
+        last = not (reader.is_alive() and is_alive(parent))
+        for worker, known in list(families.items()):
+            if last or not is_alive(worker):
+                end(worker, known=families.pop(worker))
+            elif look % _LOOKS_BETWEEN_LISTINGS == 0:
+                families[worker] = {*filter(is_alive, known), *_descendants(worker)}
+        if last:
+            return
 
 
 if __name__ == "__main__":
-    _watch(int(sys.argv[1]), int(sys.argv[2]))
+    _watch(find(int(sys.argv[1])))

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import os
 import pickle
-import subprocess
 import sys
 import threading
 from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor, wait
-from contextlib import suppress
+from contextlib import closing, suppress
 from queue import SimpleQueue
 from typing import Any
 
@@ -34,19 +33,26 @@ _SECONDS_TO_EXIT = 5.0
 
 # What a worker process keeps between trials.
 _kept: dict[str, Any] = {}
+_guarded = threading.Event()
 
 
 def _settle_in(parent: int) -> None:
-    """Put this worker and all that it will start under a guard."""
+    """Give this worker a process group of its own, and watch its parent until the guard takes over."""
     if sys.platform != "win32":
         os.setsid()
-    # A thread could not do this: the objective may hold the interpreter's lock, or crash.
-    command = [sys.executable, "-P", guard.__file__, str(parent), str(os.getpid())]
-    _kept["guard"] = subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True)
+    process = guard.find(parent)
+
+    def watch() -> None:
+        while not _guarded.wait(0.1):
+            if not guard.is_alive(process):
+                os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def _load(pickled: bytes) -> str | None:
     """Keep the job, or return why it does not load. Errors travel as text, since not all of them pickle."""
+    _guarded.set()
     try:
         (_kept["job"],) = pickle.loads(pickled)
     except (Exception, SystemExit) as error:
@@ -69,8 +75,8 @@ def _run(task: Task) -> Result:
 class _Worker:
     """One process, started when it is first needed and again after it dies."""
 
-    def __init__(self, pickled: bytes, env: dict[str, str]) -> None:
-        self._pickled, self._env = pickled, env
+    def __init__(self, pickled: bytes, env: dict[str, str], keeper: guard.Guard) -> None:
+        self._pickled, self._env, self._guard = pickled, env, keeper
         self._executor: Any = None
         self._process: Any = None
         self._closed = False
@@ -85,9 +91,10 @@ class _Worker:
                 1, initializer=_settle_in, initargs=(os.getpid(),), env=self._env
             )
         try:
-            process = guard.find(executor.submit(os.getpid).result())
+            pid = executor.submit(os.getpid).result()
+            self._guard.watch(pid)
             with self._lock:
-                self._process = process
+                self._process = guard.find(pid)
                 if self._closed:
                     raise RidgewalkError("The workers were closed.")
             error = executor.submit(_load, self._pickled).result()
@@ -140,7 +147,8 @@ class WorkerPool:
         env = {name: os.environ.get(name, share) for name in _THREAD_LIMITS}
         # loky would replace a worker that has grown by 300 MB, which loading a data set does.
         env["LOKY_MAX_MEMORY_LEAK_SIZE"] = str(2**62)
-        self._workers = [_Worker(pickled, env) for _ in range(workers)]
+        self._guard = guard.Guard()
+        self._workers = [_Worker(pickled, env, self._guard) for _ in range(workers)]
         self._idle: SimpleQueue[_Worker] = SimpleQueue()
         for worker in self._workers:
             self._idle.put(worker)
@@ -158,8 +166,9 @@ class WorkerPool:
             self._idle.put(worker)
 
     def close(self) -> None:
-        for worker in self._workers:
-            worker.begin_closing()
-        self._threads.shutdown(cancel_futures=True)
-        for worker in self._workers:
-            worker.stop(_SECONDS_TO_EXIT)
+        with closing(self._guard):
+            for worker in self._workers:
+                worker.begin_closing()
+            self._threads.shutdown(cancel_futures=True)
+            for worker in self._workers:
+                worker.stop(_SECONDS_TO_EXIT)
