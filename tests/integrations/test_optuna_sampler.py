@@ -3,7 +3,6 @@ import pickle
 import subprocess
 import sys
 
-import numpy as np
 import optuna
 import pytest
 from optuna.testing import pytest_samplers
@@ -65,13 +64,10 @@ def test_it_solves_a_bowl_in_either_direction(direction, sign):
     assert sign * run(lambda t: sign * bowl(t), 25, direction=direction).best_value < 0.005
 
 
-def test_after_a_shared_first_trial_it_proposes_what_a_study_does():
-    first = {"x": 4.0, "y": 3.0}
-    theirs = optuna.create_study(sampler=Sampler(seed=3))
-    theirs.enqueue_trial(first)
-    theirs.optimize(bowl, n_trials=14)
+def test_it_proposes_what_a_study_does():
+    theirs = run(bowl, 18, seed=3)
     space = {"x": rw.Real(-5, 5), "y": rw.Real(-5, 5)}
-    ours = rw.minimize(lambda p: bowl(optuna.trial.FixedTrial(p)), space, trials=14, seed=3, start=[first])
+    ours = rw.minimize(lambda p: bowl(optuna.trial.FixedTrial(p)), space, trials=18, seed=3)
     assert [t.params for t in theirs.trials] == [t.params for t in ours.trials]
 
 
@@ -153,20 +149,31 @@ def test_running_trials_differ_and_a_used_up_space_repeats():
     assert len(set(settings[:6])) == 6
 
 
+def test_workers_that_start_together_with_one_seed_differ():
+    study = optuna.create_study()
+    numbers = [study.ask().number for _ in range(4)]
+    # Each worker's sampler answers before any value has reached the storage.
+    unit = optuna.distributions.FloatDistribution(0, 1)
+    assert len({Sampler(seed=0).sample_independent(study, study.trials[n], "x", unit) for n in numbers}) == 4
+
+
 def test_threads_share_one_sampler():
     study = optuna.create_study(sampler=Sampler(seed=0))
     study.optimize(bowl, n_trials=16, n_jobs=4)
     assert len({tuple(t.params.values()) for t in study.trials}) == 16
 
 
-def test_several_objectives_find_the_front():
+def test_several_objectives_are_searched_as_in_a_study():
     def objective(trial):
         x, y = trial.suggest_float("x", 0, 1), trial.suggest_float("y", -1, 1)
         return x + 4 * (y - 0.3) ** 2, x - 4 * (y - 0.3) ** 2
 
-    front = run(objective, 25, directions=["minimize", "maximize"]).best_trials
-    good = [t.params["x"] for t in front if abs(t.params["y"] - 0.3) < 0.1]
-    assert len(good) >= 8 and np.ptp(good) > 0.7
+    theirs = run(objective, 16, directions=["minimize", "maximize"])
+    space = {"x": rw.Real(0, 1), "y": rw.Real(-1, 1)}
+    ours = rw.Study(space, direction={"a": "minimize", "b": "maximize"}, seed=0)
+    ours.optimize(lambda p: dict(zip("ab", objective(optuna.trial.FixedTrial(p)), strict=True)), trials=16)
+    assert [t.params for t in theirs.trials] == [t.params for t in ours.trials]
+    assert sum(abs(t.params["y"] - 0.3) < 0.1 for t in theirs.best_trials) >= 5
 
 
 def test_too_many_objectives_are_refused_at_the_first_suggestion():

@@ -92,6 +92,19 @@ def test_equal_values_of_different_types_stay_apart():
     assert_equals_grid_search(DecisionTreeClassifier(random_state=0), grid, IRIS, cv=2)
 
 
+def test_the_numbers_of_a_mixed_list_keep_their_order():
+    depths = [None, 4, 1, 2, 3]
+    tree = DecisionTreeClassifier(random_state=0)
+    ours, _ = assert_equals_grid_search(tree, {"max_depth": depths}, IRIS, cv=2)
+    assert ours.study_.space["max_depth"].values == (1, 2, 3, 4)
+    grids = [
+        {"max_depth": depths, "criterion": ["gini"]},
+        {"max_depth": [*depths, 5], "criterion": ["entropy"], "max_features": ["sqrt", None, 1, 2, 3, 0.9]},
+        {"max_depth": [7]},
+    ]
+    assert_equals_grid_search(tree, grids, IRIS, cv=2)
+
+
 def test_a_repeated_value_is_tried_once():
     search = rw.SearchCV(Ridge(), param_grid={"alpha": [1, 2, 1]}, cv=2).fit(*DIABETES)
     assert sorted(search.cv_results_["param_alpha"]) == [1, 2]

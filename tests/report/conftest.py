@@ -1,6 +1,7 @@
 import math
 
 import matplotlib
+import numpy as np
 import pytest
 
 import ridgewalk as rw
@@ -27,11 +28,17 @@ def study():
         "momentum": rw.Real(0, 1, when={"optimizer": ["sgd"]}),
     }
     study = rw.Study(space, direction="minimize", seed=0)
-    for number in range(30):
-        trial = study.ask()
-        p = trial.params
+    random = np.random.default_rng(0)
+    for number in range(40):
+        p = {
+            "lr": 10 ** random.uniform(-5, 0),
+            "layers": random.integers(1, 9),
+            "batch": random.choice(space["batch"]),
+            "optimizer": random.choice(space["optimizer"]),
+            "momentum": random.random(),
+        }
         loss = 5 + (math.log10(p["lr"]) + 2) ** 2 + 0.3 * abs(p["layers"] - 3) + (p["optimizer"] == "adam")
-        study.tell(trial, None if number == 3 else loss)
+        study.add(p, None if number == 3 else loss)
     return study
 
 
@@ -58,8 +65,7 @@ def awkward():
     tag = "</script><img src=x onerror=\"document.title='run'\">"
     space = {r"$\nosuch{$": rw.Real(0, 1), "<b>{{ 7*7 }}": ["_under", "$a^$", tag, "温度\x00\ud800"]}
     study = rw.Study(space, direction={"$x_$ <i>": "minimize"}, name="<u>&amp;", seed=0)
-    for _ in range(14):
-        trial = study.ask()
+    for trial in study.ask_batch(14):
         study.tell(trial, {"$x_$ <i>": (trial.params[r"$\nosuch{$"] - 0.4) ** 2, "info": {tag: tag}})
     study.tell(study.ask(), ValueError(tag))
     return study

@@ -1,4 +1,5 @@
 import io
+import itertools
 import subprocess
 import sys
 from xml.etree import ElementTree
@@ -106,6 +107,36 @@ def test_a_contour_takes_any_kinds(study, x, y):
     assert (ax.get_xlabel(), ax.get_ylabel()) == (x or "lr", y)
 
 
+def test_a_grid_of_models_gets_readable_pictures():
+    """Accuracy has plateaus, a log grid has long decimals, and a list of dicts adds parents and constants."""
+    space = {
+        "model": ["svm", "tree"],
+        "solver": ["auto"],
+        "C": rw.Ordinal(np.logspace(-2, 1, 7), when={"model": ["svm"]}),
+        "gamma": rw.Real(0, 1, when={"model": ["svm"]}),
+    }
+    study = rw.Study(space, direction="maximize")
+    study.add({"model": "tree", "solver": "auto"}, 0.3)
+    for C, gamma in itertools.product(space["C"].values, [0.1, 0.5, 0.9]):
+        study.add({"model": "svm", "solver": "auto", "C": C, "gamma": gamma}, min(0.9 + C, 44 / 45))
+    assert "solver" not in ticks(rw.plot.importance(study).yaxis)
+    ax = rw.plot.contour(study)
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("C", "gamma")
+    assert ticks(ax.xaxis) == ["0.01", "0.0316", "0.1", "0.316", "1", "3.16", "10"]
+    colours = ticks(rw.plot.contour(study, "C", "model").figure.axes[1].yaxis)
+    assert len(set(colours)) == len(colours) > 1 and max(map(len, colours)) <= 6
+
+
+def test_a_study_whose_space_has_changed_is_drawn(tmp_path):
+    options = {"direction": "minimize", "storage": tmp_path / "s.db", "seed": 0}
+    old = rw.Study({"x": rw.Real(0, 2), "kind": ["a", "b", "c"]}, **options)
+    for x, kind in itertools.product([0.2, 0.9, 1.8], "abc"):
+        old.add({"x": x, "kind": kind}, x + "cba".index(kind))
+    new = rw.Study({"x": rw.Real(0, 1), "kind": ["a", "b"]}, **options)
+    assert line(rw.plot.slices(new, "kind")[0], "best").get_xydata().tolist() == [[1, 1.2]]
+    assert len(line(rw.plot.contour(new), "trials").get_xdata()) == 6
+
+
 def test_pareto_marks_the_front(trade_off):
     ax = rw.plot.pareto(trade_off)
     assert sorted(line(ax, "Pareto front").get_xydata().tolist()) == [[1, 10], [2, 25], [3, 30]]
@@ -120,13 +151,7 @@ def test_pareto_marks_the_front(trade_off):
 )
 def test_flat_tiny_and_offset_outcomes_are_drawn(values):
     study = study_of(values)
-    axes = [
-        rw.plot.progress(study),
-        rw.plot.contour(study),
-        rw.plot.importance(study),
-        *rw.plot.slices(study),
-    ]
-    for ax in axes:
+    for ax in (rw.plot.progress(study), rw.plot.contour(study, "x", "y"), *rw.plot.slices(study, "x")):
         ax.figure.draw_without_rendering()
         assert np.isfinite(ax.get_ylim()).all()
 

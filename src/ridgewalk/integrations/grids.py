@@ -8,12 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from ridgewalk.space import Choice, Int, Parameter, Real
+from ridgewalk.space import Choice, Int, Ordinal, Parameter, Real
 from ridgewalk.space.parameter import is_finite_number, listed
 from ridgewalk.space.space import as_parameter
 
 # A distribution with no range of ours to match is searched over this many of its quantiles.
 _QUANTILES = 1000
+# In a list such as [2, 4, 8, 16, None], this many numbers are worth searching in order. A parameter with
+# the suffix then chooses between a number and each other value.
+_FEWEST_IN_ORDER = 4
+_KIND, _A_NUMBER = " (kind)", "a number"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -76,6 +80,22 @@ def _parameter(name: str, given: Any, seed: int) -> Parameter:
     return as_parameter(name, given)
 
 
+def _grid(given: Mapping[str, Any], seed: int) -> dict[str, Parameter]:
+    """Return one dict's parameters, with the numbers of a mixed list kept in order."""
+    kinds = {name: _parameter(name, values, seed) for name, values in given.items()}
+    parents = {parent for kind in kinds.values() for parent in kind.when or ()}
+    grid: dict[str, Parameter] = {}
+    for name, kind in kinds.items():
+        as_given = kind is given[name] or name in parents
+        values = kind.values if isinstance(kind, Choice) and not as_given else ()
+        numbers = [value for value in values if is_finite_number(value)]
+        if len(numbers) >= _FEWEST_IN_ORDER:
+            grid[name + _KIND] = Choice([_A_NUMBER, *(v for v in values if not is_finite_number(v))])
+            kind = Ordinal(numbers, when={name + _KIND: [_A_NUMBER]})
+        grid[name] = kind
+    return grid
+
+
 class Grids:
     """A dict or a list of dicts, as a space and the way back from its settings to the estimator's.
 
@@ -89,7 +109,7 @@ class Grids:
             raise TypeError(
                 f"The space must be a dict such as {{'C': [1, 10]}}, or a list of dicts, not {given!r}."
             )
-        grids = [{name: _parameter(name, values, seed) for name, values in d.items()} for d in dicts]
+        grids = [_grid(d, seed) for d in dicts]
         self._originals: dict[str, str] = {}
         if len(grids) == 1 and grids[0]:
             self.space = grids[0]
@@ -120,10 +140,11 @@ class Grids:
 
     def to_estimator(self, params: Mapping[str, Any]) -> dict[str, Any]:
         """Return a setting of the space as arguments of set_params."""
+        given = {self._originals[name]: value for name, value in params.items() if name in self._originals}
         return {
-            self._originals[name]: value.value if isinstance(value, _Typed) else value
-            for name, value in params.items()
-            if name in self._originals
+            name.removesuffix(_KIND): value.value if isinstance(value, _Typed) else value
+            for name, value in given.items()
+            if not (name.endswith(_KIND) and name.removesuffix(_KIND) in given)
         }
 
 

@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 from optuna import Study
 from optuna.distributions import BaseDistribution
 from optuna.trial import FrozenTrial, TrialState
@@ -144,6 +145,10 @@ class Planner:
     def _first_value(self, trial: FrozenTrial, name: str, kind: Parameter) -> Any:
         """Return what a study of this parameter alone would start with, as no trial says anything of it."""
         seed = zlib.crc32(f"{self._seed} {trial.number} {name!a}".encode())
+        running = self._study.get_trials(deepcopy=False, states=[TrialState.RUNNING])
+        if any(other.number < trial.number for other in running):
+            # Workers that start together would all take the centre.
+            return kind.decode(kind.from_uniform(np.random.default_rng(seed).random(1))[0])
         proposer = Proposer(Space({name: kind}), Goal({"value": "minimize"}), seed=seed)
         return proposer.propose([], trial.number).params[name]
 

@@ -5,11 +5,10 @@ from __future__ import annotations
 import base64
 import hashlib
 import os
-from collections.abc import Callable
 from datetime import UTC, datetime
 from importlib.resources import files
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from ridgewalk.errors import NoResult
 from ridgewalk.goal import Goal
@@ -19,8 +18,6 @@ from ridgewalk.report.table import trial_table
 from ridgewalk.report.text import shown
 from ridgewalk.study import Study
 from ridgewalk.study.tables import tally
-
-T = TypeVar("T")
 
 
 def write_report(study: Study, path: str | os.PathLike[str]) -> Path:
@@ -50,13 +47,6 @@ def write_report(study: Study, path: str | os.PathLike[str]) -> Path:
     return path
 
 
-def _if_known(ask: Callable[[], T]) -> T | None:
-    try:
-        return ask()
-    except NoResult:
-        return None
-
-
 def _aims(goal: Goal) -> str:
     aims = [f"{direction} {name}" for name, direction in goal.directions.items()]
     for name, (low, high) in goal.limits.items():
@@ -74,7 +64,10 @@ def _contents(study: Study) -> dict[str, Any]:
     # Read before the trials, so that a running study's table holds its answer.
     front = study.top(1) if goal.objective else study.pareto
     trials = study.trials
-    pick = _if_known(study.recommend) if goal.objective and front else None
+    try:
+        pick = study.recommend() if goal.objective else None
+    except NoResult:
+        pick = None
     return {
         "name": study.name,
         "goal": goal,
@@ -87,7 +80,7 @@ def _contents(study: Study) -> dict[str, Any]:
         "first_error": next((trial for trial in trials if trial.error), None),
         "pick": pick,
         "parameters": list(study.space),
-        "advice": _if_known(study.advice),
+        "advice": study.advice(),
         "pictures": draw_pictures(study) if trials else [],
         "table": trial_table(study, trials, details=True),
         "starred": {trial.number for trial in front},

@@ -51,7 +51,7 @@ def _plan(study: Study) -> Iterator[tuple[str, str, Callable[..., Any]]]:
             section = overview if goal.objective else f"What drives {outcome}"
             names = surface.varying(shares)
             if len(names) > 1:
-                yield section, "How much each parameter matters", partial(draw_shares, shares, outcome)
+                yield section, "How much each parameter matters", partial(draw_shares, study, shares, outcome)
             if pair := surface.pair(names):
                 caption = f"The model over {pair[0]} and {pair[1]}. Brighter is better; hatched is uncertain"
                 yield section, caption, partial(surface.draw_contour, *pair)
@@ -62,9 +62,13 @@ def _plan(study: Study) -> Iterator[tuple[str, str, Callable[..., Any]]]:
 
 def _render(draw: Callable[..., Any]) -> str:
     from matplotlib.figure import Figure
+    from matplotlib.layout_engine import ConstrainedLayoutEngine
 
     figure, image = Figure(figsize=_SIZE, layout="constrained"), io.BytesIO()
     draw(ax=one_axes(figure.subplots()))
+    # With its layout still to do, savefig would draw the figure twice.
+    ConstrainedLayoutEngine().execute(figure)
+    figure.set_layout_engine(None)
     figure.savefig(
         image, format="svg", dpi=200, metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"])
     )

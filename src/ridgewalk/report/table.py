@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -30,6 +31,8 @@ def cell(value: Any) -> Cell:
     """Return how a value stands in a table."""
     if value is _ABSENT:
         return Cell("")
+    if type(value) is float and math.isfinite(value):  # Most cells, which need no cleaning.
+        return Cell(f"{value:.6g}", repr(value))
     return Cell(shown(value, _LONGEST_CELL), str(value) if is_finite_number(value) else "")
 
 

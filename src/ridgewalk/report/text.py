@@ -3,10 +3,16 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 # Control characters and lone surrogates are illegal in SVG; an override would reverse the text after it.
 _UNSHOWABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
+
+
+def fewest_digits(numbers: Sequence[float]) -> int:
+    """Return how many significant digits, from three up, tell these numbers apart."""
+    return next((n for n in range(3, 17) if len({f"{v:.{n}g}" for v in numbers}) == len(numbers)), 17)
 
 
 def shown(value: Any, limit: int | None = None) -> str:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ridgewalk.report.text import shown
+from ridgewalk.report.text import fewest_digits, shown
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -91,7 +91,9 @@ def label(ax: Axes, x: str, y: str) -> None:
 def name_ticks(axis: Axis, values: Sequence[Any], *, every: bool = False) -> None:
     """Write the values at positions 0, 1, ..., or as many of them as can be read."""
     positions = range(0, len(values), 1 if every else math.ceil(len(values) / _MOST_TICKS))
-    labels = [shown(values[position], 24) for position in positions]
+    ticked = [values[position] for position in positions]
+    digits = fewest_digits([value for value in ticked if isinstance(value, float)])
+    labels = [shown(float(f"{v:.{digits}g}") if isinstance(v, float) else v, 24) for v in ticked]
     crowded = axis is axis.axes.xaxis and len(labels) * max(map(len, labels)) > 32
     slant: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
     axis.set_ticks(positions, labels, **slant, **as_typed())

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 _LOG_RATIO = 100  # Positive outcomes that span this factor get a log scale.
 _FENCE = 5  # A poor outcome this many times further from the best than a usual one is off the scale.
-_EARLY_TRIALS = 9
+_EARLY_TRIALS = 5
 
 
 class ParameterScale:
@@ -54,8 +54,8 @@ class ParameterScale:
             ax.autoscale(False, axis="x" if axis is ax.xaxis else "y")
         elif isinstance(kind, Range) and kind.log:
             log_scale(axis, kind.low, kind.high)
-        elif isinstance(kind, Int):
-            axis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))
+        else:
+            axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=isinstance(kind, Int)))
 
 
 def log_scale(axis: Axis, low: float, high: float) -> None:

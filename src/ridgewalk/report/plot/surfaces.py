@@ -23,8 +23,8 @@ from ridgewalk.report.plot.canvas import (
 )
 from ridgewalk.report.plot.results import Results
 from ridgewalk.report.plot.scales import OutcomeScale, ParameterScale
-from ridgewalk.report.text import shown
-from ridgewalk.space import Space
+from ridgewalk.report.text import fewest_digits, shown
+from ridgewalk.space import Choice, Space
 from ridgewalk.study import Study
 
 if TYPE_CHECKING:
@@ -32,6 +32,8 @@ if TYPE_CHECKING:
 
 _SLICE_POINTS, _CONTOUR_POINTS = 80, 36
 _MOST_CELLS = 100_000
+_SMALLEST_STEP = 2e-3  # Between colour levels, as a share of their range or their size.
+_MOST_RIMMED_DOTS = 500
 
 
 class Surface:
@@ -40,29 +42,30 @@ class Surface:
     def __init__(self, study: Study, outcome: str | None) -> None:
         results = Results(study, outcome)
         self._study, self._space = study, Space(study.space)
+        self._choices = {name: kind for name, kind in study.space.items() if isinstance(kind, Choice)}
         self.outcome, self._sign = results.outcome, results.sign
         ranked = results.ranked()
         if not ranked:
             raise NoResult(f"No complete trial has a result for {self.outcome!r}. Run or tell some first.")
-        self._settings = [trial.params for trial in ranked]
+        self._settings = [self._usable(trial.params) for trial in ranked]
         self._values = np.array([trial.values[self.outcome] for trial in ranked])
         self._in_order = results.values[results.complete]
         # A parameter that a cut switches on takes its value from the best trial that had it.
         self._defaults = {name: kind.decode(0.5) for name, kind in self._space.parameters.items()}
         for params in reversed(self._settings):
-            self._defaults |= {name: value for name, value in params.items() if self._usable(name, value)}
+            self._defaults |= params
 
-    def _usable(self, name: str, value: Any) -> bool:
+    def _usable(self, params: dict[str, Any]) -> dict[str, Any]:
         # A stored study may have trials from a space that had other parameters or choices.
-        kind = self._space.parameters.get(name)
-        return kind is not None and (not ParameterScale(kind).unordered or kind.contains(value))
+        usable = {name: params[name] for name in self._space.names if name in params}
+        for name, kind in self._choices.items():
+            if name in usable and not kind.contains(usable[name]):
+                del usable[name]
+        return usable
 
     def _having(self, *names: str) -> list[int]:
-        return [
-            index
-            for index, params in enumerate(self._settings)
-            if all(name in params and self._usable(name, params[name]) for name in names)
-        ]
+        wanted = set(names)
+        return [index for index, params in enumerate(self._settings) if params.keys() >= wanted]
 
     def varying(self, shares: Mapping[str, float] | None = None) -> list[str]:
         """Return the parameters that can be cut along, the most important first."""
@@ -72,11 +75,16 @@ class Surface:
         return sorted(names, key=lambda name: -shares.get(name, 0))
 
     def pair(self, names: Sequence[str], given: str | None = None) -> tuple[str, str] | None:
-        """Return the first two of these parameters that a trial had together, one of them `given`."""
+        """Return the first two of these parameters that a trial had together, one of them `given`.
+
+        A parameter says nothing where its parent switches it off, so such pairs come last.
+        """
         pairs = (
             combinations(names, 2) if given is None else ((given, name) for name in names if name != given)
         )
-        return next((pair for pair in pairs if self._having(*pair)), None)
+        parents = {name: kind.when or () for name, kind in self._space.parameters.items()}
+        ordered = sorted(pairs, key=lambda pair: pair[0] in parents[pair[1]] or pair[1] in parents[pair[0]])
+        return next((pair for pair in ordered if self._having(*pair)), None)
 
     def scale(self, name: str) -> ParameterScale:
         """Return a parameter's scale."""
@@ -93,10 +101,8 @@ class Surface:
             raise NoResult(
                 f"No complete trial has {' and '.join(map(repr, names))}. Choose other parameters."
             )
-        best = {name: value for name, value in self._settings[having[0]].items() if self._usable(name, value)}
-        settings = [{**self._defaults, **best, **dict(zip(names, point, strict=True))} for point in points]
-        if self._space.conditions:
-            settings = [self._space.check(params) for params in settings]
+        best = self._defaults | self._settings[having[0]]
+        settings = [best | dict(zip(names, point, strict=True)) for point in points]
         return self._study.predict(settings, self.outcome), having
 
     def _placed(self, name: str, having: list[int]) -> np.ndarray:
@@ -137,20 +143,34 @@ class Surface:
             np.reshape(z, (len(ys), len(xs)))[np.ix_(rows, columns)] for z in (cut.mean, cut.high - cut.low)
         )
         ax = one_axes(ax)
-        _colour(ax, at_x, at_y, mean, self._sign, self.outcome)
+        self._colour(ax, at_x, at_y, mean)
         hatches = _hatch(ax, at_x, at_y, width)
         tried_x, tried_y = self._placed(x, having), self._placed(y, having)
-        rim: dict[str, Any] = {
-            "markeredgecolor": "black",
-            "markeredgewidth": 0.6 if len(having) < 1000 else 0,
-        }
-        dots(ax, tried_x, tried_y, "trials", "white", **rim)
+        if len(having) <= _MOST_RIMMED_DOTS:
+            dots(ax, tried_x, tried_y, "trials", "white", markeredgecolor="black", markeredgewidth=0.6)
+        else:
+            dots(ax, tried_x, tried_y, "trials", "black", markersize=1)
         star(ax, tried_x[0], tried_y[0], "best")
         across.mark(ax.xaxis)
         up.mark(ax.yaxis)
         label(ax, x, y)
         legend(ax, hatches, columns=2)
         return ax
+
+    def _colour(self, ax: Axes, x: np.ndarray, y: np.ndarray, mean: np.ndarray) -> None:
+        from matplotlib import colormaps
+        from matplotlib.colors import BoundaryNorm
+
+        # Past the worst result the model only extrapolates, so all of that gets one colour.
+        losses, worst = self._sign * mean, (self._sign * self._values).max()
+        cap = worst if losses.min() < worst else np.inf
+        levels = np.sort(self._sign * _levels(np.minimum(losses, cap)))
+        extend: Any = "neither" if losses.max() <= cap else "max" if self._sign > 0 else "min"
+        colours = colormaps["viridis_r" if self._sign > 0 else "viridis"]
+        norm = BoundaryNorm(levels.tolist(), colours.N, extend=extend)
+        filled = ax.contourf(x, y, mean, levels, cmap=colours, norm=norm, extend=extend)
+        bar = ax.figure.colorbar(filled, ax=ax, format=f"%.{fewest_digits(levels.tolist())}g")
+        bar.set_label(f"predicted {shown(self.outcome, 30)}", **as_typed())
 
 
 def _beyond(ax: Axes) -> tuple[float, float]:
@@ -171,24 +191,15 @@ def _cells(scale: ParameterScale, grid: list[Any]) -> tuple[np.ndarray, np.ndarr
     return np.repeat(indices, 2), (places[:, None] + [-0.4999, 0.4999]).ravel()
 
 
-def _colour(ax: Axes, x: np.ndarray, y: np.ndarray, mean: np.ndarray, sign: float, outcome: str) -> None:
-    from matplotlib import colormaps
-    from matplotlib.colors import BoundaryNorm
-
-    # Levels at quantiles give the good region its share of the colours, however steep the rest.
-    levels = np.unique(
-        np.quantile(
-            mean[np.isfinite(mean)],
-            np.linspace(0, 1, 11) ** 1.5 if sign > 0 else 1 - np.linspace(0, 1, 11) ** 1.5,
-        )
-    )
-    if len(levels) < 2 or np.ptp(levels) <= 1e-12 * np.abs(levels).max():
-        levels = levels[0] + np.array([-0.01, 0.01]) * (abs(levels[0]) or 1)
-    colours = colormaps["viridis_r" if sign > 0 else "viridis"]
-    filled = ax.contourf(x, y, mean, levels, cmap=colours, norm=BoundaryNorm(levels.tolist(), colours.N))
-    digits = next((n for n in range(3, 15) if len({f"{v:.{n}g}" for v in levels}) == len(levels)), 6)
-    bar = ax.figure.colorbar(filled, ax=ax, format=f"%.{digits}g")
-    bar.set_label(f"predicted {shown(outcome, 30)}", **as_typed())
+def _levels(losses: np.ndarray) -> np.ndarray:
+    """Return colour levels at quantiles, which give the good region its share however steep the rest."""
+    levels = np.quantile(losses[np.isfinite(losses)], np.linspace(0, 1, 11) ** 1.5)
+    steps, sizes = np.diff(levels), np.abs(levels)
+    if steps.sum() <= 1e-12 * sizes.max():
+        return np.asarray(levels[0] + np.array([-0.01, 0.01]) * (sizes[0] or 1))
+    # On a plateau, quantiles differ by next to nothing.
+    distinct = steps > _SMALLEST_STEP * np.minimum(steps.sum(), sizes[1:])
+    return np.array([levels[0], *levels[1:][distinct][:-1], levels[-1]])
 
 
 def _hatch(ax: Axes, x: np.ndarray, y: np.ndarray, width: np.ndarray) -> list[Any]:

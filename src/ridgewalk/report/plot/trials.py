@@ -81,14 +81,15 @@ def _best(results: Results) -> list[float]:
 def importance(study: Study, outcome: str | None = None, *, ax: Axes | None = None) -> Axes:
     """Draw each parameter's share in the variation of an outcome. It raises NoResult with too few trials."""
     outcome = Results(study, outcome).outcome
-    return draw_shares(study.importance(outcome), outcome, ax)
+    return draw_shares(study, study.importance(outcome), outcome, ax)
 
 
-def draw_shares(shares: dict[str, float], outcome: str, ax: Axes | None) -> Axes:
+def draw_shares(study: Study, shares: dict[str, float], outcome: str, ax: Axes | None) -> Axes:
     """Draw the bars of `importance`, the largest on top."""
     from matplotlib.ticker import PercentFormatter
 
-    bars = sorted(shares.items(), key=lambda bar: -bar[1])
+    fixed = {name for name, kind in study.space.items() if kind.size == 1}
+    bars = sorted((bar for bar in shares.items() if bar[0] not in fixed), key=lambda bar: -bar[1])
     if len(bars) > _MOST_BARS:
         rest = bars[_MOST_BARS - 1 :]
         bars[_MOST_BARS - 1 :] = [(f"{len(rest)} others", sum(share for _, share in rest))]
@@ -97,7 +98,7 @@ def draw_shares(shares: dict[str, float], outcome: str, ax: Axes | None) -> Axes
     ax.bar_label(drawn, [f"{share:.0%}" for _, share in bars], padding=3, fontsize="small")
     name_ticks(ax.yaxis, [name for name, _ in bars], every=True)
     ax.set_ylim(len(bars) - 0.4, -0.6)
-    ax.set_xlim(0, 1.15 * max(share for _, share in bars) or 1)
+    ax.set_xlim(0, 1.15 * max(shares.values()) or 1)
     ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     label(ax, f"share of the variation in {shown(outcome, 22)}", "parameter")
     return ax
