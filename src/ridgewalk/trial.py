@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+from bisect import bisect_left
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -104,6 +105,9 @@ class Trial:
     # The JSON that the proposer left with this trial, to start its next fit from.
     memo: Any = field(default=None, repr=False, compare=False)
 
+    def __hash__(self) -> int:
+        return hash((self.number, self.started))
+
     @property
     def duration(self) -> float | None:
         """The seconds from its start to its end, or None while it runs."""
@@ -111,7 +115,7 @@ class Trial:
 
     def steps_with(self, step: float, score: float) -> tuple[tuple[float, float], ...]:
         """Return its scores with one more. A run that went back to a checkpoint overwrites its later ones."""
-        return *(pair for pair in self.steps if pair[0] < step), (step, score)
+        return *self.steps[: bisect_left(self.steps, (step,))], (step, score)
 
     def changed(self, fields: Mapping[str, Any]) -> Trial:
         """Return a copy with new values for some fields, more quickly than dataclasses.replace."""

@@ -3,7 +3,7 @@
 import multiprocessing
 import os
 import signal
-from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 
 import pytest
 
@@ -76,3 +76,17 @@ def test_dask_outlasts_a_worker_killed_in_mid_trial(tmp_path):
     assert [t.state for t in study.trials] == ["complete"] * 4 + ["failed"]
     assert "KilledWorker" in study.trials[4].error
     assert sorted((tmp_path / "calls").read_text().split()) == list("0112344")
+
+
+def test_an_executor_that_cancels_ends_the_run_and_the_next_repeats_the_trial():
+    class Cancelling(Executor):
+        def submit(self, call):
+            future = Future()
+            future.cancel()
+            return future
+
+    study = rw.Study(SPACE, direction="minimize")
+    with pytest.raises(rw.RidgewalkError, match="lost its cluster"):
+        study.optimize(len, trials=3, executor=Cancelling(), workers=2)
+    study.optimize(len, trials=1)
+    assert [(t.state, t.retry_of) for t in study.trials] == [("cancelled", None), ("complete", 0)]

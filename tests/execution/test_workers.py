@@ -73,20 +73,35 @@ def test_a_hang_or_crash_fails_one_trial_and_ends_its_children(tmp_path):
                 os.kill(os.getpid(), signal.SIGKILL)
             case "exit":
                 sys.exit(3)
+            case "cancel":
+                raise GeneratorExit
             case "raise":
                 raise Stubborn(1, 2)
         return 1.0
 
-    space = {"how": ["hang", "crash", "exit", "raise", "fine", "also fine"]}
+    space = {"how": ["hang", "crash", "exit", "cancel", "raise", "fine"]}
     study = rw.minimize(objective, space, trials=6, workers=2, trial_timeout=3)
 
     errors = {t.params["how"]: t.error for t in study.trials}
-    assert (errors["fine"], errors["also fine"], errors["exit"]) == (None, None, "SystemExit: 3")
+    assert (errors["fine"], errors["cancel"], errors["exit"]) == (None, "GeneratorExit", "SystemExit: 3")
     assert "trial_timeout=3" in errors["hang"]
     assert "SIGKILL" in errors["crash"]
     assert "cannot be unpickled" in errors["raise"]
     assert len(log.read_text().split()) == 6
     wait_until(lambda: all_ended(log))
+
+
+def test_a_worker_that_keeps_a_pool_exits_in_good_order(tmp_path):
+    def objective(params):
+        import atexit
+        import multiprocessing
+
+        multiprocessing.get_context("fork").Process(target=time.sleep, args=(99,)).start()
+        atexit.register((tmp_path / "exited").touch)
+        return 1.0
+
+    rw.minimize(objective, SPACE, trials=1, trial_timeout=30)
+    assert (tmp_path / "exited").exists()
 
 
 def test_a_worker_that_dies_while_idle_costs_no_trial():
@@ -170,3 +185,15 @@ def test_no_worker_outlives_its_parent(tmp_path, sent):
     assert output == (
         "began\ncomplete complete cancelled cancelled\n" if sent == signal.SIGINT else "began\n"
     )
+
+
+def test_workers_that_are_still_starting_end_with_their_parent():
+    script = "import time, ridgewalk as rw; rw.minimize(lambda p: time.sleep(99), {'n': [1, 2]}, workers=2)"
+    with subprocess.Popen([sys.executable, "-c", script], stderr=subprocess.DEVNULL) as parent:
+        try:
+            children = psutil.Process(parent.pid).children
+            wait_until(lambda: any("popen_loky" in " ".join(child.cmdline()) for child in children()))
+            family = children()
+        finally:
+            parent.kill()
+    wait_until(lambda: not any(map(guard.is_alive, family)))

@@ -66,6 +66,18 @@ def test_reopening_between_trials_changes_no_proposal(study, storage):
     assert [t.params for t in study.trials] == [t.params for t in unbroken.trials]
 
 
+def test_an_ask_knows_what_others_are_running(stored):
+    alone, shared = (rw.Study(SPACE, direction="minimize", seed=0, storage=place) for place in (None, stored))
+    for study in (alone, shared):
+        for index in range(8):
+            study.add({"x": index / 8, "kind": "a"}, (index - 3.4) ** 2)
+
+    asked = [rw.Study.open(stored).ask().params for _ in range(3)]
+
+    assert asked == [t.params for t in alone.ask_batch(3)]
+    assert len({repr(params) for params in asked}) == 3
+
+
 def test_a_transaction_stores_all_or_nothing(study, storage):
     trial = study.ask()
     with pytest.raises(ValueError, match="lacks a value"), study.transaction():

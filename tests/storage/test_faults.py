@@ -123,6 +123,39 @@ def test_another_machines_trial_lives_as_long_as_its_heartbeat(stored, monkeypat
     assert [t.params for t in study.trials[1:]] == [t.params for t in unbroken.trials]
 
 
+def test_an_outage_makes_no_live_trial_lost(tmp_path, sql, monkeypatch):
+    monkeypatch.setattr(runners, "SECONDS_BETWEEN_BEATS", 0.2)
+    monkeypatch.setattr(runners, "SECONDS_UNTIL_LOST", 1.0)
+    path = str(tmp_path / "study.db")
+    study = rw.Study(SPACE, direction="minimize", storage=path)
+    journal = study._desk.ledger.journal
+    with study.transaction():
+        study._desk.begin("elsewhere/1/0/0")
+    sql(path, "INSERT INTO ridgewalk_heartbeats VALUES ('elsewhere/1/0/0', 0)")
+
+    with runners.running(journal):
+        with study.transaction():  # Nobody can beat meanwhile.
+            time.sleep(0.6)
+            assert study.trials[0].state == "running"
+        while study.trials[0].state != "lost":  # It has had its chance to beat again.
+            time.sleep(0.05)
+
+
+def test_a_long_trial_holds_no_connection(server, sql, monkeypatch):
+    monkeypatch.setattr(runners, "SECONDS_BETWEEN_BEATS", 0.1)
+    url = server.new_url()
+
+    def connections(params):
+        query = "SELECT count(*) FROM pg_stat_activity WHERE application_name = 'long'"
+        for _ in range(200):
+            if not (count := sql(url, query)[0][0]):
+                break
+            time.sleep(0.02)
+        return count
+
+    assert rw.minimize(connections, SPACE, trials=1, storage=f"{url}&application_name=long").best.value == 0
+
+
 def test_a_forked_child_keeps_its_results_when_the_parent_lets_go(tmp_path):
     study = rw.Study(SPACE, direction="minimize", storage=tmp_path / "study.db")
     study.ask()

@@ -41,6 +41,7 @@ def test_open_restores_the_space_and_options(stored):
         study.goal,
         study.seed,
     )
+    assert opened.repeats
     assert opened.ask().params["lr"] == 3.0
     assert study.ask().params["lr"] <= 1  # Once per study, whoever asks.
     assert rw.Study(space, **goal, storage=stored, name="net's").seed == study.seed
@@ -237,6 +238,46 @@ def test_a_damaged_file_is_refused(tmp_path, spoil):
     rw.minimize(bowl, SPACE, trials=3, storage=path)
     path.write_bytes(spoil(path.read_bytes()))
     assert_refused(str(path), "damaged")
+
+
+def test_a_damaged_index_does_not_hide_the_latest_trials(tmp_path, sql):
+    path = tmp_path / "study.db"
+    rw.minimize(bowl, SPACE, trials=3, storage=path)
+    ((page,),) = sql(str(path), "SELECT rootpage FROM sqlite_master WHERE name LIKE '%index%changes%'")
+    data = bytearray(path.read_bytes())
+    # Entries fill a page from its end, so the last comes first. Each ends with its revision and its row.
+    entry = data.index(bytes([4, 9, 1, 1, 6, 6]), (page - 1) * 4096)
+    data[entry + 1] = 8  # From "study 1" to "study 0".
+    path.write_bytes(data)
+    assert_refused(str(path), "damaged")
+
+
+def test_a_reader_without_the_right_to_write_sees_new_trials(tmp_path, monkeypatch):
+    path = tmp_path / "study.db"
+    rw.minimize(bowl, SPACE, trials=1, storage=path)
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "access", lambda *_: False)  # Permissions would not stop root.
+        reader = rw.Study.open(path)
+        with pytest.raises(rw.StorageError, match="readonly"):
+            reader.ask()
+        assert len(reader.trials) == 1
+        assert os.listdir(tmp_path) == [path.name]
+    rw.minimize(bowl, SPACE, trials=2, storage=path)
+    assert len(reader.trials) == 2
+
+
+def test_a_study_that_was_made_anew_is_not_mixed_with_the_old(stored, sql):
+    old = rw.minimize(bowl, SPACE, trials=1, storage=stored)
+    sql(stored, "DELETE FROM ridgewalk_changes")
+    rw.minimize(bowl, SPACE, trials=2, storage=stored)
+    with pytest.raises(rw.StorageError, match="was replaced"):
+        _ = old.trials
+
+
+def test_a_missing_driver_gives_the_install_command(monkeypatch):
+    monkeypatch.setitem(sys.modules, "psycopg", None)
+    with pytest.raises(ImportError, match=r"pip install 'ridgewalk\[postgres\]'"):
+        rw.Study.open("postgresql://127.0.0.1/none")
 
 
 def test_the_version_1_file_opens_and_goes_on(tmp_path):

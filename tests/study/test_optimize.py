@@ -1,5 +1,6 @@
 """The run loop, in one process."""
 
+import inspect
 import io
 import itertools
 import math
@@ -12,6 +13,7 @@ import pytest
 
 import ridgewalk as rw
 from ridgewalk.study import current_trial
+from ridgewalk.study.shortcuts import Options
 
 SPACE = {"x": rw.Real(0, 1)}
 
@@ -75,6 +77,36 @@ def test_ten_failures_at_the_start_stop_the_run_until_it_is_mended():
     assert len(study.trials) == 25
     with pytest.warns(UserWarning, match="first 3 trials all failed"):
         rw.minimize(lambda params: None, SPACE, trials=3)
+
+
+def test_a_broken_objective_does_not_spend_the_trials_of_a_resumed_study():
+    study = rw.minimize(bowl, SPACE, trials=2)
+    study.optimize(lambda params: None, trials=3)
+    with pytest.raises(rw.RidgewalkError, match=r"(?s)first 10.*Trial 3"):
+        study.optimize(lambda params: None, trials=100)
+    assert len(study.trials) == 13
+
+
+@pytest.mark.parametrize(
+    ("info", "kept"), [(None, {}), ({"gpu": 1}, {"gpu": 1}), ("a note", {"info": "a note"})]
+)
+def test_a_further_outcome_that_is_no_number_costs_no_result(info, kept):
+    told = {"value": 0.5, "ms": 3, "converged": True, "curve": np.arange(2), "info": info}
+    best = rw.minimize(lambda params: told, SPACE, trials=1).best
+    assert (best.values, best.info) == ({"value": 0.5, "ms": 3}, {"converged": True, "curve": [0, 1], **kept})
+
+
+def test_a_callback_can_end_the_run():
+    def enough(trial):
+        if trial.number == 2:
+            raise StopIteration
+
+    assert [t.state for t in rw.minimize(bowl, SPACE, callback=enough).trials] == ["complete"] * 3
+
+
+def test_the_short_forms_take_every_option_of_the_study_and_of_optimize():
+    names = {*inspect.signature(rw.Study).parameters, *inspect.signature(rw.Study.optimize).parameters}
+    assert Options.__optional_keys__ == names - {"self", "objective", "space", "direction"}
 
 
 def test_ctrl_c_keeps_the_trials_and_the_next_run_goes_on_as_if_unbroken():

@@ -70,13 +70,25 @@ def test_a_trial_cannot_be_edited(study):
     assert study.trials == [before]
 
 
+def test_a_trial_can_be_a_key(study):
+    jobs = {trial: f"job {trial.number}" for trial in study.ask_batch(2)}
+    assert jobs[study.trials[1]] == "job 1"
+
+
+def test_a_run_that_goes_back_to_a_checkpoint_overwrites_its_later_scores(study):
+    trial = study.ask()
+    for step, score in [(1, 0.9), (2, 0.8), (3, 0.7), (2, 0.85)]:
+        study.should_stop(trial, step, score)
+    assert study.trials[0].steps == ((1, 0.9), (2, 0.85))
+
+
 @pytest.mark.parametrize("value", [2, np.float32(2), np.int64(2), np.array(2.0), np.array([2.0]), Decimal(2)])
 def test_any_kind_of_number_is_a_result(study, value):
     assert repr(study.tell(study.ask(), value).value) == "2.0"
 
 
 @pytest.mark.parametrize(
-    "value", [None, math.nan, math.inf, -math.inf, 10**400, {"value": None}, OSError("x")]
+    "value", [None, math.nan, math.inf, -math.inf, 10**400, np.ma.masked, {"value": None}, OSError("x")]
 )
 def test_no_finite_number_is_a_failure(study, value):
     trial = study.tell(study.ask(), value)
@@ -108,6 +120,7 @@ def test_no_finite_number_is_a_failure(study, value):
         (lambda s: s.should_stop(1, math.nan, 0.5), "finite number"),
         (lambda s: s.ask_batch(1.5), "whole number"),
         (lambda s: s.optimize(None), "must be a function"),
+        (lambda s: s.optimize(lambda x, kind: x), r"objective\(\*\*params\)"),
         (lambda s: s.optimize(len, trials=-1), "at least 0"),
         (lambda s: s.optimize(len, workers=0), "at least 1"),
         (lambda s: s.optimize(len, timeout=0), "above 0"),

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import os
 import pickle
-import uuid
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
 from typing import Any, Protocol
 
+from ridgewalk.errors import RidgewalkError
 from ridgewalk.execution.result import Result
 from ridgewalk.execution.task import Job, Task
 from ridgewalk.trial import State
@@ -69,7 +70,7 @@ class _Call:
 
     def __getstate__(self) -> dict[str, Any]:
         # Dask pickles a call several times, and runs calls that pickle alike only once.
-        self._pickled = self._pickled or serialize(self._job, self._task, uuid.uuid4().hex)
+        self._pickled = self._pickled or serialize(self._job, self._task, os.urandom(16))
         return {"_pickled": self._pickled}
 
 
@@ -104,7 +105,11 @@ def _result_of(future: Future[Any]) -> Result:
     try:
         answer: Result | Exception = future.result()
     except CancelledError:
-        return Result(State.LOST, error="The executor cancelled the trial.")
+        # The run must end: a Dask client that has lost its scheduler takes new calls, and never answers them.
+        raise RidgewalkError(
+            "The executor cancelled a trial: it was shut down, or has lost its cluster. "
+            "Call optimize again with a working one, which repeats that trial."
+        ) from None
     except BrokenExecutor as error:
         # One crash breaks all of a process pool's trials, and there is no telling whose it was.
         return Result(State.LOST, error=Result.of_error(error).error)

@@ -46,6 +46,8 @@ def as_number(value: Any, what: str) -> float:
             raise ValueError(
                 f"{what} must be one number, not an array of shape {tuple(value.shape)}. Take its mean, say."
             )
+        if hasattr(value, "filled"):  # A masked number's item() is an arbitrary one.
+            value = value.astype(float).filled(math.nan)
         value = value.item()
     if isinstance(value, bool) or not hasattr(value, "__float__"):
         remedy = (
@@ -78,11 +80,28 @@ def _as_json(info: Any, lenient: bool) -> Any:
         raise TypeError(f"'info' must be JSON, but {error}. Use dicts, lists, numbers and text.") from None
 
 
+def _outcomes_and_info(goal: Goal, told: Mapping[Any, Any], lenient: bool) -> tuple[dict[str, float], Any]:
+    values, others, info = {}, {}, told.get("info")
+    for name, value in told.items():
+        try:
+            if not isinstance(name, str):
+                raise TypeError(f"An outcome's name must be some text, not {name!r}.")
+            if name != "info":
+                values[name] = as_number(value, f"The outcome {name!r}, unless it goes under 'info',")
+        except (TypeError, ValueError):
+            if not lenient or name in goal.outcomes:
+                raise
+            others[str(name)] = value
+    if others:
+        info = others if info is None else others | (info if isinstance(info, dict) else {"info": info})
+    return values, _as_json(info, lenient)
+
+
 def read_result(goal: Goal, told: Any, *, stopped: bool = False, lenient: bool = False) -> Result:
     """Return the result that a user's value stands for, or raise TypeError or ValueError.
 
-    A `stopped` trial needs only its objective. With `lenient`, an "info" that is no JSON is kept as text,
-    since nobody is there to correct it and the result may have cost hours.
+    A `stopped` trial needs only its objective. With `lenient`, a further outcome that is no number goes under
+    "info", and what is no JSON is kept as text: nobody is there to correct it, and it may have cost hours.
     """
     if isinstance(told, BaseException):
         return Result.of_error(told)
@@ -96,15 +115,7 @@ def read_result(goal: Goal, told: Any, *, stopped: bool = False, lenient: bool =
         if len(needed) > 1:
             raise _lacking(needed, told)
         told = {needed[0]: number}
-    for name in told:
-        if not isinstance(name, str):
-            raise TypeError(f"An outcome's name must be some text, not {name!r}.")
-    info = _as_json(told.get("info"), lenient)
-    values = {
-        name: as_number(value, f"The outcome {name!r}, unless it goes under 'info',")
-        for name, value in told.items()
-        if name != "info"
-    }
+    values, info = _outcomes_and_info(goal, told, lenient)
     finite = {name: value for name, value in values.items() if math.isfinite(value)}
     for name in needed:
         if name in values and name not in finite:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import multiprocessing
 import os
 import pickle
 import sys
@@ -64,12 +65,20 @@ def _run(task: Task) -> Result:
     job: Job = _kept["job"]
     try:
         return job.run(task)
-    except (SystemExit, KeyboardInterrupt) as error:
+    except Exception:
+        raise
+    except BaseException as error:  # Such as SystemExit, which should end no more than its trial.
         return Result.of_error(error)
     finally:
         for stream in (sys.stdout, sys.stderr):
             with suppress(AttributeError, OSError, ValueError):
                 stream.flush()
+
+
+def _end_children() -> None:
+    """Let a worker exit at once. Otherwise it waits for the idle pool that joblib keeps, as for any child."""
+    for child in multiprocessing.active_children():
+        child.terminate()
 
 
 class _Worker:
@@ -129,6 +138,8 @@ class _Worker:
             if self._busy:
                 guard.end(self._process)
             elif self._executor is not None:
+                with suppress(RuntimeError):  # It may have died while idle.
+                    self._executor.submit(_end_children)
                 self._executor.shutdown(wait=False)
 
     def stop(self, patience: float = 0.0) -> None:

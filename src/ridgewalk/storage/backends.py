@@ -45,6 +45,8 @@ class Backend(Protocol):
     """One kind of database."""
 
     engine: Engine
+    # Whether the open connection would miss what is written after it was made.
+    is_snapshot: bool
 
     def check(self, connection: Connection) -> bool:
         """Say whether the database's own structures are sound."""
@@ -82,13 +84,15 @@ class SQLite:
             )
         self._path, self._create = path, create
         self._inode: int | None = None
-        self._has_log = False
+        self._has_log = self.is_snapshot = False
         self._commits, self._checkpointed = 0, time.monotonic()
         self.engine = create_engine("sqlite://", creator=self._connect, **_ENGINE_OPTIONS)
 
     def _connect(self) -> sqlite3.Connection:
         mode = "mode=rwc" if self._create and self._inode is None else "mode=rw"
-        if not os.access(self._path.parent, os.W_OK) and not Path(f"{self._path}-wal").exists():
+        in_use = any(Path(f"{self._path}-{suffix}").exists() for suffix in ("wal", "journal"))
+        self.is_snapshot = not in_use and not os.access(self._path.parent, os.W_OK)
+        if self.is_snapshot:
             mode = "immutable=1"  # Otherwise even a reader has to make files beside the database.
         # Ctrl-C cannot end SQLite's own wait for a lock, so that is short and Database repeats it.
         connection = sqlite3.connect(
@@ -108,7 +112,8 @@ class SQLite:
         return connection
 
     def check(self, connection: Connection) -> bool:
-        return bool(connection.exec_driver_sql("PRAGMA quick_check(1)").scalar() == "ok")
+        # quick_check would pass a damaged index, through which the later trials go missing.
+        return bool(connection.exec_driver_sql("PRAGMA integrity_check(1)").scalar() == "ok")
 
     def prepare(self, connection: Connection, *, new: bool) -> None:
         # The write-ahead log commits several times faster, but needs memory that all processes share.
@@ -169,7 +174,7 @@ class PostgreSQL:
         options: dict[str, Any] = {name: value for name, value in self._TIME_LIMITS if name not in url.query}
         # Connection poolers mishandle prepared statements.
         options |= {"prepare_threshold": None, "client_encoding": "utf8"}
-        self._reached = False
+        self._reached = self.is_snapshot = False
         try:
             self.engine = create_engine(url, connect_args=options, use_native_hstore=False, **_ENGINE_OPTIONS)
         except ImportError:

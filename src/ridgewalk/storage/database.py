@@ -79,9 +79,7 @@ class Database:
             since: dict[Fault, float] = {}
             while True:
                 try:
-                    if not self._connections:
-                        self._connections.append(self.backend.engine.connect())
-                    return step(self._connections[0])
+                    return step(self._connection())
                 except DBAPIError as error:
                     fault = self.backend.fault(error)
                     cause = self.location.redact(" ".join(str(error.orig).split()))
@@ -99,6 +97,13 @@ class Database:
                 self._pause_or_raise(
                     fault, cause, time.monotonic() - since.setdefault(fault, time.monotonic())
                 )
+
+    def _connection(self) -> Connection:
+        if self.backend.is_snapshot and not self.in_transaction:
+            self.close()
+        if not self._connections:
+            self._connections.append(self.backend.engine.connect())
+        return self._connections[0]
 
     def _pause_or_raise(self, fault: Fault, cause: str, waited: float) -> None:
         if fault is Fault.DAMAGE:

@@ -25,6 +25,8 @@ class History:
         trial that it repeats. Proposals are made from these, so a killed study goes on as an unbroken one.
     running, counted, retryable
         The numbers of the trials that run; that count toward `trials=`; whose settings await a retry.
+    best
+        The qualifying trial of lowest rank.
     """
 
     def __init__(self, goal: Goal, trials: Iterable[Trial] = ()) -> None:
@@ -39,7 +41,7 @@ class History:
         self.results_seen = 0
         self._places: dict[int, int] = {}
         self._attempts: list[list[int]] = []
-        self._best: Trial | None = None
+        self.best: Trial | None = None
         for trial in trials:
             self._put(trial)
 
@@ -67,10 +69,10 @@ class History:
         self.has_curves |= bool(trial.steps)
         self.results_seen += trial.state is not State.RUNNING
         self._place(trial)
-        if self._best is not None and self._best.number == number:
-            self._best = min(filter(self.qualifies, self.trials), key=self.rank, default=None)
-        elif self.qualifies(trial) and (self._best is None or self.rank(trial) < self.rank(self._best)):
-            self._best = trial
+        if self.best is not None and self.best.number == number:
+            self.best = min(filter(self.qualifies, self.trials), key=self.rank, default=None)
+        elif self.qualifies(trial) and (self.best is None or self.rank(trial) < self.rank(self.best)):
+            self.best = trial
 
     def _place(self, trial: Trial) -> None:
         new_place = len(self._attempts) if trial.retry_of is None else self._places[trial.retry_of]
@@ -102,11 +104,6 @@ class History:
         """Return a complete trial's objectives with lower as better, then its number to settle ties."""
         values = trial.values
         return *(sign * values[name] for name, sign in self.goal.signs.items()), trial.number
-
-    @property
-    def best(self) -> Trial | None:
-        """The qualifying trial of lowest rank."""
-        return self._best
 
 
 def _mark(numbers: set[int], number: int, member: bool) -> None:

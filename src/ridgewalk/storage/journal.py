@@ -32,6 +32,8 @@ class Journal:
     def __init__(self, database: Database, study: int, codec: SettingCodec) -> None:
         self.database, self._study, self._codec = database, study, codec
         self._prepared = False
+        # The revision and checksum of the last change seen, which tell this study from a remade one.
+        self._latest = 0, 0
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Journal, (self.database, self._study, self._codec)
@@ -48,9 +50,9 @@ class Journal:
             return self._rows(connection, revision)
 
         rows = self.database.run(fetch)
-        if revision and (not rows or rows[0].revision != revision):
+        if revision and not (rows and self._is_known(rows[0], revision)):
             raise StorageError(
-                f"{self.database.location} has lost changes that it held. Open the study again."
+                f"{self.database.location} was replaced, or has lost changes. Open the study again."
             )
         for expected, (found, text, checksum) in enumerate(rows[1:] if revision else rows, revision + 1):
             try:
@@ -59,7 +61,13 @@ class Journal:
                 change = schema.change_from_json(schema.unseal(text, checksum), self._codec)
             except (ValueError, KeyError, TypeError) as error:
                 raise self.database.damaged(error) from None
+            self._latest = found, checksum
             yield change
+
+    def _is_known(self, row: Any, revision: int) -> bool:
+        return bool(
+            row.revision == revision and (self._latest[0] != revision or self._latest[1] == row.checksum)
+        )
 
     def _prepare(self, connection: Connection) -> None:
         if not self._prepared:
@@ -100,6 +108,7 @@ class Journal:
             self.database.commit(connection)
 
         self.database.run(append)
+        self._latest = rows[-1]["revision"], rows[-1]["checksum"]
 
     def beat(self, runner: str, *, patient: bool) -> None:
         """Record that a runner is alive now, and forget those long dead."""

@@ -8,13 +8,12 @@ from __future__ import annotations
 import functools
 import hashlib
 import os
-import socket
+import platform
 import sys
 import threading
 import time
-import uuid
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -27,12 +26,15 @@ SECONDS_BETWEEN_BEATS = 5.0
 SECONDS_UNTIL_LOST = 60.0
 
 _running_here: set[str] = set()
+_pulses: set[_Pulse] = set()
+if hasattr(os, "register_at_fork"):  # Their threads do not cross a fork.
+    os.register_at_fork(after_in_child=_pulses.clear)
 
 
 @functools.cache
 def _machine() -> str:
     """Name the set of processes that this one can see. Containers share host names, but not process ids."""
-    parts: list[object] = [socket.gethostname()]
+    parts: list[object] = [platform.node()]
     with suppress(OSError):
         parts += [Path("/proc/sys/kernel/random/boot_id").read_text(), os.readlink("/proc/self/ns/pid")]
         parts.append(os.getuid())  # Another user's processes may be hidden.
@@ -69,8 +71,16 @@ def dead(runners: Collection[str], journal: Journal | None) -> set[str]:
     if journal is None:
         return set(runners) - _running_here
     remote = set(filter(_is_remote, runners))
-    fresh = journal.heartbeats(SECONDS_UNTIL_LOST) if remote else {}
-    return (remote - fresh.keys()) | {one for one in runners if one not in remote and not _is_alive_here(one)}
+    gone = {runner for runner in runners if runner not in remote and not _is_alive_here(runner)}
+    if not remote:
+        return gone
+    silent = remote - journal.heartbeats(SECONDS_UNTIL_LOST).keys()
+    return gone if _was_cut_off(journal) else gone | silent
+
+
+def _was_cut_off(journal: Journal) -> bool:
+    """Say whether this process has lately been unable to beat. An outage silences the others too."""
+    return any(pulse.journal is journal and pulse.is_broken for pulse in list(_pulses))
 
 
 def wait_for_signs(runners: Collection[str], journal: Journal | None, deadline: float) -> None:
@@ -79,7 +89,8 @@ def wait_for_signs(runners: Collection[str], journal: Journal | None, deadline: 
     if journal is None or not remote:
         return
     silent = {pair for pair in journal.heartbeats(SECONDS_UNTIL_LOST).items() if pair[0] in remote}
-    while silent and time.monotonic() < deadline:
+    deadline = min(deadline, time.monotonic() + 2 * SECONDS_UNTIL_LOST)
+    while (silent or _was_cut_off(journal)) and time.monotonic() < deadline:
         time.sleep(SECONDS_BETWEEN_BEATS / 10)
         silent &= journal.heartbeats(SECONDS_UNTIL_LOST).items()
 
@@ -88,34 +99,45 @@ def wait_for_signs(runners: Collection[str], journal: Journal | None, deadline: 
 def running(journal: Journal | None) -> Iterator[str]:
     """Give the name of a new runner, which is alive inside the block."""
     born = _birth(os.getpid()) if journal else None
-    runner = f"{_machine()}/{os.getpid()}/{born or 0:.2f}/{uuid.uuid4().hex[:8]}"
+    runner = f"{_machine()}/{os.getpid()}/{born or 0:.2f}/{os.urandom(4).hex()}"
     _running_here.add(runner)
     try:
-        if journal is None:
+        with closing(_Pulse(journal, runner)) if journal else nullcontext():
             yield runner
-        else:
-            with _beating(journal, runner):
-                yield runner
     finally:
         _running_here.discard(runner)
 
 
-@contextmanager
-def _beating(journal: Journal, runner: str) -> Iterator[None]:
-    done = threading.Event()
+class _Pulse:
+    """A runner's heartbeat, which a thread keeps up until it is closed."""
 
-    def beat() -> None:
-        while not done.wait(SECONDS_BETWEEN_BEATS):
+    def __init__(self, journal: Journal, runner: str) -> None:
+        self.journal, self._runner = journal, runner
+        journal.beat(runner, patient=True)
+        self._last = self._mended = time.monotonic()
+        self._done = threading.Event()
+        self._thread = threading.Thread(target=self._keep_up, name="ridgewalk-heartbeat", daemon=True)
+        self._thread.start()
+        _pulses.add(self)
+
+    @property
+    def is_broken(self) -> bool:
+        """Whether it has missed many beats, and the others have since had no time for one of theirs."""
+        return not self._mended <= time.monotonic() <= self._last + SECONDS_UNTIL_LOST / 2
+
+    def _keep_up(self) -> None:
+        while not self._done.wait(SECONDS_BETWEEN_BEATS):
             with suppress(StorageError):  # The run itself reports a fault that lasts.
-                journal.beat(runner, patient=False)
+                self.journal.beat(self._runner, patient=False)
+                if time.monotonic() > self._last + SECONDS_UNTIL_LOST / 2:
+                    self._mended = time.monotonic() + 3 * SECONDS_BETWEEN_BEATS
+                self._last = time.monotonic()
+            # Through a long trial, this frees one of a server's few connections, or leaves a file complete.
+            self.journal.database.close()
 
-    journal.beat(runner, patient=True)
-    thread = threading.Thread(target=beat, name="ridgewalk-heartbeat", daemon=True)
-    thread.start()
-    try:
-        yield
-    finally:
-        done.set()
-        thread.join()
+    def close(self) -> None:
+        _pulses.discard(self)
+        self._done.set()
+        self._thread.join()
         with suppress(StorageError):
-            journal.retire(runner)
+            self.journal.retire(self._runner)

@@ -1,4 +1,4 @@
-"""The tables of a storage, and the JSON that their rows hold. docs/reference/storage.md describes both."""
+"""The tables of a storage and the JSON in their rows, as docs/reference/storage-format.md describes."""
 
 from __future__ import annotations
 

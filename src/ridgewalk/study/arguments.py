@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-import secrets
+import inspect
+import os
 from collections.abc import Iterable, Mapping
 from itertools import compress
 from numbers import Integral
@@ -36,7 +37,7 @@ def seconds(value: Any, name: str) -> float | None:
 
 def seed_of(seed: Any) -> int:
     """Return the seed given, or a new one that leaves global random state alone."""
-    return secrets.randbits(32) if seed is None else whole(seed, "seed")
+    return int.from_bytes(os.urandom(4)) if seed is None else whole(seed, "seed")
 
 
 def name_of(name: Any) -> str:
@@ -50,6 +51,25 @@ def check_callable(value: Any, name: str) -> None:
     """Refuse anything but a function or None."""
     if value is not None and not callable(value):
         raise TypeError(f"{name} must be a function, not {value!r}.")
+
+
+def check_objective(objective: Any) -> None:
+    """Refuse what could only fail every trial."""
+    if not callable(objective):
+        raise TypeError(f"The objective must be a function of a dict of settings, not {objective!r}.")
+    if inspect.iscoroutinefunction(objective):
+        raise TypeError("The objective is async. Wrap it: lambda params: asyncio.run(objective(params)).")
+    try:
+        signature = inspect.signature(objective, follow_wrapped=False)
+    except (TypeError, ValueError):  # Compiled functions may have none.
+        return
+    try:
+        signature.bind({})
+    except TypeError:
+        raise TypeError(
+            f"The objective gets one argument, a dict of settings, but it takes {signature}. "
+            "Wrap it: lambda params: objective(**params)."
+        ) from None
 
 
 def flag(value: Any, name: str) -> bool:

@@ -54,12 +54,7 @@ class Plan:
     callback: Callable[[Trial], object] | None = None
 
     def __post_init__(self) -> None:
-        if not callable(self.objective):
-            raise TypeError(
-                f"The objective must be a function of a dict of settings, not {self.objective!r}."
-            )
-        if inspect.iscoroutinefunction(self.objective):
-            raise TypeError("The objective is async. Wrap it: lambda params: asyncio.run(objective(params)).")
+        arguments.check_objective(self.objective)
         arguments.check_callable(self.callback, "callback")
         if self.trials is not None:
             self.trials = arguments.whole(self.trials, "trials")
@@ -132,15 +127,14 @@ class _Run:
         self._unstored: dict[int, Result] = {}
         self._started = 0
         self._exhausted: SpaceExhausted | None = None
-        # The failures of this run, for as long as the study has nothing else.
+        # The failures of this run, for as long as it has nothing else. Earlier results do not count, or one
+        # broken machine or one typo before a resume would spend the rest of the study's trials in moments.
         self._first_failures: list[Trial] | None = []
         # What ends the run, once the trials that are under way have had their chance.
         self._fault: Exception | None = None
 
     def run(self) -> None:
         with self._ledger.reading() as history:
-            if any(trial.state in (State.COMPLETE, State.STOPPED) for trial in history.trials):
-                self._first_failures = None
             alone = len(self._desk.runners_at_work()) == 1 and self._plan.workers in (None, 1)
             self._progress(history)
         try:
@@ -238,8 +232,11 @@ class _Run:
     def _review(self, trial: Trial) -> None:
         self._progress(self._ledger.history)
         if self._plan.callback is not None:
-            self._plan.callback(trial)
-        if trial.state in (State.COMPLETE, State.STOPPED) or self._ledger.history.best is not None:
+            try:
+                self._plan.callback(trial)
+            except StopIteration:
+                self._deadline = -math.inf
+        if trial.state in (State.COMPLETE, State.STOPPED):
             self._first_failures = None
         elif self._first_failures is not None:
             self._first_failures.append(trial)
@@ -250,8 +247,9 @@ class _Run:
     def _all_failed(failures: list[Trial]) -> str:
         first = failures[0]
         return (
-            f"The first {len(failures)} trials all failed. Check the objective, or pass start= with settings "
-            f"that work. Trial {first.number}, at {first.params}, gave:\n{first.traceback or first.error}"
+            f"The first {len(failures)} trials all failed in this run. Check the objective, or pass start= "
+            f"with settings that work. Trial {first.number}, at {first.params}, gave:\n"
+            f"{first.traceback or first.error}"
         )
 
     def _salvage(self) -> None:
@@ -279,8 +277,9 @@ class _Run:
 
     def remark(self) -> str | None:
         """Return what the user should know about how the run ended."""
-        count = len(self._ledger.history.counted)
-        if self._first_failures:
+        history = self._ledger.history
+        count = len(history.counted)
+        if self._first_failures and not any(trial.state is State.COMPLETE for trial in history.trials):
             return self._all_failed(self._first_failures)
         if self._exhausted is not None:
             return f"The search ended after {count} trials, as the space is exhausted. {self._exhausted}"

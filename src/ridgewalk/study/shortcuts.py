@@ -2,18 +2,46 @@
 
 from __future__ import annotations
 
-import inspect
-from collections.abc import Callable, Mapping
+import os
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Executor
 from dataclasses import fields
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 from ridgewalk.study.run import Plan, warn
 from ridgewalk.study.study import Study
 
+if TYPE_CHECKING:
+    from ridgewalk.search import UCB
+    from ridgewalk.study.desk import Allow
+    from ridgewalk.trial import Trial
+
 _RUN_OPTIONS = {field.name for field in fields(Plan)} - {"objective"}
 
 
-def minimize(objective: Callable[[dict[str, Any]], Any], space: Mapping[str, Any], **options: Any) -> Study:
+class Options(TypedDict, total=False):
+    """The options of `Study` and of `Study.optimize`, for editors and type checkers."""
+
+    seed: int | None
+    storage: str | os.PathLike[str] | None
+    name: str | None
+    start: Sequence[Mapping[str, Any]] | None
+    allow: Allow | None
+    limits: Mapping[str, tuple[float | None, float | None]] | None
+    repeats: bool
+    acquisition: UCB | None
+    trials: int | None
+    timeout: float | None
+    workers: int | None
+    executor: Executor | None
+    trial_timeout: float | None
+    progress: bool
+    callback: Callable[[Trial], object] | None
+
+
+def minimize(
+    objective: Callable[[dict[str, Any]], Any], space: Mapping[str, Any], **options: Unpack[Options]
+) -> Study:
     """Search a space for the settings with the lowest value.
 
     Parameters
@@ -29,14 +57,16 @@ def minimize(objective: Callable[[dict[str, Any]], Any], space: Mapping[str, Any
     Returns
     -------
     Study
-        After Ctrl-C too, with every trial that had finished.
+        After Ctrl-C too, with every trial that had finished. An error that ends the run has it as `study`.
     """
-    return _search("minimize", objective, space, options)
+    return _search("minimize", objective, space, dict(options))
 
 
-def maximize(objective: Callable[[dict[str, Any]], Any], space: Mapping[str, Any], **options: Any) -> Study:
+def maximize(
+    objective: Callable[[dict[str, Any]], Any], space: Mapping[str, Any], **options: Unpack[Options]
+) -> Study:
     """Search a space for the settings with the highest value. It takes the arguments of `minimize`."""
-    return _search("maximize", objective, space, options)
+    return _search("maximize", objective, space, dict(options))
 
 
 def _search(
@@ -45,7 +75,7 @@ def _search(
     space: Mapping[str, Any],
     options: dict[str, Any],
 ) -> Study:
-    known = _RUN_OPTIONS | inspect.signature(Study).parameters.keys() - {"space", "direction"}
+    known = Options.__optional_keys__
     if "direction" in options:
         raise TypeError(f"{direction} takes no direction=. For named objectives, use Study and its optimize.")
     if unknown := options.keys() - known:

@@ -275,12 +275,13 @@ class Study(StudyView):
         progress
             Show a progress bar on a terminal or in a notebook.
         callback
-            Called here with each trial once its result is stored.
+            Called here with each trial once its result is stored. It may raise StopIteration, after which
+            no more trials start.
 
         Raises
         ------
         RidgewalkError
-            The first ten trials all failed.
+            The first ten trials of this call all failed.
         """
         plan = run.Plan(objective, trials, timeout, workers, executor, trial_timeout, progress, callback)
         run.optimize(self._desk, plan)

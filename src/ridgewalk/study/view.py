@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from ridgewalk.study.analysis import Advice, Prediction, Recommendation
+
+T = TypeVar("T")
 
 
 class StudyView:
@@ -47,6 +49,11 @@ class StudyView:
     def seed(self) -> int:
         """The seed, which was drawn at random if none was given."""
         return self._desk.definition.seed
+
+    @property
+    def repeats(self) -> bool:
+        """Whether a setting may be tried more than once."""
+        return self._desk.definition.repeats
 
     @property
     def trials(self) -> list[Trial]:
@@ -102,30 +109,36 @@ class StudyView:
 
     def recommend(self) -> Recommendation:
         """Return the model's pick, with an interval for its value. With noise, trust it over `best`."""
-        return self._analyze("recommend")  # type: ignore[no-any-return]
+        from ridgewalk.study.analysis import recommend
+
+        return self._analyze(recommend)
 
     def importance(self, outcome: str | None = None) -> dict[str, float]:
         """Return each parameter's share in the variation of an outcome."""
-        return self._analyze("importance", outcome)  # type: ignore[no-any-return]
+        from ridgewalk.study.analysis import importance
+
+        return self._analyze(importance, outcome)
 
     def advice(self) -> Advice:
         """Say whether more trials are likely to pay, and which parameters are best on a bound."""
-        return self._analyze("advice")  # type: ignore[no-any-return]
+        from ridgewalk.study.analysis import advice
+
+        return self._analyze(advice)
 
     def predict(self, settings: Sequence[Mapping[str, Any]], outcome: str | None = None) -> Prediction:
         """Return the model's mean and interval for an outcome at each of these settings."""
-        return self._analyze("predict", settings, outcome)  # type: ignore[no-any-return]
+        from ridgewalk.study.analysis import predict
+
+        return self._analyze(predict, settings, outcome)
 
     def promising(self, n: int) -> list[dict[str, Any]]:
         """Return the `n` settings that the search would most like to try, without starting a trial."""
         with self._desk.ledger.reading() as history:
             return self._desk.asking_proposer.promising(history.unbroken, arguments.whole(n, "n"))
 
-    def _analyze(self, name: str, *args: Any) -> Any:
-        from ridgewalk.study import analysis
-
+    def _analyze(self, question: Callable[..., T], *args: Any) -> T:
         with self._desk.ledger.reading() as history:
-            return getattr(analysis, name)(self._desk.proposer, history.unbroken, *args)
+            return question(self._desk.proposer, history.unbroken, *args)
 
     def __repr__(self) -> str:
         # From memory alone: a debugger's display should not wait on a database.
