@@ -7,9 +7,7 @@ import argparse
 import tempfile
 import time
 import uuid
-from functools import partial
-from statistics import median
-from timeit import timeit
+from timeit import repeat, timeit
 
 import numpy as np
 import optuna
@@ -17,6 +15,8 @@ import postgres
 
 import ridgewalk as rw
 from ridgewalk.search import Proposal
+
+SIZES = (0, 1_000, 10_000)
 
 
 class RandomProposer:
@@ -37,10 +37,14 @@ def ridgewalk_study(storage, dimensions):
     return study
 
 
-def ridgewalk_seconds(study, trials):
+def optimize_seconds(study, trials):
     total, began = len(study.trials) + trials, time.perf_counter()
     study.optimize(lambda params: sum(params.values()), trials=total, progress=False)
     return (time.perf_counter() - began) / trials
+
+
+def ask_and_tell_seconds(study, trials):
+    return timeit(lambda: study.tell(study.ask(), 1.0), number=trials) / trials
 
 
 def optuna_seconds(storage, dimensions, trials):
@@ -58,46 +62,40 @@ def side_by_side(folder, server, trials, rounds):
             file = f"{folder}/{uuid.uuid4().hex}"
             theirs = [optuna_seconds(url, dimensions, trials) for url in (None, f"sqlite:///{file}.optuna")]
             studies = [ridgewalk_study(url, dimensions) for url in (None, file, server.new_url())]
-            ours = [ridgewalk_seconds(study, trials) for study in studies]
-            times.append([theirs[1] - theirs[0], ours[1] - ours[0], ours[2] - ours[0]])
-        peer, sqlite, server_side = 1e3 * np.median(times, axis=0)
-        print(
-            f"{dimensions:10} {peer:14.1f} {sqlite:7.2f} {sqlite / peer:6.3f} {server_side:11.2f}", flush=True
-        )
+            times.append(theirs + [optimize_seconds(study, trials) for study in studies])
+        best = 1e3 * np.min(times, axis=0)
+        peer, (sqlite, remote) = best[1] - best[0], best[3:] - best[2]
+        print(f"{dimensions:10} {peer:14.1f} {sqlite:7.2f} {sqlite / peer:6.3f} {remote:11.2f}", flush=True)
 
 
-def growth(folder, server, rounds):
-    print("\nms a trial, without the search\nstorage     at 0  at 1,000  at 10,000  s to open 10,000")
-    makers = {
-        "memory": lambda: None,
-        "SQLite": lambda: f"{folder}/{uuid.uuid4().hex}",
-        "PostgreSQL": server.new_url,
-    }
-    for name, make in makers.items():
-        storages = {size: make() for size in (0, 1_000, 10_000)}
-        studies = [ridgewalk_study(storage, 8) for storage in storages.values()]
-        for size, study in zip(storages, studies, strict=True):
-            with study.transaction():
-                for _ in range(size):
-                    study.tell(study.ask(), 1.0)
-        opened = f"{timeit(partial(rw.Study.open, storages[10_000]), number=1):.2f}" if storages[0] else ""
-        times = zip(
-            *([ridgewalk_seconds(study, 100) for study in studies] for _ in range(rounds)), strict=True
-        )
-        first, second, third = (1e3 * median(column) for column in times)
-        print(f"{name:10} {first:5.2f} {second:9.2f} {third:10.2f} {opened:>17}", flush=True)
+def growth(name, storages, rounds):
+    """Print the cost of a trial in studies of each of the SIZES, one on each storage."""
+    studies = [ridgewalk_study(storage, 8) for storage in storages]
+    for size, study in zip(SIZES, studies, strict=True):
+        with study.transaction():
+            for _ in range(size):
+                study.tell(study.ask(), 1.0)
+    for how, seconds in (("optimize", optimize_seconds), ("ask and tell", ask_and_tell_seconds)):
+        best = 1e3 * np.min([[seconds(study, 30) for study in studies] for _ in range(rounds)], axis=0)
+        print(f"{name:10} {how:12}", *(f"{ms:9.3f}" for ms in best), flush=True)
+    if storages[-1]:
+        opening = min(repeat(lambda: rw.Study.open(storages[-1]), number=1, repeat=3))
+        print(f"{name:10} opening the largest takes {opening:.2f} s", flush=True)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=40)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--trials", type=int, default=20)
+    parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     print(f"Ridgewalk {rw.__version__}, Optuna {optuna.__version__}")
     with tempfile.TemporaryDirectory() as folder, postgres.Server() as server:
         side_by_side(folder, server, options.trials, options.rounds)
-        growth(folder, server, options.rounds)
+        print(f"\nms a trial without the search, in studies of {SIZES} trials")
+        growth("memory", [None for _ in SIZES], options.rounds)
+        growth("SQLite", [f"{folder}/{size}.db" for size in SIZES], options.rounds)
+        growth("PostgreSQL", [server.new_url() for _ in SIZES], options.rounds)
 
 
 if __name__ == "__main__":
