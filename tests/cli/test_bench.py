@@ -52,6 +52,18 @@ def test_a_growing_log_with_its_own_numbers_and_true_replicates(cli):
     assert [trial.value for trial in trials()] == [5, 5, 6, 5]
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "line"), [("31,5", "13,5", 2), ("60;40", "65;40", 4), ("failed", "9", 6)]
+)
+def test_a_corrected_row_of_a_past_sheet_is_no_second_run(cli, old, new, line):
+    cli(CREATE)
+    Path("past.csv").write_text(Path("past.csv").read_text().replace(old, new))
+    error = cli(CREATE, code=1).err
+    assert f"line {line}: trial {line - 2}" in error and "--replace" in error
+    assert cli(CREATE, "--replace", "--json").json["replaced"] == 1
+    assert cli(CREATE, "--json").json["known"] == len(trials()) == 5
+
+
 def test_a_sheet_is_filled_in_over_several_days(cli, sheet):
     sheet[0]["result"] = "61.5"
     save_sheet(sheet)

@@ -59,6 +59,8 @@ def test_predict_matches_statsmodels_and_keeps_a_row_it_cannot_use(cli, calibrat
     assert_allclose(found, expected[["mean", "obs_ci_lower", "obs_ci_upper"]])
     assert (unusable["note"], unusable["prediction"]) == ("b", "")
     assert "line 3: temperature is 'warm'" in output.err and "outside the fitted 0 to 200" in output.err
+    curve = cli("predict m.json new.csv --level 0.9 --confidence --json").json
+    assert_allclose(curve["low"][::2], expected["mean_ci_lower"])
     assert cli("predict m.json new.csv --json").json["prediction"] == [found[0][0], None, found[1][0]]
 
 

@@ -6,10 +6,11 @@ from datetime import date, datetime, timedelta
 
 import numpy as np
 import openpyxl
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 from ridgewalk.cli.tables.grid import Dialect
 from ridgewalk.cli.tables.table import read_table
@@ -71,6 +72,15 @@ SAME = {
     "totals under labels": "id,x,y\na,1.5,10\nb,-2.25,20.5\nc,1300.5,0.125\nd,4,7\nSum,1303.75,37.625\n",
     "totals with no label": "id,x,y\na,1.5,10\nb,-2.25,20.5\nc,1300.5,0.125\nd,4,7\n,1303.75,37.625\n",
     "two files joined": "x,y\n1.5,10\n-2.25,20.5\nx,y\n# second day, 9, 9\n1300.5,0.125\n4,7\n",
+    "spaces in names, lined up": "x (mm)   y [k N]\n" + ROWS.replace(",", " "),
+    "prose that holds the names": "# x and y of run seven\n% x y\n" + ROWS.replace(",", " "),
+    "units after a comma": '"x, mm";"y, V"\n' + ROWS.replace(",", ";"),
+    "names under two other rows": "Price,y\nTicker,ACME\nx,\n" + ROWS,
+    "tabs that line up": "x\ty\n" + ROWS.replace(",", "\t\t"),
+    "settings below": "x,y\n" + ROWS + "\nSample,water\nScan rate,600\n\nLamp,on\n",
+    "means below a gap": "x,y\n" + ROWS + ",\n325.9375,9.40625\n",
+    "a remark beside the units": "x,y,note\n(s),(V),checked\n" + ROWS.replace("\n", ",checked\n"),
+    "UTF-16 with no mark": ("x (°C),y\n" + ROWS).encode("utf-16-le"),
     "UTF-16": ("x\ty\n" + ROWS.replace(",", "\t")).encode("utf-16"),
     "byte-order mark": ("x,y\n" + ROWS).encode("utf-8-sig"),
 }
@@ -83,10 +93,16 @@ def test_a_file_as_people_save_it_reads_like_the_clean_one(read, content, verbat
 
 
 @pytest.mark.parametrize(
-    ("encoding", "name"), [("cp1252", "T (°C)"), ("cp932", "平均気温"), ("utf-8", "Température")]
+    ("encoding", "header"),
+    [
+        *(("cp1252", h) for h in ("T (°C),d (µm)", "Höhe,Größe", "Année,Température", "Año,Producción")),
+        *(("cp932", h) for h in ("平均気温,y", "温度,収率", "日付,売上")),
+        ("gbk", "时间,温度"),
+        ("utf-8", "Température,y"),
+    ],
 )
-def test_encodings(read, encoding, name):
-    assert_array_equal(read(f"{name},y\n{ROWS}".encode(encoding), name), [X])
+def test_a_few_words_above_many_digits_tell_the_encoding(read, encoding, header):
+    assert_array_equal(read(f"{header}\n{ROWS * 20}".encode(encoding), *header.split(",")), [X * 20, Y * 20])
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
@@ -104,6 +120,16 @@ def test_an_encoding_can_be_named(read):
 def test_columns_by_number_without_a_header(read):
     assert_array_equal(read("2,1\n" + ROWS, "1", "2"), [[2, *X], [1, *Y]])
     assert_array_equal(read("a,b\n(s),(m)\n" + ROWS, "1", "2"), [X, Y])
+    assert_array_equal(read("# measured on the old bench\n" + ROWS.replace(",", " "), "1", "2"), [X, Y])
+
+
+def test_one_of_two_tables_can_be_picked(read, tmp_path):
+    rows = [["x", "y"], [1, 2], [3, 4], [], ["Peaks"], ["at", "height"], [5, 6], [7, 8]]
+    for content in ("".join(",".join(map(str, row)) + "\n" for row in rows), workbook(tmp_path, Data=rows)):
+        with pytest.raises(ValueError, match=r"line 6: a second table.*--end"):
+            read(content, "x", "y")
+        assert_array_equal(read(content, "x", "y", end=3), [[1, 3], [2, 4]])
+        assert_array_equal(read(content, "at", "height"), [[5, 7], [6, 8]])
 
 
 def test_one_column_of_decimal_commas(read):
@@ -130,6 +156,10 @@ def test_years_as_column_names(read):
         (["0:01:30", "1:00:00.5"], [90, 3600.5]),
         (["1.5D+02", "***", "#DIV/0!", "n/a"], [150, np.nan, np.nan, np.nan]),
         (["315.7", "-99.99", "317.4", "320"], [315.7, np.nan, 317.4, 320]),
+        (["5mL", "7.5mL"], [5, 7.5]),
+        ([*"1234567891", "9.9E+37"], [*range(1, 10), 1, np.nan]),
+        ([*"1234567891", "999.90"], [*range(1, 10), 1, np.nan]),
+        ([*"123456789", "200", "999.99"], [*range(1, 10), 200, 999.99]),
         (["-500", "-999", "100", "900"], [-500, -999, 100, 900]),
     ],
 )
@@ -163,6 +193,7 @@ def test_date_spellings(read, spelling, clock):
 @pytest.mark.parametrize(
     "spelling",
     [
+        "2020010615",
         "202001061500",
         "20200106T150000Z",
         "Mon Jan  6 10:00:00 EST 2020",
@@ -311,7 +342,7 @@ def test_real_files_read_as_their_manifest_says(shared):
 def test_written_text_is_no_formula_and_reads_back_unchanged(tmp_path, suffix):
     labels = ["=1+1", "'=quoted", "-O2", "@home", "+ve", "it's", 'a "b", c', "é", "plain"]
     path = tmp_path / f"sheet{suffix}"
-    write_sheet(path, ["n", "=name"], list(enumerate(labels)))
+    write_sheet(path, ["n", "=name"], [range(len(labels)), labels])
     table = read_table(path, ["n", "=name"], verbatim=True)
     assert table.column(table.find(["=name"])[0]).labels().tolist() == labels
     if suffix == ".xlsx":
@@ -332,6 +363,16 @@ def test_every_digit_of_a_float_is_read(read, values, style, verbatim):
     values = [0.5, *values]
     content = f"x{separator}y\n" + "".join(f"{v!r}{separator}1\n".replace(".", mark) for v in values)
     assert read(content, "x", verbatim=verbatim)[0].tolist() == values
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".tsv", ".xlsx"])
+@pytest.mark.parametrize("labels", [[], [["a", "b,c", None]]], ids=["numbers alone", "beside text"])
+def test_written_numbers_keep_their_digits_and_gaps(tmp_path, suffix, labels):
+    numbers = np.array([[1 / 3, np.nan, -1e-7], [2.0, 1e22, np.nan]])
+    path = tmp_path / f"sheet{suffix}"
+    write_sheet(path, ["x", "y", "label"][: 2 + len(labels)], [*numbers, *labels])
+    frame = pd.read_excel(path) if suffix == ".xlsx" else pd.read_csv(path, sep=",\t"[suffix == ".tsv"])
+    assert_allclose(frame[["x", "y"]].T, numbers, rtol=1e-15)
 
 
 PIECES = [

@@ -60,6 +60,7 @@ def fit(
     decimal: o.Decimal = None,
     dates: o.Dates = None,
     header: o.Header = None,
+    end: o.End = None,
     sheet: o.Sheet = None,
     missing: o.Missing = None,
 ) -> None:
@@ -72,7 +73,7 @@ def fit(
 
     fitting.check_outputs(plot, save)
     model = fitting.make_model(basis, degree, period, alpha)
-    dialect = o.dialect(encoding, separator, decimal, dates, header, sheet, missing)
+    dialect = o.dialect(encoding, separator, decimal, dates, header, end, sheet, missing)
     data = read_observations(file, y, x or [], yerr, dialect)
     fitting.fit(model, data, style=formula.value, plot=plot, save=save, as_json=json)
 
@@ -84,7 +85,10 @@ def predict(
     keep: Annotated[
         list[str] | None, Option(metavar="COLUMN", help="Another column to copy, such as an ID.")
     ] = None,
-    level: Annotated[float, Option(help="The prediction interval's coverage.")] = 0.95,
+    level: Annotated[float, Option(help="The interval's coverage.")] = 0.95,
+    confidence: Annotated[
+        bool, Option("--confidence", help="Bound the true curve, not a new measurement with its noise.")
+    ] = False,
     out: o.Out = None,
     json: o.Json = False,
     encoding: o.Encoding = None,
@@ -92,19 +96,22 @@ def predict(
     decimal: o.Decimal = None,
     dates: o.Dates = None,
     header: o.Header = None,
+    end: o.End = None,
     sheet: o.Sheet = None,
     missing: o.Missing = None,
 ) -> None:
     """Predict each row of a table, with an interval."""
     from ridgewalk.cli import predicting
 
-    dialect = o.dialect(encoding, separator, decimal, dates, header, sheet, missing)
-    predicting.predict(model, file, dialect, keep=keep or [], level=level, out=out, as_json=json)
+    dialect = o.dialect(encoding, separator, decimal, dates, header, end, sheet, missing)
+    predicting.predict(
+        model, file, dialect, keep=keep or [], level=level, confidence=confidence, out=out, as_json=json
+    )
 
 
 @app.command()
 def tune(
-    space: Annotated[Path, Argument(help="A TOML file with one key for each parameter.")],
+    space: Annotated[Path, Argument(metavar="SPACE", help="A TOML file with one key for each parameter.")],
     command: Annotated[list[str], Argument(help="After --: the program and its arguments.")],
     minimize: o.Minimize = False,
     maximize: o.Maximize = False,
@@ -160,6 +167,7 @@ def add(
     separator: o.Separator = None,
     decimal: o.Decimal = None,
     header: o.Header = None,
+    end: o.End = None,
     sheet: o.Sheet = None,
     missing: o.Missing = None,
 ) -> None:
@@ -171,7 +179,7 @@ def add(
     from ridgewalk.cli.studies import Plan
 
     plan = Plan.from_options(space, minimize, maximize, goal, limit, seed, repeats)
-    dialect = o.dialect(encoding, separator, decimal, None, header, sheet, missing)
+    dialect = o.dialect(encoding, separator, decimal, None, header, end, sheet, missing)
     adding.add(study, name, plan, file, dialect, result=y, replace=replace, as_json=json)
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import io
 import os
 import re
@@ -26,6 +28,8 @@ _OPTIONS = {
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command line, and return its exit code: 1 for an error, 2 for bad usage, 130 for Ctrl-C."""
+    if arguments is None:
+        _spare_the_collector()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # A terminal may lack some of the user's letters.
@@ -41,6 +45,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         remark(f"Error: {_explain(error)}")
         return 1
     return 0
+
+
+def _spare_the_collector() -> None:
+    """Save the quarter of a short command's time that goes to searching the libraries' objects for cycles."""
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
 
 
 def _in_options(message: str) -> str:

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import codecs
+import io
+from itertools import filterfalse, islice
 from pathlib import Path
 
 MAX_FILE_BYTES = 1_000_000_000
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp932", "cp1252"]
-_ASCII = bytes(range(128))
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp932", "gb18030", "cp1252"]
+_TELLING_LINES = 20
 
 
 def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
@@ -29,9 +31,9 @@ def decode(data: bytes, path: Path, encoding: str | None) -> tuple[str, str]:
     import chardet
 
     if encoding is None:
-        # ASCII says nothing of the encoding, and the first accent may lie far down.
-        telling = b"" if data.isascii() else data.lstrip(_ASCII)
-        encoding = chardet.detect(telling, max_bytes=512, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
+        # Rows of digits say nothing of the encoding, and would drown out the few words that do.
+        lines = islice(filterfalse(bytes.isascii, io.BytesIO(data)), _TELLING_LINES)
+        encoding = chardet.detect(b"".join(lines), include_encodings=_ENCODINGS)["encoding"] or "utf-8"
     try:
         encoding = codecs.lookup(encoding).name
         text = data.decode(encoding)
@@ -41,7 +43,7 @@ def decode(data: bytes, path: Path, encoding: str | None) -> tuple[str, str]:
         line = data.count(b"\n", 0, error.start) + 1
         raise ValueError(
             f"{path}, line {line}: this is not {encoding} text. Save the file as UTF-8, or name a "
-            "table's encoding with --encoding, such as cp1252 or gbk."
+            "table's encoding with --encoding, such as cp1251."
         ) from None
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")

@@ -115,5 +115,5 @@ def _draw(model: Any, data: Observations, path: Path) -> None:
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(7.5, 4.8), layout="constrained")
-    rw.plot.fit(model, data.X, data.y, ax=figure.subplots())
+    rw.plot.fit(model, data.X, data.y, yerr=data.yerr, ax=figure.subplots())
     figure.savefig(path, dpi=150)

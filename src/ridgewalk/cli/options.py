@@ -43,6 +43,7 @@ Dates = Annotated[DateOrder | None, Option(case_sensitive=False, help="The order
 Header = Annotated[
     int | None, Option(min=0, metavar="LINE", help="The line with the column names; 0 for none.")
 ]
+End = Annotated[int | None, Option(min=1, metavar="LINE", help="The table's last line.")]
 Sheet = Annotated[str | None, Option(help="The workbook's sheet.")]
 Missing = Annotated[
     list[str] | None, Option(metavar="CODE", help="A code for no value, such as 9999. May be repeated.")
@@ -65,6 +66,7 @@ def dialect(
     decimal: str | None,
     dates: DateOrder | None,
     header: int | None,
+    end: int | None,
     sheet: str | None,
     missing: list[str] | None,
 ) -> "Dialect":
@@ -75,4 +77,4 @@ def dialect(
         raise ValueError(f"--separator takes one plain character, tab or space, not {separator!r}.")
     if mark not in (None, ".", ","):
         raise ValueError(f"--decimal takes point or comma, not {decimal!r}.")
-    return Dialect(encoding, between, mark, dates, header, sheet, missing or ())
+    return Dialect(encoding, between, mark, dates, header, end, sheet, missing or ())

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import json
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +13,12 @@ import pandas as pd
 
 import ridgewalk as rw
 from ridgewalk.cli.observations import Dropped
-from ridgewalk.cli.printing import counted, listing, print_json
+from ridgewalk.cli.printing import counted, listing, number_list
 from ridgewalk.cli.tables.columns import Column, Kind
 from ridgewalk.cli.tables.grid import Dialect
 from ridgewalk.cli.tables.table import Table, read_table
 from ridgewalk.cli.tables.words import matches, unescape
-from ridgewalk.cli.tables.writing import check_sheet_path, free_name, write_sheet
+from ridgewalk.cli.tables.writing import Cells, check_sheet_path, free_name, write_sheet
 
 _KINDS: dict[str, Kind] = {"number": "number", "duration": "number", "date": "date", "category": "label"}
 
@@ -28,6 +30,7 @@ def predict(
     *,
     keep: Sequence[str],
     level: float,
+    confidence: bool,
     out: Path | None,
     as_json: bool,
 ) -> None:
@@ -43,15 +46,17 @@ def predict(
     table.require_rows()
     inputs, dropped = _read_inputs(table, positions, model.columns_)
 
-    results = _predictions(model, pd.DataFrame(inputs)[dropped.usable], dropped.usable, level)
+    interval = partial(model.confidence_interval if confidence else model.predict_interval, level=level)
+    results = _predictions(model, inputs, dropped.usable, interval)
     columns = {column.name: _as_written(column) for column in kept}
     columns |= {name: _cells(values) for name, values in inputs.items()}
-    columns |= {free_name(name, columns): _cells(values) for name, values in results.items()}
-    rows = zip(*columns.values(), strict=True)
+    columns |= {free_name(name, columns): values for name, values in results.items()}
     if out is not None or not as_json:
-        write_sheet(out, list(columns), rows)
+        write_sheet(out, list(columns), list(columns.values()))
     if as_json:
-        print_json({"level": level, "lines": table.lines, **results, "dropped": dropped.records()})
+        lists = {name: number_list(values) for name, values in {"lines": table.lines, **results}.items()}
+        fields = {"level": level, **lists, "dropped": json.dumps(dropped.records())}
+        print("{" + ",\n ".join(f'"{name}": {text}' for name, text in fields.items()) + "}")
 
 
 def _read_inputs(
@@ -92,7 +97,10 @@ def _categories(column: Column, known: tuple[Any, ...]) -> np.ndarray:
     return np.asarray(np.array([*chosen, None], object)[codes])
 
 
-def _predictions(model: Any, X: Any, usable: np.ndarray, level: float) -> dict[str, np.ndarray]:
+def _predictions(
+    model: Any, inputs: dict[str, np.ndarray], usable: np.ndarray, interval: Callable[[Any], Any]
+) -> dict[str, np.ndarray]:
+    X = pd.DataFrame(inputs, copy=False)[usable]
     for fitted in model.columns_:
         if fitted.zone:
             X[fitted.name] = X[fitted.name].dt.tz_localize("UTC")
@@ -100,7 +108,7 @@ def _predictions(model: Any, X: Any, usable: np.ndarray, level: float) -> dict[s
     results = {}
     for name, values in zip(
         ("prediction", "low", "high"),
-        (model.predict(given), *model.predict_interval(given, level=level)),
+        (model.predict(given), *interval(given)),
         strict=True,
     ):
         targets = np.reshape(values, (len(X), -1)).T
@@ -110,13 +118,15 @@ def _predictions(model: Any, X: Any, usable: np.ndarray, level: float) -> dict[s
     return results
 
 
-def _as_written(column: Column) -> list[Any]:
+def _as_written(column: Column) -> Cells:
     if column.kind == "number" and any(text.startswith(("-", "+")) for text in column.texts):
-        return _cells(column.numbers())  # As text, a sign would be guarded like a formula.
+        return column.numbers()  # As text, a sign would be guarded like a formula.
     return [unescape(text) for text in column.texts]
 
 
-def _cells(values: np.ndarray) -> list[Any]:
+def _cells(values: np.ndarray) -> Cells:
+    if values.dtype.kind == "f":
+        return values
     gaps = pd.isna(values)
     if values.dtype.kind == "M":
         exact = next(

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-import ridgewalk as rw
 from ridgewalk.cli.bench.cells import agree, same
-from ridgewalk.cli.bench.entries import Entry, read_entries
-from ridgewalk.cli.printing import assignments, counted, print_json, remark, say, spell
+from ridgewalk.cli.bench.entries import read_entries
+from ridgewalk.cli.bench.storing import Entry, already_told, store
+from ridgewalk.cli.printing import counted, print_json, remark, say, spell
 from ridgewalk.cli.studies import Plan
 from ridgewalk.cli.tables.grid import Dialect
 from ridgewalk.trial import State, Trial
@@ -54,49 +55,6 @@ def add(
     say(f"Stored {counted(tally['stored'], 'result')} from {counted(len(entries), 'row')}.{details}")
 
 
-def store(study: rw.Study, entry: Entry, trial: Trial | None, *, replace: bool) -> list[str]:
-    """Store one row for its trial, or as a new one, and return what became of it."""
-    if trial is not None and trial.state is not State.RUNNING and _repeats(entry, trial):
-        return ["known"]
-    if entry.state is State.CANCELLED and trial is not None:
-        if trial.state is not State.RUNNING:
-            raise entry.error(f"trial {trial.number} {_standing(trial)}, so it cannot be cancelled.")
-        study.cancel(trial.number)
-    if entry.state not in (State.COMPLETE, State.FAILED):
-        return ["cancelled" if entry.state is State.CANCELLED else "open"]
-    told = {**entry.values, **({"info": entry.notes} if entry.notes else {})} if entry.values else None
-    outcome = ["stored"] if entry.values else ["stored", "failed"]
-    if trial is None:
-        study.add(entry.params, told)
-        return outcome
-    correcting = trial.state not in (State.RUNNING, State.LOST)
-    if correcting and not replace:
-        raise entry.error(
-            f"trial {trial.number} {_standing(trial)} at {assignments(trial.params)}, and this differs. "
-            "To correct it, add --replace. If it is another run, give it no trial number."
-        )
-    planned = trial.params
-    run = {
-        name: planned[name] if same(value, planned.get(name)) else value
-        for name, value in entry.params.items()
-    }
-    edited = not agree(run, planned)
-    study.tell(trial.number, told, params=run if edited else None, replace=correcting)
-    return outcome + ["edited"] * edited + ["replaced"] * correcting
-
-
-def _standing(trial: Trial) -> str:
-    return f"already has {assignments(trial.values)}" if trial.values else f"is already {trial.state}"
-
-
-def _repeats(entry: Entry, trial: Trial) -> bool:
-    """Say whether the row tells nothing new of a finished trial."""
-    if entry.state not in (State.COMPLETE, State.FAILED):
-        return entry.state in (trial.state, State.RUNNING)
-    stored = {name: trial.values.get(name) for name in entry.values}
-    return entry.state is trial.state and agree(entry.params, trial.params) and agree(entry.values, stored)
-
-
 def _pair(entries: Sequence[Entry], trials: Sequence[Trial]) -> list[Trial | None]:
     """Return each row's trial: the one that it numbers, else one with its settings, else None."""
     paired = _by_number(entries, trials)
@@ -109,12 +67,36 @@ def _pair(entries: Sequence[Entry], trials: Sequence[Trial]) -> list[Trial | Non
         if paired[row] is None and entry.state is not State.RUNNING:
             # Each trial answers for one row, so a replicate with the very same result is still added.
             candidates = alike[_coarse(entry.params)]
-            known = (t for t in candidates if t.state is not State.RUNNING and _repeats(entry, t))
+            known = (t for t in candidates if t.state is not State.RUNNING and already_told(entry, t))
             planned = (t for t in candidates if t.state is State.RUNNING and agree(entry.params, t.params))
             paired[row] = match = next(known, None) or next(planned, None)
             if match is not None:
                 candidates.remove(match)
+    _pair_corrections(entries, trials, paired)
     return paired
+
+
+def _pair_corrections(entries: Sequence[Entry], trials: Sequence[Trial], paired: list[Trial | None]) -> None:
+    """Recognize an unnumbered row that was added before and has been edited since.
+
+    A sheet's rows became trials in order, so its trial is an unclaimed one beside a neighbouring row's.
+    """
+    unclaimed = {trial.number: trial for trial in trials if trial.added}
+    for trial in filter(None, paired):
+        unclaimed.pop(trial.number, None)
+    rows = [row for row, entry in enumerate(entries) if entry.state in (State.COMPLETE, State.FAILED)]
+    for order, step in ((rows, 1), (rows[::-1], -1)):
+        for beside, row in pairwise(order):
+            neighbour, entry = paired[beside], entries[row]
+            if paired[row] is None and neighbour is not None and neighbour.added:
+                old = unclaimed.get(neighbour.number + step)
+                if old is not None and _one_edit_apart(entry, old):
+                    paired[row] = unclaimed.pop(old.number)
+
+
+def _one_edit_apart(entry: Entry, trial: Trial) -> bool:
+    settings = sum(not same(value, trial.params.get(name)) for name, value in entry.params.items())
+    return not settings or (settings == 1 and bool(entry.values) and agree(entry.values, trial.values))
 
 
 def _coarse(params: dict[str, Any]) -> Hashable:

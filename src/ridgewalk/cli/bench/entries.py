@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from ridgewalk.cli.bench.cells import ENDINGS, Headings, read_choice
+from ridgewalk.cli.bench.storing import Entry
 from ridgewalk.cli.printing import listing
 from ridgewalk.cli.tables.columns import Column
 from ridgewalk.cli.tables.grid import Dialect
@@ -16,21 +16,6 @@ from ridgewalk.cli.tables.words import SPREADSHEET_ERRORS, clean, fold, unescape
 from ridgewalk.goal import Goal
 from ridgewalk.space import Choice, Ordinal, Space
 from ridgewalk.trial import State
-
-
-@dataclass
-class Entry:
-    """One row. Its state is running while it has no result."""
-
-    place: str  # Its file and line.
-    number: str = ""  # The cell under "trial".
-    params: dict[str, Any] = field(default_factory=dict)
-    state: State = State.RUNNING
-    values: dict[str, float] = field(default_factory=dict)
-    notes: dict[str, str] = field(default_factory=dict)
-
-    def error(self, text: str) -> ValueError:
-        return ValueError(f"{self.place}: {text}")
 
 
 def read_entries(path: Path, space: Space, goal: Goal, result: str | None, dialect: Dialect) -> list[Entry]:

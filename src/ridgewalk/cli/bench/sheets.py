@@ -23,7 +23,8 @@ def ask(storage: str, name: str | None, plan: Plan, count: int, *, out: Path | N
     headings = Headings(study.space, study.goal)
     try:
         if out is not None or not as_json:
-            write_sheet(out, [headings.trial, *headings.taken], _rows(study, trials, list(study.space)))
+            rows = _rows(study, trials, list(study.space))
+            write_sheet(out, [headings.trial, *headings.taken], list(zip(*rows, strict=True)))
     except OSError:
         for trial in trials:  # Nobody has seen them, so nobody will run them.
             study.cancel(trial)
@@ -68,7 +69,9 @@ def export(storage: str, name: str | None, state: State | None, *, out: Path | N
             )
             row += [trial.state.value, trial.error, *times]
             row += [None if note.get(topic) is None else cell(note[topic]) for topic in topics]
-        write_sheet(out, header + [free_name(topic, header) for topic in topics], rows)
+        write_sheet(
+            out, header + [free_name(topic, header) for topic in topics], list(zip(*rows, strict=True))
+        )
     if as_json:
         print_json([record(trial) for trial in trials])
     elif out is not None:

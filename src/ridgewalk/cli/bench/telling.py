@@ -6,9 +6,8 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from ridgewalk.cli.bench.adding import store
 from ridgewalk.cli.bench.cells import ENDINGS, read_choice
-from ridgewalk.cli.bench.entries import Entry
+from ridgewalk.cli.bench.storing import Entry, store
 from ridgewalk.cli.printing import assignments, listing, print_json, say
 from ridgewalk.cli.status import record
 from ridgewalk.cli.studies import open_study

@@ -26,8 +26,10 @@ Kind = Literal["number", "date", "label", "empty"]
 _SAMPLE_CELLS = 500
 _SHOWN_STRAYS = 10
 _FEW_LEVELS = 8
-_NINES = re.compile(r"-(99\.9+|9{3,}(\.9+)?)")
-_DATE_NAME = re.compile(r"\b(date|datetime|datum|fecha)\b|日付|年月日|日期")
+# What loggers write for no value. Instruments that speak SCPI give 9.9e37 when out of range.
+_LOW_CODE = re.compile(r"-(99\.9+|9{3,}(\.9+)?|9\.9e\+37)")
+_HIGH_CODE = re.compile(r"999\.9+|9{4,}(\.9+)?|9\.91?e\+37")
+_DATE_NAME = re.compile(r"\b(date|day|datetime|datum|fecha)\b|日付|年月日|日期")
 # Spreadsheets count days from here. Only those of the years 1927 to 2119 are taken for dates.
 _SERIAL_ORIGIN = np.datetime64("1899-12-30", "us")
 _SERIAL = re.compile(r"[1-7]\d{4}([.,]\d*)?")
@@ -39,7 +41,7 @@ class Column:
     def __init__(self, table: Table, name: str, cells: np.ndarray) -> None:
         self.table, self.name, self.cells = table, name, cells
         self._declared_missing = {mark.strip() for mark in table.dialect.missing}
-        self._no_data_code: float | None = None
+        self._no_data_codes: list[float] = []
         self.expected = ""  # What a caller with rules of its own would have accepted.
 
     @cached_property
@@ -92,7 +94,7 @@ class Column:
                 f" ({text})" if text.lower() in words.SPREADSHEET_ERRORS else ""
             )
         if (reading := read_number(text)) and kind == "number":
-            if reading.point is not None and reading.point == self._no_data_code:
+            if any(value in self._no_data_codes for value in reading[:2]):
                 return f"{self.name} is {text}, taken as a code for no value (--missing sets the codes)"
             if any(value is not None and math.isinf(value) for value in reading[:2]):
                 return f"{self.name} is infinite"
@@ -173,12 +175,20 @@ class Column:
         """Return finite numbers, without a logger's code for no value: -999 where nothing else comes near."""
         values = self.numbers()
         values[np.isinf(values)] = math.nan
-        lowest = float(np.fmin.reduce(values, initial=math.inf))
-        if not self._declared_missing and _NINES.fullmatch(cell_text(lowest)):
+        if self._declared_missing:
+            return values
+        lowest, highest = (float(end.reduce(values, initial=math.nan)) for end in (np.fmin, np.fmax))
+        if _LOW_CODE.fullmatch(cell_text(lowest)):
             rest = values[values > lowest]
             if len(rest) > 2 and (rest.min() >= 0 or rest.min() - lowest > np.ptp(rest)):
-                self._no_data_code = lowest
+                self._no_data_codes.append(lowest)
                 values[values == lowest] = math.nan
+        if _HIGH_CODE.fullmatch(cell_text(highest)):
+            # A price may be 999.99 too, so this takes more rows and a wider gap.
+            rest = values[values < highest]
+            if len(rest) > 9 and highest - rest.max() > 10 * np.abs(rest).max() > 0:
+                self._no_data_codes.append(highest)
+                values[values == highest] = math.nan
         return values
 
     def dates(self) -> np.ndarray:

@@ -43,7 +43,7 @@ _YEAR_FIRST = re.compile(r"(\d{4})(?:[-/m]|[年년] ?)(\d\d?)(?:[月월] ?(?:(\d
 _COMPACT = re.compile(r"((?:18|19|20|21)\d\d)(\d\d)(\d\d)", re.ASCII)
 _MONTH_YEAR = re.compile(r"(\d\d?)[-/](\d{4})", re.ASCII)
 _QUARTER = re.compile(r"(\d{4})[- ]?q([1-4])|q([1-4])[- ](\d{4})", re.ASCII)
-_COMPACT_MOMENT = re.compile(r"(\d{8})[T_ ]?(\d\d)(\d\d)(\d\d)?Z?", re.ASCII)
+_COMPACT_MOMENT = re.compile(r"((?:19|20)\d{6})[T_ ]?(\d\d)(\d\d)?(\d\d)?Z?", re.ASCII)
 _YEAR_AFTER_CLOCK = re.compile(r"(.*:\d\d(?: [A-Z]{3,4})?) (\d{4})", re.ASCII)
 _CLOCK = re.compile(
     r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+|:\d{3})?))? ?(?:(?P<half>[ap])\.?m\.?)? ?"
@@ -77,8 +77,8 @@ def _split(text: str) -> tuple[str, str]:
     """Return the parts that spell the day and the time."""
     colon = text.find(":")
     if colon < 2:
-        compact = _COMPACT_MOMENT.fullmatch(text) if len(text) > 11 else None
-        return (compact[1], ":".join(filter(None, compact.groups()[1:]))) if compact else (text, "")
+        compact = _COMPACT_MOMENT.fullmatch(text) if len(text) > 9 else None
+        return (compact[1], ":".join(compact.groups("00")[1:])) if compact else (text, "")
     start = colon - 2 if text[colon - 2].isdigit() else colon - 1
     if text[-5:-4] == " " and (late := _YEAR_AFTER_CLOCK.fullmatch(text[start:])):
         return text[:start] + late[2], late[1]

@@ -7,17 +7,18 @@ import io
 import re
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import dropwhile
+from operator import not_
 from pathlib import Path
-from statistics import mode
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ridgewalk.cli.tables.grid import Dialect, Grid, check_size
-from ridgewalk.cli.tables.layout import HEAD_ROWS, Layout, is_value
+from ridgewalk.cli.tables.layout import HEAD_ROWS, Layout, is_value, usual_width
 from ridgewalk.cli.tables.numbers import PLAIN_BY_MARK, evident_mark, read_number
 
 _SEPARATORS = "\t;,| "
@@ -46,9 +47,10 @@ class _Head:
     @property
     def rank(self) -> tuple[int, bool, bool, float]:
         """How well the separator fits: the names found, a header as wide as the rows, and whole values."""
-        width = mode(map(len, self.sample)) if self.sample else len(self.layout.names)
+        trimmed = [list(dropwhile(not_, reversed(row))) for row in self.sample]
+        width = usual_width(trimmed) or len(self.layout.names)
         cells = [cell for row in self.sample[-20:] for cell in row if cell]
-        splits = self.separator != " " and width > 1
+        splits = self.separator != " " and (usual_width(self.sample) or width) > 1
         covered = len(self.layout.names) >= width
         return self.layout.found, covered, splits, sum(map(is_value, cells)) / max(len(cells), 1)
 
@@ -68,6 +70,8 @@ class _Body(io.TextIOBase):
 
 def read_delimited(text: str, path: Path, wanted: Sequence[str], dialect: Dialect, verbatim: bool) -> Grid:
     text = text.replace("\0", "")
+    if dialect.end is not None:
+        text = "\n".join(text.split("\n", dialect.end)[: dialect.end])
     *opening, rest = text[:_HEAD_CHARACTERS].split("\n", HEAD_ROWS)
     if len(opening) < HEAD_ROWS and len(text) <= _HEAD_CHARACTERS:
         opening.append(rest)
@@ -105,18 +109,35 @@ def _candidates(opening: list[str], dialect: Dialect) -> Sequence[str]:
     if opening and (declared := re.fullmatch(rf'"?sep=([{_SEPARATORS}])"?', opening[0])):
         return declared[1]
     # Where the file has no semicolon, that one stands for a single column.
-    return [mark for mark in _SEPARATORS if mark == ";" or any(mark in line for line in opening)]
+    text = "".join(opening).replace("\t\t", "\t ")  # Several tabs may only line up the columns.
+    return [mark for mark in _SEPARATORS if mark == ";" or mark in text]
 
 
 def _split_head(opening: list[str], separator: str, wanted: Sequence[str], dialect: Dialect) -> _Head:
     if separator == " ":
-        opening = [re.sub(r"^#+ +", "#", line.replace("\t", " ").strip()) for line in opening]
+        opening = [re.sub(r"^[#%]+ +", "#", line.replace("\t", "  ").strip()) for line in opening]
     reader = csv.reader((line + "\n" for line in opening), delimiter=separator, skipinitialspace=True)
     rows, lines = [], [1]
     for row in reader:
         rows.append([cell.strip() for cell in row])
         lines.append(reader.line_num + 1)
-    return _Head(separator, rows, lines, dialect.layout(rows, lines[:-1], wanted))
+    width = usual_width(rows)
+    if separator == " ":
+        rows = [_join_words(row, opening[line - 1], width) for row, line in zip(rows, lines, strict=False)]
+    layout = dialect.layout(rows, lines[:-1], wanted)
+    misfit = len(layout.names) < width or (separator == " " and len(layout.names) > width)
+    if misfit and dialect.header is None and not layout.found and all(map(str.isdecimal, wanted)):
+        layout = replace(dialect, header=0).layout(rows, lines[:-1], wanted)  # It was a title.
+    return _Head(separator, rows, lines, layout)
+
+
+def _join_words(row: list[str], line: str, width: int) -> list[str]:
+    """Return names that hold spaces, such as "Load (N)", whole, if that gives one for each column."""
+    if len(row) > width and not any(map(is_value, row)):
+        for gap in ("  +", r" +(?![ (\[])"):
+            if len(names := re.split(gap, line)) == width:
+                return names
+    return row
 
 
 def _plain_columns(head: _Head, decimal: str | None) -> list[int]:

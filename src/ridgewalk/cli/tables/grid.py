@@ -22,6 +22,7 @@ class Dialect:
     decimal: str | None = None
     dates: str | None = None
     header: int | None = None
+    end: int | None = None
     sheet: str | None = None
     missing: Sequence[str] = ()
 

@@ -8,10 +8,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain, repeat
+from statistics import mode
 
 from ridgewalk.cli.tables.dates import is_date
 from ridgewalk.cli.tables.numbers import PLAIN, read_number
-from ridgewalk.cli.tables.words import clean, fold, is_missing, unescape, without_unit
+from ridgewalk.cli.tables.words import clean, is_missing, loose_keys, uncommented, unescape
 
 HEAD_ROWS = 1_000
 _SAMPLE_ROWS = 30
@@ -30,7 +31,7 @@ class Layout:
     names: list[str]
     value_columns: list[int]
     found: int  # How many of the wanted names the header has.
-    finer_names: Sequence[str] = ()  # The row under the header, if it holds no data.
+    finer_names: Sequence[Row] = ()  # The rows under the header that hold no data.
 
 
 @lru_cache(maxsize=65_536)
@@ -76,26 +77,32 @@ def find_layout(rows: Sequence[Row], wanted: Sequence[str], header: int | None =
         names = [name or upper for name, upper in zip(names, chain(above, repeat("")), strict=False)]
     found = _count_found(names, wanted)
     names = _tell_apart(names, [rows[index] for index in units])
-    finer = _names(rows[units[0]])[: len(names)] if units else []
+    finer = [_names(rows[index])[: len(names)] for index in units]
     return Layout(header, max([header, *units]) + 1, names, columns, found, finer)
 
 
 def _count_found(row: Row, wanted: Sequence[str]) -> int:
-    names = [name for name in _names(row) if name]
-    keys = {*map(fold, names), *(fold(without_unit(name)) for name in names)}
+    keys = {key for name in _names(row) if name for key in loose_keys(name)}
     # A small number is a column's position, and any row of data might hold it.
-    return sum(fold(name) in keys for name in wanted if not (name.isdecimal() and int(name) <= len(row)))
+    names = (name for name in wanted if not (name.isdecimal() and int(name) <= len(row)))
+    return sum(uncommented(name) in keys for name in names)
+
+
+def usual_width(rows: Sequence[Row]) -> int:
+    """Return the number of cells in a row of data, judged well below any title."""
+    widths = [len(row) for row in rows if any(row)]
+    return mode(widths[len(widths) // 2 :]) if widths else 0
 
 
 def _row_with_names(rows: Sequence[Row], filled: list[int], wanted: Sequence[str]) -> int | None:
     best, best_rank = None, (0, True, 0)
-    value_rows = 0
+    value_rows, width = 0, usual_width(rows)
     for index in filled:
         row = rows[index]
         values = sum(map(is_value, row))
         if index == filled[0] or any(map(is_text, row)):
             # A line such as "temperature,25" above the table names a column too, but has a value beside it.
-            rank = (_count_found(row, wanted), not values, sum(map(bool, row)))
+            rank = (_count_found(row, wanted), not values, -abs(sum(map(bool, row)) - width))
             if rank[0] and rank > best_rank:
                 best, best_rank, value_rows = index, rank, 0
         value_rows += bool(values)
@@ -146,6 +153,8 @@ def _gives_units(row: Row, columns: list[int], later: Sequence[Row]) -> bool:
     # A pure number has the unit 1.
     if is_value(row[0]) or any(is_value(cell) and cell != "1" for cell in over_values):
         return False
+    if over_values and all(cell[0] in "([" for cell in over_values):
+        return True
     labels = [column for column, cell in cells.items() if column not in columns and is_text(cell)]
     recurs = any(other[column : column + 1] == [cells[column]] for other in later for column in labels)
     # Labels beside one odd result, such as "Pd, water, failed", are data.

@@ -19,7 +19,7 @@ _SUM_OR_MEAN = r"sum|summe|somme|suma|mean|average|avg|mittelwert|moyenne|promed
 _SPREAD = r"median|min(?:imum)?|max(?:imum)?|st?d\.? ?(?:dev)?|standard deviation|variance|count"
 _SUMMARY = re.compile(rf"(?:(?P<total>{_TOTAL})|{_SUM_OR_MEAN}|(?P<spread>{_SPREAD}))\b\D{{0,20}}", re.I)
 _RULING = re.compile(r"```.*|[-=_]{4,}")
-_LAST_ROWS = 20
+_LAST_ROWS, _FOOTER_ROWS, _TITLE_ROWS = 20, 1_000, 2
 # A mean is shown rounded, often to three digits.
 _SHOWN_DIGITS = 2e-3
 
@@ -37,14 +37,41 @@ class Margins:
         self._values = set(grid.layout.value_columns)
         self.keep = self._counts > 0
         self.skipped: dict[str, list[int]] = {}
+        self._skip_footer()
         self._sort()
         if grid.separator is not None:
             self._check_widths()
 
+    def _cells(self, row: int) -> list[str]:
+        return [cell_text(column[row]) for column in self._grid.columns]
+
+    def _skip(self, row: int, kind: str) -> None:
+        self.keep[row] = False
+        self.skipped.setdefault(kind, []).append(int(self._grid.lines[row]))
+
+    def _skip_footer(self) -> None:
+        """Skip what an instrument lists below a gap: its settings, each a name and at most one value."""
+        lead = self._named[0]
+        block: list[int] = []
+        for row in np.flatnonzero(self.keep)[:0:-1][:_FOOTER_ROWS].tolist() if lead in self._values else ():
+            cells = self._cells(row)
+            if not is_text(cells[lead]) or sum(map(is_value, cells)) > 1:
+                break
+            block.append(row)
+            if not self._counts[row - 1]:
+                while block:
+                    self._skip(block.pop(), "a footer")
+
+    def _after_gap(self, row: int) -> bool:
+        """Say whether an empty row lies right above, or above a short title."""
+        above = self._counts[max(row - _TITLE_ROWS - 1, 0) : row].tolist()
+        return next((count for count in reversed(above) if count != 1), 1) == 0
+
     def _suspects(self) -> set[int]:
         rows = np.flatnonzero(self.keep)
-        after_gaps = rows[1:][np.diff(rows) > 1]
-        suspects = {*rows[-_LAST_ROWS:].tolist(), *after_gaps[:1000].tolist()}
+        gaps = np.flatnonzero(np.diff(rows) > 1)[:1000].tolist()
+        suspects = {int(row) for gap in gaps for row in rows[gap + 1 : gap + _TITLE_ROWS + 2]}
+        suspects.update(rows[-_LAST_ROWS:].tolist())
         lead = self._named[0]
         cells, name = self._grid.columns[lead], self._grid.layout.names[lead]
         if cells.dtype == object:
@@ -59,12 +86,11 @@ class Margins:
 
     def _sort(self) -> None:
         for row in sorted(self._suspects(), reverse=True):
-            cells = [cell_text(column[row]) for column in self._grid.columns]
+            cells = self._cells(row)
             if not any(cells):
                 self.keep[row] = False
             elif kind := self._kind(row, cells, at_end=not self.keep[row + 1 : row + 1000].any()):
-                self.keep[row] = False
-                self.skipped.setdefault(kind, []).append(int(self._grid.lines[row]))
+                self._skip(row, kind)
 
     def _kind(self, row: int, cells: list[str], *, at_end: bool) -> str | None:
         """Return what a row is, or None for data."""
@@ -75,7 +101,7 @@ class Margins:
         if len(given) == 1 and _RULING.fullmatch(label):
             return "a ruling"
         if not is_text(label):
-            unlabelled = at_end and first > self._named[0]
+            unlabelled = at_end and (first > self._named[0] or self._after_gap(row))
             return "a summary" if unlabelled and self._sums_up(row, cells, strictly=True) else None
         hashed = first == 0 and label.startswith("#") and label.lower() not in SPREADSHEET_ERRORS
         if hashed and (first in self._values or label.startswith("# ")):  # "#12" may be a sample's name.
@@ -95,14 +121,14 @@ class Margins:
     def _kind_of_prose(self, row: int, cells: list[str], given: list[int], at_end: bool) -> str | None:
         """Judge a row with no number in it."""
         alone = len(given) == 1 < len(self._named) and given[0] <= self._named[0]
-        after_gap = row > 0 and not self._counts[row - 1]
+        after_gap = self._after_gap(row)
         misplaced = {cells[column] for column in given if column in self._values and is_text(cells[column])}
         if (alone and (at_end or misplaced)) or (at_end and after_gap and given[0] in self._values):
             return "a remark"
         if after_gap and not at_end and len(misplaced) > 1:
             raise self._error(
                 row,
-                "a second table seems to start here. Put each table in a file or sheet of its own, "
+                "a second table seems to start here. Pick one with --end LINE or --header LINE, "
                 "or delete this line to join them.",
             )
         return None
@@ -122,7 +148,7 @@ class Margins:
         return any(summaries[-5:]) and len(summaries) > 5 and not any(summaries[:-5])
 
     def _sums_up(self, row: int, cells: list[str], *, strictly: bool) -> bool:
-        """Say whether the row holds the sums of those above. Less strictly: mostly their sums or means."""
+        """Say whether the row holds the sums or means of those above: exactly, or mostly and rounded."""
         above = np.flatnonzero(self.keep[:row])
         agree = []
         for column in self._values if len(above) > 2 else ():
@@ -132,7 +158,7 @@ class Margins:
                 numbers = numbers[np.isfinite(numbers)]
                 if len(numbers) > 2 and numbers.min() < numbers.max():
                     total = sum(numbers.tolist())
-                    targets = [total] if strictly else [total, total / len(numbers)]
+                    targets = [total, total / len(numbers)]
                     tolerance = 1e-9 if strictly else _SHOWN_DIGITS
                     agree.append(any(math.isclose(value, target, rel_tol=tolerance) for target in targets))
         return bool(agree) and (all(agree) if strictly else 2 * sum(agree) >= len(agree))
@@ -150,13 +176,14 @@ class Margins:
                 raise self._error(
                     int(long.argmax()),
                     f"the row has more cells than the header has names ({width}). Put quotes around any "
-                    f"cell that holds {separator!r}, name every column, or set --separator or --header.",
+                    f"cell that holds {separator!r}, name every column, "
+                    "or set --separator, --header or --end.",
                 )
         if separator == " " and (short := self.keep & ~self._filled[width - 1]).any():
             raise self._error(
                 int(short.argmax()),
                 f"the row has fewer cells than the header has names ({width}), and spaces do not show "
-                "which is missing. Write NA there, save as CSV, or set --header.",
+                "which is missing. Write NA there, save as CSV, or set --header or --end.",
             )
 
     def _error(self, row: int, text: str) -> ValueError:

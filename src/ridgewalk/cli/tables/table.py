@@ -114,7 +114,8 @@ class Table:
         positions: list[int] = []
         for name in names:
             position = self.look_up(name)
-            if position is None and len(finer := matches(name, self.grid.layout.finer_names)) == 1:
+            finer = [found for row in self.grid.layout.finer_names for found in matches(name, row)]
+            if position is None and len(finer) == 1:
                 position = finer[0]
             if position is None and by_number and name.isdecimal() and 0 < int(name) <= len(self.names):
                 position = int(name) - 1

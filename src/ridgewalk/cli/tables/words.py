@@ -16,7 +16,7 @@ _MISSING_LABELS = frozenset({"", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "<NA>
 _FILLER = re.compile(r"[-–—*.?/_\s]*")
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _INVISIBLE = dict.fromkeys(map(ord, "\0\x1a\u200b\ufeff"))
-_UNIT = re.compile(r"\s*(\(.*\)|\[.*\]|/.*)$")
+_UNIT = re.compile(r"\s*(\(.*\)|\[.*\]|/.*|, .*)$")
 # A spreadsheet runs text that starts like this as a formula, unless an apostrophe comes first.
 _FORMULA = re.compile(r"'*\s*[=+\-@\t\r]")
 
@@ -52,8 +52,14 @@ def fold(text: str) -> str:
     return " ".join(words).rstrip(".。")
 
 
-def without_unit(name: str) -> str:
-    return _UNIT.sub("", name)
+def loose_keys(name: str) -> set[str]:
+    """Return what a column may be called: its name with or without the unit, as `uncommented` spells it."""
+    return {uncommented(name), uncommented(_UNIT.sub("", name))} - {""}
+
+
+def uncommented(name: str) -> str:
+    """Return the folded name without the mark that makes a header a comment."""
+    return fold(name).lstrip("#% ") or fold(name)
 
 
 def matches(wanted: str, names: Sequence[str], *, units: bool = False) -> list[int]:
@@ -64,7 +70,7 @@ def matches(wanted: str, names: Sequence[str], *, units: bool = False) -> list[i
         target = key(wanted)
         if found := [i for i, name in enumerate(names) if key(name) == target]:
             return found
-    return [i for i, name in enumerate(names) if name and fold(without_unit(name)) == target] if units else []
+    return [i for i, name in enumerate(names) if uncommented(wanted) in loose_keys(name)] if units else []
 
 
 def stray_spellings(counts: Counter[str]) -> dict[str, str]:

@@ -39,7 +39,7 @@ def read_workbook(data: bytes, path: Path, wanted: Sequence[str], dialect: Diale
             raise ValueError(f"{path} has no cells with values. Save it again from the spreadsheet.")
         name = max(layouts, key=lambda name: (layouts[name].found, bool(layouts[name].value_columns)))
         layout = layouts[name]
-        rows = sheets[name].to_python(skip_empty_area=False, preserve_errors=True)[layout.start :]
+        rows = sheets[name].to_python(skip_empty_area=False, preserve_errors=True)[layout.start : dialect.end]
     except (
         CalamineError,
         zipfile.BadZipFile,
@@ -94,7 +94,7 @@ def _sheet_names(book: CalamineWorkbook, path: Path, chosen: str | None) -> list
 
 
 def _layout(sheet: Any, wanted: Sequence[str], dialect: Dialect) -> Layout:
-    opening = sheet.to_python(skip_empty_area=False, nrows=HEAD_ROWS)
+    opening = sheet.to_python(skip_empty_area=False, nrows=min(HEAD_ROWS, dialect.end or HEAD_ROWS))
     rows = [[cell_text(_convert(cell)) for cell in row] for row in opening]
     return dialect.layout(rows, range(1, len(rows) + 1), wanted)
 

@@ -2,17 +2,24 @@
 
 from __future__ import annotations
 
+import codecs
 import csv
 import io
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+import numpy as np
+
 from ridgewalk.cli.files import check_output
-from ridgewalk.cli.printing import printable
+from ridgewalk.cli.printing import number_list, printable
 from ridgewalk.cli.tables.words import escape, fold
 
 Cell = str | int | float | None
+Cells = Sequence[Cell] | np.ndarray  # An array holds floats, with NaN for an empty cell.
+
+_CHUNK_ROWS = 20_000
+_WORKBOOK_ROWS = 1_048_575
 
 
 def check_sheet_path(path: Path | None) -> None:
@@ -29,47 +36,69 @@ def free_name(name: str, taken: Iterable[str]) -> str:
     return name
 
 
-def write_sheet(path: Path | None, header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
+def write_sheet(path: Path | None, header: Sequence[str], columns: Sequence[Cells]) -> None:
     """Write xlsx, TSV or CSV, by the path's suffix, or CSV to standard output. No file is written over."""
-    suffix = path.suffix.lower() if path else ""
-    if suffix == ".xlsx":
-        data = _workbook([header, *rows])
-    else:
-        text = _delimited([header, *rows], "\t" if suffix == ".tsv" else ",")
-        if path is None:
+    if path is None:
+        for text in _delimited(header, columns, ","):
             sys.stdout.write(printable(text) if sys.stdout.isatty() else text)
-            return
-        # Without the byte-order mark, Excel garbles accents.
-        data = text.encode("utf-8" if text.isascii() else "utf-8-sig", errors="backslashreplace")
-    if path is not None:
-        with path.open("xb") as file:
-            file.write(data)
+        return
+    if path.suffix.lower() == ".xlsx":
+        pieces = [_workbook(header, columns)]
+    else:
+        texts = _delimited(header, columns, "\t" if path.suffix.lower() == ".tsv" else ",")
+        pieces = [text.encode(errors="backslashreplace") for text in texts]
+        if not all(map(bytes.isascii, pieces)):
+            pieces.insert(0, codecs.BOM_UTF8)  # Without it, Excel garbles accents.
+    with path.open("xb") as file:
+        file.writelines(pieces)
 
 
-def _delimited(rows: Iterable[Sequence[Cell]], separator: str) -> str:
-    buffer = io.StringIO()
-    writer = csv.writer(buffer, delimiter=separator, lineterminator="\n")
-    writer.writerows(
-        [escape(cell.replace("\r", "\n")) if type(cell) is str else cell for cell in row] for row in rows
-    )
-    return buffer.getvalue()
+def _delimited(header: Sequence[str], columns: Sequence[Cells], separator: str) -> Iterator[str]:
+    def lines(rows: Iterable[Sequence[Cell]]) -> str:
+        buffer = io.StringIO()
+        csv.writer(buffer, delimiter=separator, lineterminator="\n").writerows(rows)
+        return buffer.getvalue()
+
+    yield lines([_spelled(header)])
+    for start in range(0, len(columns[0]) if columns else 0, _CHUNK_ROWS):
+        parts = [column[start : start + _CHUNK_ROWS] for column in columns]
+        if all(isinstance(part, np.ndarray) for part in parts):  # Numbers need no quoting.
+            rows = number_list(np.array(parts).T)[2:-2].replace("null", "")
+            yield rows.replace("],[", "\n").replace(",", separator) + "\n"
+        else:
+            yield lines(zip(*map(_spelled, parts), strict=True))
 
 
-def _workbook(rows: Iterable[Sequence[Cell]]) -> bytes:
+def _spelled(cells: Cells) -> Sequence[Cell]:
+    if isinstance(cells, np.ndarray):
+        return number_list(cells)[1:-1].replace("null", "").split(",")
+    return [escape(cell.replace("\r", "\n")) if isinstance(cell, str) else cell for cell in cells]
+
+
+def _workbook(header: Sequence[str], columns: Sequence[Cells]) -> bytes:
     from openpyxl import Workbook  # type: ignore[import-untyped]
     from openpyxl.cell import WriteOnlyCell  # type: ignore[import-untyped]
+    from openpyxl.utils import get_column_letter  # type: ignore[import-untyped]
 
+    if columns and len(columns[0]) > _WORKBOOK_ROWS:
+        raise ValueError(f"A workbook holds at most {_WORKBOOK_ROWS:,} rows. End the name in .csv.")
     book = Workbook(write_only=True)
     sheet = book.create_sheet("Sheet1")
+    sheet.freeze_panes = "A2"
+    for number, name in enumerate(header, 1):
+        sheet.column_dimensions[get_column_letter(number)].width = min(max(len(name) + 2, 12), 40)
 
-    def text_cell(text: str) -> object:
+    def stored(value: Cell) -> object:
+        if not isinstance(value, str):
+            return value if value == value else None
         # The reader takes one apostrophe off, as it must for CSV.
-        cell = WriteOnlyCell(sheet, printable(escape(text) if text.startswith("'") else text))
+        cell = WriteOnlyCell(sheet, printable(escape(value) if value.startswith("'") else value))
         cell.data_type = "s"
         return cell
 
-    for row in rows:
-        sheet.append([text_cell(cell) if isinstance(cell, str) else cell for cell in row])
+    sheet.append([*map(stored, header)])
+    for row in zip(*columns, strict=True):
+        sheet.append([*map(stored, row)])
     buffer = io.BytesIO()
     book.save(buffer)
     return buffer.getvalue()

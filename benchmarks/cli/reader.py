@@ -1,13 +1,12 @@
-"""Time the table reader beside pandas, and the start of the command line.
+"""Time the table reader beside pandas.
 
-    python benchmarks/cli/speed.py [ROWS]
+    python benchmarks/cli/reader.py [ROWS]
 
 pandas is told each file's separator, decimal mark, layout and date format. Ridgewalk is told only the names.
 """
 
 import contextlib
 import io
-import subprocess
 import sys
 import tempfile
 import time
@@ -60,9 +59,9 @@ def cases(rows, folder):
 
 
 def seconds(work):
-    start = time.perf_counter()
+    start = time.process_time()
     work()
-    return time.perf_counter() - start
+    return time.process_time() - start
 
 
 def megabytes(work):
@@ -74,7 +73,7 @@ def megabytes(work):
 
 
 def main(rows):
-    print(f"{rows:,} rows, best of {REPEATS}; pandas {pd.__version__}")
+    print(f"{rows:,} rows, CPU time, best of {REPEATS}; pandas {pd.__version__}")
     print(f"{'File':32}{'Ridgewalk s':>12}{'pandas s':>10}{'ratio':>7}{'Ridgewalk MB':>14}{'pandas MB':>11}")
     with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stderr(io.StringIO()):
         for label, path, inputs, peer in cases(rows, Path(folder)):
@@ -84,10 +83,6 @@ def main(rows):
             print(
                 f"{label:32}{ours:12.2f}{theirs:10.2f}{ours / theirs:7.2f}{memory[0]:14.0f}{memory[1]:11.0f}"
             )
-    start = partial(
-        subprocess.run, [sys.executable, "-m", "ridgewalk", "--help"], capture_output=True, check=True
-    )
-    print(f"ridgewalk --help: {min(seconds(start) for _ in range(10)):.3f} s")
 
 
 if __name__ == "__main__":

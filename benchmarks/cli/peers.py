@@ -1,0 +1,103 @@
+"""The short script that a user would write in place of each command: python peers.py JOB ARGUMENT...
+
+Each job imports only what it needs, since the imports are part of its time.
+"""
+
+import subprocess
+import sys
+
+
+def _powers(X):
+    import numpy as np
+
+    x = X.to_numpy()
+    return np.hstack([x, x * x, x * x * x])
+
+
+def fit(table, saved):
+    import joblib
+    import pandas as pd
+    from sklearn.linear_model import LinearRegression
+
+    X = pd.read_csv(table).dropna()
+    y = X.pop("y")
+    A = _powers(X)
+    model = LinearRegression().fit(A, y)
+    print(model.coef_, model.score(A, y))
+    joblib.dump(model, saved)
+
+
+def choose(table):
+    import pandas as pd
+    from sklearn.linear_model import RidgeCV
+    from sklearn.model_selection import GridSearchCV
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import SplineTransformer
+
+    X = pd.read_csv(table).dropna()
+    y = X.pop("y")
+    model = make_pipeline(SplineTransformer(), RidgeCV([1e-4, 1e-2, 1, 100]))
+    print(GridSearchCV(model, {"splinetransformer__n_knots": [3, 5, 10, 20]}).fit(X, y).best_params_)
+
+
+def predict(saved, table):
+    import joblib
+    import pandas as pd
+
+    X = pd.read_csv(table).drop(columns="y")
+    X.assign(prediction=joblib.load(saved).predict(_powers(X))).to_csv(sys.stdout, index=False)
+
+
+def study(storage):
+    import optuna
+
+    sampler = optuna.samplers.TPESampler(seed=0)
+    return optuna.create_study(
+        storage=f"sqlite:///{storage}", study_name="s", sampler=sampler, load_if_exists=True
+    )
+
+
+def space():
+    from optuna.distributions import FloatDistribution
+
+    return {name: FloatDistribution(-3, 3) for name in "abcd"}
+
+
+def tune(storage, trials, *program):
+    def objective(trial):
+        settings = [str(trial.suggest_float(name, -3, 3)) for name in "abcd"]
+        return float(subprocess.check_output([*program, *settings]))
+
+    study(storage).optimize(objective, n_trials=int(trials))
+
+
+def add(storage, table):
+    import pandas as pd
+    from optuna.trial import create_trial
+
+    rows, distributions = pd.read_csv(table).to_dict("records"), space()
+    study(storage).add_trials(
+        [create_trial(value=row.pop("y"), params=row, distributions=distributions) for row in rows]
+    )
+
+
+def ask(storage):
+    opened = study(storage)
+    print([opened.ask(space()).params for _ in range(5)])
+
+
+def tell(storage, number):
+    study(storage).tell(int(number), 1.5)
+
+
+def status(storage):
+    opened = study(storage)
+    print(len(opened.trials), opened.best_trial)
+
+
+def export(storage):
+    study(storage).trials_dataframe().to_csv(sys.stdout)
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]](*sys.argv[2:])
