@@ -79,9 +79,8 @@ def main():
         rmse, spent = measure(rw.AutoRegressor(), X, y)
         seconds += spent, measure(PyGam(), X, y)[1] if args.time_pygam else np.nan
         ratios.append({name: rmse / figures[0] for name, figures in entry["peers"].items()})
-        print(
-            f"{entry['source']:28}{X.shape!s:12}{spent:6.2f} s  over the best peer {max(ratios[-1].values()):.3f}"
-        )
+        over = max(ratios[-1].values())
+        print(f"{entry['source']:28}{X.shape!s:12}{spent:6.2f} s  over the best peer {over:.3f}")
 
     logs = np.log([list(row.values()) for row in ratios])
     best, plain = logs.max(axis=1), [not entry.get("seasonal") for entry in entries]

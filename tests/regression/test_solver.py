@@ -203,7 +203,7 @@ def test_collinear_columns_are_named_and_get_the_minimum_norm_and_no_error_bars(
     assert_allclose(model.stderr_, [np.nan, np.nan, plain.stderr_[2], np.nan, np.nan])
     assert np.isnan(model.covariance_[1]).all()
     assert_allclose(model.predict_interval(wider[:5]), plain.predict_interval(X[:5]))
-    assert np.isinf(model.confidence_interval(wider[:1] + [1, 0, 0, 0, 0])).all()
+    assert np.isinf(model.confidence_interval(wider[:1] + np.eye(1, 5))).all()
 
 
 def test_one_quantity_in_two_units_is_collinear_despite_its_rounding():

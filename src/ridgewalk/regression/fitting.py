@@ -39,7 +39,7 @@ class Options:
             raise ValueError(f'penalty must be "scaled" or "raw", not {penalty!r}.')
         if not isinstance(fit_intercept, bool | np.bool_):
             raise ValueError(f"fit_intercept must be True or False, not {fit_intercept!r}.")
-        if isinstance(alpha, Real) and 0 <= alpha < np.inf:
+        if isinstance(alpha, Real) and 0 <= float(alpha) < np.inf:
             return cls(float(alpha), penalty == "raw", bool(fit_intercept))
         alphas = finite_array(alpha)
         if not is_auto(alpha) and not (alphas.ndim == 1 and alphas.size and alphas.min() >= 0):

@@ -60,9 +60,10 @@ class PeriodSearch:
         """Return the best period near one found before."""
         return self.span / self._polish(self.span / period, harmonics, 0.5)
 
-    def promise(self, fewest_cycles: float) -> float:
-        """Return the gain of a plain sine at the strongest line, which is quick to find."""
-        return self._order(self._peak(fewest_cycles), 1)[0]
+    def promise(self, fewest_cycles: float) -> tuple[float, float]:
+        """Return the gain of a plain sine at the strongest line, and the share that it explains."""
+        unexplained = self._unexplained(self._peak(fewest_cycles), 1)
+        return float(self._gains(unexplained)[0]), float(1 - unexplained.min())
 
     def _beyond_others(self, values: Array) -> Array:
         return np.asarray(values - self.others @ (self.others.T @ values))
@@ -84,16 +85,22 @@ class PeriodSearch:
         """Return the gain and the number of harmonics that has the most."""
         room = min(MOST_AUTO_HARMONICS, int(1.01 * self.highest / cycles), self.dof // 6)
         most = harmonics or max(room, 1)
+        gains = self._gains(self._unexplained(cycles, most))
+        best = most - 1 if harmonics else int(np.argmax(gains))
+        return float(gains[best]), best + 1
+
+    def _unexplained(self, cycles: float, most: int) -> Array:
+        """Return the share of each target that 1 to `most` harmonics leave, (most, targets)."""
         upper = triangle(np.hstack([self._beyond_others(self._waves(cycles, most)), self.left]))
         shares = np.zeros((2 * most + self.left.shape[1], self.left.shape[1]))
         shares[: len(upper)] = upper[:, 2 * most :] ** 2
-        unexplained = np.cumsum(shares[::-1], axis=0)[::-1][2 : 2 * most + 1 : 2]
-        orders = np.arange(1, most + 1)
+        return np.cumsum(shares[::-1], axis=0)[::-1][2 : 2 * most + 1 : 2]
+
+    def _gains(self, unexplained: Array) -> Array:
         # Each coefficient is charged as in BIC, and the search for the frequency on top.
-        gains = -self.dof * np.log(np.maximum(unexplained, 1e-24)).sum(axis=1)
-        gains -= 2 * orders * self.left.shape[1] * math.log(len(self.u)) + 2 * math.log(1 + self.highest)
-        best = most - 1 if harmonics else int(np.argmax(gains))
-        return float(gains[best]), best + 1
+        coefficients = 2 * np.arange(1, len(unexplained) + 1) * self.left.shape[1]
+        charges = coefficients * math.log(len(self.u)) + 2 * math.log(1 + self.highest)
+        return np.asarray(-self.dof * np.log(np.maximum(unexplained, 1e-24)).sum(axis=1) - charges)
 
     def _polish(self, cycles: float, harmonics: int, fewest: float, steps: int = _NEWTON_STEPS) -> float:
         """Gauss-Newton on the frequency, with the amplitudes solved for at each step."""

@@ -123,7 +123,7 @@ def _require_sound(record: Any) -> None:
     simple = {int: int, float: int | float, bool: bool, str: str, np.typing.NDArray[Any]: np.ndarray}
     for entry in fields(record):
         value = getattr(record, entry.name)
-        if not isinstance(value, simple.get(entry.type, object)):  # type: ignore[arg-type, call-overload]
+        if not isinstance(value, simple.get(entry.type, object)):  # type: ignore[arg-type]
             raise ValueError(f"{entry.name} is {type(value).__name__}")
         if (
             isinstance(value, np.ndarray | float)

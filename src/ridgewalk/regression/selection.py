@@ -32,7 +32,7 @@ def sample(data: Data, most: int = MOST_ROWS) -> Data:
     rng = np.random.default_rng(0)
     low, high = data.ranges.low, data.ranges.high
     key = np.zeros(len(data))
-    for j in np.flatnonzero(high > low):
+    for j in np.flatnonzero(high > low).tolist():
         key += (data.column(j) - low[j]) * (rng.uniform(1, 2) / (high[j] - low[j]))
     key += (data.Y[:, 0] - data.Y[:, 0].min()) / (np.ptp(data.Y[:, 0]) or 1)
     return data.take(np.argsort(key)[np.sort(rng.choice(len(data), most, replace=False))])
@@ -127,7 +127,7 @@ def _row_errors(basis: Basis, data: Data, options: Options) -> Array:
     squares = leave_one_out(fit.design, data, fit.refined.high, fit.solution.root) ** 2
     squares = (squares * (len(data) / np.maximum(fit.factor.total, 1e-300))).mean(axis=1)
     # A row that alone fixes a coefficient, such as a lone label, scores as if nothing were known of it.
-    return np.nan_to_num(squares, nan=max(1.0, np.nanmax(squares, initial=0)))
+    return np.asarray(np.nan_to_num(squares, nan=max(1.0, np.nanmax(squares, initial=0))))
 
 
 def _simplest_good(tried: list[dict[str, Any]], errors_of: Any) -> dict[str, Any]:

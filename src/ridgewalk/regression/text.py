@@ -63,8 +63,8 @@ def collinearity(fit: Fit) -> str | None:
         else "Columns are collinear or constant"
     )
     return (
-        f"{cause} (rank {fit.rank:,} of {size:,}): {_printable(listed)}. Their coefficients are the minimum-norm "
-        "answer and have no standard errors. Drop the redundant ones, or set alpha."
+        f"{cause} (rank {fit.rank:,} of {size:,}): {_printable(listed)}. Their coefficients are the "
+        "minimum-norm answer and have no standard errors. Drop the redundant ones, or set alpha."
     )
 
 

@@ -218,7 +218,7 @@ class Candidate:
             if lines:
                 gains, free = current.gains(), current.free_lines()
                 weak |= free & current.of_kind("labels") & (current.freedom < _IDLE)
-                weak |= current.against(free & (gains < _REFUTED), gains)
+                weak |= current.against((free | current.of_kind("bend")) & (gains < _REFUTED), gains)
             if not weak.any():
                 break
             current = current.keeping(~weak).tuned(3)

@@ -2,14 +2,14 @@
 
 import math
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
-from ridgewalk.regression.auto.evidence import Candidate, Group, Problem
+from ridgewalk.regression.auto.evidence import EXACT, Candidate, Group, Problem
 from ridgewalk.regression.auto.surface import SurfaceSearch
 from ridgewalk.regression.auto.waves import with_waves
 from ridgewalk.regression.bases import Interaction, Linear, Polynomial, Spline
-from ridgewalk.regression.extended import Array
 
 _MOST_CURVES = 24
 _MOST_PAIRS = 21
@@ -21,10 +21,9 @@ _FEWEST_VALUES_FOR_A_WAVE = 12
 
 # What a candidate pays, in deviance, for using each kind of group at all. Chance alone gains 3 about
 # one time in twenty.
-_CHARGES = {"line": 1.5, "labels": 1.5, "bend": 3.0, "power": 3.0, "product": 3.0, "surface": 5.0}
+_CHARGES = {"line": 1.5, "labels": 1.5, "bend": 3.0, "power": 3.0, "product": 3.0, "surface": 4.0}
 _DEGREE_CHARGE = 1.0
-_SWING_CHARGE = 2.0
-_TIE = 0.3  # In standard errors of the difference in leave-one-out error.
+_SWING_CHARGE = 3.0
 
 
 class Search:
@@ -50,12 +49,20 @@ class Search:
         current = self._additive(linear, curved)
         found += [current.pruned(lines=True), *self._polynomial()]
         current = with_waves(current, [j for j in curved if self.distinct[j] >= _FEWEST_VALUES_FOR_A_WAVE])
-        found.append(current.pruned(lines=True))
+        if current.of_kind("wave").any():
+            # A trend is offered again, as the waves may have hidden it, or have been all there was to it.
+            plain = current.keeping(~current.of_kind("bend")).tuned()
+            current = self._additive(self._with_lines(plain), curved)
+            found += [plain.keeping(~plain.free_lines()).tuned(), plain.pruned(lines=True)]
+            found.append(current.pruned(lines=True))
         if len(self.lines) > 1:
             current = self._with_products(current)
             surface = SurfaceSearch(current, self._most_involved(current)).best()
-            found += [current.pruned(lines=True), surface.tuned(2)]
+            found += [current.pruned(lines=True), surface.tuned(2).pruned(lines=True)]
         return found
+
+    def _with_lines(self, base: Candidate) -> Candidate:
+        return base.plus([line for line in self.lines.values() if line not in base.groups])
 
     def _most_curved(self, linear: Candidate) -> list[int]:
         """Return the columns along which the residuals bend most, if there are too many to try all."""
@@ -103,7 +110,7 @@ class Search:
             return []
         basis = Polynomial(len(ends) - 1, width > 1, columns=self.curved)
         whole = self.problem.group(basis, "power", tuple(self.curved), complete=True)
-        degrees = [replace(whole, values=whole.values[a:b]) for a, b in zip(ends, ends[1:], strict=False)]
+        degrees = [replace(whole, values=whole.values[a:b]) for a, b in pairwise(ends)]
         others = [line for j, line in self.lines.items() if j not in self.curved]
         current = Candidate.constant(self.problem).plus([*others, *degrees], 1e-3).tuned(6)
         for _ in range(3):
@@ -134,8 +141,7 @@ class Search:
     def _with_products(self, base: Candidate) -> Candidate:
         pairs = self._likely_pairs(base)
         groups = [self.problem.group(Interaction(columns=list(pair)), "product", pair) for pair in pairs]
-        lines = [line for line in self.lines.values() if line not in base.groups]
-        current = base.plus(lines).plus(groups, 1.0).tuned(3)
+        current = self._with_lines(base).plus(groups, 1.0).tuned(3)
         # The best of many pairs gains about 2 log(pairs) by chance.
         needed = 2 * math.log(math.comb(len(self.lines), 2))
         kept = ~current.of_kind("product") | (current.gains() > needed)
@@ -152,27 +158,16 @@ class Search:
         return sorted(sorted(scores, key=scores.__getitem__)[-_MOST_SURFACE_COLUMNS:])
 
 
-def charged_deviance(candidate: Candidate) -> float:
+def score(candidate: Candidate) -> float:
+    """Return the mean of two estimates of the deviance, plus a charge for complexity. Lower is better.
+
+    The marginal likelihood is the steadier, but assumes even, Gaussian noise. Leave-one-out catches a
+    candidate that owes its lead to a few wild rows.
+    """
+    targets = len(candidate.misfit)
+    left_out = targets * (candidate.problem.rows - 1) * math.log(max(candidate.loo.sum() / targets, EXACT))
     kinds = {group.kind for group in candidate.groups}
     kinds |= {"line"} if "power" in kinds else set()
-    # High powers swing wildly just beyond the data, which no likelihood can see.
+    # High powers swing wildly just beyond the data, which neither estimate can see.
     swing = _SWING_CHARGE * max(int(candidate.of_kind("power").sum()) - 3, 0)
-    return candidate.deviance + swing + sum(_CHARGES.get(kind, 0.0) for kind in kinds)
-
-
-def choose(candidates: list[Candidate]) -> Candidate:
-    """Return the likeliest candidate that predicts left-out rows clearly better than any simpler one.
-
-    The likelihood assumes even, Gaussian noise. The leave-one-out check catches a candidate that
-    owes its lead to a few wild rows.
-    """
-    best, *rest = sorted(candidates, key=charged_deviance)
-    for other in rest:
-        if other.freedom.sum() < best.freedom.sum() - 0.5 and _tied(other.loo, best.loo):
-            return other
-    return best
-
-
-def _tied(simpler: Array, best: Array) -> bool:
-    excess = simpler - best
-    return bool(excess.mean() < min(_TIE * excess.std() / np.sqrt(len(excess)), 0.05 * best.mean()))
+    return (candidate.deviance + left_out) / 2 + swing + sum(_CHARGES.get(kind, 0.0) for kind in kinds)

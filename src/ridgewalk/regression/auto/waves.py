@@ -1,6 +1,7 @@
 """Add repeating patterns to a candidate."""
 
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
@@ -14,24 +15,34 @@ _FEWEST_CYCLES = 1.3
 # The drop in deviance that a wave must bring, beyond the charge for having searched for its period.
 _WAVE_GAIN = 6.0
 _DRIFT_GAIN = 6.0
+_CLEAR_LEAD = 2.0  # In standard errors of the difference in leave-one-out error.
+# Of a shape that a spline has followed, a wave's first sine must explain this much; a sawtooth's has 0.6.
+_SINE_SHARE = 0.45
+_SAVING = 0.65  # A wave stands in for a spline if it needs at most this share of its coefficients.
 
 
 def with_waves(start: Candidate, columns: list[int]) -> Candidate:
     """Return the candidate with every period that the data support in these columns."""
-    current = start
+    current, steady = start, []
     for _ in range(_MOST_PERIODS):
-        found = [better for column in columns for better in _one_more(current, column)]
+        found = [pair for column in columns for pair in _one_more(current, column, len(columns))]
         if not found:
             break
-        current = min(found, key=lambda candidate: candidate.deviance).pruned(lines=True)
-    for wave in [group for group in current.groups if group.kind == "wave"]:
-        current = _finished(current, wave)
+        better, wave = min(found, key=lambda pair: pair[0].deviance)
+        current, wave = _polished(better.pruned(lines=True), wave)
+        drift = _wave(current.problem, replace(_fourier(wave), drift=True), wave.columns[0])
+        drifting = current.plus([drift], 1.0).tuned()
+        if drifting.deviance < current.deviance - _DRIFT_GAIN:
+            current = drifting
+        else:
+            steady.append(wave)
+    for wave in steady if current.of_kind("wave").sum() > 1 else []:
+        current = _polished(current, wave)[0]
     return current
 
 
-def _search(candidate: Candidate, column: int) -> PeriodSearch:
-    problem = candidate.problem
-    others = orthonormal(np.column_stack([problem.root, candidate.values.T]))
+def _search(problem: Problem, column: int, *known: Array) -> PeriodSearch:
+    others = orthonormal(np.vstack([problem.root, *known]).T)
     return PeriodSearch(problem.data.column(column), problem.Y, problem.root, others)
 
 
@@ -39,8 +50,12 @@ def _wave(problem: Problem, basis: Fourier, column: int) -> Group:
     return problem.group(basis, "drift" if basis.drift else "wave", (column,))
 
 
-def _promise(x: Array, left: Array, root: Array, fewest: float) -> float:
-    """Return the gain of a sine in the residuals, with rows that share an x counted as one.
+def _fourier(wave: Group) -> Fourier:
+    return cast(Fourier, wave.basis)
+
+
+def _strongest_sine(x: Array, left: Array, root: Array, fewest: float) -> tuple[float, float]:
+    """Return the gain of a sine in `left` and the share it explains, with rows that share an x as one.
 
     Such rows often share more, a batch or a town, and some fast wave would fit the differences.
     """
@@ -50,50 +65,68 @@ def _promise(x: Array, left: Array, root: Array, fewest: float) -> float:
     return PeriodSearch(values, sums, weights[:, 0], weights / np.linalg.norm(weights)).promise(fewest)
 
 
-def _one_more(current: Candidate, column: int) -> list[Candidate]:
-    problem, found = current.problem, []
-    bend = np.array(
-        [group.kind == "bend" and group.columns == (column,) for group in current.groups], dtype=bool
-    )
-    x = problem.data.column(column)
+def _one_more(current: Candidate, column: int, rivals: int) -> list[tuple[Candidate, Group]]:
+    """Return the candidates, each with its new wave, that one more period in this column improves."""
+    problem, x = current.problem, current.problem.data.column(column)
     # A pattern must repeat within the bulk of the rows, not only out along a tail.
     bulk = np.ptp(np.sort(x)[[len(x) // 10, -1 - len(x) // 10]])
     if bulk < np.ptp(x) / len(x):
         return []
     fewest = _FEWEST_CYCLES * np.ptp(x) / bulk
-    # The column's spline may have taken up a slow wave, so look with it and without it.
-    for without in [bend & False, bend] if current.freedom[bend].sum() > 1 else [bend & False]:
-        left = current.residuals + current.effect(without)
-        if _promise(x, left, problem.root, fewest) < 0:
-            continue
-        others = current.keeping(~without)
-        search = _search(others, column)
-        if search.dof < 8 or (period := search.best(fewest)).gain < 0:
-            continue
-        wave = _wave(problem, Fourier(period.harmonics, period.length, columns=[column]), column)
-        better = others.plus([wave], 0.01).tuned()
-        if without.any():
-            bent = better.plus([current.groups[int(np.argmax(bend))]], 1.0).tuned()
-            better = bent if bent.deviance < better.deviance - 4 else better
-        # A slow wave competes with the spline on equal terms; a fast one was picked from many.
-        picked_from = (
-            min(search.highest, 3 * search.span / period.length) if without.any() else search.highest
-        )
-        if better.deviance < current.deviance - 2 * np.log(picked_from) - (
-            0 if without.any() else _WAVE_GAIN
-        ):
-            found.append(better)
+    found = []
+    if _strongest_sine(x, current.residuals, problem.root, fewest)[0] > 0:
+        found += _added(current, column, fewest)
+    bend = current.of_kind("bend") & np.array([group.columns == (column,) for group in current.groups], bool)
+    if current.freedom[bend].sum() > 2:
+        found += _instead_of_spline(current, bend, fewest)
+    return [(better, wave) for better, wave in found if _earned(current, better, bend, rivals)]
+
+
+def _added(base: Candidate, column: int, fewest: float, *trend: Array) -> list[tuple[Candidate, Group]]:
+    search = _search(base.problem, column, base.values, *trend)
+    if search.dof < 8 or (period := search.best(fewest)).gain < 0:
+        return []
+    wave = _wave(base.problem, Fourier(period.harmonics, period.length, columns=[column]), column)
+    return [(base.plus([wave], 0.01).tuned(), wave)]
+
+
+def _instead_of_spline(current: Candidate, bend: Array, fewest: float) -> list[tuple[Candidate, Group]]:
+    """Look for a slow wave that the column's spline has taken up."""
+    problem, spline = current.problem, current.groups[int(np.argmax(bend))]
+    (column,) = spline.columns
+    # The spline's smoothest functions are left to the trend, which would outshine the wave.
+    trend = spline.values[: int(current.freedom[bend].sum() / 6)]
+    lines = [group.values for group in current.groups if group.kind == "line" and group.columns == (column,)]
+    smooth = orthonormal(np.vstack([problem.root, trend, *lines]).T)
+    shape = current.effect(bend)
+    shape = shape - smooth @ (smooth.T @ shape)
+    if _strongest_sine(problem.data.column(column), shape, problem.root, fewest)[1] < _SINE_SHARE:
+        return []
+    found = []
+    for alone, wave in _added(current.keeping(~bend), column, fewest, trend):
+        both = alone.plus([spline], 1.0).tuned()
+        found.append((both if both.deviance < alone.deviance - 4 else alone, wave))
     return found
 
 
-def _finished(current: Candidate, wave: Group) -> Candidate:
-    """Fit a wave's period again beside the groups that stayed, and let its shape drift if it does."""
-    basis, (column,) = wave.basis, wave.columns
-    if not isinstance(basis, Fourier):
-        return current
+def _earned(current: Candidate, better: Candidate, bend: Array, rivals: int) -> bool:
+    """Whether a wave says more briefly what a spline said, or else is beyond doubt."""
+    gain = current.deviance - better.deviance - 2 * np.log(rivals)
+    saved = current.freedom.sum() - better.freedom.sum()
+    if gain > 0 and saved > max((1 - _SAVING) * current.freedom[bend].sum(), 1):
+        return True
+    lead = current.loo - better.loo
+    clear = lead.mean() > _CLEAR_LEAD * lead.std() / np.sqrt(len(lead))
+    return bool(clear and gain > 2 * np.log(len(lead)) + _WAVE_GAIN)
+
+
+def _polished(current: Candidate, wave: Group) -> tuple[Candidate, Group]:
+    """Fit a wave's period again beside the other groups."""
+    (column,), basis = wave.columns, _fourier(wave)
     others = current.keeping(np.array([group is not wave for group in current.groups]))
-    basis = replace(basis, period=_search(others, column).polished(float(basis.period), int(basis.harmonics)))
-    plain = others.plus([_wave(current.problem, basis, column)], 0.01).tuned()
-    plain = min(plain, current, key=lambda candidate: candidate.deviance - 0.5 * (candidate is plain))
-    drifting = plain.plus([_wave(current.problem, replace(basis, drift=True), column)], 1.0).tuned()
-    return drifting if drifting.deviance < plain.deviance - _DRIFT_GAIN else plain
+    period = _search(current.problem, column, others.values).polished(
+        float(basis.period), int(basis.harmonics)
+    )
+    moved = _wave(current.problem, replace(basis, period=period), column)
+    refitted = others.plus([moved], 0.01).tuned()
+    return (refitted, moved) if refitted.deviance < current.deviance + 0.5 else (current, wave)
