@@ -35,7 +35,9 @@ def from_lookup(name, group, space, lookup, budget=None):
     regrets = values - values.min()
     floor = max(_floor(regrets), float(regrets[regrets > 0].min()) / 2)
     budget = budget or (32 if len(lookup) < 500 else 60 if len(lookup) < 5000 else 80)
-    return Problem(name, group, space, lambda p: lookup[tuple(p[k] for k in space)], values.min(), budget, floor)
+    return Problem(
+        name, group, space, lambda p: lookup[tuple(p[k] for k in space)], values.min(), budget, floor
+    )
 
 
 def recorded_table(folder, name):
@@ -96,7 +98,7 @@ def bbob(function, dimension, instance, budget=None):
 
 
 def mixed(function, dimension, instance):
-    """Return a BBOB function with one input as a shuffled choice and one as a list, each holding the optimum."""
+    """Return a BBOB function with a shuffled choice and a list as two inputs. Each holds the optimum."""
     import cocoex
 
     base = bbob(function, dimension, instance, budget=80)
@@ -119,7 +121,9 @@ def wide(function, relevant, dimension):
     base = bbob(function, relevant, 7, budget=100)
     names = np.random.default_rng(function).permutation(dimension)
     return replace(
-        base, name=f"wide_f{function}_{relevant}_of_{dimension}", group="wide",
+        base,
+        name=f"wide_f{function}_{relevant}_of_{dimension}",
+        group="wide",
         space={f"x{i}": ("real", -5.0, 5.0) for i in names},
     )
 
@@ -134,16 +138,21 @@ def terrain(seed):
         p, q = rng.uniform(0, 2 * np.pi, 2)
         height += rng.uniform(0.4, 1) * np.sin(a * row + p) * np.cos(b * col + q)
     lookup = {(r, c): -float(height[r, c]) for r in range(50) for c in range(50)}
-    return from_lookup(f"terrain_{seed}", "terrain", grid_space({"row": range(50), "col": range(50)}), lookup, 80)
+    return from_lookup(
+        f"terrain_{seed}", "terrain", grid_space({"row": range(50), "col": range(50)}), lookup, 80
+    )
 
 
 def screen(seed, saturating):
-    """Return a simulated screen of categories: main effects of unequal size, pair effects and frozen noise."""
+    """Return a simulated screen of categories: unequal main effects, pair effects and frozen noise."""
     rng = np.random.default_rng([seed, 17])
     sizes = [int(rng.integers(8, 14)), int(rng.integers(4, 9)), *rng.integers(3, 6, 2)]
     response = np.zeros(sizes)
     weights = np.exp(0.6 * rng.normal(size=len(sizes)))
-    for axes in [*itertools.combinations(range(len(sizes)), 1), *itertools.combinations(range(len(sizes)), 2)]:
+    for axes in [
+        *itertools.combinations(range(len(sizes)), 1),
+        *itertools.combinations(range(len(sizes)), 2),
+    ]:
         shape = [size if axis in axes else 1 for axis, size in enumerate(sizes)]
         weight = weights[axes[0]] if len(axes) == 1 else 0.3 * np.sqrt(weights[list(axes)].prod())
         response = response + weight * rng.normal(size=shape)

@@ -39,7 +39,9 @@ def run_once(optimizer, problem, seed):
         "group": problem.group,
         "seed": seed,
         "cpu_s": round(time.process_time() - start, 3),
-        "log_regret": log_regret_curve([value - problem.best for value in values], problem.budget, problem.floor),
+        "log_regret": log_regret_curve(
+            [value - problem.best for value in values], problem.budget, problem.floor
+        ),
     }
 
 

@@ -17,7 +17,13 @@ def practice():
     yield from (published_table("HPOBench", name) for name in ("blood_transfusion", "credit_g", "vehicle"))
     yield published_table("HPOLib", "parkinsons_telemonitoring")
     yield published_table("NASBench201", "cifar100")
-    live = ("svm", "digits"), ("svr", "concrete"), ("tree", "boston"), ("boosting", "concrete"), ("boosting", "diabetes")
+    live = (
+        ("svm", "digits"),
+        ("svr", "concrete"),
+        ("tree", "boston"),
+        ("boosting", "concrete"),
+        ("boosting", "diabetes"),
+    )
     yield from (live_table(*args) for args in live)
     functions = (3, 3), (9, 4), (11, 5), (12, 4), (16, 2), (18, 4), (20, 5), (22, 2), (7, 6), (14, 3)
     yield from (bbob(function, dimension, 2) for function, dimension in functions)

@@ -22,9 +22,10 @@ PESSIMISM = 0.7
 # A process is least sure at the edges, and would spend its trials there; people put their best guess
 # mid-range. The penalty at the edge of one parameter falls from FIRST towards LAST as results come in.
 EDGE_FIRST, EDGE_LAST = 1.6, 0.4
-# Expected improvement alone would pay for many failures with one lucky success. Below this chance of
-# working, the acquisition falls as that power of it.
-SAFE_CHANCE, CAUTION = 0.7, 20.0
+# Expected improvement alone would pay for many failures with one lucky success. While too many of the
+# recent trials have failed, the search keeps to settings with a safe chance of working.
+SAFE_CHANCE, CAUTION = 0.8, 1e4
+RECENT, TOO_MANY = 8, 2
 
 Prediction = tuple[np.ndarray, np.ndarray]
 
@@ -64,6 +65,8 @@ class Acquisition:
         self._to_beat = self._incumbents(running)
         self._volume = self._volume_gain() if evidence.objectives > 1 and len(self._to_beat) else None
         self._edge = EDGE_LAST + (EDGE_FIRST - EDGE_LAST) * 5 / (5 + len(evidence.rows))
+        if evidence.objectives > 1:  # The ends of a front often lie on the edges.
+            self._edge = 0.0
 
     def _fit(self, starts: Mapping[str, Any]) -> dict[int, model.Model]:
         """Return a model of each outcome that has a result, by its column in the evidence."""
@@ -88,7 +91,7 @@ class Acquisition:
         return Classifier(Kernel(x, self._kernel.categorical), worked, self._active)
 
     def _incumbents(self, running: np.ndarray) -> np.ndarray:
-        """Return the warped objectives, (n, k), of the feasible results and those expected of running trials."""
+        """Return the warped objectives, (n, k), of feasible results, and as expected of running trials."""
         evidence, results = self._evidence, self._region.results
         objectives = [self._models[outcome] for outcome in range(evidence.objectives)]
         if self._noisy:  # The best observation is partly luck.
@@ -97,7 +100,7 @@ class Acquisition:
             seen = np.column_stack([m.process.y for m in objectives])
         seen = seen[evidence.feasible[results]]
         if not len(running):
-            return seen
+            return np.asarray(seen)
         expected = np.column_stack([m.process.mean(running) for m in objectives])
         predictions = {outcome: m.process.predict(running) for outcome, m in self._models.items()}
         likely = self._log_usable(running, predictions) > math.log(0.5)
@@ -115,7 +118,9 @@ class Acquisition:
             total += log_probability_between(*predictions[outcome], low, high)
         if self._classifier is not None:
             chance = self._classifier.log_chance(inputs)
-            total += chance + CAUTION * np.minimum(chance - math.log(SAFE_CHANCE), 0)
+            total += chance
+            if self._evidence.ended_in_failure[-RECENT:].sum() >= TOO_MANY:
+                total -= CAUTION * np.minimum(chance - math.log(SAFE_CHANCE), 0) ** 2
         return total
 
     def _log_gain(self, predictions: Mapping[int, Prediction]) -> np.ndarray | float:

@@ -41,6 +41,8 @@ class Evidence:
         Which results are complete and within the limits.
     failed, running, tried
         The codes of those trials. All but the cancelled ones were tried.
+    ended_in_failure
+        For each finished trial in turn, whether it failed.
     """
 
     def __init__(self, history: History, goal: Goal) -> None:
@@ -57,7 +59,8 @@ class Evidence:
         order = np.lexsort((~feasible, self._standing(values[:, : self.objectives], feasible), excess))
         self.indices = known[order]
         self.rows, self.values, self.feasible = history.rows[self.indices], values[order], feasible[order]
-        self.failed = history.rows[history.having(State.FAILED)]
+        failed = history.having(State.FAILED)
+        self.failed, self.ended_in_failure = history.rows[failed], failed[complete | stopped | failed]
         self.running = history.rows[history.having(State.RUNNING)]
         self.tried = history.rows[~history.having(State.CANCELLED)]
 

@@ -23,7 +23,7 @@ def row_key(row: np.ndarray) -> bytes:
 
 
 class History:
-    """Each trial's codes, state and outcomes. It encodes only the trials that changed since the last update."""
+    """Each trial's codes, state and outcomes. An update encodes only the trials that changed."""
 
     def __init__(self, space: Space, goal: Goal) -> None:
         self._space = space

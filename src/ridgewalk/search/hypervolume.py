@@ -10,7 +10,7 @@ from ridgewalk.search.improvement import log_expected_improvement
 from ridgewalk.surrogate.warp import Warp
 
 # The reference point lies this far beyond the front, as a share of its extent, so that its ends count.
-MARGIN = 0.1
+MARGIN = 1.0
 
 
 def open_boxes(ranks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -34,7 +34,7 @@ def open_boxes(ranks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 class VolumeGain:
-    """The expected gain over some points, shape (n, k) and warped, with volume in the objectives' own units."""
+    """The expected gain over some warped points, shape (n, k), as volume in the objectives' own units."""
 
     def __init__(self, points: np.ndarray, warps: Sequence[Warp], worst: np.ndarray) -> None:
         import moocore

@@ -30,7 +30,8 @@ MAX_NEARBY_INPUTS = 16
 WORTH_A_TRIAL = 0.1
 # How many trials back to look for a fit to start from.
 LOOKBACK = 32
-DISCRETE_NEARBY = 1
+# On a grid smaller than this, the whole-space model already resolves single steps.
+FINE_GRID = 3000
 
 
 class Proposal(NamedTuple):
@@ -122,7 +123,7 @@ class Proposer:
         # With noise or several objectives, no one result is known to be the best.
         has_centre = evidence.feasible[0] and evidence.objectives == 1 and not self.repeats
         enough = len(evidence.rows) >= max(NEARBY_FROM, NEARBY_FROM_PER_INPUT * len(columns))
-        fine = np.isinf(self.space.sizes[columns]).any() or len(columns) >= DISCRETE_NEARBY
+        fine = np.log(self.space.sizes[columns]).sum() >= np.log(FINE_GRID)
         if (
             number % CYCLE
             and has_centre

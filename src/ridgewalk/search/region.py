@@ -21,7 +21,7 @@ RESELECT = 1
 
 
 def model_inputs(space: Space, rows: np.ndarray) -> np.ndarray:
-    """Return rows of codes as a kernel takes them. An inactive number is mid-range, a choice a level of its own."""
+    """Return codes as a kernel takes them. If inactive, a number is mid-range and a choice a new level."""
     return np.where(np.isnan(rows), np.where(space.categorical, -1.0, 0.5), rows)
 
 

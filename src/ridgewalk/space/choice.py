@@ -101,10 +101,10 @@ class Choice(Parameter):
         return self.values[int(code)]
 
     def snap(self, codes: np.ndarray) -> np.ndarray:
-        return np.clip(np.rint(codes), 0, self.size - 1)
+        return np.asarray(np.clip(np.rint(codes), 0, self.size - 1))
 
     def from_uniform(self, uniform: np.ndarray) -> np.ndarray:
-        return np.floor(uniform * self.size)
+        return np.asarray(np.floor(uniform * self.size))
 
     def codes(self) -> np.ndarray:
         return np.arange(self.size, dtype=float)

@@ -125,7 +125,7 @@ class Space:
     def check(self, params: Mapping[str, Any], *, partial: bool = False) -> dict[str, Any]:
         """Return a user's setting in its stored form, without its inactive parameters.
 
-        Numbers may lie off the grid or outside the bounds. Unless `partial`, every active parameter is needed.
+        Numbers may lie off the grid or outside the bounds. Unless `partial`, no active one may be missing.
         """
         if not isinstance(params, Mapping):
             raise TypeError(f"A setting is a dict of values by parameter name, not {params!r}.")

@@ -9,7 +9,7 @@ CEILING = 1e6
 
 
 class Warp:
-    """Maps results y, shape (n,), to `self.y`: their gap to the best, perhaps logged, at standard deviation 1.
+    """Maps results y, shape (n,), to `self.y`: their gap to the best, perhaps logged, with variance 1.
 
     With an offset the map is log(gap + offset), the gap counted in median gaps. It spreads the good results
     apart and squeezes the bad. The mean of `self.y` is -pessimism, so a process of mean zero expects

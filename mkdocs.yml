@@ -1,0 +1,7 @@
+site_name: Ridgewalk
+theme:
+  name: readthedocs
+  highlightjs: false
+validation:
+  omitted_files: warn
+  anchors: warn
