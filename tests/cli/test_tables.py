@@ -371,7 +371,10 @@ def test_written_numbers_keep_their_digits_and_gaps(tmp_path, suffix, labels):
     numbers = np.array([[1 / 3, np.nan, -1e-7], [2.0, 1e22, np.nan]])
     path = tmp_path / f"sheet{suffix}"
     write_sheet(path, ["x", "y", "label"][: 2 + len(labels)], [*numbers, *labels])
-    frame = pd.read_excel(path) if suffix == ".xlsx" else pd.read_csv(path, sep=",\t"[suffix == ".tsv"])
+    if suffix == ".xlsx":
+        frame = pd.read_excel(path, engine="openpyxl")
+    else:
+        frame = pd.read_csv(path, sep=",\t"[suffix == ".tsv"])
     assert_allclose(frame[["x", "y"]].T, numbers, rtol=1e-15)
 
 

@@ -75,7 +75,7 @@ class _Search:
         return proposal.params
 
     def _view(self, trial: Trial) -> Trial:
-        """Return the trial with its memo, active parameters and every constraint, the same object each time."""
+        """Return the trial with its memo, active parameters and constraints: the same object each time."""
         seen = self._seen.get(trial.number)
         if seen is None or seen[0] is not trial:
             params = trial.params

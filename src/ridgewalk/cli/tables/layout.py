@@ -63,7 +63,10 @@ def find_layout(rows: Sequence[Row], wanted: Sequence[str], header: int | None =
     filled = [index for index, row in enumerate(rows) if any(row)]
     if header is None:
         header = _row_with_names(rows, filled, wanted)
-    columns = _value_columns([rows[index] for index in filled if header is None or index > header])
+    below = [rows[index] for index in filled if header is None or index > header]
+    columns = _value_columns(below[len(below) // 2 :])  # Well below any title.
+    if header is not None and header >= 0:  # A footer may be half of a short file.
+        columns = sorted({*columns, *_value_columns(below)})
     start = next((index for index in filled if _is_data(rows[index], columns)), len(rows))
     if header is None:
         header = _row_above_data(rows, [index for index in filled if index < start or not columns], columns)
@@ -112,10 +115,9 @@ def _row_with_names(rows: Sequence[Row], filled: list[int], wanted: Sequence[str
 
 
 def _value_columns(rows: Sequence[Row]) -> list[int]:
-    """Return the columns that hold numbers or dates, judged well below any title."""
+    """Return the columns that hold numbers or dates."""
     votes: Counter[int] = Counter()
-    later = rows[len(rows) // 2 :]
-    for row in later[:: 1 + len(later) // _SAMPLE_ROWS]:
+    for row in rows[:: 1 + len(rows) // _SAMPLE_ROWS]:
         for column, cell in enumerate(row):
             votes[column] += 2 if is_value(cell) else -is_text(cell)
     return sorted(column for column, count in votes.items() if count > 0)
