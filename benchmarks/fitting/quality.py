@@ -57,9 +57,9 @@ def load(entry):
 
 
 def measure(model, X, y):
-    start = time.perf_counter()
+    start = time.process_time()
     predicted = cross_val_predict(model, X, y, cv=KFold(5, shuffle=True, random_state=1))
-    return [float(f"{np.sqrt(np.mean((predicted - y) ** 2)):.5g}"), round(time.perf_counter() - start, 3)]
+    return [float(f"{np.sqrt(np.mean((predicted - y) ** 2)):.5g}"), round(time.process_time() - start, 3)]
 
 
 def main():

@@ -58,14 +58,14 @@ def table(rows, columns):
 
 def race(label, shape, ours, theirs):
     """Print the best of interleaved runs, which last about a second and a half, and each peak of memory."""
-    best, peaks, start = [np.inf, np.inf], [], time.perf_counter()
+    best, peaks, start = [np.inf, np.inf], [], time.process_time()
     while True:
         for side, work in enumerate([ours, theirs]):
             for _ in range(5 if best[side] < 0.01 else 1):
-                begun = time.perf_counter()
+                begun = time.process_time()
                 work()
-                best[side] = min(best[side], time.perf_counter() - begun)
-        if time.perf_counter() - start > 1.5:
+                best[side] = min(best[side], time.process_time() - begun)
+        if time.process_time() - start > 1.5:
             break
     for work in ours, theirs:
         tracemalloc.start()

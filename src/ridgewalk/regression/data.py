@@ -121,7 +121,7 @@ def read_data(
         table, Y, weights = table[kept], Y[kept], weights[kept]
     columns = columns or find_columns(table, keep_unused=keep_unused)
     names = y.columns if is_frame(y) else [getattr(y, "name", None)]
-    targets = tuple(names) if all(isinstance(name, str) for name in names) else None
+    targets = tuple(map(str, names)) if all(isinstance(name, str) for name in names) else None
     values = encode(table, columns, fitting=True)
     return Data(values, Y.reshape(len(Y), -1), weights, columns, yerr is not None, Y.ndim == 1, targets)
 

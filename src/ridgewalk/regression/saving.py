@@ -6,7 +6,7 @@ import os
 import warnings
 from dataclasses import fields, is_dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -84,11 +84,13 @@ def _plain(value: Any) -> Any:
         }
     if isinstance(value, np.ndarray) and value.dtype.kind in "fiub":
         kind = {"f": "float", "b": "bool"}.get(value.dtype.kind, "int")
-        numbers = value.ravel().tolist()
+        # BLAS rounds by the layout in memory, so keeping it keeps predictions the same to the last bit.
+        order: Literal["C", "F"] = "F" if np.isfortran(value) else "C"
+        numbers = value.ravel(order).tolist()
         numbers = (
             numbers if np.isfinite(value).all() else [n if math.isfinite(n) else str(n) for n in numbers]
         )
-        return {"type": "array", "of": kind, "shape": list(value.shape), "values": numbers}
+        return {"type": "array", "of": kind, "shape": list(value.shape), "order": order, "values": numbers}
     if isinstance(value, np.generic):
         return value.item()
     if isinstance(value, tuple):
@@ -105,7 +107,8 @@ def _revive(value: Any) -> Any:
         return value
     kind = value["type"]
     if kind == "array":
-        return np.array(value["values"], dtype=_ARRAY_TYPES[value["of"]]).reshape(value["shape"])
+        numbers = np.array(value["values"], dtype=_ARRAY_TYPES[value["of"]])
+        return numbers.reshape(value["shape"], order=value["order"])
     if kind == "tuple":
         return tuple(map(_revive, value["values"]))
     if kind == "function":

@@ -228,12 +228,12 @@ class Candidate:
         """Return which groups are lines that no spline or product builds on."""
         used = {j for group in self.groups if group.kind in ("bend", "product") for j in group.columns}
         unused = np.array([group.columns[0] not in used for group in self.groups])
-        return self.of_kind("line", "labels") & unused
+        return np.asarray(self.of_kind("line", "labels") & unused)
 
     def against(self, doubted: Array, gains: Array) -> Array:
         """Return the doubted groups, or only the weakest if some stand in for each other."""
         if doubted.sum() > 1 and self.keeping(~doubted).deviance > self.deviance:
-            return np.arange(len(gains)) == np.argmin(np.where(doubted, gains, np.inf).round(6))
+            return np.asarray(np.arange(len(gains)) == np.argmin(np.where(doubted, gains, np.inf).round(6)))
         return doubted
 
     def effect(self, members: Array) -> Array:

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from ridgewalk.regression.auto.evidence import Candidate, Problem
-from ridgewalk.regression.auto.search import Search, score
+from ridgewalk.regression.auto.search import Search, choose
 from ridgewalk.regression.bases import Basis, Linear, Polynomial, Spline, Sum
 from ridgewalk.regression.columns import as_table
 from ridgewalk.regression.data import Data, read_data
@@ -53,7 +53,7 @@ def _select(data: Data) -> tuple[Basis, float | None]:
     if len(varying) > MOST_COLUMNS or count_functions(line, data) > MOST_LINEAR_FUNCTIONS:
         return _named(line, data), None
     problem = _merged(sample(data))
-    best = min(Search(problem).candidates(), key=score) if problem.Y.size else Candidate.constant(problem)
+    best = choose(Search(problem).candidates()) if problem.Y.size else Candidate.constant(problem)
     exact = (best.sizes - best.freedom).sum() < _NEGLIGIBLE_SHRINKAGE
     parts = _parts(best)
     return join([_named(part, data) for part in (_unpenalized(parts) if exact else parts)]), float(not exact)

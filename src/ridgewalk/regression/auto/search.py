@@ -24,6 +24,8 @@ _FEWEST_VALUES_FOR_A_WAVE = 12
 _CHARGES = {"line": 1.5, "labels": 1.5, "bend": 3.0, "power": 3.0, "product": 3.0, "surface": 4.0}
 _DEGREE_CHARGE = 1.0
 _SWING_CHARGE = 3.0
+_SECOND_PEAK_GAIN = 2.0
+_PERFECT = 1e-18  # A share of the variance that only rounding leaves.
 
 
 class Search:
@@ -84,7 +86,10 @@ class Search:
     def _additive(self, linear: Candidate, curved: list[int]) -> Candidate:
         """Give each column a spline, with more knots wherever it uses up most of those it has."""
         knots = 24 if len(curved) == 1 else 12 if len(curved) < 5 else 9
-        current = linear.plus([self._bend(j, knots) for j in curved], 1.0).tuned().pruned()
+        bends = [self._bend(j, knots) for j in curved]
+        # The likelihood may have one peak at a stiff curve and another at a supple one.
+        stiff, supple = (linear.plus(bends, penalty).tuned() for penalty in (1.0, 1e-3))
+        current = (supple if supple.deviance < stiff.deviance - _SECOND_PEAK_GAIN else stiff).pruned()
         for _ in range(3):
             spare = np.array([len(group) + 2 < self.distinct[group.columns[0]] for group in current.groups])
             crowded = current.of_kind("bend") & spare & (current.freedom > 0.6 * current.sizes)
@@ -156,6 +161,12 @@ class Search:
             for j in group.columns:
                 scores[j] += max(gain, 0)
         return sorted(sorted(scores, key=scores.__getitem__)[-_MOST_SURFACE_COLUMNS:])
+
+
+def choose(candidates: list[Candidate]) -> Candidate:
+    """Return the smallest candidate that predicts left-out rows perfectly, or else the best scored."""
+    perfect = [candidate for candidate in candidates if candidate.loo.sum() < _PERFECT]
+    return min(perfect, key=lambda found: len(found.values)) if perfect else min(candidates, key=score)
 
 
 def score(candidate: Candidate) -> float:

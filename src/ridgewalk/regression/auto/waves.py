@@ -41,8 +41,15 @@ def with_waves(start: Candidate, columns: list[int]) -> Candidate:
     return current
 
 
-def _search(problem: Problem, column: int, *known: Array) -> PeriodSearch:
-    others = orthonormal(np.vstack([problem.root, *known]).T)
+def _search(base: Candidate, column: int, *trend: Array) -> PeriodSearch:
+    """Return a search for waves beside a candidate's groups."""
+    problem = base.problem
+    # Of a spline, only the smooth functions that its penalty leaves free: the rest could mimic any slow wave.
+    known = [
+        group.values[: round(1.5 * freedom)] if group.kind == "bend" else group.values
+        for group, freedom in zip(base.groups, base.freedom, strict=True)
+    ]
+    others = orthonormal(np.vstack([problem.root, *known, *trend]).T)
     return PeriodSearch(problem.data.column(column), problem.Y, problem.root, others)
 
 
@@ -83,7 +90,7 @@ def _one_more(current: Candidate, column: int, rivals: int) -> list[tuple[Candid
 
 
 def _added(base: Candidate, column: int, fewest: float, *trend: Array) -> list[tuple[Candidate, Group]]:
-    search = _search(base.problem, column, base.values, *trend)
+    search = _search(base, column, *trend)
     if search.dof < 8 or (period := search.best(fewest)).gain < 0:
         return []
     wave = _wave(base.problem, Fourier(period.harmonics, period.length, columns=[column]), column)
@@ -124,9 +131,7 @@ def _polished(current: Candidate, wave: Group) -> tuple[Candidate, Group]:
     """Fit a wave's period again beside the other groups."""
     (column,), basis = wave.columns, _fourier(wave)
     others = current.keeping(np.array([group is not wave for group in current.groups]))
-    period = _search(current.problem, column, others.values).polished(
-        float(basis.period), int(basis.harmonics)
-    )
+    period = _search(others, column).polished(float(basis.period), int(basis.harmonics))
     moved = _wave(current.problem, replace(basis, period=period), column)
     refitted = others.plus([moved], 0.01).tuned()
     return (refitted, moved) if refitted.deviance < current.deviance + 0.5 else (current, wave)

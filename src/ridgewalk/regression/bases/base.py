@@ -241,7 +241,7 @@ class Sum(Basis):
 
 
 def require_factor(name: str, value: Any) -> None:
-    if not (isinstance(value, float | Real) and 0 <= value < math.inf):
+    if not (isinstance(value, float | Real) and 0 <= float(value) < math.inf):
         raise ValueError(f"{name} multiplies a penalty, so it must be a number from 0, not {value!r}.")
 
 

@@ -91,7 +91,8 @@ class Gaussian(Basis):
         if bend.shape != (len(columns), 2):
             raise ValueError(f"bend needs None or (origin, scale) for each of the {len(columns)} columns.")
         labelled = np.array([bool(data.columns[column].categories) for column in columns])
-        return Bumps(np.array(columns), labelled, *bend.T, np.ones(len(columns)), np.empty((0, len(columns))))
+        width, centers = np.ones(len(columns)), np.empty((0, len(columns)))
+        return Bumps(np.array(columns), labelled, bend[:, 0], bend[:, 1], width, centers)
 
     def bumps(self, columns: list[int], data: Data) -> "Bumps":
         """Return the plain bumps, placed on the data."""
