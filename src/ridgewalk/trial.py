@@ -110,8 +110,11 @@ class Trial:
 
     @property
     def duration(self) -> float | None:
-        """The seconds from its start to its end, or None while it runs."""
-        return (self.finished - self.started).total_seconds() if self.started and self.finished else None
+        """The seconds from its start to its end, or None while it runs or where it was lost."""
+        # A lost trial is finished when its loss is noticed, which may be days later.
+        if self.started is None or self.finished is None or self.state is State.LOST:
+            return None
+        return (self.finished - self.started).total_seconds()
 
     def steps_with(self, step: float, score: float) -> tuple[tuple[float, float], ...]:
         """Return its scores with one more. A run that went back to a checkpoint overwrites its later ones."""

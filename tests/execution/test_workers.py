@@ -1,5 +1,6 @@
 """Local worker processes."""
 
+import resource
 import signal
 import subprocess
 import sys
@@ -143,6 +144,17 @@ def test_an_objective_that_cannot_travel_is_an_error_and_no_failed_trial():
     with pytest.raises(rw.RidgewalkError, match=r"(?s)could not load.*no_such_module"):
         study.optimize(Unloadable(), trials=3, workers=2)
     assert {t.state for t in study.trials} == {"cancelled"}
+
+
+def test_a_low_limit_on_open_files_is_raised():
+    before = resource.getrlimit(resource.RLIMIT_NOFILE)
+    study = rw.Study(SPACE, direction="minimize")
+    resource.setrlimit(resource.RLIMIT_NOFILE, (psutil.Process().num_fds() + 5, before[1]))
+    try:
+        study.optimize(len, trials=2, workers=2)
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, before)
+    assert [t.value for t in study.trials] == [1, 1]
 
 
 UNGUARDED = """

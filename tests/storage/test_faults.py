@@ -71,6 +71,7 @@ def test_a_lost_trial_is_retried_but_an_asked_one_stays_open(stored, sql):
     _, lost, retry = study.trials
     assert [t.state for t in study.trials] == ["running", "lost", "complete"]
     assert (retry.params, retry.retry_of) == (lost.params, 1)
+    assert lost.duration is None
     assert study.tell(lost, -1.0) == study.best
 
 

@@ -59,6 +59,11 @@ def test_a_used_up_space_says_so_and_a_cancelled_setting_returns():
     assert study.ask().params == batch[2].params
 
 
+def test_a_huge_batch_of_a_small_grid_is_the_whole_grid():
+    batch = rw.Study({"n": [1, 2, 3]}, direction="minimize").ask_batch(10**9)
+    assert sorted(trial.params["n"] for trial in batch) == [1, 2, 3]
+
+
 def test_a_trial_cannot_be_edited(study):
     info = {"curve": [1]}
     trial = study.tell(study.ask(), {"value": 1, "info": info})
@@ -119,6 +124,8 @@ def test_no_finite_number_is_a_failure(study, value):
         (lambda s: s.should_stop(0, 1, 0.5), "no more scores"),
         (lambda s: s.should_stop(1, math.nan, 0.5), "finite number"),
         (lambda s: s.ask_batch(1.5), "whole number"),
+        (lambda s: s.ask_batch(10**9), "at most 10,000"),
+        (lambda s: s.optimize(len, workers=10**12), "open files"),
         (lambda s: s.optimize(None), "must be a function"),
         (lambda s: s.optimize(lambda x, kind: x), r"objective\(\*\*params\)"),
         (lambda s: s.optimize(len, trials=-1), "at least 0"),

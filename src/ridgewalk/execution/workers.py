@@ -13,6 +13,7 @@ from queue import SimpleQueue
 from typing import Any
 
 import loky
+import psutil
 
 from ridgewalk.errors import RidgewalkError
 from ridgewalk.execution import guard
@@ -31,6 +32,8 @@ _THREAD_LIMITS = (
 )
 # How long an idle worker has to close its files and run its exit handlers.
 _SECONDS_TO_EXIT = 5.0
+# A worker's pipes take 7 of the parent's open files, and 4 more while it starts.
+_FILES_A_WORKER, _SPARE_FILES = 12, 64
 
 # What a worker process keeps between trials.
 _kept: dict[str, Any] = {}
@@ -51,11 +54,15 @@ def _settle_in(parent: int) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def _load(pickled: bytes) -> str | None:
-    """Keep the job, or return why it does not load. Errors travel as text, since not all of them pickle."""
+def _receive(pickled: bytes) -> None:
     _guarded.set()
+    _kept["pickled"] = pickled
+
+
+def _load() -> str | None:
+    """Keep the job, or return why it does not load. Errors travel as text, since not all of them pickle."""
     try:
-        (_kept["job"],) = pickle.loads(pickled)
+        (_kept["job"],) = pickle.loads(_kept.pop("pickled"))
     except (Exception, SystemExit) as error:
         return Result.of_error(error).traceback
     return None
@@ -81,11 +88,31 @@ def _end_children() -> None:
         child.terminate()
 
 
+def _allow_open_files(workers: int) -> None:
+    """Raise the limit on open files where it is too low. macOS's default would not serve 32 workers."""
+    if sys.platform == "win32":
+        return
+    import resource
+
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    needed = psutil.Process().num_fds() + _FILES_A_WORKER * workers + _SPARE_FILES
+    if soft != resource.RLIM_INFINITY and soft < needed:
+        try:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (needed, hard))
+        except (ValueError, OSError, OverflowError):
+            raise ValueError(
+                f"workers={workers} needs {needed:,} open files, more than this system allows a process. "
+                "Use fewer workers, or raise the limit that `ulimit -Hn` shows."
+            ) from None
+
+
 class _Worker:
     """One process, started when it is first needed and again after it dies."""
 
-    def __init__(self, pickled: bytes, env: dict[str, str], keeper: guard.Guard) -> None:
-        self._pickled, self._env, self._guard = pickled, env, keeper
+    def __init__(
+        self, pickled: bytes, env: dict[str, str], keeper: guard.Guard, sending: threading.Lock
+    ) -> None:
+        self._pickled, self._env, self._guard, self._sending = pickled, env, keeper, sending
         self._executor: Any = None
         self._process: Any = None
         self._closed = False
@@ -106,7 +133,9 @@ class _Worker:
                 self._process = guard.find(pid)
                 if self._closed:
                     raise RidgewalkError("The workers were closed.")
-            error = executor.submit(_load, self._pickled).result()
+            with self._sending:  # Each sending copies the objective's data, so the workers take turns.
+                executor.submit(_receive, self._pickled).result()
+            error = executor.submit(_load).result()
         except BrokenExecutor as crash:
             error = str(crash)
         if error:
@@ -153,13 +182,14 @@ class WorkerPool:
     """Runs each trial in one of several processes. A thread of the parent waits on each."""
 
     def __init__(self, job: Job, workers: int, timeout: float | None) -> None:
-        pickled = serialize(job)
+        _allow_open_files(workers)
+        pickled, sending = serialize(job), threading.Lock()
         share = str(max(loky.cpu_count() // workers, 1))
         env = {name: os.environ.get(name, share) for name in _THREAD_LIMITS}
         # loky would replace a worker that has grown by 300 MB, which loading a data set does.
         env["LOKY_MAX_MEMORY_LEAK_SIZE"] = str(2**62)
         self._guard = guard.Guard()
-        self._workers = [_Worker(pickled, env, self._guard) for _ in range(workers)]
+        self._workers = [_Worker(pickled, env, self._guard, sending) for _ in range(workers)]
         self._idle: SimpleQueue[_Worker] = SimpleQueue()
         for worker in self._workers:
             self._idle.put(worker)

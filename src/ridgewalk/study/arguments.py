@@ -13,6 +13,8 @@ from ridgewalk.space import Space
 from ridgewalk.space.parameter import is_number
 
 MAX_NAME_LENGTH = 500
+# A batch is proposed while all other writers wait.
+MAX_BATCH = 10_000
 
 
 def whole(value: Any, name: str, least: int = 0) -> int:
@@ -22,6 +24,17 @@ def whole(value: Any, name: str, least: int = 0) -> int:
     if int(value) < least:
         raise ValueError(f"{name} must be at least {least}, not {value}.")
     return int(value)
+
+
+def batch_size(n: Any, space: Space, repeats: bool) -> int:
+    """Return how many trials to ask for. Any number may be asked of a space that will run out first."""
+    count = whole(n, "n")
+    if count > MAX_BATCH and (repeats or space.grid_size is None or space.grid_size > MAX_BATCH):
+        raise ValueError(
+            f"A batch holds at most {MAX_BATCH:,} trials, not {count:,}. Ask for fewer, and tell their "
+            "results before you ask again."
+        )
+    return count
 
 
 def seconds(value: Any, name: str) -> float | None:

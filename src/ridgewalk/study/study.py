@@ -137,7 +137,8 @@ class Study(StudyView):
 
     def ask_batch(self, n: int) -> list[Trial]:
         """Return `n` new trials to run side by side, or fewer where a finite space has no more left."""
-        count, desk = arguments.whole(n, "n"), self._desk
+        desk = self._desk
+        count = arguments.batch_size(n, desk.definition.space, desk.definition.repeats)
         _ = desk.asking_proposer
 
         def begin() -> list[Trial]:
