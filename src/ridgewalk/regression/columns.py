@@ -3,6 +3,7 @@
 import sys
 import warnings
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any, Literal
 
 import numpy as np
@@ -142,15 +143,20 @@ def is_frame(X: Any) -> bool:
     return pandas is not None and isinstance(X, pandas.DataFrame)
 
 
+@lru_cache(maxsize=4)
+def _unnamed_columns(count: int) -> tuple[Column, ...]:
+    return (Column("x"),) if count == 1 else tuple(Column(f"x{j}") for j in range(count))
+
+
 def find_columns(table: Any, *, keep_unused: bool = False) -> tuple[Column, ...]:
     """Name each column of a table and decide its kind."""
-    count = table.shape[1]
-    names = ["x"] if count == 1 else [f"x{j}" for j in range(count)]
+    unnamed = _unnamed_columns(table.shape[1])
     if not is_frame(table):
-        return tuple(map(Column, names))
+        return unnamed
+    names = [column.name for column in unnamed]
     if all(isinstance(name, str) for name in table.columns):
         names = list(map(str, table.columns))
-    if len(set(names)) < count:
+    if len(set(names)) < len(names):
         twice = next(name for name in names if names.count(name) > 1)
         raise ValueError(f"X has two columns named {twice!r}. Rename or drop one.")
     return tuple(

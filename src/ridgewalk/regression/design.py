@@ -65,6 +65,10 @@ class Design:
 
     def fitted_and_spread(self, X: Array, weights: Array, root: Array) -> tuple[Array, Array]:
         """Return Bw and the squared length of each row of B @ root, for one block of rows."""
+        if self.slopes and len(X) > self.size:
+            both = self.times(X, np.hstack([weights, root]))
+            spread = both[:, weights.shape[1] :]
+            return both[:, : weights.shape[1]], np.einsum("ij,ij->i", spread, spread)
         values = self.values(X)
         spread = root.T @ values
         return values.T @ weights, np.einsum("ij,ij->j", spread, spread)
@@ -168,9 +172,7 @@ def _with_raw_penalty(term: Term) -> Term:
         exact = term.size <= 10 * _LARGEST_EXACT_BLOCK
         conversion = np.vstack(term.to_user(decimals(np.eye(term.size)) if exact else np.eye(term.size)))
         mix = np.zeros((term.size, term.size))
-        count, groups = connected_components(conversion[1:] != 0, directed=False)
-        for group in range(count):
-            members = np.flatnonzero(groups == group)
+        for members in _linked(conversion[1:] != 0):
             cells = np.ix_(np.append(0, members + 1), members)
             block = conversion[cells].astype(
                 object if exact and len(members) <= _LARGEST_EXACT_BLOCK else float
@@ -178,6 +180,14 @@ def _with_raw_penalty(term: Term) -> Term:
             conversion[cells], mix[np.ix_(members, members)] = _orthogonalize(block)
     conversion = conversion.astype(float)
     return Mixed(term, mix, conversion, (conversion[1:] ** 2).sum(axis=0))
+
+
+def _linked(links: Array) -> list[Array]:
+    """Return the groups of functions that share no coefficient with any other group."""
+    if links[0].all():
+        return [np.arange(len(links))]
+    count, groups = connected_components(links, directed=False)
+    return [np.flatnonzero(groups == group) for group in range(count)]
 
 
 def _orthogonalize(conversion: Array) -> tuple[Array, Array]:

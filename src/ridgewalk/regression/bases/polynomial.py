@@ -23,7 +23,7 @@ from ridgewalk.regression.bases.base import (
 )
 from ridgewalk.regression.columns import Column
 from ridgewalk.regression.data import Data
-from ridgewalk.regression.extended import Array, Pair, decimals, many_digits, two_product, two_sum
+from ridgewalk.regression.extended import Array, Pair, like, many_digits, two_product, two_sum
 from ridgewalk.regression.syntax import Syntax
 
 MAX_DEGREE = 100
@@ -196,17 +196,17 @@ class Powers(Term):
     def raw_penalty(self) -> None:
         return None
 
-    def _expansions(self) -> Array:
-        """Return Decimals e[k, m, j]: the coefficient of xᵐ in the kth function of column j."""
-        middle, half = decimals(self.middle), decimals(self.half)
-        table = np.zeros((self.degree + 1, self.degree + 1, len(half)), dtype=object)
+    def _expansions(self, kind: Array) -> Array:
+        """Return e[k, m, j], the coefficient of xᵐ in the kth function of column j, typed like `kind`."""
+        middle, half = like(self.middle, kind), like(self.half, kind)
+        table = np.zeros((self.degree + 1, self.degree + 1, len(half)), dtype=kind.dtype)
         table[0, 0], table[1, 0], table[1, 1] = 1, -middle / half, 1 / half
         offset, slope = 2 * table[1, :2]
         for k in range(2, self.degree + 1):
             table[k, :k] = offset * table[k - 1, :k] - table[k - 2, :k]
             table[k, 1 : k + 1] += slope * table[k - 1, :k]
         if self.through_zero:
-            table[1:, 1:], table[1:, 0] = table[:-1, :-1] / decimals(self._reach), 0
+            table[1:, 1:], table[1:, 0] = table[:-1, :-1] / like(self._reach, kind), 0
         return table
 
     @cached_property
@@ -215,7 +215,7 @@ class Powers(Term):
         place = {monomial: row for row, monomial in enumerate([(), *self._monomials])}
         entries = []
         with many_digits():
-            table = self._expansions()
+            table = self._expansions(np.empty(0, dtype=object))
             for column, monomial in enumerate(self._monomials):
                 factors = [[(j, m, table[k, m, j]) for m in range(k + 1)] for j, k in monomial]
                 for picks in itertools.product(*factors):
@@ -225,6 +225,11 @@ class Powers(Term):
         return np.array(rows), np.array(columns), np.array(values, dtype=object)
 
     def to_user(self, weights: Array) -> Pair:
+        if not self.crossed:
+            by_column = weights.reshape(self.degree, len(self.columns), -1).swapaxes(0, 1)
+            with np.errstate(over="ignore", invalid="ignore"):
+                powers = self._expansions(weights)[1:].T @ by_column
+            return powers[:, 0].sum(axis=0), powers[:, 1:].swapaxes(0, 1).reshape(weights.shape)
         rows, columns, values = self._conversion
         if weights.dtype == object:
             converted = np.zeros((self.size + 1, weights.shape[1]), dtype=object)

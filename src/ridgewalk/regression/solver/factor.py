@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from ridgewalk.regression.data import Data, require_finite
 from ridgewalk.regression.design import Design
@@ -16,7 +16,10 @@ _CONSTANT = 1e-13
 
 @dataclass(frozen=True, eq=False)
 class Factor:
-    """For all w, Σ weight (y - Bw)² = |z - r w|² + rest; r is upper triangular, or a trapezoid if wide."""
+    """For all w, Σ weight (y - Bw)² = |z - r w|² + rest; r is upper triangular or a trapezoid.
+
+    If r is `very_wide`, only its first column is reduced.
+    """
 
     r: Array  # (min(rows, size), size)
     z: Array  # (len(r), targets)
@@ -69,6 +72,21 @@ def triangle(matrix: Array) -> Array:
     return np.asarray(packed * (index[:size, None] <= index))
 
 
+def very_wide(rows: int, size: int) -> bool:
+    """Whether a problem is best solved in the span of its rows, which needs no triangle."""
+    return size > 2 * rows + 100
+
+
+def _first_column_reduced(matrix: Array) -> Array:
+    """Reflect the rows so that only the first has an entry in the first column. Overwrites the matrix."""
+    normal = matrix[:, 0].copy()
+    normal[0] += np.copysign(np.linalg.norm(normal), normal[0])
+    if normal.any():
+        matrix = blas.dger(-2 / (normal @ normal), normal, normal @ matrix, a=matrix, overwrite_a=True)
+    matrix[1:, 0] = 0
+    return matrix
+
+
 def _cut(upper: Array, size: int) -> tuple[Array, Array, Array]:
     return upper[:size, :size], upper[:size, size:], (upper[size:, size:] ** 2).sum(axis=0)
 
@@ -106,9 +124,10 @@ def qr_factor(design: Design, data: Data) -> Factor:
             pending.append(_weighted_rows(design, X, Y, weights, level))
             if sum(part.shape[1] for part in pending) > 2 * design.size:
                 pending = [triangle(np.hstack(pending).T if len(pending) > 1 else pending[0].T).T]
-        reduced = len(pending) == 1 and len(data) > 2 * design.size
-        upper = pending[0].T if reduced else triangle(np.hstack(pending).T)
-        finite = np.isfinite(np.vdot(upper, upper))
+        upper = pending[0].T if len(pending) == 1 else np.hstack(pending).T
+        if len(pending) > 1 or len(data) <= 2 * design.size:
+            upper = (_first_column_reduced if very_wide(len(data), design.size) else triangle)(upper)
+        finite = np.isfinite(np.vdot(upper.T, upper.T))
     if not finite:
         require_finite(data.X, data.columns)
         raise ValueError("The basis functions or weights overflow. Express the data in other units.")

@@ -36,13 +36,17 @@ def refine(design: Design, data: Data, factor: Factor, solution: Solution) -> Re
     """Improve a solution as far as its digits need; on a long, well-conditioned table, not at all."""
     high, low = solution.weights, np.zeros(solution.weights.shape)
     cells = len(data) * design.size
+    # A scaled penalty is itself only known to double precision, so there are no further digits to find.
+    exact_problem = solution.ridge is None or design.raw
+    if not (exact_problem or factor.from_gram):
+        return Refined(high, low, factor.residual_squares(high))
     extended = cells <= _ALWAYS_EXTENDED
     if not extended:
         squares = factor.residual_squares(high)
         # A pass costs in proportion to the table, so more has to be at stake on a long one.
         tolerance = EPS * cells / 4
         loss = _relative_error(design, factor, solution, squares)
-        extended = loss > tolerance
+        extended = exact_problem and loss > tolerance
         growth = solution.inflation if factor.from_gram else 0.0
         # The Gram matrix gives the residual as a difference, which cancels when the fit is tight.
         cancelled = (EPS * growth * factor.total > 100 * tolerance * squares).any()

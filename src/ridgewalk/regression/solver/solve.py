@@ -3,11 +3,11 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.linalg import lapack, qr, svd
+from scipy.linalg import blas, lapack, svd
 
 from ridgewalk.regression.design import Design
 from ridgewalk.regression.extended import Array
-from ridgewalk.regression.solver.factor import Factor, triangle
+from ridgewalk.regression.solver.factor import Factor, triangle, very_wide
 
 # Singular values below this, with columns of length 1, are rounding error. NIST's hardest set
 # reaches 2e-10 as raw powers.
@@ -15,6 +15,7 @@ _RANK_TOLERANCE = 1e-12
 _GRAM_RANK_TOLERANCE = 1e-6
 # A combination is determined by the data if no more than this share of it lies outside their span.
 _OUTSIDE = 1e-6
+_SAFE_INFLATION = 100.0  # A Gram matrix within this loses about two digits.
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ def solve(factor: Factor, design: Design, alpha: float) -> Solution:
     if alpha:
         penalty = design.penalty(factor.variance)
         ridge = alpha * penalty
-        if r.shape[1] > 2 * len(r) + 100:
+        if very_wide(*r.shape):
             return replace(_solve_wide(factor, penalty, alpha), ridge=ridge)
         r, z = _stacked(r, z, ridge)
         norms = np.sqrt(norms * norms + ridge)
@@ -161,17 +162,31 @@ def _solve_wide(factor: Factor, penalty: Array, alpha: float) -> Solution:
     """Solve within the span of the rows, where the answer lies, so that nothing is size × size."""
     free = np.flatnonzero(penalty == 0)
     scale = (penalty > 0) / np.sqrt(np.where(penalty > 0, penalty, 1))
-    seen = np.zeros((len(penalty), min(len(factor.r), len(penalty) - len(free))))
-    if seen.size:
-        seen[penalty > 0] = qr((factor.r * scale).T[penalty > 0], mode="economic")[0]
-    lift = np.zeros((len(penalty), len(free)))
-    lift[free, np.arange(len(free))] = 1
-    lift = np.hstack([lift, seen * scale[:, None]])
+    seen, upper = _row_span((factor.r * scale).T, penalty > 0)
     ones = np.append(np.zeros(len(free)), np.ones(seen.shape[1]))
-    r, z = _stacked(*_reduced(factor.r, factor.z, lift), alpha * ones)
+    reduced = triangle(np.hstack([factor.r[:, free], upper.T, factor.z]))[: len(ones)]
+    r, z = _stacked(reduced[:, : len(ones)], reduced[:, len(ones) :], alpha * ones)
     norms = np.linalg.norm(r, axis=0)
     inner = _solve_square(r, z, norms)
     if inner is None or inner.inflation > _RANK_TOLERANCE**-2:
         inner = _solve_deficient(r, z, norms, ones, 0 * ones, factor.intercept)
     unseen = Unseen(np.zeros(len(penalty)), scale, seen, 1 / alpha)
-    return Solution(lift @ inner.weights, lift @ inner.root, inner.inflation, unseen)
+    small = np.hstack([inner.weights, inner.root])
+    lifted = seen @ small[len(free) :]
+    lifted *= scale[:, None]
+    lifted[free] = small[: len(free)]
+    return Solution(lifted[:, : z.shape[1]].copy(), lifted[:, z.shape[1] :], inner.inflation, unseen)
+
+
+def _row_span(rows: Array, used: Array) -> tuple[Array, Array]:
+    """Return Q and R of rows (size, n), which is zero where not `used`; by Cholesky where that is safe."""
+    gram = rows.T @ rows
+    upper, failed = lapack.dpotrf(gram)
+    if not failed:
+        inverse = lapack.dtrtri(upper)[0]
+        if _inflation(inverse, np.sqrt(gram.diagonal())) < _SAFE_INFLATION:
+            return blas.dtrmm(1.0, inverse, rows.T, trans_a=True, overwrite_b=True).T, upper
+    own, upper = np.linalg.qr(rows[used])
+    span = np.zeros((len(rows), own.shape[1]))
+    span[used] = own
+    return span, upper
