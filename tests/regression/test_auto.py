@@ -1,0 +1,112 @@
+"""AutoRegressor on data whose true curve is known."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import ridgewalk as rw
+
+X = np.linspace(0, 1000, 60)[:, None]
+U = X[:, 0]
+
+
+def rms(values):
+    return np.sqrt(np.mean(np.square(values)))
+
+
+def friedman(X):
+    return 10 * np.sin(np.pi * X[:, 0] * X[:, 1]) + 20 * (X[:, 2] - 0.5) ** 2 + 10 * X[:, 3]
+
+
+@pytest.mark.parametrize(
+    ("y", "basis"),
+    [(3 + 2 * U, rw.Linear()), (1 + U - 2e-3 * U**2 + 3e-6 * U**3 + 1e-9 * U**4, rw.Polynomial(4))],
+)
+def test_an_exact_polynomial_is_found_and_not_shrunk(y, basis):
+    model = rw.AutoRegressor().fit(X, y)
+    assert (model.basis_, model.alpha_) == (basis, 0)
+    assert_allclose(model.predict(X), y, rtol=1e-11)
+
+
+@pytest.mark.parametrize("cycles", [2.2, 3.7, 5.3, 8.1, 12.6, 21.4])
+def test_an_exact_wave_of_any_speed_is_continued_beyond_the_data(cycles):
+    def wave(x):
+        return np.sin(2 * np.pi * cycles * x / 1000 + 1)
+
+    assert_allclose(rw.AutoRegressor().fit(X, wave(U)).predict(X + 1000), wave(U + 1000), atol=1e-6)
+
+
+def test_the_sine_demonstration_is_fitted_closely():
+    grid, errors = np.linspace(-10, 10, 500), []
+    for rng in map(np.random.default_rng, range(20)):
+        x = rng.uniform(-10, 10, 50)
+        model = rw.AutoRegressor().fit(x[:, None], np.sin(x) + rng.normal(0, 0.4, 50))
+        errors.append(rms(model.predict(grid[:, None]) - np.sin(grid)))
+    # Four parameters from 50 points leave an error of about 0.4 √(4/50) = 0.11.
+    assert np.median(errors) < 0.14
+    assert max(errors) < 0.35
+
+
+@pytest.mark.parametrize(("slope", "parts"), [(0, ()), (0.01, (rw.Linear,))])
+def test_noise_seldom_passes_for_a_curve(slope, parts):
+    draws = [slope * U + np.random.default_rng(seed).normal(size=60) for seed in range(30)]
+    chosen = [tuple(map(type, rw.AutoRegressor().fit(X, y).basis_.parts)) for y in draws]
+    assert chosen.count(parts) >= 24
+
+
+def test_interactions_are_found_among_idle_columns():
+    rng = np.random.default_rng(0)
+    table, new = rng.random((2, 300, 8))
+    model = rw.AutoRegressor().fit(table, friedman(table) + rng.normal(size=300))
+    # No sum of curves in single columns gets below 1.3.
+    assert rms(model.predict(new) - friedman(new)) < 0.8
+
+
+def test_a_frame_of_dates_text_and_numbers_is_forecast():
+    rng, day = np.random.default_rng(0), np.arange(900)
+    frame = pd.DataFrame(
+        {
+            "day": pd.date_range("2020", periods=900),
+            "shop": rng.choice(list("abc"), 900),
+            "price": rng.random(900),
+        }
+    )
+    truth = 2 * (day % 7 > 4) + 3 * frame.price * (frame.shop == "a") + day / 500
+    model = rw.AutoRegressor().fit(frame[:700], truth[:700] + rng.normal(0, 0.3, 700))
+    assert rms(model.predict(frame[700:]) - truth[700:]) < 0.15
+
+
+def test_the_reported_basis_and_alpha_give_the_same_model():
+    rng = np.random.default_rng(1)
+    table = rng.random((150, 4))
+    y = friedman(table) + rng.normal(size=150)
+    model = rw.AutoRegressor().fit(table, y)
+    twin = rw.BasisRegressor(model.basis_, alpha=model.alpha_).fit(table, y)
+    assert_allclose(twin.predict_interval(table), model.predict_interval(table))
+    assert (rw.AutoRegressor().fit(table, y).predict(table) == model.predict(table)).all()
+
+
+def test_prediction_intervals_cover_new_rows():
+    covered = []
+    for rng in map(np.random.default_rng, range(15)):
+        x = rng.random((1100, 1))
+        y = np.exp(-30 * (x[:, 0] - 0.3) ** 2) + rng.normal(0, 0.1, 1100)
+        low, high = rw.AutoRegressor().fit(x[:100], y[:100]).predict_interval(x[100:])
+        covered.append((low < y[100:]) & (y[100:] < high))
+    assert 0.93 < np.mean(covered) < 0.97
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (2, 3), (4, 2), (20, 400)])
+def test_few_rows_give_a_finite_model(shape):
+    rng = np.random.default_rng(0)
+    table, y = rng.normal(size=shape), rng.normal(size=shape[0])
+    assert rms(rw.AutoRegressor().fit(table, y).predict(table) - y) <= y.std() + 1e-12
+
+
+def test_a_long_table_is_chosen_for_on_a_sample_and_fitted_whole():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 3, (60_000, 1))
+    model = rw.AutoRegressor().fit(x, x[:, 0] ** 2 + rng.normal(size=60_000))
+    assert model.n_rows_ == 60_000
+    assert rms(model.predict(x) - x[:, 0] ** 2) < 0.02

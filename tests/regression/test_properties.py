@@ -1,0 +1,36 @@
+"""A fit is unchanged by row order and by units."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from sklearn.base import clone
+
+import ridgewalk as rw
+
+MODELS = [
+    rw.BasisRegressor(),
+    rw.BasisRegressor(rw.Polynomial(4, interactions=True), alpha=0.3),
+    rw.BasisRegressor(rw.Polynomial(), alpha=[0.01, 1]),
+    rw.BasisRegressor(rw.Spline(6), alpha="auto"),
+    rw.BasisRegressor(rw.Fourier(columns=[0]) + rw.Linear()),
+    rw.AutoRegressor(),
+]
+UNITS = st.sampled_from([(1, 0), (1e7, 0), (1e-7, 0), (3600, 1.7e9), (1.8, -459.67)])
+
+
+@pytest.mark.parametrize("model", MODELS, ids=lambda model: " ".join(repr(model).split()))
+@settings(max_examples=12)
+@given(seed=st.integers(0, 10_000), rows=st.integers(30, 120), units=st.tuples(UNITS, UNITS, UNITS))
+def test_row_order_and_units_change_nothing(model, seed, rows, units):
+    rng = np.random.default_rng(seed)
+    X = rng.random((rows, 2))
+    y = np.sin(rng.uniform(1, 20) * X[:, 0]) + rng.normal() * X[:, 0] * X[:, 1] + rng.normal(0, 0.2, rows)
+    order, (scale, shift) = rng.permutation(rows), np.transpose(units)
+    moved = np.column_stack([X, y]) * scale + shift
+
+    plain = clone(model).fit(X, y).predict_interval(X)
+    other = clone(model).fit(moved[order, :2], moved[order, 2]).predict_interval(moved[:, :2])
+
+    assert_allclose((np.array(other) - shift[2]) / scale[2], plain, atol=1e-6)
