@@ -2,7 +2,8 @@
 
     python benchmarks/cli/commands.py [help] [fit] [auto] [tune] [bench] [demo]
 
-Each row gives the least CPU time of a few interleaved runs, child processes included. It needs Linux.
+Each row gives the least CPU time of up to three interleaved runs (one, if it takes seconds), child processes
+included. It needs Linux.
 """
 
 import compileall
@@ -14,7 +15,7 @@ import tempfile
 from importlib.util import find_spec
 from pathlib import Path
 
-REPEATS = 3
+REPEATS, ENOUGH_SECONDS = 3, 5
 OURS = [sys.executable, "-m", "ridgewalk"]
 PEER = [sys.executable, str(Path(__file__).with_name("peers.py").absolute())]
 PROGRAM = ["awk", "BEGIN { print (ARGV[1] - 1) ^ 2 + sin(ARGV[2]) + ARGV[3] * ARGV[4] / 9 }"]
@@ -49,7 +50,7 @@ def compare(label, size, ours, peer=None, more=((), ())):
     commands = [[*OURS, *ours.split(), *more[0]], *([[*PEER, *peer.split(), *more[1]]] if peer else [])]
     before = {path: path.read_bytes() for path in Path().glob("*.db*") if path.is_file()}
     runs = []
-    while len(runs) < REPEATS and sum(seconds for run in runs for seconds, _ in run) < 30:
+    while len(runs) < REPEATS and sum(seconds for run in runs for seconds, _ in run) < ENOUGH_SECONDS:
         for path in Path().glob("*.db*"):
             shutil.rmtree(path) if path.is_dir() else path.unlink()
         for path, content in before.items():

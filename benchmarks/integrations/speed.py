@@ -2,9 +2,9 @@
 
     python benchmarks/integrations/speed.py [search] [sampler] [studies] [models]
 
-Times are CPU seconds on one BLAS thread, the best of three taken in turns. Memory is the peak that
-tracemalloc sees in one more run. It cannot see PyTorch, so each sampler runs once in a new process, and
-gives that process's peak resident memory.
+Times are CPU seconds on one BLAS thread, the best of up to three runs taken in turns (one, if it takes
+seconds). Memory is the most that a job adds to the process. Each sampler runs once in a new process, and
+gives that process's whole peak. It needs Linux.
 """
 
 import os
@@ -13,12 +13,13 @@ os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"  # Befo
 os.environ["MPLBACKEND"] = "agg"
 
 import argparse
+import ctypes
+import gc
 import io
 import multiprocessing
 import re
 import tempfile
 import time
-import tracemalloc
 import warnings
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
@@ -30,7 +31,7 @@ import optuna
 
 import ridgewalk as rw
 
-REPEATS = 3
+REPEATS, ENOUGH_SECONDS = 3, 3
 TIMED_TRIALS = 10
 NAMES = [f"x{index}" for index in range(6)]
 
@@ -38,23 +39,27 @@ warnings.simplefilter("ignore")
 optuna.logging.set_verbosity(optuna.logging.ERROR)
 
 
+def megabytes(field):
+    return int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
+
+
+def cost(job):
+    """Return a job's CPU seconds, and the most resident memory that it added."""
+    gc.collect()
+    ctypes.CDLL(None).malloc_trim(0)  # Or the job would reuse what earlier ones freed.
+    Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
+    before, start = megabytes("VmRSS"), time.process_time()
+    job()
+    return time.process_time() - start, megabytes("VmHWM") - before
+
+
 def compare(label, *makers):
     """Print a row. Each maker prepares a job afresh, outside the timing, so that no cache is warm."""
-    seconds = np.full(len(makers), np.inf)
-    for _ in range(REPEATS):
-        for index, make in enumerate(makers):
-            job, start = make(), time.process_time()
-            job()
-            seconds[index] = min(seconds[index], time.process_time() - start)
-    peaks = []
-    for make in makers:
-        job = make()
-        tracemalloc.start()
-        job()
-        peaks.append(tracemalloc.get_traced_memory()[1] / 1e6)
-        tracemalloc.stop()
-    ours, peer = seconds
-    cells = f"{ours:.2f} | {peer:.2f} | {peer / ours:.1f} | {peaks[0]:.0f} | {peaks[1]:.0f}"
+    runs = []
+    while len(runs) < REPEATS and sum(seconds for run in runs for seconds, _ in run) < ENOUGH_SECONDS:
+        runs.append([cost(make()) for make in makers])
+    (ours, our_peak), (peer, peer_peak) = np.min(runs, axis=0)
+    cells = f"{ours:.2f} | {peer:.2f} | {peer / ours:.1f} | {our_peak:.0f} | {peer_peak:.0f}"
     print(f"| {label} | {cells} |", flush=True)
 
 
@@ -135,8 +140,7 @@ def seconds_a_trial(name, count):
 def sampler_cell(name, count):
     seconds_a_trial(name, 15)  # Loads what the sampler imports on first use.
     seconds = seconds_a_trial(name, count)
-    kilobytes = int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
-    return f"{1000 * seconds:,.1f} ms, {kilobytes / 1000:.0f} MB"
+    return f"{1000 * seconds:,.1f} ms, {megabytes('VmHWM'):.0f} MB"
 
 
 def sampler():

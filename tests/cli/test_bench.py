@@ -109,6 +109,29 @@ def test_a_bad_row_names_its_line_and_nothing_is_stored(cli, sheet, edit, messag
     assert trials() == before
 
 
+def test_all_bad_rows_are_named_at_once(cli, sheet):
+    sheet[0]["result"], sheet[1]["catalyst"], sheet[2]["minutes"] = "<1", "Pt", "long"
+    save_sheet(sheet)
+    lines = cli("add lab.db today.csv", code=1).err.splitlines()[1:]
+    assert [line.split(":")[0].strip() for line in lines] == [f"today.csv, line {n}" for n in (2, 3, 4)]
+
+
+def test_a_failed_run_keeps_its_notes(cli):
+    cli(CREATE)
+    assert (trials()[4].state, trials()[4].info) == ("failed", {"Operator": "AK"})
+
+
+def test_a_planned_run_is_recognized_when_copied_to_a_log_with_fewer_digits(cli):
+    Path("dose.toml").write_text("dose = { low = 0.01, high = 2.0, log = true }")
+    plan = cli("ask lab.db --space dose.toml --maximize --seed 0 -n 3 --json").json
+    dose = float(f"{plan[1]['params']['dose']:.2g}")
+    Path("log.csv").write_text(f"dose,result\n{dose},7\n5,8\n")
+    for _ in range(2):
+        cli("add lab.db log.csv")
+        assert [trial.value for trial in trials()] == [None, 7, None, 8]
+    assert trials()[1].params == {"dose": dose}
+
+
 def test_a_bad_first_sheet_creates_no_study(cli):
     Path("past.csv").write_text(Path("past.csv").read_text().replace("Ni", "Zn"))
     cli(CREATE, code=1)

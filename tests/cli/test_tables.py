@@ -70,6 +70,9 @@ SAME = {
     "trailing separators": "x,y\n" + ROWS.replace("\n", ",\n") + ",,\n  \n",
     "totals and a footnote": "x,y\n" + ROWS + "Total,37.625\n\nSource: our lab\n",
     "totals under labels": "id,x,y\na,1.5,10\nb,-2.25,20.5\nc,1300.5,0.125\nd,4,7\nSum,1303.75,37.625\n",
+    "a stale mean under a label": "id,day,kind,x,y\n"
+    + "".join(f"{n},3,a,{x},{y}\n" for n, (x, y) in enumerate(zip(X, Y, strict=True)))
+    + ",,Mean,1,2\n",
     "totals with no label": "id,x,y\na,1.5,10\nb,-2.25,20.5\nc,1300.5,0.125\nd,4,7\n,1303.75,37.625\n",
     "two files joined": "x,y\n1.5,10\n-2.25,20.5\nx,y\n# second day, 9, 9\n1300.5,0.125\n4,7\n",
     "spaces in names, lined up": "x (mm)   y [k N]\n" + ROWS.replace(",", " "),

@@ -73,7 +73,31 @@ def _pair(entries: Sequence[Entry], trials: Sequence[Trial]) -> list[Trial | Non
             if match is not None:
                 candidates.remove(match)
     _pair_corrections(entries, trials, paired)
+    _pair_rounded(entries, trials, paired)
     return paired
+
+
+def _pair_rounded(entries: Sequence[Entry], trials: Sequence[Trial], paired: list[Trial | None]) -> None:
+    """Recognize a planned run that was copied without its number, and with 0.12 for 0.1218851244549."""
+    taken = {trial.number for trial in paired if trial is not None}
+    waiting = [
+        (trial, {name: _roundings(value) for name, value in trial.params.items()})
+        for trial in trials
+        if trial.state is State.RUNNING and trial.number not in taken
+    ]
+    for row, entry in enumerate(entries):
+        if paired[row] is None and entry.state is not State.RUNNING:
+            for index, (trial, forms) in enumerate(waiting):
+                if all(entry.params.get(name) in values for name, values in forms.items()):
+                    paired[row] = trial
+                    del waiting[index]
+                    break
+
+
+def _roundings(value: Any) -> list[Any]:
+    # A value on a step has few digits, and its neighbours are other settings.
+    stepless = isinstance(value, float) and float(f"{value:.9g}") != value
+    return [value, *(float(f"{value:.{digits}g}") for digits in range(2, 10) if stepless)]
 
 
 def _pair_corrections(entries: Sequence[Entry], trials: Sequence[Trial], paired: list[Trial | None]) -> None:

@@ -1,4 +1,4 @@
-"""Reading a sheet's rows as settings and results. A bad row is refused with its line."""
+"""Reading a sheet's rows as settings and results. Bad rows are refused together, each with its line."""
 
 from __future__ import annotations
 
@@ -16,6 +16,8 @@ from ridgewalk.cli.tables.words import SPREADSHEET_ERRORS, clean, fold, unescape
 from ridgewalk.goal import Goal
 from ridgewalk.space import Choice, Ordinal, Space
 from ridgewalk.trial import State
+
+_SHOWN_FAULTS = 10
 
 
 def read_entries(path: Path, space: Space, goal: Goal, result: str | None, dialect: Dialect) -> list[Entry]:
@@ -40,9 +42,18 @@ def read_entries(path: Path, space: Space, goal: Goal, result: str | None, diale
     for row, entry in enumerate(entries):
         entry.number = numbers.texts[row] if numbers else ""
         entry.notes = {c.name: unescape(clean(c.texts[row])) for c in columns.unclaimed() if c.texts[row]}
-        if entry.state in (State.COMPLETE, State.FAILED):
-            entry.params = _complete_setting(entry, space)
+        if entry.state in (State.COMPLETE, State.FAILED) and not entry.faults:
+            _complete_setting(entry, space)
+    _refuse_faults(entries)
     return entries
+
+
+def _refuse_faults(entries: list[Entry]) -> None:
+    faults = [f"{entry.place}: {fault}" for entry in entries for fault in entry.faults]
+    if len(faults) > _SHOWN_FAULTS:
+        faults[_SHOWN_FAULTS:] = [f"and {len(faults) - _SHOWN_FAULTS:,} more."]
+    if faults:
+        raise ValueError("\n  ".join(["Nothing was stored.", *faults]))
 
 
 class _Columns:
@@ -85,7 +96,7 @@ class _Columns:
         if len(found) > 1:  # A column that counts the rows holds no results.
             found = [p for p in found if not _counts_rows(self._free[p])] or found
         if len(found) != 1 or (_counts_rows(self._free[found[0]]) and len(self._free) > 1):
-            others = f" It could be any of {listing(c.name for c in self._free.values())}." if found else ""
+            others = f" It could be any of {listing(self._free[p].name for p in found)}." if found else ""
             raise ValueError(
                 f"{self.table.path} has no column called 'result'.{others} "
                 "Name the results' column with --result."
@@ -114,7 +125,7 @@ def _read_setting(entries: list[Entry], name: str, column: Column, space: Space)
             except LookupError:
                 continue
             except ValueError as error:
-                raise entry.error(f"in {column.name!r}, {error}") from None
+                entry.faults.append(f"in {column.name!r}, {error}")
         return
     low, high = (kind.values[0], kind.values[-1]) if isinstance(kind, Ordinal) else (kind.low, kind.high)
     outside = []
@@ -123,7 +134,7 @@ def _read_setting(entries: list[Entry], name: str, column: Column, space: Space)
             entry.params[name] = value
             outside += [int(column.table.lines[row])] * (not low <= value <= high)
         elif not column.lacks_value(row):
-            raise entry.error(f"{column.reason(row, 'number')}. Write a plain number.")
+            entry.faults.append(f"{column.reason(row, 'number')}. Write a plain number.")
     if outside:
         column.table.note(
             f"{name!r} is outside {low:g} to {high:g} on line {listing(outside)}; it is kept as written."
@@ -140,7 +151,7 @@ def _read_results(entries: list[Entry], results: dict[str, Column], states: Colu
             elif fold(text) in ENDINGS or math.isinf(value):
                 entry.state = ENDINGS.get(fold(text), State.FAILED)
             elif not column.lacks_value(row) or text.lower() in SPREADSHEET_ERRORS:
-                raise entry.error(
+                entry.faults.append(
                     f"{column.reason(row, 'number')}. "
                     "Write a number, failed or cancelled, or leave it empty for now."
                 )
@@ -153,8 +164,8 @@ def _read_results(entries: list[Entry], results: dict[str, Column], states: Colu
             entry.values = {}
 
 
-def _complete_setting(entry: Entry, space: Space) -> dict[str, Any]:
+def _complete_setting(entry: Entry, space: Space) -> None:
     try:
-        return space.check(entry.params)
+        entry.params = space.check(entry.params)
     except ValueError as error:
-        raise entry.error(str(error)) from None
+        entry.faults.append(str(error))

@@ -21,6 +21,7 @@ class Entry:
     state: State = State.RUNNING
     values: dict[str, float] = field(default_factory=dict)
     notes: dict[str, str] = field(default_factory=dict)
+    faults: list[str] = field(default_factory=list)  # Why its cells could not be read.
 
     def error(self, text: str) -> ValueError:
         return ValueError(f"{self.place}: {text}")
@@ -36,7 +37,7 @@ def store(study: rw.Study, entry: Entry, trial: Trial | None, *, replace: bool) 
         study.cancel(trial.number)
     if entry.state not in (State.COMPLETE, State.FAILED):
         return ["cancelled" if entry.state is State.CANCELLED else "open"]
-    told = {**entry.values, **({"info": entry.notes} if entry.notes else {})} if entry.values else None
+    told = {**(entry.values or dict.fromkeys(study.goal.outcomes)), "info": entry.notes or None}
     outcome = ["stored"] if entry.values else ["stored", "failed"]
     if trial is None:
         study.add(entry.params, told)

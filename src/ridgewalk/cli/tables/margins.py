@@ -142,6 +142,9 @@ class Margins:
             return True
         if not at_end or np.count_nonzero(labels == labels[row]) > 1:
             return False
+        # Its figures may be stale, but it leaves empty two columns that every row above fills.
+        if first > 1 and all(filled[:row][self.keep[:row]].all() for filled in self._filled[:2]):
+            return True
         if not word["spread"]:
             return bool(word["total"]) or self._sums_up(row, cells, strictly=False)
         summaries = [bool(_SUMMARY.fullmatch(cell_text(label))) for label in labels[max(row - 100, 0) : row]]
