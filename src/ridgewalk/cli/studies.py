@@ -114,7 +114,6 @@ class Plan:
             directions = goal.directions  # --maximize also stands for a stored objective that has a name.
         goal = Goal(directions, self.limits or goal.limits)
         same = (self.space or space).parameters == space.parameters and goal == stored.goal
-        had_repeats = stored._desk.definition.repeats
-        repeats = self.repeats or had_repeats
-        same = same and self.seed in (None, stored.seed) and repeats == had_repeats
+        repeats = self.repeats or stored.repeats
+        same = same and self.seed in (None, stored.seed) and repeats == stored.repeats
         return Settled(self.space or space, goal, stored.name, self.seed, repeats, stored if same else None)

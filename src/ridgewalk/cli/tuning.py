@@ -16,6 +16,7 @@ from ridgewalk.cli.program import Command, Program
 from ridgewalk.cli.status import print_status
 from ridgewalk.cli.studies import Plan, is_url
 from ridgewalk.errors import RidgewalkError
+from ridgewalk.study.study import DEFAULT_NAME
 from ridgewalk.trial import State
 
 _LOG_FOLDER = Path("ridgewalk-logs")
@@ -79,7 +80,7 @@ def tune(
 
 def _make_log_folder(logs: Path | None, storage: str | None, name: str) -> Path:
     if logs is None and storage is not None and not is_url(storage):
-        logs = Path(f"{storage}.logs", "" if name == "default" else f"study-{quote(name, safe='')}")
+        logs = Path(f"{storage}.logs", "" if name == DEFAULT_NAME else f"study-{quote(name, safe='')}")
     if logs is not None:
         logs.mkdir(parents=True, exist_ok=True)
         return logs

@@ -17,6 +17,7 @@ from ridgewalk.report.plot.results import require_study
 from ridgewalk.report.table import trial_table
 from ridgewalk.report.text import shown
 from ridgewalk.study import Study
+from ridgewalk.study.study import DEFAULT_NAME
 from ridgewalk.study.tables import tally
 
 
@@ -69,7 +70,7 @@ def _contents(study: Study) -> dict[str, Any]:
     except NoResult:
         pick = None
     return {
-        "name": study.name,
+        "name": "" if study.name == DEFAULT_NAME else study.name,
         "goal": goal,
         "aims": _aims(goal),
         "tally": tally(trials),

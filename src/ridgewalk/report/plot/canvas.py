@@ -125,8 +125,8 @@ def legend(ax: Axes, extra: Sequence[Any] = (), columns: int = 4) -> None:
     columns = columns if len(handles) <= columns else min(columns, 3)
     # On the right, since a large scale writes its offset at the top left.
     place: dict[str, Any] = {"loc": "lower right", "bbox_to_anchor": (1, 1), "ncols": columns}
-    spacing = {"borderpad": 0, "handlelength": 1.4, "handletextpad": 0.4, "columnspacing": 1.0}
-    key = ax.legend(handles=handles, frameon=False, fontsize="small", **(place | spacing))
+    place |= {"borderpad": 0, "handlelength": 1.4, "handletextpad": 0.4, "columnspacing": 1.0}
+    key = ax.legend(handles=handles, frameon=False, fontsize="small", **place)
     for line in key.get_lines():  # The dots of a crowd are too faint to see alone.
         if line.get_linestyle() == "None":
             line.set(alpha=1, markersize=max(line.get_markersize(), 4.5))

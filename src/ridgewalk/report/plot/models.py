@@ -98,7 +98,7 @@ class _Target:
             low, high = map(self.pick, interval(table, level))
             fill = ax.vlines if unordered else ax.fill_between
             if np.isfinite(high - low).any():  # A fit through every point has no band.
-                style = {"alpha": alpha, "linewidth": 7 if unordered else 0, "zorder": 2.5}
+                style: dict[str, Any] = {"alpha": alpha, "linewidth": 7 if unordered else 0, "zorder": 2.5}
                 fill(x, low, high, color=BLUE, label=name, **style)
         _mark(ax, column, self.name)
 
