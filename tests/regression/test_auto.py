@@ -37,6 +37,22 @@ def test_an_exact_wave_of_any_speed_is_continued_beyond_the_data(cycles):
     assert_allclose(rw.AutoRegressor().fit(X, wave(U)).predict(X + 1000), wave(U + 1000), atol=1e-6)
 
 
+@pytest.mark.parametrize("model", [rw.AutoRegressor(), rw.BasisRegressor(rw.Fourier() + rw.Fourier())])
+@pytest.mark.parametrize("second", [3.03, 4.05, 5.3, 6.0])
+def test_two_periods_are_not_taken_for_overtones_of_a_third(model, second):
+    x = np.linspace(0, 60, 800)
+    truth = np.sin(2 * x) + 0.5 * np.sin(second * x)
+    model.fit(x[:400, None], truth[:400] + np.random.default_rng(0).normal(0, 0.1, 400))
+    assert rms(model.predict(x[400:, None]) - truth[400:]) < 0.07
+
+
+@pytest.mark.parametrize("shape", [np.exp(-80 * (U / 1000 - 0.4) ** 2), np.tanh(U / 100 - 5), U > 500])
+def test_a_bump_or_a_step_is_not_taken_for_a_wave(shape):
+    for rng in map(np.random.default_rng, range(5)):
+        model = rw.AutoRegressor().fit(X, shape + rng.normal(0, 0.08, 60))
+        assert rw.Fourier not in map(type, model.basis_.parts)
+
+
 def test_the_sine_demonstration_is_fitted_closely():
     grid, errors = np.linspace(-10, 10, 500), []
     for rng in map(np.random.default_rng, range(20)):

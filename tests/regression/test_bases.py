@@ -101,6 +101,7 @@ def test_gaussians_at_every_row_are_a_gaussian_process():
 @pytest.mark.parametrize(
     "options", [{"alpha": 1e-3}, {"alpha": 0.1, "penalty": "raw"}, {"fit_intercept": False}]
 )
+@pytest.mark.filterwarnings("ignore:The formula has")
 def test_formulas_evaluate_to_predict(basis, options):
     model = rw.BasisRegressor(basis, **options).fit(X, Y)
     expected = pytest.approx(model.predict(NEW), rel=1e-8, abs=1e-8)

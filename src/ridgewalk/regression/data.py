@@ -11,7 +11,7 @@ from sklearn.utils import check_array
 from ridgewalk.regression.columns import Column, as_table, encode, find_columns, is_frame, missing_value
 from ridgewalk.regression.extended import Array
 
-LARGEST_TARGET = 1e140  # Sums of squares of anything larger could overflow.
+_EXTREME = 1e140  # Beyond this or its inverse, sums of squares could overflow or vanish.
 _SAMPLE_ROWS = 500
 
 
@@ -142,11 +142,18 @@ def _read_targets(y: Any, count: int) -> Array:
             ) from None
     if len(y) != count:
         raise ValueError(f"X has {count:,} rows but y has {len(y):,}. Give one y for each row of X.")
-    if not -LARGEST_TARGET < y.min() <= y.max() < LARGEST_TARGET:
-        if np.isfinite(y).all():
-            raise ValueError(f"y goes beyond {LARGEST_TARGET:g}. Express it in larger units.")
+    if not np.isfinite(largest := max(y.max(), -y.min())):
         raise missing_value("y", np.argwhere(~np.isfinite(y))[0, 0])
+    if largest:
+        _require_squarable("y", largest)
     return np.asarray(y)
+
+
+def _require_squarable(name: str, size: float) -> None:
+    if not 1 / _EXTREME < size < _EXTREME:
+        raise ValueError(
+            f"{name} is of size {size:g}, outside {1 / _EXTREME:g} to {_EXTREME:g}. Use other units."
+        )
 
 
 def read_weights(sample_weight: Any, yerr: Any, count: int) -> Array | None:
@@ -167,6 +174,8 @@ def read_weights(sample_weight: Any, yerr: Any, count: int) -> Array | None:
     if yerr is not None:
         if values.min() <= 0:
             raise ValueError(f"yerr must be positive, but is {values.min():g} in row {values.argmin()}.")
+        for size in values.min(), values.max():
+            _require_squarable("yerr", size)
         return np.asarray(values**-2.0)
     if values.min() < 0:
         raise ValueError(

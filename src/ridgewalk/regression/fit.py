@@ -14,7 +14,7 @@ from ridgewalk.regression.extended import Array, decimals, many_digits
 from ridgewalk.regression.solver.factor import Factor
 from ridgewalk.regression.solver.path import trace_path
 from ridgewalk.regression.solver.refine import Refined
-from ridgewalk.regression.solver.solve import Solution, rank
+from ridgewalk.regression.solver.solve import Solution, Unseen, rank
 from ridgewalk.regression.syntax import Syntax
 
 
@@ -121,14 +121,25 @@ class Fit:
             return np.asarray(errors)
         # A coefficient's unseen part is all of it less the seen part; nothing size × size is formed.
         seen = self.design.to_user(unseen.lift(unseen.seen))
-        size = self.design.size
-        whole = np.zeros(len(errors))
-        for block in row_blocks(size, size):
-            units = np.eye(size, len(range(size)[block]), -block.start)
-            whole += (self.design.to_user(unseen.lift(units)) ** 2).sum(axis=1)
+        whole = self._squared_lengths(unseen)
         outside = np.maximum(whole - (seen * seen).sum(axis=1), 0)
         errors = np.hypot(errors, np.sqrt(unseen.variance_of(outside, whole)))
         return np.where(np.isinf(errors), np.nan, errors)
+
+    def _squared_lengths(self, unseen: Unseen) -> Array:
+        """Return the squared length of each coefficient, as a function of the unseen coordinates."""
+        design, size = self.design, self.design.size
+        if design.slopes:
+            # Each slope depends on one coordinate, and the intercept is the line's value at zero.
+            whole = design.to_user(unseen.scale[:, None])[:, 0] ** 2
+            at_zero = design.values(np.zeros((1, len(self.frame.columns))))[:, 0]
+            whole[0] = (((at_zero - unseen.means) * unseen.scale) ** 2).sum()
+            return whole
+        whole = np.zeros(1 + size - design.intercept)
+        for block in row_blocks(size, size):
+            units = np.eye(size, len(range(size)[block]), -block.start)
+            whole += (design.to_user(unseen.lift(units)) ** 2).sum(axis=1)
+        return whole
 
     @property
     def stderr(self) -> Array:

@@ -14,6 +14,7 @@ _MOST_CYCLES = 50_000
 _OVERSAMPLING = 5
 _BINS_PER_CYCLE = 8
 _NEWTON_STEPS = 12
+_LEAST_NOVELTY = 0.3
 
 
 @dataclass(frozen=True)
@@ -43,12 +44,34 @@ class PeriodSearch:
 
     def best(self, fewest_cycles: float, harmonics: int | None = None) -> Period:
         """Return the likeliest period, with a given number of harmonics or the best number."""
-        peak = self._peak(fewest_cycles)
-        peak = self._polish(peak, 1, fewest_cycles, steps=2)
+        peak = self._polish(self._peak(fewest_cycles), 1, fewest_cycles, steps=2)
         # The strongest line may be an overtone.
-        trials = [
-            (*self._order(peak / k, harmonics), peak / k) for k in (1, 2, 3) if peak / k >= fewest_cycles
-        ]
+        lower = [peak / k for k in (2, 3) if peak / k >= fewest_cycles and self.is_new(self.span * k / peak)]
+        whole = self._fitted([peak, *lower], fewest_cycles, harmonics)
+        if harmonics or whole.harmonics == 1:
+            return whole
+        # Any two periods are nearly overtones of a third, so one shape must beat two separate waves.
+        gains = self._gains(self._unexplained(peak, whole.harmonics))
+        unbroken = 1 + int(np.argmin(np.append(np.diff(gains) > 0, False)))
+        orders = {1, unbroken} - ({whole.harmonics} if self.span / whole.length > 0.75 * peak else set())
+        firsts = [self._fitted([peak], fewest_cycles, order) for order in sorted(orders)]
+        rivals = [(first.gain + self._gain_after(first, fewest_cycles), first) for first in firsts]
+        return max([(whole.gain, whole), *rivals], key=lambda pair: pair[0])[1]
+
+    def is_new(self, period: float) -> bool:
+        """Whether the other functions fall well short of mimicking a sine of this period."""
+        waves = self._waves(self.span / period, 1)
+        return bool((self._beyond_others(waves) ** 2).sum() > _LEAST_NOVELTY * (waves**2).sum())
+
+    def _gain_after(self, first: Period, fewest_cycles: float) -> float:
+        """Return the gain of a second wave beside the first."""
+        waves = self._beyond_others(self._waves(self.span / first.length, first.harmonics))
+        rest = PeriodSearch(self.u, self.left, self.root, np.hstack([self.others, orthonormal(waves)]))
+        return rest._fitted([rest._peak(fewest_cycles)], fewest_cycles, None).gain
+
+    def _fitted(self, starts: list[float], fewest_cycles: float, harmonics: int | None) -> Period:
+        """Polish the best of some frequencies."""
+        trials = [(*self._order(cycles, harmonics), cycles) for cycles in starts]
         _, order, cycles = max(trials, key=lambda trial: trial[0])
         cycles = self._polish(cycles, order, fewest_cycles)
         gain, better = self._order(cycles, harmonics)

@@ -141,7 +141,7 @@ def _require_sound(record: Any) -> None:
 def load_model(path: str | os.PathLike[str]) -> Any:
     """Return the fitted BasisRegressor or AutoRegressor that `save` wrote to a file.
 
-    The model predicts exactly as it did, and keeps its errors, intervals and formula.
+    The model predicts as it did, and keeps its errors, intervals and formula.
     """
     file = Path(path)
     if file.stat().st_size > MAX_FILE_BYTES:
@@ -182,9 +182,10 @@ def _model(document: dict[str, Any]) -> Regressor:
         parts["alpha"] >= 0
         and factor.rows > 0
         and factor.weight > 0
+        and refined.squares.min() >= 0
         and isinstance(parts["basis"], bases.Basis)
     ):
-        raise ValueError("its alpha, basis or count of rows is impossible")
+        raise ValueError("its alpha, basis, residuals or count of rows is impossible")
     model._result = fit = Fit(solution=solve(factor, design, parts["alpha"]), **parts)
     model.n_features_in_ = len(frame.columns)
     if document["named"]:

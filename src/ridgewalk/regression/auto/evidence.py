@@ -214,7 +214,7 @@ class Candidate:
         """Drop the groups that do next to nothing and, if asked, the lines that the data speak against."""
         current = self
         while current.groups:
-            weak = (current.freedom < _IDLE) & current.of_kind("bend", "product")
+            weak = (current.freedom < _IDLE) & current.of_kind("bend", "product", "drift")
             if lines:
                 gains, free = current.gains(), current.free_lines()
                 weak |= free & current.of_kind("labels") & (current.freedom < _IDLE)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ridgewalk.regression.auto.evidence import EXACT, Candidate, Group, Problem
 from ridgewalk.regression.auto.surface import SurfaceSearch
-from ridgewalk.regression.auto.waves import with_waves
+from ridgewalk.regression.auto.waves import period_charge, with_waves
 from ridgewalk.regression.bases import Interaction, Linear, Polynomial, Spline
 
 _MOST_CURVES = 24
@@ -18,10 +18,11 @@ _MOST_DEGREE = 12
 _MOST_POWERS = 130
 _LARGEST_PRODUCT = 150
 _FEWEST_VALUES_FOR_A_WAVE = 12
+_BUSY = 12  # Effective coefficients in one spline.
 
 # What a candidate pays, in deviance, for using each kind of group at all. Chance alone gains 3 about
 # one time in twenty.
-_CHARGES = {"line": 1.5, "labels": 1.5, "bend": 3.0, "power": 3.0, "product": 3.0, "surface": 4.0}
+_CHARGES = {"line": 1.5, "labels": 1.5, "bend": 3.0, "power": 4.5, "product": 3.0, "surface": 5.0}
 _DEGREE_CHARGE = 1.0
 _SWING_CHARGE = 3.0
 _SECOND_PEAK_GAIN = 2.0
@@ -51,6 +52,7 @@ class Search:
         current = self._additive(linear, curved)
         found += [current.pruned(lines=True), *self._polynomial()]
         current = with_waves(current, [j for j in curved if self.distinct[j] >= _FEWEST_VALUES_FOR_A_WAVE])
+        current = self._waves_first(current)
         if current.of_kind("wave").any():
             # A trend is offered again, as the waves may have hidden it, or have been all there was to it.
             plain = current.keeping(~current.of_kind("bend")).tuned()
@@ -62,6 +64,17 @@ class Search:
             surface = SurfaceSearch(current, self._most_involved(current)).best()
             found += [current.pruned(lines=True), surface.tuned(2).pruned(lines=True)]
         return found
+
+    def _waves_first(self, base: Candidate) -> Candidate:
+        """Try waves on a stiff trend in place of a busy spline, which may be following several at once."""
+        busy = base.of_kind("bend") & (base.freedom > _BUSY)
+        if not busy.any():
+            return base
+        freedom = {base.groups[i].columns[0]: base.freedom[i] for i in np.flatnonzero(busy)}
+        trends = [self._bend(j, 3 + int(used / 8)) for j, used in freedom.items()]
+        found = with_waves(base.keeping(~busy).plus(trends, 1.0).tuned(), list(freedom))
+        briefer = found.freedom.sum() < base.freedom.sum() - 0.35 * sum(freedom.values())
+        return found if briefer and score(found) < score(base) else base
 
     def _with_lines(self, base: Candidate) -> Candidate:
         return base.plus([line for line in self.lines.values() if line not in base.groups])
@@ -181,4 +194,5 @@ def score(candidate: Candidate) -> float:
     kinds |= {"line"} if "power" in kinds else set()
     # High powers swing wildly just beyond the data, which neither estimate can see.
     swing = _SWING_CHARGE * max(int(candidate.of_kind("power").sum()) - 3, 0)
-    return (candidate.deviance + left_out) / 2 + swing + sum(_CHARGES.get(kind, 0.0) for kind in kinds)
+    charges = swing + period_charge(candidate) + sum(_CHARGES.get(kind, 0.0) for kind in kinds)
+    return (candidate.deviance + left_out) / 2 + charges

@@ -11,7 +11,8 @@ from ridgewalk.regression.extended import Array
 from ridgewalk.regression.periods import PeriodSearch, orthonormal
 
 _MOST_PERIODS = 4
-_FEWEST_CYCLES = 1.3
+# Within the middle 80% of the rows. With fewer, any step or bump could pass for part of a wave.
+_FEWEST_CYCLES = 1.7
 # The drop in deviance that a wave must bring, beyond the charge for having searched for its period.
 _WAVE_GAIN = 6.0
 _DRIFT_GAIN = 6.0
@@ -23,13 +24,17 @@ _SAVING = 0.65  # A wave stands in for a spline if it needs at most this share o
 
 def with_waves(start: Candidate, columns: list[int]) -> Candidate:
     """Return the candidate with every period that the data support in these columns."""
-    current, steady = start, []
+    current = start
+    steady: list[Group] = []
     for _ in range(_MOST_PERIODS):
         found = [pair for column in columns for pair in _one_more(current, column, len(columns))]
         if not found:
             break
         better, wave = min(found, key=lambda pair: pair[0].deviance)
         current, wave = _polished(better.pruned(lines=True), wave)
+        # Each period found so far was pulled a little by the new one.
+        for i, earlier in enumerate(steady):
+            current, steady[i] = _polished(current, earlier)
         drift = _wave(current.problem, replace(_fourier(wave), drift=True), wave.columns[0])
         drifting = current.plus([drift], 1.0).tuned()
         if drifting.deviance < current.deviance - _DRIFT_GAIN:
@@ -39,6 +44,15 @@ def with_waves(start: Candidate, columns: list[int]) -> Candidate:
     for wave in steady if current.of_kind("wave").sum() > 1 else []:
         current = _polished(current, wave)[0]
     return current
+
+
+def period_charge(candidate: Candidate) -> float:
+    """Return the deviance owed for fitted periods, which the likelihood takes as given.
+
+    A wave of strength χ² fixes its period to one part in χ, so its Occam factor is log χ².
+    """
+    waves = np.diag(candidate.of_kind("wave"))[candidate.of_kind("wave")]
+    return float(sum(np.log1p((candidate.effect(wave) ** 2 @ candidate.precisions).sum()) for wave in waves))
 
 
 def _search(base: Candidate, column: int, *trend: Array) -> PeriodSearch:
@@ -93,6 +107,9 @@ def _added(base: Candidate, column: int, fewest: float, *trend: Array) -> list[t
     search = _search(base, column, *trend)
     if search.dof < 8 or (period := search.best(fewest)).gain < 0:
         return []
+    # A period held at its limit is a trend that wanted to be slower still.
+    if search.span / period.length < 1.001 * fewest or not search.is_new(period.length):
+        return []
     wave = _wave(base.problem, Fourier(period.harmonics, period.length, columns=[column]), column)
     return [(base.plus([wave], 0.01).tuned(), wave)]
 
@@ -120,7 +137,9 @@ def _earned(current: Candidate, better: Candidate, bend: Array, rivals: int) -> 
     """Whether a wave says more briefly what a spline said, or else is beyond doubt."""
     gain = current.deviance - better.deviance - 2 * np.log(rivals)
     saved = current.freedom.sum() - better.freedom.sum()
-    if gain > 0 and saved > max((1 - _SAVING) * current.freedom[bend].sum(), 1):
+    if gain > period_charge(better) - period_charge(current) and saved > max(
+        (1 - _SAVING) * current.freedom[bend].sum(), 1
+    ):
         return True
     lead = current.loo - better.loo
     clear = lead.mean() > _CLEAR_LEAD * lead.std() / np.sqrt(len(lead))

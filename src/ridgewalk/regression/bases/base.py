@@ -250,13 +250,18 @@ def is_auto(value: Any) -> bool:
 
 
 def is_count(value: Any, least: int) -> bool:
-    return isinstance(value, int | Integral) and not isinstance(value, bool) and int(value) >= least
+    return (
+        isinstance(value, int | Integral)
+        and not isinstance(value, bool | np.timedelta64)
+        and int(value) >= least
+    )
 
 
 def finite_array(value: Any) -> Array:
     """Return a setting as an array of floats; an empty one if it is anything but finite numbers."""
     try:
-        array = np.asarray(value, dtype=float)
+        # As a float, a NumPy date or duration is a count of whatever unit it happens to be stored in.
+        array = np.asarray(value, dtype=float) if np.asarray(value).dtype.kind not in "mM" else np.empty(0)
     except (TypeError, ValueError):
         return np.empty(0)
     return array if np.isfinite(array).all() and not isinstance(value, str) else np.empty(0)

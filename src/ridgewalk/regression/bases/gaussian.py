@@ -25,6 +25,7 @@ from ridgewalk.space import Real
 
 # Added to the bumps' overlap matrix, which bounds the cancellation among their coefficients.
 JITTER = 1e-8
+MAX_CENTERS = 8_000
 _AUTO_CENTERS = [3, 5, 8, 12, 18, 27, 40, 60, 90, 135, 200]
 
 
@@ -108,6 +109,10 @@ class Gaussian(Basis):
 
     def bind(self, columns: list[int], layout: Layout) -> list[Term]:
         bumps = self.bumps(columns, layout.data)
+        if bumps.size > MAX_CENTERS:
+            raise ValueError(
+                f"Gaussian has {bumps.size:,} centers, and the limit is {MAX_CENTERS:,}. Use fewer."
+            )
         overlap = bumps.overlap() + JITTER * np.eye(bumps.size)
         mix = lapack.dtrtri(np.linalg.cholesky(overlap).T)[0]
         return [Mixed(bumps, mix, np.vstack([np.zeros(bumps.size), mix]), np.ones(bumps.size))]

@@ -24,6 +24,7 @@ from ridgewalk.regression.extended import Array, Pair, like
 from ridgewalk.regression.syntax import Syntax
 
 MAX_KNOTS = 2_000
+_MAX_CELLS = 16_000_000
 _AUTO_KNOTS = [2, 3, 4, 5, 6, 8, 10, 13, 16, 20, 25, 32, 40, 50]
 
 
@@ -59,7 +60,7 @@ class Spline(Basis):
         if not valid or self._knot_count() > MAX_KNOTS:
             raise ValueError(
                 f'knots must be "auto", a number from 2 to {MAX_KNOTS:,}, or a list of as many positions '
-                f"(both ends included), not {self.knots!r}."
+                f"(both ends included; for dates, days since 1970), not {self.knots!r}."
             )
 
     def _knot_count(self) -> int:
@@ -75,10 +76,13 @@ class Spline(Basis):
         return None if np.ndim(self.knots) else "knots=[positions]"
 
     def bind(self, columns: list[int], layout: Layout) -> list[Term]:
-        return [
-            _curve(column, self._positions(layout.data.column(column)), self.slope_penalty)
-            for column in columns
-        ]
+        knots = {column: self._positions(layout.data.column(column)) for column in columns}
+        if (cells := sum(len(positions) ** 2 for positions in knots.values())) > _MAX_CELLS:
+            raise ValueError(
+                f"{self!r} is too large for memory: columns × knots² is {cells:,}, and the limit is "
+                f"{_MAX_CELLS:,}. Use fewer knots, or fewer columns with columns=."
+            )
+        return [_curve(column, positions, self.slope_penalty) for column, positions in knots.items()]
 
     def _positions(self, x: Array) -> Array:
         if np.ndim(self.knots):
