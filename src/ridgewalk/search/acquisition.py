@@ -22,10 +22,9 @@ PESSIMISM = 0.7
 # A process is least sure at the edges, and would spend its trials there; people put their best guess
 # mid-range. The penalty at the edge of one parameter falls from FIRST towards LAST as results come in.
 EDGE_FIRST, EDGE_LAST = 1.6, 0.4
-# Expected improvement alone would pay for many failures with one lucky success. While too many of the
-# recent trials have failed, the search keeps to settings with a safe chance of working.
-SAFE_CHANCE, CAUTION = 0.8, 1e4
-RECENT, TOO_MANY = 8, 2
+# Expected improvement alone would pay for many failures with one lucky success. So each recent failure
+# after the first cuts the risk that a proposal may take by this factor, however overconfident the classifier.
+RISK, RECENT, CAUTION = 0.2, 12, 1e4
 
 Prediction = tuple[np.ndarray, np.ndarray]
 
@@ -58,9 +57,7 @@ class Acquisition:
             if np.isfinite(evidence.bounds[:, outcome]).any()
         }
         running, failed = (region.inputs(region.among(r)) for r in (evidence.running, evidence.failed))
-        # Trying either kind again would teach nothing new.
-        spent = np.vstack([running, failed])
-        self._processes = {outcome: m.process.believing(spent) for outcome, m in self._models.items()}
+        self._processes = {outcome: m.process.believing(running) for outcome, m in self._models.items()}
         self._classifier = self._classify(failed) if len(failed) else None
         self._to_beat = self._incumbents(running)
         self._volume = self._volume_gain() if evidence.objectives > 1 and len(self._to_beat) else None
@@ -119,8 +116,8 @@ class Acquisition:
         if self._classifier is not None:
             chance = self._classifier.log_chance(inputs)
             total += chance
-            if self._evidence.ended_in_failure[-RECENT:].sum() >= TOO_MANY:
-                total -= CAUTION * np.minimum(chance - math.log(SAFE_CHANCE), 0) ** 2
+            if (excess := self._evidence.ended_in_failure[-RECENT:].sum() - 1) > 0:
+                total -= CAUTION * np.minimum(chance - math.log1p(-(RISK**excess)), 0) ** 2
         return total
 
     def _log_gain(self, predictions: Mapping[int, Prediction]) -> np.ndarray | float:
