@@ -6,6 +6,7 @@ python benchmarks/storage/cost.py
 import argparse
 import tempfile
 import time
+import tracemalloc
 import uuid
 from timeit import repeat, timeit
 
@@ -80,7 +81,11 @@ def growth(name, storages, rounds):
         print(f"{name:10} {how:12}", *(f"{ms:9.3f}" for ms in best), flush=True)
     if storages[-1]:
         opening = min(repeat(lambda: rw.Study.open(storages[-1]), number=1, repeat=3))
-        print(f"{name:10} opening the largest takes {opening:.2f} s", flush=True)
+        tracemalloc.start()
+        rw.Study.open(storages[-1])
+        peak = tracemalloc.get_traced_memory()[1] / 1e6
+        tracemalloc.stop()
+        print(f"{name:10} opening the largest takes {opening:.2f} s and {peak:.0f} MB", flush=True)
 
 
 def main():

@@ -240,6 +240,24 @@ def test_a_damaged_file_is_refused(tmp_path, spoil):
     assert_refused(str(path), "damaged")
 
 
+def test_a_flipped_bit_is_refused_or_harmless(tmp_path):
+    study = rw.minimize(bowl, SPACE, trials=12, seed=0, storage=tmp_path / "study.db")
+    trials = study.trials
+    study.close()
+    sound, refused = np.fromfile(tmp_path / "study.db", np.uint8), 0
+    rng = np.random.default_rng(0)
+    for place in rng.choice(np.flatnonzero(sound), 60, replace=False):
+        damaged, path = sound.copy(), tmp_path / f"{place}.db"
+        damaged[place] ^= 1 << rng.integers(8)
+        damaged.tofile(path)
+        try:
+            assert rw.Study.open(path).trials == trials
+        except rw.StorageError:
+            refused += 1
+        assert path.read_bytes() == damaged.tobytes()
+    assert refused > 30
+
+
 def test_a_damaged_index_does_not_hide_the_latest_trials(tmp_path, sql):
     path = tmp_path / "study.db"
     rw.minimize(bowl, SPACE, trials=3, storage=path)
