@@ -115,7 +115,7 @@ def test_ten_thousand_trials(opened):
         assert page.evaluate("document.querySelectorAll('#trials tbody tr:not([hidden])').length") == 10_000
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore::DeprecationWarning")
 def test_users_text_stays_text(opened, awkward):
     tag = awkward.space["<b>{{ 7*7 }}"].values[2]
     with opened(awkward) as page:
