@@ -1,5 +1,6 @@
 """From a basis and data to a Fit: choose the route, choose alpha, solve and refine."""
 
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
@@ -9,20 +10,24 @@ import numpy as np
 from ridgewalk.regression.bases import Basis, Linear
 from ridgewalk.regression.bases.base import Layout, finite_array, is_auto
 from ridgewalk.regression.data import Data, Ranges
-from ridgewalk.regression.design import Design, build_design
+from ridgewalk.regression.design import Design, build_design, count_functions
 from ridgewalk.regression.extended import Array
 from ridgewalk.regression.fit import Fit, Frame, Scores
 from ridgewalk.regression.solver.factor import Factor, gram_factor, qr_factor, triangle
 from ridgewalk.regression.solver.path import leave_one_out, trace_path
 from ridgewalk.regression.solver.refine import Refined, refine
 from ridgewalk.regression.solver.solve import Solution, solve
+from ridgewalk.surrogate.threads import one_blas_thread
 
 # Sizes, in cells of the design matrix.
+_NEVER_THREADED = 2_000
 _QR_IS_CHEAP = 10_000
 _EXTRA_PASS_IS_CHEAP = 250_000
 _EXACT_RANGES_ARE_CHEAP = 2_000_000
 # The Gram matrix loses log10(inflation) digits; refinement restores the coefficients, but not their errors.
 _WORST_INFLATION = 1e8
+_NARROW = 128  # Functions.
+_WORTH_THREADS = 2e9  # Multiplications.
 
 
 @dataclass(frozen=True)
@@ -61,6 +66,19 @@ class Options:
 
 def fit_basis(basis: Basis, data: Data, options: Options, *, chosen: bool = False) -> Fit:
     """Fit a basis that has no "auto" left in it. `chosen` says that its penalties were tuned elsewhere."""
+    with _threads(basis, data):
+        return _fit(basis, data, options, chosen)
+
+
+def _threads(basis: Basis, data: Data) -> AbstractContextManager[None]:
+    """Hold BLAS to one thread where its calls are many and short: on a busy machine each would wait."""
+    size = count_functions(basis, data)
+    cells = len(data) * size
+    long_calls = size > _NARROW and cells * min(size, len(data)) > _WORTH_THREADS
+    return nullcontext() if long_calls or cells < _NEVER_THREADED else one_blas_thread()
+
+
+def _fit(basis: Basis, data: Data, options: Options, chosen: bool) -> Fit:
     # A line needs only a rough centre, and exact ranges would add half again to a long fit.
     rough = data.X.size > _EXACT_RANGES_ARE_CHEAP and isinstance(basis, Linear) and basis.columns is None
     ranges = data.sampled_ranges if rough else data.ranges
@@ -111,6 +129,11 @@ def _choose_alpha(
 
 def extend(before: Fit | None, basis: Basis, data: Data, options: Options) -> Fit:
     """Return the fit to all the rows of `before` and those of `data`."""
+    with _threads(basis, data):
+        return _extend(before, basis, data, options)
+
+
+def _extend(before: Fit | None, basis: Basis, data: Data, options: Options) -> Fit:
     ranges = before.frame.ranges.joined(data.ranges) if before else data.ranges
     design = build_design(basis, Layout(data, ranges, options.intercept), raw=options.raw)
     factor = _factorize(design, data, 0.0)[0]

@@ -141,7 +141,9 @@ class PeriodSearch:
             step = np.vdot(slope, self.left) / max(np.vdot(slope, slope), 1e-300)
             step = min(max(step, -0.2, fewest - cycles), 0.2)
             cycles += step
-            if abs(step) < 1e-9:
+            # Stop at a hundredth of the frequency's standard error, or at rounding if there is no noise.
+            noise = np.sum((self.left - own @ amplitudes) ** 2) / max(self.dof, 1)
+            if abs(step) < 1e-9 or step**2 * np.vdot(slope, slope) < 1e-4 * noise:
                 break
         return float(cycles)
 

@@ -14,6 +14,7 @@ from ridgewalk.regression.extended import Array
 from ridgewalk.regression.fitting import Options, fit_basis
 from ridgewalk.regression.periods import PeriodSearch, orthonormal
 from ridgewalk.regression.solver.path import leave_one_out
+from ridgewalk.surrogate.threads import one_blas_thread
 
 MOST_ROWS = 20_000  # Choices are made on a sample of a longer table.
 _MOST_FUNCTIONS = 1_000
@@ -42,7 +43,11 @@ def resolve(basis: Basis, data: Data, options: Options) -> Basis:
     """Return a copy of the basis with every "auto" replaced by a value."""
     if not any(is_auto(value) for part in basis.parts for value in vars(part).values()):
         return join([part.copy() for part in basis.parts])
-    data = sample(data)
+    with one_blas_thread():
+        return _searched(basis, sample(data), options)
+
+
+def _searched(basis: Basis, data: Data, options: Options) -> Basis:
     data.ranges  # noqa: B018 - reading the ranges refuses NaN before any search starts.
     parts = [piece for part in basis.parts for piece in _one_period_each(part, data)]
     start = [_simplest(part, data) for part in parts]

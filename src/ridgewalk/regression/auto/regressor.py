@@ -14,6 +14,7 @@ from ridgewalk.regression.design import count_functions
 from ridgewalk.regression.fitting import Options, fit_basis
 from ridgewalk.regression.model import Regressor
 from ridgewalk.regression.selection import join, sample
+from ridgewalk.surrogate.threads import one_blas_thread
 
 # Past these, only a line is fitted, with one penalty for all columns.
 MOST_COLUMNS = 300
@@ -40,7 +41,8 @@ class AutoRegressor(Regressor):
         """Choose a model and fit it. The arguments are those of `BasisRegressor.fit`."""
         table = as_table(X)
         data = read_data(table, y, sample_weight, yerr)
-        basis, alpha = _select(data)
+        with one_blas_thread():
+            basis, alpha = _select(data)
         self._keep(fit_basis(basis, data, Options(alpha), chosen=True), table)
         return self
 
