@@ -24,6 +24,7 @@ from ridgewalk.regression.basis_regressor import BasisRegressor
 from ridgewalk.regression.columns import Column
 from ridgewalk.regression.data import Ranges
 from ridgewalk.regression.design import Design
+from ridgewalk.regression.extended import Array
 from ridgewalk.regression.fit import Fit, Frame, Scores
 from ridgewalk.regression.model import Regressor
 from ridgewalk.regression.solver.factor import Factor
@@ -107,7 +108,7 @@ def _revive(value: Any) -> Any:
         return value
     kind = value["type"]
     if kind == "array":
-        numbers = np.array(value["values"], dtype=_ARRAY_TYPES[value["of"]])
+        numbers: Array = np.array(value["values"], dtype=_ARRAY_TYPES[value["of"]])
         return numbers.reshape(value["shape"], order=value["order"])
     if kind == "tuple":
         return tuple(map(_revive, value["values"]))
