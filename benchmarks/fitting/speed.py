@@ -1,6 +1,6 @@
-"""Time and peak memory of fitting and predicting, side by side with scikit-learn and statsmodels.
+"""CPU time and peak memory of fitting and predicting, side by side with scikit-learn and statsmodels.
 
-python benchmarks/fitting/speed.py [--only TEXT]
+OPENBLAS_NUM_THREADS=1 python benchmarks/fitting/speed.py [--only TEXT]
 """
 
 import argparse
@@ -22,6 +22,10 @@ MODELS = {
         lambda: rw.BasisRegressor(rw.Polynomial(10), alpha=1.0),
         lambda: make_pipeline(PolynomialFeatures(10, include_bias=False), Ridge(1.0)),
     ),
+    "degree 10, no penalty": (
+        lambda: rw.BasisRegressor(rw.Polynomial(10)),
+        lambda: make_pipeline(PolynomialFeatures(10, include_bias=False), Ridge(1.0)),
+    ),
     "degree 10, raw": (
         lambda: rw.BasisRegressor(rw.Polynomial(10), alpha=1.0, penalty="raw"),
         lambda: make_pipeline(PolynomialFeatures(10, include_bias=False), Ridge(1.0)),
@@ -38,7 +42,7 @@ BETWEEN = [(1_000, 10), (10_000, 20), (100_000, 20), (10_000, 200)]
 LARGE = [(1_000_000, 50), (100_000, 500)]
 FITS = [
     *(("degree 10", (rows, 1)) for rows in (50, 1_000, 30_000, 1_000_000)),
-    *(("degree 10, raw", (rows, 1)) for rows in (50, 1_000_000)),
+    *((f"degree 10, {kind}", (rows, 1)) for kind in ("no penalty", "raw") for rows in (50, 1_000_000)),
     *(("ridge", shape) for shape in [(50, 5), *BETWEEN, *LARGE, (200, 5_000)]),
     *(("least squares", shape) for shape in [(50, 5), *BETWEEN, LARGE[0]]),
     *(("50 alphas", shape) for shape in [(50, 5), *BETWEEN[1::2], *LARGE]),

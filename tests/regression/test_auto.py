@@ -93,6 +93,16 @@ def test_a_frame_of_dates_text_and_numbers_is_forecast():
     assert rms(model.predict(frame[700:]) - truth[700:]) < 0.15
 
 
+@pytest.mark.parametrize("dated", [True, False])
+@pytest.mark.parametrize("period", [7, 7.1])
+def test_a_week_is_exactly_seven_days_and_a_period_near_it_is_not(dated, period):
+    day = np.arange(200)
+    frame = pd.DataFrame({"day": pd.date_range("2024", periods=200) if dated else day})
+    y = np.sin(2 * np.pi * day / period) + np.random.default_rng(0).normal(0, 0.3, 200)
+    found = rw.AutoRegressor().fit(frame, y).basis_.period
+    assert found == pytest.approx(period, abs=0 if period == 7 else 0.02)
+
+
 def test_the_reported_basis_and_alpha_give_the_same_model():
     rng = np.random.default_rng(1)
     table = rng.random((150, 4))

@@ -217,7 +217,8 @@ class Candidate:
             weak = (current.freedom < _IDLE) & current.of_kind("bend", "product", "drift")
             if lines:
                 gains, free = current.gains(), current.free_lines()
-                weak |= free & current.of_kind("labels") & (current.freedom < _IDLE)
+                # Many correlated lines can matter together though each does little.
+                weak |= free & (current.freedom < np.where(current.of_kind("labels"), _IDLE, _IDLE / 30))
                 weak |= current.against((free | current.of_kind("bend")) & (gains < _REFUTED), gains)
             if not weak.any():
                 break

@@ -20,6 +20,9 @@ _CLEAR_LEAD = 2.0  # In standard errors of the difference in leave-one-out error
 # Of a shape that a spline has followed, a wave's first sine must explain this much; a sawtooth's has 0.6.
 _SINE_SHARE = 0.45
 _SAVING = 0.65  # A wave stands in for a spline if it needs at most this share of its coefficients.
+_CALENDAR_DAYS = np.array([1, 7, 365.2425])
+_CALENDAR_STEPS = np.array([4, 7, 12, 24, 168])  # Evenly spaced quarters, days, months or hours.
+_CALENDAR_REACH = 0.02
 
 
 def with_waves(start: Candidate, columns: list[int]) -> Candidate:
@@ -41,8 +44,10 @@ def with_waves(start: Candidate, columns: list[int]) -> Candidate:
             current = drifting
         else:
             steady.append(wave)
-    for wave in steady if current.of_kind("wave").sum() > 1 else []:
-        current = _polished(current, wave)[0]
+    for wave in steady:
+        if current.of_kind("wave").sum() > 1:
+            current, wave = _polished(current, wave)
+        current = _on_the_calendar(current, wave)
     return current
 
 
@@ -148,9 +153,32 @@ def _earned(current: Candidate, better: Candidate, bend: Array, rivals: int) -> 
 
 def _polished(current: Candidate, wave: Group) -> tuple[Candidate, Group]:
     """Fit a wave's period again beside the other groups."""
-    (column,), basis = wave.columns, _fourier(wave)
-    others = current.keeping(np.array([group is not wave for group in current.groups]))
-    period = _search(others, column).polished(float(basis.period), int(basis.harmonics))
-    moved = _wave(current.problem, replace(basis, period=period), column)
-    refitted = others.plus([moved], 0.01).tuned()
+    basis, others = _fourier(wave), _without(current, wave)
+    period = _search(others, wave.columns[0]).polished(float(basis.period), int(basis.harmonics))
+    refitted, moved = _at_period(others, wave, period)
     return (refitted, moved) if refitted.deviance < current.deviance + 0.5 else (current, wave)
+
+
+def _on_the_calendar(current: Candidate, wave: Group) -> Candidate:
+    """Make a period exactly a day, week or year if the data allow it, so that forecasts stay in phase."""
+    data, (column,) = current.problem.data, wave.columns
+    if data.columns[column].kind in ("date", "duration"):
+        usual = _CALENDAR_DAYS
+    elif np.ptp(steps := np.diff(np.unique(data.column(column)))) < 0.01 * steps.mean():
+        usual = _CALENDAR_STEPS * steps.mean()
+    else:
+        return current
+    misses = np.abs(usual / float(_fourier(wave).period) - 1)
+    if misses.min() > _CALENDAR_REACH:
+        return current
+    rounded = _at_period(_without(current, wave), wave, float(usual[np.argmin(misses)]))[0]
+    return rounded if rounded.deviance < current.deviance + _WAVE_GAIN else current
+
+
+def _without(current: Candidate, wave: Group) -> Candidate:
+    return current.keeping(np.array([group is not wave for group in current.groups]))
+
+
+def _at_period(others: Candidate, wave: Group, period: float) -> tuple[Candidate, Group]:
+    moved = _wave(others.problem, replace(_fourier(wave), period=period), wave.columns[0])
+    return others.plus([moved], 0.01).tuned(), moved
