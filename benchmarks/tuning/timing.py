@@ -60,7 +60,7 @@ def optuna_stepper(sampler, history):
 
 
 def measure(optimizer, size):
-    """Print the CPU seconds of a step, or at size 0 those up to the first model-based proposal; and peak MB."""
+    """Print peak MB and the CPU seconds of a step, or at size 0, up to the first model-based proposal."""
     rng = random.Random(0)
     history = [{name: rng.random() for name in NAMES} for _ in range(max(size - WARM_UP, 0))]
     step = ridgewalk_stepper(history) if optimizer == "ridgewalk" else optuna_stepper(optimizer, history)

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from ridgewalk.report import plot, write_report
     from ridgewalk.search import UCB
     from ridgewalk.space import Choice, Int, Ordinal, Real
-    from ridgewalk.study import Study, maximize, minimize
+    from ridgewalk.study import Study, current_trial, maximize, minimize
     from ridgewalk.trial import State, Trial
 
 __version__ = "0.1.0"
@@ -50,6 +50,7 @@ __all__ = [
     "StorageError",
     "Study",
     "Trial",
+    "current_trial",
     "load_model",
     "maximize",
     "minimize",
@@ -67,7 +68,7 @@ _NAMES_BY_MODULE = {
     "report": "write_report",
     "search": "UCB",
     "space": "Choice Int Ordinal Real",
-    "study": "Study maximize minimize",
+    "study": "Study current_trial maximize minimize",
     "trial": "State Trial",
 }
 
