@@ -1,4 +1,4 @@
-"""CPU time and peak memory of fitting and predicting, side by side with scikit-learn and statsmodels.
+"""CPU time and peak memory of fitting and predicting, side by side with scikit-learn, statsmodels and pyGAM.
 
 OPENBLAS_NUM_THREADS=1 python benchmarks/fitting/speed.py [--only TEXT]
 """
@@ -10,6 +10,7 @@ import warnings
 
 import numpy as np
 import statsmodels.api as sm
+from pygam import LinearGAM
 from sklearn.linear_model import LinearRegression, Ridge, RidgeCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures, SplineTransformer
@@ -48,6 +49,7 @@ FITS = [
     *(("50 alphas", shape) for shape in [(50, 5), *BETWEEN[1::2], *LARGE]),
     ("20 knots", (1_000_000, 1)),
 ]
+SEARCHES = [("AutoRegressor", (rows, 5)) for rows in (200, 2_000, 20_000)]
 PREDICTIONS = [("degree 10", (50, 1)), ("degree 10", (1_000_000, 1)), ("ridge", (50, 5)), ("ridge", LARGE[0])]
 
 
@@ -108,6 +110,18 @@ def race_intervals(name, shape):
     )
 
 
+def race_auto(name, shape):
+    rng = np.random.default_rng(0)
+    X = rng.random(shape)
+    y = 10 * np.sin(np.pi * X[:, 0] * X[:, 1]) + 20 * (X[:, 2] - 0.5) ** 2 + rng.normal(size=len(X))
+    race(
+        name,
+        shape,
+        lambda: rw.AutoRegressor().fit(X, y),
+        lambda: LinearGAM().gridsearch(X, y, progress=False),
+    )
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
@@ -116,7 +130,8 @@ def main():
     only = parser.parse_args().only
     warnings.simplefilter("ignore")
     print("| Work | Shape | Ours, ms | Peer, ms | Times faster | Ours, MB | Peer, MB |\n" + "|---" * 7 + "|")
-    for run, cases in [(race_fit, FITS), (race_predict, PREDICTIONS), (race_intervals, PREDICTIONS)]:
+    races = {race_fit: FITS, race_predict: PREDICTIONS, race_intervals: PREDICTIONS, race_auto: SEARCHES}
+    for run, cases in races.items():
         for name, shape in cases:
             if only in f"{run.__name__} {name} {shape}":
                 run(name, shape)

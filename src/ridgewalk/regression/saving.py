@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ridgewalk.regression import bases
+from ridgewalk.regression import bases, text
 from ridgewalk.regression.auto import AutoRegressor
 from ridgewalk.regression.bases.base import Mixed
 from ridgewalk.regression.bases.fourier import Waves
@@ -61,12 +61,12 @@ def save_model(model: Regressor, path: str | os.PathLike[str]) -> None:
         "named": hasattr(model, "feature_names_in_"),
         "fit": {key: _plain(getattr(fit, key)) for key in _STORED},
     }
-    text = json.dumps(document, allow_nan=False) + "\n"
+    content = json.dumps(document, allow_nan=False) + "\n"
     # Writing beside the file and renaming leaves an earlier model whole if the disk fills.
     target = Path(path).resolve()
     draft = target.with_name(f".{target.name}.{os.getpid()}.tmp")
     try:
-        draft.write_text(text, encoding="ascii")
+        draft.write_text(content, encoding="ascii")
         draft.replace(target)
     except OSError as error:
         draft.unlink(missing_ok=True)
@@ -195,4 +195,5 @@ def _model(document: dict[str, Any]) -> Regressor:
     fit.band(frame.ranges.typical.reshape(1, len(fit.columns)), 0.5, fit.typical_row_variance())
     design.predict(frame.ranges.typical[None], refined.high)
     model.summary()
+    text.formula(fit, 0, "python", None)
     return model

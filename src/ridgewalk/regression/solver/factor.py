@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import blas, lapack
 
+from ridgewalk.regression.bases.base import Mixed
 from ridgewalk.regression.data import Data, require_finite
 from ridgewalk.regression.design import Design
 from ridgewalk.regression.extended import Array
@@ -158,6 +159,14 @@ def gram_factor(design: Design, data: Data) -> Factor | None:
 
 
 def _gram(design: Design, data: Data, level: Array) -> Array:
+    if design.raw and any(isinstance(term, Mixed) for term in design.terms):
+        # A raw penalty's recombination is well conditioned, so it can be applied once and not to each row.
+        mix = np.eye(design.size + len(level))
+        for term, span in design.spans:
+            if isinstance(term, Mixed):
+                mix[span, span] = term.mix
+        plain = tuple(term.inner if isinstance(term, Mixed) else term for term in design.terms)
+        return np.asarray(mix.T @ _gram(replace(design, terms=plain), data, level) @ mix)
     gram = np.zeros((design.size + len(level),) * 2)
     for X, Y, weights in data.blocks(design.size):
         rows = _weighted_rows(design, X, Y, weights, level)
@@ -179,7 +188,8 @@ def _table_gram(design: Design, data: Data, level: Array) -> Array:
             sides *= np.sqrt(weights)
             block = block * sides[0, :, None]
         inner += block.T @ block
-        across += sides @ block
+        # BLAS copies the block before a matrix product, which two vector products avoid.
+        across += [side @ block for side in sides] if edge == 2 else sides @ block
         corner += sides @ sides.T
     across /= slopes.scale
     gram = np.block([[corner, across], [across.T, inner / np.outer(slopes.scale, slopes.scale)]])
