@@ -43,6 +43,8 @@ def main():
         ("sine, Spline(20)", rw.BasisRegressor(rw.Spline(20), alpha="auto"), np.sin, 100, 300),
         ("tanh, AutoRegressor", rw.AutoRegressor(), lambda x: np.tanh(x / 2), 100, 200),
         ("sine, AutoRegressor", rw.AutoRegressor(), np.sin, 100, 200),
+        ("line, AutoRegressor", rw.AutoRegressor(), lambda x: x / 5, 100, 200),
+        ("tanh, 30 rows", rw.AutoRegressor(), lambda x: np.tanh(x / 2), 30, 200),
     ]:
         print(f"  {label:22}", coverage(model, curve, rows, draws).round(3))
 

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy import optimize, stats
 
 import ridgewalk as rw
 
@@ -109,7 +110,8 @@ def test_the_reported_basis_and_alpha_give_the_same_model():
     y = friedman(table) + rng.normal(size=150)
     model = rw.AutoRegressor().fit(table, y)
     twin = rw.BasisRegressor(model.basis_, alpha=model.alpha_).fit(table, y)
-    assert_allclose(twin.predict_interval(table), model.predict_interval(table))
+    assert_allclose(twin.predict(table), model.predict(table))
+    assert_allclose(twin.stderr_, model.stderr_)
     assert (rw.AutoRegressor().fit(table, y).predict(table) == model.predict(table)).all()
 
 
@@ -121,6 +123,41 @@ def test_prediction_intervals_cover_new_rows():
         low, high = rw.AutoRegressor().fit(x[:100], y[:100]).predict_interval(x[100:])
         covered.append((low < y[100:]) & (y[100:] < high))
     assert 0.93 < np.mean(covered) < 0.97
+
+
+@pytest.mark.parametrize("model", [rw.AutoRegressor(), rw.BasisRegressor(rw.Fourier(1))])
+@pytest.mark.parametrize("offset", [0, 1e8])
+def test_the_band_of_a_found_period_is_that_of_a_nonlinear_fit(model, offset, tmp_path):
+    def wave(x, level, a, b, rate):
+        return level + a * np.sin(rate * x) + b * np.cos(rate * x)
+
+    rng = np.random.default_rng(2)
+    x, new, yerr = rng.uniform(-10, 10, 200), np.linspace(-30, 30, 50), rng.uniform(0.05, 0.1, 200)
+    y = np.sin(x + 1) + rng.normal(0, yerr)
+    (_, a, b, rate), covariance = optimize.curve_fit(wave, x, y, [0, 0.5, 0.8, 1], yerr, absolute_sigma=True)
+    sin, cos = np.sin(rate * new), np.cos(rate * new)
+    slopes = np.array([new**0, sin, cos, new * (a * cos - b * sin)])
+    expected = stats.norm.ppf(0.975) * np.sqrt(np.sum(slopes * (covariance @ slopes), axis=0))
+
+    model.fit(x[:, None], y + offset, yerr=yerr).save(tmp_path / "wave.json")
+    low, high = rw.load_model(tmp_path / "wave.json").confidence_interval(new[:, None])
+    assert_allclose((high - low) / 2, expected, rtol=0.1)
+
+
+def test_a_band_allows_for_a_bend_too_slight_to_be_chosen():
+    chosen, given = [], []
+    for rng in map(np.random.default_rng, range(40)):
+        x = rng.uniform(-1, 1, (40, 1))
+        truth = 2 * x[:, 0] + 0.5 * x[:, 0] ** 2
+        y = truth + rng.normal(0, 0.4, 40)
+        auto = rw.AutoRegressor().fit(x, y)
+        for hits, model in (
+            (chosen, auto),
+            (given, rw.BasisRegressor(auto.basis_, alpha=auto.alpha_).fit(x, y)),
+        ):
+            low, high = model.confidence_interval(x)
+            hits.append((low < truth) & (truth < high))
+    assert np.mean(given) + 0.03 < np.mean(chosen) < 0.97
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (2, 3), (4, 2), (20, 400)])

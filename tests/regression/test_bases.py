@@ -124,6 +124,15 @@ def test_a_python_formula_does_not_overflow_on_integers():
     assert_allclose(eval(model.formula(), {"x": x}), model.predict(x[:, None]))
 
 
+@pytest.mark.parametrize("dtype", [bool, np.uint8, np.int64])
+@pytest.mark.parametrize("function", [np.reciprocal, np.square, np.sin])
+def test_a_python_formula_takes_functions_of_integers_as_of_floats(function, dtype):
+    x = np.arange(1, 200)
+    model = rw.BasisRegressor(rw.Functions([function])).fit(x[:, None], function(1.0 * x))
+    new = x.astype(dtype)
+    assert_allclose(eval(model.formula(), {"np": np, "x": new}), model.predict(new[:, None]))
+
+
 def test_a_formula_refuses_code_that_it_cannot_spell():
     with pytest.raises(ValueError, match="Python code"):
         rw.BasisRegressor(rw.Functions([lambda x: x])).fit(X, Y).formula()

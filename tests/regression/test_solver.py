@@ -264,3 +264,25 @@ def test_the_design_matrix_of_a_long_table_is_never_built():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 200_000 * 13 * 8 / 3
+
+
+@pytest.mark.parametrize("alpha", [1e-12, 3.0])
+@pytest.mark.parametrize("repeated", [False, True])
+@pytest.mark.parametrize("rows", [1, 2, 12])
+def test_a_very_wide_ridge_keeps_its_digits_and_has_the_dense_posterior(rows, repeated, alpha):
+    rng = np.random.default_rng(0)
+    X, y, new = rng.normal(size=(rows, 200)) + 3, rng.normal(size=rows), rng.normal(size=(4, 200))
+    if repeated:
+        X[-1], y[-1] = X[0], y[0]
+    model = rw.BasisRegressor(alpha=alpha, penalty="raw").fit(X, y, yerr=1)
+
+    left, values, right = np.linalg.svd(X - X.mean(axis=0), full_matrices=False)
+    gains = np.where(values > 1e-10, values / (values**2 + alpha), 0)
+    assert_allclose(model.coef_, right.T @ (gains * (left.T @ (y - y.mean()))), atol=1e-13)
+    if alpha > 1:
+        A, at = (np.column_stack([np.ones(len(rows)), rows]) for rows in (X, new))
+        covariance = np.linalg.inv(A.T @ A + np.diag([0] + [alpha] * 200))
+        assert_allclose(model.covariance_, covariance, atol=1e-8)
+        assert_allclose([model.intercept_stderr_, *model.stderr_], np.sqrt(covariance.diagonal()))
+        half = model.confidence_interval(new)[1] - model.predict(new)
+        assert_allclose(half, 1.959963985 * np.sqrt(np.sum(at @ covariance * at, axis=1)))

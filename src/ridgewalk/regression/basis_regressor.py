@@ -10,6 +10,7 @@ from ridgewalk.regression.columns import as_table
 from ridgewalk.regression.data import Data, read_data
 from ridgewalk.regression.fitting import Options, extend, fit_basis
 from ridgewalk.regression.model import Regressor
+from ridgewalk.regression.rivals import periods_of, with_fitted_periods
 from ridgewalk.regression.selection import resolve
 
 
@@ -99,7 +100,10 @@ class BasisRegressor(Regressor):
         basis, options = self._settings()
         table = as_table(X)
         data = read_data(table, y, sample_weight, yerr)
-        self._keep(fit_basis(resolve(basis, data, options), data, options), table)
+        fit = fit_basis(resolve(basis, data, options), data, options)
+        if "auto" in (given := periods_of(basis)):
+            fit = with_fitted_periods(fit, data, known=given)
+        self._keep(fit, table)
         self._warn_if_collinear()
         return self
 

@@ -13,6 +13,9 @@ from ridgewalk.regression.extended import Array
 
 _EXTREME = 1e140  # Beyond this or its inverse, sums of squares could overflow or vanish.
 _SAMPLE_ROWS = 500
+_SAMPLE_CELLS = 100_000
+_FEWEST_SAMPLE_ROWS = 25
+_LONG_ROW = 200
 
 
 @dataclass(frozen=True)
@@ -55,10 +58,15 @@ class Data:
             weights = None if self.weights is None else self.weights[rows]
             yield np.asarray(self.X[rows], dtype=float), self.Y[rows], weights
 
+    @property
+    def _sample_step(self) -> int:
+        rows = min(_SAMPLE_ROWS, max(_SAMPLE_CELLS // self.X.shape[1], _FEWEST_SAMPLE_ROWS))
+        return -(-len(self) // rows)
+
     @cached_property
     def sampled_ranges(self) -> Ranges:
         """The ranges of evenly spaced rows; exact for a short table."""
-        sample = np.array(self.X[:: -(-len(self) // _SAMPLE_ROWS)], dtype=float)
+        sample = np.array(self.X[:: self._sample_step], dtype=float)
         sample.sort(axis=0)
         typical = sample[len(sample) // 2].copy()
         # NaN sorts last and minus infinity first.
@@ -71,7 +79,7 @@ class Data:
 
     @cached_property
     def ranges(self) -> Ranges:
-        if len(self) <= _SAMPLE_ROWS:
+        if self._sample_step == 1:
             return self.sampled_ranges
         low, high = _extreme(np.minimum, self.X), _extreme(np.maximum, self.X)
         if not np.isfinite(high - low).all():
@@ -82,7 +90,7 @@ class Data:
 def _extreme(pick: np.ufunc, X: Array) -> Array:
     # NumPy reduces across short rows slowly, so fold many rows into one first.
     fold = 64
-    if X.flags.c_contiguous and X.shape[1] > 1:
+    if X.flags.c_contiguous and 1 < X.shape[1] < _LONG_ROW:
         whole = len(X) // fold * fold
         folded = pick.reduce(X[:whole].reshape(-1, fold * X.shape[1])).reshape(fold, -1)
         X = np.concatenate([folded, X[whole:]])

@@ -15,6 +15,7 @@ from ridgewalk.regression.extended import EPS, Array, decimals, like, many_digit
 MAX_FUNCTIONS = 100_000
 MAX_FACTOR_CELLS = 64_000_000  # Half a gigabyte, of which a solve holds a few copies.
 _LARGEST_EXACT_BLOCK = 70  # Decimal arithmetic on a block of this size takes a fraction of a second.
+_WORST_CONDITION = 1e4  # Up to here, doubles leave about 12 digits in each coefficient.
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,10 +66,12 @@ class Design:
 
     def fitted_and_spread(self, X: Array, weights: Array, root: Array) -> tuple[Array, Array]:
         """Return Bw and the squared length of each row of B @ root, for one block of rows."""
-        if self.slopes and len(X) > self.size:
-            both = self.times(X, np.hstack([weights, root]))
-            spread = both[:, weights.shape[1] :]
-            return both[:, : weights.shape[1]], np.einsum("ij,ij->i", spread, spread)
+        if (slopes := self.slopes) and len(X) > self.size:
+            both, targets = np.hstack([weights, root]), weights.shape[1]
+            products = (both[int(self.intercept) :].T / slopes.scale) @ slopes.centred(X).T
+            if self.intercept:
+                products += both[0, :, None]
+            return products[:targets].T, np.einsum("ij,ij->j", products[targets:], products[targets:])
         values = self.values(X)
         spread = root.T @ values
         return values.T @ weights, np.einsum("ij,ij->j", spread, spread)
@@ -168,9 +171,11 @@ def _with_raw_penalty(term: Term) -> Term:
     if term.raw_penalty() is not None:
         return term
     require_room(term.size, term.size)
+    conversion = np.vstack(term.to_user(np.eye(term.size)))
+    exact = term.size <= 10 * _LARGEST_EXACT_BLOCK and _cancels(conversion[1:])
     with many_digits():
-        exact = term.size <= 10 * _LARGEST_EXACT_BLOCK
-        conversion = np.vstack(term.to_user(decimals(np.eye(term.size)) if exact else np.eye(term.size)))
+        if exact:
+            conversion = np.vstack(term.to_user(decimals(np.eye(term.size))))
         mix = np.zeros((term.size, term.size))
         for members in _linked(conversion[1:] != 0):
             cells = np.ix_(np.append(0, members + 1), members)
@@ -180,6 +185,14 @@ def _with_raw_penalty(term: Term) -> Term:
             conversion[cells], mix[np.ix_(members, members)] = _orthogonalize(block)
     conversion = conversion.astype(float)
     return Mixed(term, mix, conversion, (conversion[1:] ** 2).sum(axis=0))
+
+
+def _cancels(conversion: Array) -> bool:
+    """Whether recombining in doubles would lose digits. Rows of unlike scale alone do no harm."""
+    sizes = np.abs(conversion).max(axis=1, keepdims=True)
+    if not 1e-100 < sizes.min() <= sizes.max() < 1e100:
+        return True
+    return bool(np.linalg.cond(conversion / sizes, 1) > _WORST_CONDITION)
 
 
 def _linked(links: Array) -> list[Array]:

@@ -14,8 +14,10 @@ from ridgewalk.regression.extended import Array, decimals, many_digits
 from ridgewalk.regression.solver.factor import Factor
 from ridgewalk.regression.solver.path import trace_path
 from ridgewalk.regression.solver.refine import Refined
-from ridgewalk.regression.solver.solve import Solution, Unseen, rank
+from ridgewalk.regression.solver.solve import Solution, Unseen, rank, solve
 from ridgewalk.regression.syntax import Syntax
+
+_LEAST_INFORMATION = 0.25  # However little the data say, a penalty is varied by no more than e².
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,15 @@ class Scores:
 
 
 @dataclass(frozen=True, eq=False)
+class Rival:
+    """Another curve. `share` times its squared distance from the fit adds to the variance of a band."""
+
+    design: Design
+    weights: Array
+    share: float
+
+
+@dataclass(frozen=True, eq=False)
 class Fit:
     """Everything is held for the inner functions, and put in the user's units when first asked for.
 
@@ -54,6 +65,7 @@ class Fit:
     solution: Solution
     refined: Refined
     scores: Scores
+    rivals: tuple[Rival, ...] = ()
 
     @cached_property
     def columns(self) -> tuple[Column, ...]:
@@ -166,9 +178,20 @@ class Fit:
         factor = self.factor
         return factor.inverse_weight / factor.rows if self.frame.absolute else factor.rows / factor.weight
 
+    @cached_property
+    def _looser(self) -> tuple[Rival, ...]:
+        """The fit with its tuned penalties lower by one standard error (Kass and Steffey, 1989)."""
+        if not (self.scores.tuned and self.alpha):
+            return ()
+        hat = self.factor.r @ self.solution.root
+        # The information in log alpha is half the sum of the hat matrix's squared eigenvalues, less its 1s.
+        information = (np.sum((hat.T @ hat) ** 2) - self.design.intercept) / 2
+        alpha = self.alpha * np.exp(-(max(information, _LEAST_INFORMATION) ** -0.5))
+        return (Rival(self.design, solve(self.factor, self.design, float(alpha)).weights, 1.0),)
+
     def band(self, X: Array, level: float, row_variance: Array | float) -> tuple[Array, Array]:
         """Return the bounds of the curve at X, widened by the noise of new rows."""
-        reach = self.quantile(level) * np.sqrt(self.noise_variance)
+        reach = self.quantile(level)
         weights, unseen = self.refined.high, self.solution.unseen
         middle, variance = np.empty((len(X), weights.shape[1])), np.empty(len(X))
         for rows in row_blocks(len(X), self.design.size):
@@ -177,5 +200,9 @@ class Fit:
             if unseen is not None:
                 variance[rows] += unseen.added_variance(self.design.values(block).T)
         variance += row_variance
-        half = np.sqrt(variance)[:, None] * reach
+        half = variance[:, None] * self.noise_variance
+        for rival in (*self.rivals, *self._looser):
+            half += rival.share * (rival.design.predict(X, rival.weights) - middle) ** 2
+        np.sqrt(half, out=half)
+        half *= reach
         return middle - half, middle + half

@@ -25,7 +25,7 @@ from ridgewalk.regression.columns import Column
 from ridgewalk.regression.data import Ranges
 from ridgewalk.regression.design import Design
 from ridgewalk.regression.extended import Array
-from ridgewalk.regression.fit import Fit, Frame, Scores
+from ridgewalk.regression.fit import Fit, Frame, Rival, Scores
 from ridgewalk.regression.model import Regressor
 from ridgewalk.regression.solver.factor import Factor
 from ridgewalk.regression.solver.refine import Refined
@@ -43,11 +43,11 @@ _RECORDS: dict[str, type] = {
         *(bases.Linear, bases.Polynomial, bases.Spline, bases.Fourier, bases.Gaussian),
         *(bases.Functions, bases.Interaction, bases.Sum),
         *(Slopes, Levels, Powers, Curve, Waves, Bumps, Applied, Product, Mixed),
-        *(Column, Ranges, Frame, Design, Factor, Refined, Scores),
+        *(Column, Ranges, Frame, Design, Factor, Refined, Scores, Rival),
     )
 }
 _ARRAY_TYPES = {"float": float, "int": int, "bool": bool}
-_STORED = ("basis", "frame", "design", "factor", "alpha", "refined", "scores")
+_STORED = ("basis", "frame", "design", "factor", "alpha", "refined", "scores", "rivals")
 
 
 def save_model(model: Regressor, path: str | os.PathLike[str]) -> None:
@@ -184,9 +184,10 @@ def _model(document: dict[str, Any]) -> Regressor:
         and factor.rows > 0
         and factor.weight > 0
         and refined.squares.min() >= 0
+        and all(r.share >= 0 and r.weights.shape == (r.design.size, shape[1]) for r in parts["rivals"])
         and isinstance(parts["basis"], bases.Basis)
     ):
-        raise ValueError("its alpha, basis, residuals or count of rows is impossible")
+        raise ValueError("its alpha, basis, rivals, residuals or count of rows is impossible")
     model._result = fit = Fit(solution=solve(factor, design, parts["alpha"]), **parts)
     model.n_features_in_ = len(frame.columns)
     if document["named"]:

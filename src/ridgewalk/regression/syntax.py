@@ -25,6 +25,9 @@ class Syntax:
     def variable(self, column: int) -> str:
         return self.variables[column]
 
+    def as_float(self, column: int) -> str:
+        return self.variable(column)
+
     def power(self, base: str, exponent: int) -> str:
         return base if exponent == 1 else f"{base}^{exponent}"
 
@@ -64,6 +67,10 @@ class PythonSyntax(Syntax):
 
     def number(self, value: float) -> str:
         return repr(float(value))
+
+    def as_float(self, column: int) -> str:
+        # On integers NumPy's reciprocal is 0 and its square overflows; on booleans its sine has 3 digits.
+        return f"1.0*{self.variable(column)}"
 
     def power(self, base: str, exponent: int) -> str:
         # A float exponent keeps an array of integers from overflowing.

@@ -32,6 +32,7 @@ class Problem:
     def __init__(self, data: Data, counts: Array | None = None) -> None:
         self.data = data
         self.layout = Layout(data, data.ranges, True)
+        self.varying = int(np.sum(data.ranges.high > data.ranges.low))
         self.counts = counts  # How many observations each row stands for, where that is not one.
         self.rows = len(data) if counts is None else float(counts.sum())
         weights = np.ones(len(data)) if data.weights is None else data.weights

@@ -6,13 +6,16 @@ from typing import Any, Self
 import numpy as np
 
 from ridgewalk.regression.auto.evidence import Candidate, Problem
-from ridgewalk.regression.auto.search import Search, choose
+from ridgewalk.regression.auto.search import Search, choose, rivals
+from ridgewalk.regression.auto.waves import calendar_periods
 from ridgewalk.regression.bases import Basis, Linear, Polynomial, Spline, Sum
 from ridgewalk.regression.columns import as_table
 from ridgewalk.regression.data import Data, read_data
 from ridgewalk.regression.design import count_functions
+from ridgewalk.regression.fit import Fit, Rival
 from ridgewalk.regression.fitting import Options, fit_basis
 from ridgewalk.regression.model import Regressor
+from ridgewalk.regression.rivals import with_fitted_periods
 from ridgewalk.regression.selection import join, sample
 from ridgewalk.surrogate.threads import one_blas_thread
 
@@ -40,25 +43,35 @@ class AutoRegressor(Regressor):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, yerr: Any = None) -> Self:
         """Choose a model and fit it. The arguments are those of `BasisRegressor.fit`."""
         table = as_table(X)
-        data = read_data(table, y, sample_weight, yerr)
-        with one_blas_thread():
-            basis, alpha = _select(data)
-        self._keep(fit_basis(basis, data, Options(alpha), chosen=True), table)
+        self._keep(_best_fit(read_data(table, y, sample_weight, yerr)), table)
         return self
 
 
-def _select(data: Data) -> tuple[Basis, float | None]:
+def _best_fit(data: Data) -> Fit:
     varying = np.flatnonzero(data.ranges.high > data.ranges.low).tolist()
     if not varying or not np.ptp(data.Y, axis=0).any():
-        return Sum(), 0.0
+        return fit_basis(Sum(), data, Options(), chosen=True)
     line = Linear(columns=varying)
     if len(varying) > MOST_COLUMNS or count_functions(line, data) > MOST_LINEAR_FUNCTIONS:
-        return _named(line, data), None
-    problem = _merged(sample(data))
-    best = choose(Search(problem).candidates()) if problem.Y.size else Candidate.constant(problem)
-    exact = (best.sizes - best.freedom).sum() < _NEGLIGIBLE_SHRINKAGE
-    parts = _parts(best)
-    return join([_named(part, data) for part in (_unpenalized(parts) if exact else parts)]), float(not exact)
+        return fit_basis(_named(line, data), data, Options(None), chosen=True)
+    with one_blas_thread():
+        problem = _merged(sample(data))
+        candidates = Search(problem).candidates() if problem.Y.size else []
+        best = choose(candidates) if candidates else Candidate.constant(problem)
+        plausible = rivals(best, candidates)
+    others = [(_refitted(candidate, data), share) for candidate, share in plausible]
+    fit = replace(
+        _refitted(best, data, chosen=True),
+        rivals=tuple(Rival(other.design, other.refined.high, share) for other, share in others),
+    )
+    return with_fitted_periods(fit, data, known=calendar_periods(best))
+
+
+def _refitted(candidate: Candidate, data: Data, *, chosen: bool = False) -> Fit:
+    exact = (candidate.sizes - candidate.freedom).sum() < _NEGLIGIBLE_SHRINKAGE
+    parts = _parts(candidate)
+    basis = join([_named(part, data) for part in (_unpenalized(parts) if exact else parts)])
+    return fit_basis(basis, data, Options(float(not exact)), chosen=chosen)
 
 
 def _merged(data: Data) -> Problem:

@@ -25,7 +25,12 @@ _BUSY = 12  # Effective coefficients in one spline.
 _CHARGES = {"line": 1.5, "labels": 1.5, "bend": 3.0, "power": 4.5, "product": 3.0, "surface": 5.0}
 _DEGREE_CHARGE = 1.0
 _SWING_CHARGE = 3.0
+_FREEDOM_CHARGE = 0.5  # For each effective coefficient of a curve, where there are several columns.
 _SECOND_PEAK_GAIN = 2.0
+# A rival's odds fall by e for this much score. A true deviance would have 2, but the charges lean to
+# the simpler model on purpose, and should not also make it seem certain.
+_ODDS_SCALE = 4.0
+_LEAST_DOUBT = 0.02  # A rival must add this share to the variance of the fitted rows.
 _PERFECT = 1e-18  # A share of the variance that only rounding leaves.
 
 
@@ -182,6 +187,22 @@ def choose(candidates: list[Candidate]) -> Candidate:
     return min(perfect, key=lambda found: len(found.values)) if perfect else min(candidates, key=score)
 
 
+def rivals(best: Candidate, candidates: list[Candidate]) -> list[tuple[Candidate, float]]:
+    """Return the candidates that are both plausible and unlike the best, each with its probability."""
+    if best.loo.sum() < _PERFECT:
+        return []
+    # Steps that found nothing offer the same candidate again.
+    distinct = {tuple(found.groups): found for found in [*candidates, best]}.values()
+    scores = np.array([score(found) for found in distinct])
+    odds = np.exp((scores.min() - scores) / _ODDS_SCALE)
+    least = _LEAST_DOUBT * (1 + best.freedom.sum())
+    return [
+        (found, float(share))
+        for found, share in zip(distinct, odds / odds.sum(), strict=True)
+        if share * np.mean(((found.residuals - best.residuals) ** 2).sum(axis=0) * best.precisions) > least
+    ]
+
+
 def score(candidate: Candidate) -> float:
     """Return the mean of two estimates of the deviance, plus a charge for complexity. Lower is better.
 
@@ -194,5 +215,9 @@ def score(candidate: Candidate) -> float:
     kinds |= {"line"} if "power" in kinds else set()
     # High powers swing wildly just beyond the data, which neither estimate can see.
     swing = _SWING_CHARGE * max(int(candidate.of_kind("power").sum()) - 3, 0)
+    if candidate.problem.varying > 1:
+        # Several columns offer many shapes for noise to resemble, and corners that no row has visited.
+        swing += _SWING_CHARGE * ("power" in kinds)
+        swing += _FREEDOM_CHARGE * candidate.freedom[~candidate.of_kind("line", "labels")].sum()
     charges = swing + period_charge(candidate) + sum(_CHARGES.get(kind, 0.0) for kind in kinds)
     return (candidate.deviance + left_out) / 2 + charges

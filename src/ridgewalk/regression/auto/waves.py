@@ -159,17 +159,24 @@ def _polished(current: Candidate, wave: Group) -> tuple[Candidate, Group]:
     return (refitted, moved) if refitted.deviance < current.deviance + 0.5 else (current, wave)
 
 
+def _calendar(problem: Problem, column: int) -> Array:
+    if problem.data.columns[column].kind in ("date", "duration"):
+        return _CALENDAR_DAYS
+    steps = np.diff(np.unique(problem.data.column(column)))
+    return np.asarray(_CALENDAR_STEPS * steps.mean()) if np.ptp(steps) < 0.01 * steps.mean() else np.empty(0)
+
+
+def calendar_periods(candidate: Candidate) -> list[float]:
+    """Return the periods that a candidate's waves may have been set to, which are not in doubt."""
+    waves = [group for group in candidate.groups if group.kind == "wave"]
+    return [float(period) for wave in waves for period in _calendar(candidate.problem, wave.columns[0])]
+
+
 def _on_the_calendar(current: Candidate, wave: Group) -> Candidate:
     """Make a period exactly a day, week or year if the data allow it, so that forecasts stay in phase."""
-    data, (column,) = current.problem.data, wave.columns
-    if data.columns[column].kind in ("date", "duration"):
-        usual = _CALENDAR_DAYS
-    elif np.ptp(steps := np.diff(np.unique(data.column(column)))) < 0.01 * steps.mean():
-        usual = _CALENDAR_STEPS * steps.mean()
-    else:
-        return current
+    usual = _calendar(current.problem, wave.columns[0])
     misses = np.abs(usual / float(_fourier(wave).period) - 1)
-    if misses.min() > _CALENDAR_REACH:
+    if misses.min(initial=1) > _CALENDAR_REACH:
         return current
     rounded = _at_period(_without(current, wave), wave, float(usual[np.argmin(misses)]))[0]
     return rounded if rounded.deviance < current.deviance + _WAVE_GAIN else current

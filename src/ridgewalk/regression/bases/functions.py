@@ -101,7 +101,7 @@ class Applied(Term):
 
     def labels(self, syntax: Syntax) -> list[str]:
         names = [_name(function).replace("<lambda>", f"f{i}") for i, function in enumerate(self.functions)]
-        return [syntax.call(name, syntax.variable(column)) for name in names for column in self.columns]
+        return [syntax.call(name, syntax.as_float(column)) for name in names for column in self.columns]
 
     def write(self, weights: Array, syntax: Syntax) -> Pieces:
         for function in self.functions:

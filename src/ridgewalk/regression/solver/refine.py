@@ -16,7 +16,7 @@ from ridgewalk.regression.extended import (
     two_sum,
 )
 from ridgewalk.regression.solver.factor import Factor
-from ridgewalk.regression.solver.solve import Solution
+from ridgewalk.regression.solver.solve import Solution, WideSolution
 
 # Up to this many cells of the design matrix, extended precision costs too little to weigh up.
 _ALWAYS_EXTENDED = 2_000
@@ -43,6 +43,8 @@ def refine(design: Design, data: Data, factor: Factor, solution: Solution) -> Re
     extended = cells <= _ALWAYS_EXTENDED
     if not extended:
         squares = factor.residual_squares(high)
+        if isinstance(solution, WideSolution) and solution.well_conditioned:
+            return Refined(high, low, squares)
         # A pass costs in proportion to the table, so more has to be at stake on a long one.
         tolerance = EPS * cells / 4
         loss = _relative_error(design, factor, solution, squares)

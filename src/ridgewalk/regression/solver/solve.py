@@ -1,9 +1,10 @@
 """Minimize |z - r w|² + alpha Σ d w², for one alpha, whatever the rank."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
-from scipy.linalg import blas, lapack, svd
+from scipy.linalg import lapack, svd
 
 from ridgewalk.regression.design import Design
 from ridgewalk.regression.extended import Array
@@ -47,7 +48,7 @@ class Unseen:
 
 
 @dataclass(frozen=True)
-class Solution:
+class DirectSolution:
     """The weights (size, targets), whose covariance is σ² root rootᵀ, plus what is unseen."""
 
     weights: Array
@@ -61,14 +62,65 @@ class Solution:
         return self.unseen is not None and not np.isfinite(self.unseen.variance)
 
 
+@dataclass(frozen=True)
+class WideSolution:
+    """The same, from a solution in the span of the rows. Its errors are costly, so they wait until read."""
+
+    inner: DirectSolution  # The unpenalized weights, then coordinates along span @ mix.
+    span: Array
+    mix: Array | None
+    means: Array
+    scale: Array
+    penalty: Array
+    alpha: float
+    undetermined = False
+
+    def _lifted(self, small: Array) -> Array:
+        free = np.flatnonzero(self.penalty == 0)
+        along = small[len(free) :]
+        lifted = self.span @ (along if self.mix is None else self.mix @ along)
+        lifted *= self.scale[:, None]
+        lifted[free] = small[: len(free)]
+        return np.asarray(lifted)
+
+    @cached_property
+    def weights(self) -> Array:
+        return self._lifted(self.inner.weights)
+
+    @cached_property
+    def root(self) -> Array:
+        return self._lifted(self.inner.root)
+
+    @cached_property
+    def unseen(self) -> Unseen:
+        seen = self.span if self.mix is None else self.span @ self.mix
+        return Unseen(self.means, self.scale, seen, 1 / self.alpha)
+
+    @property
+    def inflation(self) -> float:
+        return self.inner.inflation
+
+    @property
+    def ridge(self) -> Array:
+        return self.alpha * self.penalty
+
+    @property
+    def well_conditioned(self) -> bool:
+        """Whether neither step can have lost over two digits; the inner one, by QR, loses half as many."""
+        return self.mix is not None and self.inflation < _SAFE_INFLATION**2
+
+
+Solution = DirectSolution | WideSolution
+
+
 def solve(factor: Factor, design: Design, alpha: float) -> Solution:
     """Solve for one alpha."""
     r, z, norms, ridge = factor.r, factor.z, factor.norms, None
     if alpha:
         penalty = design.penalty(factor.variance)
-        ridge = alpha * penalty
         if very_wide(*r.shape):
-            return replace(_solve_wide(factor, penalty, alpha), ridge=ridge)
+            return _solve_wide(factor, penalty, alpha)
+        ridge = alpha * penalty
         r, z = _stacked(r, z, ridge)
         norms = np.sqrt(norms * norms + ridge)
     noise = design.noise() * factor.weight**0.5
@@ -90,13 +142,13 @@ def _stacked(r: Array, z: Array, ridge: Array) -> tuple[Array, Array]:
     return upper[:size, :size], upper[:size, size:]
 
 
-def _solve_square(r: Array, z: Array, norms: Array, ridge: Array | None = None) -> Solution | None:
+def _solve_square(r: Array, z: Array, norms: Array, ridge: Array | None = None) -> DirectSolution | None:
     if r.shape[0] != r.shape[1]:
         return None
     root, singular = lapack.dtrtri(r)
     if singular:
         return None
-    return Solution(lapack.dtrtrs(r, z)[0], root, _inflation(root, norms), ridge=ridge)
+    return DirectSolution(lapack.dtrtrs(r, z)[0], root, _inflation(root, norms), ridge=ridge)
 
 
 def _inflation(root: Array, norms: Array) -> float:
@@ -127,7 +179,7 @@ def rank(factor: Factor, noise: Array) -> int:
 
 def _solve_deficient(
     r: Array, z: Array, norms: Array, penalty: Array, noise: Array, intercept: bool
-) -> Solution:
+) -> DirectSolution:
     """Of all the weights that fit equally well, return those with the least penalty."""
     scale, seen = _span(r, norms, noise, intercept, _RANK_TOLERANCE)
     cost = np.sqrt(penalty) * scale
@@ -141,14 +193,14 @@ def _solve_deficient(
     means = r[0] / r[0, 0] if intercept else np.zeros(len(norms))
     unseen = None if complete else Unseen(means, scale, seen, np.inf)
     if not lift.size:
-        return Solution(np.zeros((len(norms), z.shape[1])), lift, 1.0, unseen)
+        return DirectSolution(np.zeros((len(norms), z.shape[1])), lift, 1.0, unseen)
     if complete:
         lift = np.eye(len(norms))
     inner = _solve_square(*_reduced(r, z, lift), np.ones(lift.shape[1]))
     if inner is None:
         raise ValueError('The columns differ too much in scale for penalty="raw". Use penalty="scaled".')
     root = lift @ inner.root
-    return Solution(lift @ inner.weights, root, _inflation(root, norms), unseen)
+    return DirectSolution(lift @ inner.weights, root, _inflation(root, norms), unseen)
 
 
 def _reduced(r: Array, z: Array, lift: Array) -> tuple[Array, Array]:
@@ -158,35 +210,38 @@ def _reduced(r: Array, z: Array, lift: Array) -> tuple[Array, Array]:
     return upper[:, :size], upper[:, size:]
 
 
-def _solve_wide(factor: Factor, penalty: Array, alpha: float) -> Solution:
+def _solve_wide(factor: Factor, penalty: Array, alpha: float) -> WideSolution:
     """Solve within the span of the rows, where the answer lies, so that nothing is size × size."""
     free = np.flatnonzero(penalty == 0)
     scale = (penalty > 0) / np.sqrt(np.where(penalty > 0, penalty, 1))
-    seen, upper = _row_span((factor.r * scale).T, penalty > 0)
-    ones = np.append(np.zeros(len(free)), np.ones(seen.shape[1]))
-    reduced = triangle(np.hstack([factor.r[:, free], upper.T, factor.z]))[: len(ones)]
+    # The first row holds the means, which a free intercept absorbs, so only the others pull on the rest.
+    first = int(factor.intercept and len(factor.r) > 1)
+    span, mix, upper = _row_span((factor.r[first:] * scale).T, penalty > 0)
+    top = (factor.r[:first] * scale) @ span
+    rows = np.vstack([top if mix is None else top @ mix, upper.T])
+    ones = np.append(np.zeros(len(free)), np.ones(len(upper)))
+    reduced = triangle(np.hstack([factor.r[:, free], rows, factor.z]))[: len(ones)]
     r, z = _stacked(reduced[:, : len(ones)], reduced[:, len(ones) :], alpha * ones)
     norms = np.linalg.norm(r, axis=0)
     inner = _solve_square(r, z, norms)
     if inner is None or inner.inflation > _RANK_TOLERANCE**-2:
         inner = _solve_deficient(r, z, norms, ones, 0 * ones, factor.intercept)
-    unseen = Unseen(np.zeros(len(penalty)), scale, seen, 1 / alpha)
-    small = np.hstack([inner.weights, inner.root])
-    lifted = seen @ small[len(free) :]
-    lifted *= scale[:, None]
-    lifted[free] = small[: len(free)]
-    return Solution(lifted[:, : z.shape[1]].copy(), lifted[:, z.shape[1] :], inner.inflation, unseen)
+    means = factor.r[0] / factor.r[0, 0] if first else np.zeros(len(penalty))
+    return WideSolution(inner, span, mix, means, scale, penalty, alpha)
 
 
-def _row_span(rows: Array, used: Array) -> tuple[Array, Array]:
-    """Return Q and R of rows (size, n), which is zero where not `used`; by Cholesky where that is safe."""
+def _row_span(rows: Array, used: Array) -> tuple[Array, Array | None, Array]:
+    """Return span, mix and R, where rows (size, n), which is zero where not `used`, is (span @ mix) R.
+
+    That is Cholesky's QR where it is safe. Otherwise span is Householder's Q, and there is no mix.
+    """
     gram = rows.T @ rows
     upper, failed = lapack.dpotrf(gram)
     if not failed:
         inverse = lapack.dtrtri(upper)[0]
         if _inflation(inverse, np.sqrt(gram.diagonal())) < _SAFE_INFLATION:
-            return blas.dtrmm(1.0, inverse, rows.T, trans_a=True, overwrite_b=True).T, upper
+            return rows, inverse, upper
     own, upper = np.linalg.qr(rows[used])
     span = np.zeros((len(rows), own.shape[1]))
     span[used] = own
-    return span, upper
+    return span, None, upper
