@@ -19,9 +19,6 @@ from ridgewalk.surrogate.kernel import Kernel
 
 # Untried regions are expected to be this many standard deviations worse than the trials so far.
 PESSIMISM = 0.7
-# A process is least sure at the edges, and would spend its trials there; people put their best guess
-# mid-range. The penalty at the edge of one parameter falls from FIRST towards LAST as results come in.
-EDGE_FIRST, EDGE_LAST = 1.6, 0.4
 # Expected improvement alone would pay for many failures with one lucky success. So each recent failure
 # after the first cuts the risk that a proposal may take by this factor, however overconfident the classifier.
 RISK, RECENT, CAUTION = 0.2, 12, 1e4
@@ -61,9 +58,6 @@ class Acquisition:
         self._classifier = self._classify(failed) if len(failed) else None
         self._to_beat = self._incumbents(running)
         self._volume = self._volume_gain() if evidence.objectives > 1 and len(self._to_beat) else None
-        self._edge = EDGE_LAST + (EDGE_FIRST - EDGE_LAST) * 5 / (5 + len(evidence.rows))
-        if evidence.objectives > 1:  # The ends of a front often lie on the edges.
-            self._edge = 0.0
 
     def _fit(self, starts: Mapping[str, Any]) -> dict[int, model.Model]:
         """Return a model of each outcome that has a result, by its column in the evidence."""
@@ -138,10 +132,7 @@ class Acquisition:
         usable = self._log_usable(inputs, predictions)
         if self._ucb_weight is not None:
             return np.asarray(usable + self._ucb_weight * predictions[0][1] - predictions[0][0])
-        off_centre = np.nan_to_num((2 * rows[:, self._kernel.ordered] - 1) ** 2).sum(axis=1)
-        return np.asarray(
-            usable + self._log_gain(predictions) - self._edge * off_centre - self._region.penalty(inputs)
-        )
+        return np.asarray(usable + self._log_gain(predictions) - self._region.penalty(rows, inputs))
 
     def chance_of_gain(self, row: np.ndarray) -> float:
         """Return the probability that a setting beats the best result on the first objective."""

@@ -11,13 +11,18 @@ from ridgewalk.space import Space
 
 # A model of more results than this costs more time than a trial is likely to save.
 MAX_RESULTS = 256
+# A process is least sure at the edges, and would spend its trials there; people put their best guess
+# mid-range. The penalty at the edge of one parameter falls from FIRST towards LAST as results come in.
+EDGE_FIRST, EDGE_LAST = 1.6, 0.25
 NEIGHBOURS_PER_INPUT, FEWEST_NEIGHBOURS = 6, 12
 # No axis of a neighbourhood has less than this share of the mean variance, or it could never widen again.
 THINNEST = 1e-3
+# The weight of the penalty for going further from the best than a typical neighbour lies.
 TRUST = 30.0
+# Along a grid, a neighbourhood is at least this share of a step wide.
 GRID_FLOOR = 0.3
+# Another level of a choice is as far as this many typical squared steps along one number.
 MISMATCH = 2.0
-RESELECT = 1
 
 
 def model_inputs(space: Space, rows: np.ndarray) -> np.ndarray:
@@ -40,6 +45,10 @@ class Region:
         self.results = bounded(len(evidence.rows), MAX_RESULTS)
         # The size of a long step along each parameter.
         self.spread = np.ones(len(space))
+        self._best = evidence.rows[0]
+        weight = EDGE_LAST + (EDGE_FIRST - EDGE_LAST) * 5 / (5 + len(evidence.rows))
+        # The ends of a Pareto front often lie on the edges.
+        self._edge_weight = weight if evidence.objectives == 1 else 0.0
 
     def inputs(self, rows: np.ndarray) -> np.ndarray:
         """Return rows of codes as this region's models take them."""
@@ -53,9 +62,10 @@ class Region:
         """Return random rows of codes."""
         return self.space.from_uniform(rng.random((count, len(self.space))))
 
-    def penalty(self, inputs: np.ndarray) -> np.ndarray | float:
-        """Return what is taken off the log acquisition for straying from the region."""
-        return 0.0
+    def penalty(self, rows: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+        """Return what is taken off the log acquisition for straying: further out than the best result is."""
+        further = np.nan_to_num((2 * rows - 1) ** 2) - np.nan_to_num((2 * self._best - 1) ** 2)
+        return np.asarray(self._edge_weight * np.maximum(further[:, ~self.space.categorical], 0).sum(axis=1))
 
 
 class Neighbourhood(Region):
@@ -70,15 +80,12 @@ class Neighbourhood(Region):
     def __init__(self, space: Space, evidence: Evidence, columns: np.ndarray) -> None:
         super().__init__(space, evidence)
         self._columns = columns
-        self._best = evidence.rows[0]
         self._centre = model_inputs(space, self._best)
         self._grid_steps = GRID_FLOOR / space.sizes[columns]
         size = max(NEIGHBOURS_PER_INPUT * len(columns), FEWEST_NEIGHBOURS)
         self._fit_axes(evidence.rows[:size])
-        for _ in range(RESELECT):
-            distances = self._distances(evidence.rows)
-            self.results = np.sort(np.argsort(distances, kind="stable")[:size])
-            self._fit_axes(evidence.rows[self.results])
+        self.results = np.sort(np.argsort(self._distances(evidence.rows), kind="stable")[:size])
+        self._fit_axes(evidence.rows[self.results])
         self._reach = self._distances(evidence.rows[self.results]).max()
 
     def _offsets(self, rows: np.ndarray) -> np.ndarray:
@@ -118,5 +125,5 @@ class Neighbourhood(Region):
         rows[:, self._columns] += steps @ self._out_of
         return self.space.snap(rows)
 
-    def penalty(self, inputs: np.ndarray) -> np.ndarray:
+    def penalty(self, rows: np.ndarray, inputs: np.ndarray) -> np.ndarray:
         return np.asarray(TRUST * np.maximum(self._squared_radius(inputs) - 1, 0) ** 2)

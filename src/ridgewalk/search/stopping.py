@@ -13,11 +13,14 @@ from ridgewalk.trial import State, Trial
 
 # Only so many complete curves are consulted, so that the cost stays flat.
 MAX_CURVES = 30
-FEWEST_CURVES = 2
+# A trial has to keep up with the slower of this many best complete trials.
 LEADERS = 2
-MARGIN = 0.0
-GRACE = 0.05
-QUANTILE = 0.5
+# As shares of the leaders' steps. Earlier, a curve says too little; later, a stop saves too little.
+EARLIEST, LATEST = 0.05, 0.75
+# Each stop in a row lets the next trial be this much slower, so that slow starters get their turn.
+PATIENCE, MAX_SLOWNESS = 0.15, 4.0
+# A stopped trial is taken to end no better than this quantile of the complete ones.
+AT_BEST = 0.2
 
 
 def _scores_at(trial: Trial, steps: np.ndarray, sign: float) -> np.ndarray:
@@ -27,10 +30,7 @@ def _scores_at(trial: Trial, steps: np.ndarray, sign: float) -> np.ndarray:
 
 
 def projected_values(history: History, sign: float) -> np.ndarray:
-    """Return a signed final value for each stopped trial: its last score, plus what others gained from there.
-
-    None is better than the median complete trial, since it was stopped for being behind.
-    """
+    """Return each stopped trial's signed last score, plus what complete trials gained from that step on."""
     complete, stopped = history.having(State.COMPLETE), history.having(State.STOPPED)
     last, steps = sign * history.values[stopped, 0], history.last_steps[stopped]
     latest = np.flatnonzero(complete & np.isfinite(history.last_steps))[-MAX_CURVES:]
@@ -39,7 +39,7 @@ def projected_values(history: History, sign: float) -> np.ndarray:
     distinct, inverse = np.unique(np.nan_to_num(steps, nan=np.inf), return_inverse=True)
     finals = sign * history.values[latest, 0]
     gains = finals[:, None] - np.array([_scores_at(history.trials[i], distinct, sign) for i in latest])
-    return np.asarray(np.maximum(last + np.median(gains, axis=0)[inverse], np.quantile(finals, QUANTILE)))
+    return np.asarray(np.maximum(last + np.median(gains, axis=0)[inverse], np.quantile(finals, AT_BEST)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,14 +54,17 @@ class StoppingRule:
     def from_trials(cls, trials: Sequence[Trial], sign: float) -> StoppingRule:
         """Return the rule that these trials' curves give. `sign` makes lower better."""
         complete = [t for t in trials if t.state is State.COMPLETE and t.steps and t.value is not None]
-        if len(complete) < FEWEST_CURVES:
+        if not complete:
             return cls(sign)
         leaders = sorted(complete, key=lambda trial: sign * (trial.value or 0.0))[:LEADERS]
         steps = np.unique([step for trial in leaders for step, _ in trial.steps])
         curves = np.minimum.accumulate([_scores_at(trial, steps, sign) for trial in leaders], axis=1)
-        thresholds = curves.max(axis=0)
-        thresholds += MARGIN * (thresholds - thresholds[-1])
-        thresholds[(steps < GRACE * steps[-1]) | (steps > 0.75 * steps[-1])] = np.inf
+        stopped_since = sum(t.state is State.STOPPED and t.number > complete[-1].number for t in trials)
+        slowness = min(1 + PATIENCE * stopped_since, MAX_SLOWNESS)
+        # Steps may be counted from anywhere. The work is taken to have begun one interval before the first.
+        work = steps - steps[0] + (np.diff(steps[:2]).sum() or 1.0)
+        thresholds = np.interp(work / slowness, work, curves.max(axis=0), left=np.inf)
+        thresholds[(work < EARLIEST * work[-1]) | (work > LATEST * work[-1])] = np.inf
         return cls(sign, tuple(steps.tolist()), tuple(thresholds.tolist()))
 
     def should_stop(self, steps: Sequence[tuple[float, float]]) -> bool:
