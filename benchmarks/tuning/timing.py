@@ -18,7 +18,7 @@ import time
 NAMES = [f"x{i}" for i in range(10)]
 PEERS = {50: "GPSampler", 200: "GPSampler", 1_000: "GPSampler", 10_000: "TPESampler"}
 # Whole cycles of nearby and whole-space proposals.
-WARM_UP, TIMED = 3, 9
+WARM_UP, TIMED = 4, 12
 # How many trials each runs before its model is first used.
 STARTS = {"ridgewalk": 5, "GPSampler": 10}
 

@@ -17,8 +17,6 @@ from ridgewalk.surrogate import model
 from ridgewalk.surrogate.classifier import Classifier
 from ridgewalk.surrogate.kernel import Kernel
 
-# Untried regions are expected to be this many standard deviations worse than the trials so far.
-PESSIMISM = 0.7
 # Expected improvement alone would pay for many failures with one lucky success. So each recent failure
 # after the first cuts the risk that a proposal may take by this factor, however overconfident the classifier.
 RISK, RECENT, CAUTION = 0.2, 12, 1e4
@@ -71,7 +69,7 @@ class Acquisition:
                     y[known],
                     panel,
                     active=self._active,
-                    pessimism=PESSIMISM if outcome < self._evidence.objectives else 0.0,
+                    pessimism=self._region.pessimism if outcome < self._evidence.objectives else 0.0,
                     start=starts.get(str(outcome)),
                 )
         return models

@@ -22,7 +22,7 @@ from ridgewalk.trial import Trial
 
 FEWEST_RESULTS = 3
 # One trial in this many looks over the whole space; the others look near the best result.
-CYCLE = 3
+CYCLE = 4
 # A neighbourhood needs this many results, and so many for each parameter, to have a shape.
 NEARBY_FROM, NEARBY_FROM_PER_INPUT = 12, 2
 MAX_NEARBY_INPUTS = 16

@@ -39,6 +39,8 @@ class Region:
     """The whole space. `results` says which of the evidence's results its models learn from."""
 
     name = "whole"
+    # Untried parts are expected to be this many standard deviations worse than the trials so far.
+    pessimism = 0.7
 
     def __init__(self, space: Space, evidence: Evidence) -> None:
         self.space = space
@@ -75,7 +77,7 @@ class Neighbourhood(Region):
     valley. Here the valley is turned and stretched to fill the unit cube, much as CMA-ES would do.
     """
 
-    name = "nearby"
+    name, pessimism = "nearby", 0.0
 
     def __init__(self, space: Space, evidence: Evidence, columns: np.ndarray) -> None:
         super().__init__(space, evidence)

@@ -10,6 +10,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg.blas import dgemm
 
 # Each trend is a group of features whose weights share one variance. A bowl is the sum of the squares.
 TRENDS = "constant", "linear", "bowl", "squares", "products", "waves", "levels"
@@ -73,10 +74,12 @@ class Kernel:
 def matern(squared: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return k = (1 + r + r²/3)·exp(-r) and -6 dk/d(r²), given r², which is overwritten."""
     r = np.sqrt(np.maximum(squared, 0.0, out=squared), out=squared)
-    decay = np.exp(-r)
-    slope = (1 + r) * decay
-    r *= r
-    r *= decay
+    # In place, since fresh arrays of this size cost as much as the arithmetic.
+    slope = -r
+    np.exp(slope, out=slope)
+    term = r * slope
+    slope += term
+    r *= term
     r *= 1 / 3
     r += slope
     return r, slope
@@ -107,9 +110,9 @@ class Covariance:
         squared += norms[:, None]
         squared += self._norms
         matrix, slope = matern(squared)
-        matrix *= self._amplitude
-        matrix += features @ self._weighted.T
-        return matrix, slope
+        # amplitude · matrix + features · weightedᵀ, in one pass.
+        total = dgemm(1.0, self._weighted.T, features.T, self._amplitude, matrix.T, trans_a=1, overwrite_c=1)
+        return total.T, slope
 
     def cross(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the covariance of m new points with the kernel's, (m, n), and their own variance, (m,)."""

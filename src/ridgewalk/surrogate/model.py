@@ -16,6 +16,8 @@ from ridgewalk.surrogate.warp import Warp
 
 # Newton steps from the last trial's fit, and from the prior.
 WARM_STEPS, COLD_STEPS = 2, 8
+# Beside this many results a few more hardly move theta, and one step keeps up.
+SETTLED = 100
 # The log odds against a warp, for each factor of e in its strength. A strong warp makes much of small
 # differences among the best results, which the likelihood of a search's own trials tends to overrate.
 WARP_DOUBT = 0.3
@@ -81,12 +83,12 @@ def fit(
     """Return the model of results y at the kernel's points. `start` is an earlier model's `thetas`."""
     beliefs = {prior: prior.over(kernel.categorical, active) for prior in {e.prior for e in panel}}
     starts = _starts(start, (len(panel), len(beliefs[panel[0].prior].mean)))
+    steps = steps or (COLD_STEPS if starts is None else WARM_STEPS if len(y) < SETTLED else 1)
     fits = []
     for index, (offset, prior) in enumerate(panel):
         warp, belief = Warp(y, offset, pessimism), beliefs[prior]
         theta = belief.mean if starts is None else np.clip(starts[index], belief.lowest, belief.highest)
-        process = Process(kernel, belief, theta, warp.y)
-        process = process.improved(steps or (COLD_STEPS if starts is None else WARM_STEPS))
+        process = Process(kernel, belief, theta, warp.y).improved(steps)
         doubt = -WARP_DOUBT * math.log(offset) if offset else 0.0
         fits.append((process.loss - warp.log_jacobian + doubt, warp, process))
     _, warp, process = min(fits, key=lambda entry: entry[0])
