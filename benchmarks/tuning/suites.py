@@ -1,6 +1,7 @@
 """The sets of problems. Ideas are tried on `practice` and the yardstick; `reserved` only confirms them."""
 
 import json
+from dataclasses import replace
 
 from live_tables import live_table
 from problems import bbob, mixed, published_table, recorded_table, screen, terrain, wide
@@ -46,7 +47,8 @@ def reserved():
 
 
 def long_runs():
-    return (bbob(function, 10, 1, budget=500) for function in range(1, 25))
+    # The usual floor is within reach of 500 trials, and would make ties. This is BBOB's own final target.
+    return (replace(bbob(function, 10, 1, budget=500), floor=1e-8) for function in range(1, 25))
 
 
 def wide_spaces():

@@ -215,3 +215,14 @@ def test_ucb_follows_its_schedule_and_finds_the_optimum():
 def test_ucb_refuses_limits():
     with pytest.raises(ValueError, match="UCB"):
         run(bowl, direction={"a": "minimize"}, limits={"b": (0, 1)}, acquisition=rw.UCB(horizon=5))
+
+
+def test_a_long_run_sees_past_ripples():
+    def rippled(p):
+        x = np.array(list(p.values())) - 0.37
+        return float(np.sum(40 * x**2 + 0.2 * (1 - np.cos(150 * x))))
+
+    study = run(rippled, {name: rw.Real(0, 1) for name in "abcd"}, trials=220)
+
+    # The dips beside the lowest one are 0.07 high.
+    assert study.best.value < 0.1

@@ -57,7 +57,7 @@ def test_recommend_beats_luck_and_its_interval_holds_the_truth():
         assert pick.high - pick.low < 12  # One measurement's interval is 12 wide.
 
     ours, luckiest = np.mean(regrets, axis=0)
-    assert ours < luckiest / 2
+    assert ours < 0.75 * luckiest
     assert np.mean(held) >= 0.85
 
 

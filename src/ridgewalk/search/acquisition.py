@@ -12,7 +12,8 @@ from scipy.special import ndtr
 from ridgewalk.search.evidence import Evidence
 from ridgewalk.search.hypervolume import VolumeGain
 from ridgewalk.search.improvement import log_expected_improvement, log_probability_between
-from ridgewalk.search.region import Neighbourhood, Region, mean_active
+from ridgewalk.search.neighbourhood import Neighbourhood
+from ridgewalk.search.region import Region, mean_active
 from ridgewalk.surrogate import model
 from ridgewalk.surrogate.classifier import Classifier
 from ridgewalk.surrogate.kernel import Kernel

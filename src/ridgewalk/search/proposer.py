@@ -13,8 +13,9 @@ from ridgewalk.search import candidates, design
 from ridgewalk.search.acquisition import Acquisition
 from ridgewalk.search.evidence import Evidence
 from ridgewalk.search.history import History
+from ridgewalk.search.neighbourhood import CoarseNeighbourhood, Neighbourhood, is_long_run
 from ridgewalk.search.pool import Allow, Pool, Terms
-from ridgewalk.search.region import Neighbourhood, Region
+from ridgewalk.search.region import Region
 from ridgewalk.search.ucb import RANDOM_STARTS, UCB
 from ridgewalk.space import Space
 from ridgewalk.surrogate.threads import one_blas_thread
@@ -26,8 +27,6 @@ CYCLE = 4
 # A neighbourhood needs this many results, and so many for each parameter, to have a shape.
 NEARBY_FROM, NEARBY_FROM_PER_INPUT = 12, 2
 MAX_NEARBY_INPUTS = 16
-# A neighbourhood whose best offer is less likely than this to be a gain gives its turn to the whole space.
-WORTH_A_TRIAL = 0.1
 # How many trials back to look for a fit to start from.
 LOOKBACK = 32
 # On a grid smaller than this, the whole-space model already resolves single steps.
@@ -107,32 +106,30 @@ class Proposer:
         if not evidence.varies or (too_early and self._ucb is None):
             return design.spread_out(terms, evidence.tried, size, rng), {}
         memo = {}
-        for region in self._regions(evidence, number):
+        for region in self._regions(evidence, number, rng):
             starts = _last_thetas(trials, region)
             acquisition = Acquisition(region, evidence, starts, noisy=self.repeats, ucb_weight=weight)
             memo[region.name] = acquisition.thetas
             pool = Pool(terms, acquisition, size)
             candidates.search(pool, region, self._leaders(evidence), rng)
-            if acquisition.chance_of_gain(pool.entries[0].row) >= WORTH_A_TRIAL:
+            if acquisition.chance_of_gain(pool.entries[0].row) >= region.worth_a_trial:
                 break
         return pool, memo
 
-    def _regions(self, evidence: Evidence, number: int) -> Iterator[Region]:
+    def _regions(self, evidence: Evidence, number: int, rng: np.random.Generator) -> Iterator[Region]:
         """Yield the regions to search, until one has a setting that is worth a trial."""
         columns = np.flatnonzero(~self.space.categorical & np.isfinite(evidence.rows[0]))
         # With noise or several objectives, no one result is known to be the best.
         has_centre = evidence.feasible[0] and evidence.objectives == 1 and not self.repeats
         enough = len(evidence.rows) >= max(NEARBY_FROM, NEARBY_FROM_PER_INPUT * len(columns))
         fine = np.log(self.space.sizes[columns]).sum() >= np.log(FINE_GRID)
-        if (
-            number % CYCLE
-            and has_centre
-            and enough
-            and fine
-            and self._ucb is None
-            and 0 < len(columns) <= MAX_NEARBY_INPUTS
-        ):
-            yield Neighbourhood(self.space, evidence, columns)
+        few_inputs = 0 < len(columns) <= MAX_NEARBY_INPUTS
+        if number % CYCLE and has_centre and enough and fine and few_inputs and self._ucb is None:
+            long_run = is_long_run(evidence, columns)
+            if not (long_run and number % 2):
+                yield Neighbourhood(self.space, evidence, columns)
+            if long_run:
+                yield CoarseNeighbourhood(self.space, evidence, columns, rng)
         yield Region(self.space, evidence)
 
     def _leaders(self, evidence: Evidence) -> np.ndarray:

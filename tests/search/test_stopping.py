@@ -1,0 +1,47 @@
+import numpy as np
+import pytest
+
+import ridgewalk as rw
+
+STEPS = range(1, 21)
+
+
+def follow(study, curve, step_name=lambda step: step):
+    """Run one trial along a curve, and return how many steps it took."""
+    trial = study.ask()
+    for step in STEPS:
+        if study.should_stop(trial, step_name(step), curve(step)):
+            break
+    study.tell(trial, curve(step))
+    return step
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("step_name", [lambda s: s, lambda s: s - 1, lambda s: 5000 + 100 * s])
+def test_a_trial_stops_when_behind_and_runs_out_when_ahead(sign, step_name):
+    study = rw.Study({"x": rw.Real(0, 1)}, direction="minimize" if sign > 0 else "maximize", seed=0)
+
+    taken = [follow(study, lambda s, end=end: sign * (end + 1 / s), step_name) for end in (1, 3, 0.5)]
+
+    assert taken[0] == taken[2] == 20 and taken[1] <= 2
+    assert [trial.state for trial in study.trials] == ["complete", "stopped", "complete"]
+
+
+def test_a_slow_starter_that_ends_best_gets_its_turn():
+    study = rw.Study({"x": rw.Real(0, 1)}, direction="minimize", seed=0)
+    follow(study, lambda step: 0.3 + np.exp(-step / 3))
+
+    taken = [follow(study, lambda step: 0.1 + 1.2 * np.exp(-step / 6)) for _ in range(8)]
+
+    assert taken[0] < 20
+    assert study.best.value < 0.2
+
+
+def test_stopped_trials_save_steps_and_still_lead_the_search():
+    def train(p):
+        return ((p["x"] - 0.2) ** 2 + (p["y"] - 0.7) ** 2 + 0.02 / step for step in STEPS)
+
+    study = rw.minimize(train, {"x": rw.Real(0, 1), "y": rw.Real(0, 1)}, trials=12, seed=0)
+
+    assert study.best.value < 0.002
+    assert sum(len(trial.steps) for trial in study.trials) < 0.75 * 12 * 20
