@@ -40,7 +40,7 @@ def compare(ours, theirs, groups, each):
         low, high = interval(ours, theirs, names)
         behind = part not in parts and high < CLEARLY_BEHIND
         if each or behind or part in parts:
-            print(f"  {part:36} {ratio:.2f} [{low:.2f}, {high:.2f}]{' clearly behind' * behind}")
+            print(f"  {part:36} {ratio:.2f} [{low:.2f}, {high:.2f}]{' clearly behind' if behind else ''}")
     wins = sum(final(ours[name]) < final(theirs[name]) for name in both)
     print(f"  lower final regret on {wins} of {len(both)}")
 

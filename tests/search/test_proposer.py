@@ -7,10 +7,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.spatial.distance import pdist
 from threadpoolctl import threadpool_info
 
 import ridgewalk as rw
 from ridgewalk.search import Proposer
+from ridgewalk.search.neighbourhood import CoarseNeighbourhood, Neighbourhood
 from ridgewalk.space import Space
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -217,12 +219,21 @@ def test_ucb_refuses_limits():
         run(bowl, direction={"a": "minimize"}, limits={"b": (0, 1)}, acquisition=rw.UCB(horizon=5))
 
 
-def test_a_long_run_sees_past_ripples():
-    def rippled(p):
-        x = np.array(list(p.values())) - 0.37
-        return float(np.sum(40 * x**2 + 0.2 * (1 - np.cos(150 * x))))
+def test_a_coarse_neighbourhood_looks_past_a_cluster_of_good_results():
+    rng = np.random.default_rng(0)
+    study = rw.Study(SQUARE, direction="minimize", seed=0)
+    for x, y in [*rng.random((60, 2)), *rng.normal([0.3, 0.8], 1e-5, (60, 2))]:
+        study.add({"x": x, "y": y}, bowl({"x": x, "y": y}))
+    space, both = Space(SQUARE), np.arange(2)
+    evidence = Proposer(space, study.goal, seed=0).evidence(study.trials)
 
-    study = run(rippled, {name: rw.Real(0, 1) for name in "abcd"}, trials=220)
+    fine, coarse = Neighbourhood(space, evidence, both), CoarseNeighbourhood(space, evidence, both, rng)
 
-    # The dips beside the lowest one are 0.07 high.
-    assert study.best.value < 0.1
+    assert pdist(evidence.rows[fine.results]).max() < 1e-3
+    assert pdist(evidence.rows[coarse.results]).min() > 5e-3
+
+
+def test_a_few_parameters_are_found_among_many_idle_ones():
+    study = run(bowl, SQUARE | {f"idle{i}": rw.Real(0, 1) for i in range(40)}, trials=35)
+
+    assert study.best.value < 1e-3

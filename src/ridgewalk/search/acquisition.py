@@ -60,7 +60,8 @@ class Acquisition:
 
     def _fit(self, starts: Mapping[str, Any]) -> dict[int, model.Model]:
         """Return a model of each outcome that has a result, by its column in the evidence."""
-        panel = model.experts(nearby=isinstance(self._region, Neighbourhood), noisy=self._noisy)
+        nearby = isinstance(self._region, Neighbourhood)
+        panel = model.experts(nearby=nearby, noisy=self._noisy, inputs=self._active)
         models = {}
         for outcome, y in enumerate(self._evidence.values[self._region.results].T):
             known, kernel = np.isfinite(y), self._kernel

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ridgewalk.surrogate.kernel import Kernel
+from ridgewalk.surrogate.kernel import TRENDS, Kernel
 from ridgewalk.surrogate.prior import Prior
 from ridgewalk.surrogate.process import Process
 from ridgewalk.surrogate.warp import Warp
@@ -34,23 +34,32 @@ QUADRATIC = Prior(
     waves=(-11.0, 1.5),
     noise=(-12.0, 2.0),
 )
+# Among more inputs than this, often only a few matter. A sparse prior holds an input to be idle until
+# results show otherwise. It has no trends, since those weigh all inputs alike.
+MANY_INPUTS = 12
+SPARSE = Prior(length=(1.5, 1.5), category_length=(2.5, 1.5), **dict.fromkeys(TRENDS[1:], (-11.0, 1.0)))
 NEARBY_LENGTH = -0.6, 0.4
 NOISY = -2.5, 1.5
 
 
 class Expert(NamedTuple):
-    """One account of the results: a warp's offset, and a prior."""
+    """One account of the results: a warp's offset, a prior, and whether its fit has many local optima."""
 
     offset: float | None
     prior: Prior
+    restless: bool = False
 
 
-def experts(*, nearby: bool = False, noisy: bool = False) -> list[Expert]:
+def experts(*, nearby: bool = False, noisy: bool = False, inputs: float = 0) -> list[Expert]:
     """Return the experts for the whole space or for a neighbourhood, whose axes are already scaled to fit."""
     general = replace(GENERAL, length=NEARBY_LENGTH) if nearby else GENERAL
+    sparse = SPARSE
     if noisy:
-        general = replace(general, noise=NOISY)
-    return [*(Expert(offset, general) for offset in OFFSETS), Expert(None, QUADRATIC)]
+        general, sparse = replace(general, noise=NOISY), replace(sparse, noise=NOISY)
+    panel = [*(Expert(offset, general) for offset in OFFSETS), Expert(None, QUADRATIC)]
+    if inputs > MANY_INPUTS and not nearby:
+        panel += [Expert(offset, sparse, restless=True) for offset in OFFSETS[:2]]
+    return panel
 
 
 class Model(NamedTuple):
@@ -85,10 +94,13 @@ def fit(
     starts = _starts(start, (len(panel), len(beliefs[panel[0].prior].mean)))
     steps = steps or (COLD_STEPS if starts is None else WARM_STEPS if len(y) < SETTLED else 1)
     fits = []
-    for index, (offset, prior) in enumerate(panel):
+    for index, (offset, prior, restless) in enumerate(panel):
         warp, belief = Warp(y, offset, pessimism), beliefs[prior]
         theta = belief.mean if starts is None else np.clip(starts[index], belief.lowest, belief.highest)
         process = Process(kernel, belief, theta, warp.y).improved(steps)
+        if restless and starts is not None and len(y) < SETTLED:
+            afresh = Process(kernel, belief, belief.mean, warp.y).improved(COLD_STEPS)
+            process = min(process, afresh, key=lambda fitted: fitted.loss)
         doubt = -WARP_DOUBT * math.log(offset) if offset else 0.0
         fits.append((process.loss - warp.log_jacobian + doubt, warp, process))
     _, warp, process = min(fits, key=lambda entry: entry[0])
