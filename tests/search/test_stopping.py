@@ -45,3 +45,15 @@ def test_stopped_trials_save_steps_and_still_lead_the_search():
 
     assert study.best.value < 0.002
     assert sum(len(trial.steps) for trial in study.trials) < 0.75 * 12 * 20
+
+
+def test_trials_outside_the_limits_set_no_pace():
+    def train(p):  # The lower the loss, the higher the cost.
+        return ({"loss": 1 - p["x"] + 0.1 / step, "cost": p["x"]} for step in STEPS)
+
+    study = rw.Study(
+        {"x": rw.Real(0, 1)}, direction={"loss": "minimize"}, limits={"cost": (None, 0.3)}, seed=0
+    )
+    study.optimize(train, trials=12)
+
+    assert study.best.params["x"] == pytest.approx(0.3, abs=0.02)

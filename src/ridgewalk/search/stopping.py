@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ridgewalk.goal import Goal
 from ridgewalk.search.history import History
 from ridgewalk.trial import State, Trial
 
@@ -51,9 +52,13 @@ class StoppingRule:
     thresholds: tuple[float, ...] = ()
 
     @classmethod
-    def from_trials(cls, trials: Sequence[Trial], sign: float) -> StoppingRule:
-        """Return the rule that these trials' curves give. `sign` makes lower better."""
-        complete = [t for t in trials if t.state is State.COMPLETE and t.steps and t.value is not None]
+    def from_trials(cls, trials: Sequence[Trial], goal: Goal) -> StoppingRule:
+        """Return the rule that these trials' curves give, for a goal with one objective."""
+        (sign,) = goal.signs.values()
+        # A trial outside the limits sets no pace: none within them might be able to keep it.
+        complete = [
+            t for t in trials if t.state is State.COMPLETE and t.steps and goal.within_limits(t.values)
+        ]
         if not complete:
             return cls(sign)
         leaders = sorted(complete, key=lambda trial: sign * (trial.value or 0.0))[:LEADERS]
