@@ -85,6 +85,11 @@ class Goal:
         low, high = self.limits.get(name, (None, None))
         return -math.inf if low is None else low, math.inf if high is None else high
 
+    def orientation(self, name: str) -> float:
+        """Return the sign that makes lower better. Of an outcome with only a lower limit, more is better."""
+        low, high = self.limits.get(name, (None, None))
+        return self.signs.get(name, -1.0 if low is not None and high is None else 1.0)
+
     def within_limits(self, values: Mapping[str, float]) -> bool:
         """Say whether every limited outcome is present and inside its limits, ends included."""
         for name in self.limits:

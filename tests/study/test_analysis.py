@@ -114,3 +114,61 @@ def test_advice_on_several_objectives_follows_the_front():
     for x in np.linspace(2, 9, 15):
         study.add({"x": x}, {"a": x, "b": x})
     assert not study.advice().keep_going
+
+
+@pytest.mark.parametrize("wild", [[50], [1e300], [-1e3], [1e6, -1e6, 1e6]])
+def test_stray_results_leave_importance_as_it_was(wild):
+    study = sampled(bowl, SQUARE | {"unused": rw.Real(0, 1)}, 30)
+    for index, value in enumerate(wild):
+        study.add(dict.fromkeys(study.space, 0.2 + 0.3 * index), value)
+
+    assert study.importance() == pytest.approx({"x": 0.5, "y": 0.5, "unused": 0}, abs=0.03)
+
+
+def test_wild_results_count_where_a_parameter_explains_them():
+    study = sampled(lambda p: p["x"], {"x": rw.Real(0, 1), "y": rw.Real(0, 1.2)}, 30)
+    for x in (0.1, 0.5, 0.9):
+        study.add({"x": x, "y": 1.15}, 1e4)
+
+    assert study.importance()["y"] > 0.8
+
+
+def test_importance_credits_a_choice_of_which_few_values_were_tried():
+    study = rw.Study({"kind": [f"k{i}" for i in range(1000)], "x": rw.Real(0, 1)}, direction="minimize")
+    for index, x in enumerate(np.random.default_rng(0).random(30)):
+        study.add({"kind": f"k{index % 5}", "x": x}, index % 5 + x)
+
+    assert study.importance()["kind"] == pytest.approx(2 / (2 + 1 / 12), abs=0.03)
+
+
+def test_recommend_gives_a_setting_of_the_space_as_it_is_now(tmp_path):
+    options = {"direction": "minimize", "storage": tmp_path / "s.db"}
+    study = rw.Study({"x": rw.Real(0, 1), "kind": ["gone", "kept"], "dropped": [1]}, **options)
+    for x in np.linspace(0, 1, 5):
+        study.add({"x": x, "kind": "gone", "dropped": 1}, x)
+        study.add({"x": x, "kind": "kept", "dropped": 1}, x + 1)
+
+    pick = rw.Study({"x": rw.Real(0, 1), "kind": ["kept", "new"]}, **options).recommend()
+
+    assert pick.params == {"x": 0, "kind": "kept"}
+    assert pick.mean == pytest.approx(1, abs=0.05)
+
+
+def test_advice_stops_when_every_allowed_setting_was_tried():
+    study = rw.Study({"x": range(9)}, direction="minimize", allow=lambda p: p["x"] % 3 == 0)
+    for total, keep_going in ((2, True), (3, False)):
+        study.optimize(lambda p: p["x"], trials=total)
+        assert study.advice().keep_going is keep_going
+
+
+@pytest.mark.parametrize(("count", "keep_going"), [(12, True), (40, False)])
+def test_advice_gives_up_on_results_that_never_differ(count, keep_going):
+    assert sampled(lambda p: 4.0, SQUARE, count).advice().keep_going is keep_going
+
+
+def test_advice_names_a_bound_that_an_added_result_lies_far_beyond():
+    study = sampled(lambda p: -min(p["x"], 1.2), {"x": rw.Real(0, 1)}, 12)
+    for x in (1.6, 1.8, 50):
+        study.add({"x": x}, -1.2 - 1e-6 * x)
+
+    assert study.advice().at_bounds == {"x": "high"}

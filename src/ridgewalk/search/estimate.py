@@ -9,10 +9,11 @@ import numpy as np
 from scipy.special import stdtrit
 
 from ridgewalk.errors import NoResult
-from ridgewalk.search.evidence import Evidence, bounded, orientation
+from ridgewalk.search.evidence import Evidence, bounded
 from ridgewalk.search.improvement import log_expected_improvement
 from ridgewalk.search.proposer import Proposer
 from ridgewalk.search.region import mean_active, model_inputs
+from ridgewalk.search.strays import strays
 from ridgewalk.surrogate import model
 from ridgewalk.surrogate.kernel import Kernel
 
@@ -34,22 +35,28 @@ def _fitted(x: bytes, y: bytes, categorical: bytes, active: float) -> model.Mode
     *general, quadratic = model.experts()
     panel = [
         model.Expert(offset, replace(prior, noise=NOISE, length=(prior.length[0], LENGTH_SD)))
-        for offset, prior in general
+        for offset, prior, _ in general
     ]
     return model.fit(kernel, np.frombuffer(y), [*panel, quadratic], active=active, steps=STEPS)
 
 
 class Estimate:
-    """One outcome's model. Its "gaps" say how much worse than the best result, in the median result's gap."""
+    """One outcome's model. Its "gaps" say how much worse than the best result, in the median result's gap.
 
-    def __init__(self, proposer: Proposer, evidence: Evidence, outcome: str) -> None:
-        self._space, self._sign = proposer.space, orientation(proposer.goal, outcome)
+    A `robust` one leaves out stray results, whose peaks would outweigh all that the others show.
+    """
+
+    def __init__(self, proposer: Proposer, evidence: Evidence, outcome: str, *, robust: bool = False) -> None:
+        self._space, self._sign = proposer.space, proposer.goal.orientation(outcome)
         values = evidence.values[:, proposer.goal.outcomes.index(outcome)]
         known = np.flatnonzero(np.isfinite(values))
         if len(known) < FEWEST_RESULTS:
             raise NoResult(
                 f"A model needs {FEWEST_RESULTS} results, and there are {len(known)}. Run more trials first."
             )
+        if robust:
+            inputs = model_inputs(self._space, evidence.rows[known])
+            known = known[~strays(inputs, self._space.categorical, values[known])]
         self.results = known[bounded(len(known), MAX_RESULTS)]
         rows, y = evidence.rows[self.results], values[self.results]
         self.varies = bool(y.min() < y.max())

@@ -10,11 +10,6 @@ from ridgewalk.search.stopping import projected_values
 from ridgewalk.trial import State
 
 
-def orientation(goal: Goal, outcome: str) -> float:
-    """Return the sign that makes lower better, or for a limited outcome, safer."""
-    return goal.signs.get(outcome) or (-1.0 if goal.bounds(outcome)[1] == np.inf else 1.0)
-
-
 def bounded(count: int, limit: int) -> np.ndarray:
     """Return which of `count` results, best first, to learn from: the best, and an even sample of the rest.
 
@@ -47,7 +42,7 @@ class Evidence:
 
     def __init__(self, history: History, goal: Goal) -> None:
         self.objectives = len(goal.directions)
-        signs = np.array([orientation(goal, name) for name in goal.outcomes])
+        signs = np.array([goal.orientation(name) for name in goal.outcomes])
         self.bounds = np.sort(np.array([goal.bounds(name) for name in goal.outcomes]).T * signs, axis=0)
         values = history.values * signs
         complete, stopped = history.having(State.COMPLETE), history.having(State.STOPPED)

@@ -16,7 +16,8 @@ MAX_LISTED_VALUES = 1_000_000
 
 def is_number(value: object) -> bool:
     """Say whether this is a real number. True and False are choices, not numbers."""
-    return isinstance(value, RealNumber) and not isinstance(value, bool)
+    # The abstract class is several times slower to test than the two usual ones.
+    return isinstance(value, (float, int, RealNumber)) and not isinstance(value, bool)
 
 
 def is_finite_number(value: Any) -> bool:

@@ -10,6 +10,7 @@ from ridgewalk.search import Proposer
 from ridgewalk.search.candidates import mutate
 from ridgewalk.search.estimate import Estimate
 from ridgewalk.search.evidence import Evidence
+from ridgewalk.search.pool import MAX_LISTED
 from ridgewalk.search.region import Region
 
 # A gain counts if it is at least this share of the way from the first trials' median to the best result.
@@ -17,6 +18,8 @@ MATERIAL = 2e-3
 # A front has grown if its volume has, by this share.
 MATERIAL_VOLUME = 0.01
 FIRST_TRIALS = 10
+# Hope ends after this many times the trials that count as recent.
+PATIENCE = 3
 # A value is on a bound within this share of the range, if the model is worse that share further in.
 NEAR, INWARD = 0.02, 0.15
 
@@ -44,12 +47,13 @@ class Advice:
 def advise(proposer: Proposer, evidence: Evidence) -> Advice:
     """Return the advice that the evidence supports."""
     space, count = proposer.space, len(evidence.rows)
-    finished = len(evidence.tried) - len(evidence.running)
-    everything = None if proposer.repeats else space.enumerate(finished)
-    if everything is not None and all(map(proposer.has_tried, everything)):
-        return Advice(False, "every setting has been tried")
-    if count < FIRST_TRIALS or not evidence.varies:
-        return Advice(True, f"{count} results are too few, or too alike, to show where the best lies")
+    if _is_used_up(proposer, evidence):
+        return Advice(False, f"every {'allowed ' if proposer.allow else ''}setting has been tried")
+    if count < FIRST_TRIALS:
+        return Advice(True, "there are too few results to show where the best lies")
+    if not evidence.varies:
+        reason = f"all {count} results are the same, so check that the objective uses its parameters"
+        return Advice(count < PATIENCE * max(FIRST_TRIALS, 2 * len(space)), reason)
     if not evidence.feasible.any():
         return Advice(True, "no complete trial is within the limits yet")
     recent = min(max(FIRST_TRIALS, 2 * len(space), count // 5), count - 1)
@@ -69,9 +73,19 @@ def advise(proposer: Proposer, evidence: Evidence) -> Advice:
     rows = space.deactivate(np.vstack([region.sample(500, rng), mutate(region, leader[None], 500, 0.3, rng)]))
     # The model's hope is not to be trusted for ever, nor where it may rest on breaking a limit or a rule.
     free = not (proposer.goal.limits or proposer.allow or len(evidence.failed))
-    if idle < 3 * recent and (not free or estimate.expected_gain(rows) > enough):
+    if idle < PATIENCE * recent and (not free or estimate.expected_gain(rows) > enough):
         return Advice(True, "parts of the space may still hold a better result", bounds)
     return Advice(False, f"the last {idle} trials gained next to nothing", bounds)
+
+
+def _is_used_up(proposer: Proposer, evidence: Evidence) -> bool:
+    space, allow = proposer.space, proposer.allow
+    if proposer.repeats or len(evidence.running):
+        return False
+    everything = space.enumerate(MAX_LISTED if allow else len(evidence.tried))
+    return everything is not None and all(
+        proposer.has_tried(row) or (allow is not None and not allow(space.decode(row))) for row in everything
+    )
 
 
 def _on_front(evidence: Evidence, recent: int) -> Advice:
@@ -93,7 +107,8 @@ def _at_bounds(proposer: Proposer, estimate: Estimate, best: np.ndarray, enough:
     # With two values, one is always on a bound.
     columns = np.flatnonzero(~space.categorical & (space.sizes > 2) & (np.abs(best - 0.5) >= 0.5 - NEAR))
     inward = np.tile(best, (len(columns), 1))
-    inward[np.arange(len(columns)), columns] += INWARD * np.sign(0.5 - best[columns])
+    # An added result may lie far beyond the bound.
+    inward[np.arange(len(columns)), columns] = np.where(best[columns] < 0.5, INWARD, 1 - INWARD)
     here, *inside = estimate.gaps(np.vstack([best, inward]))
     return {
         space.names[column]: "low" if best[column] < 0.5 else "high"

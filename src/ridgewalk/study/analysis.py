@@ -12,6 +12,7 @@ from ridgewalk.errors import NoResult
 from ridgewalk.search import Proposer
 from ridgewalk.search.estimate import Estimate
 from ridgewalk.search.evidence import Evidence
+from ridgewalk.space import Space
 from ridgewalk.study.advice import Advice, advise
 from ridgewalk.surrogate.threads import one_blas_thread
 from ridgewalk.trial import Trial
@@ -41,11 +42,13 @@ class Prediction:
     high: np.ndarray
 
 
-def _estimate(proposer: Proposer, evidence: Evidence, outcome: str | None) -> Estimate:
+def _estimate(
+    proposer: Proposer, evidence: Evidence, outcome: str | None, *, robust: bool = False
+) -> Estimate:
     outcomes = proposer.goal.outcomes
     if outcome is not None and outcome not in outcomes:
         raise ValueError(f"The study models no outcome {outcome!r}. Name one of {outcomes}.")
-    return Estimate(proposer, evidence, outcomes[0] if outcome is None else outcome)
+    return Estimate(proposer, evidence, outcomes[0] if outcome is None else outcome, robust=robust)
 
 
 @one_blas_thread()
@@ -58,9 +61,15 @@ def recommend(proposer: Proposer, trials: Sequence[Trial]) -> Recommendation:
     feasible = estimate.results[evidence.feasible[estimate.results]]
     if not len(feasible):
         raise NoResult("No complete trial is within the limits. Run more trials, or relax them.")
-    pick = feasible[np.argmin(estimate.gaps(evidence.rows[feasible]))]
+    space, rows = proposer.space, evidence.rows[feasible]
+    # A trial from before the space changed may lack a parameter, or have a choice that is gone.
+    outdated = (space.active(rows) & np.isnan(rows)).any(axis=1)
+    pick = feasible[np.lexsort((estimate.gaps(rows), outdated))[0]]
     mean, low, high = (float(part[0]) for part in estimate.interval(evidence.rows[[pick]]))
-    return Recommendation(trials[evidence.indices[pick]].params, mean, low, high)
+    params = trials[evidence.indices[pick]].params
+    if not outdated.all():
+        params = space.check({name: value for name, value in params.items() if name in space.parameters})
+    return Recommendation(params, mean, low, high)
 
 
 @one_blas_thread()
@@ -78,6 +87,15 @@ def predict(
     return Prediction(*_estimate(proposer, proposer.evidence(trials), outcome).interval(rows))
 
 
+def _draw(space: Space, tried: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Return random rows of codes. Choices keep to those tried, as the model takes all others for alike."""
+    rows = space.from_uniform(rng.random((count, len(space))))
+    for column in np.flatnonzero(space.categorical & np.isfinite(tried).any(axis=0)):
+        levels = tried[:, column]
+        rows[:, column] = rng.choice(np.unique(levels[np.isfinite(levels)]), count)
+    return rows
+
+
 @one_blas_thread()
 def importance(proposer: Proposer, trials: Sequence[Trial], outcome: str | None = None) -> dict[str, float]:
     """Return each parameter's total effect on the model, as a share of their sum, largest first.
@@ -85,12 +103,13 @@ def importance(proposer: Proposer, trials: Sequence[Trial], outcome: str | None 
     A total effect is the variance that goes when one parameter alone is drawn again (Jansen 1999).
     """
     space = proposer.space
-    estimate = _estimate(proposer, proposer.evidence(trials), outcome)
+    evidence = proposer.evidence(trials)
+    estimate = _estimate(proposer, evidence, outcome, robust=True)
     if not estimate.varies:
         raise NoResult("Every result is the same, so no parameter has shown an effect. Run more trials.")
     count = max(min(SAMPLES, MAX_PREDICTIONS // len(space)), FEWEST_SAMPLES)
     rng = np.random.default_rng(0)
-    first, second = (space.from_uniform(rng.random((count, len(space)))) for _ in range(2))
+    first, second = (_draw(space, evidence.rows[estimate.results], count, rng) for _ in range(2))
     base = estimate.gaps(space.deactivate(first))
     effects = np.empty(len(space))
     for column, redrawn in enumerate(np.eye(len(space), dtype=bool)):

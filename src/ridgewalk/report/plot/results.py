@@ -30,8 +30,7 @@ class Results:
         known = list(dict.fromkeys([*goal.outcomes, *(name for row in rows for name in row)]))
         if self.outcome not in known:
             raise ValueError(f"The study has no outcome {outcome!r}. It has {', '.join(map(repr, known))}.")
-        # Of an outcome that only has a lower limit, more is better.
-        self.sign = goal.signs.get(self.outcome, 1.0 if goal.bounds(self.outcome)[0] == -np.inf else -1.0)
+        self.sign = goal.orientation(self.outcome)
         self.numbers = np.array([trial.number for trial in self.trials])
         self.values = np.array([row.get(self.outcome, np.nan) for row in rows])
         self.complete = self.having(State.COMPLETE) & np.isfinite(self.values)
