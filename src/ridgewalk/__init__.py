@@ -7,10 +7,8 @@ if TYPE_CHECKING:
     from ridgewalk.classic import LSM, BayesianOptimizer
     from ridgewalk.errors import NoResult, RidgewalkError, SpaceExhausted, StorageError
     from ridgewalk.integrations.search_cv import SearchCV
-    from ridgewalk.regression import (
-        AutoRegressor,
-        BasisRegressor,
-        CollinearityWarning,
+    from ridgewalk.regression import AutoRegressor, BasisRegressor, CollinearityWarning, load_model
+    from ridgewalk.regression.bases import (
         Fourier,
         Functions,
         Gaussian,
@@ -18,7 +16,6 @@ if TYPE_CHECKING:
         Linear,
         Polynomial,
         Spline,
-        load_model,
     )
     from ridgewalk.report import plot, write_report
     from ridgewalk.search import UCB

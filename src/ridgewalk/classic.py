@@ -48,7 +48,8 @@ class LSM:
 
     def fit(self, X: Any, y: Any) -> Self:
         """Fit y, with one value for each row, to X of shape (rows,) or (rows, inputs)."""
-        from ridgewalk.regression import BasisRegressor, Functions, Linear, Polynomial
+        from ridgewalk.regression import BasisRegressor
+        from ridgewalk.regression.bases import Functions, Linear, Polynomial
 
         if np.ndim(y) > 1 and np.shape(y)[1:] != (1,):
             raise ValueError(

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,6 +31,7 @@ def cli(tmp_path, monkeypatch, capsys):
         output = Output(*capsys.readouterr())
         assert returned == code, output
         assert "Traceback" not in output.err
+        assert not re.search(r"np\.(u?int\d+|float\d+|str_)\([-\d']", output.out + output.err)
         assert output.err.count("Error: ") >= (code in (1, 2))
         return output
 

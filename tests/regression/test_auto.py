@@ -173,3 +173,9 @@ def test_a_long_table_is_chosen_for_on_a_sample_and_fitted_whole():
     model = rw.AutoRegressor().fit(x, x[:, 0] ** 2 + rng.normal(size=60_000))
     assert model.n_rows_ == 60_000
     assert rms(model.predict(x) - x[:, 0] ** 2) < 0.02
+
+
+@pytest.mark.parametrize("y", [2 * U, np.abs(U - 310) + np.abs(U - 640)], ids=["line", "kinks"])
+def test_the_chosen_basis_holds_plain_numbers(y):
+    basis = rw.AutoRegressor().fit(X, y).basis_
+    assert "np." not in repr([vars(part) for part in basis.parts])

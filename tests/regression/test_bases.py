@@ -10,7 +10,6 @@ from scipy.interpolate import CubicSpline
 from sklearn.gaussian_process.kernels import RBF
 
 import ridgewalk as rw
-from ridgewalk.regression import Interaction
 
 rng = np.random.default_rng(0)
 X = rng.uniform(1, 5, (80, 2))
@@ -25,7 +24,7 @@ BASES = [
     rw.Gaussian(12, 1.5),
     rw.Gaussian(12, [1.0, 2.0], bend=[(1.0, 0.5), None]),
     rw.Functions([np.log, np.sqrt]),
-    Interaction(),
+    rw.Interaction(),
 ]
 
 
@@ -163,7 +162,7 @@ def test_dates_are_days_and_categories_are_indicators(frame):
 
 
 def test_formulas_read_dates_and_labels(frame):
-    basis = rw.Spline(4) + Interaction(columns=["dose (mg)", "lab"]) + rw.Gaussian(5, 2, columns=[0, 3])
+    basis = rw.Spline(4) + rw.Interaction(columns=["dose (mg)", "lab"]) + rw.Gaussian(5, 2, columns=[0, 3])
     model = rw.BasisRegressor(basis, alpha=0.1).fit(frame, Y)
 
     dose, _, lab, level = (frame[name].to_numpy() for name in frame)
@@ -226,3 +225,15 @@ def test_auto_sizes_and_widths_reach_the_noise(basis):
     model = rw.BasisRegressor(basis).fit(X[:, :1], y)
     assert np.std(model.predict(X[:, :1]) - np.sin(2 * X[:, 0])) < 0.05
     assert_allclose(rw.BasisRegressor(model.basis_).fit(X[:, :1], y).coef_, model.coef_)
+
+
+def test_a_basis_prints_numpy_numbers_plainly():
+    assert repr(rw.Spline(np.int64(5), columns=np.array([1]))) == "Spline(knots=5, columns=[1])"
+
+
+@pytest.mark.parametrize("seed", [0, 2, 4])
+def test_an_auto_width_leaves_predictions_their_digits(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.uniform(1, 5, (80, 1))
+    model = rw.BasisRegressor(rw.Gaussian(10)).fit(x, np.sin(2 * x[:, 0]) + rng.normal(0, 0.1, 80))
+    assert_allclose(model.predict(x + 1e-9), model.predict(x), atol=1e-5)

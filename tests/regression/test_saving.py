@@ -13,7 +13,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
 import ridgewalk as rw
-from ridgewalk.regression import Interaction
 
 VERSION_1 = Path(__file__).with_name("version_1.json")
 
@@ -54,7 +53,7 @@ def test_a_version_1_file_still_loads():
         rw.BasisRegressor(rw.Polynomial(3, True), alpha=np.array([0.1, 1]), penalty="raw"),
         rw.BasisRegressor(rw.Spline(5) + rw.Fourier(2, 7, columns="day"), alpha="auto"),
         rw.BasisRegressor(rw.Gaussian(9, [30, 1, 1, 1]) + rw.Functions([np.log], columns=[1]), alpha=0.1),
-        rw.BasisRegressor(rw.Fourier(70, 1.1) + Interaction(columns=["load", "lab"]), alpha=1),
+        rw.BasisRegressor(rw.Fourier(70, 1.1) + rw.Interaction(columns=["load", "lab"]), alpha=1),
     ],
 )
 def test_a_loaded_model_is_the_same_model(model, y, tmp_path):

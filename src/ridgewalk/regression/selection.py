@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ridgewalk.regression.bases import Basis, Fourier, Gaussian, Sum
-from ridgewalk.regression.bases.base import Layout, is_auto
+from ridgewalk.regression.bases.base import Layout, Mixed, is_auto
 from ridgewalk.regression.data import Data
 from ridgewalk.regression.design import build_design, count_functions, require_room, split_columns
 from ridgewalk.regression.extended import Array
@@ -19,6 +19,9 @@ from ridgewalk.surrogate.threads import one_blas_thread
 MOST_ROWS = 20_000  # Choices are made on a sample of a longer table.
 _MOST_FUNCTIONS = 1_000
 _STUDY_TRIALS = 24
+# Mixed functions count as exact to this share only. Otherwise very wide bumps may win with huge weights
+# that cancel, and leave their predictions a digit or two.
+_PRECISION = 1e-11
 _PATIENCE = 6  # How many sizes in a row may fail to improve before larger ones are skipped.
 
 
@@ -130,6 +133,10 @@ def _row_errors(basis: Basis, data: Data, options: Options) -> Array:
         return unusable
     fit = fit_basis(basis, data, options)
     squares = leave_one_out(fit.design, data, fit.refined.high, fit.solution.root) ** 2
+    for term, span in fit.design.spans:
+        if isinstance(term, Mixed):
+            rounding = ((_PRECISION * term.mix @ fit.refined.high[span]) ** 2).sum(axis=0)
+            squares += rounding * (fit.factor.weight / len(data))
     squares = (squares * (len(data) / np.maximum(fit.factor.total, 1e-300))).mean(axis=1)
     # A row that alone fixes a coefficient, such as a lone label, scores as if nothing were known of it.
     return np.asarray(np.nan_to_num(squares, nan=max(1.0, np.nanmax(squares, initial=0))))

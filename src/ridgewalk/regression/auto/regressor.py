@@ -116,7 +116,7 @@ def _parts(candidate: Candidate) -> list[Basis]:
 
 
 def _unpenalized(parts: list[Basis]) -> list[Basis]:
-    lines = [j for part in parts if isinstance(part, Linear) for j in np.ravel(part.columns or [])]
+    lines = [j for part in parts if isinstance(part, Linear) for j in np.ravel(part.columns or []).tolist()]
     plain: dict[str, Any] = {"strength": 1.0, "damping": 1.0, "slope_penalty": 0.0}
     rest = [
         replace(part, **{name: value for name, value in plain.items() if hasattr(part, name)})

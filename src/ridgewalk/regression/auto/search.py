@@ -114,7 +114,7 @@ class Search:
             if not crowded.any() or len(current.values) > 500:
                 break
             more = [
-                self._bend(current.groups[i].columns[0], 2 * current.sizes[i] + 4)
+                self._bend(current.groups[i].columns[0], 2 * int(current.sizes[i]) + 4)
                 for i in np.flatnonzero(crowded)
             ]
             finer = current.keeping(~crowded).plus(more, 1e-3).tuned()

@@ -217,6 +217,7 @@ def _short(value: Any) -> str:
         if len(value) > 12 or (isinstance(value, np.ndarray) and value.ndim > 1):
             return f"<{len(value)} given>"
         return f"[{', '.join(map(_short, value))}]"
+    value = value.item() if isinstance(value, np.generic) else value
     return f"{value:.8g}" if isinstance(value, float) else getattr(value, "__name__", repr(value))
 
 
