@@ -57,3 +57,10 @@ def test_trials_outside_the_limits_set_no_pace():
     study.optimize(train, trials=12)
 
     assert study.best.params["x"] == pytest.approx(0.3, abs=0.02)
+
+
+def test_a_trial_outside_the_space_sets_no_pace():
+    study = rw.Study({"x": rw.Real(0, 1)}, direction="minimize", start=[{"x": -5}], seed=0)
+
+    assert [follow(study, lambda s, end=end: end + 1 / s) for end in (-5, 1)] == [20, 20]
+    assert follow(study, lambda step: 3 + 1 / step) < 20

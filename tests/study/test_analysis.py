@@ -172,3 +172,21 @@ def test_advice_names_a_bound_that_an_added_result_lies_far_beyond():
         study.add({"x": x}, -1.2 - 1e-6 * x)
 
     assert study.advice().at_bounds == {"x": "high"}
+
+
+@pytest.mark.parametrize("change", [{"x": rw.Real(0, 5)}, {"z": rw.Real(0, 1)}], ids=["wider", "added"])
+def test_advice_goes_on_once_the_space_has_grown(change, tmp_path):
+    options = {"storage": tmp_path / "s.db", "seed": 0}
+    study = rw.minimize(lambda p: (p["x"] - 3) ** 2 + p["y"], SQUARE, trials=45, **options)
+    assert not study.advice().keep_going
+
+    assert rw.Study(SQUARE | change, direction="minimize", **options).advice().keep_going
+
+
+def test_questions_of_no_or_endless_size_are_refused():
+    study = sampled(bowl, SQUARE, 5)
+
+    with pytest.raises(ValueError, match="at least one"):
+        study.predict([])
+    with pytest.raises(ValueError, match="at most 10,000"):
+        study.promising(10**10)

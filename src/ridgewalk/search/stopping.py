@@ -5,11 +5,13 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
 from ridgewalk.goal import Goal
 from ridgewalk.search.history import History
+from ridgewalk.space import Space
 from ridgewalk.trial import State, Trial
 
 # Only so many complete curves are consulted, so that the cost stays flat.
@@ -52,16 +54,15 @@ class StoppingRule:
     thresholds: tuple[float, ...] = ()
 
     @classmethod
-    def from_trials(cls, trials: Sequence[Trial], goal: Goal) -> StoppingRule:
+    def from_trials(cls, trials: Sequence[Trial], goal: Goal, space: Space) -> StoppingRule:
         """Return the rule that these trials' curves give, for a goal with one objective."""
         (sign,) = goal.signs.values()
-        # A trial outside the limits sets no pace: none within them might be able to keep it.
-        complete = [
-            t for t in trials if t.state is State.COMPLETE and t.steps and goal.within_limits(t.values)
-        ]
-        if not complete:
+        complete = [t for t in trials if t.state is State.COMPLETE and t.steps]
+        ranked = sorted(complete, key=lambda trial: sign * (trial.value or 0.0))
+        # A trial outside the limits or the space sets no pace: none within them might be able to keep it.
+        rivals = (t for t in ranked if goal.within_limits(t.values) and space.contains(t.params))
+        if not (leaders := list(islice(rivals, LEADERS))):
             return cls(sign)
-        leaders = sorted(complete, key=lambda trial: sign * (trial.value or 0.0))[:LEADERS]
         steps = np.unique([step for trial in leaders for step, _ in trial.steps])
         curves = np.minimum.accumulate([_scores_at(trial, steps, sign) for trial in leaders], axis=1)
         stopped_since = sum(t.state is State.STOPPED and t.number > complete[-1].number for t in trials)

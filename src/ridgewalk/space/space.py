@@ -7,6 +7,7 @@ import math
 from collections.abc import Mapping
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -145,6 +146,15 @@ class Space:
             elif active[column] and not partial:
                 raise ValueError(f"The setting lacks a value for {name!r}. Give every active parameter.")
         return checked
+
+    def contains(self, params: Mapping[str, Any]) -> bool:
+        """Say whether the search could propose this setting."""
+        active = compress(self.names, self.active(self.encode(params)[None])[0])
+        return set(active) == params.keys() and all(self.parameters[n].contains(v) for n, v in params.items())
+
+    def lacking(self, rows: np.ndarray) -> np.ndarray:
+        """Return which rows have no code for an active parameter, as after the space changed, shape (n,)."""
+        return np.asarray((self.active(rows) & np.isnan(rows)).any(axis=1))
 
     def encode(self, params: Mapping[str, Any]) -> np.ndarray:
         """Return a setting's codes, shape (d,), with NaN for a value that is absent or has no code."""

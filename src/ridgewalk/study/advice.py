@@ -12,6 +12,7 @@ from ridgewalk.search.estimate import Estimate
 from ridgewalk.search.evidence import Evidence
 from ridgewalk.search.pool import MAX_LISTED
 from ridgewalk.search.region import Region
+from ridgewalk.space import Space
 
 # A gain counts if it is at least this share of the way from the first trials' median to the best result.
 MATERIAL = 2e-3
@@ -22,6 +23,8 @@ FIRST_TRIALS = 10
 PATIENCE = 3
 # A value is on a bound within this share of the range, if the model is worse that share further in.
 NEAR, INWARD = 0.02, 0.15
+# No trial came near a value that lies this share of the range beyond them all.
+UNTRIED = 0.1
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,8 +52,8 @@ def advise(proposer: Proposer, evidence: Evidence) -> Advice:
     space, count = proposer.space, len(evidence.rows)
     if _is_used_up(proposer, evidence):
         return Advice(False, f"every {'allowed ' if proposer.allow else ''}setting has been tried")
-    if count < FIRST_TRIALS:
-        return Advice(True, "there are too few results to show where the best lies")
+    if (~space.lacking(evidence.rows)).sum() < FIRST_TRIALS:
+        return Advice(True, "this space has too few results to show where the best lies")
     if not evidence.varies:
         reason = f"all {count} results are the same, so check that the objective uses its parameters"
         return Advice(count < PATIENCE * max(FIRST_TRIALS, 2 * len(space)), reason)
@@ -75,6 +78,11 @@ def advise(proposer: Proposer, evidence: Evidence) -> Advice:
     free = not (proposer.goal.limits or proposer.allow or len(evidence.failed))
     if idle < PATIENCE * recent and (not free or estimate.expected_gain(rows) > enough):
         return Advice(True, "parts of the space may still hold a better result", bounds)
+    untried = rows[_far_beyond(space, rows, evidence.tried)]
+    if free and len(untried) and estimate.gaps(untried).min() < best[-1] - enough:
+        return Advice(
+            True, "a better result is expected in a part of the range that no trial came near", bounds
+        )
     return Advice(False, f"the last {idle} trials gained next to nothing", bounds)
 
 
@@ -86,6 +94,12 @@ def _is_used_up(proposer: Proposer, evidence: Evidence) -> bool:
     return everything is not None and all(
         proposer.has_tried(row) or (allow is not None and not allow(space.decode(row))) for row in everything
     )
+
+
+def _far_beyond(space: Space, rows: np.ndarray, tried: np.ndarray) -> np.ndarray:
+    """Return which rows lie well outside the span of the trials, as after a range was widened."""
+    beyond = (rows < np.fmin.reduce(tried) - UNTRIED) | (rows > np.fmax.reduce(tried) + UNTRIED)
+    return np.asarray(beyond[:, ~space.categorical].any(axis=1))
 
 
 def _on_front(evidence: Evidence, recent: int) -> Advice:

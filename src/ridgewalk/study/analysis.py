@@ -62,8 +62,7 @@ def recommend(proposer: Proposer, trials: Sequence[Trial]) -> Recommendation:
     if not len(feasible):
         raise NoResult("No complete trial is within the limits. Run more trials, or relax them.")
     space, rows = proposer.space, evidence.rows[feasible]
-    # A trial from before the space changed may lack a parameter, or have a choice that is gone.
-    outdated = (space.active(rows) & np.isnan(rows)).any(axis=1)
+    outdated = space.lacking(rows)
     pick = feasible[np.lexsort((estimate.gaps(rows), outdated))[0]]
     mean, low, high = (float(part[0]) for part in estimate.interval(evidence.rows[[pick]]))
     params = trials[evidence.indices[pick]].params
@@ -82,6 +81,8 @@ def predict(
     """Return the model's prediction of an outcome, by default the first objective, at each setting."""
     if isinstance(settings, Mapping):
         raise TypeError("predict needs a list of settings. Put a single one in square brackets.")
+    if not len(settings):
+        raise ValueError("predict needs at least one setting, but the list is empty.")
     space = proposer.space
     rows = np.reshape([space.encode(space.check(params)) for params in settings], (-1, len(space)))
     return Prediction(*_estimate(proposer, proposer.evidence(trials), outcome).interval(rows))

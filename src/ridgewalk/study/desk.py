@@ -169,5 +169,5 @@ class Desk:
         version = (history, history.results_seen) if history.has_curves else None
         if self._rule is None or self._rule[0] != version:
             trials = history.unbroken if history.has_curves else []
-            self._rule = version, StoppingRule.from_trials(trials, goal)
+            self._rule = version, StoppingRule.from_trials(trials, goal, self.definition.space)
         return self._rule[1]

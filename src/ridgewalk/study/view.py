@@ -133,8 +133,10 @@ class StudyView:
 
     def promising(self, n: int) -> list[dict[str, Any]]:
         """Return the `n` settings that the search would most like to try, without starting a trial."""
+        space = self._desk.definition.space
+        count = min(arguments.batch_size(n, space, repeats=False), arguments.MAX_BATCH)
         with self._desk.ledger.reading() as history:
-            return self._desk.asking_proposer.promising(history.unbroken, arguments.whole(n, "n"))
+            return self._desk.asking_proposer.promising(history.unbroken, count)
 
     def _analyze(self, question: Callable[..., T], *args: Any) -> T:
         with self._desk.ledger.reading() as history:
