@@ -237,3 +237,9 @@ def test_a_few_parameters_are_found_among_many_idle_ones():
     study = run(bowl, SQUARE | {f"idle{i}": rw.Real(0, 1) for i in range(40)}, trials=35)
 
     assert study.best.value < 1e-3
+
+
+def test_a_choice_that_always_fails_is_given_up():
+    study = run(lambda p: None if p["k"] == "bad" else bowl(p), SQUARE | {"k": ["a", "bad", "c"]}, trials=50)
+
+    assert sum(trial.state == "failed" for trial in study.trials) <= 5

@@ -20,7 +20,7 @@ from ridgewalk.surrogate.kernel import Kernel
 
 # Expected improvement alone would pay for many failures with one lucky success. So each recent failure
 # after the first cuts the risk that a proposal may take by this factor, however overconfident the classifier.
-RISK, RECENT, CAUTION = 0.2, 12, 1e4
+RISK, MOST_RISK, RECENT, CAUTION = 0.2, 0.6, 12, 1e4
 
 Prediction = tuple[np.ndarray, np.ndarray]
 
@@ -110,8 +110,8 @@ class Acquisition:
         if self._classifier is not None:
             chance = self._classifier.log_chance(inputs)
             total += chance
-            if (excess := self._evidence.ended_in_failure[-RECENT:].sum() - 1) > 0:
-                total -= CAUTION * np.minimum(chance - math.log1p(-(RISK**excess)), 0) ** 2
+            risk = min(RISK ** (int(self._evidence.ended_in_failure[-RECENT:].sum()) - 1), MOST_RISK)
+            total -= CAUTION * np.minimum(chance - math.log1p(-risk), 0) ** 2
         return total
 
     def _log_gain(self, predictions: Mapping[int, Prediction]) -> np.ndarray | float:

@@ -54,6 +54,11 @@ class Neighbourhood(Region):
         nearest = np.argsort(self._distances(evidence.rows[eligible]), kind="stable")[:size]
         self.results = eligible[np.sort(nearest)]
         self._fit_axes(evidence.rows[self.results])
+        self._hopeless = [
+            (column, np.setdiff1d(evidence.failed[:, column], evidence.rows[:, column]))
+            for column in np.flatnonzero(space.categorical)
+            if len(evidence.failed)
+        ]
         self._reach = self._distances(evidence.rows[self.results]).max()
 
     def _apart(self, rows: np.ndarray, spacing: float, count: int) -> np.ndarray:
@@ -104,7 +109,10 @@ class Neighbourhood(Region):
         return self.space.snap(rows)
 
     def penalty(self, rows: np.ndarray, inputs: np.ndarray) -> np.ndarray:
-        return np.asarray(TRUST * np.maximum(self._squared_radius(inputs) - 1, 0) ** 2)
+        # Failures elsewhere are out of this model's sight, so a choice that has only ever failed is left
+        # to the whole-space search.
+        hopeless = sum(np.isin(rows[:, column], levels) for column, levels in self._hopeless)
+        return np.asarray(TRUST * np.maximum(self._squared_radius(inputs) - 1, 0) ** 2 + 1e6 * hopeless)
 
 
 class CoarseNeighbourhood(Neighbourhood):

@@ -85,11 +85,17 @@ def matern(squared: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return r, slope
 
 
+def gaussian(squared: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return what `matern` does, for the Matérn's infinitely smooth limit, k = exp(-r²/10)."""
+    values = np.exp(-0.1 * np.maximum(squared, 0.0))
+    return values, 0.6 * values
+
+
 class Covariance:
     """A kernel at one theta. `matrix`, shape (n, n), is that of the kernel's points, noise included."""
 
-    def __init__(self, kernel: Kernel, theta: np.ndarray) -> None:
-        self._kernel = kernel
+    def __init__(self, kernel: Kernel, theta: np.ndarray, *, smooth: bool = False) -> None:
+        self._kernel, self._shape = kernel, gaussian if smooth else matern
         d = len(kernel.categorical)
         stretch, variances = math.sqrt(5) * np.exp(-theta[:d]), np.exp(theta[d:])
         self._amplitude, self.noise = float(variances[0]), float(variances[-1])
@@ -109,7 +115,7 @@ class Covariance:
         squared = z @ (-2 * self._z.T)
         squared += norms[:, None]
         squared += self._norms
-        matrix, slope = matern(squared)
+        matrix, slope = self._shape(squared)
         # amplitude · matrix + features · weightedᵀ, in one pass.
         total = dgemm(1.0, self._weighted.T, features.T, self._amplitude, matrix.T, trans_a=1, overwrite_c=1)
         return total.T, slope

@@ -34,10 +34,14 @@ QUADRATIC = Prior(
     waves=(-11.0, 1.5),
     noise=(-12.0, 2.0),
 )
+_NO_TRENDS: dict[str, Any] = dict.fromkeys(TRENDS[1:], (-11.0, 1.0))
+# Rolling hills under a fine roughness. Only in a few inputs do results lie close enough to show that.
+FEW_INPUTS = 3
+SMOOTH = Prior(smooth=True, length=(-1.3, 0.7), noise=(-4.5, 1.2), **_NO_TRENDS)
 # Among more inputs than this, often only a few matter. A sparse prior holds an input to be idle until
 # results show otherwise. It has no trends, since those weigh all inputs alike.
 MANY_INPUTS = 12
-SPARSE = Prior(length=(1.5, 1.5), category_length=(2.5, 1.5), **dict.fromkeys(TRENDS[1:], (-11.0, 1.0)))
+SPARSE = Prior(length=(1.5, 1.5), category_length=(2.5, 1.5), **_NO_TRENDS)
 NEARBY_LENGTH = -0.6, 0.4
 NOISY = -2.5, 1.5
 
@@ -57,6 +61,8 @@ def experts(*, nearby: bool = False, noisy: bool = False, inputs: float = 0) -> 
     if noisy:
         general, sparse = replace(general, noise=NOISY), replace(sparse, noise=NOISY)
     panel = [*(Expert(offset, general) for offset in OFFSETS), Expert(None, QUADRATIC)]
+    if 0 < inputs <= FEW_INPUTS and not (nearby or noisy):
+        panel += [Expert(offset, SMOOTH) for offset in OFFSETS[:2]]
     if inputs > MANY_INPUTS and not nearby:
         panel += [Expert(offset, sparse, restless=True) for offset in OFFSETS[:2]]
     return panel

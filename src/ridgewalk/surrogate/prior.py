@@ -17,12 +17,13 @@ LENGTH_GROWTH = 0.3
 
 
 class Belief(NamedTuple):
-    """The mean, standard deviation and bounds of each entry of theta."""
+    """The mean, standard deviation and bounds of each entry of theta, and which distance kernel it is for."""
 
     mean: np.ndarray
     sd: np.ndarray
     lowest: np.ndarray
     highest: np.ndarray
+    smooth: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +41,8 @@ class Prior:
     waves: Normal = (-3.0, 1.5)
     levels: Normal = (-1.5, 1.5)
     noise: Normal = (-7.0, 2.0)
+    # Whether a Gaussian kernel takes the Matérn term's place.
+    smooth: bool = False
 
     def over(self, categorical: np.ndarray, active: float) -> Belief:
         """Return the prior of theta for these inputs, of which a point has `active` on average."""
@@ -49,4 +52,4 @@ class Prior:
         mean, sd = np.vstack([lengths, self.matern, *(getattr(self, t) for t in TRENDS), self.noise]).T
         # The bounds only keep the arithmetic finite: variances stay within 13 decades of each other.
         lowest = np.concatenate([np.full(d, -6.0), np.full(len(mean) - d, -22.0)])
-        return Belief(mean, sd, lowest, np.full(len(mean), 7.0))
+        return Belief(mean, sd, lowest, np.full(len(mean), 7.0), self.smooth)

@@ -21,12 +21,18 @@ class Process:
     """A process of mean zero, given the values y, shape (n,), at the kernel's points.
 
     `loss` is minus the log posterior of theta, up to a constant that depends on n alone.
+    The last `exact` values are taken to have next to no noise.
     """
 
-    def __init__(self, kernel: Kernel, belief: Belief, theta: np.ndarray, y: np.ndarray) -> None:
+    def __init__(
+        self, kernel: Kernel, belief: Belief, theta: np.ndarray, y: np.ndarray, exact: int = 0
+    ) -> None:
         self.kernel, self.belief, self.y = kernel, belief, y
         while True:
-            self.covariance = Covariance(kernel, theta)
+            self.covariance = Covariance(kernel, theta, smooth=belief.smooth)
+            if exact:
+                last = np.arange(len(y) - exact, len(y))
+                self.covariance.matrix[last, last] -= 0.99 * self.covariance.noise
             self._chol, failed = dpotrf(self.covariance.matrix.T, lower=True, overwrite_a=True)
             if not failed:
                 break
@@ -57,7 +63,7 @@ class Process:
     def improved(self, steps: int) -> Process:
         """Return the process after at most this many Newton steps on theta."""
         best = self
-        _, _, lowest, highest = self.belief
+        lowest, highest = self.belief.lowest, self.belief.highest
         for _ in range(steps):
             gradient, curvature = best.slope_and_curvature()
             pinned = np.where(gradient > 0, best.theta <= lowest, best.theta >= highest)
@@ -90,8 +96,8 @@ class Process:
         return np.asarray(self.covariance.cross(x)[0] @ self._alpha)
 
     def believing(self, x: np.ndarray) -> Process:
-        """Return the process as if its mean at x had been observed: the same mean, and less doubt there."""
+        """Return the process as if its mean at x were known to be true: the same mean, and no doubt there."""
         if not len(x):
             return self
         kernel = Kernel(np.vstack([self.kernel.x, x]), self.kernel.categorical)
-        return Process(kernel, self.belief, self.theta, np.concatenate([self.y, self.mean(x)]))
+        return Process(kernel, self.belief, self.theta, np.concatenate([self.y, self.mean(x)]), exact=len(x))
