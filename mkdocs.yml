@@ -5,3 +5,52 @@ theme:
 validation:
   omitted_files: warn
   anchors: warn
+nav:
+  - Home: index.md
+  - Quickstart:
+      - quickstart-tuning.md
+      - quickstart-fitting.md
+  - Tuning:
+      - how-to/storage.md
+      - how-to/workers.md
+      - how-to/dask.md
+      - how-to/job-array.md
+      - how-to/conditions.md
+      - how-to/rules.md
+      - how-to/failures.md
+      - how-to/noise.md
+      - how-to/limits.md
+      - how-to/objectives.md
+      - how-to/early-stopping.md
+      - how-to/importance-and-advice.md
+      - how-to/tune-any-program.md
+      - how-to/plan-experiments.md
+      - how-to/pictures-and-reports.md
+  - Fitting:
+      - how-to/fit-a-file.md
+      - how-to/calibrate.md
+      - how-to/large-data.md
+  - Moving over:
+      - how-to/optuna.md
+      - how-to/search-cv.md
+      - how-to/from-polyfit.md
+  - Reference:
+      - reference/space.md
+      - reference/study.md
+      - reference/regression.md
+      - reference/search-cv.md
+      - reference/optuna-sampler.md
+      - reference/pictures.md
+      - reference/short-forms.md
+      - reference/command-line.md
+      - reference/files.md
+      - reference/storage-format.md
+  - Methods:
+      - methods/tuning.md
+      - methods/fitting.md
+  - Benchmarks:
+      - benchmarks/storage.md
+      - benchmarks/fitting.md
+      - benchmarks/interfaces.md
+  - troubleshooting.md
+  - contributing.md
