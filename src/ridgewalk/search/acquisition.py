@@ -19,7 +19,7 @@ from ridgewalk.surrogate.classifier import Classifier
 from ridgewalk.surrogate.kernel import Kernel
 
 # Expected improvement alone would pay for many failures with one lucky success. So each recent failure
-# after the first cuts the risk that a proposal may take by this factor, however overconfident the classifier.
+# that strays do not explain cuts the risk a proposal may take by this factor, however sure the classifier is.
 RISK, MOST_RISK, RECENT, CAUTION = 0.2, 0.6, 12, 1e4
 
 Prediction = tuple[np.ndarray, np.ndarray]
@@ -110,7 +110,8 @@ class Acquisition:
         if self._classifier is not None:
             chance = self._classifier.log_chance(inputs)
             total += chance
-            risk = min(RISK ** (int(self._evidence.ended_in_failure[-RECENT:].sum()) - 1), MOST_RISK)
+            excused = RECENT * self._classifier.stray_rate
+            risk = min(RISK ** (self._evidence.ended_in_failure[-RECENT:].sum() - excused), MOST_RISK)
             total -= CAUTION * np.minimum(chance - math.log1p(-risk), 0) ** 2
         return total
 

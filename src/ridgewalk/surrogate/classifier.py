@@ -53,6 +53,7 @@ class Classifier:
             mean, variance = self._condition(precision, pull)
             strays = np.exp(floor + log_ndtr(-z) - log_chance - math.log(1 / (1 - stray))).sum()
             stray = (strays + PRIOR_STRAYS) / (strays + worked.sum() + PRIOR_TRIALS)
+        self.stray_rate = float(stray)
 
     def _condition(self, precision: np.ndarray, pull: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Take in the sites, and return the latent mean and variance at the points (eq. 3.68)."""
