@@ -49,6 +49,8 @@ nav:
       - methods/tuning.md
       - methods/fitting.md
   - Benchmarks:
+      - benchmarks/tuning.md
+      - benchmarks/features.md
       - benchmarks/storage.md
       - benchmarks/fitting.md
       - benchmarks/interfaces.md
