@@ -72,6 +72,8 @@ def test_dask_outlasts_a_worker_killed_in_mid_trial(tmp_path):
     ):
         study.optimize(objective, trials=4, executor=client.get_executor(), workers=2)
         study.optimize(objective, trials=5, executor=client.get_executor(), workers=2)
+        # Dask can hang if it is closed while a killed worker restarts.
+        client.wait_for_workers(2, timeout=60)
 
     assert [t.state for t in study.trials] == ["complete"] * 4 + ["failed"]
     assert "KilledWorker" in study.trials[4].error
