@@ -207,6 +207,14 @@ def test_two_objectives_spread_along_their_front():
     assert np.diff([0, *on_line, 1]).max() < 0.15
 
 
+def test_a_front_may_reach_the_largest_float():
+    study = rw.Study(SQUARE, direction={"a": "minimize", "b": "maximize"}, seed=0)
+    for x in np.linspace(0, 1, 6):
+        study.add({"x": x, "y": x}, dict.fromkeys("ab", 1.7e308 * x))
+
+    assert 0 <= study.ask().params["x"] <= 1
+
+
 def test_ucb_follows_its_schedule_and_finds_the_optimum():
     rule = rw.UCB(horizon=30)
 

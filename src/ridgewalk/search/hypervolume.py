@@ -46,7 +46,7 @@ class VolumeGain:
             gaps = warp.gap(column)
             # A front of one point has no extent, so the reference is at least some way out.
             reference = gaps[-1] + MARGIN * max(gaps[-1] - gaps[0], 1.0)
-            knots = np.append(column, max(min(warp.forward(warp.value(reference)), limit), column[-1]))
+            knots = np.append(column, max(min(warp.image(reference), limit), column[-1]))
             # Between knots the warp is taken as a line, which makes the expectation exact.
             middles = (knots + np.append(knots[0], knots[:-1])) / 2
             self._knots.append(knots)

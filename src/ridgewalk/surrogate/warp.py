@@ -42,7 +42,11 @@ class Warp:
 
     def forward(self, y: np.ndarray) -> np.ndarray:
         """Return the images of any values. Infinite ones stay infinite."""
-        return np.where(np.isinf(y), y, (self._bend(self._gap(y)) - self._shift) / self._scale)
+        return np.where(np.isinf(y), y, self.image(self._gap(y)))
+
+    def image(self, gap: np.ndarray) -> np.ndarray:
+        """Return the images of gaps, which exist even where the values behind them would overflow."""
+        return np.asarray((self._bend(gap) - self._shift) / self._scale)
 
     def gap(self, z: np.ndarray) -> np.ndarray:
         """Return how much worse than the best the values behind images z are, in median gaps."""
