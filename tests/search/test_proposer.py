@@ -173,10 +173,10 @@ def test_a_rule_can_leave_a_space_used_up():
 
 
 def test_a_failing_region_is_approached_from_the_safe_side():
-    study = run(lambda p: bowl(p) if p["y"] < 0.7 else None, trials=40)
+    studies = [run(lambda p: bowl(p) if p["y"] < 0.7 else None, trials=40, seed=seed) for seed in range(5)]
 
-    assert np.mean([trial.state == "failed" for trial in study.trials[20:]]) <= 0.4
-    assert study.best.value < 0.12**2
+    assert np.mean([trial.state == "failed" for study in studies for trial in study.trials[20:]]) <= 0.4
+    assert np.median([study.best.value for study in studies]) < 0.12**2
 
 
 def test_limits_are_met_though_no_start_is_within_them():
