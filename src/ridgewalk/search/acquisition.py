@@ -92,8 +92,8 @@ class Acquisition:
         seen = seen[evidence.feasible[results]]
         if not len(running):
             return np.asarray(seen)
-        expected = np.column_stack([m.process.mean(running) for m in objectives])
         predictions = {outcome: m.process.predict(running) for outcome, m in self._models.items()}
+        expected = np.column_stack([predictions[outcome][0] for outcome in range(evidence.objectives)])
         likely = self._log_usable(running, predictions) > math.log(0.5)
         return np.vstack([seen, expected[likely]])
 
