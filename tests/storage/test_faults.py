@@ -65,6 +65,9 @@ def test_a_lost_trial_is_retried_but_an_asked_one_stays_open(stored, sql):
 
     study = rw.Study.open(stored)
     assert [t.state for t in study.trials] == ["running", "lost"]
+    assert repr(study) == "<Study 'default': 1 running, 1 lost>"
+    with pytest.raises(rw.NoResult, match="1 running, 1 lost"):
+        _ = study.best
     assert sql(stored, "SELECT * FROM ridgewalk_changes") == changes
 
     study.optimize(bowl, trials=1)
@@ -73,6 +76,15 @@ def test_a_lost_trial_is_retried_but_an_asked_one_stays_open(stored, sql):
     assert (retry.params, retry.retry_of) == (lost.params, 1)
     assert lost.duration is None
     assert study.tell(lost, -1.0) == study.best
+
+
+def test_repr_follows_the_storage_and_never_raises(stored, sql):
+    study = rw.Study(SPACE, direction="minimize", storage=stored)
+    number = study.ask().number
+    rw.Study.open(stored).tell(number, 0.5)
+    assert repr(study) == "<Study 'default': 1 complete, best 0.5>"
+    sql(stored, "DROP TABLE ridgewalk_changes")
+    assert "cannot be read" in repr(study)
 
 
 def test_settings_that_keep_killing_are_given_up(tmp_path):

@@ -8,10 +8,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from ridgewalk.errors import NoResult
+from ridgewalk.errors import NoResult, StorageError
 from ridgewalk.goal import Goal
 from ridgewalk.space import Parameter
-from ridgewalk.storage.history import History
 from ridgewalk.study import arguments, tables
 from ridgewalk.study.desk import Desk
 from ridgewalk.trial import State, Trial
@@ -66,7 +65,9 @@ class StudyView:
         self._need_one_objective("best")
         with self._desk.ledger.reading() as history:
             if history.best is None:
-                raise NoResult(_why_no_result(history))
+                trials = self.trials  # This reads again, and may bring the first result.
+                if history.best is None:
+                    raise NoResult(_why_no_result(self.goal, trials))
             return history.best
 
     def top(self, k: int = 5) -> list[Trial]:
@@ -143,21 +144,22 @@ class StudyView:
             return question(self._desk.proposer, history.unbroken, *args)
 
     def __repr__(self) -> str:
-        # From memory alone: a debugger's display should not wait on a database.
-        history = self._desk.ledger.history
-        best = f", best {history.best.value:.6g}" if history.best and self.goal.objective else ""
-        return f"<Study {self.name!r}: {tables.tally(history.trials)}{best}>"
+        try:
+            with self._desk.ledger.impatiently():  # A display should not sit out a storage's fault.
+                tally, best = tables.tally(self.trials), self._desk.ledger.history.best
+        except StorageError:
+            return f"<Study {self.name!r}: its storage cannot be read>"
+        value = f", best {best.value:.6g}" if best and self.goal.objective else ""
+        return f"<Study {self.name!r}: {tally}{value}>"
 
     def _repr_html_(self) -> str:
         best = self.top(10) if self.goal.objective else self.pareto
         return tables.to_html(self.name, self._desk.definition, self.trials, best)
 
 
-def _why_no_result(history: History) -> str:
-    if any(trial.state is State.COMPLETE for trial in history.trials):
-        return (
-            f"No complete trial is within the limits {history.goal.limits}. Run more trials, or relax them."
-        )
-    failed = next((trial for trial in history.trials if trial.state is State.FAILED), None)
+def _why_no_result(goal: Goal, trials: Sequence[Trial]) -> str:
+    if any(trial.state is State.COMPLETE for trial in trials):
+        return f"No complete trial is within the limits {goal.limits}. Run more trials, or relax them."
+    failed = next((trial for trial in trials if trial.state is State.FAILED), None)
     cause = "Run or tell one first." if failed is None else f"Trial {failed.number} failed: {failed.error}"
-    return f"No trial is complete ({tables.tally(history.trials)}). {cause}"
+    return f"No trial is complete ({tables.tally(trials)}). {cause}"
