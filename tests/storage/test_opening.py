@@ -170,6 +170,19 @@ def test_a_changed_space_still_learns_from_the_history(tmp_path, changed):
     assert rw.Study.open(options["storage"]).space == study.space
 
 
+def test_limits_that_are_left_out_still_apply(tmp_path):
+    options = {"direction": {"loss": "minimize"}, "storage": tmp_path / "study.db"}
+    study = rw.Study(SPACE, limits={"ms": (None, 20)}, **options)
+    for loss, ms in ((1, 99), (2, 9)):
+        study.tell(study.ask(), {"loss": loss, "ms": ms})
+    with pytest.warns(UserWarning, match="still apply"):
+        assert rw.Study(SPACE, **options).best.value == 2
+    with pytest.raises(ValueError, match="UCB"):
+        rw.Study(SPACE, acquisition=rw.UCB(horizon=9), **options)
+    assert rw.Study.open(options["storage"]).best.value == 2
+    assert rw.Study(SPACE, limits={}, **options).best.value == 1
+
+
 @pytest.mark.parametrize(
     ("change", "cause"),
     [

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -54,8 +54,11 @@ class Definition:
             stored["has_rule"],
         )
 
-    def following(self, old: Definition, *, keep_seed: bool) -> Definition:
-        """Return this as the successor of a stored definition, or raise where it would misread the trials."""
+    def following(self, old: Definition, *, kept: Collection[str]) -> Definition:
+        """Return this as the successor of a stored definition, or raise where it would misread the trials.
+
+        Of "seed" and "limits", those in `kept` stay as they are stored.
+        """
         if self.goal.directions != old.goal.directions:
             stored = old.goal.directions["value"] if old.goal.objective == "value" else old.goal.directions
             raise ValueError(
@@ -63,8 +66,17 @@ class Definition:
                 f"another. Pass that direction, {_NEW_STUDY}."
             )
         _check_space(old.space, self.space)
+        limits = (old if "limits" in kept else self).goal.limits
+        if limits and self.horizon is not None:
+            raise ValueError(
+                f"The stored study has limits={limits}, which UCB cannot heed. Lift them with limits={{}}, "
+                f"{_NEW_STUDY}."
+            )
         return replace(
-            self, seed=old.seed if keep_seed else self.seed, has_rule=self.has_rule or old.has_rule
+            self,
+            goal=replace(self.goal, limits=limits),
+            seed=(old if "seed" in kept else self).seed,
+            has_rule=self.has_rule or old.has_rule,
         )
 
     def check_new_limits(self, old: Definition, trials: Iterable[Trial]) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -39,7 +39,7 @@ def open_stored(storage: object, name: str | None) -> tuple[str, Definition, Led
 
 
 def create_or_resume(
-    storage: object, name: str, given: Definition, *, keep_seed: bool
+    storage: object, name: str, given: Definition, *, kept: Collection[str]
 ) -> tuple[Definition, Ledger]:
     """Return a study's definition and history, after storing it or its changed definition."""
     codec = SettingCodec(given.space)
@@ -48,7 +48,7 @@ def create_or_resume(
         if row is None:
             row = _create(database, name, schema.seal(given.to_json(codec)))
         stored = _definition(database, row)
-        definition = given.following(stored, keep_seed=keep_seed)
+        definition = given.following(stored, kept=kept)
         ledger = _ledger(database, row.id, definition, codec)
         definition.check_new_limits(stored, ledger.history.trials)
         columns = schema.seal(definition.to_json(codec))

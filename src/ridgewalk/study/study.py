@@ -48,6 +48,7 @@ class Study(StudyView):
         Takes a setting, and says whether it may be tried.
     limits
         (low, high) by outcome name, with None for an open end. It needs a dict for `direction`.
+        Without any, a stored study keeps its own; an empty dict lifts them.
     repeats
         Lets a noisy objective be tried more than once at one setting.
     acquisition
@@ -85,9 +86,12 @@ class Study(StudyView):
         if storage is not None:
             from ridgewalk.storage.opening import create_or_resume
 
-            self._desk = Desk(
-                *create_or_resume(storage, self._name, definition, keep_seed=seed is None), allow
-            )
+            left_out = [name for name, given in (("seed", seed), ("limits", limits)) if given is None]
+            self._desk = Desk(*create_or_resume(storage, self._name, definition, kept=left_out), allow)
+            if self.goal.limits != goal.limits:
+                run.warn(
+                    f"The stored limits={self.goal.limits} still apply. Pass them, or lift them with {{}}."
+                )
 
     @classmethod
     def open(
@@ -202,6 +206,15 @@ class Study(StudyView):
             return self._desk.finish(number, result, params=checked, added=True, started=now, finished=now)
 
         return self._store(finish, lambda: f"{checked}: {value!r}")
+
+    def add_running(self, params: Mapping[str, Any]) -> Trial:
+        """Record a run from elsewhere that has no result yet. It stays open until it is told or cancelled."""
+        checked, ledger = self._desk.definition.space.check(params), self._desk.ledger
+        return ledger.atomically(
+            lambda: ledger.record(
+                len(ledger.history.trials), params=checked, added=True, started=datetime.now(UTC)
+            )
+        )
 
     def cancel(self, trial: Trial | int) -> Trial:
         """Give up a running or lost trial. It is not retried, and its settings may be proposed again."""
