@@ -154,6 +154,47 @@ def test_a_row_without_its_number_finds_its_open_trial(cli, sheet):
     assert [trial.value for trial in trials()[5:]] == [None, 4, None]
 
 
+def add_log(cli, *rows, code=0):
+    Path("log.csv").write_text("\n".join(["temperature,minutes,catalyst,result", *rows]))
+    return cli("add lab.db log.csv --space space.toml --maximize --json", code=code)
+
+
+def test_a_row_of_ones_own_without_a_result_is_open_until_it_has_one(cli):
+    rows = ["40,10,none,5", "50,10,none,", "60,20,none,", "70,40,none,", "80,80,none,"]
+    assert [add_log(cli, *rows).json["opened"] for _ in range(2)] == [4, 0]
+    assert [trial["number"] for trial in cli("status lab.db --json").json["open"]] == [1, 2, 3, 4]
+
+    cli("tell lab.db 4 9")
+    rows[1:4] = ["50,10,none,6", "65,20,none,7", "70,40,none,cancelled"]
+    for _ in range(2):
+        add_log(cli, *rows)
+        assert [(t.params["temperature"], t.value) for t in trials()] == [
+            *[(40, 5), (50, 6), (65, 7), (70, None), (80, 9)]
+        ]
+        assert trials()[3].state == "cancelled"
+
+
+def test_replicates_are_filled_in_one_by_one_and_corrected(cli):
+    for results in (["", "", ""], ["5", "", ""], ["5", "5", ""]):
+        add_log(cli, *(f"40,10,none,{result}" for result in results))
+        assert [trial.value for trial in trials()] == [float(r) if r else None for r in results]
+    assert "--replace" in add_log(cli, "40,10,none,5", "40,10,none,6", "40,10,none,", code=1).err
+
+
+def test_a_logs_own_numbers_do_not_claim_the_trials_that_it_opened(cli):
+    header = "trial,temperature,minutes,catalyst,result\n"
+    for rows in ("1,40,10,none,\n2,50,10,none,\n", "1,40,10,none,5\n"):
+        Path("log.csv").write_text(header + rows)
+        cli("add lab.db log.csv --space space.toml --maximize")
+    assert [(t.params["temperature"], t.value) for t in trials()] == [(40, 5), (50, None)]
+
+
+def test_a_row_that_can_open_no_trial_is_named(cli):
+    output = add_log(cli, "40,10,none,5", "50,,none,", "60,10,none,cancelled")
+    assert (output.json["skipped"], len(trials())) == (2, 1)
+    assert "line 3: The setting lacks a value for 'minutes'" in output.err and "line 4" in output.err
+
+
 @pytest.mark.parametrize("command", ["ask", "export", "report"])
 def test_a_sheet_is_never_written_over(cli, sheet, command):
     before = Path("today.csv").read_bytes()
@@ -191,6 +232,7 @@ def test_a_workbook_with_several_outcomes_and_a_limit(cli):
     assert [trial.state for trial in trials()] == ["complete", "complete", "running"]
     cli("tell lab.db 2 yield=60 cost=12 waste=0")
     assert [trial["number"] for trial in cli("status lab.db --json").json["pareto"]] == [2, 0]
+    assert "none on 'waste'" in cli("ask lab.db --limit cost<=10").err
 
 
 def test_report_writes_a_page(cli):

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import ridgewalk as rw
+from ridgewalk.cli.printing import listing, remark
 from ridgewalk.cli.space_file import read_space
 from ridgewalk.cli.tables.numbers import PLAIN
 from ridgewalk.errors import StorageError
@@ -113,6 +114,8 @@ class Plan:
         if list(directions) == ["value"] and list(directions.values()) == list(goal.directions.values()):
             directions = goal.directions  # --maximize also stands for a stored objective that has a name.
         goal = Goal(directions, self.limits or goal.limits)
+        if lifted := [name for name in stored.goal.limits if name not in goal.limits]:
+            remark(f"Note: --limit replaces the stored limits, so there is none on {listing(lifted)}.")
         same = (self.space or space).parameters == space.parameters and goal == stored.goal
         repeats = self.repeats or stored.repeats
         same = same and self.seed in (None, stored.seed) and repeats == stored.repeats

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 from ridgewalk.cli.bench.cells import agree, same
-from ridgewalk.cli.bench.entries import read_entries
+from ridgewalk.cli.bench.entries import first_few, read_entries
 from ridgewalk.cli.bench.storing import Entry, already_told, store
 from ridgewalk.cli.printing import counted, print_json, remark, say, spell
 from ridgewalk.cli.studies import Plan
@@ -22,7 +22,9 @@ _OUTCOMES = {
     "replaced": "corrected",
     "cancelled": "cancelled",
     "known": "stored already",
-    "open": "without a result yet",
+    "opened": "without a result, and now open",
+    "open": "still without a result",
+    "skipped": "skipped",
 }
 
 
@@ -42,10 +44,17 @@ def add(
     entries = read_entries(path, settled.space, settled.goal, result, dialect)
     study = settled.open(storage)
     tally: Counter[str] = Counter()
+    skipped = []
     with study.transaction():
         trials = study.trials
         for entry, trial in zip(entries, _pair(entries, trials), strict=True):
-            tally.update(store(study, entry, trial, replace=replace))
+            if trial is None and entry.obstacle is not None:
+                skipped.append(f"{entry.place}: {entry.obstacle}")
+            else:
+                tally.update(store(study, entry, trial, replace=replace))
+    tally["skipped"] = len(skipped)
+    if skipped:
+        remark(first_few("Note: these rows have no result, and open no trial.", skipped))
     if as_json:
         print_json({key: tally[key] for key in ("stored", *_OUTCOMES)})
         return
@@ -58,37 +67,63 @@ def add(
 def _pair(entries: Sequence[Entry], trials: Sequence[Trial]) -> list[Trial | None]:
     """Return each row's trial: the one that it numbers, else one with its settings, else None."""
     paired = _by_number(entries, trials)
-    taken = {trial.number for trial in paired if trial is not None}
-    alike: dict[Hashable, list[Trial]] = defaultdict(list)
-    for trial in trials:
-        if trial.number not in taken:
-            alike[_coarse(trial.params)].append(trial)
-    for row, entry in enumerate(entries):
-        if paired[row] is None and entry.state is not State.RUNNING:
-            # Each trial answers for one row, so a replicate with the very same result is still added.
-            candidates = alike[_coarse(entry.params)]
-            known = (t for t in candidates if t.state is not State.RUNNING and already_told(entry, t))
-            planned = (t for t in candidates if t.state is State.RUNNING and agree(entry.params, t.params))
-            paired[row] = match = next(known, None) or next(planned, None)
-            if match is not None:
-                candidates.remove(match)
+    told = [row for row, entry in enumerate(entries) if entry.state is not State.RUNNING]
+    blank = [row for row, entry in enumerate(entries) if entry.state is State.RUNNING]
+    running = [trial for trial in trials if trial.state is State.RUNNING]
+    ended = [trial for trial in trials if trial.state is not State.RUNNING]
+    _pair_alike(entries, told, ended, paired, already_told)
+    # From the end, as replicates are filled in from the top.
+    _pair_alike(entries, blank[::-1], running[::-1], paired, _same_settings)
+    _pair_alike(entries, told, running, paired, _same_settings)
     _pair_corrections(entries, trials, paired)
-    _pair_rounded(entries, trials, paired)
+    _pair_rounded(entries, [*told, *blank], running, paired)
+    _pair_alike(entries, blank, ended, paired, _same_settings)  # Its result came another way.
     return paired
 
 
-def _pair_rounded(entries: Sequence[Entry], trials: Sequence[Trial], paired: list[Trial | None]) -> None:
-    """Recognize a planned run that was copied without its number, and with 0.12 for 0.1218851244549."""
+def _same_settings(entry: Entry, trial: Trial) -> bool:
+    return agree(entry.params, trial.params)
+
+
+def _unclaimed(trials: Sequence[Trial], paired: list[Trial | None]) -> list[Trial]:
     taken = {trial.number for trial in paired if trial is not None}
+    return [trial for trial in trials if trial.number not in taken]
+
+
+def _pair_alike(
+    entries: Sequence[Entry],
+    rows: Sequence[int],
+    trials: Sequence[Trial],
+    paired: list[Trial | None],
+    fits: Callable[[Entry, Trial], bool],
+) -> None:
+    """Give each of these rows the first trial that has its settings and fits it.
+
+    Each trial answers for one row, so a replicate with the very same result is still added.
+    """
+    alike: dict[Hashable, list[Trial]] = defaultdict(list)
+    for trial in _unclaimed(trials, paired) if rows else ():
+        alike[_coarse(trial.params)].append(trial)
+    for row in rows if alike else ():
+        if paired[row] is None:
+            candidates = alike[_coarse(entries[row].params)]
+            paired[row] = match = next((trial for trial in candidates if fits(entries[row], trial)), None)
+            if match is not None:
+                candidates.remove(match)
+
+
+def _pair_rounded(
+    entries: Sequence[Entry], rows: Sequence[int], running: Sequence[Trial], paired: list[Trial | None]
+) -> None:
+    """Recognize a planned run that was copied without its number, and with 0.12 for 0.1218851244549."""
     waiting = [
         (trial, {name: _roundings(value) for name, value in trial.params.items()})
-        for trial in trials
-        if trial.state is State.RUNNING and trial.number not in taken
+        for trial in _unclaimed(running, paired)
     ]
-    for row, entry in enumerate(entries):
-        if paired[row] is None and entry.state is not State.RUNNING:
+    for row in rows:
+        if paired[row] is None:
             for index, (trial, forms) in enumerate(waiting):
-                if all(entry.params.get(name) in values for name, values in forms.items()):
+                if all(entries[row].params.get(name) in values for name, values in forms.items()):
                     paired[row] = trial
                     del waiting[index]
                     break
@@ -105,10 +140,8 @@ def _pair_corrections(entries: Sequence[Entry], trials: Sequence[Trial], paired:
 
     A sheet's rows became trials in order, so its trial is an unclaimed one beside a neighbouring row's.
     """
-    unclaimed = {trial.number: trial for trial in trials if trial.added}
-    for trial in filter(None, paired):
-        unclaimed.pop(trial.number, None)
-    rows = [row for row, entry in enumerate(entries) if entry.state in (State.COMPLETE, State.FAILED)]
+    unclaimed = {trial.number: trial for trial in _unclaimed(trials, paired) if trial.added}
+    rows = [row for row, entry in enumerate(entries) if paired[row] or entry.obstacle is None]
     for order, step in ((rows, 1), (rows[::-1], -1)):
         for beside, row in pairwise(order):
             neighbour, entry = paired[beside], entries[row]
@@ -120,7 +153,8 @@ def _pair_corrections(entries: Sequence[Entry], trials: Sequence[Trial], paired:
 
 def _one_edit_apart(entry: Entry, trial: Trial) -> bool:
     settings = sum(not same(value, trial.params.get(name)) for name, value in entry.params.items())
-    return not settings or (settings == 1 and bool(entry.values) and agree(entry.values, trial.values))
+    same_result = trial.state is State.RUNNING or agree(entry.values, trial.values)
+    return not settings or (settings == 1 and bool(entry.values) and same_result)
 
 
 def _coarse(params: dict[str, Any]) -> Hashable:
@@ -159,7 +193,7 @@ def _by_number(entries: Sequence[Entry], trials: Sequence[Trial]) -> list[Trial 
 
 def _numbers_are_ours(claims: Sequence[tuple[Entry, Trial | None]]) -> bool:
     """Tell a sheet from `ask` or `export` from one that has a numbering of its own."""
-    if all(trial is not None and trial.state is State.RUNNING for _, trial in claims):
+    if all(trial is not None and trial.state is State.RUNNING and not trial.added for _, trial in claims):
         return True
     matching = [trial for entry, trial in claims if trial is not None and agree(entry.params, trial.params)]
     # Replicates in a past sheet can match by chance the trials that were added from it.

@@ -17,7 +17,7 @@ from ridgewalk.goal import Goal
 from ridgewalk.space import Choice, Ordinal, Space
 from ridgewalk.trial import State
 
-_SHOWN_FAULTS = 10
+_SHOWN_LINES = 10
 
 
 def read_entries(path: Path, space: Space, goal: Goal, result: str | None, dialect: Dialect) -> list[Entry]:
@@ -42,7 +42,9 @@ def read_entries(path: Path, space: Space, goal: Goal, result: str | None, diale
     for row, entry in enumerate(entries):
         entry.number = numbers.texts[row] if numbers else ""
         entry.notes = {c.name: unescape(clean(c.texts[row])) for c in columns.unclaimed() if c.texts[row]}
-        if entry.state in (State.COMPLETE, State.FAILED) and not entry.faults:
+        if entry.state not in (State.COMPLETE, State.FAILED, State.RUNNING):
+            entry.obstacle = f"it is {entry.state}."
+        elif not entry.faults:
             _complete_setting(entry, space)
     _refuse_faults(entries)
     return entries
@@ -50,10 +52,13 @@ def read_entries(path: Path, space: Space, goal: Goal, result: str | None, diale
 
 def _refuse_faults(entries: list[Entry]) -> None:
     faults = [f"{entry.place}: {fault}" for entry in entries for fault in entry.faults]
-    if len(faults) > _SHOWN_FAULTS:
-        faults[_SHOWN_FAULTS:] = [f"and {len(faults) - _SHOWN_FAULTS:,} more."]
     if faults:
-        raise ValueError("\n  ".join(["Nothing was stored.", *faults]))
+        raise ValueError(first_few("Nothing was stored.", faults))
+
+
+def first_few(heading: str, lines: list[str]) -> str:
+    rest = [f"and {len(lines) - _SHOWN_LINES:,} more."] if lines[_SHOWN_LINES:] else []
+    return "\n  ".join([heading, *lines[:_SHOWN_LINES], *rest])
 
 
 class _Columns:
@@ -168,4 +173,7 @@ def _complete_setting(entry: Entry, space: Space) -> None:
     try:
         entry.params = space.check(entry.params)
     except ValueError as error:
-        entry.faults.append(str(error))
+        if entry.state is State.RUNNING:  # A half-written plan need not hold up the other rows' results.
+            entry.obstacle = str(error)
+        else:
+            entry.faults.append(str(error))

@@ -22,6 +22,7 @@ class Entry:
     values: dict[str, float] = field(default_factory=dict)
     notes: dict[str, str] = field(default_factory=dict)
     faults: list[str] = field(default_factory=list)  # Why its cells could not be read.
+    obstacle: str | None = None  # Why it cannot become a trial of its own.
 
     def error(self, text: str) -> ValueError:
         return ValueError(f"{self.place}: {text}")
@@ -31,8 +32,11 @@ def store(study: rw.Study, entry: Entry, trial: Trial | None, *, replace: bool) 
     """Store one row for its trial, or as a new one, and return what became of it."""
     if trial is not None and trial.state is not State.RUNNING and already_told(entry, trial):
         return ["known"]
+    if entry.state is State.RUNNING and trial is None:
+        study.add_running(entry.params)
+        return ["opened"]
     if entry.state is State.CANCELLED and trial is not None:
-        if trial.state is not State.RUNNING:
+        if trial.state.has_result:
             raise entry.error(f"trial {trial.number} {_standing(trial)}, so it cannot be cancelled.")
         study.cancel(trial.number)
     if entry.state not in (State.COMPLETE, State.FAILED):
