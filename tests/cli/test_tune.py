@@ -63,6 +63,8 @@ def test_a_program_that_never_scores_is_an_error(cli):
         "tune space.toml --minimize --trials 2 --", *python("sys.exit('broken')"), "{params}", code=1
     ).err
     assert "exited with code 1: broken" in error and "ridgewalk-logs" in error
+    (kept,) = Path("ridgewalk-logs").glob("*.db")  # Though no --study was given.
+    assert str(kept) in error and len(rw.Study.open(kept).trials) == 2
 
 
 @pytest.mark.parametrize(

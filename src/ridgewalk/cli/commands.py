@@ -124,7 +124,7 @@ def tune(
     trial_timeout: Annotated[float | None, Option(metavar="SECONDS", help="End a trial that hangs.")] = None,
     workers: Annotated[int, Option(min=1, help="How many trials run at once.")] = 1,
     study: Annotated[
-        str | None, Option(help="A file or URL that keeps the trials, so a rerun resumes.")
+        str | None, Option(help="The file or URL of the trials, so a rerun resumes. Default: a new file.")
     ] = None,
     name: o.Name = None,
     seed: o.Seed = None,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import tempfile
+import os
 import time
 import warnings
 from collections.abc import Sequence
@@ -49,6 +49,11 @@ def tune(
 ) -> None:
     settled = plan.settle(storage, name)
     command = Command(arguments, settled.space)
+    resuming = "The same command resumes."
+    if storage is None:
+        storage = f"{_new_name(logs or _LOG_FOLDER)}.db"
+        resuming = f"To go on from these trials, add --study {storage}"
+        remark(f"Note: the trials are kept in {storage}. Give that as --study to go on from them.")
     study = settled.open(storage)
     folder = _make_log_folder(logs, storage, study.name)
     try:
@@ -63,10 +68,7 @@ def tune(
             )
     except KeyboardInterrupt:
         print_status(study, as_json=as_json, logs=str(folder))
-        remark(
-            "Interrupted. "
-            + ("The same command resumes." if storage else "With --study, a run can be resumed.")
-        )
+        remark(f"Interrupted. {resuming}")
         raise
     except RidgewalkError as error:
         if type(error) is RidgewalkError:
@@ -78,14 +80,18 @@ def tune(
         say(f"\nEach trial's output is in {folder}.")
 
 
-def _make_log_folder(logs: Path | None, storage: str | None, name: str) -> Path:
-    if logs is None and storage is not None and not is_url(storage):
+def _new_name(folder: Path) -> Path:
+    """Return a path that no other run has, and that sorts by time."""
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(4).hex()}"
+
+
+def _make_log_folder(logs: Path | None, storage: str, name: str) -> Path:
+    if logs is None and not is_url(storage):
         logs = Path(f"{storage}.logs", "" if name == DEFAULT_NAME else f"study-{quote(name, safe='')}")
-    if logs is not None:
-        logs.mkdir(parents=True, exist_ok=True)
-        return logs
-    _LOG_FOLDER.mkdir(exist_ok=True)
-    return _LOG_FOLDER / Path(tempfile.mkdtemp(prefix=time.strftime("%Y%m%d-%H%M%S-"), dir=_LOG_FOLDER)).name
+    logs = logs or _new_name(_LOG_FOLDER)
+    logs.mkdir(parents=True, exist_ok=True)
+    return logs
 
 
 def _require_a_score(study: rw.Study, folder: Path) -> None:
