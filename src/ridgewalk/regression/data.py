@@ -1,5 +1,6 @@
 """The checked inputs of one fit."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,9 +14,10 @@ from ridgewalk.regression.extended import Array
 
 _EXTREME = 1e140  # Beyond this or its inverse, sums of squares could overflow or vanish.
 _SAMPLE_ROWS = 500
-_SAMPLE_CELLS = 100_000
+_SAMPLE_CELLS = 4_000
 _FEWEST_SAMPLE_ROWS = 25
-_LONG_ROW = 200
+_MOST_SORTED_COLUMNS = 100  # Past this, the typical value is the mean: sorting would rival the fit.
+_LONG_ROW = 400
 
 
 @dataclass(frozen=True)
@@ -41,56 +43,66 @@ class Data:
     absolute: bool = False  # The weights are 1 / yerr², so the size of the noise is known.
     flat: bool = True  # y was 1-D.
     targets: tuple[str, ...] | None = None
+    labelled: frozenset[int] = frozenset()  # The category columns.
+    counts: Array | None = None  # How many observations each row stands for, where that is not one.
 
     def __len__(self) -> int:
         return len(self.X)
 
+    @property
+    def observations(self) -> int:
+        return len(self) if self.counts is None else round(self.counts.sum())
+
     def take(self, rows: Array | slice) -> "Data":
         weights = None if self.weights is None else self.weights[rows]
-        return replace(self, X=self.X[rows], Y=self.Y[rows], weights=weights)
+        counts = None if self.counts is None else self.counts[rows]
+        return replace(self, X=self.X[rows], Y=self.Y[rows], weights=weights, counts=counts)
 
     def column(self, index: int) -> Array:
         return np.asarray(self.X[:, index], dtype=float)
 
     def blocks(self, width: int) -> Iterator[tuple[Array, Array, Array | None]]:
         """Yield X, Y and the weights, a few rows at a time."""
-        for rows in row_blocks(len(self), width):
+        for rows in row_blocks(len(self.X), width):
             weights = None if self.weights is None else self.weights[rows]
             yield np.asarray(self.X[rows], dtype=float), self.Y[rows], weights
 
     @property
     def _sample_step(self) -> int:
         rows = min(_SAMPLE_ROWS, max(_SAMPLE_CELLS // self.X.shape[1], _FEWEST_SAMPLE_ROWS))
-        return -(-len(self) // rows)
+        return -(-len(self.X) // rows)
+
+    def _checked(self, low: Array, high: Array, typical: Array) -> Ranges:
+        if not math.isfinite((high - low).max()):
+            require_finite(self.X, self.columns)
+        for j in self.labelled:
+            typical[j] = np.bincount(self.X[:, j].astype(int)).argmax()
+        return Ranges(low, high, typical)
 
     @cached_property
     def sampled_ranges(self) -> Ranges:
         """The ranges of evenly spaced rows; exact for a short table."""
-        sample = np.array(self.X[:: self._sample_step], dtype=float)
-        sample.sort(axis=0)
-        typical = sample[len(sample) // 2].copy()
-        # NaN sorts last and minus infinity first.
-        if not np.isfinite(sample[-1] - sample[0]).all():
-            require_finite(self.X, self.columns)
-        for j, column in enumerate(self.columns):
-            if column.categories:
-                typical[j] = np.bincount(self.X[:, j].astype(int)).argmax()
-        return Ranges(sample[0].copy(), sample[-1].copy(), typical)
+        sample = np.array(self.X[:: self._sample_step].T, dtype=float, order="C")
+        sample.sort()  # NaN sorts last and minus infinity first.
+        return self._checked(
+            sample[:, 0].copy(), sample[:, -1].copy(), sample[:, sample.shape[1] // 2].copy()
+        )
 
     @cached_property
     def ranges(self) -> Ranges:
-        if self._sample_step == 1:
+        many = self.X.shape[1] > _MOST_SORTED_COLUMNS
+        if self._sample_step == 1 and not many:
             return self.sampled_ranges
-        low, high = _extreme(np.minimum, self.X), _extreme(np.maximum, self.X)
-        if not np.isfinite(high - low).all():
-            require_finite(self.X, self.columns)
-        return Ranges(low, high, self.sampled_ranges.typical)
+        typical = (
+            self.X[:: self._sample_step].mean(axis=0, dtype=float) if many else self.sampled_ranges.typical
+        )
+        return self._checked(_extreme(np.minimum, self.X), _extreme(np.maximum, self.X), typical)
 
 
 def _extreme(pick: np.ufunc, X: Array) -> Array:
     # NumPy reduces across short rows slowly, so fold many rows into one first.
-    fold = 64
-    if X.flags.c_contiguous and 1 < X.shape[1] < _LONG_ROW:
+    fold = _LONG_ROW // X.shape[1]
+    if X.flags.c_contiguous and X.shape[1] > 1 and 1 < fold < len(X) / 4:
         whole = len(X) // fold * fold
         folded = pick.reduce(X[:whole].reshape(-1, fold * X.shape[1])).reshape(fold, -1)
         X = np.concatenate([folded, X[whole:]])
@@ -127,11 +139,14 @@ def read_data(
     if weights is not None and not weights.all():
         kept = weights > 0
         table, Y, weights = table[kept], Y[kept], weights[kept]
+    plain = not (columns or is_frame(table))
     columns = columns or find_columns(table, keep_unused=keep_unused)
+    labelled = frozenset(() if plain else (j for j, column in enumerate(columns) if column.categories))
     names = y.columns if is_frame(y) else [getattr(y, "name", None)]
     targets = tuple(map(str, names)) if all(isinstance(name, str) for name in names) else None
-    values = encode(table, columns, fitting=True)
-    return Data(values, Y.reshape(len(Y), -1), weights, columns, yerr is not None, Y.ndim == 1, targets)
+    values = table if plain else encode(table, columns, fitting=True)
+    absolute = yerr is not None
+    return Data(values, Y.reshape(len(Y), -1), weights, columns, absolute, Y.ndim == 1, targets, labelled)
 
 
 def _read_targets(y: Any, count: int) -> Array:
@@ -150,7 +165,7 @@ def _read_targets(y: Any, count: int) -> Array:
             ) from None
     if len(y) != count:
         raise ValueError(f"X has {count:,} rows but y has {len(y):,}. Give one y for each row of X.")
-    if not np.isfinite(largest := max(y.max(), -y.min())):
+    if not math.isfinite(largest := max(y.max(), -y.min())):
         raise missing_value("y", np.argwhere(~np.isfinite(y))[0, 0])
     if largest:
         _require_squarable("y", largest)

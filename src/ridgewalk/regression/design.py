@@ -1,16 +1,21 @@
 """The design matrix of a basis on a table, made a block of rows at a time."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
+from scipy.linalg import lapack
 from scipy.sparse.csgraph import connected_components
 
 from ridgewalk.regression.bases import Basis, Term
 from ridgewalk.regression.bases.base import Layout, Mixed
 from ridgewalk.regression.bases.linear import Levels, Slopes
 from ridgewalk.regression.data import Data, row_blocks
-from ridgewalk.regression.extended import EPS, Array, decimals, like, many_digits
+from ridgewalk.regression.extended import EPS, Array, decimals, exact_sum, like, many_digits, row_squares
+
+Order = Literal["C", "F"]
 
 MAX_FUNCTIONS = 100_000
 MAX_FACTOR_CELLS = 64_000_000  # Half a gigabyte, of which a solve holds a few copies.
@@ -35,18 +40,18 @@ class Design:
             spans.append((term, slice(start, start := start + term.size)))
         return spans
 
-    @property
+    @cached_property
     def size(self) -> int:
         return int(self.spans[-1][1].stop) if self.terms else int(self.intercept)
 
-    @property
+    @cached_property
     def slopes(self) -> Slopes | None:
         """The only term, if the design is the table itself, which allows short cuts."""
         return self.terms[0] if len(self.terms) == 1 and isinstance(self.terms[0], Slopes) else None
 
-    def values(self, X: Array, spare: int = 0) -> Array:
+    def values(self, X: Array, spare: int = 0, order: Order = "C") -> Array:
         """Return the transposed design matrix, (size + spare, n), with the spare rows unset."""
-        out = np.empty((self.size + spare, len(X)))
+        out = np.empty((self.size + spare, len(X)), order=order)
         out[: int(self.intercept)] = 1
         for term, span in self.spans:
             term.fill(X, out[span])
@@ -82,14 +87,16 @@ class Design:
             out[rows] = self.times(np.asarray(X[rows], dtype=float), weights)
         return out
 
-    def penalty(self, variance: Array) -> Array:
-        """Return d, such that the penalty is Σ d w², given each function's variance over the data."""
+    def penalty(self, variance: Array | None) -> Array:
+        """Return d, such that the penalty is Σ d w². A scaled one needs each function's variance."""
         penalty = np.zeros(self.size)
         for (term, span), strength in zip(self.spans, self.strengths, strict=True):
             if self.raw and not isinstance(term, Mixed):
                 penalty[span] = term.raw_penalty()
+            elif term.standardized and variance is not None:
+                penalty[span] = term.penalty() * variance[span]
             else:
-                penalty[span] = term.penalty() * variance[span] if term.standardized else term.penalty()
+                penalty[span] = term.penalty()
             if strength != 1:
                 penalty[span] *= strength
         return penalty
@@ -98,13 +105,13 @@ class Design:
         """Return how much of each function may be mere rounding in the user's numbers."""
         noise = np.zeros(self.size)
         for term, span in self.spans:
-            if isinstance(term, Slopes):
+            if isinstance(term, Slopes) and term.moved:
                 noise[span] = EPS * np.abs(term.origin) / term.scale
         return noise
 
     def to_user(self, weights: Array) -> Array:
-        """Turn weights (size, m), floats or Decimals, into the intercept and the user's coefficients."""
-        converted = np.empty((1 + self.size - self.intercept, weights.shape[1]), dtype=weights.dtype)
+        """Turn weights (size, m) into the intercept and the user's coefficients."""
+        converted = np.empty((1 + self.size - self.intercept, weights.shape[1]))
         converted[0] = weights[0] if self.intercept else 0
         start = 1
         for term, span in self.spans:
@@ -113,14 +120,24 @@ class Design:
             start += term.size
         return converted
 
+    def exactly_to_user(self, high: Array, low: Array) -> Array:
+        """As `to_user` for the weights high + low, rounding each coefficient only once."""
+        converted = np.empty((1 + self.size - self.intercept, high.shape[1]))
+        constants, start = [high[: self.intercept], low[: self.intercept]], 1
+        for term, span in self.spans:
+            pieces, converted[start : start + term.size] = term.exactly_to_user(high[span], low[span])
+            constants.append(pieces)
+            start += term.size
+        converted[0] = [exact_sum(pieces) for pieces in np.concatenate(constants).T.tolist()]
+        return converted
 
-def split_columns(part: Basis, data: Data) -> tuple[list[int], list[int]]:
+
+def split_columns(part: Basis, data: Data) -> tuple[Sequence[int], list[int]]:
     """Return the columns that a basis reads itself, and those that become category indicators."""
     picked = part.pick(data.columns)
-    if part.reads_categories:
+    if part.reads_categories or not data.labelled:
         return picked, []
-    labelled = [j for j in picked if data.columns[j].categories]
-    return ([j for j in picked if not data.columns[j].categories] if labelled else picked), labelled
+    return [j for j in picked if j not in data.labelled], [j for j in picked if j in data.labelled]
 
 
 def count_functions(basis: Basis, data: Data) -> int:
@@ -128,7 +145,10 @@ def count_functions(basis: Basis, data: Data) -> int:
     total, indicated = 0, set()
     for part in basis.parts:
         own, labelled = split_columns(part, data)
-        total += part.count([data.columns[j] for j in own]) if own else 0
+        if own:
+            total += part.count(
+                data.columns if len(own) == len(data.columns) else [data.columns[j] for j in own]
+            )
         indicated.update(labelled)
     return total + sum(len(data.columns[j].categories) for j in indicated)
 
@@ -171,20 +191,29 @@ def _with_raw_penalty(term: Term) -> Term:
     if term.raw_penalty() is not None:
         return term
     require_room(term.size, term.size)
-    conversion = np.vstack(term.to_user(np.eye(term.size)))
+    conversion = _stacked_conversion(term, np.eye(term.size))
     exact = term.size <= 10 * _LARGEST_EXACT_BLOCK and _cancels(conversion[1:])
+    if not exact and term.size <= _LARGEST_EXACT_BLOCK:
+        conversion, mix = _orthogonalize(conversion)
+        return Mixed(term, mix, conversion, row_squares(conversion[1:].T))
     with many_digits():
         if exact:
-            conversion = np.vstack(term.to_user(decimals(np.eye(term.size))))
+            conversion = _stacked_conversion(term, decimals(np.eye(term.size)))
         mix = np.zeros((term.size, term.size))
         for members in _linked(conversion[1:] != 0):
             cells = np.ix_(np.append(0, members + 1), members)
-            block = conversion[cells].astype(
-                object if exact and len(members) <= _LARGEST_EXACT_BLOCK else float
-            )
-            conversion[cells], mix[np.ix_(members, members)] = _orthogonalize(block)
+            if exact and len(members) <= _LARGEST_EXACT_BLOCK:
+                done = _gram_schmidt(conversion[cells].astype(object))
+            else:
+                done = _orthogonalize(conversion[cells].astype(float))
+            conversion[cells], mix[np.ix_(members, members)] = done
     conversion = conversion.astype(float)
-    return Mixed(term, mix, conversion, (conversion[1:] ** 2).sum(axis=0))
+    return Mixed(term, mix, conversion, row_squares(conversion[1:].T))
+
+
+def _stacked_conversion(term: Term, identity: Array) -> Array:
+    constant, coefficients = term.to_user(identity)
+    return np.concatenate([constant[None], coefficients])
 
 
 def _cancels(conversion: Array) -> bool:
@@ -192,7 +221,8 @@ def _cancels(conversion: Array) -> bool:
     sizes = np.abs(conversion).max(axis=1, keepdims=True)
     if not 1e-100 < sizes.min() <= sizes.max() < 1e100:
         return True
-    return bool(np.linalg.cond(conversion / sizes, 1) > _WORST_CONDITION)
+    even = conversion / sizes
+    return not lapack.dgecon(lapack.dgetrf(even)[0], lapack.dlange("1", even))[0] * _WORST_CONDITION > 1
 
 
 def _linked(links: Array) -> list[Array]:
@@ -206,9 +236,22 @@ def _linked(links: Array) -> list[Array]:
 def _orthogonalize(conversion: Array) -> tuple[Array, Array]:
     """Return conversion @ mix, whose columns are orthogonal below the first row, and mix.
 
-    Gram-Schmidt on the longest column first keeps every multiplier below 1, so the recombined
-    functions stay well conditioned however badly the user's powers are scaled.
+    Taking the longest column first keeps every multiplier below 1, so the recombined functions stay well
+    conditioned however badly the user's powers are scaled. With the largest rows on top, each row's error
+    is small beside that row (Cox and Higham, 1998).
     """
+    order = 1 + np.abs(conversion[1:]).max(axis=1).argsort()[::-1]
+    packed, pivots, reflectors, *_ = lapack.dgeqp3(conversion[order])
+    lengths = packed.diagonal()
+    mix, orthogonal = np.empty(packed.shape), np.empty(conversion.shape)
+    mix[pivots - 1] = lapack.dtrtrs(packed, np.diag(lengths))[0]
+    orthogonal[0] = conversion[0] @ mix
+    orthogonal[order] = lapack.dorgqr(packed, reflectors)[0] * lengths
+    return orthogonal, mix
+
+
+def _gram_schmidt(conversion: Array) -> tuple[Array, Array]:
+    """As `_orthogonalize`, for Decimals."""
     size = conversion.shape[1]
     work = np.vstack([conversion, like(np.eye(size), conversion)])
     for done in range(size - 1):

@@ -1,8 +1,9 @@
 """Arithmetic beyond double precision that works alike on every platform.
 
-Long arrays are held as pairs, a double and its rounding error. Short ones are arrays of Decimal.
+Long arrays are held as pairs, a double and its rounding error. Short ones are Decimals or whole numbers.
 """
 
+import math
 from decimal import Context, Decimal, localcontext
 from typing import Any
 
@@ -16,6 +17,7 @@ EPS = float(np.finfo(float).eps)
 
 # Powers of a timestamp cancel nine digits for each degree, so this is ample up to degree 20.
 _CONTEXT = Context(prec=200, traps=[])
+_WHOLE_BITS = 160  # Half again as many as a pair of doubles holds.
 _to_decimal = np.frompyfunc(Decimal.from_float, 1, 1)
 
 
@@ -32,6 +34,16 @@ def decimals(values: Array) -> Array:
 def like(values: Array, other: Array) -> Array:
     """Return floats in the number type of `other`, so that the two can be combined."""
     return decimals(values) if other.dtype == object else values
+
+
+def row_squares(matrix: Array) -> Array:
+    """Return the squared length of each row, with no copy of the matrix."""
+    return np.asarray(np.einsum("ij,ij->i", matrix, matrix))
+
+
+def exact_sum(values: list[float]) -> float:
+    """Return the sum rounded once, or what plain addition gives if that is not finite."""
+    return math.fsum(values) if math.isfinite(plain := sum(values)) else plain
 
 
 def two_sum(a: Array, b: Array | float) -> Pair:
@@ -68,3 +80,39 @@ def leading_bits(values: Array, bound: Array, bits: int) -> Array:
     """
     shift = bound * (1.5 * 2.0 ** (52 - bits))
     return np.asarray((values + shift) - shift)
+
+
+def chebyshev_to_powers(high: list[float], low: list[float], middle: float, half: float) -> list[float]:
+    """Expand Σ (high + low)ₖ Tₖ((x - middle) / half), k from 1, by Clenshaw's recurrence in whole numbers.
+
+    Returns the constant and its rounding error, then the coefficients of x, x², ...
+    """
+    bits = _WHOLE_BITS - math.frexp(max(map(abs, high)))[1]
+    series = [int(math.ldexp(a, bits)) + int(math.ldexp(b, bits)) for a, b in zip(high, low, strict=True)]
+    (m, m_unit), (h, h_unit) = middle.as_integer_ratio(), half.as_integer_ratio()
+    unit = max(m_unit, h_unit)
+    m, h = m * (unit // m_unit), h * (unit // h_unit)
+    # Each partial sum is a polynomial in unit * x, times the power of h that keeps it whole.
+    before: list[int] = []
+    last, power, square = [series.pop()], 1, h * h
+    for k in range(len(series), -1, -1):
+        power *= h
+        twice = 2 if k else 1
+        columns = zip([0, *last], [*last, 0], [*before, 0, 0], strict=True)
+        before, last = last, [twice * (lower - m * same) - square * old for lower, same, old in columns]
+        last[0] += series[k - 1] * power if k else 0
+    step = unit.bit_length() - 1
+    powers = [_quotient(value, power, k * step - bits) for k, value in enumerate(last)]
+    if not math.isfinite(powers[0]):
+        return [0.0, *powers]
+    top, bottom = powers[0].as_integer_ratio()
+    up, down = max(bits, 0), max(-bits, 0)
+    return [_quotient((last[0] * bottom << down) - (top * power << up), power * bottom, -up), *powers]
+
+
+def _quotient(top: int, bottom: int, shift: int) -> float:
+    """Return top / bottom × 2**shift, correctly rounded."""
+    try:
+        return (top << shift) / bottom if shift > 0 else top / (bottom << -shift)
+    except OverflowError:
+        return math.inf if top > 0 else -math.inf

@@ -1,7 +1,9 @@
 """A finished fit, and what can be inferred from it."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtri, stdtrit
@@ -10,11 +12,13 @@ from ridgewalk.regression.bases import Basis
 from ridgewalk.regression.columns import Column
 from ridgewalk.regression.data import Ranges, row_blocks
 from ridgewalk.regression.design import Design, require_room
-from ridgewalk.regression.extended import Array, decimals, many_digits
+from ridgewalk.regression.extended import Array, row_squares
+from ridgewalk.regression.repeats import Seen
 from ridgewalk.regression.solver.factor import Factor
 from ridgewalk.regression.solver.path import trace_path
 from ridgewalk.regression.solver.refine import Refined
-from ridgewalk.regression.solver.solve import Solution, Unseen, rank, solve
+from ridgewalk.regression.solver.solution import Solution, Unseen
+from ridgewalk.regression.solver.solve import rank, solve
 from ridgewalk.regression.syntax import Syntax
 
 _LEAST_INFORMATION = 0.25  # However little the data say, a penalty is varied by no more than e².
@@ -66,6 +70,20 @@ class Fit:
     refined: Refined
     scores: Scores
     rivals: tuple[Rival, ...] = ()
+    seen: Seen | None = None  # Kept from batch to batch, for alpha="auto".
+    left_out: Callable[[Array, Array], Array] | None = None  # Each row's error, given weights and root.
+
+    def __getstate__(self) -> dict[str, Any]:
+        # `left_out` holds rows of the table, which must not travel with the model.
+        return vars(self) | {"scores": self.scored, "left_out": None}
+
+    @cached_property
+    def scored(self) -> Scores:
+        """The scores, with a leave-one-out error that has waited to be read."""
+        if self.left_out is None:
+            return self.scores
+        errors = self.left_out(self.refined.high, self.solution.root)
+        return replace(self.scores, loo_rmse=np.sqrt(row_squares(errors.T) / self.factor.weight))
 
     @cached_property
     def columns(self) -> tuple[Column, ...]:
@@ -78,7 +96,7 @@ class Fit:
         """The alphas tried and their errors; for tuned penalties, multiples of them, scored on request."""
         if not self.scores.tuned or self.scores.alphas is not None:
             return self.scores.alphas, self.scores.alpha_errors
-        path = trace_path(self.design, self.factor, None)
+        path = trace_path(self.design, self.factor, None, self.factor.rows)
         alphas = self.alpha * np.logspace(-4, 4, 33) if self.alpha else np.union1d(0.0, path.likeliest()[0])
         return alphas, np.sqrt(path.generalized_squares(alphas).mean(axis=1) / self.factor.weight)
 
@@ -89,13 +107,11 @@ class Fit:
 
     @cached_property
     def coefficients(self) -> Array:
-        with many_digits():
-            exact = self.design.to_user(decimals(self.refined.high) + decimals(self.refined.low))
-        return exact.astype(float)
+        return self.design.exactly_to_user(self.refined.high, self.refined.low)
 
     @cached_property
     def rank(self) -> int:
-        return rank(self.factor, self.design.noise()) if self.alpha else int(self.solution.root.shape[1])
+        return rank(self.factor, self.design.noise()) if self.alpha else self.solution.rank
 
     @cached_property
     def effective_size(self) -> float:
@@ -136,6 +152,8 @@ class Fit:
         whole = self._squared_lengths(unseen)
         outside = np.maximum(whole - (seen * seen).sum(axis=1), 0)
         errors = np.hypot(errors, np.sqrt(unseen.variance_of(outside, whole)))
+        # A constant function has no scaled penalty, so nothing at all fixes its coefficient.
+        errors[1:][errors[1:] == 0] = np.nan
         return np.where(np.isinf(errors), np.nan, errors)
 
     def _squared_lengths(self, unseen: Unseen) -> Array:

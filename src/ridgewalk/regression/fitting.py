@@ -1,7 +1,9 @@
 """From a basis and data to a Fit: choose the route, choose alpha, solve and refine."""
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -13,10 +15,12 @@ from ridgewalk.regression.data import Data, Ranges
 from ridgewalk.regression.design import Design, build_design, count_functions
 from ridgewalk.regression.extended import Array
 from ridgewalk.regression.fit import Fit, Frame, Scores
+from ridgewalk.regression.repeats import Seen, counted
 from ridgewalk.regression.solver.factor import Factor, gram_factor, qr_factor, triangle
-from ridgewalk.regression.solver.path import leave_one_out, trace_path
+from ridgewalk.regression.solver.path import leave_one_out, trace_path, wide_leave_one_out
 from ridgewalk.regression.solver.refine import Refined, refine
-from ridgewalk.regression.solver.solve import Solution, solve
+from ridgewalk.regression.solver.solution import Solution
+from ridgewalk.regression.solver.solve import solve, solve_fully
 from ridgewalk.surrogate.threads import one_blas_thread
 
 # Sizes, in cells of the design matrix.
@@ -85,45 +89,59 @@ def _fit(basis: Basis, data: Data, options: Options, chosen: bool) -> Fit:
     design = build_design(basis, Layout(data, ranges, options.intercept), raw=options.raw)
     factor, solution = _factorize(design, data, options.least_alpha)
     cheap = len(data) * design.size <= _EXTRA_PASS_IS_CHEAP or (chosen and len(data) <= 100_000)
-    alpha, scores = _choose_alpha(design, factor, options, data if cheap or options.listed else None)
+    if isinstance(options.alpha, float):
+        alpha, scores = options.alpha, Scores()
+    else:
+        rows = counted(data)
+        scored = rows if cheap or options.listed else None
+        alpha, scores = _choose_alpha(design, factor, options.alpha, rows.observations, scored)
     if solution is None or alpha != options.least_alpha:
         solution = solve(factor, design, alpha)
     refined = refine(design, data, factor, solution)
-    if cheap and scores.loo_rmse is None:
-        errors = leave_one_out(design, data, refined.high, solution.root)
-        scores = Scores(np.sqrt(np.einsum("ij,ij->j", errors, errors) / factor.weight))
     if chosen:
         scores = replace(scores, tuned=True)
+    left_out = None
+    if (cheap or options.listed) and scores.loo_rmse is None:
+        left_out = _left_out(design, factor, data, keep=not (chosen or options.listed))
     frame = Frame(data.columns, ranges, data.targets, data.flat, data.absolute)
-    return Fit(basis, frame, design, factor, alpha, solution, refined, scores)
+    fit = Fit(basis, frame, design, factor, alpha, solution, refined, scores, left_out=left_out)
+    return replace(fit, scores=fit.scored, left_out=None) if chosen or options.listed else fit
+
+
+def _left_out(design: Design, factor: Factor, data: Data, *, keep: bool) -> Callable[[Array, Array], Array]:
+    """Return what finds the leave-one-out errors. To `keep` for later, it has its own copy of the rows."""
+    weights = None if data.weights is None else data.weights.copy()
+    if factor.wide:
+        return partial(wide_leave_one_out, factor, weights)
+    return partial(leave_one_out, design, Data(data.X.copy(), data.Y.copy(), weights, ()) if keep else data)
 
 
 def _factorize(design: Design, data: Data, alpha: float) -> tuple[Factor, Solution | None]:
     """Take the Gram route where it proves safe at this alpha, and QR otherwise."""
     cells = len(data) * design.size
-    if cells > _QR_IS_CHEAP and len(data) > design.size and (factor := gram_factor(design, data)):
-        solution = solve(factor, design, alpha)
+    if cells > _QR_IS_CHEAP and len(data) >= design.size and (found := gram_factor(design, data)):
+        factor, gram = found
+        solution = solve_fully(factor, design, alpha, gram)
         # The Gram matrix cannot tell collinear from nearly so, but a column of zeros is plain.
-        complete = solution.root.shape[1] >= np.count_nonzero(factor.norms)
+        complete = solution.rank >= np.count_nonzero(factor.norms)
         if complete and solution.inflation <= min(cells / 2, _WORST_INFLATION):
             return factor, solution
     return qr_factor(design, data), None
 
 
 def _choose_alpha(
-    design: Design, factor: Factor, options: Options, data: Data | None
+    design: Design, factor: Factor, listed: Array | None, observations: int, data: Data | None
 ) -> tuple[float, Scores]:
     """Return alpha, and the error at each one tried: leave-one-out, or its estimate with no data."""
-    if isinstance(options.alpha, float):
-        return options.alpha, Scores()
-    path = trace_path(design, factor, options.alpha)
-    alphas, best = path.likeliest() if options.alpha is None else (options.alpha, None)
+    path = trace_path(design, factor, listed, observations)
+    alphas, best = path.likeliest() if listed is None else (listed, None)
     squares = path.generalized_squares(alphas) if data is None else path.leave_one_out(design, data, alphas)
     errors = np.sqrt(squares.mean(axis=1) / factor.weight)
     if best is None:
         tied = np.flatnonzero(errors <= errors.min() * (1 + 1e-12))
         best = int(tied[np.argmax(alphas[tied])])
-    loo_rmse = None if data is None else np.sqrt(squares[best] / factor.weight)
+    row_by_row = data is not None and (data.counts is None or np.allclose(data.counts, 1))
+    loo_rmse = np.sqrt(squares[best] / factor.weight) if row_by_row else None
     return float(alphas[best]), Scores(loo_rmse, alphas, errors)
 
 
@@ -141,11 +159,15 @@ def _extend(before: Fit | None, basis: Basis, data: Data, options: Options) -> F
     if before:
         factor = _restated(before, design, ranges).joined(factor)
         frame = replace(before.frame, ranges=ranges)
-    alpha, scores = _choose_alpha(design, factor, options, None)
+    if isinstance(options.alpha, float):
+        alpha, scores, seen = options.alpha, Scores(), None
+    else:
+        seen = ((before.seen or Seen(before.factor.rows)) if before else Seen()).plus(data)
+        alpha, scores = _choose_alpha(design, factor, None, seen.count(), None)
     solution = solve(factor, design, alpha)
     weights = solution.weights
     refined = Refined(weights, np.zeros_like(weights), factor.residual_squares(weights))
-    return Fit(basis, frame, design, factor, alpha, solution, refined, scores)
+    return Fit(basis, frame, design, factor, alpha, solution, refined, scores, seen=seen)
 
 
 def _restated(before: Fit, design: Design, ranges: Ranges) -> Factor:

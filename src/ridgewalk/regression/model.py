@@ -222,7 +222,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
 
         None where that would cost a large fit an extra pass, or where some row alone fixes a coefficient.
         """
-        errors = self._fit.scores.loo_rmse
+        errors = self._fit.scored.loo_rmse
         return None if errors is None or not np.isfinite(errors).all() else self._per_target(errors)
 
     @property

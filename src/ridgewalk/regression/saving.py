@@ -59,7 +59,7 @@ def save_model(model: Regressor, path: str | os.PathLike[str]) -> None:
         "model": name,
         "settings": {key: _plain(getattr(model, key)) for key in _MODELS[name]._get_param_names()},
         "named": hasattr(model, "feature_names_in_"),
-        "fit": {key: _plain(getattr(fit, key)) for key in _STORED},
+        "fit": {key: _plain(fit.scored if key == "scores" else getattr(fit, key)) for key in _STORED},
     }
     content = json.dumps(document, allow_nan=False) + "\n"
     # Writing beside the file and renaming leaves an earlier model whole if the disk fills.

@@ -13,6 +13,7 @@ from ridgewalk.regression.design import build_design, count_functions, require_r
 from ridgewalk.regression.extended import Array
 from ridgewalk.regression.fitting import Options, fit_basis
 from ridgewalk.regression.periods import PeriodSearch, orthonormal
+from ridgewalk.regression.repeats import distinct
 from ridgewalk.regression.solver.path import leave_one_out
 from ridgewalk.surrogate.threads import one_blas_thread
 
@@ -29,29 +30,36 @@ def join(parts: list[Basis]) -> Basis:
     return parts[0] if len(parts) == 1 else Sum(tuple(parts))
 
 
-def sample(data: Data, most: int = MOST_ROWS) -> Data:
-    """Return at most so many rows, the same ones in any row order and any units."""
-    if len(data) <= most:
+def sample(data: Data) -> Data:
+    """Return a row for each observation, up to a limit: the same ones in any order, units or repeats."""
+    data = distinct(data)
+    total = data.observations
+    if data.counts is None and total <= MOST_ROWS:
         return data
     rng = np.random.default_rng(0)
     low, high = data.ranges.low, data.ranges.high
     key = np.zeros(len(data))
     for j in np.flatnonzero(high > low).tolist():
         key += (data.column(j) - low[j]) * (rng.uniform(1, 2) / (high[j] - low[j]))
-    key += (data.Y[:, 0] - data.Y[:, 0].min()) / (np.ptp(data.Y[:, 0]) or 1)
-    return data.take(np.argsort(key)[np.sort(rng.choice(len(data), most, replace=False))])
+    for y in data.Y.T:
+        key += (y - y.min()) * (rng.uniform(1, 2) / (np.ptp(y) or 1))
+    order, picked = np.argsort(key), np.sort(rng.choice(total, min(total, MOST_ROWS), replace=False))
+    if data.counts is None:
+        return data.take(order[picked])
+    each = replace(data, weights=data.weights / data.counts, counts=None)
+    return each.take(order[np.searchsorted(np.cumsum(data.counts[order]), picked, side="right")])
 
 
 def resolve(basis: Basis, data: Data, options: Options) -> Basis:
     """Return a copy of the basis with every "auto" replaced by a value."""
     if not any(is_auto(value) for part in basis.parts for value in vars(part).values()):
         return join([part.copy() for part in basis.parts])
+    data.ranges  # noqa: B018 - reading the ranges refuses NaN before any search starts.
     with one_blas_thread():
         return _searched(basis, sample(data), options)
 
 
 def _searched(basis: Basis, data: Data, options: Options) -> Basis:
-    data.ranges  # noqa: B018 - reading the ranges refuses NaN before any search starts.
     parts = [piece for part in basis.parts for piece in _one_period_each(part, data)]
     start = [_simplest(part, data) for part in parts]
     require_room(count_functions(join([part for part in start if part]), data), len(data))

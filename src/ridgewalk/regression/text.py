@@ -54,14 +54,18 @@ def collinearity(fit: Fit) -> str | None:
     """Say which functions the data cannot tell apart, if any."""
     if not fit.solution.undetermined:
         return None
-    names = [fit.labels[i] for i in np.flatnonzero(np.isnan(fit.unit_errors)) if i]
-    listed = ", ".join(names[:12]) + (f" and {len(names) - 12:,} more" if len(names) > 12 else "")
     rows, size = fit.factor.rows, fit.design.size
     cause = (
         f"{rows:,} rows cannot fix {size:,} coefficients"
         if rows < size
         else "Columns are collinear or constant"
     )
+    if fit.rank == rows and size > _MOST_ROWS_SHOWN:
+        # No column is to blame, and finding the few that may be fixed would cost more than the fit.
+        listed = "those whose stderr_ is NaN"
+    else:
+        names = [fit.labels[i] for i in np.flatnonzero(np.isnan(fit.unit_errors)) if i]
+        listed = ", ".join(names[:12]) + (f" and {len(names) - 12:,} more" if len(names) > 12 else "")
     return (
         f"{cause} (rank {fit.rank:,} of {size:,}): {_printable(listed)}. Their coefficients are the "
         "minimum-norm answer and have no standard errors. Drop the redundant ones, or set alpha."
@@ -75,8 +79,8 @@ def _facts(fit: Fit, target: int) -> list[tuple[str, str]]:
         facts.append(("alpha", f"{fit.alpha:.4g} ({'raw' if fit.design.raw else 'scaled'} penalty)"))
         facts.append(("Effective coefficients", f"{fit.effective_size:.1f} of {fit.design.size:,}"))
     facts.append(("RMSE", f"{fit.rmse[target]:.6g}"))
-    if fit.scores.loo_rmse is not None and np.isfinite(fit.scores.loo_rmse[target]):
-        facts.append(("Leave-one-out RMSE", f"{fit.scores.loo_rmse[target]:.6g}"))
+    if fit.scored.loo_rmse is not None and np.isfinite(fit.scored.loo_rmse[target]):
+        facts.append(("Leave-one-out RMSE", f"{fit.scored.loo_rmse[target]:.6g}"))
     if total > 0:
         facts.append(("R²" if fit.design.intercept else "R² about zero", f"{1 - squares / total:.6f}"))
     if fit.frame.absolute:

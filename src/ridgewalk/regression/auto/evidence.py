@@ -29,12 +29,11 @@ Kind = Literal["line", "labels", "bend", "power", "wave", "drift", "product", "s
 class Problem:
     """A table with its weights scaled to mean 1 and each target centred and scaled to length 1."""
 
-    def __init__(self, data: Data, counts: Array | None = None) -> None:
+    def __init__(self, data: Data) -> None:
         self.data = data
         self.layout = Layout(data, data.ranges, True)
         self.varying = int(np.sum(data.ranges.high > data.ranges.low))
-        self.counts = counts  # How many observations each row stands for, where that is not one.
-        self.rows = len(data) if counts is None else float(counts.sum())
+        self.rows = data.observations
         weights = np.ones(len(data)) if data.weights is None else data.weights
         self.mean_weight = float(weights.mean())
         self.root = np.sqrt(weights / self.mean_weight)
@@ -167,8 +166,8 @@ class Candidate:
         """Each row's squared leave-one-out error, summed over the targets."""
         spread = self.root.T @ self.values
         leverage = np.einsum("ij,ij->j", spread, spread) + self.problem.root**2 / len(self.problem.root)
-        if self.problem.counts is not None:
-            leverage /= self.problem.counts
+        if (counts := self.problem.data.counts) is not None:
+            leverage /= counts
         return np.asarray((self.residuals**2).sum(axis=1) / np.maximum(1 - leverage, 1e-9) ** 2)
 
     @property

@@ -15,6 +15,7 @@ from ridgewalk.regression.design import count_functions
 from ridgewalk.regression.fit import Fit, Rival
 from ridgewalk.regression.fitting import Options, fit_basis
 from ridgewalk.regression.model import Regressor
+from ridgewalk.regression.repeats import distinct
 from ridgewalk.regression.rivals import with_fitted_periods
 from ridgewalk.regression.selection import join, sample
 from ridgewalk.surrogate.threads import one_blas_thread
@@ -55,7 +56,7 @@ def _best_fit(data: Data) -> Fit:
     if len(varying) > MOST_COLUMNS or count_functions(line, data) > MOST_LINEAR_FUNCTIONS:
         return fit_basis(_named(line, data), data, Options(None), chosen=True)
     with one_blas_thread():
-        problem = _merged(sample(data))
+        problem = Problem(_sorted(distinct(sample(data))))
         candidates = Search(problem).candidates() if problem.Y.size else []
         best = choose(candidates) if candidates else Candidate.constant(problem)
         plausible = rivals(best, candidates)
@@ -74,20 +75,10 @@ def _refitted(candidate: Candidate, data: Data, *, chosen: bool = False) -> Fit:
     return fit_basis(basis, data, Options(float(not exact)), chosen=chosen)
 
 
-def _merged(data: Data) -> Problem:
-    """Sort the rows and merge identical ones, so that row order and repeats cannot sway the choice."""
-    rows = np.hstack([np.asarray(data.X, dtype=float), data.Y])
-    order = np.lexsort(rows.T[::-1])
-    rows, width = rows[order], data.X.shape[1]
-    changed = np.vstack([np.ones(rows.shape[1], dtype=bool), rows[1:] != rows[:-1]])
-    starts = np.flatnonzero(changed.any(axis=1))
-    weights = np.add.reduceat(np.ones(len(rows)) if data.weights is None else data.weights[order], starts)
-    merged = replace(data, X=np.asfortranarray(rows[starts, :width]), Y=rows[starts, width:], weights=weights)
-    # Where the same inputs recur, identical rows arise by chance, and each is an observation.
-    if 2 * changed[:, :width].any(axis=1).sum() > len(starts):
-        return Problem(merged)
-    whole = not data.absolute and (weights == weights.round()).all() and weights.min() != weights.max()
-    return Problem(merged, weights if whole else np.diff(starts, append=len(rows)))
+def _sorted(data: Data) -> Data:
+    """Sort the rows, so that their order cannot sway the choice."""
+    data = data.take(np.lexsort([*data.Y.T[::-1], *data.X.T[::-1]]))
+    return replace(data, X=np.asfortranarray(data.X, dtype=float))
 
 
 def _parts(candidate: Candidate) -> list[Basis]:

@@ -11,7 +11,7 @@ import numpy as np
 
 from ridgewalk.regression.columns import Column
 from ridgewalk.regression.data import Data, Ranges
-from ridgewalk.regression.extended import Array, Pair, like
+from ridgewalk.regression.extended import Array, Pair, decimals, many_digits
 from ridgewalk.regression.syntax import Syntax
 
 Pieces = tuple[float, list[tuple[float, str]]]
@@ -66,6 +66,14 @@ class Term(ABC):
         """Return the constant and the user's coefficients, for (size, m) floats or Decimals."""
         return weights[0] * 0, weights
 
+    def exactly_to_user(self, high: Array, low: Array) -> Pair:
+        """Return rows that sum to the constant, and the coefficients, for the weights high + low."""
+        with many_digits():
+            constant, coefficients = self.to_user(decimals(high) + decimals(low))
+            rounded = constant.astype(float)
+            rest = np.nan_to_num((constant - decimals(rounded)).astype(float), posinf=0, neginf=0)
+        return np.array([rounded, rest]), coefficients.astype(float)
+
     def raw_penalty(self) -> Array | None:
         """Return d, if the squared user's coefficients sum to Σ d w²."""
         return np.ones(self.size)
@@ -106,8 +114,13 @@ class Mixed(Term):
         return self.strengths
 
     def to_user(self, weights: Array) -> Pair:
-        converted = like(self.conversion @ weights.astype(float), weights)
+        converted = self.conversion @ weights
         return converted[0], converted[1:]
+
+    def exactly_to_user(self, high: Array, low: Array) -> Pair:
+        # The conversion is itself rounded, so there are no further digits to keep.
+        constant, coefficients = self.to_user(high)
+        return constant[None], coefficients
 
     def write(self, weights: Array, syntax: Syntax) -> Pieces:
         return self.inner.write(self.mix @ weights, syntax)
@@ -140,10 +153,10 @@ class Basis(ABC):
         """Return the most functions that the basis can have on these columns, without making them."""
 
     @abstractmethod
-    def bind(self, columns: list[int], layout: Layout) -> list[Term]:
+    def bind(self, columns: Sequence[int], layout: Layout) -> list[Term]:
         """Fix the basis to some columns of a table. No setting is "auto" by now."""
 
-    def choices(self, columns: list[int], data: Data) -> dict[str, Any]:
+    def choices(self, columns: Sequence[int], data: Data) -> dict[str, Any]:
         """Return what to try for each "auto" setting: a list, simplest first, or a Real."""
         return {}
 
@@ -155,10 +168,10 @@ class Basis(ABC):
     def parts(self) -> tuple["Basis", ...]:
         return (self,)
 
-    def pick(self, columns: Sequence[Column]) -> list[int]:
+    def pick(self, columns: Sequence[Column]) -> Sequence[int]:
         """Return the positions of the columns that the basis was asked to use."""
         if self.columns is None:
-            return list(range(len(columns)))
+            return range(len(columns))
         wanted = [self.columns] if isinstance(self.columns, str | int | np.integer) else self.columns
         picked = [self._position(key, columns) for key in wanted]
         if len(set(picked)) < len(picked):
@@ -234,7 +247,7 @@ class Sum(Basis):
     def count(self, columns: Sequence[Column]) -> int:
         raise TypeError("A sum is counted part by part.")
 
-    def bind(self, columns: list[int], layout: Layout) -> list[Term]:
+    def bind(self, columns: Sequence[int], layout: Layout) -> list[Term]:
         raise TypeError("A sum is bound part by part.")
 
     def __repr__(self) -> str:

@@ -59,7 +59,7 @@ class Fourier(Basis):
     def count(self, columns: Sequence[Column]) -> int:
         return 2 * int(self.harmonics) * len(columns)
 
-    def choices(self, columns: list[int], data: Data) -> dict[str, Any]:
+    def choices(self, columns: Sequence[int], data: Data) -> dict[str, Any]:
         return {"harmonics": list(range(1, MOST_AUTO_HARMONICS + 1))} if is_auto(self.harmonics) else {}
 
     def unstreamable(self) -> str | None:
@@ -67,7 +67,7 @@ class Fourier(Basis):
             return "drift=False"
         return "period= a number" if is_auto(self.period) else None
 
-    def bind(self, columns: list[int], layout: Layout) -> list[Term]:
+    def bind(self, columns: Sequence[int], layout: Layout) -> list[Term]:
         period = float(self.period)
         terms: list[Term] = []
         for column in columns:

@@ -49,7 +49,7 @@ class Functions(Basis):
     def count(self, columns: Sequence[Column]) -> int:
         return len(self.functions) * len(columns)
 
-    def bind(self, columns: list[int], layout: Layout) -> list[Term]:
+    def bind(self, columns: Sequence[int], layout: Layout) -> list[Term]:
         return [Applied(np.array(columns), tuple(self.functions))]
 
 

@@ -70,7 +70,7 @@ class Gaussian(Basis):
     def count(self, columns: Sequence[Column]) -> int:
         return len(self.centers) if np.ndim(self.centers) else int(self.centers)
 
-    def choices(self, columns: list[int], data: Data) -> dict[str, Any]:
+    def choices(self, columns: Sequence[int], data: Data) -> dict[str, Any]:
         choices: dict[str, Any] = {}
         if is_auto(self.centers):
             counts = [count for count in _AUTO_CENTERS if count <= max(len(data) / 2, _AUTO_CENTERS[1])]
@@ -79,14 +79,14 @@ class Gaussian(Basis):
             choices["width"] = Real(0.02, 2.0 * len(columns) ** 0.5, log=True)
         return choices
 
-    def with_relative_width(self, width: float | Array, columns: list[int], data: Data) -> "Gaussian":
+    def with_relative_width(self, width: float | Array, columns: Sequence[int], data: Data) -> "Gaussian":
         """Return the basis with its widths given as fractions of each column's range."""
         return replace(self, width=(width * self.unplaced(columns, data).spans(data.X)).tolist())
 
     def unstreamable(self) -> str | None:
         return None if np.ndim(self.centers) else "centers=[positions]"
 
-    def unplaced(self, columns: list[int], data: Data) -> "Bumps":
+    def unplaced(self, columns: Sequence[int], data: Data) -> "Bumps":
         """Return bumps that know their columns and bends, but have no widths or centers yet."""
         bend = np.array([pair or (0.0, 0.0) for pair in self.bend or [None] * len(columns)], dtype=float)
         if bend.shape != (len(columns), 2):
@@ -95,7 +95,7 @@ class Gaussian(Basis):
         width, centers = np.ones(len(columns)), np.empty((0, len(columns)))
         return Bumps(np.array(columns), labelled, bend[:, 0], bend[:, 1], width, centers)
 
-    def bumps(self, columns: list[int], data: Data) -> "Bumps":
+    def bumps(self, columns: Sequence[int], data: Data) -> "Bumps":
         """Return the plain bumps, placed on the data."""
         width, centers = finite_array(self.width), finite_array(self.centers)
         if width.size not in (1, len(columns)) or (
@@ -107,7 +107,7 @@ class Gaussian(Basis):
             centers = bumps.spread(data.X, int(self.centers))
         return replace(bumps, centers=centers.reshape(len(centers), -1))
 
-    def bind(self, columns: list[int], layout: Layout) -> list[Term]:
+    def bind(self, columns: Sequence[int], layout: Layout) -> list[Term]:
         bumps = self.bumps(columns, layout.data)
         if bumps.size > MAX_CENTERS:
             raise ValueError(

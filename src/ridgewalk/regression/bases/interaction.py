@@ -36,7 +36,7 @@ class Interaction(Basis):
     def unstreamable(self) -> str:
         return "the product as a column of X"
 
-    def bind(self, columns: list[int], layout: Layout) -> list[Term]:
+    def bind(self, columns: Sequence[int], layout: Layout) -> list[Term]:
         levels = np.array([len(layout.data.columns[column].categories) for column in columns])
         middle, half = middle_and_half(layout.ranges.low[columns], layout.ranges.high[columns])
         return [Product(np.array(columns), levels, middle, np.where(levels, 1.0, half))]

@@ -3,13 +3,14 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
 
 from ridgewalk.regression.bases.base import Basis, Layout, Pieces, Term, middle_and_half
 from ridgewalk.regression.columns import UNSEEN, Column
-from ridgewalk.regression.extended import Array, Pair, like, power_of_two_above, two_sum
+from ridgewalk.regression.extended import Array, Pair, like, power_of_two_above, two_product, two_sum
 from ridgewalk.regression.syntax import Syntax
 
 
@@ -32,13 +33,17 @@ class Linear(Basis):
     def count(self, columns: Sequence[Column]) -> int:
         return len(columns)
 
-    def bind(self, columns: list[int], layout: Layout) -> list[Term]:
-        index = np.array(columns)
-        middle, half = middle_and_half(layout.ranges.low[index], layout.ranges.high[index])
+    def bind(self, columns: Sequence[int], layout: Layout) -> list[Term]:
+        low, high = layout.ranges.low, layout.ranges.high
+        if isinstance(columns, range):
+            index = np.arange(len(columns))
+        else:
+            index = np.array(columns)
+            low, high = low[index], high[index]
+        middle, half = middle_and_half(low, high)
         if layout.intercept:
             # A column that lies about zero is left where it is, which saves copying it.
-            near_zero = np.abs(middle) < 0.6 * (layout.ranges.high - layout.ranges.low)[index]
-            middle[near_zero] = 0
+            middle[np.abs(middle) < 0.6 * (high - low)] = 0
             return [Slopes(index, middle, power_of_two_above(half))]
         return [Slopes(index, np.zeros(len(index)), power_of_two_above(np.abs(middle) + half))]
 
@@ -60,31 +65,48 @@ class Slopes(Term):
     def follows_range(self) -> bool:
         return True
 
+    @cached_property
+    def moved(self) -> bool:
+        return bool(np.count_nonzero(self.origin))
+
+    @cached_property
+    def _in_order(self) -> bool:
+        return not np.count_nonzero(self.columns[1:] < self.columns[:-1])
+
     def _own(self, X: Array) -> Array:
-        whole = X.shape[1] == self.size and (self.columns[1:] > self.columns[:-1]).all()
-        return X if whole else X[:, self.columns]
+        return X if X.shape[1] == len(self.columns) and self._in_order else X[:, self.columns]
 
     def centred(self, X: Array) -> Array:
         """Return x - origin, (n, size), which is X itself where nothing needs moving."""
-        return self._own(X) - self.origin if self.origin.any() else self._own(X)
+        return self._own(X) - self.origin if self.moved else self._own(X)
 
     def fill(self, X: Array, out: Array) -> None:
-        np.multiply(self.centred(X).T, 1 / self.scale[:, None], out=out)
+        x = np.subtract(self._own(X).T, self.origin[:, None], out=out) if self.moved else self._own(X).T
+        np.multiply(x, 1 / self.scale[:, None], out=out)
 
     def apply(self, X: Array, weights: Array) -> Array:
         return np.asarray(self.centred(X) @ (weights / self.scale[:, None]))
 
     def rounding(self, X: Array, values: Array) -> Array | float:
-        if not self.origin.any():
+        if not self.moved:
             return 0.0
         return np.asarray(two_sum(self._own(X), -self.origin)[1] / self.scale).T
 
     def to_user(self, weights: Array) -> Pair:
-        slopes = weights / like(self.scale, weights)[:, None]
-        return -like(self.origin, weights) @ slopes, slopes
+        slopes = weights / self.scale[:, None]
+        return -self.origin @ slopes, slopes
+
+    def exactly_to_user(self, high: Array, low: Array) -> Pair:
+        slopes = high / self.scale[:, None]
+        if not self.moved:
+            return slopes[:0], slopes
+        # Dividing by the scale is exact, and keeps both factors far from overflow.
+        at_zero = (-self.origin / self.scale)[:, None]
+        product, error = two_product(at_zero, high)
+        return np.concatenate([product, (error + at_zero * low).sum(axis=0, keepdims=True)]), slopes
 
     def raw_penalty(self) -> Array:
-        return np.asarray(self.scale**-2.0)
+        return np.asarray(np.square(1 / self.scale))
 
     def labels(self, syntax: Syntax) -> list[str]:
         return [syntax.variable(column) for column in self.columns]

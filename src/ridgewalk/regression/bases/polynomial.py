@@ -23,7 +23,15 @@ from ridgewalk.regression.bases.base import (
 )
 from ridgewalk.regression.columns import Column
 from ridgewalk.regression.data import Data
-from ridgewalk.regression.extended import Array, Pair, like, many_digits, two_product, two_sum
+from ridgewalk.regression.extended import (
+    Array,
+    Pair,
+    chebyshev_to_powers,
+    like,
+    many_digits,
+    two_product,
+    two_sum,
+)
 from ridgewalk.regression.syntax import Syntax
 
 MAX_DEGREE = 100
@@ -68,10 +76,10 @@ class Polynomial(Basis):
         degree = int(self.degree)
         return math.comb(len(columns) + degree, degree) - 1 if self.interactions else len(columns) * degree
 
-    def choices(self, columns: list[int], data: Data) -> dict[str, Any]:
+    def choices(self, columns: Sequence[int], data: Data) -> dict[str, Any]:
         return {"degree": list(range(1, _HIGHEST_AUTO_DEGREE + 1))} if is_auto(self.degree) else {}
 
-    def bind(self, columns: list[int], layout: Layout) -> list[Term]:
+    def bind(self, columns: Sequence[int], layout: Layout) -> list[Term]:
         index = np.array(columns)
         middle, half = middle_and_half(layout.ranges.low[index], layout.ranges.high[index])
         crossed = bool(self.interactions) and len(columns) > 1
@@ -199,12 +207,16 @@ class Powers(Term):
     def _expansions(self, kind: Array) -> Array:
         """Return e[k, m, j], the coefficient of xᵐ in the kth function of column j, typed like `kind`."""
         middle, half = like(self.middle, kind), like(self.half, kind)
-        table = np.zeros((self.degree + 1, self.degree + 1, len(half)), dtype=kind.dtype)
-        table[0, 0], table[1, 0], table[1, 1] = 1, -middle / half, 1 / half
-        offset, slope = 2 * table[1, :2]
-        for k in range(2, self.degree + 1):
-            table[k, :k] = offset * table[k - 1, :k] - table[k - 2, :k]
-            table[k, 1 : k + 1] += slope * table[k - 1, :k]
+        # Plain numbers are several times faster than arrays of one.
+        offset, slope = (part.item() if len(half) == 1 else part for part in (-middle / half, 1 / half))
+        zero = 0 * slope
+        rows = [[zero + 1], [offset, slope]]
+        offset, slope = 2 * offset, 2 * slope
+        for _ in range(self.degree - 1):
+            columns = zip([*rows[-1], zero], [zero, *rows[-1]], [*rows[-2], zero, zero], strict=True)
+            rows.append([offset * same + slope * lower - before for same, lower, before in columns])
+        padded = [(row + [zero] * self.degree)[: self.degree + 1] for row in rows]
+        table = np.array(padded, dtype=kind.dtype).reshape(self.degree + 1, self.degree + 1, -1)
         if self.through_zero:
             table[1:, 1:], table[1:, 0] = table[:-1, :-1] / like(self._reach, kind), 0
         return table
@@ -237,6 +249,17 @@ class Powers(Term):
         else:
             converted = coo_array((values.astype(float), (rows, columns))) @ weights
         return converted[0], converted[1:]
+
+    def exactly_to_user(self, high: Array, low: Array) -> Pair:
+        if self.crossed or self.through_zero:
+            return super().exactly_to_user(high, low)
+        width, targets = len(self.columns), high.shape[1]
+        powers = np.empty((self.degree + 2, width, targets))
+        for j, (middle, half) in enumerate(zip(self.middle.tolist(), self.half.tolist(), strict=True)):
+            for target in range(targets):
+                series = high[j::width, target].tolist(), low[j::width, target].tolist()
+                powers[:, j, target] = chebyshev_to_powers(*series, middle, half)
+        return powers[:2].reshape(-1, targets), powers[2:].reshape(-1, targets)
 
     def _spell(self, bases: list[str], syntax: Syntax) -> list[str]:
         return ["*".join(syntax.power(bases[j], k) for j, k in monomial) for monomial in self._monomials]

@@ -69,13 +69,13 @@ class Spline(Basis):
     def count(self, columns: Sequence[Column]) -> int:
         return len(columns) * (self._knot_count() - 1)
 
-    def choices(self, columns: list[int], data: Data) -> dict[str, Any]:
+    def choices(self, columns: Sequence[int], data: Data) -> dict[str, Any]:
         return {"knots": _AUTO_KNOTS} if is_auto(self.knots) else {}
 
     def unstreamable(self) -> str | None:
         return None if np.ndim(self.knots) else "knots=[positions]"
 
-    def bind(self, columns: list[int], layout: Layout) -> list[Term]:
+    def bind(self, columns: Sequence[int], layout: Layout) -> list[Term]:
         knots = {column: self._positions(layout.data.column(column)) for column in columns}
         if (cells := sum(len(positions) ** 2 for positions in knots.values())) > _MAX_CELLS:
             raise ValueError(

@@ -3,15 +3,18 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import eigh
 
 from ridgewalk.regression.data import Data
 from ridgewalk.regression.design import Design
-from ridgewalk.regression.extended import EPS, Array
-from ridgewalk.regression.solver.factor import Factor
-from ridgewalk.regression.solver.solve import solve
+from ridgewalk.regression.extended import EPS, Array, row_squares
+from ridgewalk.regression.solver.dual import WORST_CONDITION, row_products
+from ridgewalk.regression.solver.factor import Factor, reflect
+from ridgewalk.regression.solver.solve import solve_fully
 
 # A row with less than this left of 1 - leverage fixes a coefficient alone: leaving it out is undefined.
 _LEAST_SLACK = 1e-11
+_BLOCK_ROWS = 32, 1_000
 _UNSEEN = 1e-22  # A direction with no more of its curvature from the data is outside their span.
 
 
@@ -19,7 +22,8 @@ _UNSEEN = 1e-22  # A direction with no more of its curvature from the data is ou
 class Path:
     """Directions in which both the Gram matrix (`data`) and the penalty (`prior`) are diagonal.
 
-    At any alpha, the weights are directions @ (pull / (data + alpha * prior)).
+    At any alpha, the weights are directions @ (pull / (data + alpha * prior)). If `in_rows`, the
+    directions have been multiplied by the wide factor's r, which makes them far smaller.
     """
 
     directions: Array  # (size, m)
@@ -27,7 +31,8 @@ class Path:
     prior: Array  # (m,)
     pull: Array  # (m, targets)
     rest: Array  # The squared residuals with no penalty.
-    rows: int
+    rows: int  # Observations: copies of a row may count as one.
+    in_rows: bool = False
 
     def gains(self, alphas: Array) -> Array:
         return np.asarray(1 / (self.data[:, None] + alphas * self.prior[:, None]))
@@ -70,16 +75,27 @@ class Path:
         return fine[shown], int(np.searchsorted(shown, best))
 
     def leave_one_out(self, design: Design, data: Data, alphas: Array) -> Array:
-        """Return the weighted squares of the errors made without each row, (alphas, targets)."""
+        """Return the weighted squares of the errors made without each observation, (alphas, targets)."""
         gains, squares = self.gains(alphas), np.zeros((len(alphas), len(self.rest)))
         # When the basis can pass through every row, 1 - leverage is found with no subtraction.
         saturated = len(self.data) >= self.rows
         if saturated:
             gains = -self._shrinkage(alphas) / self.data[:, None]
-        for X, Y, weights in data.blocks(max(design.size, len(alphas))):
-            scores = (
-                design.times(X, self.directions) if design.slopes else design.values(X).T @ self.directions
-            )
+        at_rows = _unreflected(self.directions, design.intercept, data.weights) if self.in_rows else None
+        # Each row of a block holds two numbers for each alpha, which should not outgrow the table.
+        step = int(np.clip(len(data) * design.size // (design.size + 3 * len(alphas)), *_BLOCK_ROWS))
+        for start in range(0, len(data), step):
+            rows = slice(start, start + step)
+            X, Y = np.asarray(data.X[rows], dtype=float), data.Y[rows]
+            weights, counts = (None if each is None else each[rows] for each in (data.weights, data.counts))
+            if counts is not None:
+                weights = (1 if weights is None else weights) / counts
+            if at_rows is not None:
+                scores = at_rows[rows]
+            elif design.slopes:
+                scores = design.times(X, self.directions)
+            else:
+                scores = design.values(X).T @ self.directions
             if weights is not None:
                 scores *= np.sqrt(weights)[:, None]
                 Y = Y * np.sqrt(weights)[:, None]
@@ -92,17 +108,22 @@ class Path:
                 if not saturated:
                     miss -= Y[:, target, None]
                 miss /= slack
-                squares[:, target] += np.einsum("ij,ij->j", miss, miss)
+                squares[:, target] += np.einsum(
+                    "ij,ij->j", miss, miss if counts is None else miss * counts[:, None]
+                )
+            del scores, misses, slack, miss  # Or two blocks would be held at once.
         return np.where(np.isnan(squares), np.inf, squares)
 
 
-def trace_path(design: Design, factor: Factor, alphas: Array | None) -> Path:
+def trace_path(design: Design, factor: Factor, alphas: Array | None, observations: int) -> Path:
     """Diagonalize the Gram matrix and the penalty together.
 
     The basis is first whitened by their sum at a middling alpha. Unlike dividing by the penalty,
     that is safe when some functions are free and when penalties lie many decades apart.
     """
     penalty = design.penalty(factor.variance)
+    if factor.wide and (path := _dual_path(factor, penalty, observations)):
+        return path
     penalized = (penalty > 0) & (factor.variance > 0)
     if alphas is not None and alphas.any():
         middle = np.sqrt(alphas[alphas > 0].min()) * np.sqrt(alphas.max())
@@ -110,7 +131,7 @@ def trace_path(design: Design, factor: Factor, alphas: Array | None) -> Path:
         middle = np.exp(np.log(factor.variance[penalized] * factor.weight / penalty[penalized]).mean())
     else:
         middle = 1.0
-    root = solve(factor, design, float(middle)).root
+    root = solve_fully(factor, design, float(middle)).root
     left, values, right = np.linalg.svd(factor.r @ root, full_matrices=False)
     kept = values**2 > _UNSEEN
     directions = root @ right[kept].T
@@ -118,7 +139,36 @@ def trace_path(design: Design, factor: Factor, alphas: Array | None) -> Path:
     prior[: int(np.sum(penalty == 0))] *= middle * prior[: int(np.sum(penalty == 0))] > 1e-13
     projected = left[:, kept].T @ factor.z
     rest = factor.rest + ((factor.z - left[:, kept] @ projected) ** 2).sum(axis=0)
-    return Path(directions, values[kept] ** 2, prior, values[kept, None] * projected, rest, factor.rows)
+    return Path(directions, values[kept] ** 2, prior, values[kept, None] * projected, rest, observations)
+
+
+def _dual_path(factor: Factor, penalty: Array, observations: int) -> Path | None:
+    """Diagonalize the products of a wide factor's rows, if they are well conditioned."""
+    if (products := row_products(factor, penalty)) is None:
+        return None
+    values, vectors = eigh(products, lower=False, overwrite_a=True, check_finite=False, driver="evd")
+    if not values[0] * WORST_CONDITION > values[-1]:
+        return None
+    first = int(factor.intercept)
+    data, prior = np.append(np.ones(first), values), np.append(np.zeros(first), np.ones(len(values)))
+    directions = np.eye(len(data))
+    np.multiply(vectors, np.sqrt(values), out=directions[first:, first:])
+    return Path(directions, data, prior, directions.T @ factor.z, factor.rest, observations, in_rows=True)
+
+
+def _unreflected(values: Array, intercept: bool, weights: Array | None) -> Array:
+    """Turn values at the rows of a wide factor into values at the rows of its table."""
+    values = reflect(values.copy(), weights) if intercept else values.copy()
+    return values if weights is None else values / np.sqrt(weights)[:, None]
+
+
+def wide_leave_one_out(factor: Factor, row_weights: Array | None, weights: Array, root: Array) -> Array:
+    """As `leave_one_out`, from a wide factor, which still holds the rows."""
+    misses, spread = factor.z - factor.r @ weights, factor.r @ root
+    if factor.intercept:
+        misses, spread = reflect(misses, row_weights), reflect(spread, row_weights)
+    slack = 1 - row_squares(spread)
+    return np.asarray(misses / np.where(slack < _LEAST_SLACK, np.nan, slack)[:, None])
 
 
 def leave_one_out(design: Design, data: Data, weights: Array, root: Array) -> Array:

@@ -12,15 +12,19 @@ from ridgewalk.regression.extended import (
     Pair,
     leading_bits,
     power_of_two_above,
+    row_squares,
     two_product,
     two_sum,
 )
 from ridgewalk.regression.solver.factor import Factor
-from ridgewalk.regression.solver.solve import Solution, WideSolution
+from ridgewalk.regression.solver.solution import DirectSolution, DualSolution, Solution, TriangleSolution
 
 # Up to this many cells of the design matrix, extended precision costs too little to weigh up.
 _ALWAYS_EXTENDED = 2_000
 _MOST_STEPS = 4
+# A short, well-conditioned line is left as it is if no coefficient can be off by more than this.
+_CLOSE_ENOUGH = 1e-14
+_WELL_CONDITIONED = 10.0
 
 
 @dataclass(frozen=True)
@@ -36,15 +40,21 @@ def refine(design: Design, data: Data, factor: Factor, solution: Solution) -> Re
     """Improve a solution as far as its digits need; on a long, well-conditioned table, not at all."""
     high, low = solution.weights, np.zeros(solution.weights.shape)
     cells = len(data) * design.size
+    if isinstance(solution, DualSolution):
+        if design.slopes or not design.raw or cells > _ALWAYS_EXTENDED:
+            return Refined(high, low, factor.residual_squares(high))
+        solution = solution.whole
     # A scaled penalty is itself only known to double precision, so there are no further digits to find.
     exact_problem = solution.ridge is None or design.raw
     if not (exact_problem or factor.from_gram):
         return Refined(high, low, factor.residual_squares(high))
     extended = cells <= _ALWAYS_EXTENDED
+    if extended and design.slopes and solution.inflation < _WELL_CONDITIONED:
+        squares = factor.residual_squares(high)
+        if _relative_error(design, factor, solution, squares) < _CLOSE_ENOUGH:
+            return Refined(high, low, squares)
     if not extended:
         squares = factor.residual_squares(high)
-        if isinstance(solution, WideSolution) and solution.well_conditioned:
-            return Refined(high, low, squares)
         # A pass costs in proportion to the table, so more has to be at stake on a long one.
         tolerance = EPS * cells / 4
         loss = _relative_error(design, factor, solution, squares)
@@ -62,7 +72,7 @@ def refine(design: Design, data: Data, factor: Factor, solution: Solution) -> Re
         pull = (
             slope if solution.ridge is None else _less_penalty(gradient, solution.ridge[:, None], high, low)
         )
-        change = solution.root @ (solution.root.T @ pull)
+        change = solution.step(pull)
         moved = factor.r @ change
         squares += (moved * moved).sum(axis=0) - 2 * (change * slope).sum(axis=0)
         high, low = two_sum(high, low + change)
@@ -71,18 +81,21 @@ def refine(design: Design, data: Data, factor: Factor, solution: Solution) -> Re
     return Refined(high, low, np.maximum(squares, 0))
 
 
-def _relative_error(design: Design, factor: Factor, solution: Solution, squares: Array) -> float:
+def _relative_error(
+    design: Design, factor: Factor, solution: DirectSolution | TriangleSolution, squares: Array
+) -> float:
     """Estimate the relative error that double precision leaves in the user's coefficients."""
     with np.errstate(all="ignore"):
-        coefficients = np.abs(design.to_user(solution.weights))
+        converted = design.to_user(np.concatenate([solution.weights, solution.sketch], axis=1))
         # Rounding acts like noise of relative size EPS in y that does not average out over the rows.
-        spread = np.linalg.norm(design.to_user(solution.root), axis=1)[:, None]
-        error = EPS * spread * np.sqrt(factor.total)
-        stderr = spread * np.sqrt(squares / factor.rows)
+        spread = np.sqrt(row_squares(converted[:, len(squares) :]))
+        sizes = np.abs(converted[:, : len(squares)]) / spread[:, None]
+        noise = EPS * np.sqrt(factor.total)
         # One coefficient may be near zero by chance, and is then judged against its standard error.
-        typical = np.nan_to_num(error / coefficients).ravel()
-        worst = np.nan_to_num(error / (coefficients + stderr)).max()
-    return float(max(worst, np.sort(typical)[len(typical) // 2]))
+        worst = np.fmax(noise / (sizes + np.sqrt(squares / factor.rows)), 0).max()
+        typical = np.fmax(noise / sizes, 0).ravel()
+    typical.sort()
+    return float(max(worst, typical[len(typical) // 2]))
 
 
 def _less_penalty(gradient: Pair, ridge: Array, high: Array, low: Array) -> Array:

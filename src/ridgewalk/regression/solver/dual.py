@@ -1,0 +1,51 @@
+"""Solve for more functions than rows through the products of the rows, which are few."""
+
+import numpy as np
+from scipy.linalg import blas, lapack
+
+from ridgewalk.regression.extended import Array
+from ridgewalk.regression.solver.factor import Factor
+
+# The products square the condition number. Up to this, one step of refinement wins the digits back.
+WORST_CONDITION = 1e8
+_NEEDS_NO_REFINEMENT = 30.0
+_BLOCK_CELLS = 16_000
+_FEWEST_BLOCK_COLUMNS = 64
+
+
+def row_products(factor: Factor, penalty: Array) -> Array | None:
+    """Return the upper half of C D⁻¹ Cᵀ for the centred rows C, if only the intercept is unpenalized."""
+    first = int(factor.intercept)
+    rows, penalty = factor.r[first:, first:], penalty[first:]
+    if not (len(rows) and 1e-200 < penalty.min() <= penalty.max() < 1e200):
+        return None
+    products = np.zeros((len(rows), len(rows)), order="F")
+    step = max(min(_BLOCK_CELLS, rows.size // 8) // len(rows), _FEWEST_BLOCK_COLUMNS)
+    for start in range(0, len(penalty), step):
+        own = slice(start, start + step)
+        block = np.multiply(rows[:, own], 1 / np.sqrt(penalty[own]), order="C")
+        products = blas.dsyrk(1.0, block.T, beta=1.0, c=products, trans=1, overwrite_c=True)
+    return products
+
+
+def dual_weights(factor: Factor, penalty: Array, alpha: float) -> Array | None:
+    """Return D⁻¹Cᵀ(C D⁻¹ Cᵀ + alpha)⁻¹z, which at alpha 0 has the least penalty; None if that is unsafe."""
+    if (products := row_products(factor, penalty)) is None:
+        return None
+    products.flat[:: len(products) + 1] += alpha
+    largest = products.diagonal().max()
+    upper, failed = lapack.dpotrf(products, overwrite_a=True)
+    if failed or not (ease := lapack.dpocon(upper, largest)[0]) * WORST_CONDITION > 1:
+        return None
+    first = int(factor.intercept)
+    rows, z, penalty = factor.r[first:, first:], factor.z[first:], penalty[first:, None]
+    weights = np.empty((factor.r.shape[1], z.shape[1]))
+    along = lapack.dpotrs(upper, z)[0]
+    np.divide(rows.T @ along, penalty, out=weights[first:])
+    if ease * _NEEDS_NO_REFINEMENT < 1:
+        weights[first:] += (
+            rows.T @ lapack.dpotrs(upper, z - rows @ weights[first:] - alpha * along)[0] / penalty
+        )
+    if first:
+        weights[0] = (factor.z[0] - factor.r[0, 1:] @ weights[1:]) / factor.r[0, 0]
+    return weights
