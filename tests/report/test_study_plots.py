@@ -59,6 +59,7 @@ def test_importance_has_the_largest_share_on_top(study):
 def test_slices_show_the_model_through_the_best_trial_on_each_scale(study):
     panels = {ax.get_xlabel(): ax for ax in rw.plot.slices(study)}
     assert set(panels) == set(study.space)
+    assert len({ax.get_ylim() for ax in panels.values()}) == 1
     assert [name for name, ax in panels.items() if ax.get_xscale() == "log"] == ["lr"]
     assert ticks(panels["batch"].xaxis) == ["16", "32", "128"]
     assert ticks(panels["optimizer"].xaxis) == ["adam", "sgd"]
@@ -78,11 +79,18 @@ def test_given_axes_are_filled_with_the_most_important(study):
         rw.plot.slices(study, ["lr", "batch"], ax=ax)
 
 
-def test_a_title_clears_the_key(study):
-    ax = rw.plot.contour(study)
-    title = ax.set_title("A title as wide as the picture itself, near enough")
-    ax.figure.draw_without_rendering()
-    assert not title.get_window_extent().overlaps(ax.get_legend().get_window_extent())
+@pytest.mark.parametrize(("name", "font"), [("importance", 10), ("contour", 10), ("slices", 13)])
+def test_long_labels_and_a_title_fit_the_figure_and_clear_the_key(name, font):
+    choices = [f"a choice with a long name, {index}" for index in range(4)]
+    study = rw.Study({"the rate of learning": rw.Real(0, 1), "kind": choices}, direction="minimize")
+    for rate, choice in itertools.product([0.1, 0.5, 0.9], range(4)):
+        study.add({"the rate of learning": rate, "kind": choices[choice]}, 12345 * (rate + choice))
+    with plt.rc_context({"font.size": font}):
+        ax = np.ravel(getattr(rw.plot, name)(study))[-1]
+        title = ax.set_title("A title over the key")
+        ax.figure.draw_without_rendering()
+    assert all(ax.figure.bbox_inches.contains(*corner) for corner in ax.figure.get_tightbbox().corners())
+    assert name == "importance" or not title.get_window_extent().overlaps(ax.get_legend().get_window_extent())
 
 
 @pytest.mark.parametrize("direction", ["minimize", "maximize"])

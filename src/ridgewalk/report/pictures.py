@@ -12,7 +12,7 @@ from itertools import combinations
 from typing import Any, NamedTuple
 
 from ridgewalk.errors import NoResult
-from ridgewalk.report.plot.canvas import MOST_PANELS, one_axes
+from ridgewalk.report.plot.canvas import MOST_PANELS, fit_labels, one_axes
 from ridgewalk.report.plot.surfaces import Surface
 from ridgewalk.report.plot.trials import draw_shares, pareto, progress
 from ridgewalk.study import Study
@@ -57,18 +57,15 @@ def _plan(study: Study) -> Iterator[tuple[str, str, Callable[..., Any]]]:
                 yield section, caption, partial(surface.draw_contour, *pair)
             for name in names[: MOST_PANELS // len(goal.directions)]:
                 caption = f"The model along {name}, through the starred trial"
-                yield section, caption, partial(surface.draw_slice, name)
+                yield section, caption, partial(surface.draw_slices, [name])
 
 
 def _render(draw: Callable[..., Any]) -> str:
     from matplotlib.figure import Figure
-    from matplotlib.layout_engine import ConstrainedLayoutEngine
 
     figure, image = Figure(figsize=_SIZE, layout="constrained"), io.BytesIO()
     draw(ax=one_axes(figure.subplots()))
-    # With its layout still to do, savefig would draw the figure twice.
-    ConstrainedLayoutEngine().execute(figure)
-    figure.set_layout_engine(None)
+    fit_labels(figure)
     figure.savefig(
         image, format="svg", dpi=200, metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"])
     )

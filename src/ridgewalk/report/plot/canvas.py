@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from functools import cache
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Sequence
+from functools import cache, wraps
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 import numpy as np
 
@@ -14,13 +14,21 @@ from ridgewalk.report.text import fewest_digits, shown
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.axis import Axis
+    from matplotlib.figure import Figure
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 # From the Okabe-Ito palette, for colour-blind readers. Markers differ in shape too.
 BLUE, SKY, ORANGE, RED, GREY = "#0072B2", "#56B4E9", "#E69F00", "#D55E00", "#808080"
 MOST_PANELS = 12
+# Ticks are the dearest part of a picture to draw.
+TICKS: dict[str, Any] = {"nbins": 6, "min_n_ticks": 3}
+PANEL_TICKS = TICKS | {"nbins": 4}
 _MOST_TICKS = 12
 _MOST_VECTOR_DOTS = 1000
-_KEY_ROW_INCHES = 0.19
+# Heights in lines of plain text, with their padding.
+_KEY_ROW_LINES, _TITLE_LINES = 1.4, 2.0
 # Matplotlib's own font has no Chinese, Japanese or Korean.
 _FALLBACK_FONTS = (
     "Noto Sans CJK JP",
@@ -32,12 +40,54 @@ _FALLBACK_FONTS = (
 )
 
 
+def _inches(lines: float) -> float:
+    from matplotlib import rcParams
+
+    return float(lines * rcParams["font.size"] / 72)
+
+
+def fit_labels(figure: Figure, headroom: float = 0) -> None:
+    """Do a figure's constrained layout once and for all, with `headroom` lines of text to spare on top.
+
+    Left to Matplotlib, it would be done again for each drawing, and savefig would draw twice.
+    """
+    from matplotlib.layout_engine import ConstrainedLayoutEngine
+
+    for ax in figure.axes:
+        ax.spines[:].set_in_layout(False)  # They lie within the labels, and are slow to measure.
+    spare = _inches(headroom) / figure.get_figheight()
+    ConstrainedLayoutEngine(rect=(0, 0, 1, 1 - spare)).execute(figure)
+    figure.set_layout_engine(None)
+
+
+def picture(draw: Callable[P, T]) -> Callable[P, T]:
+    """Make a drawing function lay out the figure that it opens when it is given no `ax`."""
+
+    @wraps(draw)
+    def laid_out(*args: P.args, **options: P.kwargs) -> T:
+        drawn: Any = draw(*args, **options)
+        if options.get("ax") is None:
+            fit_labels(np.ravel(drawn)[0].figure, _TITLE_LINES)
+        return drawn  # type: ignore[no-any-return]
+
+    return laid_out
+
+
+def _new_axes(count: int, columns: int, size: tuple[float, float]) -> list[Axes]:
+    import matplotlib.pyplot as plt
+
+    figure = plt.figure(figsize=size, layout="constrained")
+    grid = figure.add_gridspec(math.ceil(count / columns), columns)
+    panels = [figure.add_subplot(grid[index]) for index in range(count)]
+    for panel in panels:
+        panel.locator_params(**TICKS if count == 1 else PANEL_TICKS)
+    return panels
+
+
 def one_axes(ax: Axes | None) -> Axes:
     """Return the given axes, or those of a new figure."""
     if ax is None:
-        import matplotlib.pyplot as plt
-
-        ax = plt.subplots(figsize=(6.4, 4.4), layout="constrained")[1]
+        (ax,) = _new_axes(1, 1, (6.4, 4.8))
     ax.spines[["top", "right"]].set_visible(False)
     return ax
 
@@ -54,13 +104,19 @@ def room(ax: Any, names: list[str], *, asked: bool) -> list[str]:
 def many_axes(ax: Any, count: int) -> tuple[Any, list[Axes]]:
     """Return what the caller gets back, and a list of `count` axes: the given ones, or a new grid."""
     if ax is None:
-        import matplotlib.pyplot as plt
-
         columns = 2 if count == 4 else min(count, 3)
-        rows = math.ceil(count / columns)
-        figure = plt.figure(figsize=(0.8 + 3.4 * columns, 0.4 + 2.8 * rows), layout="constrained")
-        ax = np.array([figure.add_subplot(rows, columns, index + 1) for index in range(count)])
+        size = 0.8 + 3.4 * columns, 0.6 + 2.8 * math.ceil(count / columns)
+        ax = np.array(_new_axes(count, columns, size))
     return ax, [one_axes(each) for each in np.ravel(ax)[:count]]
+
+
+def label_rows_once(panels: Sequence[Axes]) -> None:
+    """Leave the vertical scale, which the panels of a new grid have in common, to the first of each row."""
+    for panel in panels:
+        if not panel.get_subplotspec().is_first_col():  # type: ignore[union-attr]
+            panel.tick_params(axis="y", which="both", labelleft=False)
+            panel.yaxis.offsetText.set_visible(False)
+            panel.set_ylabel("")
 
 
 @cache
@@ -132,5 +188,5 @@ def legend(ax: Axes, extra: Sequence[Any] = (), columns: int = 4) -> None:
             line.set(alpha=1, markersize=max(line.get_markersize(), 4.5))
     # A title makes way for child axes but not for a legend, so an invisible child holds its room.
     inches = ax.figure.dpi_scale_trans + ScaledTranslation(0, 1, ax.transAxes)  # type: ignore[arg-type]
-    height = _KEY_ROW_INCHES * math.ceil(len(handles) / columns)
+    height = _inches(_KEY_ROW_LINES * math.ceil(len(handles) / columns))
     ax.inset_axes((0, 0, 0.01, height), transform=inches).set_axis_off()

@@ -12,10 +12,12 @@ from ridgewalk.report.plot.canvas import (
     GREY,
     dots,
     label,
+    label_rows_once,
     legend,
     many_axes,
     name_ticks,
     one_axes,
+    picture,
     room,
     star,
 )
@@ -140,6 +142,7 @@ def _mark(ax: Axes, column: Column, y: str) -> None:
     label(ax, f"{column.name} ({unit})" if unit else column.name, y)
 
 
+@picture
 def fit(
     model: Regressor,
     X: Any = None,
@@ -199,6 +202,7 @@ def _draw_diagonal(ax: Axes, one: _Target, X: Any, predicted: np.ndarray, level:
     label(ax, f"predicted {one.name}", f"observed {one.name}")
 
 
+@picture
 def residuals(model: Regressor, X: Any, y: Any, *, target: int | str = 0, ax: Axes | None = None) -> Axes:
     """Draw observed minus predicted values, against the only column or else against the prediction."""
     one = _Target(model, target)
@@ -214,6 +218,7 @@ def residuals(model: Regressor, X: Any, y: Any, *, target: int | str = 0, ax: Ax
     return ax
 
 
+@picture
 def effects(
     model: Regressor,
     columns: str | Sequence[str] | None = None,
@@ -244,16 +249,19 @@ def effects(
     if not names or not set(names) <= set(known):
         raise ValueError(f"columns must name some of {', '.join(map(repr, known))}, not {columns!r}.")
     names = room(ax, names, asked=columns is not None)
-    ax, panels = many_axes(ax, len(names))
+    drawn, panels = many_axes(ax, len(names))
     for name, panel in zip(names, panels, strict=True):
         one.draw_curve(panel, known[name], level, noise=False)
     limits = np.array([panel.get_ylim() for panel in panels])
     for panel in panels:
         panel.set_ylim(limits.min(), limits.max())
+    if ax is None:
+        label_rows_once(panels)
     legend(panels[0])
-    return ax
+    return drawn
 
 
+@picture
 def alpha_path(model: Regressor, *, ax: Axes | None = None) -> Axes:
     """Draw the leave-one-out error against the penalty, and mark the alpha that was chosen."""
     _Target(model, 0)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ridgewalk.report.plot.canvas import dots, name_ticks
+from ridgewalk.report.plot.canvas import TICKS, dots, name_ticks
 from ridgewalk.space import Choice, Int, Ordinal, Parameter
 from ridgewalk.space.ordered import Range
 
@@ -43,7 +43,7 @@ class ParameterScale:
         codes = np.array([self.kind.encode(value) for value in values])
         return codes if self.unordered else codes * ((self.kind.size or 1) - 1)
 
-    def mark(self, axis: Axis) -> None:
+    def mark(self, axis: Axis, ticks: dict[str, Any] = TICKS) -> None:
         """Give an axis this scale and its ticks."""
         from matplotlib.ticker import MaxNLocator
 
@@ -55,7 +55,7 @@ class ParameterScale:
         elif isinstance(kind, Range) and kind.log:
             log_scale(axis, kind.low, kind.high)
         else:
-            axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=isinstance(kind, Int)))
+            axis.set_major_locator(MaxNLocator(steps=[1, 2, 5, 10], integer=isinstance(kind, Int), **ticks))
 
 
 def log_scale(axis: Axis, low: float, high: float) -> None:

@@ -12,12 +12,16 @@ from ridgewalk.errors import NoResult
 from ridgewalk.report.plot.canvas import (
     BLUE,
     GREY,
+    PANEL_TICKS,
+    TICKS,
     as_typed,
     dots,
     label,
+    label_rows_once,
     legend,
     many_axes,
     one_axes,
+    picture,
     room,
     star,
 )
@@ -108,28 +112,23 @@ class Surface:
     def _placed(self, name: str, having: list[int]) -> np.ndarray:
         return self.scale(name).place([self._settings[index][name] for index in having])
 
-    def draw_slice(self, name: str, ax: Axes, *, key: bool = True) -> None:
-        """Draw the prediction along one parameter, over the trials that had it."""
-        scale = self.scale(name)
-        grid = scale.grid(_SLICE_POINTS)
-        cut, having = self._cut([name], [(value,) for value in grid])
-        x, tried, values = scale.place(grid), self._placed(name, having), self._values[having]
-        hoped = cut.mean[np.argmin(self._sign * cut.mean)]
-        outcomes = OutcomeScale(self._in_order, self._sign, [values[0], hoped])
-        outcomes.mark(ax)
-        low, mean, high = (np.clip(curve, *_beyond(ax)) for curve in (cut.low, cut.mean, cut.high))
-        outcomes.draw(ax, tried, values, "trials", GREY)
-        if scale.unordered:
-            ax.vlines(x + 0.15, low, high, color=BLUE, alpha=0.3, linewidth=7, label="95% interval")
-            ax.plot(x + 0.15, mean, "s", color=BLUE, label="model")
-        else:
-            ax.fill_between(x, low, high, color=BLUE, alpha=0.2, linewidth=0, label="95% interval")
-            ax.plot(x, mean, color=BLUE, linewidth=2, label="model")
-        star(ax, tried[0], values[0], "best")
-        scale.mark(ax.xaxis)
-        label(ax, name, self.outcome)
-        if key:
-            legend(ax)
+    def draw_slices(self, names: Sequence[str], *, ax: Any) -> None:
+        """Draw the prediction along each parameter, on one Axes each and on one vertical scale."""
+        grids = [self.scale(name).grid(_SLICE_POINTS) for name in names]
+        cuts = [self._cut([name], [(v,) for v in grid]) for name, grid in zip(names, grids, strict=True)]
+        stars = [self._values[having[0]] for _, having in cuts]
+        hoped = [cut.mean[np.argmin(self._sign * cut.mean)] for cut, _ in cuts]
+        outcomes = OutcomeScale(self._in_order, self._sign, [*stars, *hoped])
+        panels = np.ravel(ax)
+        for name, grid, (cut, having), panel in zip(names, grids, cuts, panels, strict=True):
+            outcomes.mark(panel)
+            tried, values = self._placed(name, having), self._values[having]
+            outcomes.draw(panel, tried, values, "trials", GREY)
+            _draw_curve(panel, self.scale(name), grid, cut)
+            star(panel, tried[0], values[0], "best")
+            self.scale(name).mark(panel.xaxis, TICKS if len(names) == 1 else PANEL_TICKS)
+            label(panel, name, self.outcome)
+        legend(panels[:2][-1])  # Over the first, it could cover the power of ten of the scale.
 
     def draw_contour(self, x: str, y: str, ax: Axes | None) -> Axes:
         """Draw the prediction over two parameters in colour, hatched where it is least certain."""
@@ -170,7 +169,19 @@ class Surface:
         norm = BoundaryNorm(levels.tolist(), colours.N, extend=extend)
         filled = ax.contourf(x, y, mean, levels, cmap=colours, norm=norm, extend=extend)
         bar = ax.figure.colorbar(filled, ax=ax, format=f"%.{fewest_digits(levels.tolist())}g")
+        bar.minorticks_off()
         bar.set_label(f"predicted {shown(self.outcome, 30)}", **as_typed())
+
+
+def _draw_curve(ax: Axes, scale: ParameterScale, grid: list[Any], cut: Any) -> None:
+    x = scale.place(grid)
+    low, mean, high = (np.clip(curve, *_beyond(ax)) for curve in (cut.low, cut.mean, cut.high))
+    if scale.unordered:
+        ax.vlines(x + 0.15, low, high, color=BLUE, alpha=0.3, linewidth=7, label="95% interval")
+        ax.plot(x + 0.15, mean, "s", color=BLUE, label="model")
+    else:
+        ax.fill_between(x, low, high, color=BLUE, alpha=0.2, linewidth=0, label="95% interval")
+        ax.plot(x, mean, color=BLUE, linewidth=2, label="model")
 
 
 def _beyond(ax: Axes) -> tuple[float, float]:
@@ -225,12 +236,14 @@ def _hatch(ax: Axes, x: np.ndarray, y: np.ndarray, width: np.ndarray) -> list[An
     ]
 
 
+@picture
 def slices(
     study: Study, params: str | Sequence[str] | None = None, outcome: str | None = None, *, ax: Any = None
 ) -> Any:
     """Draw the model along each parameter, with the others as in the best trial.
 
-    The dots are all trials, whatever their other parameters, so they need not lie on the curve.
+    The dots are all trials, whatever their other parameters, so they need not lie on the curve. The panels
+    share one vertical scale.
 
     Parameters
     ----------
@@ -248,12 +261,14 @@ def slices(
     for name in names:
         surface.scale(name)  # A misspelt name is refused before a figure opens.
     names = room(ax, names, asked=params is not None)
-    ax, panels = many_axes(ax, len(names))
-    for name, panel in zip(names, panels, strict=True):
-        surface.draw_slice(name, panel, key=panel is panels[0])
-    return ax
+    drawn, panels = many_axes(ax, len(names))
+    surface.draw_slices(names, ax=panels)
+    if ax is None:
+        label_rows_once(panels)
+    return drawn
 
 
+@picture
 def contour(
     study: Study,
     x: str | None = None,

@@ -17,6 +17,7 @@ from ridgewalk.report.plot.canvas import (
     legend,
     name_ticks,
     one_axes,
+    picture,
     star,
 )
 from ridgewalk.report.plot.results import Results, require_study
@@ -36,6 +37,7 @@ def _say_empty(ax: Axes) -> None:
     ax.set_yticks([])
 
 
+@picture
 def progress(study: Study, outcome: str | None = None, *, ax: Axes | None = None) -> Axes:
     """Draw each trial's outcome, and the best so far within the limits.
 
@@ -78,6 +80,7 @@ def _best(results: Results) -> list[float]:
     return [trial.values[results.outcome] for trial in results.ranked()[:1]]
 
 
+@picture
 def importance(study: Study, outcome: str | None = None, *, ax: Axes | None = None) -> Axes:
     """Draw each parameter's share in the variation of an outcome. It raises NoResult with too few trials."""
     outcome = Results(study, outcome).outcome
@@ -86,8 +89,6 @@ def importance(study: Study, outcome: str | None = None, *, ax: Axes | None = No
 
 def draw_shares(study: Study, shares: dict[str, float], outcome: str, ax: Axes | None) -> Axes:
     """Draw the bars of `importance`, the largest on top."""
-    from matplotlib.ticker import PercentFormatter
-
     fixed = {name for name, kind in study.space.items() if kind.size == 1}
     bars = sorted((bar for bar in shares.items() if bar[0] not in fixed), key=lambda bar: -bar[1])
     if len(bars) > _MOST_BARS:
@@ -99,11 +100,13 @@ def draw_shares(study: Study, shares: dict[str, float], outcome: str, ax: Axes |
     name_ticks(ax.yaxis, [name for name, _ in bars], every=True)
     ax.set_ylim(len(bars) - 0.4, -0.6)
     ax.set_xlim(0, 1.15 * max(shares.values()) or 1)
-    ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    ax.set_xticks([])  # Each bar has its share beside it.
+    ax.spines["bottom"].set_visible(False)
     label(ax, f"share of the variation in {shown(outcome, 22)}", "parameter")
     return ax
 
 
+@picture
 def pareto(study: Study, x: str | None = None, y: str | None = None, *, ax: Axes | None = None) -> Axes:
     """Draw two outcomes of each trial, and mark the trials that no other beats.
 
