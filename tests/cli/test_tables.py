@@ -275,6 +275,30 @@ def test_a_long_file_changes_far_down(read):
 
 
 @pytest.mark.parametrize(
+    ("encoding", "declared", "end"),
+    [
+        ("utf-8", None, "\r\n"),
+        ("cp1252", None, "\r"),
+        ("utf-16", None, "\n"),
+        ("utf-16-le", "utf-16", "\r\n"),
+    ],
+)
+def test_a_file_of_several_pieces_keeps_every_digit_and_its_late_accents(read, encoding, declared, end):
+    x = np.random.default_rng(0).normal(size=6000) * 1e-5
+    labels = ["plain"] * 5999 + ["café crème à 5 °C"]
+    rows = [f"{value!r},{label}" for value, label in zip(x.tolist(), labels, strict=True)]
+    content = end.join(["x,kind", *rows, "1,after the end"]).encode(encoding)
+    numbers, kinds = read(content, "x", "kind", end=6001, encoding=declared)
+    assert_array_equal(numbers, x)
+    assert kinds.tolist() == labels and read.lines[-1] == 6001
+
+
+def test_a_byte_of_another_encoding_is_named_by_its_line(read):
+    with pytest.raises(ValueError, match="line 15002: this is not utf-8"):
+        read(("x,kind\n" + f"1,{'é' * 50}\n" * 15000).encode() + b"2,\xe9\n", "x")
+
+
+@pytest.mark.parametrize(
     ("content", "message"),
     [
         ("", "is empty"),

@@ -15,7 +15,7 @@ import pandas as pd
 from ridgewalk.cli.printing import listing
 from ridgewalk.cli.tables import words
 from ridgewalk.cli.tables.dates import UnclearDate, is_date, read_dates, read_iso_dates
-from ridgewalk.cli.tables.grid import cell_text
+from ridgewalk.cli.tables.grid import cell_text, text_rows
 from ridgewalk.cli.tables.numbers import PLAIN_BY_MARK, Reading, evident_mark, read_number
 
 if TYPE_CHECKING:
@@ -33,6 +33,11 @@ _DATE_NAME = re.compile(r"\b(date|day|datetime|datum|fecha)\b|日付|年月日|�
 # Spreadsheets count days from here. Only those of the years 1927 to 2119 are taken for dates.
 _SERIAL_ORIGIN = np.datetime64("1899-12-30", "us")
 _SERIAL = re.compile(r"[1-7]\d{4}([.,]\d*)?")
+
+
+def _without(values: np.ndarray, unwanted: np.ndarray) -> np.ndarray:
+    """Return the values with NaN for the unwanted. They may be the grid's own, and so are not changed."""
+    return np.where(unwanted, math.nan, values) if unwanted.any() else values
 
 
 class Column:
@@ -104,15 +109,16 @@ class Column:
 
     def numbers(self) -> np.ndarray:
         if self.cells.dtype != object:
-            values = self.cells.copy()
+            values = self.cells
         else:
-            spelled = np.array([type(cell) is str for cell in self.cells.tolist()], bool)
-            values = np.where(spelled, math.nan, self.cells).astype(float)
+            spelled, values = text_rows(self.cells), self.cells.copy()
+            values[spelled] = math.nan
+            values = values.astype(float)
             codes, texts = pd.factorize(self.cells[spelled])
             values[spelled] = self._read_numbers(texts.tolist(), values)[codes]
         for mark in self._declared_missing:
             if (reading := read_number(mark)) and reading.point is not None:
-                values[values == reading.point] = math.nan
+                values = _without(values, values == reading.point)
         return values
 
     def _read_numbers(self, texts: list[str], stored: np.ndarray) -> np.ndarray:
@@ -174,7 +180,7 @@ class Column:
     def measurements(self) -> np.ndarray:
         """Return finite numbers, without a logger's code for no value: -999 where nothing else comes near."""
         values = self.numbers()
-        values[np.isinf(values)] = math.nan
+        values = _without(values, np.isinf(values))
         if self._declared_missing:
             return values
         lowest, highest = (float(end.reduce(values, initial=math.nan)) for end in (np.fmin, np.fmax))
@@ -182,13 +188,13 @@ class Column:
             rest = values[values > lowest]
             if len(rest) > 2 and (rest.min() >= 0 or rest.min() - lowest > np.ptp(rest)):
                 self._no_data_codes.append(lowest)
-                values[values == lowest] = math.nan
+                values = _without(values, values == lowest)
         if _HIGH_CODE.fullmatch(cell_text(highest)):
             # A price may be 999.99 too, so this takes more rows and a wider gap.
             rest = values[values < highest]
             if len(rest) > 9 and highest - rest.max() > 10 * np.abs(rest).max() > 0:
                 self._no_data_codes.append(highest)
-                values[values == highest] = math.nan
+                values = _without(values, values == highest)
         return values
 
     def dates(self) -> np.ndarray:

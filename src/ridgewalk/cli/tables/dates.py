@@ -54,7 +54,6 @@ _ZONE_HOURS = {None: 0, "z": 0, "utc": 0, "gmt": 0, "bst": 1, "cet": 1, "cest": 
 _ZONE_HOURS |= {"est": -5, "edt": -4, "cst": -6, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7}
 _EPOCH = date(1970, 1, 1).toordinal()
 _DAY = 86_400_000_000  # Microseconds.
-_NOT_A_TIME = np.iinfo(np.int64).min
 _LONGEST = 80  # Characters.
 _ORDER_REMEDY = "Say which with --dates dmy, --dates mdy or --dates ymd."
 
@@ -177,23 +176,21 @@ def read_iso_dates(cells: np.ndarray) -> np.ndarray | None:
 
 def read_dates(texts: Sequence[str], order: str | None) -> np.ndarray:
     """Return the cells as datetime64[us], with NaT for one that holds no date."""
-    parts = [_split(text) for text in texts]
-    days = {spelling: day for spelling in dict.fromkeys(p[0] for p in parts) if (day := _read_day(spelling))}
+    spellings: dict[str, int] = {}
+    codes, times = [], []
+    for spelling, clock in map(_split, texts):
+        codes.append(spellings.setdefault(spelling, len(spellings)))
+        times.append(_read_clock(clock))
+    days = {spelling: day for spelling in spellings if (day := _read_day(spelling))}
     if order is None:
         try:
             order = _column_order(days)
         except _Unclear as unclear:
             spelling, reason = unclear.args
-            row = next(row for row, part in enumerate(parts) if part[0] == spelling)
+            row = codes.index(spellings[spelling])
             raise UnclearDate(row, f"{texts[row]!r} {reason}") from None
-    midnights = {spelling: _midnight(day, order) for spelling, day in days.items()}
-    moments = [
-        _NOT_A_TIME
-        if (start := midnights.get(spelling)) is None or (time := _read_clock(clock)) is None
-        else start + time
-        for spelling, clock in parts
-    ]
-    return np.array(moments, dtype=np.int64).view("datetime64[us]")
+    midnights = [_midnight(days[spelling], order) if spelling in days else None for spelling in spellings]
+    return np.asarray(np.array(midnights, "datetime64[us]")[codes] + np.array(times, "timedelta64[us]"))
 
 
 class _Unclear(Exception):

@@ -6,10 +6,10 @@ import csv
 import io
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import dropwhile
+from itertools import chain, dropwhile, islice
 from operator import not_
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,7 @@ import pandas as pd
 from ridgewalk.cli.tables.grid import Dialect, Grid, check_size
 from ridgewalk.cli.tables.layout import HEAD_ROWS, Layout, is_value, usual_width
 from ridgewalk.cli.tables.numbers import PLAIN_BY_MARK, evident_mark, read_number
+from ridgewalk.cli.tables.source import Source
 
 _SEPARATORS = "\t;,| "
 _HEAD_CHARACTERS = 2_000_000
@@ -56,25 +57,17 @@ class _Head:
 
 
 class _Body(io.TextIOBase):
-    """A first line, and then a text from some place on. Unlike StringIO, it makes no copy of the whole."""
+    """Pieces of text, as the file that pandas wants."""
 
-    def __init__(self, first: str, text: str, start: int) -> None:
-        self._first, self._text, self._place = first, text, start
+    def __init__(self, pieces: Iterator[str]) -> None:
+        self._pieces = pieces
 
     def read(self, size: int | None = -1) -> str:
-        end = len(self._text) if size is None or size < 0 else self._place + size
-        piece = self._first + self._text[self._place : end]
-        self._first, self._place = "", end
-        return piece
+        return next(self._pieces, "")
 
 
-def read_delimited(text: str, path: Path, wanted: Sequence[str], dialect: Dialect, verbatim: bool) -> Grid:
-    text = text.replace("\0", "")
-    if dialect.end is not None:
-        text = "\n".join(text.split("\n", dialect.end)[: dialect.end])
-    *opening, rest = text[:_HEAD_CHARACTERS].split("\n", HEAD_ROWS)
-    if len(opening) < HEAD_ROWS and len(text) <= _HEAD_CHARACTERS:
-        opening.append(rest)
+def read_delimited(source: Source, wanted: Sequence[str], dialect: Dialect, verbatim: bool) -> Grid:
+    path, opening = source.path, _opening(source)
     try:
         heads = [
             _split_head(opening, separator, wanted, dialect) for separator in _candidates(opening, dialect)
@@ -83,24 +76,42 @@ def read_delimited(text: str, path: Path, wanted: Sequence[str], dialect: Dialec
         readings = (read_number(cell) for row in head.sample for cell in row if "." in cell or "," in cell)
         decimal = dialect.decimal or evident_mark(readings)
         first_line = head.lines[head.layout.start]
-        start = sum(len(line) + 1 for line in opening[: first_line - 1])
-        height = text.count("\n", start) + (not text.endswith("\n"))
+        height, spaced = _survey(source.pieces(first_line))
         width = max(1, len(head.layout.names), *map(len, head.rows[head.layout.start :]))
         plain = [] if verbatim else _plain_columns(head, decimal)
         try:
             check_size(path, height, width)
-            columns = _read_body(text, start, width, head.separator, decimal, plain)
+            columns = _read_body(source.pieces(first_line), width, head.separator, decimal, plain, spaced)
         except pd.errors.ParserError:  # A row far down may be wider than any of the opening ones.
-            width = max(width, *(line.count(head.separator) + 1 for line in text[start:].split("\n")))
+            width = max(chain([width], (line.count(head.separator) + 1 for line in source.lines(first_line))))
             check_size(path, height, width)
-            columns = _read_body(text, start, width, head.separator, decimal, plain)
+            columns = _read_body(source.pieces(first_line), width, head.separator, decimal, plain, spaced)
     except (csv.Error, pd.errors.ParserError) as error:
-        raise ValueError(_split_error(path, text, error)) from None
-    lines = np.arange(first_line, first_line + len(columns[0]))
+        raise ValueError(_split_error(source, error)) from None
+    lines = np.arange(first_line, first_line + len(columns[0]), dtype=np.int32)
     if len(lines) < height:
         lines = _count_inner_lines(lines, columns, head.separator, path)
     header = None if head.layout.header is None else head.lines[head.layout.header]
-    return Grid(head.layout, header, columns, lines, decimal, head.separator)
+    return Grid(head.layout, header, columns, lines, decimal, head.separator, source.encoding)
+
+
+def _opening(source: Source) -> list[str]:
+    opening, size = [], 0
+    for line in islice(source.lines(), HEAD_ROWS):
+        if (size := size + len(line) + 1) > _HEAD_CHARACTERS:
+            break
+        opening.append(line)
+    return opening
+
+
+def _survey(pieces: Iterator[str]) -> tuple[int, bool]:
+    """Return the number of lines, and whether any has a space."""
+    height, spaced = 0, False
+    for piece in pieces:
+        # Several times as fast as str.count.
+        height += int(np.count_nonzero(np.frombuffer(piece.encode(errors="replace"), np.uint8) == ord("\n")))
+        spaced = spaced or " " in piece
+    return height, spaced
 
 
 def _candidates(opening: list[str], dialect: Dialect) -> Sequence[str]:
@@ -154,10 +165,10 @@ def _plain_columns(head: _Head, decimal: str | None) -> list[int]:
 
 
 def _read_body(
-    text: str, start: int, width: int, separator: str, decimal: str | None, plain: list[int]
+    pieces: Iterator[str], width: int, separator: str, decimal: str | None, plain: list[int], spaced: bool
 ) -> list[np.ndarray]:
     # pandas takes its width from the first row, so that row is a full one of our own.
-    body: Any = _Body(separator.join(['""'] * width) + "\n", text, start)
+    body: Any = _Body(chain([separator.join(['""'] * width) + "\n"], pieces))
     converted = set(plain)
     # One column keeps its marks, or a row of nothing but marks would pass for an empty line.
     gapped = set(plain[len(plain) == width :])
@@ -174,7 +185,7 @@ def _read_body(
             na_values={column: _GAPS if column in gapped else [""] for column in range(width)},
             keep_default_na=False,
             skip_blank_lines=False,
-            skipinitialspace=True,
+            skipinitialspace=spaced,  # It slows the parser by a quarter.
             decimal=decimal or ".",
             **_EXACT,
         )
@@ -198,8 +209,9 @@ def _count_inner_lines(
     return np.asarray(lines + np.cumsum(breaks) - breaks)
 
 
-def _split_error(path: Path, text: str, error: Exception) -> str:
-    for number, line in enumerate(text.split("\n"), 1):
+def _split_error(source: Source, error: Exception) -> str:
+    path = source.path
+    for number, line in enumerate(source.lines(), 1):
         if line.count('"') % 2:
             return f"{path}, line {number}: a quotation mark is never closed. Remove the mark, or close it."
     return f"{path} cannot be split into cells ({str(error).strip()}). Save it as CSV or xlsx."

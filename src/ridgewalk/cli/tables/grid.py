@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import repeat
 
 import numpy as np
 
@@ -57,6 +58,11 @@ def check_size(source: object, rows: int, columns: int) -> None:
             f"{source} spans {rows:,} rows and {columns:,} columns, past the limit of {MAX_COLUMNS:,} "
             f"columns or {MAX_CELLS:,} cells. Split it, or delete stray cells far from the table."
         )
+
+
+def text_rows(cells: np.ndarray) -> np.ndarray:
+    """Return the rows in which a column of objects holds text."""
+    return np.flatnonzero(np.frombuffer(bytes(map(isinstance, cells.tolist(), repeat(str))), bool))
 
 
 def cell_text(cell: str | float) -> str:

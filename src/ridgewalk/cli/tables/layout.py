@@ -12,7 +12,7 @@ from statistics import mode
 
 from ridgewalk.cli.tables.dates import is_date
 from ridgewalk.cli.tables.numbers import PLAIN, read_number
-from ridgewalk.cli.tables.words import clean, is_missing, loose_keys, uncommented, unescape
+from ridgewalk.cli.tables.words import clean, fold, is_missing, loose_keys, uncommented, unescape
 
 HEAD_ROWS = 1_000
 _SAMPLE_ROWS = 30
@@ -100,10 +100,15 @@ def usual_width(rows: Sequence[Row]) -> int:
 def _row_with_names(rows: Sequence[Row], filled: list[int], wanted: Sequence[str]) -> int | None:
     best, best_rank = None, (0, True, 0)
     value_rows, width = 0, usual_width(rows)
+    keys = [uncommented(name) for name in wanted]
     for index in filled:
         row = rows[index]
+        # A quick look spares most rows the closer one.
+        may_name = any(map(fold(" ".join(row)).__contains__, keys))
+        if best is None and not may_name:
+            continue
         values = sum(map(is_value, row))
-        if index == filled[0] or any(map(is_text, row)):
+        if may_name and (index == filled[0] or any(map(is_text, row))):
             # A line such as "temperature,25" above the table names a column too, but has a value beside it.
             rank = (_count_found(row, wanted), not values, -abs(sum(map(bool, row)) - width))
             if rank[0] and rank > best_rank:

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ridgewalk.cli.tables.grid import Grid, cell_text
+from ridgewalk.cli.tables.grid import Grid, cell_text, text_rows
 from ridgewalk.cli.tables.layout import column_name, is_text, is_value
 from ridgewalk.cli.tables.numbers import read_number
 from ridgewalk.cli.tables.words import SPREADSHEET_ERRORS, fold
@@ -75,8 +75,8 @@ class Margins:
         lead = self._named[0]
         cells, name = self._grid.columns[lead], self._grid.layout.names[lead]
         if cells.dtype == object:
-            distinct = cells if lead in self._values else pd.unique(cells)
-            worded = {c for c in distinct.tolist() if type(c) is str and not c[0].isdigit()}
+            distinct = cells[text_rows(cells)] if lead in self._values else pd.unique(cells)
+            worded = {c for c in distinct.tolist() if type(c) is str and not c.lstrip("-")[:1].isdigit()}
             odd = [cell for cell in worded if cell[0] in "#`" or name in cell or _SUMMARY.match(cell)]
             if odd:
                 suspects.update(np.flatnonzero(pd.Series(cells, dtype=object).isin(odd)).tolist())

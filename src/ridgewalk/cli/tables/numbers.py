@@ -24,6 +24,8 @@ _SHAPE = re.compile(
 )
 PLAIN = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?", re.ASCII)
 PLAIN_BY_MARK = {".": PLAIN, ",": re.compile(PLAIN.pattern.replace(r"\.", ","), re.ASCII)}
+# Only a mark before three digits could be one between thousands.
+_EVIDENT = re.compile(r"-?\d+[.,](?:\d{4,}|\d\d?)", re.ASCII)
 _TIMES_TEN = re.compile(r" ?[x×*·] ?10\^")
 _DURATION = re.compile(r"(\d{1,6}):([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?))?", re.ASCII)
 _LONGEST = 400  # Characters. A double written in full has fewer.
@@ -68,6 +70,8 @@ def read_number(text: str) -> Reading | None:
     text = plain_typography(text).strip()
     if len(text) > _LONGEST:
         return None
+    if _EVIDENT.fullmatch(text):  # The usual cell, at a tenth of the cost.
+        return Reading(float(text), None) if "." in text else Reading(None, float(text.replace(",", ".")))
     if text.lstrip("+-").lower() in ("inf", "infinity", "∞"):
         value = float("-inf" if text.startswith("-") else "inf")
         return Reading(value, value)

@@ -8,12 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
-from ridgewalk.cli.files import decode, read_bytes
 from ridgewalk.cli.printing import listing, remark
 from ridgewalk.cli.tables.columns import Column
 from ridgewalk.cli.tables.delimited import read_delimited
 from ridgewalk.cli.tables.grid import Dialect, Grid
 from ridgewalk.cli.tables.margins import Margins
+from ridgewalk.cli.tables.source import Source
 from ridgewalk.cli.tables.words import fold, matches
 
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -35,20 +35,18 @@ def read_table(
     `verbatim` keeps a text file's numbers as they are spelled until they are asked for, which is slower.
     """
     dialect = dialect or Dialect()
-    data = read_bytes(path)
+    source = Source(path, dialect.encoding, dialect.end)
+    start = source.read(16)
     for signature, kind in _OTHER_FORMATS.items():
-        if data.startswith(signature):
+        if start.startswith(signature):
             raise ValueError(f"{path} is a {kind} file. Give the table as CSV, TSV or xlsx.")
-    if data.startswith(_WORKBOOK_SIGNATURES):
+    if start.startswith(_WORKBOOK_SIGNATURES):
         from ridgewalk.cli.tables.workbook import read_workbook
 
-        return Table(path, read_workbook(data, path, wanted, dialect), dialect)
-    text, encoding = decode(data, path, dialect.encoding)
-    del data  # It may be large.
-    grid = read_delimited(text, path, wanted, dialect, verbatim)
-    grid.encoding = encoding
-    if not (encoding.startswith("utf") or dialect.encoding):
-        grid.notes.append(f"read as {encoding}; --encoding sets another.")
+        return Table(path, read_workbook(source.read(), path, wanted, dialect), dialect)
+    grid = read_delimited(source, wanted, dialect, verbatim)
+    if not (grid.encoding.startswith("utf") or dialect.encoding):
+        grid.notes.append(f"read as {grid.encoding}; --encoding sets another.")
     return Table(path, grid, dialect)
 
 
@@ -61,7 +59,8 @@ class Table:
         if not any(self.names):
             raise ValueError(f"{path} holds no table. It needs a row of column names, and rows below it.")
         margins = Margins(grid, path)
-        self._rows = slice(None) if margins.keep.all() else margins.keep
+        count = np.count_nonzero(margins.keep)
+        self._rows = slice(count) if margins.keep[:count].all() else margins.keep  # A slice copies nothing.
         self.lines = grid.lines[self._rows]
         for note in grid.notes:
             self.note(note)
