@@ -57,6 +57,8 @@ def test_a_space_as_people_save_it(tmp_path, content):
         ("a = [2024-01-01]", "in quotes"),
         ("a = [1, 2]\n[b]\nlow = 0\nhigh = 2\nc = [1]", "'c' is not one of its keys"),
         ("a = " + "[" * 2000, "nested too deeply"),
+        ("a." * 2000 + "a = 1", "nested too deeply"),
+        ("a = " + '"\\' * 20_001, "straight quotes"),
     ],
     ids=lambda text: text[:30],
 )

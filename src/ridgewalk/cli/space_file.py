@@ -22,10 +22,15 @@ _RANGES: dict[str, type[Real] | type[Int]] = {"real": Real, "float": Real, "int"
 _LISTS: dict[str, type[Choice] | type[Ordinal]] = {"choice": Choice, "ordinal": Ordinal}
 _FORMS = "Write a list such as [16, 32], or a range such as { low = 0.0, high = 1.0 }."
 # Text pasted from a page or a chat: a code fence, or a no-break space outside any quoted text.
+# A quotation that is never closed still matches, or the search would begin again at each mark inside it.
 _PASTED = re.compile(
-    r'''("""[\s\S]*?"""|\'\'\'[\s\S]*?\'\'\'|"(?:\\.|[^"\\\n])*"|'[^'\n]*'|#.*)|^```\w*$|[\xa0\u202f\u3000]''',
+    r'''("""[\s\S]*?(?:"""|\Z)|\'\'\'[\s\S]*?(?:\'\'\'|\Z)|"(?:\\.|[^"\\\n])*+"?|'[^'\n]*'?|#.*)'''
+    r"|^```\w*$|[\xa0\u202f\u3000]",
     re.MULTILINE,
 )
+# tomllib's memory grows with the square of the parts in a dotted key.
+_MOST_DOTS = 1_000
+_TOO_DEEP = "its lists or tables are nested too deeply. Flatten them."
 
 
 def read_space(path: Path) -> Space:
@@ -39,6 +44,8 @@ def read_space(path: Path) -> Space:
 
 
 def parse_space(text: str) -> Space:
+    if any(part.count(".") > _MOST_DOTS for part in re.split("[,=\n]", text)):
+        raise ValueError(_TOO_DEEP)
     try:
         entries = tomllib.loads(_PASTED.sub(lambda found: found[1] or " ", text))
         if not entries:
@@ -52,7 +59,7 @@ def parse_space(text: str) -> Space:
             "a point in numbers, true and false in lower case, and each name once."
         ) from None
     except RecursionError:
-        raise ValueError("its lists or tables are nested too deeply. Flatten them.") from None
+        raise ValueError(_TOO_DEEP) from None
 
 
 def _parameter(name: str, entry: Any) -> Parameter:

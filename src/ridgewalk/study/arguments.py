@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import os
+import reprlib
 from collections.abc import Iterable, Mapping
 from itertools import compress
 from numbers import Integral
@@ -56,7 +57,9 @@ def seed_of(seed: Any) -> int:
 def name_of(name: Any) -> str:
     """Return a study's name."""
     if not isinstance(name, str) or not name.isprintable() or not 0 < len(name) <= MAX_NAME_LENGTH:
-        raise ValueError(f"A study's name must be 1 to {MAX_NAME_LENGTH} printable characters, not {name!r}.")
+        raise ValueError(
+            f"A study's name must be 1 to {MAX_NAME_LENGTH} printable characters, not {reprlib.repr(name)}."
+        )
     return name
 
 

@@ -133,7 +133,7 @@ class StudyView:
         return self._analyze(predict, settings, outcome)
 
     def promising(self, n: int) -> list[dict[str, Any]]:
-        """Return the `n` settings that the search would most like to try, without starting a trial."""
+        """Return up to `n` settings that the search would most like to try, without starting a trial."""
         space = self._desk.definition.space
         count = min(arguments.batch_size(n, space, repeats=False), arguments.MAX_BATCH)
         with self._desk.ledger.reading() as history:
