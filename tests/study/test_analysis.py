@@ -183,6 +183,29 @@ def test_advice_goes_on_once_the_space_has_grown(change, tmp_path):
     assert rw.Study(SQUARE | change, direction="minimize", **options).advice().keep_going
 
 
+@pytest.mark.parametrize("obstacle", ["rule", "limit", "failure"])
+@pytest.mark.parametrize("in_the_way", [False, True])
+def test_advice_hopes_for_an_untried_range_unless_it_is_out_of_reach(obstacle, in_the_way):
+    def cost(p):  # Above 0.8, a setting is of no use.
+        return p["x"] if in_the_way else p["y"]
+
+    def objective(p):
+        failed = obstacle == "failure" and cost(p) > 0.8
+        return None if failed else {"loss": (p["x"] - 3) ** 2 + p["y"], "cost": cost(p)}
+
+    study = rw.Study(
+        SQUARE | {"x": rw.Real(0, 2)},
+        direction={"loss": "minimize"},
+        allow=(lambda p: cost(p) <= 0.8) if obstacle == "rule" else None,
+        limits={"cost": (None, 0.8)} if obstacle == "limit" else None,
+    )
+    for x, y in [(0.8 if in_the_way else 1, 0), *np.random.default_rng(0).random((50, 2))]:
+        if obstacle != "rule" or cost({"x": x, "y": y}) <= 0.8:
+            study.add({"x": x, "y": y}, objective({"x": x, "y": y}))
+
+    assert study.advice().keep_going is not in_the_way
+
+
 def test_questions_of_no_or_endless_size_are_refused():
     study = sampled(bowl, SQUARE, 5)
 

@@ -21,6 +21,7 @@ from ridgewalk.surrogate.kernel import Kernel
 # Expected improvement alone would pay for many failures with one lucky success. So each recent failure
 # that strays do not explain cuts the risk a proposal may take by this factor, however sure the classifier is.
 RISK, MOST_RISK, RECENT, CAUTION = 0.2, 0.6, 12, 1e4
+LOG_LIKELY = math.log(0.5)
 
 Prediction = tuple[np.ndarray, np.ndarray]
 
@@ -94,15 +95,16 @@ class Acquisition:
             return np.asarray(seen)
         predictions = {outcome: m.process.predict(running) for outcome, m in self._models.items()}
         expected = np.column_stack([predictions[outcome][0] for outcome in range(evidence.objectives)])
-        likely = self._log_usable(running, predictions) > math.log(0.5)
-        return np.vstack([seen, expected[likely]])
+        return np.vstack([seen, expected[self._log_usable(running, predictions) > LOG_LIKELY]])
 
     def _volume_gain(self) -> VolumeGain:
         count = self._evidence.objectives
         worst = np.array([self._limits.get(outcome, (0, np.inf))[1] for outcome in range(count)])
         return VolumeGain(self._to_beat, [self._models[outcome].warp for outcome in range(count)], worst)
 
-    def _log_usable(self, inputs: np.ndarray, predictions: Mapping[int, Prediction]) -> np.ndarray:
+    def _log_usable(
+        self, inputs: np.ndarray, predictions: Mapping[int, Prediction], caution: float = CAUTION
+    ) -> np.ndarray:
         """Return the log of the chance that a trial works and stays within the limits, made cautious."""
         total = np.zeros(len(inputs))
         for outcome, (low, high) in self._limits.items():
@@ -112,7 +114,7 @@ class Acquisition:
             total += chance
             excused = RECENT * self._classifier.stray_rate
             risk = min(RISK ** (self._evidence.ended_in_failure[-RECENT:].sum() - excused), MOST_RISK)
-            total -= CAUTION * np.minimum(chance - math.log1p(-risk), 0) ** 2
+            total -= caution * np.minimum(chance - math.log1p(-risk), 0) ** 2
         return total
 
     def _log_gain(self, predictions: Mapping[int, Prediction]) -> np.ndarray | float:
@@ -126,14 +128,22 @@ class Acquisition:
             gain += np.log(-np.expm1(-0.5 * np.log1p(sd**2 / self._processes[0].covariance.noise)))
         return gain
 
+    def _predict(self, inputs: np.ndarray) -> dict[int, Prediction]:
+        return {outcome: process.predict(inputs) for outcome, process in self._processes.items()}
+
     def __call__(self, rows: np.ndarray) -> np.ndarray:
         """Return the score of each row, shape (m,)."""
         inputs = self._region.inputs(rows)
-        predictions = {outcome: process.predict(inputs) for outcome, process in self._processes.items()}
+        predictions = self._predict(inputs)
         usable = self._log_usable(inputs, predictions)
         if self._ucb_weight is not None:
             return np.asarray(usable + self._ucb_weight * predictions[0][1] - predictions[0][0])
         return np.asarray(usable + self._log_gain(predictions) - self._region.penalty(rows, inputs))
+
+    def likely_usable(self, rows: np.ndarray) -> np.ndarray:
+        """Return which rows are likelier than not to work and to stay within the limits."""
+        inputs = self._region.inputs(rows)
+        return self._log_usable(inputs, self._predict(inputs), caution=0.0) > LOG_LIKELY
 
     def chance_of_gain(self, row: np.ndarray) -> float:
         """Return the probability that a setting beats the best result on the first objective."""

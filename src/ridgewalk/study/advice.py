@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ridgewalk.search import Proposer
+from ridgewalk.search.acquisition import Acquisition
 from ridgewalk.search.candidates import mutate
 from ridgewalk.search.estimate import Estimate
 from ridgewalk.search.evidence import Evidence
@@ -78,8 +79,8 @@ def advise(proposer: Proposer, evidence: Evidence) -> Advice:
     free = not (proposer.goal.limits or proposer.allow or len(evidence.failed))
     if idle < PATIENCE * recent and (not free or estimate.expected_gain(rows) > enough):
         return Advice(True, "parts of the space may still hold a better result", bounds)
-    untried = rows[_far_beyond(space, rows, evidence.tried)]
-    if free and len(untried) and estimate.gaps(untried).min() < best[-1] - enough:
+    hopeful = rows[_far_beyond(space, rows, evidence.tried) & (estimate.gaps(rows) < best[-1] - enough)]
+    if len(hopeful) and _any_usable(proposer, region, evidence, hopeful):
         return Advice(
             True, "a better result is expected in a part of the range that no trial came near", bounds
         )
@@ -100,6 +101,12 @@ def _far_beyond(space: Space, rows: np.ndarray, tried: np.ndarray) -> np.ndarray
     """Return which rows lie well outside the span of the trials, as after a range was widened."""
     beyond = (rows < np.fmin.reduce(tried) - UNTRIED) | (rows > np.fmax.reduce(tried) + UNTRIED)
     return np.asarray(beyond[:, ~space.categorical].any(axis=1))
+
+
+def _any_usable(proposer: Proposer, region: Region, evidence: Evidence, rows: np.ndarray) -> bool:
+    """Say whether one of these settings is allowed, and likely to work and to stay within the limits."""
+    likely = Acquisition(region, evidence, {}, noisy=proposer.repeats).likely_usable(rows)
+    return any(proposer.allow is None or proposer.allow(proposer.space.decode(row)) for row in rows[likely])
 
 
 def _on_front(evidence: Evidence, recent: int) -> Advice:
