@@ -114,3 +114,18 @@ def test_users_text_stays_text_in_a_notebook_and_a_terminal():
     assert not any(tag in page for tag in ("<script", "<img", "<b>"))
     assert "\x1b" not in model.summary()
     assert "<pre>" in rw.BasisRegressor()._repr_html_()
+
+
+@pytest.mark.filterwarnings("ignore:.*never saw")
+@pytest.mark.parametrize("labels", [4, 60])
+@pytest.mark.parametrize("alpha", [0.0, 1.0])
+def test_the_band_at_a_new_label_holds_a_label_drawn_like_the_rest(labels, alpha):
+    rng = np.random.default_rng(3)
+    codes, effects = np.arange(labels).repeat(8), rng.normal(0, 2, (labels + 1, 2000))
+    frame, new = pd.DataFrame({"lab": codes.astype(str)}), pd.DataFrame({"lab": ["new", "0"]})
+    model = rw.BasisRegressor(alpha=alpha).fit(frame, effects[codes] + rng.normal(size=(len(codes), 2000)))
+
+    low, high = model.confidence_interval(new)
+
+    assert 0.92 < np.mean((low[0] < effects[-1]) & (effects[-1] < high[0])) < 0.97
+    assert_allclose(low[1], model.confidence_interval(new[1:])[0][0])

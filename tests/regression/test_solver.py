@@ -1,6 +1,7 @@
 """The solver against mpmath, NIST, NumPy and scikit-learn."""
 
 import json
+import pickle
 import tracemalloc
 
 import mpmath
@@ -8,6 +9,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.linear_model import Ridge, RidgeCV
+from sklearn.model_selection import LeaveOneOut, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
@@ -113,7 +115,7 @@ def test_each_route_on_a_long_table_matches_lstsq(noise, closeness):
     assert_allclose(model.sigma_, np.linalg.norm(y - A @ expected) / np.sqrt(len(X) - 13), rtol=1e-5)
 
 
-@pytest.mark.parametrize("shape", [(40, 5), (5000, 20), (20, 30), (15, 400)])
+@pytest.mark.parametrize("shape", [(40, 5), (5000, 20), (120, 100), (20, 30), (15, 400)])
 @pytest.mark.parametrize("intercept", [True, False])
 def test_a_raw_linear_fit_is_ridge(shape, intercept):
     X, y = table(*shape)
@@ -123,6 +125,40 @@ def test_a_raw_linear_fit_is_ridge(shape, intercept):
 
     ridge = Ridge(2.5, fit_intercept=intercept, solver="svd").fit(X, y, weights)
     assert_allclose(everything(model), everything(ridge), rtol=1e-8, atol=1e-12)
+
+
+@pytest.mark.parametrize("shape", [(400, 40), (20, 30), (15, 400)])
+def test_a_large_mean_of_y_costs_a_ridge_no_digits(shape):
+    X, y = table(*shape)
+    model, y = rw.BasisRegressor(alpha=2.5), (y * 64).round()
+    assert_allclose(model.fit(X, y + 2.0**40).coef_, model.fit(X, y).coef_, rtol=1e-9)
+
+
+@pytest.mark.parametrize("shape", [(30, 4), (9, 12), (9, 150)])
+@pytest.mark.parametrize("intercept", [True, False])
+def test_a_leave_one_out_error_read_later_is_that_of_the_rows_as_fitted(shape, intercept):
+    X, y = table(*shape)
+    weights = np.random.default_rng(0).uniform(0.2, 2, len(y))
+    ridge = Ridge(2.5, fit_intercept=intercept)
+    misses = y - cross_val_predict(ridge, X, y, cv=LeaveOneOut(), params={"sample_weight": weights})
+    expected = np.sqrt(np.average(misses**2, weights=weights))
+    options = {"penalty": "raw", "fit_intercept": intercept}
+    listed = rw.BasisRegressor(alpha=[2.5], **options).fit(X, y, weights)
+    model = rw.BasisRegressor(alpha=2.5, **options).fit(X, y, weights)
+    a_value = y[3].tobytes()
+
+    X[:], y[:], weights[:] = 0, 0, 0
+
+    pickled = pickle.dumps(model)
+    assert a_value not in pickled
+    assert_allclose([pickle.loads(pickled).loo_rmse_, model.loo_rmse_, listed.loo_rmse_], expected)
+
+
+def test_a_wide_spline_with_more_free_lines_than_rows_is_finite_and_warns():
+    X, y = table(8, 130)
+    with pytest.warns(CollinearityWarning):
+        model = rw.BasisRegressor(rw.Spline(3), alpha=0.1).fit(X, y)
+    assert_allclose(model.predict(X), y)
 
 
 def test_a_scaled_linear_fit_is_ridge_on_standardized_columns():
@@ -220,20 +256,6 @@ def test_a_wide_table_is_interpolated_with_the_least_norm():
     assert_allclose(model.coef_, np.linalg.pinv(X - X.mean(0), rcond=1e-9) @ y, atol=1e-12)
     assert np.isnan(model.stderr_).all()
     assert model.loo_rmse_ is None
-
-
-@pytest.mark.filterwarnings("ignore::ridgewalk.regression.CollinearityWarning")
-@pytest.mark.parametrize("shape", [(40, 3), (12, 25), (6, 200)])
-@pytest.mark.parametrize("alpha", [0.0, 0.7])
-@pytest.mark.parametrize("basis", [rw.Linear(), rw.Polynomial(2), rw.Spline(3)])
-def test_integer_weights_are_repeated_rows(shape, alpha, basis):
-    X, y = table(*shape)
-    counts = np.arange(len(y)) % 4
-
-    weighted = rw.BasisRegressor(basis, alpha=alpha).fit(X, y, counts)
-
-    repeated = rw.BasisRegressor(basis, alpha=alpha).fit(X.repeat(counts, axis=0), y.repeat(counts))
-    assert_allclose(weighted.predict(X), repeated.predict(X), rtol=1e-7)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.int64, np.int16, np.uint8])

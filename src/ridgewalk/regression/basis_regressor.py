@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 from ridgewalk.regression.bases import Basis, Linear
 from ridgewalk.regression.bases.base import is_auto
 from ridgewalk.regression.columns import as_table
-from ridgewalk.regression.data import Data, read_data
+from ridgewalk.regression.data import Data, NoWeightError, read_data
 from ridgewalk.regression.fitting import Options, extend, fit_basis
 from ridgewalk.regression.model import Regressor
 from ridgewalk.regression.rivals import periods_of, with_fitted_periods
@@ -59,6 +59,7 @@ class BasisRegressor(Regressor):
 
     Examples
     --------
+    >>> from ridgewalk import Polynomial
     >>> model = BasisRegressor(Polynomial(2)).fit([[0], [1], [2], [3]], [1, 2, 5, 10])
     >>> model.coef_.round(9) + 0
     array([0., 1.])
@@ -112,14 +113,17 @@ class BasisRegressor(Regressor):
         """Add rows to the fit so far; takes the arguments of `fit`. The result is that of one fit to all.
 
         The basis must not depend on the data, so give sizes, periods, knots and centers. A category
-        column must declare all its labels from the start, as a pandas Categorical does.
+        column must declare all its labels from the start, as a pandas Categorical does. A batch whose
+        weights are all zero adds nothing.
         """
         basis, options = self._settings()
         before = self._fit if self.__sklearn_is_fitted__() else None
         table = self._same_columns(X) if before else as_table(X)
-        data = read_data(
-            table, y, sample_weight, yerr, before.frame.columns if before else None, keep_unused=True
-        )
+        columns = before.frame.columns if before else None
+        try:
+            data = read_data(table, y, sample_weight, yerr, columns, keep_unused=True)
+        except NoWeightError:
+            return self
         basis = resolve(basis, data, options)
         if before:
             self._require_same_problem(basis, options, data)

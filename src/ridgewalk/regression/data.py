@@ -18,6 +18,11 @@ _SAMPLE_CELLS = 4_000
 _FEWEST_SAMPLE_ROWS = 25
 _MOST_SORTED_COLUMNS = 100  # Past this, the typical value is the mean: sorting would rival the fit.
 _LONG_ROW = 400
+_CACHED_CELLS = 80_000
+
+
+class NoWeightError(ValueError):
+    """No row has any weight."""
 
 
 @dataclass(frozen=True)
@@ -111,7 +116,9 @@ def _extreme(pick: np.ufunc, X: Array) -> Array:
 
 def row_blocks(count: int, width: int) -> list[slice]:
     """Cut rows into blocks that stay in cache, yet are long enough for BLAS to run at full speed."""
-    step = max(80_000 // max(width, 1), min(2_000, 4_000_000 // max(width, 1)), 1)
+    if count * width <= _CACHED_CELLS:
+        return [slice(0, count)]
+    step = max(_CACHED_CELLS // width, min(2_000, 4_000_000 // width), 1)
     return [slice(start, start + step) for start in range(0, count, step)]
 
 
@@ -205,5 +212,5 @@ def read_weights(sample_weight: Any, yerr: Any, count: int) -> Array | None:
             f"sample_weight cannot be negative, but is {values.min():g} in row {values.argmin()}."
         )
     if not values.any():
-        raise ValueError("Every sample weight is zero. Give at least one row a positive weight.")
+        raise NoWeightError("Every sample weight is zero. Give at least one row a positive weight.")
     return values

@@ -49,6 +49,10 @@ class Design:
         """The only term, if the design is the table itself, which allows short cuts."""
         return self.terms[0] if len(self.terms) == 1 and isinstance(self.terms[0], Slopes) else None
 
+    @property
+    def mixed(self) -> bool:
+        return any(isinstance(term, Mixed) for term in self.terms)
+
     def values(self, X: Array, spare: int = 0, order: Order = "C") -> Array:
         """Return the transposed design matrix, (size + spare, n), with the spare rows unset."""
         out = np.empty((self.size + spare, len(X)), order=order)

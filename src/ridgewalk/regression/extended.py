@@ -5,6 +5,8 @@ Long arrays are held as pairs, a double and its rounding error. Short ones are D
 
 import math
 from decimal import Context, Decimal, localcontext
+from functools import cache
+from operator import mul
 from typing import Any
 
 import numpy as np
@@ -38,7 +40,11 @@ def like(values: Array, other: Array) -> Array:
 
 def row_squares(matrix: Array) -> Array:
     """Return the squared length of each row, with no copy of the matrix."""
-    return np.asarray(np.einsum("ij,ij->i", matrix, matrix))
+    # vecdot starts faster, but crawls along long strides and short rows.
+    squares: Array = (
+        np.vecdot(matrix, matrix) if matrix.size < 1_000 else np.einsum("ij,ij->i", matrix, matrix)
+    )
+    return squares
 
 
 def exact_sum(values: list[float]) -> float:
@@ -58,7 +64,11 @@ def two_product(a: Array, b: Array) -> Pair:
     product = a * b
     a_high, a_low = _halves(a)
     b_high, b_low = _halves(b)
-    return product, ((a_high * b_high - product) + a_high * b_low + a_low * b_high) + a_low * b_low
+    error = a_high * b_high - product
+    error += a_high * b_low
+    error += a_low * b_high
+    error += a_low * b_low
+    return product, error
 
 
 def _halves(a: Array) -> Pair:
@@ -79,11 +89,13 @@ def leading_bits(values: Array, bound: Array, bits: int) -> Array:
     (the splitting of Ozaki, Ogita, Oishi and Rump).
     """
     shift = bound * (1.5 * 2.0 ** (52 - bits))
-    return np.asarray((values + shift) - shift)
+    lead = values + shift
+    lead -= shift
+    return np.asarray(lead)
 
 
 def chebyshev_to_powers(high: list[float], low: list[float], middle: float, half: float) -> list[float]:
-    """Expand Σ (high + low)ₖ Tₖ((x - middle) / half), k from 1, by Clenshaw's recurrence in whole numbers.
+    """Expand Σ (high + low)ₖ Tₖ((x - middle) / half), k from 1, in whole numbers.
 
     Returns the constant and its rounding error, then the coefficients of x, x², ...
     """
@@ -92,22 +104,31 @@ def chebyshev_to_powers(high: list[float], low: list[float], middle: float, half
     (m, m_unit), (h, h_unit) = middle.as_integer_ratio(), half.as_integer_ratio()
     unit = max(m_unit, h_unit)
     m, h = m * (unit // m_unit), h * (unit // h_unit)
-    # Each partial sum is a polynomial in unit * x, times the power of h that keeps it whole.
-    before: list[int] = []
-    last, power, square = [series.pop()], 1, h * h
-    for k in range(len(series), -1, -1):
+    # Times h to the degree, the series is a polynomial in unit * x - m with whole coefficients.
+    degree, whole, power = len(series), [], 1
+    for row in reversed(_chebyshev_table(degree)):
+        whole.append(sum(map(mul, row, series)) * power)
         power *= h
-        twice = 2 if k else 1
-        columns = zip([0, *last], [*last, 0], [*before, 0, 0], strict=True)
-        before, last = last, [twice * (lower - m * same) - square * old for lower, same, old in columns]
-        last[0] += series[k - 1] * power if k else 0
+    power //= h
+    for last in range(degree, 0, -1):  # Taylor's shift, with the highest power first.
+        for k in range(last):
+            whole[k + 1] -= m * whole[k]
     step = unit.bit_length() - 1
-    powers = [_quotient(value, power, k * step - bits) for k, value in enumerate(last)]
+    powers = [_quotient(value, power, k * step - bits) for k, value in enumerate(reversed(whole))]
     if not math.isfinite(powers[0]):
         return [0.0, *powers]
     top, bottom = powers[0].as_integer_ratio()
     up, down = max(bits, 0), max(-bits, 0)
-    return [_quotient((last[0] * bottom << down) - (top * power << up), power * bottom, -up), *powers]
+    return [_quotient((whole[-1] * bottom << down) - (top * power << up), power * bottom, -up), *powers]
+
+
+@cache
+def _chebyshev_table(degree: int) -> list[tuple[int, ...]]:
+    """Return, for each power from 0, its coefficient in T₁ to T_degree."""
+    rows = [[1] + [0] * degree, [0, 1] + [0] * (degree - 1)]
+    while len(rows) <= degree:
+        rows.append([2 * lower - before for lower, before in zip([0, *rows[-1][:-1]], rows[-2], strict=True)])
+    return list(zip(*rows[1:], strict=True))
 
 
 def _quotient(top: int, bottom: int, shift: int) -> float:

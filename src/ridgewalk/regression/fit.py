@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from ridgewalk.regression.bases import Basis
-from ridgewalk.regression.columns import Column
+from ridgewalk.regression.columns import UNSEEN, Column
 from ridgewalk.regression.data import Ranges, row_blocks
 from ridgewalk.regression.design import Design, require_room
 from ridgewalk.regression.extended import Array, row_squares
@@ -21,6 +21,7 @@ from ridgewalk.regression.solver.solution import Solution, Unseen
 from ridgewalk.regression.solver.solve import rank, solve
 from ridgewalk.regression.syntax import Syntax
 
+_MOST_LABELS_COMPARED = 40
 _LEAST_INFORMATION = 0.25  # However little the data say, a penalty is varied by no more than e².
 
 
@@ -207,9 +208,8 @@ class Fit:
         alpha = self.alpha * np.exp(-(max(information, _LEAST_INFORMATION) ** -0.5))
         return (Rival(self.design, solve(self.factor, self.design, float(alpha)).weights, 1.0),)
 
-    def band(self, X: Array, level: float, row_variance: Array | float) -> tuple[Array, Array]:
-        """Return the bounds of the curve at X, widened by the noise of new rows."""
-        reach = self.quantile(level)
+    def _curve(self, X: Array) -> tuple[Array, Array]:
+        """Return the curve at X, and its variance in units of `noise_variance`."""
         weights, unseen = self.refined.high, self.solution.unseen
         middle, variance = np.empty((len(X), weights.shape[1])), np.empty(len(X))
         for rows in row_blocks(len(X), self.design.size):
@@ -217,10 +217,36 @@ class Fit:
             middle[rows], variance[rows] = self.design.fitted_and_spread(block, weights, self.solution.root)
             if unseen is not None:
                 variance[rows] += unseen.added_variance(self.design.values(block).T)
+        return middle, variance
+
+    def _new_label_variance(self, X: Array, column: int, level: float) -> Array:
+        """Return what a new label adds to the variance at rows X, as one more draw beside the known ones."""
+        known = len(self.frame.columns[column].categories)
+        codes = np.unique(np.linspace(0, known - 1, _MOST_LABELS_COMPARED).round())
+        middle, own = self._curve(X)
+        squares, doubt, X = np.zeros_like(middle), np.zeros_like(own), X.copy()
+        for code in codes:
+            X[:, column] = code
+            curve, variance = self._curve(X)
+            squares += (curve - middle) ** 2
+            doubt += variance / len(codes)
+        # A penalty draws the labels together, and leaves the rest of their spread in the posterior.
+        hidden = np.fmax(doubt - own, 0)[:, None] * self.noise_variance if self.alpha else 0.0
+        spread = (squares / (len(codes) - 1) + hidden) * (1 + 1 / known)
+        # A spread that is measured on few labels is itself in doubt.
+        return np.asarray(spread * (stdtrit(len(codes) - 1, (1 + level) / 2) / self.quantile(level)) ** 2)
+
+    def band(self, X: Array, level: float, row_variance: Array | float) -> tuple[Array, Array]:
+        """Return the bounds of the curve at X, widened by the noise of new rows."""
+        reach = self.quantile(level)
+        middle, variance = self._curve(X)
         variance += row_variance
         half = variance[:, None] * self.noise_variance
         for rival in (*self.rivals, *self._looser):
             half += rival.share * (rival.design.predict(X, rival.weights) - middle) ** 2
+        for j, column in enumerate(self.frame.columns):
+            if len(column.categories) > 1 and (new := X[:, j] == UNSEEN).any():
+                half[new] += self._new_label_variance(X[new], j, level)
         np.sqrt(half, out=half)
         half *= reach
         return middle - half, middle + half

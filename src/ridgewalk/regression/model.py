@@ -61,7 +61,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
 
     def _per_target(self, values: Array) -> Any:
         """Move the last axis, the targets', to the front, or drop it if y was 1-D."""
-        if not self._fit.frame.flat:
+        if not self._result.frame.flat:
             return np.moveaxis(values, -1, 0).copy()
         return float(values[0]) if values.ndim == 1 else values[..., 0].copy()
 

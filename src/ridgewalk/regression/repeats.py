@@ -98,12 +98,14 @@ def counted(data: Data) -> Data:
 
 
 def distinct(data: Data) -> Data:
-    """Return each row once, with its summed weight and, if any exceeds 1, its count."""
+    """Return each row once, in the order met, with its summed weight and, if any exceeds 1, its count."""
     if _plainly_distinct(data):
         return data
     tally, first, _ = Tally.of(data).merged()
-    counts = tally.counts()
-    return replace(data.take(first), weights=tally.weights, counts=counts if counts.max() > 1 else None)
+    order = np.argsort(first)
+    weights, counts = tally.weights[order], tally.counts()[order]
+    rows = data if len(first) == len(data) else data.take(first[order])
+    return replace(rows, weights=weights, counts=counts if counts.max() > 1 else None)
 
 
 @dataclass(frozen=True, eq=False)

@@ -31,8 +31,14 @@ def join(parts: list[Basis]) -> Basis:
 
 
 def sample(data: Data) -> Data:
-    """Return a row for each observation, up to a limit: the same ones in any order, units or repeats."""
-    data = distinct(data)
+    """Return a row for each observation, up to a limit, sorted: neither order nor repeats sway a choice."""
+    data = _drawn(distinct(data))
+    data = data.take(np.lexsort([*data.Y.T[::-1], *data.X.T[::-1]]))
+    return replace(data, X=np.asfortranarray(data.X, dtype=float))
+
+
+def _drawn(data: Data) -> Data:
+    """Draw the same observations in any row order and any units."""
     total = data.observations
     if data.counts is None and total <= MOST_ROWS:
         return data

@@ -56,7 +56,7 @@ def _best_fit(data: Data) -> Fit:
     if len(varying) > MOST_COLUMNS or count_functions(line, data) > MOST_LINEAR_FUNCTIONS:
         return fit_basis(_named(line, data), data, Options(None), chosen=True)
     with one_blas_thread():
-        problem = Problem(_sorted(distinct(sample(data))))
+        problem = Problem(distinct(sample(data)))
         candidates = Search(problem).candidates() if problem.Y.size else []
         best = choose(candidates) if candidates else Candidate.constant(problem)
         plausible = rivals(best, candidates)
@@ -73,12 +73,6 @@ def _refitted(candidate: Candidate, data: Data, *, chosen: bool = False) -> Fit:
     parts = _parts(candidate)
     basis = join([_named(part, data) for part in (_unpenalized(parts) if exact else parts)])
     return fit_basis(basis, data, Options(float(not exact)), chosen=chosen)
-
-
-def _sorted(data: Data) -> Data:
-    """Sort the rows, so that their order cannot sway the choice."""
-    data = data.take(np.lexsort([*data.Y.T[::-1], *data.X.T[::-1]]))
-    return replace(data, X=np.asfortranarray(data.X, dtype=float))
 
 
 def _parts(candidate: Candidate) -> list[Basis]:

@@ -13,6 +13,9 @@ from ridgewalk.regression.columns import UNSEEN, Column
 from ridgewalk.regression.extended import Array, Pair, like, power_of_two_above, two_product, two_sum
 from ridgewalk.regression.syntax import Syntax
 
+_MANY_COLUMNS = 64
+_ALIKE = 64.0  # A ratio of ranges.
+
 
 @dataclass(repr=False, eq=False)
 class Linear(Basis):
@@ -44,8 +47,12 @@ class Linear(Basis):
         if layout.intercept:
             # A column that lies about zero is left where it is, which saves copying it.
             middle[np.abs(middle) < 0.6 * (high - low)] = 0
-            return [Slopes(index, middle, power_of_two_above(half))]
-        return [Slopes(index, np.zeros(len(index)), power_of_two_above(np.abs(middle) + half))]
+        else:
+            middle, half = np.zeros(len(index)), np.abs(middle) + half
+        if len(index) > _MANY_COLUMNS and half.max() < _ALIKE * half.min():
+            # With one scale for all, a wide ridge need not rescale the table.
+            return [Slopes(index, middle, np.full(len(index), power_of_two_above(half.max())))]
+        return [Slopes(index, middle, power_of_two_above(half))]
 
 
 @dataclass(frozen=True, eq=False)

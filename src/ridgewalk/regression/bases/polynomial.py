@@ -158,7 +158,7 @@ class Powers(Term):
                 out *= rows[factor]
 
     def rounding(self, X: Array, values: Array) -> Array:
-        x = X.T[self.columns]
+        x = X.T if X.shape[1] == 1 else X.T[self.columns]
         if self.crossed or self.through_zero:
             table = np.empty((self.degree, *x.shape))
             self._chebyshev(x, table)
@@ -169,9 +169,9 @@ class Powers(Term):
             ratio = x / self._reach[:, None]
             lead = ratio, _quotient_rounding(ratio, x, 0.0, self._reach[:, None])
             exact = _times((_lowered(exact[0], 1.0), _lowered(exact[1], 0.0)), lead)
-        high, low = (part.reshape(-1, len(X)) for part in exact)
         if not self.crossed:
-            return low
+            return exact[1].reshape(-1, len(X))
+        high, low = (part.reshape(-1, len(X)) for part in exact)
         high, low = np.vstack([high, np.ones(len(X))]), np.vstack([low, np.zeros(len(X))])
         exact = high[self._factor_rows[0]], low[self._factor_rows[0]]
         for factor in self._factor_rows[1:]:
@@ -183,9 +183,8 @@ class Powers(Term):
         errors = np.empty_like(table)
         errors[0] = _quotient_rounding(table[0], *two_sum(x, -self.middle[:, None]), self.half[:, None])
         twice = 2 * table[0]
-        product, product_error = two_product(twice, table[:-1])
-        sum_error = two_sum(product, -_lowered(table, 1.0)[:-1])[1]
-        errors[1:] = product_error + sum_error + (2 * errors[0]) * table[:-1]
+        product, errors[1:] = two_product(twice, table[:-1])
+        errors[1:] += two_sum(product, -_lowered(table, 1.0)[:-1])[1] + (2 * errors[0]) * table[:-1]
         before: Any = 0.0
         last = errors[0]
         for row in errors[1:]:

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from ridgewalk.regression.extended import Array
+from ridgewalk.regression.extended import Array, Pair, row_squares
 from ridgewalk.regression.solver.factor import Factor
 
 # The products square the condition number. Up to this, one step of refinement wins the digits back.
@@ -17,8 +17,12 @@ def row_products(factor: Factor, penalty: Array) -> Array | None:
     """Return the upper half of C D⁻¹ Cᵀ for the centred rows C, if only the intercept is unpenalized."""
     first = int(factor.intercept)
     rows, penalty = factor.r[first:, first:], penalty[first:]
-    if not (len(rows) and 1e-200 < penalty.min() <= penalty.max() < 1e200):
+    if not (len(rows) and 1e-200 < (least := penalty.min()) <= (most := penalty.max()) < 1e200):
         return None
+    if least == most:
+        products = (rows @ rows.T).T
+        products /= most
+        return np.asarray(products)
     products = np.zeros((len(rows), len(rows)), order="F")
     step = max(min(_BLOCK_CELLS, rows.size // 8) // len(rows), _FEWEST_BLOCK_COLUMNS)
     for start in range(0, len(penalty), step):
@@ -28,8 +32,11 @@ def row_products(factor: Factor, penalty: Array) -> Array | None:
     return products
 
 
-def dual_weights(factor: Factor, penalty: Array, alpha: float) -> Array | None:
-    """Return D⁻¹Cᵀ(C D⁻¹ Cᵀ + alpha)⁻¹z, which at alpha 0 has the least penalty; None if that is unsafe."""
+def dual_weights(factor: Factor, penalty: Array, alpha: float) -> Pair | None:
+    """Return the weights D⁻¹Cᵀ(C D⁻¹ Cᵀ + alpha)⁻¹z and the squared residuals, or None if that is unsafe.
+
+    At alpha 0, these are the weights of least penalty that pass through every row.
+    """
     if (products := row_products(factor, penalty)) is None:
         return None
     products.flat[:: len(products) + 1] += alpha
@@ -43,9 +50,9 @@ def dual_weights(factor: Factor, penalty: Array, alpha: float) -> Array | None:
     along = lapack.dpotrs(upper, z)[0]
     np.divide(rows.T @ along, penalty, out=weights[first:])
     if ease * _NEEDS_NO_REFINEMENT < 1:
-        weights[first:] += (
-            rows.T @ lapack.dpotrs(upper, z - rows @ weights[first:] - alpha * along)[0] / penalty
-        )
+        change = lapack.dpotrs(upper, z - rows @ weights[first:] - alpha * along)[0]
+        along += change
+        weights[first:] += rows.T @ change / penalty
     if first:
         weights[0] = (factor.z[0] - factor.r[0, 1:] @ weights[1:]) / factor.r[0, 0]
-    return weights
+    return weights, row_squares(alpha * along.T) + factor.rest

@@ -52,10 +52,10 @@ class Factor:
     @property
     def total(self) -> Array:
         """Each target's sum of squares, about its mean if there is an intercept."""
-        return np.asarray((self.z[int(self.intercept) :] ** 2).sum(axis=0) + self.rest)
+        return np.asarray(row_squares(self.z[int(self.intercept) :].T) + self.rest)
 
     def residual_squares(self, weights: Array) -> Array:
-        return np.asarray(((self.z - self.r @ weights) ** 2).sum(axis=0) + self.rest)
+        return np.asarray(row_squares((self.z - self.r @ weights).T) + self.rest)
 
     def joined(self, other: "Factor") -> "Factor":
         """Return the factor of both tables together."""
@@ -78,7 +78,7 @@ def triangle(matrix: Array) -> Array:
     if matrix.size <= _FEW_CELLS:
         packed = lapack.dgeqrf(matrix, overwrite_a=True)[0][:size]
         return np.asarray(packed * _upper_half(*packed.shape))
-    return np.triu(lapack.dgeqrt(min(size, 32), matrix, overwrite_a=True)[0][:size])
+    return np.asarray(np.triu(lapack.dgeqrt(min(size, 32), matrix, overwrite_a=True)[0][:size]))
 
 
 @lru_cache(maxsize=32)
@@ -97,13 +97,13 @@ def reflect(rows: Array, weights: Array | None) -> Array:
 
 
 def _cut(upper: Array, size: int) -> tuple[Array, Array, Array]:
-    return upper[:size, :size], upper[:size, size:], (upper[size:, size:] ** 2).sum(axis=0)
+    return upper[:size, :size], upper[:size, size:], row_squares(upper[size:, size:].T)
 
 
 def _level(design: Design, data: Data) -> Array:
     # Taking a rough mean off y keeps a large offset from swamping the rest of it.
-    sample = data.Y[:: len(data) // 64 + 1]
-    return np.asarray(sample.sum(axis=0) * (design.intercept / len(sample)))
+    sample = data.Y[:: len(data.Y) // 64 + 1]
+    return np.asarray(np.add.reduce(sample) * (design.intercept / len(sample)))
 
 
 def _weighted_rows(
@@ -121,9 +121,9 @@ def _finish(
 ) -> Factor:
     r, z, rest = parts
     z[0] += r[0, 0] * level
-    weights = data.weights
-    sums = (len(data), len(data)) if weights is None else (weights.sum(), (1 / weights).sum())
-    return Factor(r, z, rest, len(data), float(sums[0]), float(sums[1]), design.intercept, gram)
+    rows, weights = len(data), data.weights
+    sums = (rows, rows) if weights is None else (weights.sum(), (1 / weights).sum())
+    return Factor(r, z, rest, rows, float(sums[0]), float(sums[1]), design.intercept, gram)
 
 
 def qr_factor(design: Design, data: Data) -> Factor:
@@ -185,7 +185,7 @@ def gram_factor(design: Design, data: Data) -> tuple[Factor, Array] | None:
 def _gram(design: Design, data: Data, level: Array) -> tuple[Array, Array, Array]:
     """Return BᵀB, BᵀY and the squares of Y, all weighted."""
     size = design.size
-    if design.raw and any(isinstance(term, Mixed) for term in design.terms):
+    if design.raw and design.mixed:
         # A raw penalty's recombination is well conditioned, so it can be applied once and not to each row.
         mix = np.eye(size)
         for term, span in design.spans:
@@ -220,7 +220,10 @@ def _table_gram(design: Design, data: Data, level: Array) -> tuple[Array, Array,
         if weights is not None:
             sides *= np.sqrt(weights)
             block = np.multiply(block, sides[0, :, None], out=None if block is X else block)
-        gram[1:, 1:] += block.T @ block
+        if corner[0, 0]:
+            gram[1:, 1:] += block.T @ block
+        else:
+            np.matmul(block.T, block, out=gram[1:, 1:])
         # BLAS copies the block before a matrix product, which two vector products avoid.
         across[:, 1:] += [side @ block for side in sides] if edge == 2 else sides @ block
         corner += sides @ sides.T

@@ -22,9 +22,6 @@ from ridgewalk.regression.solver.solution import DirectSolution, DualSolution, S
 # Up to this many cells of the design matrix, extended precision costs too little to weigh up.
 _ALWAYS_EXTENDED = 2_000
 _MOST_STEPS = 4
-# A short, well-conditioned line is left as it is if no coefficient can be off by more than this.
-_CLOSE_ENOUGH = 1e-14
-_WELL_CONDITIONED = 10.0
 
 
 @dataclass(frozen=True)
@@ -42,17 +39,14 @@ def refine(design: Design, data: Data, factor: Factor, solution: Solution) -> Re
     cells = len(data) * design.size
     if isinstance(solution, DualSolution):
         if design.slopes or not design.raw or cells > _ALWAYS_EXTENDED:
-            return Refined(high, low, factor.residual_squares(high))
+            return Refined(high, low, solution.squares)
         solution = solution.whole
-    # A scaled penalty is itself only known to double precision, so there are no further digits to find.
-    exact_problem = solution.ridge is None or design.raw
+    # A scaled penalty, or the recombination for a raw one, is itself only known to double precision,
+    # so there are no further digits to find.
+    exact_problem = solution.ridge is None or (design.raw and not design.mixed)
     if not (exact_problem or factor.from_gram):
         return Refined(high, low, factor.residual_squares(high))
     extended = cells <= _ALWAYS_EXTENDED
-    if extended and design.slopes and solution.inflation < _WELL_CONDITIONED:
-        squares = factor.residual_squares(high)
-        if _relative_error(design, factor, solution, squares) < _CLOSE_ENOUGH:
-            return Refined(high, low, squares)
     if not extended:
         squares = factor.residual_squares(high)
         # A pass costs in proportion to the table, so more has to be at stake on a long one.
@@ -73,8 +67,7 @@ def refine(design: Design, data: Data, factor: Factor, solution: Solution) -> Re
             slope if solution.ridge is None else _less_penalty(gradient, solution.ridge[:, None], high, low)
         )
         change = solution.step(pull)
-        moved = factor.r @ change
-        squares += (moved * moved).sum(axis=0) - 2 * (change * slope).sum(axis=0)
+        squares += row_squares((factor.r @ change).T) - 2 * np.vecdot(change.T, slope.T)
         high, low = two_sum(high, low + change)
         if not extended or contraction ** (step + 1) < 1e-24:
             break
@@ -125,26 +118,39 @@ def _extended_residuals(design: Design, data: Data, high: Array, low: Array) -> 
 
     Each factor is cut into leading bits, whose products BLAS sums exactly, and a small remainder.
     """
-    gradient, remainder, squares = np.zeros(high.shape), np.zeros(high.shape), np.zeros(high.shape[1])
-    for X, Y, weights in data.blocks(design.size):
-        values = design.values(X)
-        bits = (52 - max(values.shape).bit_length()) // 2
-        bound = power_of_two_above(np.abs(values).max(axis=1, keepdims=True))
-        lead = leading_bits(values, bound, bits)
-        tail = values - lead
-        for term, span in design.spans:
-            tail[span] += term.rounding(X, values[span])
-
-        top = leading_bits(high, power_of_two_above(np.abs(high * bound).max(axis=0)) / bound, bits)
-        residuals, error = two_sum(Y, -(lead.T @ top))
-        residuals, error = two_sum(residuals, error - (lead.T @ ((high - top) + low) + tail.T @ high))
-        weighted = residuals
-        if weights is not None:
-            weighted, lost = two_product(weights[:, None], residuals)
-            error = weights[:, None] * error + lost
-        squares += (weighted * residuals).sum(axis=0)
-
-        top = leading_bits(weighted, power_of_two_above(np.abs(weighted).max(axis=0)), bits)
-        gradient, lost = two_sum(gradient, lead @ top)
-        remainder += lost + lead @ ((weighted - top) + error) + tail @ weighted
+    blocks = (_extended_block(design, *block, high, low) for block in data.blocks(design.size))
+    gradient, remainder, squares = next(blocks)
+    for lead, tail, more in blocks:
+        gradient, lost = two_sum(gradient, lead)
+        remainder += lost + tail
+        squares += more
     return (gradient, remainder), squares
+
+
+def _extended_block(
+    design: Design, X: Array, Y: Array, weights: Array | None, high: Array, low: Array
+) -> tuple[Array, Array, Array]:
+    tail = design.values(X)
+    bits = (52 - max(tail.shape).bit_length()) // 2
+    bound = power_of_two_above(_largest(tail.T))[:, None]
+    roundings = [term.rounding(X, tail[span]) for term, span in design.spans]
+    lead = leading_bits(tail, bound, bits)
+    tail -= lead
+    for (_, span), rounding in zip(design.spans, roundings, strict=True):
+        tail[span] += rounding
+
+    top = leading_bits(high, power_of_two_above(_largest(high * bound)) / bound, bits)
+    residuals, error = two_sum(Y, lead.T @ -top)
+    residuals, error = two_sum(residuals, error - (lead.T @ ((high - top) + low) + tail.T @ high))
+    weighted = residuals
+    if weights is not None:
+        weighted, lost = two_product(weights[:, None], residuals)
+        error = weights[:, None] * error + lost
+
+    top = leading_bits(weighted, power_of_two_above(_largest(weighted)), bits)
+    return lead @ top, lead @ ((weighted - top) + error) + tail @ weighted, np.vecdot(weighted.T, residuals.T)
+
+
+def _largest(values: Array) -> Array:
+    """Return the largest magnitude in each column."""
+    return np.asarray(np.maximum.reduce(np.abs(values)))

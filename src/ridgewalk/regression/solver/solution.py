@@ -98,6 +98,7 @@ class DualSolution:
     """The same for more functions than rows. The errors need another solve, several times as costly."""
 
     weights: Array
+    squares: Array
     rank: int
     undetermined: bool
     solve_again: Callable[[], "DirectSolution | TriangleSolution"]

@@ -30,12 +30,9 @@ _PROBES = 12  # Random vectors, whose solutions stand in for the inverse of a la
 def solve(factor: Factor, design: Design, alpha: float) -> Solution:
     """Solve for one alpha."""
     # With no penalty, only a line is sure to need no extended precision on its way to the user's units.
-    if factor.wide and (alpha or design.slopes):
-        weights = dual_weights(factor, _penalty(factor, design), alpha)
-        if weights is not None:
-            return DualSolution(
-                weights, len(factor.r), not alpha, partial(solve_fully, factor, design, alpha)
-            )
+    dual = factor.wide and (alpha or design.slopes)
+    if dual and (found := dual_weights(factor, _penalty(factor, design), alpha)):
+        return DualSolution(*found, len(factor.r), not alpha, partial(solve_fully, factor, design, alpha))
     return solve_fully(factor, design, alpha)
 
 
@@ -61,7 +58,7 @@ def solve_fully(
         norms = np.sqrt(norms * norms + ridge)
     noise = design.noise() * factor.weight**0.5
     solution = _solve_square(r, z, norms, ridge)
-    if solution and solution.inflation**0.5 * (_RANK_TOLERANCE + (noise / norms).max()) < 0.1 / len(r):
+    if solution and solution.inflation**0.5 * (_RANK_TOLERANCE + _largest(noise / norms)) < 0.1 / len(r):
         return solution
     deficient = _solve_deficient(r, z, norms, _penalty(factor, design), noise, factor.intercept)
     return replace(deficient, ridge=ridge)
@@ -113,7 +110,11 @@ def _probes(size: int) -> Array:
 
 
 def _inflation(root: Array, norms: Array) -> float:
-    return float((row_squares(root) * norms * norms).max())
+    return _largest(row_squares(root) * norms * norms)
+
+
+def _largest(values: Array) -> float:
+    return float(values[values.argmax()])  # A fifth of the time of max(), on a few values.
 
 
 def _span(r: Array, norms: Array, noise: Array, intercept: bool, tolerance: float) -> tuple[Array, Array]:

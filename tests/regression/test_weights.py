@@ -1,0 +1,103 @@
+"""Whole weights against repeated rows."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.base import clone
+from sklearn.linear_model import Ridge, RidgeCV
+from sklearn.model_selection import LeaveOneGroupOut, LeaveOneOut, cross_val_predict
+
+import ridgewalk as rw
+
+pytestmark = pytest.mark.filterwarnings("ignore::ridgewalk.regression.CollinearityWarning")
+
+BASES = [rw.Linear(), rw.Polynomial(2), rw.Spline(3, columns=[0, 1])]
+CHOOSERS = [
+    rw.BasisRegressor(rw.Polynomial(columns=[0, 1]), alpha="auto"),
+    rw.BasisRegressor(rw.Fourier(columns=[0]) + rw.Spline(columns=[1]), alpha=[0.01, 1]),
+    rw.AutoRegressor(),
+]
+MODELS = [
+    *(
+        rw.BasisRegressor(basis, alpha=a)
+        for basis in BASES
+        for a in (0.0, 0.7, "auto", np.logspace(-2, 3, 9))
+    ),
+    *CHOOSERS,
+]
+
+
+def table(rows, columns, coarse=False):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(rows, columns)).round(0 if coarse else 12)
+    y = np.sin(2 * X[:, 0]) + X.mean(axis=1) + rng.normal(0, 0.5, rows)
+    return X, y.round() if coarse else y, rng.integers(0, 5, rows)
+
+
+def assert_weights_are_repeats(model, X, y, counts):
+    repeats = np.random.default_rng(1).permutation(np.arange(len(y)).repeat(counts))
+    repeated = clone(model).fit(X[repeats], y[repeats])
+    assert_allclose(clone(model).fit(X, y, counts).predict(X + 0.1), repeated.predict(X + 0.1), atol=1e-8)
+
+
+@pytest.mark.parametrize("shape", [(40, 3), (200, 2, True), (14, 25), (8, 150)], ids=str)
+@pytest.mark.parametrize("model", MODELS, ids=range(len(MODELS)))
+def test_whole_weights_are_repeated_rows(model, shape):
+    assert_weights_are_repeats(model, *table(*shape))
+
+
+def test_the_same_holds_for_a_searched_width_and_for_a_sampled_table():
+    assert_weights_are_repeats(rw.BasisRegressor(rw.Gaussian(8), alpha=0.1), *table(40, 1))
+    assert_weights_are_repeats(rw.BasisRegressor(rw.Polynomial(), alpha="auto"), *table(27_000, 1))
+
+
+@pytest.mark.parametrize("model", [CHOOSERS[0], CHOOSERS[2]], ids=["basis", "auto"])
+def test_whole_weights_are_still_relative(model):
+    X, y, counts = table(50, 2)
+    expected = clone(model).fit(X, y, counts).predict_interval(X)
+    assert_allclose(clone(model).fit(X, y, counts * 0.37).predict_interval(X), expected, atol=1e-8)
+
+
+def test_a_list_is_searched_by_refits_without_all_copies_of_a_row():
+    X, y, counts = table(15, 3)
+    copies = np.arange(15).repeat(counts)
+    X, y, alphas = X[copies], y[copies], [0.1, 3.0, 100.0]
+
+    def refitted(alpha, **folds):
+        return np.sqrt(np.mean((y - cross_val_predict(Ridge(alpha), X, y, **folds)) ** 2))
+
+    model = rw.BasisRegressor(alpha=alphas, penalty="raw").fit(X, y)
+
+    assert_allclose(model.alpha_errors_, [refitted(a, cv=LeaveOneGroupOut(), groups=copies) for a in alphas])
+    assert_allclose(model.loo_rmse_, refitted(model.alpha_, cv=LeaveOneOut()))
+
+
+@pytest.mark.parametrize("slope", [0.1, 100])
+def test_rows_that_are_equal_by_chance_each_count(slope):
+    rng = np.random.default_rng(2)
+    X, alphas = rng.integers(0, 5, (3000, 1)), np.logspace(-1, 4, 6)
+    y = (slope * X[:, 0] + rng.normal(0, 0.6, 3000)).round()
+
+    listed = rw.BasisRegressor(alpha=alphas, penalty="raw").fit(X, y)
+
+    oracle = RidgeCV(alphas, store_cv_results=True).fit(X, y)
+    assert_allclose(listed.alpha_errors_, np.sqrt(oracle.cv_results_.mean(axis=0)))
+    assert_allclose(rw.BasisRegressor(alpha="auto").fit(X, y).coef_, oracle.coef_, rtol=0.02)
+
+
+@pytest.mark.parametrize("coarse", [False, True])
+def test_copies_in_other_batches_are_recognized(coarse):
+    X, y, counts = table(60, 2, coarse)
+    model = rw.BasisRegressor(rw.Polynomial(3), alpha="auto")
+    whole = clone(model).fit(X, y, counts)
+    for least in range(5):
+        model.partial_fit(X, y, (counts > least) * 1)  # The last batch has no weight at all.
+    assert_allclose(model.predict(X), whole.predict(X))
+
+
+def test_a_first_batch_of_no_weight_adds_nothing_but_is_checked():
+    X, y, _ = table(20, 2)
+    model = rw.BasisRegressor().partial_fit(X + 9, y, 0)
+    with pytest.raises(ValueError, match="20 rows but y has 19"):
+        model.partial_fit(X, y[1:], 0)
+    assert_allclose(model.partial_fit(X, y).coef_, rw.BasisRegressor().fit(X, y).coef_)
