@@ -66,9 +66,9 @@ class Data:
     def column(self, index: int) -> Array:
         return np.asarray(self.X[:, index], dtype=float)
 
-    def blocks(self, width: int) -> Iterator[tuple[Array, Array, Array | None]]:
+    def blocks(self, width: int, *, in_place: bool = False) -> Iterator[tuple[Array, Array, Array | None]]:
         """Yield X, Y and the weights, a few rows at a time."""
-        for rows in row_blocks(len(self.X), width):
+        for rows in row_blocks(len(self.X), width, in_place=in_place):
             weights = None if self.weights is None else self.weights[rows]
             yield np.asarray(self.X[rows], dtype=float), self.Y[rows], weights
 
@@ -114,11 +114,15 @@ def _extreme(pick: np.ufunc, X: Array) -> Array:
     return np.asarray(pick.reduce(X), dtype=float)
 
 
-def row_blocks(count: int, width: int) -> list[slice]:
-    """Cut rows into blocks that stay in cache, yet are long enough for BLAS to run at full speed."""
+def row_blocks(count: int, width: int, *, in_place: bool = False) -> list[slice]:
+    """Cut rows into blocks that stay in cache, yet are long enough for BLAS to run at full speed.
+
+    Unless they are read `in_place`, long blocks are also a small part of the table.
+    """
     if count * width <= _CACHED_CELLS:
         return [slice(0, count)]
-    step = max(_CACHED_CELLS // width, min(2_000, 4_000_000 // width), 1)
+    long = min(2_000, 4_000_000 // width, count if in_place else max(count // 16, 250))
+    step = max(_CACHED_CELLS // width, long, 1)
     return [slice(start, start + step) for start in range(0, count, step)]
 
 

@@ -89,7 +89,8 @@ class PeriodSearch:
         return float(self._gains(unexplained)[0]), float(1 - unexplained.min())
 
     def _beyond_others(self, values: Array) -> Array:
-        return np.asarray(values - self.others @ (self.others.T @ values))
+        known = self.others @ (self.others.T @ values)
+        return np.asarray(np.subtract(values, known, out=known))
 
     def _peak(self, fewest_cycles: float) -> float:
         """Return the strongest line of the periodogram, by an FFT of the rows dropped into fine bins."""
@@ -150,8 +151,9 @@ class PeriodSearch:
 
 def orthonormal(values: Array) -> Array:
     """Return an orthonormal basis of the columns of values (n, q)."""
-    lengths = np.linalg.norm(values, axis=0)
-    values = values[:, lengths > 0] / lengths[lengths > 0]
-    sizes, directions = np.linalg.eigh(values.T @ values)
+    gram = values.T @ values
+    lengths = np.sqrt(gram.diagonal())
+    scale = (lengths > 0) / np.where(lengths > 0, lengths, 1)
+    sizes, directions = np.linalg.eigh(gram * np.outer(scale, scale))
     kept = sizes > 1e-9
-    return np.asarray(values @ (directions[:, kept] / np.sqrt(sizes[kept])))
+    return np.asarray(values @ (scale[:, None] * directions[:, kept] / np.sqrt(sizes[kept])))

@@ -1,7 +1,9 @@
 """Groups of functions, each with its own penalty, weighed by their marginal likelihood."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from typing import Literal
 
 import numpy as np
@@ -9,9 +11,9 @@ from scipy.linalg import lapack
 
 from ridgewalk.regression.bases import Basis
 from ridgewalk.regression.bases.base import Layout
-from ridgewalk.regression.data import Data
+from ridgewalk.regression.data import Data, row_blocks
 from ridgewalk.regression.design import build_design
-from ridgewalk.regression.extended import Array
+from ridgewalk.regression.extended import Array, row_squares
 
 # With groups scaled to a mean squared length of 1, these keep the Gram matrix factorable.
 LEAST_PENALTY, MOST_PENALTY = 1e-11, 1e6
@@ -42,9 +44,10 @@ class Problem:
         self.Y = (targets / np.linalg.norm(targets, axis=1, keepdims=True)).T
 
     def centred(self, values: Array) -> Array:
-        """Return functions (m, n) less their weighted means, times √weight."""
-        means = values @ self.root**2 / len(self.root)
-        return np.asarray((values - means[:, None]) * self.root)
+        """Take their weighted means off functions (m, n) and multiply by √weight, in place."""
+        values -= (values @ self.root**2 / len(self.root))[:, None]
+        values *= self.root
+        return values
 
     def group(self, basis: Basis, kind: Kind, columns: tuple[int, ...], *, complete: bool = False) -> "Group":
         """Return the penalized functions of a basis, scaled so that its penalty is a sum of squares.
@@ -52,13 +55,18 @@ class Problem:
         Constant functions are left out or, if the group must be `complete`, set to zero.
         """
         design = build_design(basis, self.layout)
-        values = self.centred(design.values(self.data.X)[1:])
+        values = np.empty((design.size - 1, len(self.data)))
+        for rows in row_blocks(len(self.data), design.size):
+            values[:, rows] = design.values(self.data.X[rows])[1:]
+        self.centred(values)
         squares = np.einsum("ij,ij->i", values, values)
         penalty = design.penalty(np.append(0, squares / len(self.root)))[1:]
         kept = (penalty > 0) & (squares > 1e-20)
         size = float((squares[kept] / penalty[kept]).mean()) if kept.any() else 1.0
         values *= (kept / np.sqrt(np.where(kept, penalty * size, 1)))[:, None]
-        return Group(basis, kind, columns, values if complete else values[kept], size * self.mean_weight)
+        return Group(
+            basis, kind, columns, values if complete or kept.all() else values[kept], size * self.mean_weight
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +82,15 @@ class Group:
     def __len__(self) -> int:
         return len(self.values)
 
+    def block(self, rows: slice) -> Array:
+        return self.values[:, rows]
+
+
+def _blocks(groups: Sequence[Group], count: int) -> Iterator[tuple[slice, Array]]:
+    """Yield a few of `count` rows at a time, with the functions of all the groups there."""
+    for rows in row_blocks(count, sum(map(len, groups))) if groups else ():
+        yield rows, np.concatenate([group.block(rows) for group in groups])
+
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
@@ -82,27 +99,37 @@ class Candidate:
     problem: Problem
     groups: tuple[Group, ...]
     penalties: Array
-    values: Array  # (size, n)
     gram: Array
-    pull: Array  # values @ Y
+    pull: Array  # The functions times Y.
 
     @classmethod
     def constant(cls, problem: Problem) -> "Candidate":
-        rows, targets = problem.Y.shape
-        return cls(problem, (), np.zeros(0), np.zeros((0, rows)), np.zeros((0, 0)), np.zeros((0, targets)))
+        return cls(problem, (), np.zeros(0), np.zeros((0, 0)), np.zeros((0, problem.Y.shape[1])))
+
+    @property
+    def size(self) -> int:
+        return len(self.gram)
+
+    def blocks(self) -> Iterator[tuple[slice, Array]]:
+        return _blocks(self.groups, len(self.problem.Y))
 
     def plus(self, groups: list[Group], penalty: float = 0.1) -> "Candidate":
         groups = [group for group in groups if len(group)]
         if not groups:
             return self
-        values = np.vstack([self.values, *(group.values for group in groups)])
-        old, new = len(self.values), values[len(self.values) :]
-        gram = np.empty((len(values), len(values)))
-        gram[:old, :old], gram[old:, old:], gram[:old, old:] = self.gram, new @ new.T, self.values @ new.T
+        every, old, Y = (*self.groups, *groups), self.size, self.problem.Y
+        size = old + sum(map(len, groups))
+        gram, pull = np.zeros((size, size)), np.zeros((size, Y.shape[1]))
+        gram[:old, :old], pull[:old] = self.gram, self.pull
+        for rows, values in _blocks(every, len(Y)):
+            new = values[old:]
+            gram[old:, old:] += new @ new.T
+            gram[:old, old:] += values[:old] @ new.T
+            pull[old:] += new @ Y[rows]
         gram[old:, :old] = gram[:old, old:].T
-        penalties = np.append(self.penalties, np.full(len(groups), penalty))
-        pull = np.vstack([self.pull, new @ self.problem.Y])
-        return Candidate(self.problem, (*self.groups, *groups), penalties, values, gram, pull)
+        return Candidate(
+            self.problem, every, np.append(self.penalties, np.full(len(groups), penalty)), gram, pull
+        )
 
     def keeping(self, kept: Array) -> "Candidate":
         if kept.all():
@@ -110,7 +137,7 @@ class Candidate:
         rows = np.repeat(kept, self.sizes)
         groups = tuple(group for group, keep in zip(self.groups, kept, strict=True) if keep)
         gram = self.gram[np.ix_(rows, rows)]
-        return Candidate(self.problem, groups, self.penalties[kept], self.values[rows], gram, self.pull[rows])
+        return Candidate(self.problem, groups, self.penalties[kept], gram, self.pull[rows])
 
     def of_kind(self, *kinds: Kind) -> Array:
         return np.array([group.kind in kinds for group in self.groups], dtype=bool)
@@ -142,7 +169,7 @@ class Candidate:
 
     @cached_property
     def residuals(self) -> Array:
-        return np.asarray(self.problem.Y - self.values.T @ self.weights)
+        return np.asarray(self.problem.Y - self.effect(np.ones(len(self.groups), dtype=bool)))
 
     @property
     def precisions(self) -> Array:
@@ -164,11 +191,13 @@ class Candidate:
     @cached_property
     def loo(self) -> Array:
         """Each row's squared leave-one-out error, summed over the targets."""
-        spread = self.root.T @ self.values
-        leverage = np.einsum("ij,ij->j", spread, spread) + self.problem.root**2 / len(self.problem.root)
+        leverage, residuals = self.problem.root**2 / len(self.problem.root), self.problem.Y.copy()
+        for rows, values in self.blocks():
+            residuals[rows] -= values.T @ self.weights
+            leverage[rows] += row_squares(values.T @ self.root)
         if (counts := self.problem.data.counts) is not None:
             leverage /= counts
-        return np.asarray((self.residuals**2).sum(axis=1) / np.maximum(1 - leverage, 1e-9) ** 2)
+        return np.asarray(row_squares(residuals) / np.maximum(1 - leverage, 1e-9) ** 2)
 
     @property
     def squares(self) -> Array:
@@ -208,7 +237,7 @@ class Candidate:
         return current
 
     def at(self, penalties: Array) -> "Candidate":
-        return Candidate(self.problem, self.groups, penalties, self.values, self.gram, self.pull)
+        return Candidate(self.problem, self.groups, penalties, self.gram, self.pull)
 
     def pruned(self, *, lines: bool = False) -> "Candidate":
         """Drop the groups that do next to nothing and, if asked, the lines that the data speak against."""
@@ -239,8 +268,10 @@ class Candidate:
 
     def effect(self, members: Array) -> Array:
         """Return what some groups add to the fit, (n, targets)."""
-        rows = np.repeat(members, self.sizes)
-        return np.asarray(self.values[rows].T @ self.weights[rows])
+        effect, weights = np.zeros_like(self.problem.Y), self.weights[np.repeat(members, self.sizes)]
+        for rows, values in _blocks(list(compress(self.groups, members)), len(effect)):
+            effect[rows] = values.T @ weights
+        return np.asarray(effect)
 
     def running_deviances(self) -> Array:
         """Return the deviance of the first group alone, of the first two, and so on."""

@@ -111,7 +111,7 @@ class Search:
         for _ in range(3):
             spare = np.array([len(group) + 2 < self.distinct[group.columns[0]] for group in current.groups])
             crowded = current.of_kind("bend") & spare & (current.freedom > 0.6 * current.sizes)
-            if not crowded.any() or len(current.values) > 500:
+            if not crowded.any() or current.size > 500:
                 break
             more = [
                 self._bend(current.groups[i].columns[0], 2 * int(current.sizes[i]) + 4)
@@ -184,7 +184,7 @@ class Search:
 def choose(candidates: list[Candidate]) -> Candidate:
     """Return the smallest candidate that predicts left-out rows perfectly, or else the best scored."""
     perfect = [candidate for candidate in candidates if candidate.loo.sum() < _PERFECT]
-    return min(perfect, key=lambda found: len(found.values)) if perfect else min(candidates, key=score)
+    return min(perfect, key=lambda found: found.size) if perfect else min(candidates, key=score)
 
 
 def rivals(best: Candidate, candidates: list[Candidate]) -> list[tuple[Candidate, float]]:

@@ -1,13 +1,16 @@
 """A Gaussian surface over several columns, with a width for each."""
 
-from dataclasses import replace
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, cast
 
 import numpy as np
+from scipy.linalg import blas
 
-from ridgewalk.regression.auto.evidence import Candidate, Group, inverse_root
+from ridgewalk.regression.auto.evidence import Candidate, Group, Problem, inverse_root
 from ridgewalk.regression.bases import Gaussian
 from ridgewalk.regression.bases.gaussian import JITTER, Bumps
+from ridgewalk.regression.data import row_blocks
 from ridgewalk.regression.extended import Array
 from ridgewalk.space import Real
 
@@ -16,6 +19,38 @@ _STEPS = 10
 _CROWDED = 0.4  # The share of its centers that a surface may use up before it gets more.
 _ROWS_WORTH_A_STUDY = 1_000
 _STUDY_TRIALS = 6
+
+
+@dataclass(frozen=True, eq=False)
+class Surface(Group):
+    """Whitened bumps. On a long table they are made a block at a time, and `values` holds no rows."""
+
+    mix: Array
+    means: Array
+    root: Array
+    plain: Callable[[slice], Array]  # The bumps themselves at some rows.
+
+    @classmethod
+    def of(cls, basis: Gaussian, bumps: Bumps, problem: Problem) -> "Surface":
+        X, root = problem.data.X, problem.root
+        blocks = row_blocks(len(X), bumps.size)
+        held = bumps.values(X) if len(blocks) == 1 else None
+
+        def plain(rows: slice) -> Array:
+            return bumps.values(X[rows]) if held is None else held[:, rows]
+
+        mix = inverse_root(bumps.overlap() + JITTER * np.eye(bumps.size)) / np.sqrt(len(X))
+        means = np.sum([plain(rows) @ root[rows] ** 2 for rows in blocks], axis=0) / len(X)
+        none, unit = np.empty((bumps.size, 0)), len(X) * problem.mean_weight
+        surface = cls(basis, "surface", tuple(bumps.columns.tolist()), none, unit, mix, means, root, plain)
+        return surface if held is None else replace(surface, values=surface.block(blocks[0]))
+
+    def block(self, rows: slice) -> Array:
+        if self.values.size:
+            return self.values[:, rows]
+        centred = self.plain(rows) - self.means[:, None]
+        centred *= self.root[rows]
+        return np.asarray(blas.dtrmm(1.0, self.mix, centred.T, side=1, overwrite_b=True).T)
 
 
 class SurfaceSearch:
@@ -38,7 +73,7 @@ class SurfaceSearch:
         while best.freedom[-1] > _CROWDED * count and bumps.size == count < most:
             count = min(int(3.4 * count), most)
             bumps = self._place(bumps.width, count)
-            best = self._with(bumps, best.penalties)[0].tuned(2)
+            best = self._with(bumps, best.penalties).tuned(2)
         if bumps.size > _TRIAL_CENTERS and rows >= _ROWS_WORTH_A_STUDY:
             return self._rescaled(best, bumps)
         return best
@@ -47,36 +82,35 @@ class SurfaceSearch:
         bumps = replace(self.blank, width=widths)
         return replace(bumps, centers=bumps.spread(self.problem.data.X, count))
 
-    def _with(self, bumps: Bumps, penalties: Array) -> tuple[Candidate, Array, Array, Array]:
-        """Return the candidate with these bumps, and their values, overlap and whitening."""
-        values, overlap = bumps.values(self.problem.data.X), bumps.overlap()
-        rows = len(self.points)
-        mix = inverse_root(overlap + JITTER * np.eye(bumps.size)) / np.sqrt(rows)
+    def _with(self, bumps: Bumps, penalties: Array) -> Candidate:
+        """Return the candidate with these bumps."""
         basis = self.basis.copy()
         basis.centers, basis.width = bumps.centers, bumps.width.tolist()
-        whitened = self.problem.centred(mix.T @ values)
-        group = Group(basis, "surface", tuple(self.columns), whitened, rows * self.problem.mean_weight)
-        return self.base.plus([group]).at(penalties), values, overlap, mix
+        return self.base.plus([Surface.of(basis, bumps, self.problem)]).at(penalties)
 
     def attempt(self, bumps: Bumps, penalties: Array) -> tuple[Candidate, Array]:
         """Return the candidate with these bumps, and half the slope of its deviance in each log width."""
-        candidate, values, overlap, mix = self._with(bumps, penalties)
-        own = slice(-bumps.size, None)
+        candidate = self._with(bumps, penalties)
+        surface, own = cast(Surface, candidate.groups[-1]), slice(-bumps.size, None)
+        mix, centers = surface.mix, bumps.coordinates(bumps.centers)
         root, weights = mix @ candidate.root[own, own], mix @ candidate.weights[own]
         targets, scaled = len(candidate.misfit), weights * candidate.precisions
-        # The deviance's derivatives in the bumps' values at the rows, and in their overlap.
-        by_value = targets * (root @ candidate.root[:, own].T) @ candidate.values
-        by_value -= np.dot(scaled, candidate.residuals.T)
-        by_value *= values * self.problem.root
+        # The deviance's derivatives in the bumps' overlap, and in their values at the rows.
         by_overlap = penalties[-1] * (scaled @ weights.T + targets * root @ root.T) - targets * mix @ mix.T
-        by_overlap *= overlap * (len(self.points) / 2)
-        centers = bumps.coordinates(bumps.centers)
-        slope = _distance_sums(by_value, centers, self.points, bumps)
-        return candidate, slope + _distance_sums(by_overlap, centers, centers, bumps)
+        by_overlap *= bumps.overlap() * (len(self.points) / 2)
+        slope = _distance_sums(by_overlap, centers, centers, bumps)
+        by_function = targets * (root @ candidate.root[:, own].T) + scaled @ candidate.weights.T
+        for rows, values in candidate.blocks():
+            by_value = by_function @ values
+            by_value -= np.dot(scaled, self.problem.Y[rows].T)
+            by_value *= surface.plain(rows)
+            by_value *= self.problem.root[rows]
+            slope += _distance_sums(by_value, centers, self.points[rows], bumps)
+        return candidate, slope
 
     def _climb(self) -> tuple[Candidate, Bumps]:
         bumps = self._place(self.spread * len(self.columns) ** 0.5, _TRIAL_CENTERS)
-        start = self._with(bumps, np.append(self.base.penalties, 0.01))[0].tuned(2)
+        start = self._with(bumps, np.append(self.base.penalties, 0.01)).tuned(2)
         current, slope = self.attempt(bumps, start.better_penalties())
         best, steps = (current, bumps), np.full(len(slope), 0.4)
         for step in range(_STEPS):
@@ -104,7 +138,7 @@ class SurfaceSearch:
         for _ in range(_STUDY_TRIALS):
             trial: Any = study.ask()
             scaled = replace(bumps, width=bumps.width * trial.params["scale"])
-            candidate = self._with(scaled, best.penalties)[0].tuned(3)
+            candidate = self._with(scaled, best.penalties).tuned(3)
             # Rounding keeps the search on one course whatever the units.
             study.tell(trial, round(candidate.deviance - start.deviance, 1))
             best = min(best, candidate, key=lambda found: found.deviance)

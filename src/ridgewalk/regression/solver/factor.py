@@ -140,11 +140,17 @@ def qr_factor(design: Design, data: Data) -> Factor:
 
 
 def _blocked_triangle(design: Design, data: Data, level: Array) -> Array:
-    upper = None
+    pending: list[Array] = []
     for X, Y, weights in data.blocks(design.size):
-        rows = _weighted_rows(design, X, Y, weights, level)
-        upper = triangle((rows if upper is None else np.hstack([upper.T, rows])).T)
-    return np.asarray(upper)
+        # Each reduction also pays for the triangle so far, so it waits for as many rows again.
+        if sum(part.shape[1] for part in pending) > 2 * design.size:
+            pending = [_side_by_side_triangle(pending).T]
+        pending.append(_weighted_rows(design, X, Y, weights, level))
+    return _side_by_side_triangle(pending)
+
+
+def _side_by_side_triangle(parts: list[Array]) -> Array:
+    return triangle((parts[0] if len(parts) == 1 else np.hstack(parts)).T)
 
 
 def _wide_rows(design: Design, data: Data, level: Array) -> Array:
@@ -213,7 +219,7 @@ def _table_gram(design: Design, data: Data, level: Array) -> tuple[Array, Array,
         np.zeros((edge, count + 1)),
         np.zeros((edge, edge)),
     )
-    for X, Y, weights in data.blocks(count):
+    for X, Y, weights in data.blocks(count, in_place=True):
         block, sides = slopes.centred(X), np.empty((edge, len(X)))
         sides[0] = 1
         np.subtract(Y.T, level[:, None], out=sides[1:])
