@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -116,16 +116,21 @@ def _pair_rounded(
     entries: Sequence[Entry], rows: Sequence[int], running: Sequence[Trial], paired: list[Trial | None]
 ) -> None:
     """Recognize a planned run that was copied without its number, and with 0.12 for 0.1218851244549."""
-    waiting = [
-        (trial, {name: _roundings(value) for name, value in trial.params.items()})
-        for trial in _unclaimed(running, paired)
-    ]
+    waiting: dict[int, tuple[Trial, dict[str, list[Any]]]] = {}
+    rounding_to: dict[tuple[str, float], set[int]] = defaultdict(set)
+    for trial in _unclaimed(running, paired):
+        forms = {name: _roundings(value) for name, value in trial.params.items()}
+        waiting[trial.number] = trial, forms
+        for name, values in forms.items():
+            for value in values[1:]:
+                rounding_to[name, value].add(trial.number)
     for row in rows:
         if paired[row] is None:
-            for index, (trial, forms) in enumerate(waiting):
-                if all(entries[row].params.get(name) in values for name, values in forms.items()):
-                    paired[row] = trial
-                    del waiting[index]
+            params = entries[row].params
+            near = (rounding_to.get(item, ()) for item in params.items() if isinstance(item[1], float))
+            for number in sorted({number for number in chain(*near) if number in waiting}):
+                if all(params.get(name) in values for name, values in waiting[number][1].items()):
+                    paired[row] = waiting.pop(number)[0]
                     break
 
 

@@ -42,10 +42,10 @@ def read_entries(path: Path, space: Space, goal: Goal, result: str | None, diale
     for row, entry in enumerate(entries):
         entry.number = numbers.texts[row] if numbers else ""
         entry.notes = {c.name: unescape(clean(c.texts[row])) for c in columns.unclaimed() if c.texts[row]}
+        if not entry.faults:
+            _complete_setting(entry, space)
         if entry.state not in (State.COMPLETE, State.FAILED, State.RUNNING):
             entry.obstacle = f"it is {entry.state}."
-        elif not entry.faults:
-            _complete_setting(entry, space)
     _refuse_faults(entries)
     return entries
 
@@ -173,7 +173,7 @@ def _complete_setting(entry: Entry, space: Space) -> None:
     try:
         entry.params = space.check(entry.params)
     except ValueError as error:
-        if entry.state is State.RUNNING:  # A half-written plan need not hold up the other rows' results.
-            entry.obstacle = str(error)
-        else:
+        if entry.state in (State.COMPLETE, State.FAILED):
             entry.faults.append(str(error))
+        else:  # A half-written plan need not hold up the other rows' results.
+            entry.obstacle = str(error)
