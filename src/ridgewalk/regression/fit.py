@@ -12,17 +12,17 @@ from ridgewalk.regression.bases import Basis
 from ridgewalk.regression.columns import UNSEEN, Column
 from ridgewalk.regression.data import Ranges, row_blocks
 from ridgewalk.regression.design import Design, require_room
-from ridgewalk.regression.extended import Array, row_squares
+from ridgewalk.regression.extended import Array, Pair, row_squares
 from ridgewalk.regression.repeats import Seen
 from ridgewalk.regression.solver.factor import Factor
 from ridgewalk.regression.solver.path import trace_path
 from ridgewalk.regression.solver.refine import Refined
 from ridgewalk.regression.solver.solution import Solution, Unseen
-from ridgewalk.regression.solver.solve import rank, solve
+from ridgewalk.regression.solver.solve import rank, solve_fully
 from ridgewalk.regression.syntax import Syntax
 
 _MOST_LABELS_COMPARED = 40
-_LEAST_INFORMATION = 0.25  # However little the data say, a penalty is varied by no more than e².
+_SUPPLE_SHARE = 0.5  # Of the squared distance to the supple curve, which is half bias and half noise.
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,46 @@ class Rival:
 
 
 @dataclass(frozen=True, eq=False)
+class Supple:
+    """A fit with less bias than the chosen one.
+
+    Its variance is that of sampling, plus `bias_share` of the squared bias that its posterior expects.
+    """
+
+    design: Design
+    factor: Factor
+    alpha: float
+    refined: Refined
+    bias_share: float
+
+    @cached_property
+    def _errors(self) -> tuple[Array, Unseen | None, float]:
+        solution = solve_fully(self.factor, self.design, self.alpha)
+        hat = self.factor.r @ solution.root
+        sampling = hat.T @ hat
+        blend = (1 - self.bias_share) * sampling + self.bias_share * np.eye(len(sampling))
+        dof = max(self.factor.rows - float(sampling.trace()), 1.0)
+        return solution.root @ np.linalg.cholesky(blend), solution.unseen, dof
+
+    def curve(self, X: Array, absolute: bool) -> tuple[Array, Array, float]:
+        """Return the curve at X and its variance, each (n, targets), and the degrees of freedom."""
+        root, unseen, dof = self._errors
+        middle, variance = _curve(self.design, self.refined.high, root, unseen, X)
+        return middle, variance[:, None] * (1.0 if absolute else self.refined.squares / dof), dof
+
+
+def _curve(design: Design, weights: Array, root: Array, unseen: Unseen | None, X: Array) -> Pair:
+    """Return a curve at X, and its variance for unit noise."""
+    middle, variance = np.empty((len(X), weights.shape[1])), np.empty(len(X))
+    for rows in row_blocks(len(X), design.size):
+        block = np.asarray(X[rows], dtype=float)
+        middle[rows], variance[rows] = design.fitted_and_spread(block, weights, root)
+        if unseen is not None:
+            variance[rows] += unseen.added_variance(design.values(block).T)
+    return middle, variance
+
+
+@dataclass(frozen=True, eq=False)
 class Fit:
     """Everything is held for the inner functions, and put in the user's units when first asked for.
 
@@ -71,6 +111,7 @@ class Fit:
     refined: Refined
     scores: Scores
     rivals: tuple[Rival, ...] = ()
+    supple: Supple | None = None
     seen: Seen | None = None  # Kept from batch to batch, for alpha="auto".
     left_out: Callable[[Array, Array], Array] | None = None  # Each row's error, given weights and root.
 
@@ -186,38 +227,21 @@ class Fit:
         covariance[unknown] = covariance[:, unknown] = np.nan
         return np.asarray(covariance)
 
-    def quantile(self, level: float) -> float:
+    def quantile(self, level: float, dof: float | None = None) -> float:
         """Return how many standard errors a central interval of this level reaches each way."""
         if not 0 < level < 1:
             raise ValueError(f"level must lie between 0 and 1, as in 0.95, not {level!r}.")
-        return float(ndtri((1 + level) / 2) if self.frame.absolute else stdtrit(self.dof, (1 + level) / 2))
+        return float(
+            ndtri((1 + level) / 2) if self.frame.absolute else stdtrit(dof or self.dof, (1 + level) / 2)
+        )
 
     def typical_row_variance(self) -> float:
         """Return the noise of a row like those fitted, in units of `noise_variance`."""
         factor = self.factor
         return factor.inverse_weight / factor.rows if self.frame.absolute else factor.rows / factor.weight
 
-    @cached_property
-    def _looser(self) -> tuple[Rival, ...]:
-        """The fit with its tuned penalties lower by one standard error (Kass and Steffey, 1989)."""
-        if not (self.scores.tuned and self.alpha):
-            return ()
-        hat = self.factor.r @ self.solution.root
-        # The information in log alpha is half the sum of the hat matrix's squared eigenvalues, less its 1s.
-        information = (np.sum((hat.T @ hat) ** 2) - self.design.intercept) / 2
-        alpha = self.alpha * np.exp(-(max(information, _LEAST_INFORMATION) ** -0.5))
-        return (Rival(self.design, solve(self.factor, self.design, float(alpha)).weights, 1.0),)
-
-    def _curve(self, X: Array) -> tuple[Array, Array]:
-        """Return the curve at X, and its variance in units of `noise_variance`."""
-        weights, unseen = self.refined.high, self.solution.unseen
-        middle, variance = np.empty((len(X), weights.shape[1])), np.empty(len(X))
-        for rows in row_blocks(len(X), self.design.size):
-            block = np.asarray(X[rows], dtype=float)
-            middle[rows], variance[rows] = self.design.fitted_and_spread(block, weights, self.solution.root)
-            if unseen is not None:
-                variance[rows] += unseen.added_variance(self.design.values(block).T)
-        return middle, variance
+    def _curve(self, X: Array) -> Pair:
+        return _curve(self.design, self.refined.high, self.solution.root, self.solution.unseen, X)
 
     def _new_label_variance(self, X: Array, column: int, level: float) -> Array:
         """Return what a new label adds to the variance at rows X, as one more draw beside the known ones."""
@@ -236,17 +260,31 @@ class Fit:
         # A spread that is measured on few labels is itself in doubt.
         return np.asarray(spread * (stdtrit(len(codes) - 1, (1 + level) / 2) / self.quantile(level)) ** 2)
 
-    def band(self, X: Array, level: float, row_variance: Array | float) -> tuple[Array, Array]:
-        """Return the bounds of the curve at X, widened by the noise of new rows."""
-        reach = self.quantile(level)
-        middle, variance = self._curve(X)
-        variance += row_variance
-        half = variance[:, None] * self.noise_variance
-        for rival in (*self.rivals, *self._looser):
-            half += rival.share * (rival.design.predict(X, rival.weights) - middle) ** 2
+    def _doubts(self, X: Array, middle: Array, level: float) -> Array:
+        """Return the variance that rival curves and new labels add at X."""
+        doubts = np.zeros(middle.shape)
+        for rival in self.rivals:
+            doubts += rival.share * (rival.design.predict(X, rival.weights) - middle) ** 2
         for j, column in enumerate(self.frame.columns):
             if len(column.categories) > 1 and (new := X[:, j] == UNSEEN).any():
-                half[new] += self._new_label_variance(X[new], j, level)
-        np.sqrt(half, out=half)
-        half *= reach
-        return middle - half, middle + half
+                doubts[new] += self._new_label_variance(X[new], j, level)
+        return doubts
+
+    def band(self, X: Array, level: float, row_variance: Array | float | None) -> Pair:
+        """Return the bounds of new rows that have this noise or, with None, of the true curve."""
+        reach = self.quantile(level)
+        middle, variance = self._curve(X)
+        variance += 0.0 if row_variance is None else row_variance
+        doubts = self._doubts(X, middle, level)
+        half = variance[:, None] * self.noise_variance
+        half += doubts
+        if self.supple is None:
+            np.sqrt(half, out=half)
+            half *= reach
+            return np.subtract(middle, half, out=doubts), np.add(middle, half, out=half)
+        centre, spread, dof = self.supple.curve(X, self.frame.absolute)
+        own = self.quantile(level, dof) * np.sqrt(spread + doubts)
+        half = reach * np.sqrt(half + _SUPPLE_SHARE * (centre - middle) ** 2)
+        # The band for the curve always holds the prediction, and that for new rows holds the band.
+        low, high = (middle, middle) if row_variance is None else (middle - half, middle + half)
+        return np.minimum(centre - own, low), np.maximum(centre + own, high)

@@ -100,20 +100,20 @@ def _fit(basis: Basis, data: Data, options: Options, chosen: bool) -> Fit:
     refined = refine(design, data, factor, solution)
     if chosen:
         scores = replace(scores, tuned=True)
-    left_out = None
+    left_out, waits = None, data.X.size <= _EXTRA_PASS_IS_CHEAP
     if (cheap or options.listed) and scores.loo_rmse is None:
-        left_out = _left_out(design, factor, data, keep=not (chosen or options.listed))
+        left_out = _left_out(design, factor, data, waits)
     frame = Frame(data.columns, ranges, data.targets, data.flat, data.absolute)
     fit = Fit(basis, frame, design, factor, alpha, solution, refined, scores, left_out=left_out)
-    return replace(fit, scores=fit.scored, left_out=None) if chosen or options.listed else fit
+    return fit if waits else replace(fit, scores=fit.scored, left_out=None)
 
 
-def _left_out(design: Design, factor: Factor, data: Data, *, keep: bool) -> Callable[[Array, Array], Array]:
-    """Return what finds the leave-one-out errors. To `keep` for later, it has its own copy of the rows."""
+def _left_out(design: Design, factor: Factor, data: Data, waits: bool) -> Callable[[Array, Array], Array]:
+    """Return what finds the leave-one-out errors. If it `waits`, it has its own copy of the rows."""
     weights = None if data.weights is None else data.weights.copy()
     if factor.wide:
         return partial(wide_leave_one_out, factor, weights)
-    return partial(leave_one_out, design, Data(data.X.copy(), data.Y.copy(), weights, ()) if keep else data)
+    return partial(leave_one_out, design, Data(data.X.copy(), data.Y.copy(), weights, ()) if waits else data)
 
 
 def _factorize(design: Design, data: Data, alpha: float) -> tuple[Factor, Solution | None]:

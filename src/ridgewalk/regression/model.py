@@ -118,7 +118,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
     def confidence_interval(self, X: Any = None, level: float = 0.95) -> tuple[Array, Array]:
         """Return (low, high) for the true curve at each row of X or, with no X, for `coef_`."""
         if X is not None:
-            return self._band(X, level, lambda rows: 0.0)
+            return self._band(X, level, lambda rows: None)
         half = self._fit.quantile(level) * self.stderr_
         return self.coef_ - half, self.coef_ + half
 

@@ -124,7 +124,11 @@ class PeriodSearch:
         # Each coefficient is charged as in BIC, and the search for the frequency on top.
         coefficients = 2 * np.arange(1, len(unexplained) + 1) * self.left.shape[1]
         charges = coefficients * math.log(len(self.u)) + 2 * math.log(1 + self.highest)
-        return np.asarray(-self.dof * np.log(np.maximum(unexplained, 1e-24)).sum(axis=1) - charges)
+        # Each harmonic is tested on the rows that it leaves over, or on few rows noise would often pass.
+        steps = np.diff(np.log(np.maximum(unexplained, 1e-24)).sum(axis=1), prepend=0)
+        spare = np.maximum(self.dof - 2 * np.arange(len(unexplained)) - 2, 1)
+        spare[0] = self.dof
+        return np.asarray(-np.cumsum(spare * steps) - charges)
 
     def _polish(self, cycles: float, harmonics: int, fewest: float, steps: int = _NEWTON_STEPS) -> float:
         """Gauss-Newton on the frequency, with the amplitudes solved for at each step."""

@@ -25,7 +25,7 @@ from ridgewalk.regression.columns import Column
 from ridgewalk.regression.data import Ranges
 from ridgewalk.regression.design import Design
 from ridgewalk.regression.extended import Array
-from ridgewalk.regression.fit import Fit, Frame, Rival, Scores
+from ridgewalk.regression.fit import Fit, Frame, Rival, Scores, Supple
 from ridgewalk.regression.model import Regressor
 from ridgewalk.regression.solver.factor import Factor
 from ridgewalk.regression.solver.refine import Refined
@@ -43,11 +43,11 @@ _RECORDS: dict[str, type] = {
         *(bases.Linear, bases.Polynomial, bases.Spline, bases.Fourier, bases.Gaussian),
         *(bases.Functions, bases.Interaction, bases.Sum),
         *(Slopes, Levels, Powers, Curve, Waves, Bumps, Applied, Product, Mixed),
-        *(Column, Ranges, Frame, Design, Factor, Refined, Scores, Rival),
+        *(Column, Ranges, Frame, Design, Factor, Refined, Scores, Rival, Supple),
     )
 }
 _ARRAY_TYPES = {"float": float, "int": int, "bool": bool}
-_STORED = ("basis", "frame", "design", "factor", "alpha", "refined", "scores", "rivals")
+_STORED = ("basis", "frame", "design", "factor", "alpha", "refined", "scores", "rivals", "supple")
 
 
 def save_model(model: Regressor, path: str | os.PathLike[str]) -> None:
@@ -172,7 +172,8 @@ def load_model(path: str | os.PathLike[str]) -> Any:
 
 def _model(document: dict[str, Any]) -> Regressor:
     model = _MODELS[document["model"]](**{key: _revive(value) for key, value in document["settings"].items()})
-    parts = {key: _revive(document["fit"][key]) for key in _STORED}
+    stored = {"supple": None} | document["fit"]
+    parts = {key: _revive(stored[key]) for key in _STORED}
     design, factor, refined, frame = parts["design"], parts["factor"], parts["refined"], parts["frame"]
     shape = (design.size, len(refined.squares))
     arrays = (refined.high, refined.low, factor.r, factor.z, factor.rest)

@@ -147,7 +147,7 @@ class Candidate:
         return np.array([len(group) for group in self.groups], dtype=int)
 
     def _by_group(self, values: Array) -> Array:
-        return np.add.reduceat(values, np.cumsum(self.sizes) - self.sizes) if len(values) else values
+        return np.add.reduceat(values, self.sizes.cumsum() - self.sizes) if len(values) else values
 
     @cached_property
     def root(self) -> Array:
@@ -155,7 +155,7 @@ class Candidate:
         if not self.groups:
             return self.gram
         precision = self.gram.copy()
-        precision.flat[:: len(precision) + 1] += np.repeat(self.penalties, self.sizes)
+        precision.flat[:: len(precision) + 1] += self.penalties.repeat(self.sizes)
         return inverse_root(precision)
 
     @cached_property
@@ -165,7 +165,7 @@ class Candidate:
     @cached_property
     def misfit(self) -> Array:
         """Each target's squared residuals plus penalty."""
-        return np.asarray(np.maximum(1 - ((self.root.T @ self.pull) ** 2).sum(axis=0), EXACT))
+        return np.asarray(np.maximum(1 - row_squares(self.pull.T @ self.root), EXACT))
 
     @cached_property
     def residuals(self) -> Array:
@@ -179,7 +179,7 @@ class Candidate:
     @cached_property
     def freedom(self) -> Array:
         """The effective number of coefficients in each group."""
-        variances = self._by_group(np.einsum("ij,ij->i", self.root, self.root))
+        variances = self._by_group(row_squares(self.root))
         return np.asarray(np.maximum(self.sizes - self.penalties * variances, 1e-12))
 
     @cached_property
@@ -211,7 +211,7 @@ class Candidate:
         freedom, squares = self.freedom.copy(), self.squares
         # Groups of a kind borrow from each other, which steadies estimates, the more so on few rows.
         for kind in ("line", "bend", "product"):
-            if (count := (members := self.of_kind(kind)).sum()) > 1:
+            if (count := np.count_nonzero(members := self.of_kind(kind))) > 1:
                 own = freedom[members]
                 if kind == "bend":
                     shared = np.exp(own @ np.log(own / squares[members]) / own.sum())
@@ -223,7 +223,7 @@ class Candidate:
         penalties = freedom / squares
         if (powers := self.of_kind("power")).sum() > 1:
             penalties[powers] = _geometric(freedom[powers], squares[powers])
-        return np.asarray(np.clip(penalties, LEAST_PENALTY, MOST_PENALTY))
+        return np.asarray(np.minimum(np.maximum(penalties, LEAST_PENALTY), MOST_PENALTY))
 
     def tuned(self, steps: int = 10) -> "Candidate":
         """Return the candidate with the likeliest penalties."""

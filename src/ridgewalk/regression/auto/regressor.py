@@ -6,13 +6,14 @@ from typing import Any, Self
 import numpy as np
 
 from ridgewalk.regression.auto.evidence import Candidate, Problem
-from ridgewalk.regression.auto.search import Search, choose, rivals
+from ridgewalk.regression.auto.search import Search, choose, is_perfect, rivals
+from ridgewalk.regression.auto.supple import supple
 from ridgewalk.regression.auto.waves import calendar_periods
 from ridgewalk.regression.bases import Basis, Linear, Polynomial, Spline, Sum
 from ridgewalk.regression.columns import as_table
 from ridgewalk.regression.data import Data, read_data
 from ridgewalk.regression.design import count_functions
-from ridgewalk.regression.fit import Fit, Rival
+from ridgewalk.regression.fit import Fit, Rival, Supple
 from ridgewalk.regression.fitting import Options, fit_basis
 from ridgewalk.regression.model import Regressor
 from ridgewalk.regression.repeats import distinct
@@ -57,15 +58,24 @@ def _best_fit(data: Data) -> Fit:
         return fit_basis(_named(line, data), data, Options(None), chosen=True)
     with one_blas_thread():
         problem = Problem(distinct(sample(data)))
-        candidates = Search(problem).candidates() if problem.Y.size else []
+        search = Search(problem)
+        candidates = search.candidates() if problem.Y.size else []
         best = choose(candidates) if candidates else Candidate.constant(problem)
-        plausible = rivals(best, candidates)
+        in_doubt = bool(candidates and search.lines) and not is_perfect(best)
+        plausible = rivals(best, candidates) if in_doubt else []
+        eased = supple(search, best) if in_doubt else None
     others = [(_refitted(candidate, data), share) for candidate, share in plausible]
     fit = replace(
         _refitted(best, data, chosen=True),
         rivals=tuple(Rival(other.design, other.refined.high, share) for other, share in others),
+        supple=eased and _supple(*eased, data),
     )
     return with_fitted_periods(fit, data, known=calendar_periods(best))
+
+
+def _supple(candidate: Candidate, bias_share: float, data: Data) -> Supple:
+    fit = _refitted(candidate, data)
+    return Supple(fit.design, fit.factor, fit.alpha, fit.refined, bias_share)
 
 
 def _refitted(candidate: Candidate, data: Data, *, chosen: bool = False) -> Fit:

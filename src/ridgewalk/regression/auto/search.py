@@ -26,6 +26,7 @@ _CHARGES = {"line": 1.5, "labels": 1.5, "bend": 3.0, "power": 4.5, "product": 3.
 _DEGREE_CHARGE = 1.0
 _SWING_CHARGE = 3.0
 _FREEDOM_CHARGE = 0.5  # For each effective coefficient of a curve, where there are several columns.
+_WIDTH_CHARGE = 1.0
 _SECOND_PEAK_GAIN = 2.0
 # A rival's odds fall by e for this much score. A true deviance would have 2, but the charges lean to
 # the simpler model on purpose, and should not also make it seem certain.
@@ -46,6 +47,9 @@ class Search:
             if self.distinct[j] > 1
         }
         self.curved = [j for j, line in self.lines.items() if line.kind == "line" and self.distinct[j] > 2]
+        # Groups that `candidates` tries, and may drop: the first spline in each column, and a surface.
+        self.bends: dict[int, Group] = {}
+        self.surface: Group | None = None
 
     def candidates(self) -> list[Candidate]:
         constant = Candidate.constant(self.problem)
@@ -67,6 +71,7 @@ class Search:
         if len(self.lines) > 1:
             current = self._with_products(current)
             surface = SurfaceSearch(current, self._most_involved(current)).best()
+            self.surface = surface.groups[-1]
             found += [current.pruned(lines=True), surface.tuned(2).pruned(lines=True)]
         return found
 
@@ -101,10 +106,18 @@ class Search:
             Spline(min(knots, self.distinct[column]), columns=[column]), "bend", (column,)
         )
 
+    def product(self, pair: tuple[int, int]) -> Group:
+        return self.problem.group(Interaction(columns=list(pair)), "product", pair)
+
+    def fits(self, pair: tuple[int, int]) -> bool:
+        """Whether two columns have a product of a size worth trying."""
+        return len(self.lines[pair[0]]) * len(self.lines[pair[1]]) <= _LARGEST_PRODUCT
+
     def _additive(self, linear: Candidate, curved: list[int]) -> Candidate:
         """Give each column a spline, with more knots wherever it uses up most of those it has."""
         knots = 24 if len(curved) == 1 else 12 if len(curved) < 5 else 9
-        bends = [self._bend(j, knots) for j in curved]
+        self.bends = self.bends or {j: self._bend(j, knots) for j in curved}
+        bends = list(self.bends.values())
         # The likelihood may have one peak at a stiff curve and another at a supple one.
         stiff, supple = (linear.plus(bends, penalty).tuned() for penalty in (1.0, 1e-3))
         current = (supple if supple.deviance < stiff.deviance - _SECOND_PEAK_GAIN else stiff).pruned()
@@ -163,8 +176,7 @@ class Search:
 
     def _with_products(self, base: Candidate) -> Candidate:
         pairs = self._likely_pairs(base)
-        groups = [self.problem.group(Interaction(columns=list(pair)), "product", pair) for pair in pairs]
-        current = self._with_lines(base).plus(groups, 1.0).tuned(3)
+        current = self._with_lines(base).plus(list(map(self.product, pairs)), 1.0).tuned(3)
         # The best of many pairs gains about 2 log(pairs) by chance.
         needed = 2 * math.log(math.comb(len(self.lines), 2))
         kept = ~current.of_kind("product") | (current.gains() > needed)
@@ -181,16 +193,18 @@ class Search:
         return sorted(sorted(scores, key=scores.__getitem__)[-_MOST_SURFACE_COLUMNS:])
 
 
+def is_perfect(candidate: Candidate) -> bool:
+    return bool(candidate.loo.sum() < _PERFECT)
+
+
 def choose(candidates: list[Candidate]) -> Candidate:
     """Return the smallest candidate that predicts left-out rows perfectly, or else the best scored."""
-    perfect = [candidate for candidate in candidates if candidate.loo.sum() < _PERFECT]
+    perfect = [candidate for candidate in candidates if is_perfect(candidate)]
     return min(perfect, key=lambda found: found.size) if perfect else min(candidates, key=score)
 
 
 def rivals(best: Candidate, candidates: list[Candidate]) -> list[tuple[Candidate, float]]:
-    """Return the candidates that are both plausible and unlike the best, each with its probability."""
-    if best.loo.sum() < _PERFECT:
-        return []
+    """Return the plausible candidates unlike the best where either has a wave, each with its probability."""
     # Steps that found nothing offer the same candidate again.
     distinct = {tuple(found.groups): found for found in [*candidates, best]}.values()
     scores = np.array([score(found) for found in distinct])
@@ -199,7 +213,8 @@ def rivals(best: Candidate, candidates: list[Candidate]) -> list[tuple[Candidate
     return [
         (found, float(share))
         for found, share in zip(distinct, odds / odds.sum(), strict=True)
-        if share * np.mean(((found.residuals - best.residuals) ** 2).sum(axis=0) * best.precisions) > least
+        if (found.of_kind("wave").any() or best.of_kind("wave").any())
+        and share * np.mean(((found.residuals - best.residuals) ** 2).sum(axis=0) * best.precisions) > least
     ]
 
 
@@ -219,5 +234,9 @@ def score(candidate: Candidate) -> float:
         # Several columns offer many shapes for noise to resemble, and corners that no row has visited.
         swing += _SWING_CHARGE * ("power" in kinds)
         swing += _FREEDOM_CHARGE * candidate.freedom[~candidate.of_kind("line", "labels")].sum()
+    # A surface's widths are fitted for free, and the fewer rows are left over, the more they gain by chance.
+    widths = sum(len(group.columns) for group in candidate.groups if group.kind == "surface")
+    used = candidate.freedom.sum()
+    swing += _WIDTH_CHARGE * widths * used / max(candidate.problem.rows - 1 - used, 1)
     charges = swing + period_charge(candidate) + sum(_CHARGES.get(kind, 0.0) for kind in kinds)
-    return (candidate.deviance + left_out) / 2 + charges
+    return float((candidate.deviance + left_out) / 2 + charges)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -19,7 +20,7 @@ from ridgewalk.regression.bases.base import (
 )
 from ridgewalk.regression.columns import Column
 from ridgewalk.regression.data import Data
-from ridgewalk.regression.extended import Array
+from ridgewalk.regression.extended import Array, row_squares
 from ridgewalk.regression.syntax import Syntax
 from ridgewalk.space import Real
 
@@ -136,10 +137,8 @@ class Bumps(Term):
     def coordinates(self, points: Array) -> Array:
         """Return points (n, own columns) along the bent axes."""
         points = np.array(points, dtype=float)
-        bent = self.bend != 0
-        points[:, bent] = self.bend[bent] * np.arcsinh(
-            (points[:, bent] - self.origin[bent]) / self.bend[bent]
-        )
+        for j in np.flatnonzero(self.bend):
+            points[:, j] = self.bend[j] * np.arcsinh((points[:, j] - self.origin[j]) / self.bend[j])
         return points
 
     def spans(self, X: Array) -> Array:
@@ -153,30 +152,40 @@ class Bumps(Term):
         points = points[np.lexsort(points.T)]
         along = self.coordinates(points)
         along = np.ascontiguousarray(((along - along[0]) / self.width).T)
-        cap = np.where(self.labelled, self.width**-2.0, np.inf)[:, None]
-        nearest = np.full(len(points), np.inf)
+        caps = [(j, self.width[j] ** -2.0) for j in np.flatnonzero(self.labelled)]
+        nearest, ones = np.full(len(points), np.inf), np.ones(len(along))
         picked = [0]
         while len(picked) < count:
-            np.minimum(
-                nearest, np.minimum((along - along[:, picked[-1], None]) ** 2, cap).sum(0), out=nearest
-            )
-            if not (farthest := nearest.max()):
+            squares = along - along[:, picked[-1], None]
+            squares *= squares
+            for j, cap in caps:
+                np.minimum(squares[j], cap, out=squares[j])
+            np.minimum(nearest, ones @ squares, out=nearest)
+            if not (farthest := nearest[nearest.argmax()]):
                 break
-            picked.append(int(np.argmax(nearest >= farthest * (1 - 1e-5))))
+            picked.append(int((nearest >= farthest * (1 - 1e-5)).argmax()))
         return points[picked]
 
+    @cached_property
+    def _centred(self) -> tuple[Array, Array, Array]:
+        """The centers' mean along the bent axes, each axis's scale, and their factor in `_at`."""
+        centers, scale = self.coordinates(self.centers), ~self.labelled / self.width
+        a = (centers - (mean := centers.mean(0))) * scale
+        return mean, scale, np.column_stack([a, -0.5 * row_squares(a), np.ones(len(a))])
+
     def _at(self, points: Array, out: Array | None = None) -> Array:
-        centers, points = self.coordinates(self.centers), self.coordinates(points)
-        scale = ~self.labelled / self.width
-        a, b = (centers - centers.mean(0)) * scale, (points - centers.mean(0)) * scale
+        mean, scale, left = self._centred
         # -½|a - b|² as one matrix product.
-        left = np.column_stack([a, -0.5 * (a * a).sum(1), np.ones(len(a))])
-        right = np.column_stack([b, np.ones(len(b)), -0.5 * (b * b).sum(1)])
+        right = np.ones((len(points), len(mean) + 2))
+        b = np.multiply(self.coordinates(points) - mean, scale, out=right[:, :-2])
+        right[:, -1] = -0.5 * row_squares(b)
         exponent = np.matmul(left, right.T, out=out)
         for j in np.flatnonzero(self.labelled):
-            exponent -= (centers[:, j, None] != points[:, j]) * (0.5 / self.width[j] ** 2)
+            exponent -= (self.centers[:, j, None] != points[:, j]) * (0.5 / self.width[j] ** 2)
         # Tails are cut off far below rounding, as products of denormal numbers are very slow.
-        return np.asarray(np.exp(np.maximum(exponent, -100, out=exponent), out=exponent))
+        if exponent.min() < -100:
+            np.maximum(exponent, -100, out=exponent)
+        return np.asarray(np.exp(exponent, out=exponent))
 
     def overlap(self) -> Array:
         return self._at(self.centers)

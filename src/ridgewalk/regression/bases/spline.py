@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Literal
 
 import numpy as np
@@ -109,17 +109,27 @@ def _hat_products(lengths: Array) -> Array:
 
 
 def _curve(column: int, knots: Array, slope_penalty: float) -> "Curve":
-    u = (knots - knots[0]) / (knots[-1] - knots[0])
+    # A search fits the same few knots again and again.
+    shapes = _remembered_shapes if len(knots) <= _AUTO_KNOTS[-1] else _shapes
+    heights, roughness = shapes(tuple(knots.tolist()))
+    return Curve(column, knots, heights, np.append(slope_penalty, roughness))
+
+
+def _shapes(knots: tuple[float, ...]) -> Pair:
+    """Return the heights of a line and of each bend at the knots, and the roughness of each bend."""
+    u = (np.array(knots) - knots[0]) / (knots[-1] - knots[0])
     line = (u - u.mean())[:, None]
     if len(knots) == 2:
-        return Curve(column, knots, line, np.full(1, float(slope_penalty)))
+        return line, np.empty(0)
     steps = np.diff(u)
     root = np.linalg.cholesky(_hat_products(steps * (steps * len(steps)) ** 2)).T @ _curvature_map(steps)
     # The penalty's eigenvectors are orthonormal over the knots, hence nearly so over the data.
     bends = np.linalg.qr(np.column_stack([np.ones(len(u)), u]), mode="complete")[0][:, 2:]
     _, roughness, directions = np.linalg.svd(root @ bends)
-    heights = np.hstack([line, bends @ directions[::-1].T])
-    return Curve(column, knots, heights, np.append(slope_penalty, roughness[::-1] ** 2))
+    return np.hstack([line, bends @ directions[::-1].T]), roughness[::-1] ** 2
+
+
+_remembered_shapes = lru_cache(maxsize=64)(_shapes)
 
 
 @dataclass(frozen=True, eq=False)
