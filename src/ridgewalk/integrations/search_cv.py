@@ -200,12 +200,15 @@ class SearchCV(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         grids = Grids(self.param_grid if self.space is None else self.space, seed)
         # Set now, so that an interrupted search still holds its scores.
         study = self.study_ = Study(grids.space, direction="maximize", seed=seed)
-        whole_grid = Space(grids.space).enumerate(self.n_trials) is not None
-        batch_size = self.n_trials if whole_grid else _batch_size(effective_n_jobs(self.n_jobs), len(folds))
+        whole_grid = Space(grids.space).enumerate(self.n_trials)
+        if whole_grid is None:
+            total, batch_size = self.n_trials, _batch_size(effective_n_jobs(self.n_jobs), len(folds))
+        else:
+            total = batch_size = len(whole_grid)
         candidates: list[dict[str, Any]] = []
         rows: list[Row | None] = []
         failures = []
-        while trials := _ask(study, min(batch_size, self.n_trials - len(rows))):
+        while trials := _ask(study, min(batch_size, total - len(rows))):
             batch = [grids.to_estimator(trial.params) for trial in trials]
             scored = self._score(batch, X, y, folds, params)
             if isinstance(scored, str):

@@ -12,7 +12,7 @@ from itertools import combinations
 from typing import Any, NamedTuple
 
 from ridgewalk.errors import NoResult
-from ridgewalk.report.plot.canvas import MOST_PANELS, fit_labels, one_axes
+from ridgewalk.report.plot.canvas import MOST_PANELS, TICKS, fit_labels, one_axes
 from ridgewalk.report.plot.surfaces import Surface
 from ridgewalk.report.plot.trials import draw_shares, pareto, progress
 from ridgewalk.study import Study
@@ -64,7 +64,9 @@ def _render(draw: Callable[..., Any]) -> str:
     from matplotlib.figure import Figure
 
     figure, image = Figure(figsize=_SIZE, layout="constrained"), io.BytesIO()
-    draw(ax=one_axes(figure.subplots()))
+    ax = one_axes(figure.subplots())
+    ax.locator_params(**TICKS)
+    draw(ax=ax)
     fit_labels(figure)
     figure.savefig(
         image, format="svg", dpi=200, metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"])

@@ -32,6 +32,7 @@ _HIGH_CODE = re.compile(r"999\.9+|9{4,}(\.9+)?|9\.91?e\+37")
 _DATE_NAME = re.compile(r"\b(date|day|datetime|datum|fecha)\b|日付|年月日|日期")
 # Spreadsheets count days from here. Only those of the years 1927 to 2119 are taken for dates.
 _SERIAL_ORIGIN = np.datetime64("1899-12-30", "us")
+_FIRST_SERIAL = 10_000
 _SERIAL = re.compile(r"[1-7]\d{4}([.,]\d*)?")
 
 
@@ -62,7 +63,10 @@ class Column:
         spread = self.cells[:: 1 + len(self.cells) // _SAMPLE_CELLS]
         given = spread if 2 * pd.notna(spread).sum() > len(spread) else self.cells
         given = given[pd.notna(given)]
-        sample = [words.clean(cell_text(cell)) for cell in given[:: 1 + len(given) // _SAMPLE_CELLS].tolist()]
+        given = given[:: 1 + len(given) // _SAMPLE_CELLS]
+        if given.dtype != object and not self._declared_missing and (given < _FIRST_SERIAL).any():
+            return "number"
+        sample = [words.clean(cell_text(cell)) for cell in given.tolist()]
         values = [text for text in sample if not self._is_missing(text)]
         if not values:
             return "empty" if all(map(words.is_missing_label, sample)) else "label"
@@ -71,11 +75,12 @@ class Column:
         if len(dates) == len(values) or 2 * sum(not text.isdigit() for text in dates) >= len(values):
             return "date"
         numbers = [text for text in values if read_number(text) is not None]
+        others = Counter(values) - Counter(numbers)
         # Many different numbers outweigh a mark for no value that we do not know, however common it is.
-        if 2 * len(numbers) < len(values) and len(set(numbers)) < 4 * len(set(values) - set(numbers)):
+        if 2 * len(numbers) < len(values) and len(set(numbers)) < 4 * len(others):
             return "label"
         # A few levels of which one is no number, such as 0, 1, 2 and "3+", are categories.
-        commonest = max(Counter(text for text in values if text not in numbers).values(), default=0)
+        commonest = max(others.values(), default=0)
         if len(set(values)) <= _FEW_LEVELS and commonest >= max(3, len(values) / 10):
             return "label"
         dated = _DATE_NAME.search(words.fold(self.name)) and all(map(_SERIAL.fullmatch, numbers))

@@ -69,10 +69,7 @@ class _Body(io.TextIOBase):
 def read_delimited(source: Source, wanted: Sequence[str], dialect: Dialect, verbatim: bool) -> Grid:
     path, opening = source.path, _opening(source)
     try:
-        heads = [
-            _split_head(opening, separator, wanted, dialect) for separator in _candidates(opening, dialect)
-        ]
-        head = max(heads, key=lambda head: head.rank)
+        head = _best_head(opening, wanted, dialect)
         readings = (read_number(cell) for row in head.sample for cell in row if "." in cell or "," in cell)
         decimal = dialect.decimal or evident_mark(readings)
         first_line = head.lines[head.layout.start]
@@ -114,14 +111,16 @@ def _survey(pieces: Iterator[str]) -> tuple[int, bool]:
     return height, spaced
 
 
-def _candidates(opening: list[str], dialect: Dialect) -> Sequence[str]:
-    if dialect.separator:
-        return dialect.separator
-    if opening and (declared := re.fullmatch(rf'"?sep=([{_SEPARATORS}])"?', opening[0])):
-        return declared[1]
-    # Where the file has no semicolon, that one stands for a single column.
+def _best_head(opening: list[str], wanted: Sequence[str], dialect: Dialect) -> _Head:
+    declared = re.fullmatch(rf'"?sep=([{_SEPARATORS}])"?', opening[0]) if opening else None
+    if separator := dialect.separator or (declared and declared[1]):
+        return _split_head(opening, separator, wanted, dialect)
     text = "".join(opening).replace("\t\t", "\t ")  # Several tabs may only line up the columns.
-    return [mark for mark in _SEPARATORS if mark == ";" or mark in text]
+    heads = {mark: _split_head(opening, mark, wanted, dialect) for mark in _SEPARATORS if mark in text}
+    # Where the file has no semicolon, that one stands for a single column, which cannot hold two names.
+    if ";" not in heads and all(head.layout.found < 2 for head in heads.values()):
+        heads[";"] = _split_head(opening, ";", wanted, dialect)
+    return max((heads[mark] for mark in _SEPARATORS if mark in heads), key=lambda head: head.rank)
 
 
 def _split_head(opening: list[str], separator: str, wanted: Sequence[str], dialect: Dialect) -> _Head:

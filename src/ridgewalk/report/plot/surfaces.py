@@ -13,7 +13,6 @@ from ridgewalk.report.plot.canvas import (
     BLUE,
     GREY,
     PANEL_TICKS,
-    TICKS,
     as_typed,
     dots,
     label,
@@ -126,7 +125,7 @@ class Surface:
             outcomes.draw(panel, tried, values, "trials", GREY)
             _draw_curve(panel, self.scale(name), grid, cut)
             star(panel, tried[0], values[0], "best")
-            self.scale(name).mark(panel.xaxis, TICKS if len(names) == 1 else PANEL_TICKS)
+            self.scale(name).mark(panel.xaxis, PANEL_TICKS)
             label(panel, name, self.outcome)
         legend(panels[:2][-1])  # Over the first, it could cover the power of ten of the scale.
 
