@@ -125,9 +125,11 @@ def test_prediction_intervals_cover_new_rows():
     assert 0.93 < np.mean(covered) < 0.97
 
 
-@pytest.mark.parametrize("model", [rw.AutoRegressor(), rw.BasisRegressor(rw.Fourier(1))])
+@pytest.mark.parametrize(
+    ("model", "widest"), [(rw.AutoRegressor(), 3), (rw.BasisRegressor(rw.Fourier(1)), 1.1)]
+)
 @pytest.mark.parametrize("offset", [0, 1e8])
-def test_the_band_of_a_found_period_is_that_of_a_nonlinear_fit(model, offset, tmp_path):
+def test_the_band_of_a_found_period_holds_that_of_a_nonlinear_fit(model, widest, offset, tmp_path):
     def wave(x, level, a, b, rate):
         return level + a * np.sin(rate * x) + b * np.cos(rate * x)
 
@@ -141,23 +143,34 @@ def test_the_band_of_a_found_period_is_that_of_a_nonlinear_fit(model, offset, tm
 
     model.fit(x[:, None], y + offset, yerr=yerr).save(tmp_path / "wave.json")
     low, high = rw.load_model(tmp_path / "wave.json").confidence_interval(new[:, None])
-    assert_allclose((high - low) / 2, expected, rtol=0.1)
+    # AutoRegressor also allows for a trend and overtones.
+    assert (high - low > 1.8 * expected).all()
+    assert np.median((high - low) / 2 / expected) < widest
 
 
-def test_a_band_allows_for_a_bend_too_slight_to_be_chosen():
-    chosen, given = [], []
-    for rng in map(np.random.default_rng, range(40)):
+@pytest.mark.parametrize("bend", [0, 0.4])
+def test_the_band_covers_whether_or_not_a_bend_is_too_slight_to_be_chosen(bend):
+    hits = []
+    for rng in map(np.random.default_rng, range(60)):
         x = rng.uniform(-1, 1, (40, 1))
-        truth = 2 * x[:, 0] + 0.5 * x[:, 0] ** 2
-        y = truth + rng.normal(0, 0.4, 40)
-        auto = rw.AutoRegressor().fit(x, y)
-        for hits, model in (
-            (chosen, auto),
-            (given, rw.BasisRegressor(auto.basis_, alpha=auto.alpha_).fit(x, y)),
-        ):
-            low, high = model.confidence_interval(x)
-            hits.append((low < truth) & (truth < high))
-    assert np.mean(given) + 0.03 < np.mean(chosen) < 0.97
+        truth = 2 * x[:, 0] + bend * x[:, 0] ** 2
+        model = rw.AutoRegressor().fit(x, truth + rng.normal(0, 0.4, 40))
+        low, high = model.confidence_interval(x)
+        hits.append((low < truth) & (truth < high))
+    assert 0.92 < np.mean(hits) < 0.98  # The standard error is 0.012.
+
+    far = np.linspace(-30, 30, 50)[:, None]
+    (low, high), (lowest, highest) = model.confidence_interval(far), model.predict_interval(far)
+    assert (np.diff([lowest, low, model.predict(far), high, highest], axis=0) > -1e-12).all()
+
+
+def test_a_surface_is_not_drawn_through_few_noisy_rows_in_many_columns():
+    noises = []
+    for rng in map(np.random.default_rng, range(15)):
+        table = rng.uniform(-1, 1, (30, 8))
+        y = 2 * table[:, 0] + np.tanh(5 * table[:, 1]) + rng.normal(0, 0.4, 30)
+        noises.append(rw.AutoRegressor().fit(table, y).sigma_)
+    assert np.mean(np.array(noises) < 0.25) < 0.15
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (2, 3), (4, 2), (20, 400)])

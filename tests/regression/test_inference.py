@@ -129,3 +129,15 @@ def test_the_band_at_a_new_label_holds_a_label_drawn_like_the_rest(labels, alpha
 
     assert 0.92 < np.mean((low[0] < effects[-1]) & (effects[-1] < high[0])) < 0.97
     assert_allclose(low[1], model.confidence_interval(new[1:])[0][0])
+
+
+@pytest.mark.parametrize("basis", [rw.Polynomial(), rw.Spline()], ids=repr)
+def test_a_band_allows_for_a_size_chosen_too_small(basis):
+    hits = []
+    for rng in map(np.random.default_rng, range(25)):
+        x = rng.uniform(-5, 5, (100, 1))
+        low, high = (
+            rw.BasisRegressor(basis).fit(x, np.tanh(x) + rng.normal(0, 0.4, x.shape)).confidence_interval(x)
+        )
+        hits.append((low < np.tanh(x)) & (np.tanh(x) < high))
+    assert 0.91 < np.mean(hits) < 0.99  # The chosen size alone covers about 0.8.

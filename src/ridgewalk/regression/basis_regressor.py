@@ -10,8 +10,8 @@ from ridgewalk.regression.columns import as_table
 from ridgewalk.regression.data import Data, NoWeightError, read_data
 from ridgewalk.regression.fitting import Options, extend, fit_basis
 from ridgewalk.regression.model import Regressor
-from ridgewalk.regression.rivals import periods_of, with_fitted_periods
-from ridgewalk.regression.selection import resolve
+from ridgewalk.regression.rivals import periods_of, with_fitted_periods, with_larger_sizes
+from ridgewalk.regression.selection import has_auto, resolve
 
 
 def _require_streamable(model: "BasisRegressor") -> None:
@@ -102,8 +102,9 @@ class BasisRegressor(Regressor):
         table = as_table(X)
         data = read_data(table, y, sample_weight, yerr)
         fit = fit_basis(resolve(basis, data, options), data, options)
-        if "auto" in (given := periods_of(basis)):
-            fit = with_fitted_periods(fit, data, known=given)
+        if has_auto(basis):
+            fit = with_larger_sizes(fit, basis, data, tuned=not isinstance(options.alpha, float))
+            fit = with_fitted_periods(fit, data, known=periods_of(basis))
         self._keep(fit, table)
         self._warn_if_collinear()
         return self

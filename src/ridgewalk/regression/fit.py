@@ -68,6 +68,10 @@ class Supple:
     refined: Refined
     bias_share: float
 
+    @classmethod
+    def of(cls, fit: "Fit", bias_share: float) -> "Supple":
+        return cls(fit.design, fit.factor, fit.alpha, fit.refined, bias_share)
+
     @cached_property
     def _errors(self) -> tuple[Array, Unseen | None, float]:
         solution = solve_fully(self.factor, self.design, self.alpha)

@@ -1,4 +1,4 @@
-"""Curves that the search might as well have chosen. Their distance from the fit widens its bands."""
+"""Curves that the search might as well have chosen. They widen its bands."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -7,15 +7,33 @@ import numpy as np
 
 from ridgewalk.regression.bases import Basis, Fourier, Sum
 from ridgewalk.regression.data import Data
-from ridgewalk.regression.fit import Fit, Rival
+from ridgewalk.regression.design import count_functions
+from ridgewalk.regression.fit import Fit, Rival, Supple
 from ridgewalk.regression.fitting import Options, fit_basis
+from ridgewalk.regression.selection import larger
 
+# A supple fit has its tuned penalties divided by this, and allows for this share of the bias they imply.
+LOOSENING, BIAS_SHARE = 20.0, 0.4
+_SIZE_STEPS = 4
 _NUDGE = 1e-3  # In cycles over the whole range: small enough for the curve to answer linearly.
 _ROUNDING = 1e-26  # A share of a target's squares below which its noise is mere rounding.
 
 
 def periods_of(basis: Basis) -> list[float | str]:
     return [part.period for part in basis.parts if isinstance(part, Fourier)]
+
+
+def with_larger_sizes(fit: Fit, asked: Basis, data: Data, *, tuned: bool) -> Fit:
+    """Return the fit with a supple one beside it, whose "auto" sizes are as much larger as the rows allow."""
+    room = min(fit.design.size + fit.dof / 2, 3 * fit.design.size + 50)
+    options = Options(fit.alpha / (LOOSENING if tuned else 1), fit.design.raw, fit.design.intercept)
+    for steps in range(_SIZE_STEPS, 0, -1):
+        basis = larger(asked, fit.basis, data, steps)
+        if basis != fit.basis and count_functions(basis, data) < room:
+            other = fit_basis(basis, data, options)
+            if not other.solution.undetermined:
+                return replace(fit, supple=Supple.of(other, BIAS_SHARE if tuned else 1.0))
+    return fit
 
 
 def with_fitted_periods(fit: Fit, data: Data, known: Collection[float | str]) -> Fit:

@@ -135,6 +135,8 @@ def _require_sound(record: Any) -> None:
             and not np.isfinite(value).all()
         ):
             raise ValueError(f"{entry.name} is not finite")
+    if isinstance(record, Supple) and not (record.alpha >= 0 and 0 < record.bias_share <= 1):
+        raise ValueError("the alpha or bias_share of its band is impossible")
     if isinstance(record, Powers) and not 0 < record.degree <= MAX_DEGREE:
         raise ValueError(f"a degree is {record.degree}")
 

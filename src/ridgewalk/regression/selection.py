@@ -58,7 +58,7 @@ def _drawn(data: Data) -> Data:
 
 def resolve(basis: Basis, data: Data, options: Options) -> Basis:
     """Return a copy of the basis with every "auto" replaced by a value."""
-    if not any(is_auto(value) for part in basis.parts for value in vars(part).values()):
+    if not has_auto(basis):
         return join([part.copy() for part in basis.parts])
     data.ranges  # noqa: B018 - reading the ranges refuses NaN before any search starts.
     with one_blas_thread():
@@ -85,6 +85,23 @@ def _searched(basis: Basis, data: Data, options: Options) -> Basis:
     # A flexible trend can swallow a slow wave, and a wave can pose as the trend: try each first.
     both = [settle_in_turn(waves + sized), settle_in_turn(sized + waves)]
     return min(both, key=lambda found: _row_errors(found, data, options).mean())
+
+
+def larger(basis: Basis, chosen: Basis, data: Data, steps: int) -> Basis:
+    """Return what was `chosen` for a basis, with each "auto" size some steps further along its list."""
+    asked = [piece for part in basis.parts for piece in _one_period_each(part, data)]
+    grown = []
+    for part, found in zip(asked, chosen.parts, strict=True):
+        sizes = {}
+        for name, values in _choices(part, data).items():
+            if isinstance(values, list) and (above := [v for v in values if v > getattr(found, name)]):
+                sizes[name] = above[:steps][-1]
+        grown.append(replace(found, **sizes))
+    return join(grown)
+
+
+def has_auto(basis: Basis) -> bool:
+    return any(is_auto(value) for part in basis.parts for value in vars(part).values())
 
 
 def _one_period_each(part: Basis, data: Data) -> list[Basis]:

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from ridgewalk.regression.auto.evidence import Candidate, Problem
-from ridgewalk.regression.auto.search import Search, choose, is_perfect, rivals
+from ridgewalk.regression.auto.search import Search, choose, hedged, is_perfect, rivals
 from ridgewalk.regression.auto.supple import supple
 from ridgewalk.regression.auto.waves import calendar_periods
 from ridgewalk.regression.bases import Basis, Linear, Polynomial, Spline, Sum
@@ -26,6 +26,8 @@ MOST_COLUMNS = 300
 MOST_LINEAR_FUNCTIONS = 1_500
 # A penalty that takes less than this many coefficients' worth of freedom is dropped.
 _NEGLIGIBLE_SHRINKAGE = 0.2
+
+_Shared = tuple[Candidate, float]
 
 
 class AutoRegressor(Regressor):
@@ -57,25 +59,25 @@ def _best_fit(data: Data) -> Fit:
     if len(varying) > MOST_COLUMNS or count_functions(line, data) > MOST_LINEAR_FUNCTIONS:
         return fit_basis(_named(line, data), data, Options(None), chosen=True)
     with one_blas_thread():
-        problem = Problem(distinct(sample(data)))
-        search = Search(problem)
-        candidates = search.candidates() if problem.Y.size else []
-        best = choose(candidates) if candidates else Candidate.constant(problem)
-        in_doubt = bool(candidates and search.lines) and not is_perfect(best)
-        plausible = rivals(best, candidates) if in_doubt else []
-        eased = supple(search, best) if in_doubt else None
+        best, plausible, eased = _chosen(Problem(distinct(sample(data))))
     others = [(_refitted(candidate, data), share) for candidate, share in plausible]
     fit = replace(
         _refitted(best, data, chosen=True),
         rivals=tuple(Rival(other.design, other.refined.high, share) for other, share in others),
-        supple=eased and _supple(*eased, data),
+        supple=eased and Supple.of(_refitted(eased[0], data), eased[1]),
     )
     return with_fitted_periods(fit, data, known=calendar_periods(best))
 
 
-def _supple(candidate: Candidate, bias_share: float, data: Data) -> Supple:
-    fit = _refitted(candidate, data)
-    return Supple(fit.design, fit.factor, fit.alpha, fit.refined, bias_share)
+def _chosen(problem: Problem) -> tuple[Candidate, list[_Shared], _Shared | None]:
+    """Return the winner, its rivals and a suppler model. An exact winner needs neither."""
+    if not (problem.Y.size and problem.varying):
+        return Candidate.constant(problem), [], None
+    search = Search(problem)
+    candidates = search.candidates()
+    if is_perfect(best := choose(candidates)):
+        return best, [], None
+    return hedged(best, candidates), rivals(best, candidates), supple(search, best)
 
 
 def _refitted(candidate: Candidate, data: Data, *, chosen: bool = False) -> Fit:

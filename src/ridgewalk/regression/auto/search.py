@@ -31,6 +31,7 @@ _SECOND_PEAK_GAIN = 2.0
 # A rival's odds fall by e for this much score. A true deviance would have 2, but the charges lean to
 # the simpler model on purpose, and should not also make it seem certain.
 _ODDS_SCALE = 4.0
+_HEDGE_SCALE, _HEDGE_POWER = 10.0, 3  # A tie with plain lines multiplies the penalties by about 8.
 _LEAST_DOUBT = 0.02  # A rival must add this share to the variance of the fitted rows.
 _PERFECT = 1e-18  # A share of the variance that only rounding leaves.
 
@@ -203,16 +204,30 @@ def choose(candidates: list[Candidate]) -> Candidate:
     return min(perfect, key=lambda found: found.size) if perfect else min(candidates, key=score)
 
 
-def rivals(best: Candidate, candidates: list[Candidate]) -> list[tuple[Candidate, float]]:
-    """Return the plausible candidates unlike the best where either has a wave, each with its probability."""
+def _probabilities(best: Candidate, candidates: list[Candidate], scale: float) -> dict[Candidate, float]:
     # Steps that found nothing offer the same candidate again.
     distinct = {tuple(found.groups): found for found in [*candidates, best]}.values()
     scores = np.array([score(found) for found in distinct])
-    odds = np.exp((scores.min() - scores) / _ODDS_SCALE)
+    odds = np.exp((scores.min() - scores) / scale)
+    return dict(zip(distinct, (odds / odds.sum()).tolist(), strict=True))
+
+
+def hedged(best: Candidate, candidates: list[Candidate]) -> Candidate:
+    """Stiffen the curves in several columns, the more so the more nearly plain lines won instead."""
+    curves = best.of_kind("bend", "product", "surface")
+    if best.problem.varying < 2 or not curves.any():
+        return best
+    shares = _probabilities(best, candidates, _HEDGE_SCALE)
+    curved = sum(share for found, share in shares.items() if not found.of_kind("line", "labels").all())
+    return best.at(best.penalties * np.where(curves, curved**-_HEDGE_POWER, 1))
+
+
+def rivals(best: Candidate, candidates: list[Candidate]) -> list[tuple[Candidate, float]]:
+    """Return the plausible candidates unlike the best, where either has a wave, with their probabilities."""
     least = _LEAST_DOUBT * (1 + best.freedom.sum())
     return [
-        (found, float(share))
-        for found, share in zip(distinct, odds / odds.sum(), strict=True)
+        (found, share)
+        for found, share in _probabilities(best, candidates, _ODDS_SCALE).items()
         if (found.of_kind("wave").any() or best.of_kind("wave").any())
         and share * np.mean(((found.residuals - best.residuals) ** 2).sum(axis=0) * best.precisions) > least
     ]

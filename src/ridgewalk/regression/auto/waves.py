@@ -51,6 +51,17 @@ def with_waves(start: Candidate, columns: list[int]) -> Candidate:
     return current
 
 
+def with_overtones(start: Candidate, more: int) -> Candidate:
+    """Return the candidate with more harmonics in each wave, under the same penalty."""
+    current = start
+    for wave, penalty in zip(start.groups, start.penalties, strict=True):
+        if wave.kind == "wave":
+            basis = replace(_fourier(wave), harmonics=int(_fourier(wave).harmonics) + more)
+            richer = _wave(start.problem, basis, wave.columns[0])
+            current = _without(current, wave).plus([richer], penalty * wave.unit / richer.unit)
+    return current
+
+
 def period_charge(candidate: Candidate) -> float:
     """Return the deviance owed for fitted periods, which the likelihood takes as given.
 
