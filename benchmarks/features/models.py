@@ -22,14 +22,20 @@ def settings(grid, when):
     return found
 
 
+def halves(dataset, rows=600):
+    """Return (x, y) to train on, and (x, y) to score on."""
+    x, y = _data(dataset, rows)
+    half = len(y) // 2
+    return (x[:half], y[:half]), (x[half:], y[half:])
+
+
 def tabulate(name, score, dataset, grid, when):
     """Return a function that looks up score(params, train, test), which is computed once and kept."""
     path, every = CACHE / f"{name}.json", settings(grid, when)
     if not path.exists():
-        x, y = _data(dataset)
-        half = len(y) // 2
+        train, test = halves(dataset)
         with warnings.catch_warnings(action="ignore"):
-            scores = [score(params, (x[:half], y[:half]), (x[half:], y[half:])) for params in every]
+            scores = [score(params, train, test) for params in every]
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(json.dumps(scores))
     scores = json.loads(path.read_text())
@@ -71,19 +77,17 @@ def boosting_curve(params, train, test):
 
 
 def network_curve(params, train, test):
-    """Return a neural network's log loss, or its mean squared error, after each epoch."""
+    """Yield a neural network's log loss, or its mean squared error, after each epoch."""
     from sklearn.neural_network import MLPClassifier, MLPRegressor
 
     x, y = test
     classes = {"classes": np.unique(train[1])} if y.dtype.kind == "i" else {}
     # A seed would be reset by each partial_fit, and give every epoch the same order.
     model = (MLPClassifier if classes else MLPRegressor)(random_state=np.random.RandomState(0), **params)
-    curve = []
     for _ in range(EPOCHS):
         model.partial_fit(*train, **classes)
         if classes:
             chances = model.predict_proba(x)[np.arange(len(y)), y]
-            curve.append(float(-np.log(np.maximum(chances, 1e-15)).mean()))
+            yield float(-np.log(np.maximum(chances, 1e-15)).mean())
         else:
-            curve.append(_error(model.predict(x), y))
-    return curve
+            yield _error(model.predict(x), y)

@@ -1,7 +1,9 @@
 """Early stopping: the same final quality in half the steps, and in no more steps than Optuna's pruners.
 
-Quality is the mean log regret of the best trial that has run to its last step. The target is that of 30
-trials run out by Ridgewalk. A study that stops trials gets the same steps in all, and at most 90 trials.
+Quality is the mean log regret of the best trial that has run to its last step. Three problems are tables of a
+grid. Three are trained live over real ranges; their optimum is unknown, so their regret is the loss itself.
+The target is the quality of 30 trials run out by Ridgewalk.
+A study that stops trials gets the same steps in all, and at most 90 trials.
 Against a pruner, steps are counted to the target or, if either misses it, to the worse final quality.
 """
 
@@ -9,8 +11,9 @@ import numpy as np
 from cases import Case, print_table, scoring
 from live_tables import _powers
 from measure import geometric_mean
-from models import EPOCHS, boosting_curve, network_curve, tabulate
+from models import EPOCHS, boosting_curve, halves, network_curve, tabulate
 from problems import grid_space
+from scipy.stats import ttest_rel
 from studies import SAMPLERS, optuna_params, optuna_study, ridgewalk_study
 
 OURS = ("ridgewalk", "ridgewalk-full")
@@ -33,9 +36,37 @@ BOOSTING = {
 }
 
 
+# Ranges of log10.
+LIVE_NETWORK = {
+    "learning_rate_init": (-4.5, -0.5),
+    "alpha": (-5, 1),
+    "hidden_layer_sizes": (0.7, 2),
+    "batch_size": (1.8, 2.7),
+}
+LIVE_BOOSTING = {
+    "learning_rate": (-2, 0),
+    "max_leaf_nodes": (0.3, 1.5),
+    "min_samples_leaf": (0, 2),
+    "max_features": (-1, 0),
+    "subsample": (-0.7, 0),
+}
+WHOLE = "hidden_layer_sizes", "batch_size", "max_leaf_nodes", "min_samples_leaf"
+
+
+def _live(model, score, dataset, ranges, **fixed):
+    data = halves(dataset, rows=2000)
+
+    def objective(logs):
+        params = {name: round(10**log) if name in WHOLE else 10**log for name, log in logs.items()}
+        return score(params | fixed, *data)
+
+    space = {name: ("real", *bounds) for name, bounds in ranges.items()}
+    return Case(f"live_{model}_{dataset}", space, objective, TRIALS, worst=10.0)
+
+
 def _curves(model, score, dataset, grid):
     name = f"curves_{model}_{dataset}"
-    objective, curves = tabulate(name, score, dataset, grid, {})
+    objective, curves = tabulate(name, lambda *args: list(score(*args)), dataset, grid, {})
     return Case(name, grid_space(grid), objective, TRIALS, **scoring(curves[:, -1]))
 
 
@@ -43,19 +74,21 @@ def cases():
     yield _curves("network", network_curve, "digits", NETWORK)
     yield _curves("network", network_curve, "concrete", NETWORK)
     yield _curves("boosting", boosting_curve, "boston", BOOSTING)
+    yield _live("network", network_curve, "digits", LIVE_NETWORK)
+    yield _live("network", network_curve, "ames", LIVE_NETWORK)
+    yield _live("boosting", boosting_curve, "computers", LIVE_BOOSTING, max_depth=None)
 
 
 def _ridgewalk_trials(case, seed, stops):
-    """Yield, for each trial, the part of its curve that was run."""
+    """Yield, for each trial, how many steps it ran and its last score."""
     study = ridgewalk_study(case, seed)
     while True:
         trial = study.ask()
-        curve = case.objective(trial.params)
-        for step, value in enumerate(curve, 1):
-            if stops and step < EPOCHS and study.should_stop(trial, step, value):
+        for step, value in enumerate(case.objective(trial.params), 1):
+            if stops and study.should_stop(trial, step, value):
                 break
         study.tell(trial, value)
-        yield curve[:step]
+        yield step, value
 
 
 def _optuna_trials(peer, case, seed):
@@ -68,15 +101,14 @@ def _optuna_trials(peer, case, seed):
     )
     while True:
         trial = study.ask()
-        curve = case.objective(optuna_params(trial, case))
-        for step, value in enumerate(curve, 1):
+        for step, value in enumerate(case.objective(optuna_params(trial, case)), 1):
             trial.report(value, step)
             if step < EPOCHS and trial.should_prune():
                 study.tell(trial, state=TrialState.PRUNED)
                 break
         else:
             study.tell(trial, value)
-        yield curve[:step]
+        yield step, value
 
 
 def run(optimizer, case, seed):
@@ -86,12 +118,21 @@ def run(optimizer, case, seed):
         trials = _optuna_trials(optimizer, case, seed)
     results, spent = [], []  # A result for each step: NaN but at the end of a whole curve.
     while len(results) < STEPS and len(spent) < MOST_TRIALS:
-        curve = next(trials)
-        results += [np.nan] * (len(curve) - 1) + [curve[-1] if len(curve) == EPOCHS else np.nan]
+        steps, value = next(trials)
+        results += [np.nan] * (steps - 1) + [value if steps == EPOCHS else np.nan]
         spent.append(len(results))
     regret = case.curve((results + [np.nan] * STEPS)[:STEPS])
     steps = spent[TRIALS - 1]
     return {"log_regret": regret, "equal_trials": [steps / STEPS, regret[steps - 1]]}
+
+
+def _loss_ratio(case, runs):
+    """Return our best loss after equal trials over that of running them out, with its 95% interval."""
+    ours, full = (
+        np.log(case.best + case.floor * 10 ** runs.of(case, name, "equal_trials")[:, 1]) for name in OURS
+    )
+    mean, ends = np.mean(ours - full), ttest_rel(ours, full).confidence_interval()
+    return f"{np.exp(mean):.3f} [{np.exp(ends.low):.3f}, {np.exp(ends.high):.3f}]"
 
 
 def _steps(curve, target):
@@ -115,7 +156,10 @@ def report(cases, runs):
             | {"over best pruner": max(_step_ratio(ours, mean[peer], target) for peer in PEERS)}
         )
         after = {name: runs.of(case, name, "equal_trials").mean(axis=0) for name in mean}
-        equal.append({"problem": case.name} | {name: f"{a:.0%}, {b:.2f}" for name, (a, b) in after.items()})
+        equal.append(
+            {"problem": case.name, "loss over full": _loss_ratio(case, runs)}
+            | {name: f"{a:.0%}, {b:.3f}" for name, (a, b) in after.items()}
+        )
     print(f"After {TRIALS} trials each, the share of steps run and the log regret:")
     print_table(equal)
     print("Steps to the quality of running every trial out (inf: never reached):")

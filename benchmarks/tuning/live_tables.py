@@ -43,10 +43,12 @@ R_DATA = {
     "concrete": ("modeldata", "concrete", "compressive_strength"),
     "boston": ("MASS", "Boston", "medv"),
     "auto": ("ISLR", "Auto", "mpg"),
+    "computers": ("Ecdat", "Computers", "price"),
+    "ames": ("modeldata", "ames", "Sale_Price"),
 }
 
 
-def _data(name):
+def _data(name, rows=600):
     from sklearn import datasets
     from sklearn.preprocessing import scale
 
@@ -60,7 +62,7 @@ def _data(name):
         x, y = frame.drop(columns=target).to_numpy(float), frame[target].to_numpy(float)
     else:
         x, y = getattr(datasets, f"load_{name}")(return_X_y=True)
-    keep = np.random.default_rng(0).permutation(len(y))[:600]
+    keep = np.random.default_rng(0).permutation(len(y))[:rows]
     return scale(x[keep]), y[keep] if name in ("digits", "breast_cancer") else scale(y[keep])
 
 

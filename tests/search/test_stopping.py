@@ -3,6 +3,8 @@ import pytest
 
 import ridgewalk as rw
 
+pytestmark = pytest.mark.filterwarnings("error")
+
 STEPS = range(1, 21)
 
 
@@ -37,14 +39,39 @@ def test_a_slow_starter_that_ends_best_gets_its_turn():
     assert study.best.value < 0.2
 
 
-def test_stopped_trials_save_steps_and_still_lead_the_search():
+def test_stopped_trials_still_lead_the_search():
     def train(p):
         return ((p["x"] - 0.2) ** 2 + (p["y"] - 0.7) ** 2 + 0.02 / step for step in STEPS)
 
     study = rw.minimize(train, {"x": rw.Real(0, 1), "y": rw.Real(0, 1)}, trials=12, seed=0)
 
     assert study.best.value < 0.002
-    assert sum(len(trial.steps) for trial in study.trials) < 0.75 * 12 * 20
+    assert any(trial.state == "stopped" for trial in study.trials)
+
+
+@pytest.mark.parametrize("spread", [0.01, 0.3, 10], ids=["alike", "crossing", "apart"])
+@pytest.mark.parametrize("seed", range(2))
+def test_under_half_the_steps_are_run_whatever_the_curves(spread, seed):
+    rng = np.random.default_rng(seed)
+    study = rw.Study({"x": rw.Real(0, 1)}, direction="minimize", seed=0)
+    noise, ends, speeds = 0.01 * rng.normal(size=(40, 21)), spread * rng.random(40), rng.uniform(1, 3, 40)
+
+    taken = [follow(study, lambda s, i=i: ends[i] + np.exp(-s / speeds[i]) + noise[i, s]) for i in range(40)]
+
+    assert sum(taken) < 0.5 * 40 * 20
+
+
+def test_a_trial_that_keeps_up_with_the_best_is_never_stopped():
+    study = rw.Study({"x": rw.Real(0, 1)}, direction="minimize", seed=0)
+
+    assert all(follow(study, lambda s, n=n: 1 / s - n // 2) == 20 for n in range(12))
+
+
+def test_scores_near_the_largest_float_leave_the_search_working():
+    def train(p):
+        return ((1.7e308 if p["x"] > 0.45 else p["x"]) * (1 + 1 / step) / 2 for step in STEPS)
+
+    assert rw.minimize(train, {"x": rw.Real(0, 1)}, trials=15, seed=0).best.value < 0.1
 
 
 def test_trials_outside_the_limits_set_no_pace():
