@@ -119,6 +119,7 @@ def chain(depth):
         (lambda: rw.Int(0, 10**14), "larger step"),
         (lambda: rw.Choice(range(10_001)), "at most 10,000"),
         (lambda: rw.Ordinal(range(10**15)), "at most 1,000,000"),
+        (lambda: rw.Ordinal(np.broadcast_to(0.5, 10**12)), "at most 1,000,000"),
     ],
 )
 def test_a_bad_space_names_its_fault(build, message):

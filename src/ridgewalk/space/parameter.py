@@ -33,7 +33,8 @@ def listed(values: Any, kind: str) -> tuple[Any, ...]:
     if hasattr(values, "ndim") and hasattr(values, "tolist"):
         if values.ndim != 1:
             raise ValueError(f"{kind} needs a 1-D array, not one of shape {values.shape}. Flatten it.")
-        values = values.tolist()
+        # Too long an array is refused by its length, without the time and memory that its items would take.
+        values = values.tolist() if len(values) <= MAX_LISTED_VALUES else range(len(values))
     if not isinstance(values, list | tuple | range):
         raise TypeError(f"{kind} needs a list of values, not the {type(values).__name__} {values!r}.")
     if values[MAX_LISTED_VALUES:]:
