@@ -103,6 +103,7 @@ def draw_shares(study: Study, shares: dict[str, float], outcome: str, ax: Axes |
     ax.set_xticks([])  # Each bar has its share beside it.
     ax.spines["bottom"].set_visible(False)
     label(ax, f"share of the variation in {shown(outcome, 22)}", "parameter")
+    ax.xaxis.label.set(x=1, ha="right")  # Centred beside long names, it could run off the figure.
     return ax
 
 
