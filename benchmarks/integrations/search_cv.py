@@ -12,7 +12,6 @@ os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"  # Befo
 
 import argparse
 import json
-import time
 import warnings
 from functools import partial
 from pathlib import Path
@@ -149,21 +148,16 @@ def best_score(search, grid, budget, seed, scores):
     return fitted.best_score_
 
 
-def time_whole_searches():
-    """Print the seconds of two real searches of one grid, the cost of choosing included."""
-    name, load, estimator, grid = next(problems())
-    X, y = load()
-    for search in (
-        rw.SearchCV(estimator, grid, n_trials=30, random_state=0),
-        RandomizedSearchCV(estimator, grid, n_iter=30, random_state=0),
-    ):
-        start = time.perf_counter()
-        results = search.fit(X, y).cv_results_
-        total, fitting = (
-            time.perf_counter() - start,
-            FOLDS * sum(results["mean_fit_time"] + results["mean_score_time"]),
-        )
-        print(f"{type(search).__name__} on {name}: {total:.2f} s, of which {fitting:.2f} s in the estimator")
+def random_budget(scores, target):
+    """Return the fewest random candidates whose best score is expected to reach the target."""
+    ordered = np.sort(scores)
+    # The chance that the best of `count` draws is among the lowest 0, 1, ... scores.
+    below = np.ones(len(ordered) + 1)
+    for count in range(1, len(ordered)):
+        below *= np.maximum(np.arange(len(below)) - count + 1, 0) / (len(ordered) - count + 1)
+        if np.diff(below) @ ordered >= target - 1e-9:
+            return count
+    return len(ordered)
 
 
 def main():
@@ -173,10 +167,8 @@ def main():
     args = parser.parse_args()
     warnings.simplefilter("ignore", ConvergenceWarning)  # Wide grids have such corners.
     print(f"ridgewalk {rw.__version__}, scikit-learn {sklearn.__version__}, {args.seeds} seeds\n")
-    print(
-        "| Problem | Grid | Best score | SE | Gap in SEs: ours | random | Runs within 1 SE: ours | random |"
-    )
-    print("|---|--:|--:|--:|--:|--:|--:|--:|")
+    print("| Problem | Grid | Best score | SE | Gap in SEs: ours | random ", end="")
+    print("| Runs within 1 SE: ours | random | Random's fits for our score |\n|---" + "|--:" * 8 + "|")
     everything = []
     for name, load, estimator, grid in problems():
         scores = score_grid(
@@ -188,9 +180,10 @@ def main():
             for search in (rw.SearchCV, RandomizedSearchCV)
         ]
         everything.append(gaps := (best - np.array(found)) / error)
-        print(f"| {name} | {len(scores)} | {best:.4f} | {error:.4f} | {summary(gaps)} |", flush=True)
-    print(f"| All | | | | {summary(np.hstack(everything))} |\n")
-    time_whole_searches()
+        factor = random_budget([mean for mean, _ in scores.values()], np.mean(found[0])) / (len(scores) // 10)
+        cells = f"{len(scores)} | {best:.4f} | {error:.4f} | {summary(gaps)} | {factor:.1f} times ours"
+        print(f"| {name} | {cells} |", flush=True)
+    print(f"| All | | | | {summary(np.hstack(everything))} | |")
 
 
 def summary(gaps):

@@ -3,8 +3,21 @@
 Each job imports only what it needs, since the imports are part of its time.
 """
 
+import io
 import subprocess
 import sys
+from pathlib import Path
+
+
+def table(rows):
+    """Write the table that both sides read."""
+    import numpy as np
+    import pandas as pd
+
+    rng = np.random.default_rng(int(rows))
+    frame = pd.DataFrame(rng.uniform(-3, 3, (int(rows), 4)), columns=[*"abcd"])
+    frame["y"] = (frame.a - 1) ** 2 + np.sin(2 * frame.b) + frame.c / 2 + rng.normal(0, 0.3, len(frame))
+    frame.round(5).to_csv("table.csv", index=False)
 
 
 def _powers(X):
@@ -46,6 +59,13 @@ def predict(saved, table):
 
     X = pd.read_csv(table).drop(columns="y")
     X.assign(prediction=joblib.load(saved).predict(_powers(X))).to_csv(sys.stdout, index=False)
+
+
+def first_proposal():
+    import optuna
+
+    sampler = optuna.samplers.GPSampler(n_startup_trials=5)
+    optuna.create_study(sampler=sampler).optimize(lambda trial: trial.suggest_float("x", -1, 1) ** 2, 6)
 
 
 def study(storage):
@@ -97,6 +117,27 @@ def status(storage):
 
 def export(storage):
     study(storage).trials_dataframe().to_csv(sys.stdout)
+
+
+def write_page(study):
+    """Write four of Optuna's pictures as SVG, and a table of the trials."""
+    import matplotlib.pyplot as plt
+    from optuna.visualization import matplotlib as plot
+
+    page = io.StringIO()
+    with plt.rc_context():
+        plot.plot_optimization_history(study)
+        plot.plot_param_importances(study)
+        plot.plot_slice(study)
+        plot.plot_contour(study, list(study.best_params)[:2])
+        for number in plt.get_fignums():
+            plt.figure(number).savefig(page, format="svg")
+    plt.close("all")
+    Path("peer.html").write_text(page.getvalue() + study.trials_dataframe().to_html())
+
+
+def report(storage):
+    write_page(study(storage))
 
 
 if __name__ == "__main__":

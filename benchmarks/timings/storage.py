@@ -1,0 +1,63 @@
+"""Stored studies, by the clock. Both libraries draw random settings, or the search would hide the storage."""
+
+import time
+from functools import partial
+
+import numpy as np
+import optuna
+from storage import postgres
+
+import ridgewalk as rw
+from ridgewalk.search import Proposal
+from timings.measure import Case, Job
+from timings.studies import NAMES, PLAIN
+
+TIMED_TRIALS = 5
+LONGEST_PEER = 1_000  # Optuna takes minutes to store more.
+
+
+class RandomProposer:
+    """Stands in for the search. Its memo takes 1 kB."""
+
+    def __init__(self):
+        self.rng = np.random.default_rng(0)
+
+    def propose(self, trials, number, fixed=None):
+        params = dict(zip(NAMES, self.rng.random(len(NAMES)).tolist(), strict=True))
+        return Proposal(params, self.rng.random(50).tolist())
+
+
+def _optimize(study):
+    study.optimize(PLAIN.outcomes, trials=len(study.trials) + TIMED_TRIALS, progress=False)
+
+
+def _cases(kind, our_url, their_url):
+    ours = PLAIN.ours(0, 0, storage=our_url)
+    ours._desk.asking_proposer = RandomProposer()
+    theirs = PLAIN.theirs(0, 0, optuna.samplers.RandomSampler, storage=their_url)
+    for count in (100, 1_000, 10_000):
+        with ours.transaction():
+            PLAIN.advance(ours, count - len(ours.trials))
+        if count <= LONGEST_PEER:
+            theirs.add_trials(map(PLAIN.frozen_trial, PLAIN.history(count - len(theirs.trials), count)))
+        pairs = {
+            "`Study.open`": (
+                lambda: rw.Study.open(our_url).trials,
+                lambda: optuna.load_study(study_name=None, storage=their_url).get_trials(deepcopy=False),
+            ),
+            "`optimize`, each trial": (
+                Job(partial(_optimize, ours), count=TIMED_TRIALS),
+                Job(partial(theirs.optimize, PLAIN.objective, TIMED_TRIALS), count=TIMED_TRIALS),
+            ),
+        }
+        for feature, (job, peer) in list(pairs.items())[our_url is None :]:
+            peers = {"Optuna": peer} if count <= LONGEST_PEER else {}
+            yield Case(f"{feature}, {kind}", f"{count:,} trials", job, peers, time.perf_counter)
+
+
+def cases():
+    yield from _cases("in memory", None, None)
+    yield from _cases("SQLite", "ours.db", "sqlite:///peer.db")
+    with postgres.Server() as server:
+        their_url = server.new_url().replace("postgresql:", "postgresql+psycopg:")
+        yield from _cases("PostgreSQL", server.new_url(), their_url)
