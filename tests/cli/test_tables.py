@@ -336,6 +336,22 @@ def test_workbook_with_notes_first_and_an_offset_table(read, tmp_path):
     assert read.lines == [4, 5, 6, 7]
 
 
+@pytest.mark.parametrize("shown", ["0%", "0.00%", "0.0%", "0.0"])
+def test_a_workbook_that_shows_percentages_says_how_they_are_read(read, tmp_path, capsys, shown):
+    book = openpyxl.Workbook()
+    book.active["A1"], book.active["A2"] = "x", 0.45
+    book.active["A2"].number_format = shown
+    book.save(path := tmp_path / "shares.xlsx")
+
+    assert_array_equal(read(path.read_bytes(), "x"), [[0.45]])
+    assert ("45% is read as the 0.45" in capsys.readouterr().err) is ("%" in shown)
+
+
+def test_an_endless_first_line_names_the_limit(read):
+    with pytest.raises(ValueError, match="at most 20,000 columns"):
+        read(b"x," * 1_100_000 + b"\n1,2\n", "x")
+
+
 def test_a_sheet_can_be_chosen(read, tmp_path, capsys):
     content = workbook(tmp_path, May=[["x"], [1]], June=[["x"], [2]])
     assert_array_equal(read(content, "x"), [[1]])

@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ridgewalk.cli.tables.grid import Dialect, Grid, check_size
+from ridgewalk.cli.tables.grid import MAX_COLUMNS, Dialect, Grid, check_size
 from ridgewalk.cli.tables.layout import HEAD_ROWS, Layout, is_value, usual_width
 from ridgewalk.cli.tables.numbers import PLAIN_BY_MARK, evident_mark, read_number
 from ridgewalk.cli.tables.source import Source
@@ -93,10 +93,16 @@ def read_delimited(source: Source, wanted: Sequence[str], dialect: Dialect, verb
 
 
 def _opening(source: Source) -> list[str]:
-    opening, size = [], 0
+    opening: list[str] = []
+    size = 0
     for line in islice(source.lines(), HEAD_ROWS):
         if (size := size + len(line) + 1) > _HEAD_CHARACTERS:
-            break
+            if opening:
+                break
+            raise ValueError(
+                f"The first line of {source.path} is past the limit of {_HEAD_CHARACTERS:,} characters. "
+                f"A table has at most {MAX_COLUMNS:,} columns, so split it or turn it on its side."
+            )
         opening.append(line)
     return opening
 

@@ -23,12 +23,15 @@ from ridgewalk.cli.tables.numbers import evident_mark, read_number
 from ridgewalk.cli.tables.words import matches
 
 _FAR_CELL = re.compile(rb'<c r="([A-Z]{2,3})(\d+)"[^>/]*>')
+# A format with a percent sign, or a cell style that uses one of the two that are built in.
+_PERCENT_FORMAT = re.compile(rb'formatCode="[^"]*0%|<cellXfs.*?numFmtId="(?:9|10)".*?</cellXfs>', re.DOTALL)
 
 
 def read_workbook(data: bytes, path: Path, wanted: Sequence[str], dialect: Dialect) -> Grid:
     try:
-        if data.startswith(b"PK"):
+        if zipped := data.startswith(b"PK"):
             _check_unpacked_size(data, path)
+        percentages = zipped and _shows_percentages(data)
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         sheets = {
             name: book.get_sheet_by_name(name, load_merged_cells=False)
@@ -65,7 +68,14 @@ def read_workbook(data: bytes, path: Path, wanted: Sequence[str], dialect: Diale
     )
     if others := [other for other in layouts if other != name and layouts[other].found == layout.found]:
         grid.notes.append(f"read the sheet {name!r}, not {listing(others)}; --sheet picks another.")
+    if percentages:
+        grid.notes.append("a cell shown as 45% is read as the 0.45 that it stores. In a CSV file, 45% is 45.")
     return grid
+
+
+def _shows_percentages(data: bytes) -> bool:
+    styles = zipfile.Path(io.BytesIO(data), "xl/styles.xml")
+    return styles.exists() and bool(_PERCENT_FORMAT.search(styles.read_bytes()))
 
 
 def _check_unpacked_size(data: bytes, path: Path) -> None:
