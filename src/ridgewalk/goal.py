@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from numbers import Real
 from typing import Any
 
@@ -30,7 +31,7 @@ def _checked_limit(name: str, limit: Any) -> tuple[float | None, float | None]:
     return low, high
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Goal:
     """Directions and limits by outcome name. An unnamed objective is called "value"."""
 
@@ -70,7 +71,7 @@ class Goal:
         """The name of the only objective, or None where there are several."""
         return next(iter(self.directions)) if len(self.directions) == 1 else None
 
-    @property
+    @cached_property
     def signs(self) -> dict[str, float]:
         """What each objective is multiplied by, so that lower is better."""
         return {name: _SIGNS[direction] for name, direction in self.directions.items()}

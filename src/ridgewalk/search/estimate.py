@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 from scipy.special import stdtrit
@@ -19,6 +19,8 @@ from ridgewalk.surrogate.kernel import Kernel
 
 FEWEST_RESULTS, MAX_RESULTS = 3, 400
 STEPS = 20
+# Among more than twice this many results, the experts are first fitted to an even sample of this many.
+SAMPLE = 80
 # Unlike the search, which must move on few results, this fit lets the data say whether there is noise
 # and whether a parameter matters at all.
 NOISE, LENGTH_SD = (-4.0, 3.0), 1.2
@@ -31,13 +33,20 @@ _CHUNK = 2_000
 @lru_cache(maxsize=8)  # A report asks many questions of one history.
 def _fitted(x: bytes, y: bytes, categorical: bytes, active: float) -> model.Model:
     kinds = np.frombuffer(categorical, dtype=bool)
-    kernel = Kernel(np.frombuffer(x).reshape(-1, len(kinds)), kinds)
+    inputs, values = np.frombuffer(x).reshape(-1, len(kinds)), np.frombuffer(y)
     *general, quadratic = model.experts()
     panel = [
         model.Expert(offset, replace(prior, noise=NOISE, length=(prior.length[0], LENGTH_SD)))
         for offset, prior, _ in general
     ]
-    return model.fit(kernel, np.frombuffer(y), [*panel, quadratic], active=active, steps=STEPS)
+    fit = partial(model.fit, panel=[*panel, quadratic], active=active)
+    if len(values) <= 2 * SAMPLE:
+        return fit(Kernel(inputs, kinds), values, steps=STEPS)
+    some = np.linspace(0, len(values) - 1, SAMPLE).astype(int)
+    start = fit(Kernel(inputs[some], kinds), values[some], steps=STEPS).thetas
+    # One step on all results shows which expert leads, and only that one is fitted to the end.
+    leader = fit(Kernel(inputs, kinds), values, start=start, steps=1)
+    return leader._replace(process=leader.process.improved(STEPS))
 
 
 class Estimate:
