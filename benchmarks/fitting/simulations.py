@@ -38,6 +38,7 @@ NAMED = [
     ("sine, Spline(20)", rw.BasisRegressor(rw.Spline(20), alpha="auto"), lambda x: np.sin(x), 100, 300),
     ("tanh, Spline()", rw.BasisRegressor(rw.Spline(), alpha="auto"), lambda x: np.tanh(x / 2), 100, 200),
     ("tanh, Polynomial()", rw.BasisRegressor(rw.Polynomial()), lambda x: np.tanh(x / 2), 100, 200),
+    ("sine, Polynomial()", rw.BasisRegressor(rw.Polynomial()), lambda x: np.sin(x), 30, 200),
 ]
 # AutoRegressor's band was developed on these curves, at 30 and 100 rows.
 PRACTISED = {

@@ -41,14 +41,16 @@ MODELS = {
 }
 BETWEEN = [(1_000, 10), (10_000, 20), (100_000, 20), (10_000, 200)]
 LARGE = [(1_000_000, 50), (100_000, 500)]
+SQUARE_AND_WIDE = [(500, 400), (50, 1_000), (500, 1_000), (200, 5_000)]
 FITS = [
     *(("degree 10", (rows, 1)) for rows in (50, 1_000, 30_000, 1_000_000)),
     *((f"degree 10, {kind}", (rows, 1)) for kind in ("no penalty", "raw") for rows in (50, 1_000_000)),
-    *(("ridge", shape) for shape in [(50, 5), *BETWEEN, *LARGE, (200, 5_000)]),
-    *(("least squares", shape) for shape in [(50, 5), *BETWEEN, LARGE[0]]),
-    *(("50 alphas", shape) for shape in [(50, 5), *BETWEEN[1::2], *LARGE]),
+    *(("ridge", shape) for shape in [(50, 5), *BETWEEN, *LARGE, *SQUARE_AND_WIDE]),
+    *(("least squares", shape) for shape in [(50, 5), *BETWEEN, LARGE[0], SQUARE_AND_WIDE[-1]]),
+    *(("50 alphas", shape) for shape in [(50, 5), *BETWEEN[1::2], *LARGE, SQUARE_AND_WIDE[-1]]),
     ("20 knots", (1_000_000, 1)),
 ]
+SMALL = [(name, shape) for name, shape in FITS if shape in ((50, 1), (50, 5)) and name != "50 alphas"]
 SEARCHES = [("AutoRegressor", (rows, 5)) for rows in (200, 2_000, 20_000)]
 PREDICTIONS = [("degree 10", (50, 1)), ("degree 10", (1_000_000, 1)), ("ridge", (50, 5)), ("ridge", LARGE[0])]
 
@@ -92,6 +94,14 @@ def race_fit(name, shape):
     race(f"fit, {name}", shape, lambda: ours().fit(X, y), lambda: theirs().fit(X, y))
 
 
+def race_use(name, shape):
+    """Time a fit together with what most users do next."""
+    X, y = table(*shape)
+    ours, theirs = MODELS[name]
+    race(f"fit and coef_, {name}", shape, lambda: ours().fit(X, y).coef_, lambda: theirs().fit(X, y))
+    race(f"fit and predict, {name}", shape, *(lambda m=m: m().fit(X, y).predict(X) for m in (ours, theirs)))
+
+
 def race_predict(name, shape):
     X, y = table(*shape)
     ours, theirs = (make().fit(X[:20_000], y[:20_000]) for make in MODELS[name])
@@ -130,7 +140,13 @@ def main():
     only = parser.parse_args().only
     warnings.simplefilter("ignore")
     print("| Work | Shape | Ours, ms | Peer, ms | Times faster | Ours, MB | Peer, MB |\n" + "|---" * 7 + "|")
-    races = {race_fit: FITS, race_predict: PREDICTIONS, race_intervals: PREDICTIONS, race_auto: SEARCHES}
+    races = {
+        race_fit: FITS,
+        race_use: SMALL,
+        race_predict: PREDICTIONS,
+        race_intervals: PREDICTIONS,
+        race_auto: SEARCHES,
+    }
     for run, cases in races.items():
         for name, shape in cases:
             if only in f"{run.__name__} {name} {shape}":

@@ -75,9 +75,10 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
             require_finite(values, fit.frame.columns)
             return self._per_row(fit.design.predict(values, fit.refined.high))
         # NaN in any column reaches the result of a plain line, which spares a pass over X.
-        with np.errstate(invalid="ignore"):
+        with np.errstate(invalid="ignore", over="ignore"):
             predictions = fit.design.predict(values, fit.refined.high)
-        if not (np.isfinite(predictions).all() and fit.refined.high.all()):
+            finite = np.isfinite(predictions.sum())
+        if not (finite and fit.refined.high.all()):
             require_finite(values, fit.frame.columns)
         return self._per_row(predictions)
 
