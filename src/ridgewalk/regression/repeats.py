@@ -97,15 +97,21 @@ def counted(data: Data) -> Data:
     return replace(data, counts=rows.weights * (tally.counts() / tally.weights)[group])
 
 
-def distinct(data: Data) -> Data:
-    """Return each row once, in the order met, with its summed weight and, if any exceeds 1, its count."""
+def distinct_rows(data: Data) -> tuple[Array, Array, Array]:
+    """Return where each distinct row first stands, in order, with its summed weight and its count."""
     if _plainly_distinct(data):
-        return data
+        ones = np.ones(len(data))
+        return np.arange(len(data)), ones if data.weights is None else data.weights, ones
     tally, first, _ = Tally.of(data).merged()
     order = np.argsort(first)
-    weights, counts = tally.weights[order], tally.counts()[order]
-    rows = data if len(first) == len(data) else data.take(first[order])
-    return replace(rows, weights=weights, counts=counts if counts.max() > 1 else None)
+    return first[order], tally.weights[order], tally.counts()[order]
+
+
+def distinct(data: Data) -> Data:
+    """Return each row once."""
+    rows, weights, counts = distinct_rows(data)
+    data = data if len(rows) == len(data) else data.take(rows)
+    return replace(data, weights=weights, counts=counts if counts.max() > 1 else None)
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,7 +13,7 @@ from ridgewalk.regression.design import build_design, count_functions, require_r
 from ridgewalk.regression.extended import Array
 from ridgewalk.regression.fitting import Options, fit_basis
 from ridgewalk.regression.periods import PeriodSearch, orthonormal
-from ridgewalk.regression.repeats import distinct
+from ridgewalk.regression.repeats import distinct_rows
 from ridgewalk.regression.solver.path import leave_one_out
 from ridgewalk.surrogate.threads import one_blas_thread
 
@@ -32,28 +32,29 @@ def join(parts: list[Basis]) -> Basis:
 
 def sample(data: Data) -> Data:
     """Return a row for each observation, up to a limit, sorted: neither order nor repeats sway a choice."""
-    data = _drawn(distinct(data))
+    rows, weights, counts = distinct_rows(data)
+    total = round(counts.sum())
+    if total <= MOST_ROWS:
+        picked = np.arange(len(rows)).repeat(counts.astype(int))
+    else:
+        rng = np.random.default_rng(0)
+        order = np.argsort(_unitless_keys(data, rng)[rows])
+        drawn = np.sort(rng.choice(total, MOST_ROWS, replace=False))
+        picked = order[np.searchsorted(np.cumsum(counts[order]), drawn, side="right")]
+    data = replace(data.take(rows[picked]), weights=(weights / counts)[picked])
     data = data.take(np.lexsort([*data.Y.T[::-1], *data.X.T[::-1]]))
     return replace(data, X=np.asfortranarray(data.X, dtype=float))
 
 
-def _drawn(data: Data) -> Data:
-    """Draw the same observations in any row order and any units."""
-    total = data.observations
-    if data.counts is None and total <= MOST_ROWS:
-        return data
-    rng = np.random.default_rng(0)
+def _unitless_keys(data: Data, rng: np.random.Generator) -> Array:
+    """Return a number for each row, by which they sort alike in any order and any units."""
     low, high = data.ranges.low, data.ranges.high
     key = np.zeros(len(data))
     for j in np.flatnonzero(high > low).tolist():
         key += (data.column(j) - low[j]) * (rng.uniform(1, 2) / (high[j] - low[j]))
     for y in data.Y.T:
         key += (y - y.min()) * (rng.uniform(1, 2) / (np.ptp(y) or 1))
-    order, picked = np.argsort(key), np.sort(rng.choice(total, min(total, MOST_ROWS), replace=False))
-    if data.counts is None:
-        return data.take(order[picked])
-    each = replace(data, weights=data.weights / data.counts, counts=None)
-    return each.take(order[np.searchsorted(np.cumsum(data.counts[order]), picked, side="right")])
+    return key
 
 
 def resolve(basis: Basis, data: Data, options: Options) -> Basis:
