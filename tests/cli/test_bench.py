@@ -165,13 +165,51 @@ def test_a_row_of_ones_own_without_a_result_is_open_until_it_has_one(cli):
     assert [trial["number"] for trial in cli("status lab.db --json").json["open"]] == [1, 2, 3, 4]
 
     cli("tell lab.db 4 9")
-    rows[1:4] = ["50,10,none,6", "65,20,none,7", "70,40,none,cancelled"]
+    rows[1:4] = ["50,10,none,6", "60,20,none,7", "70,40,none,cancelled"]
     for _ in range(2):
         add_log(cli, *rows)
         assert [(t.params["temperature"], t.value) for t in trials()] == [
-            *[(40, 5), (50, 6), (65, 7), (70, None), (80, 9)]
+            *[(40, 5), (50, 6), (60, 7), (70, None), (80, 9)]
         ]
         assert trials()[3].state == "cancelled"
+
+
+@pytest.mark.parametrize(("row", "value"), [("35,10,none,2", 2), ("35,10,none,", None)])
+def test_an_open_trial_whose_row_is_gone_stays_open_and_is_named(cli, row, value):
+    for _ in range(2):
+        assert "stay open" not in add_log(cli, "30,10,none,1", "40,10,none,").err
+    note = add_log(cli, "30,10,none,1", row).err
+    assert [(t.params["temperature"], t.value) for t in trials()] == [(30, 1), (40, None), (35, value)]
+    assert "trial 1: temperature = 40" in note and "tell STUDY TRIAL cancelled" in note
+    cli("tell lab.db 1 cancelled")
+    assert "stay open" not in add_log(cli, "30,10,none,1", row).err
+
+
+@pytest.mark.parametrize("run", [[40, 55], [45, 55], [50, 40]])
+def test_an_exported_row_closes_its_trial_whatever_settings_were_run(cli, run):
+    add_log(cli, "40,10,none,", "50,10,none,")
+    cli("export lab.db --out today.csv")
+    save_sheet([row | {"temperature": t, "result": t / 5} for row, t in zip(read_sheet(), run, strict=True)])
+    for _ in range(2):
+        assert not cli("add lab.db today.csv").err
+        assert [(t.params["temperature"], t.value) for t in trials()] == [(t, t / 5) for t in run]
+
+
+def test_an_exported_result_is_corrected_by_its_number(cli):
+    add_log(cli, "40,10,none,5")
+    cli("export lab.db --out today.csv")
+    save_sheet([read_sheet()[0] | {"temperature": 45, "result": 6}])
+    cli("add lab.db today.csv --replace")
+    assert [(t.params["temperature"], t.value) for t in trials()] == [(45, 6)]
+
+
+def test_another_studys_export_does_not_claim_an_open_row(cli):
+    add_log(cli, "40,10,none,")
+    cli("ask other.db --space space.toml --maximize")
+    cli("tell other.db 0 7 --set temperature=45")
+    cli("export other.db --out other.csv")
+    cli("add lab.db other.csv")
+    assert [(t.params["temperature"], t.value) for t in trials()] == [(40, None), (45, 7)]
 
 
 def test_replicates_are_filled_in_one_by_one_and_corrected(cli):

@@ -8,10 +8,10 @@ from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any
 
-from ridgewalk.cli.bench.cells import agree, same
+from ridgewalk.cli.bench.cells import agree, same, timestamp
 from ridgewalk.cli.bench.entries import first_few, read_entries
 from ridgewalk.cli.bench.storing import Entry, already_told, store
-from ridgewalk.cli.printing import counted, print_json, remark, say, spell
+from ridgewalk.cli.printing import assignments, counted, print_json, remark, say, spell
 from ridgewalk.cli.studies import Plan
 from ridgewalk.cli.tables.grid import Dialect
 from ridgewalk.trial import State, Trial
@@ -47,7 +47,8 @@ def add(
     skipped = []
     with study.transaction():
         trials = study.trials
-        for entry, trial in zip(entries, _pair(entries, trials), strict=True):
+        paired = _pair(entries, trials)
+        for entry, trial in zip(entries, paired, strict=True):
             if trial is None and entry.obstacle is not None:
                 skipped.append(f"{entry.place}: {entry.obstacle}")
             else:
@@ -55,6 +56,7 @@ def add(
     tally["skipped"] = len(skipped)
     if skipped:
         remark(first_few("Note: these rows have no result, and open no trial.", skipped))
+    _name_open(_unclaimed(trials, paired))
     if as_json:
         print_json({key: tally[key] for key in ("stored", *_OUTCOMES)})
         return
@@ -62,6 +64,18 @@ def add(
         f"\n  {counted(tally[key], 'row')} {text}" for key, text in _OUTCOMES.items() if tally[key]
     )
     say(f"Stored {counted(tally['stored'], 'result')} from {counted(len(entries), 'row')}.{details}")
+
+
+def _name_open(absent: Sequence[Trial]) -> None:
+    """Name the open trials that wait for a person, since a deleted or edited row leaves one behind."""
+    lines = [
+        f"trial {trial.number}: {assignments(trial.params)}"
+        for trial in absent
+        if trial.state is State.RUNNING and trial.runner is None
+    ]
+    if lines:
+        heading = "Note: these trials are not in the sheet, and stay open."
+        remark(first_few(f"{heading} To drop one: ridgewalk tell STUDY TRIAL cancelled", lines))
 
 
 def _pair(entries: Sequence[Entry], trials: Sequence[Trial]) -> list[Trial | None]:
@@ -75,7 +89,7 @@ def _pair(entries: Sequence[Entry], trials: Sequence[Trial]) -> list[Trial | Non
     # From the end, as replicates are filled in from the top.
     _pair_alike(entries, blank[::-1], running[::-1], paired, _same_settings)
     _pair_alike(entries, told, running, paired, _same_settings)
-    _pair_corrections(entries, trials, paired)
+    _pair_corrections(entries, ended, paired)
     _pair_rounded(entries, [*told, *blank], running, paired)
     _pair_alike(entries, blank, ended, paired, _same_settings)  # Its result came another way.
     return paired
@@ -140,12 +154,12 @@ def _roundings(value: Any) -> list[Any]:
     return [value, *(float(f"{value:.{digits}g}") for digits in range(2, 10) if stepless)]
 
 
-def _pair_corrections(entries: Sequence[Entry], trials: Sequence[Trial], paired: list[Trial | None]) -> None:
-    """Recognize an unnumbered row that was added before and has been edited since.
+def _pair_corrections(entries: Sequence[Entry], ended: Sequence[Trial], paired: list[Trial | None]) -> None:
+    """Recognize an unnumbered result that was edited since it was added. Only --replace will store it.
 
     A sheet's rows became trials in order, so its trial is an unclaimed one beside a neighbouring row's.
     """
-    unclaimed = {trial.number: trial for trial in _unclaimed(trials, paired) if trial.added}
+    unclaimed = {trial.number: trial for trial in _unclaimed(ended, paired) if trial.added}
     rows = [row for row, entry in enumerate(entries) if paired[row] or entry.obstacle is None]
     for order, step in ((rows, 1), (rows[::-1], -1)):
         for beside, row in pairwise(order):
@@ -158,8 +172,7 @@ def _pair_corrections(entries: Sequence[Entry], trials: Sequence[Trial], paired:
 
 def _one_edit_apart(entry: Entry, trial: Trial) -> bool:
     settings = sum(not same(value, trial.params.get(name)) for name, value in entry.params.items())
-    same_result = trial.state is State.RUNNING or agree(entry.values, trial.values)
-    return not settings or (settings == 1 and bool(entry.values) and same_result)
+    return not settings or (settings == 1 and bool(entry.values) and agree(entry.values, trial.values))
 
 
 def _coarse(params: dict[str, Any]) -> Hashable:
@@ -198,6 +211,8 @@ def _by_number(entries: Sequence[Entry], trials: Sequence[Trial]) -> list[Trial 
 
 def _numbers_are_ours(claims: Sequence[tuple[Entry, Trial | None]]) -> bool:
     """Tell a sheet from `ask` or `export` from one that has a numbering of its own."""
+    if any(trial is not None and entry.started == timestamp(trial.started) for entry, trial in claims):
+        return True
     if all(trial is not None and trial.state is State.RUNNING and not trial.added for _, trial in claims):
         return True
     matching = [trial for entry, trial in claims if trial is not None and agree(entry.params, trial.params)]

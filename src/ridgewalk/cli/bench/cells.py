@@ -5,6 +5,7 @@ from __future__ import annotations
 import difflib
 import math
 from collections.abc import Collection, Mapping
+from datetime import datetime
 from typing import Any
 
 from ridgewalk.cli.printing import listing, spell
@@ -46,6 +47,11 @@ class Headings:
 def cell(value: Any) -> Cell:
     """Return a parameter's value as a sheet holds it."""
     return value if is_finite_number(value) else spell(value)
+
+
+def timestamp(time: datetime | None) -> str | None:
+    """Return a time as a sheet holds it: finely enough to tell which study an exported row came from."""
+    return time.isoformat(timespec="milliseconds") if time else None
 
 
 def read_choice(text: str, choice: Choice) -> Any:

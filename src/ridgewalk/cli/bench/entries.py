@@ -31,9 +31,9 @@ def read_entries(path: Path, space: Space, goal: Goal, result: str | None, diale
     numbers = columns.claim(headings.trial)
     results = columns.claim_results(headings, guess=result is None and goal.outcomes == ["value"])
     states = columns.claim(headings.state, only=set(State))
-    if states is not None:  # An exported study.
-        for heading in headings.records.values():
-            columns.claim(heading)
+    # Only an exported study has these.
+    records = {name: columns.claim(heading) for name, heading in headings.records.items()} if states else {}
+    started = records.get("started")
 
     entries = [Entry(f"{path}, line {line}") for line in table.lines]
     for name, column in settings.items():
@@ -41,6 +41,7 @@ def read_entries(path: Path, space: Space, goal: Goal, result: str | None, diale
     _read_results(entries, results, states)
     for row, entry in enumerate(entries):
         entry.number = numbers.texts[row] if numbers else ""
+        entry.started = started.texts[row] if started else ""
         entry.notes = {c.name: unescape(clean(c.texts[row])) for c in columns.unclaimed() if c.texts[row]}
         if not entry.faults:
             _complete_setting(entry, space)

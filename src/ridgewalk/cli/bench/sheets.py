@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import ridgewalk as rw
-from ridgewalk.cli.bench.cells import Headings, cell
+from ridgewalk.cli.bench.cells import Headings, cell, timestamp
 from ridgewalk.cli.printing import counted, print_json, remark, say
 from ridgewalk.cli.status import print_trials, record
 from ridgewalk.cli.studies import Plan, open_study
@@ -63,11 +63,7 @@ def export(storage: str, name: str | None, state: State | None, *, out: Path | N
         topics = list(dict.fromkeys(topic for note in notes for topic in note if note[topic] is not None))
         rows = _rows(study, trials, names)
         for row, trial, note in zip(rows, trials, notes, strict=True):
-            times = (
-                time.isoformat(timespec="seconds") if time else None
-                for time in (trial.started, trial.finished)
-            )
-            row += [trial.state.value, trial.error, *times]
+            row += [trial.state.value, trial.error, timestamp(trial.started), timestamp(trial.finished)]
             row += [None if note.get(topic) is None else cell(note[topic]) for topic in topics]
         write_sheet(
             out, header + [free_name(topic, header) for topic in topics], list(zip(*rows, strict=True))

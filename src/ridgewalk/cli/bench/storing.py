@@ -17,6 +17,7 @@ class Entry:
 
     place: str  # Its file and line.
     number: str = ""  # The cell under "trial".
+    started: str = ""  # The cell under "started", in an exported sheet.
     params: dict[str, Any] = field(default_factory=dict)
     state: State = State.RUNNING
     values: dict[str, float] = field(default_factory=dict)
