@@ -81,6 +81,7 @@ def test_effects_come_largest_first_on_one_scale():
     panels[0].figure.draw_without_rendering()
     assert [ax.get_xlabel() for ax in panels[:2]] == [r"$\big{$", "kind"]
     assert len({ax.get_ylim() for ax in panels}) == 1
+    assert panels[0].figure.get_supylabel() == YIELD.name and not any(ax.get_ylabel() for ax in panels)
     assert np.polyfit(*line(panels[0], "fit").get_data(), 1)[0] == pytest.approx(5, abs=0.01)
     assert np.diff(line(panels[1], "fit").get_ydata()) == pytest.approx(2, abs=0.02)
 

@@ -86,11 +86,36 @@ def test_long_labels_and_a_title_fit_the_figure_and_clear_the_key(name, font):
     for rate, choice in itertools.product([0.1, 0.5, 0.9], range(4)):
         study.add({"the rate of learning": rate, "kind": choices[choice]}, 12345 * (rate + choice))
     with plt.rc_context({"font.size": font}):
-        ax = np.ravel(getattr(rw.plot, name)(study))[-1]
+        ax = np.ravel(getattr(rw.plot, name)(study))[0]
         title = ax.set_title("A title over the key")
         ax.figure.draw_without_rendering()
     assert all(ax.figure.bbox_inches.contains(*corner) for corner in ax.figure.get_tightbbox().corners())
     assert name == "importance" or not title.get_window_extent().overlaps(ax.get_legend().get_window_extent())
+
+
+def assert_apart(artists):
+    boxes = [artist.get_window_extent() for artist in artists]
+    assert not any(one.overlaps(other) for one, other in itertools.combinations(boxes, 2))
+
+
+@pytest.mark.parametrize("count", [1, 6])
+def test_the_labels_of_slices_stay_apart_and_in_the_figure(count):
+    ranges = [(2e-4, 8e-4), (1e-4, 1e-3), (1e-4, 2.5e-2), (0.9, 0.999), (1e4, 9e5), (1, 10)][:count]
+    space = {f"regularization_strength_of_the_layer_numbered_{r}": rw.Real(*r, log=True) for r in ranges}
+    outcome = "validation_cross_entropy_loss_on_the_holdout_set"
+    study = rw.Study(space, direction={outcome: "minimize"}, seed=0)
+    for u in np.linspace(0, 1, 8):
+        study.add({name: kind.decode(u) for name, kind in space.items()}, {outcome: 1e7 * (1 + u)})
+    panels = rw.plot.slices(study)
+    figure, offset = panels[0].figure, panels[0].yaxis.offsetText
+    figure.draw_without_rendering()
+    assert offset.get_text() == "1e7" and figure.get_supylabel().startswith("validation")
+    names = [*figure.texts, *(ax.xaxis.label for ax in panels)]
+    assert_apart([*names, offset, panels[0].get_legend()])
+    assert all(figure.bbox.contains(*at) for name in names for at in name.get_window_extent().corners())
+    for ax in panels:
+        assert len(ticks(ax.xaxis)) >= 2 and not ax.get_ylabel()
+        assert_apart(ax.get_xticklabels())
 
 
 @pytest.mark.parametrize("direction", ["minimize", "maximize"])

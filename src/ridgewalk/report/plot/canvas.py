@@ -25,10 +25,13 @@ MOST_PANELS = 12
 # Ticks are the dearest part of a picture to draw.
 TICKS: dict[str, Any] = {"nbins": 6, "min_n_ticks": 3}
 PANEL_TICKS = TICKS | {"nbins": 4}
+AXIS_LETTERS = 32  # About as many fit side by side under a panel.
+_PANEL_WIDTH = 3.4
 _MOST_TICKS = 12
 _MOST_VECTOR_DOTS = 1000
 # Heights in lines of plain text, with their padding.
-_KEY_ROW_LINES, _TITLE_LINES = 1.4, 2.0
+_KEY_ROW_LINES, _TITLE_LINES, _OFFSET_LINES = 1.4, 2.0, 1.2
+_LETTER_LINES = 0.65  # The width of a broad letter.
 # Matplotlib's own font has no Chinese, Japanese or Korean.
 _FALLBACK_FONTS = (
     "Noto Sans CJK JP",
@@ -105,18 +108,22 @@ def many_axes(ax: Any, count: int) -> tuple[Any, list[Axes]]:
     """Return what the caller gets back, and a list of `count` axes: the given ones, or a new grid."""
     if ax is None:
         columns = 2 if count == 4 else min(count, 3)
-        size = 0.8 + 3.4 * columns, 0.6 + 2.8 * math.ceil(count / columns)
+        size = 0.8 + _PANEL_WIDTH * columns, 0.6 + 2.8 * math.ceil(count / columns)
         ax = np.array(_new_axes(count, columns, size))
     return ax, [one_axes(each) for each in np.ravel(ax)[:count]]
 
 
-def label_rows_once(panels: Sequence[Axes]) -> None:
-    """Leave the vertical scale, which the panels of a new grid have in common, to the first of each row."""
+def label_grid(panels: Sequence[Axes], y: str) -> None:
+    """Name a new grid's vertical scale once, number it once a row, and keep each name to its panel."""
+    figure: Any = panels[0].figure
+    name = shown(y, int(figure.get_figheight() / _inches(_LETTER_LINES)))
+    figure.supylabel(name, fontsize=panels[0].yaxis.label.get_fontsize(), **as_typed())
     for panel in panels:
+        panel.set_ylabel("")
+        panel.xaxis.label.set_text(shown(panel.get_xlabel(), int(_PANEL_WIDTH / _inches(_LETTER_LINES))))
         if not panel.get_subplotspec().is_first_col():  # type: ignore[union-attr]
             panel.tick_params(axis="y", which="both", labelleft=False)
             panel.yaxis.offsetText.set_visible(False)
-            panel.set_ylabel("")
 
 
 @cache
@@ -150,7 +157,7 @@ def name_ticks(axis: Axis, values: Sequence[Any], *, every: bool = False) -> Non
     ticked = [values[position] for position in positions]
     digits = fewest_digits([value for value in ticked if isinstance(value, float)])
     labels = [shown(float(f"{v:.{digits}g}") if isinstance(v, float) else v, 24) for v in ticked]
-    crowded = axis is axis.axes.xaxis and len(labels) * max(map(len, labels)) > 32
+    crowded = axis is axis.axes.xaxis and len(labels) * max(map(len, labels)) > AXIS_LETTERS
     slant: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
     axis.set_ticks(positions, labels, **slant, **as_typed())
 
@@ -171,6 +178,13 @@ def star(ax: Axes, x: Any, y: Any, name: str) -> None:
     )
 
 
+def _has_offset(axis: Axis) -> bool:
+    """Say whether a factor such as 1e7 will be written at the end of an axis."""
+    formatter = axis.get_major_formatter()
+    formatter.set_locs(axis.get_majorticklocs().tolist())
+    return bool(formatter.get_offset())
+
+
 def legend(ax: Axes, extra: Sequence[Any] = (), columns: int = 4) -> None:
     """Put the key above the axes, where it hides no data."""
     from matplotlib.transforms import ScaledTranslation
@@ -179,14 +193,15 @@ def legend(ax: Axes, extra: Sequence[Any] = (), columns: int = 4) -> None:
     if not handles:
         return
     columns = columns if len(handles) <= columns else min(columns, 3)
-    # On the right, since a large scale writes its offset at the top left.
-    place: dict[str, Any] = {"loc": "lower right", "bbox_to_anchor": (1, 1), "ncols": columns}
+    lift = _inches(_OFFSET_LINES) if _has_offset(ax.yaxis) else 0
+    lifted = ax.transAxes + ScaledTranslation(0, lift, ax.figure.dpi_scale_trans)
+    place: dict[str, Any] = {"loc": "lower right", "bbox_to_anchor": (1, 1), "bbox_transform": lifted}
     place |= {"borderpad": 0, "handlelength": 1.4, "handletextpad": 0.4, "columnspacing": 1.0}
-    key = ax.legend(handles=handles, frameon=False, fontsize="small", **place)
+    key = ax.legend(handles=handles, ncols=columns, frameon=False, fontsize="small", **place)
     for line in key.get_lines():  # The dots of a crowd are too faint to see alone.
         if line.get_linestyle() == "None":
             line.set(alpha=1, markersize=max(line.get_markersize(), 4.5))
     # A title makes way for child axes but not for a legend, so an invisible child holds its room.
     inches = ax.figure.dpi_scale_trans + ScaledTranslation(0, 1, ax.transAxes)  # type: ignore[arg-type]
-    height = _inches(_KEY_ROW_LINES * math.ceil(len(handles) / columns))
+    height = lift + _inches(_KEY_ROW_LINES * math.ceil(len(handles) / columns))
     ax.inset_axes((0, 0, 0.01, height), transform=inches).set_axis_off()

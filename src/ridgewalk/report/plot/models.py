@@ -12,7 +12,7 @@ from ridgewalk.report.plot.canvas import (
     GREY,
     dots,
     label,
-    label_rows_once,
+    label_grid,
     legend,
     many_axes,
     name_ticks,
@@ -256,7 +256,7 @@ def effects(
     for panel in panels:
         panel.set_ylim(limits.min(), limits.max())
     if ax is None:
-        label_rows_once(panels)
+        label_grid(panels, one.name)
     legend(panels[0])
     return drawn
 

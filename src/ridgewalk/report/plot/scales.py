@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ridgewalk.report.plot.canvas import TICKS, dots, name_ticks
+from ridgewalk.report.plot.canvas import AXIS_LETTERS, TICKS, dots, name_ticks
 from ridgewalk.space import Choice, Int, Ordinal, Parameter
 from ridgewalk.space.ordered import Range
 
@@ -60,14 +60,30 @@ class ParameterScale:
 
 def log_scale(axis: Axis, low: float, high: float) -> None:
     """Make an axis logarithmic, with plain numbers on it where it spans few decades."""
-    from matplotlib.ticker import LogLocator, NullFormatter
+    from matplotlib.ticker import FixedLocator, NullFormatter
 
     ax = axis.axes
     (ax.set_xscale if axis is ax.xaxis else ax.set_yscale)("log")
     if high < 300 * low:
-        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high > 10 * low else "all"))
+        axis.set_major_locator(FixedLocator(_round_numbers(low, high, across=axis is ax.xaxis)))
         axis.set_major_formatter("{x:g}")
         axis.set_minor_formatter(NullFormatter())
+
+
+def _round_numbers(low: float, high: float, *, across: bool) -> list[float]:
+    """Return ticks for a short log scale whose labels stay apart: three or more, where those fit."""
+    from matplotlib.ticker import LogLocator, MaxNLocator
+
+    def apart(ticks: list[float]) -> bool:
+        letters = 1 + max((len(f"{tick:g}") for tick in ticks), default=0) if across else 3
+        return bool(np.all(AXIS_LETTERS * np.diff(np.log(ticks)) >= letters * np.log(high / low)))
+
+    locators = [
+        *(LogLocator(subs=subs) for subs in (range(1, 10), (1, 2, 5), (1, 3), (1,))),
+        *(MaxNLocator(bins, steps=[1, 2, 5, 10]) for bins in (5, 3)),
+    ]
+    options = [[t for t in each.tick_values(low, high) if low <= t <= high] for each in locators]
+    return max([*filter(apart, options), [low, high]], key=lambda ticks: min(len(ticks), 3))
 
 
 class OutcomeScale:

@@ -16,7 +16,7 @@ from ridgewalk.report.plot.canvas import (
     as_typed,
     dots,
     label,
-    label_rows_once,
+    label_grid,
     legend,
     many_axes,
     one_axes,
@@ -127,7 +127,7 @@ class Surface:
             star(panel, tried[0], values[0], "best")
             self.scale(name).mark(panel.xaxis, PANEL_TICKS)
             label(panel, name, self.outcome)
-        legend(panels[:2][-1])  # Over the first, it could cover the power of ten of the scale.
+        legend(panels[0])
 
     def draw_contour(self, x: str, y: str, ax: Axes | None) -> Axes:
         """Draw the prediction over two parameters in colour, hatched where it is least certain."""
@@ -263,7 +263,7 @@ def slices(
     drawn, panels = many_axes(ax, len(names))
     surface.draw_slices(names, ax=panels)
     if ax is None:
-        label_rows_once(panels)
+        label_grid(panels, surface.outcome)
     return drawn
 
 
