@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ridgewalk.cli.files import read_bytes
 from ridgewalk.cli.printing import listing, remark
 from ridgewalk.cli.tables.columns import Column
 from ridgewalk.cli.tables.delimited import read_delimited
@@ -35,16 +36,18 @@ def read_table(
     `verbatim` keeps a text file's numbers as they are spelled until they are asked for, which is slower.
     """
     dialect = dialect or Dialect()
-    source = Source(path, dialect.encoding, dialect.end)
-    start = source.read(16)
+    data = read_bytes(path)
     for signature, kind in _OTHER_FORMATS.items():
-        if start.startswith(signature):
+        if data.startswith(signature):
             raise ValueError(f"{path} is a {kind} file. Give the table as CSV, TSV or xlsx.")
-    if start.startswith(_WORKBOOK_SIGNATURES):
+    if data.startswith(_WORKBOOK_SIGNATURES):
         from ridgewalk.cli.tables.workbook import read_workbook
 
-        return Table(path, read_workbook(source.read(), path, wanted, dialect), dialect)
+        return Table(path, read_workbook(data, path, wanted, dialect), dialect)
+    source = Source(data, path, dialect.encoding, dialect.end)
+    del data  # It is as large as the text.
     grid = read_delimited(source, wanted, dialect, verbatim)
+    del source
     if not (grid.encoding.startswith("utf") or dialect.encoding):
         grid.notes.append(f"read as {grid.encoding}; --encoding sets another.")
     return Table(path, grid, dialect)
