@@ -42,7 +42,7 @@ class Settled:
     repeats: bool
     unchanged: rw.Study | None = None
 
-    def open(self, storage: str | None) -> rw.Study:
+    def open(self, storage: str) -> rw.Study:
         if self.unchanged is not None:
             return self.unchanged
         unnamed = self.goal.outcomes == ["value"] and not self.goal.limits
