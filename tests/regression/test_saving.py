@@ -69,6 +69,19 @@ def test_a_loaded_model_is_the_same_model(model, y, tmp_path):
         assert list(twin.feature_names_in_) == list(FRAME)
 
 
+def test_numbers_survive_to_the_last_bit_even_if_not_finite(tmp_path):
+    frame = pd.DataFrame({"x": rng.normal(size=4) * 1e-90, "dose": pd.Categorical([0.1, 0.1, 0.1, np.inf])})
+    model = rw.BasisRegressor(alpha=[0, 1 / 3]).fit(frame, rng.normal(size=4))
+    model.save(tmp_path / "model.json")
+
+    twin = rw.load_model(tmp_path / "model.json")
+
+    assert model.alpha_errors_[0] == np.inf
+    assert_array_equal(twin.alpha_errors_, model.alpha_errors_)
+    assert_array_equal(twin.predict(frame), model.predict(frame))
+    assert twin.columns_ == model.columns_
+
+
 def test_a_loaded_model_takes_more_batches(tmp_path):
     rw.BasisRegressor(rw.Polynomial(3)).partial_fit(FRAME[:60], Y[:60]).save(tmp_path / "half.json")
     model = rw.load_model(tmp_path / "half.json").partial_fit(FRAME[60:], Y[60:])

@@ -1,6 +1,5 @@
 """Models as JSON. A file holds numbers and names from fixed lists, and nothing in it is ever run."""
 
-import json
 import math
 import os
 import warnings
@@ -9,6 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
+import orjson
 
 from ridgewalk.regression import bases, text
 from ridgewalk.regression.auto import AutoRegressor
@@ -61,12 +61,12 @@ def save_model(model: Regressor, path: str | os.PathLike[str]) -> None:
         "named": hasattr(model, "feature_names_in_"),
         "fit": {key: _plain(fit.scored if key == "scores" else getattr(fit, key)) for key in _STORED},
     }
-    content = json.dumps(document, allow_nan=False) + "\n"
+    content = orjson.dumps(document, option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_APPEND_NEWLINE)
     # Writing beside the file and renaming leaves an earlier model whole if the disk fills.
     target = Path(path).resolve()
     draft = target.with_name(f".{target.name}.{os.getpid()}.tmp")
     try:
-        draft.write_text(content, encoding="ascii")
+        draft.write_bytes(content)
         draft.replace(target)
     except OSError as error:
         draft.unlink(missing_ok=True)
@@ -86,14 +86,16 @@ def _plain(value: Any) -> Any:
     if isinstance(value, np.ndarray) and value.dtype.kind in "fiub":
         kind = {"f": "float", "b": "bool"}.get(value.dtype.kind, "int")
         # BLAS rounds by the layout in memory, so keeping it keeps predictions the same to the last bit.
-        order: Literal["C", "F"] = "F" if np.isfortran(value) else "C"
-        numbers = value.ravel(order).tolist()
+        order: Literal["C", "F"] = "F" if value.flags.fnc else "C"
+        flat: Array = value.ravel(order).astype(_ARRAY_TYPES[kind], copy=False)
         numbers = (
-            numbers if np.isfinite(value).all() else [n if math.isfinite(n) else str(n) for n in numbers]
+            flat if np.isfinite(flat).all() else [n if math.isfinite(n) else str(n) for n in flat.tolist()]
         )
         return {"type": "array", "of": kind, "shape": list(value.shape), "order": order, "values": numbers}
     if isinstance(value, np.generic):
-        return value.item()
+        return _plain(value.item())
+    if isinstance(value, float) and not math.isfinite(value):
+        return {"type": "float", "value": str(value)}
     if isinstance(value, tuple):
         return {"type": "tuple", "values": list(map(_plain, value))}
     if callable(value):
@@ -110,6 +112,8 @@ def _revive(value: Any) -> Any:
     if kind == "array":
         numbers: Array = np.array(value["values"], dtype=_ARRAY_TYPES[value["of"]])
         return numbers.reshape(value["shape"], order=value["order"])
+    if kind == "float":
+        return float(value["value"])
     if kind == "tuple":
         return tuple(map(_revive, value["values"]))
     if kind == "function":
@@ -152,8 +156,8 @@ def load_model(path: str | os.PathLike[str]) -> Any:
             f"{file} is over {MAX_FILE_BYTES:,} bytes, more than any saved model. Check the path."
         )
     try:
-        document = json.loads(file.read_bytes())
-    except (ValueError, RecursionError) as error:
+        document = orjson.loads(file.read_bytes())
+    except ValueError as error:
         raise ValueError(
             f"{file} is not a saved model, or is cut short ({error}). Use a file from save()."
         ) from None
