@@ -141,3 +141,17 @@ def test_a_band_allows_for_a_size_chosen_too_small(basis):
         )
         hits.append((low < np.tanh(x)) & (np.tanh(x) < high))
     assert 0.91 < np.mean(hits) < 0.99  # The chosen size alone covers about 0.8.
+
+
+def test_a_wide_ridge_that_passes_through_its_rows_has_useful_intervals():
+    hits, saturated = [], 0
+    for rng in map(np.random.default_rng, range(30)):
+        X = rng.normal(size=(130, 90))
+        y = X @ rng.normal(0, 0.3, 90) + rng.normal(size=130)
+        model = rw.BasisRegressor(alpha="auto").fit(X[:30], y[:30])
+        low, high = model.predict_interval(X[30:])
+        assert (high - low).max() < 10 * y.std()
+        hits.append((low < y[30:]) & (y[30:] < high))
+        saturated += model.dof_ < 0.01
+    assert saturated > 3
+    assert 0.92 < np.mean(hits) < 0.98

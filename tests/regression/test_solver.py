@@ -308,3 +308,17 @@ def test_a_very_wide_ridge_keeps_its_digits_and_has_the_dense_posterior(rows, re
         assert_allclose([model.intercept_stderr_, *model.stderr_], np.sqrt(covariance.diagonal()))
         half = model.confidence_interval(new)[1] - model.predict(new)
         assert_allclose(half, 1.959963985 * np.sqrt(np.sum(at @ covariance * at, axis=1)))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_auto_alpha_is_steady_when_raw_penalties_lie_many_decades_apart(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(300, 3)) + np.array([0, 1e3, 5])
+    y = np.sin(X[:, 0]) + X[:, 1] + rng.normal(size=300)
+    whole, backwards, batches = (
+        rw.BasisRegressor(rw.Polynomial(4, True), alpha="auto", penalty="raw") for _ in range(3)
+    )
+    for rows in np.split(X[:, 0].argsort(), 3):
+        batches.partial_fit(X[rows], y[rows])
+    alphas = backwards.fit(X[::-1], y[::-1]).alpha_, batches.alpha_
+    assert_allclose(alphas, whole.fit(X, y).alpha_, rtol=0.13)  # One step of the ladder.

@@ -58,6 +58,34 @@ def test_whole_weights_are_still_relative(model):
     assert_allclose(clone(model).fit(X, y, counts * 0.37).predict_interval(X), expected, atol=1e-8)
 
 
+@pytest.mark.parametrize("scale", [2, 0.5, 1e-6, 1 / 377, 1e20])
+@pytest.mark.parametrize("lightest", [1, 6])
+def test_counts_of_ratings_choose_alike_at_any_scale(lightest, scale):
+    rng = np.random.default_rng(0)
+    X, y = np.arange(8).repeat(3)[:, None], rng.integers(1, 4, 8).repeat(3) + np.tile([0, 1, 2], 8)
+    counts, model = lightest + rng.integers(0, 9, 24), rw.BasisRegressor(rw.Polynomial(4), alpha="auto")
+    repeated = clone(model).fit(X.repeat(counts, axis=0), y.repeat(counts))
+    assert_allclose(model.fit(X, y, counts * scale).alpha_, repeated.alpha_ * scale)
+
+
+def test_weights_with_no_common_unit_leave_each_row_one_observation():
+    X, y, _ = table(200, 2, coarse=True)
+    weights = np.random.default_rng(0).uniform(1, 1 + 1e-7, 200)
+    model = rw.BasisRegressor(rw.Polynomial(3), alpha="auto")
+    assert_allclose(clone(model).fit(X, y, weights).alpha_, model.fit(X, y).alpha_, rtol=1e-5)
+
+
+def test_centers_on_a_long_table_ignore_order_repeats_and_units_and_reach_stragglers():
+    X, y, counts = table(9_000, 2)
+    X[:3], counts[:3] = [[9, 9], [14, 14], [30, 30]], 1
+    model = rw.BasisRegressor(rw.Gaussian(12, 1.0), alpha=0.1)
+    assert_weights_are_repeats(model, X, y, counts)
+    other = rw.BasisRegressor(rw.Gaussian(12, 1e3), alpha=0.1).fit(1e3 * X + 1e6, y)
+    assert_allclose(other.predict(1e3 * X + 1e6), model.fit(X, y).predict(X), atol=1e-8)
+    # With no center near it, a row would be left at the intercept.
+    assert np.abs(model.predict(X[:3]) - model.intercept_).min() > 0.01
+
+
 def test_a_list_is_searched_by_refits_without_all_copies_of_a_row():
     X, y, counts = table(15, 3)
     copies = np.arange(15).repeat(counts)

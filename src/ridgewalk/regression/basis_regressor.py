@@ -6,9 +6,10 @@ from typing import Any, Literal, Self
 
 from ridgewalk.regression.bases import Basis, Linear
 from ridgewalk.regression.bases.base import is_auto
+from ridgewalk.regression.batches import extend
 from ridgewalk.regression.columns import as_table
 from ridgewalk.regression.data import Data, NoWeightError, read_data
-from ridgewalk.regression.fitting import Options, extend, fit_basis
+from ridgewalk.regression.fitting import Options, fit_basis
 from ridgewalk.regression.model import Regressor
 from ridgewalk.regression.rivals import periods_of, with_fitted_periods, with_larger_sizes
 from ridgewalk.regression.selection import has_auto, resolve

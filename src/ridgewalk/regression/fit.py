@@ -22,6 +22,7 @@ from ridgewalk.regression.solver.solve import rank, solve_fully
 from ridgewalk.regression.syntax import Syntax
 
 _MOST_LABELS_COMPARED = 40
+_LEAST_DOF = 1e-9  # Any fewer may be rounding.
 _SUPPLE_SHARE = 0.5  # Of the squared distance to the supple curve, which is half bias and half noise.
 
 
@@ -168,10 +169,21 @@ class Fit:
     def dof(self) -> float:
         return max(self.factor.rows - self.effective_size, 0.0)
 
+    @cached_property
+    def _noise_dof(self) -> float:
+        """The degrees of freedom of Student's t."""
+        if not (self.alpha and self.factor.rows <= self.design.size and self.dof > _LEAST_DOF):
+            return self.dof
+        # A curve that all but passes through the rows leaves next to no `dof`, yet each row still tells
+        # of the scale. Under the prior the residual squares are σ² Σ slack χ²₁: Satterthwaite's rule.
+        slack = 1 - np.linalg.svd(self.factor.r @ self.solution.root, compute_uv=False) ** 2
+        slack = np.append(slack, np.ones(self.factor.rows - len(slack)))
+        return float(slack.sum() ** 2 / (slack @ slack))
+
     @property
     def sigma(self) -> Array:
         squares = self.refined.squares
-        return np.asarray(np.sqrt(squares / self.dof)) if self.dof > 1e-9 else squares * np.nan
+        return np.asarray(np.sqrt(squares / self.dof)) if self.dof > _LEAST_DOF else squares * np.nan
 
     @property
     def rmse(self) -> Array:
@@ -235,9 +247,8 @@ class Fit:
         """Return how many standard errors a central interval of this level reaches each way."""
         if not 0 < level < 1:
             raise ValueError(f"level must lie between 0 and 1, as in 0.95, not {level!r}.")
-        return float(
-            ndtri((1 + level) / 2) if self.frame.absolute else stdtrit(dof or self.dof, (1 + level) / 2)
-        )
+        below = (1 + level) / 2
+        return float(ndtri(below) if self.frame.absolute else stdtrit(dof or self._noise_dof, below))
 
     def typical_row_variance(self) -> float:
         """Return the noise of a row like those fitted, in units of `noise_variance`."""

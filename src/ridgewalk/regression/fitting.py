@@ -11,14 +11,14 @@ import numpy as np
 
 from ridgewalk.regression.bases import Basis, Linear
 from ridgewalk.regression.bases.base import Layout, finite_array, is_auto
-from ridgewalk.regression.data import Data, Ranges
+from ridgewalk.regression.data import Data
 from ridgewalk.regression.design import Design, build_design, count_functions
 from ridgewalk.regression.extended import Array
 from ridgewalk.regression.fit import Fit, Frame, Scores
-from ridgewalk.regression.repeats import Seen, counted
-from ridgewalk.regression.solver.factor import Factor, gram_factor, qr_factor, triangle
+from ridgewalk.regression.repeats import counted
+from ridgewalk.regression.solver.factor import Factor, gram_factor, qr_factor
 from ridgewalk.regression.solver.path import leave_one_out, trace_path, wide_leave_one_out
-from ridgewalk.regression.solver.refine import Refined, refine
+from ridgewalk.regression.solver.refine import refine
 from ridgewalk.regression.solver.solution import Solution
 from ridgewalk.regression.solver.solve import solve, solve_fully
 from ridgewalk.surrogate.threads import one_blas_thread
@@ -70,11 +70,11 @@ class Options:
 
 def fit_basis(basis: Basis, data: Data, options: Options, *, chosen: bool = False) -> Fit:
     """Fit a basis that has no "auto" left in it. `chosen` says that its penalties were tuned elsewhere."""
-    with _threads(basis, data):
+    with fitting_threads(basis, data):
         return _fit(basis, data, options, chosen)
 
 
-def _threads(basis: Basis, data: Data) -> AbstractContextManager[None]:
+def fitting_threads(basis: Basis, data: Data) -> AbstractContextManager[None]:
     """Hold BLAS to one thread where its calls are many and short: on a busy machine each would wait."""
     size = count_functions(basis, data)
     cells = len(data) * size
@@ -87,14 +87,14 @@ def _fit(basis: Basis, data: Data, options: Options, chosen: bool) -> Fit:
     rough = data.X.size > _EXACT_RANGES_ARE_CHEAP and isinstance(basis, Linear) and basis.columns is None
     ranges = data.sampled_ranges if rough else data.ranges
     design = build_design(basis, Layout(data, ranges, options.intercept), raw=options.raw)
-    factor, solution = _factorize(design, data, options.least_alpha)
+    factor, solution = factorize(design, data, options.least_alpha)
     cheap = len(data) * design.size <= _EXTRA_PASS_IS_CHEAP or (chosen and len(data) <= 100_000)
     if isinstance(options.alpha, float):
         alpha, scores = options.alpha, Scores()
     else:
         rows = counted(data)
         scored = rows if cheap or options.listed else None
-        alpha, scores = _choose_alpha(design, factor, options.alpha, rows.observations, scored)
+        alpha, scores = choose_alpha(design, factor, options.alpha, rows.observations, scored)
     if solution is None or alpha != options.least_alpha:
         solution = solve(factor, design, alpha)
     refined = refine(design, data, factor, solution)
@@ -116,7 +116,7 @@ def _left_out(design: Design, factor: Factor, data: Data, waits: bool) -> Callab
     return partial(leave_one_out, design, Data(data.X.copy(), data.Y.copy(), weights, ()) if waits else data)
 
 
-def _factorize(design: Design, data: Data, alpha: float) -> tuple[Factor, Solution | None]:
+def factorize(design: Design, data: Data, alpha: float) -> tuple[Factor, Solution | None]:
     """Take the Gram route where it proves safe at this alpha, and QR otherwise."""
     cells = len(data) * design.size
     if cells > _QR_IS_CHEAP and len(data) >= design.size and (found := gram_factor(design, data)):
@@ -129,7 +129,7 @@ def _factorize(design: Design, data: Data, alpha: float) -> tuple[Factor, Soluti
     return qr_factor(design, data), None
 
 
-def _choose_alpha(
+def choose_alpha(
     design: Design, factor: Factor, listed: Array | None, observations: int, data: Data | None
 ) -> tuple[float, Scores]:
     """Return alpha, and the error at each one tried: leave-one-out, or its estimate with no data."""
@@ -143,46 +143,3 @@ def _choose_alpha(
     row_by_row = data is not None and (data.counts is None or np.allclose(data.counts, 1))
     loo_rmse = np.sqrt(squares[best] / factor.weight) if row_by_row else None
     return float(alphas[best]), Scores(loo_rmse, alphas, errors)
-
-
-def extend(before: Fit | None, basis: Basis, data: Data, options: Options) -> Fit:
-    """Return the fit to all the rows of `before` and those of `data`."""
-    with _threads(basis, data):
-        return _extend(before, basis, data, options)
-
-
-def _extend(before: Fit | None, basis: Basis, data: Data, options: Options) -> Fit:
-    ranges = before.frame.ranges.joined(data.ranges) if before else data.ranges
-    design = build_design(basis, Layout(data, ranges, options.intercept), raw=options.raw)
-    factor = _factorize(design, data, 0.0)[0]
-    frame = Frame(data.columns, ranges, data.targets, data.flat, data.absolute)
-    if before:
-        factor = _restated(before, design, ranges).joined(factor)
-        frame = replace(before.frame, ranges=ranges)
-    if isinstance(options.alpha, float):
-        alpha, scores, seen = options.alpha, Scores(), None
-    else:
-        seen = ((before.seen or Seen(before.factor.rows)) if before else Seen()).plus(data)
-        alpha, scores = _choose_alpha(design, factor, None, seen.count(), None)
-    solution = solve(factor, design, alpha)
-    weights = solution.weights
-    refined = Refined(weights, np.zeros_like(weights), factor.residual_squares(weights))
-    return Fit(basis, frame, design, factor, alpha, solution, refined, scores, seen=seen)
-
-
-def _restated(before: Fit, design: Design, ranges: Ranges) -> Factor:
-    """Return the earlier factor in terms of the inner functions for the wider ranges."""
-    old, r = before.frame.ranges, before.factor.r
-    if np.array_equal(old.low, ranges.low) and np.array_equal(old.high, ranges.high):
-        return before.factor
-    # The new functions are combinations of the old, which any rich enough set of points reveals.
-    turns = np.random.default_rng(0).random((2 * design.size + 50, len(old.low)))
-    points = old.low + (old.high - old.low) * np.sin(np.pi / 2 * turns) ** 2
-    first, moved = int(design.intercept), r.copy()
-    for (was, span), now in zip(before.design.spans, design.terms, strict=True):
-        if was.follows_range:
-            known = np.vstack([np.ones((first, len(points))), was.values(points)])
-            change = np.linalg.lstsq(known.T, now.values(points).T, rcond=1e-13)[0]
-            moved[:, span] = np.hstack([r[:, :first], r[:, span]]) @ change
-    upper = triangle(np.hstack([moved, before.factor.z]))
-    return replace(before.factor, r=upper[:, : design.size], z=upper[:, design.size :])

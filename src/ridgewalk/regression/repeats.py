@@ -7,6 +7,7 @@ Everything here depends on the distinct rows and their summed weights alone.
 """
 
 from dataclasses import dataclass, replace
+from fractions import Fraction
 
 import numpy as np
 
@@ -15,6 +16,8 @@ from ridgewalk.regression.extended import Array
 
 _MOST_REMEMBERED = 20_000  # Distinct rows, from one batch to the next.
 _LARGEST_COUNT = 1e15  # Not far above this, every float is whole.
+_MOST_PARTS = 10_000  # Of the lightest weight. With many more, any ratio would pass for a fraction.
+_SUM_ROUNDING = 1e-11  # Relative, in the summed weight of many copies.
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,9 +56,24 @@ class Tally:
         recurring = self.weights @ (crowd[same_input] > 1) > 0.501 * self.weights.sum()
         if not (recurring and all(_coarse(_gaps(y)) for y in self.Y.T)):
             return np.ones(len(self.weights))
-        whole = (self.weights % 1 == 0).all() and self.weights.max() < _LARGEST_COUNT
-        counts = (self.weights if whole and not self.absolute else self.copies).astype(np.int64)
+        whole = None if self.absolute else _made_whole(self.weights)
+        counts = (self.copies if whole is None else whole).astype(np.int64)
         return np.asarray(counts / np.gcd.reduce(counts))
+
+
+def _made_whole(weights: Array) -> Array | None:
+    """Return whole numbers in the ratios of the weights, if there are any."""
+    if not weights.max() < _LARGEST_COUNT * min(weights.min(), 1e200):
+        return None
+    if (weights % 1 == 0).all() and weights.max() < _LARGEST_COUNT:
+        return weights
+    ratios, lightest = weights / weights.min(), 1
+    while (broken := np.abs(ratios - ratios.round()) > _SUM_ROUNDING * ratios).any():
+        parts = Fraction(ratios[broken.argmax()]).limit_denominator(_MOST_PARTS // lightest).denominator
+        if parts == 1:
+            return None
+        ratios, lightest = ratios * parts, lightest * parts
+    return np.asarray(ratios.round())
 
 
 def _gaps(y: Array) -> Array:

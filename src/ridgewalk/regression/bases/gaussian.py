@@ -19,7 +19,7 @@ from ridgewalk.regression.bases.base import (
     is_count,
 )
 from ridgewalk.regression.columns import Column
-from ridgewalk.regression.data import Data
+from ridgewalk.regression.data import Data, row_blocks
 from ridgewalk.regression.extended import Array, row_squares
 from ridgewalk.regression.syntax import Syntax
 from ridgewalk.space import Real
@@ -27,6 +27,8 @@ from ridgewalk.space import Real
 # Added to the bumps' overlap matrix, which bounds the cancellation among their coefficients.
 JITTER = 1e-8
 MAX_CENTERS = 8_000
+_MOST_CANDIDATES = 2_000  # Rows among which a few centers are spread.
+_OFF_GRID = 0.5**0.5  # Keeps even steps from landing on evenly spaced rows, where rounding would decide.
 _AUTO_CENTERS = [3, 5, 8, 12, 18, 27, 40, 60, 90, 135, 200]
 
 
@@ -145,10 +147,31 @@ class Bumps(Term):
         spans = np.ptp(self.coordinates(X[:, self.columns]), axis=0)
         return np.where(self.labelled | (spans == 0), 1.0, spans)
 
+    def _thinned(self, X: Array, most: int) -> Array:
+        """Return up to `most` rows from all over the table, whatever its order, its repeats and its units."""
+        if len(X) > most:
+            keys = np.zeros(len(X))
+            slant = np.random.default_rng(0).uniform(1, 2, len(self.columns)) / self.width
+            origin = self.coordinates(X[:1, self.columns])
+            for rows in row_blocks(*X.shape):
+                along = self.coordinates(X[rows][:, self.columns]) - origin
+                # Not a matrix product, which may round equal rows differently.
+                keys[rows] = sum(column * factor for column, factor in zip(along.T, slant, strict=True))
+            order = keys.argsort()
+            order = order[np.diff(keys[order], prepend=-np.inf) > 0]
+            if len(order) > most:
+                # Even steps in rank follow the crowd, and even steps in the key reach the stragglers.
+                by_rank = np.linspace(0, len(order) - 1, most // 2).astype(int)
+                keys = keys[order]
+                steps = keys[0] + (keys[-1] - keys[0]) * (np.arange(most // 2) + _OFF_GRID) / (most // 2)
+                order = order[np.union1d(by_rank, keys.searchsorted(steps))]
+            X = X[order]
+        return np.asarray(X[:, self.columns], dtype=float)
+
     def spread(self, X: Array, count: int) -> Array:
         """Pick up to `count` rows, each the farthest from those before it."""
         # Sorting and rounding make ties fall the same way in any row order and any units.
-        points = np.asarray(X[:, self.columns], dtype=float)
+        points = self._thinned(X, max(_MOST_CANDIDATES, 20 * count))
         points = points[np.lexsort(points.T)]
         along = self.coordinates(points)
         along = np.ascontiguousarray(((along - along[0]) / self.width).T)

@@ -14,6 +14,8 @@ from ridgewalk.regression.solver.solve import solve_fully
 
 # A row with less than this left of 1 - leverage fixes a coefficient alone: leaving it out is undefined.
 _LEAST_SLACK = 1e-11
+# Directions that an alpha barely shrinks are mixed by rounding, which shows at this many times that alpha.
+_REACH = 1e10
 _BLOCK_ROWS = 32, 1_000
 _UNSEEN = 1e-22  # A direction with no more of its curvature from the data is outside their span.
 
@@ -139,7 +141,12 @@ def trace_path(design: Design, factor: Factor, alphas: Array | None, observation
     prior[: int(np.sum(penalty == 0))] *= middle * prior[: int(np.sum(penalty == 0))] > 1e-13
     projected = left[:, kept].T @ factor.z
     rest = factor.rest + ((factor.z - left[:, kept] @ projected) ** 2).sum(axis=0)
-    return Path(directions, values[kept] ** 2, prior, values[kept, None] * projected, rest, observations)
+    path = Path(directions, values[kept] ** 2, prior, values[kept, None] * projected, rest, observations)
+    if alphas is None and ((prior > 0) & (prior * middle * _REACH < 1)).any():
+        ladder, best = path.likeliest()
+        if (leaps := np.log(ladder[best] / middle) / np.log(_REACH)) > 1:
+            return trace_path(design, factor, np.array([middle * _REACH ** round(leaps)]), observations)
+    return path
 
 
 def _dual_path(factor: Factor, penalty: Array, observations: int) -> Path | None:

@@ -1,5 +1,6 @@
 """Minimize |z - r w|² + alpha Σ d w², for one alpha, whatever the rank."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import lru_cache, partial
 
@@ -17,6 +18,7 @@ from ridgewalk.regression.solver.solution import (
     TriangleSolution,
     Unseen,
 )
+from ridgewalk.surrogate.threads import one_blas_thread
 
 # Singular values below this, with columns of length 1, are rounding error. NIST's hardest set
 # reaches 2e-10 as raw powers.
@@ -24,6 +26,7 @@ _RANK_TOLERANCE = 1e-12
 _GRAM_RANK_TOLERANCE = 1e-6
 _SAFE_INFLATION = 100.0  # A Gram matrix within this loses about two digits.
 _SMALL = 32  # A triangle up to this size is inverted at once.
+_WORTH_THREADS = 1_000  # Functions.
 _PROBES = 12  # Random vectors, whose solutions stand in for the inverse of a larger one.
 
 
@@ -79,13 +82,18 @@ def _penalized_gram(factor: Factor, gram: Array, ridge: Array) -> tuple[Array, A
 
 def _stacked(r: Array, z: Array, ridge: Array) -> tuple[Array, Array]:
     """Return the factor of the data with one row for each penalized weight."""
-    size, width = len(ridge), len(ridge) + z.shape[1]
-    data, prior = np.zeros((width, width), order="F"), np.zeros((width, width), order="F")
-    data[: len(r), :size], data[: len(r), size:] = r, z
-    prior.flat[: size * (width + 1) : width + 1] = np.sqrt(ridge)
+    size, root = len(ridge), np.sqrt(ridge)
     # With the penalty on top, a heavily shrunk weight is found as a product and not as a difference.
-    upper = lapack.dtpqrt(width, min(width, 32), prior, data, overwrite_a=True, overwrite_b=True)[0]
-    return upper[:size, :size], upper[:size, size:]
+    if (width := size + z.shape[1]) <= _SMALL:
+        both = np.zeros((size + len(r), width), order="F")
+        both.flat[: size * (width + 1) : width + 1] = root
+        both[size:, :size], both[size:, size:] = r, z
+        upper = triangle(both)
+        return upper[:size, :size], upper[:size, size:]
+    # This routine wakes every BLAS thread for each column, however short, and waits on a busy machine.
+    with one_blas_thread() if size < _WORTH_THREADS else nullcontext():
+        upper, mirrors, blocks, _ = lapack.dtpqrt(len(r), min(size, 32), np.diag(root).T, r, overwrite_a=True)
+        return upper, lapack.dtpmqrt(len(r), mirrors, blocks, np.zeros((size, z.shape[1])), z, trans="T")[0]
 
 
 def _solve_square(
