@@ -4,20 +4,35 @@ from functools import partial
 
 import numpy as np
 import statsmodels.api as sm
-from fitting.speed import MODELS, table
 from pygam import LinearGAM
 from sklearn.datasets import make_friedman1
 from sklearn.kernel_approximation import Nystroem
-from sklearn.linear_model import LinearRegression, Ridge, SGDRegressor
+from sklearn.linear_model import LinearRegression, Ridge, RidgeCV, SGDRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, PolynomialFeatures
+from sklearn.preprocessing import FunctionTransformer, PolynomialFeatures, SplineTransformer
 
 import ridgewalk as rw
 from timings.measure import Case, Job
 
-CURVES = [(rows, 1) for rows in (100, 100_000, 1_000_000)]
-TABLES = [(100, 5), (10_000, 20), (100_000, 20)]
+CURVES = [(rows, 1) for rows in (50, 100_000, 1_000_000)]
+TABLES = [(50, 5), (10_000, 20), (100_000, 20)]
+LONG, BROAD, WIDE = (1_000_000, 50), (100_000, 500), (200, 5_000)
+LINES = [*TABLES, LONG, BROAD, WIDE]
+ALPHAS = np.logspace(-3, 5, 50)
 BATCHES = 10
+
+
+def table(rows, columns):
+    rng = np.random.default_rng(0)
+    if columns == 1:
+        X = rng.uniform(-10, 10, (rows, 1))
+        return X, np.sin(X[:, 0]) + rng.normal(0, 0.4, rows)
+    X = rng.normal(size=(rows, columns))
+    return X, X @ rng.normal(size=columns) + rng.normal(size=rows)
+
+
+def _powers():
+    return make_pipeline(PolynomialFeatures(10, include_bias=False), Ridge(1.0))
 
 
 def _waves(X):
@@ -31,11 +46,38 @@ def _transformed(function):
 
 # Our model and the peer's, the peer's name, and the shapes of X.
 FITS = {
-    "least squares": (*MODELS["least squares"], "LinearRegression", TABLES),
-    "ridge": (*MODELS["ridge"], "Ridge", [*TABLES, (200, 5_000)]),
-    "50 alphas": (*MODELS["50 alphas"], "RidgeCV", TABLES),
-    "`Polynomial(10)`": (*MODELS["degree 10"], "PolynomialFeatures, Ridge", CURVES),
-    "`Spline(20)`": (*MODELS["20 knots"], "SplineTransformer, Ridge", CURVES),
+    "least squares": (rw.BasisRegressor, LinearRegression, "LinearRegression", LINES),
+    "ridge": (lambda: rw.BasisRegressor(alpha=1.0, penalty="raw"), lambda: Ridge(1.0), "Ridge", LINES),
+    "50 alphas": (
+        lambda: rw.BasisRegressor(alpha=ALPHAS, penalty="raw"),
+        lambda: RidgeCV(ALPHAS),
+        "RidgeCV",
+        LINES,
+    ),
+    "`Polynomial(10)`": (
+        lambda: rw.BasisRegressor(rw.Polynomial(10), alpha=1.0),
+        _powers,
+        "PolynomialFeatures, Ridge",
+        CURVES,
+    ),
+    "`Polynomial(10)`, no penalty": (
+        lambda: rw.BasisRegressor(rw.Polynomial(10)),
+        _powers,
+        "PolynomialFeatures, Ridge",
+        CURVES[::2],
+    ),
+    "`Polynomial(10)`, raw penalty": (
+        lambda: rw.BasisRegressor(rw.Polynomial(10), alpha=1.0, penalty="raw"),
+        _powers,
+        "PolynomialFeatures, Ridge",
+        CURVES[::2],
+    ),
+    "`Spline(20)`": (
+        lambda: rw.BasisRegressor(rw.Spline(20), alpha=1e-6),
+        lambda: make_pipeline(SplineTransformer(20), Ridge(1e-6)),
+        "SplineTransformer, Ridge",
+        CURVES,
+    ),
     "`Fourier(5)`": (
         lambda: rw.BasisRegressor(rw.Fourier(5, period=2 * np.pi)),
         _transformed(_waves),
@@ -81,7 +123,7 @@ def _stream(make, X, y):
 
 def _curve(X, y):
     powers = partial(np.vander, N=11)
-    ours, theirs = (make().fit(X, y) for make in MODELS["degree 10"])
+    ours, theirs = (make().fit(X, y) for make in FITS["`Polynomial(10)`"][:2])
     exact = sm.OLS(y[:10_000], powers(X[:10_000, 0])).fit()
     yield Case(
         "`predict`, degree 10", _size(X), lambda: ours.predict(X), {"Pipeline": lambda: theirs.predict(X)}
@@ -91,6 +133,14 @@ def _curve(X, y):
         yield Case(f"`{name}`, degree 10", _size(X), partial(getattr(ours, name), X), peers)
     peers = {"polyfit": lambda: np.polyfit(X[:, 0], y, 10)}
     yield Case('`LSM("poly")`', _size(X), lambda: rw.LSM("poly").fit(X, y), peers)
+
+
+def _line(X, y):
+    ours, theirs = (make().fit(X[:10_000], y[:10_000]) for make in FITS["ridge"][:2])
+    exact = sm.OLS(y[:10_000], sm.add_constant(X[:10_000])).fit()
+    yield Case("`predict`, linear", _size(X), lambda: ours.predict(X), {"Ridge": lambda: theirs.predict(X)})
+    peers = {"statsmodels": lambda: exact.get_prediction(sm.add_constant(X)).conf_int(obs=True)}
+    yield Case("`predict_interval`, linear", _size(X), lambda: ours.predict_interval(X), peers)
 
 
 def _fitted(columns):
@@ -128,5 +178,7 @@ def cases():
         yield Case(f"`partial_fit`, {BATCHES} batches", _size(X), ours, {"SGDRegressor": theirs})
     for shape in CURVES:
         yield from _curve(*table(*shape))
+    for shape in TABLES[0], LONG:
+        yield from _line(*table(*shape))
     for columns in (5, 50, 500):
         yield from _fitted(columns)
