@@ -39,6 +39,27 @@ def test_a_slow_starter_that_ends_best_gets_its_turn():
     assert study.best.value < 0.2
 
 
+def test_the_search_finds_a_best_setting_that_starts_slowly():
+    def train(p):
+        return ((1 - (p["rate"] - 0.35) ** 2) * -np.expm1(-(0.1 + p["rate"]) * step) for step in STEPS)
+
+    rates = [
+        rw.maximize(train, {"rate": rw.Real(0, 1.5)}, trials=16, seed=s).best.params["rate"] for s in range(3)
+    ]
+
+    assert np.median(rates) == pytest.approx(0.35, abs=0.05)
+
+
+def test_noise_on_a_flat_start_stops_no_trial():
+    study = rw.Study({"x": rw.Real(0, 1)}, direction="maximize", seed=0)
+    rng = np.random.default_rng(0)
+
+    def accuracy(step):
+        return 0.1 + 0.002 * rng.normal() + 0.8 * max(step - 8, 0) / 12
+
+    assert all(follow(study, accuracy) > 8 for _ in range(10))
+
+
 def test_stopped_trials_still_lead_the_search():
     def train(p):
         return ((p["x"] - 0.2) ** 2 + (p["y"] - 0.7) ** 2 + 0.02 / step for step in STEPS)
@@ -84,6 +105,21 @@ def test_trials_outside_the_limits_set_no_pace():
     study.optimize(train, trials=12)
 
     assert study.best.params["x"] == pytest.approx(0.3, abs=0.02)
+
+
+def test_a_stopped_trial_says_nothing_of_where_its_other_outcomes_end():
+    def train(p):
+        loss = (p["x"] - 0.4) ** 2
+        return ({"loss": loss + 0.1 / step, "recall": (0.6 + 0.4 * p["x"]) * step / 20} for step in STEPS)
+
+    study = rw.Study(
+        {"x": rw.Real(0, 1)}, direction={"loss": "minimize"}, limits={"recall": (0.7, None)}, seed=0
+    )
+    study.optimize(train, trials=14)
+
+    stopped = [trial.params for trial in study.trials if trial.state == "stopped"]
+    expected = [0.6 + 0.4 * params["x"] for params in stopped]
+    assert study.predict(stopped, "recall").mean == pytest.approx(expected, abs=0.15)
 
 
 def test_a_trial_outside_the_space_sets_no_pace():

@@ -48,6 +48,7 @@ class Evidence:
         complete, stopped = history.having(State.COMPLETE), history.having(State.STOPPED)
         if stopped.any():
             values[stopped, 0] = projected_values(history, signs[0])
+            values[stopped, 1:] = np.nan  # Other outcomes have no curves to say where they would have ended.
         known = np.flatnonzero((complete | stopped) & np.isfinite(values[:, : self.objectives]).all(axis=1))
         values, excess = values[known], self._excess(values[known])
         feasible = complete[known] & (excess == 0)

@@ -25,40 +25,79 @@ FIRST_SHARE, LAST_SHARE = 0.38, 0.25
 # The rule eases or tightens as this power of how far the share is from its aim.
 RESPONSE = 4
 MAX_SLOWNESS = 4.0
-# A stopped trial is taken to end no better than this quantile of the complete ones.
-AT_BEST = 0.2
+# Differences under this share of what a curve has to gain are taken for noise, as on a flat start.
+SLIGHT = 0.02
+# Where the best trial settled in 1/n of its steps, a trial may start n to this power times as slowly.
+# That allowance is gone by this share of the steps.
+SLOW_START, CAUGHT_UP = 0.4, 0.5
+# A stopped trial is taken to follow the mean of this many best curves, and to end no better than this
+# quantile of the complete trials.
+GUIDES, AT_BEST = 4, 0.2
 
 
-def _scores_at(trial: Trial, steps: np.ndarray, sign: float) -> np.ndarray:
-    """Return a trial's signed scores at any steps. After its last, a trial stays where it ended."""
-    own, scores = np.array(trial.steps).T
-    return np.asarray(np.interp(steps, own, sign * scores))
+class Curves:
+    """Some trials' best signed scores so far, (trials, steps), at every step that one of them reported."""
+
+    def __init__(self, trials: Sequence[Trial], sign: float) -> None:
+        own = [np.array(trial.steps).T for trial in trials]
+        self.steps = np.unique(np.concatenate([steps for steps, _ in own]))
+        # Steps may be counted from anywhere. The work is taken to have begun one interval before the first.
+        work = self.steps - self.steps[0] + (np.diff(self.steps[:2]).sum() or 1.0)
+        self.shares = work / work[-1]
+        # After its last step, a trial stays where it ended.
+        scores = [np.interp(self.steps, steps, sign * scores) for steps, scores in own]
+        self.scores = np.minimum.accumulate(scores, axis=1)
+        self.mean = (self.scores / len(trials)).sum(axis=0)
+
+    def share_at(self, steps: np.ndarray | Sequence[float]) -> np.ndarray:
+        """Return how much of the whole work is done at these steps."""
+        return np.asarray(np.interp(steps, self.steps, self.shares))
 
 
+@np.errstate(over="ignore", invalid="ignore")  # A projection that is not finite is left out of the model.
 def projected_values(history: History, sign: float) -> np.ndarray:
-    """Return each stopped trial's signed last score, plus what like complete trials gained from there."""
+    """Return the signed score at which each stopped trial would have ended.
+
+    It is taken to follow the best curves, as much more slowly as it had so far. Adding what they went on to
+    gain would hold a slow start against it for ever, and steer the search to settings that start fast.
+    """
     complete, stopped = history.having(State.COMPLETE), history.having(State.STOPPED)
-    last, steps = sign * history.values[stopped, 0], history.last_steps[stopped]
+    last = sign * history.values[stopped, 0]
     latest = np.flatnonzero(complete & np.isfinite(history.last_steps))[-MAX_CURVES:]
     if not len(latest):
         return np.asarray(last)
     finals = sign * history.values[latest, 0]
-    scores = np.array([_scores_at(history.trials[i], np.nan_to_num(steps, nan=np.inf), sign) for i in latest])
-    # A slow starter gains more than a fast one, so the curves that were nearest at that step count most.
-    distances = np.abs(scores / 2 - last / 2) + np.finfo(float).tiny
-    weights = (distances.min(axis=0) / distances) ** 2
-    gains = np.average(finals[:, None] - scores, axis=0, weights=weights)
-    return np.asarray(np.maximum(last + gains, np.quantile(finals, AT_BEST)))
+    guides = Curves([history.trials[i] for i in latest[np.argsort(finals, kind="stable")[:GUIDES]]], sign)
+    start = guides.mean[0] - np.diff(guides.mean[:2]).sum()
+    shares, guide = np.r_[0.0, guides.shares], np.r_[start, guides.mean]
+    done = guides.share_at(np.nan_to_num(history.last_steps[stopped], nan=np.inf))
+    speed = np.interp(-last, -guide, shares) / done
+    ends = np.interp(speed, shares, guide) + np.maximum(last - start, 0)
+    return np.asarray(np.maximum(ends, np.quantile(finals, AT_BEST)))
 
 
-def _room(curves: Sequence[Trial], steps: np.ndarray, work: np.ndarray) -> float:
+def _room(followed: Sequence[Trial], leaders: Curves) -> float:
     """Return more than 1 if the latest trials ran fewer steps than aimed for, and less if they ran more.
 
     No fixed pace suits every problem: on one it would stop hardly a trial, on another every slow starter.
     """
-    aim = np.clip(FIRST_SHARE * (MAX_CURVES / len(curves)) ** (1 / 3), LAST_SHARE, FIRST_SHARE)
-    ends = [trial.steps[-1][0] if trial.state is State.STOPPED else np.inf for trial in curves[-MAX_CURVES:]]
-    return float(aim * work[-1] / np.interp(ends, steps, work).mean()) ** RESPONSE
+    aim = np.clip(FIRST_SHARE * (MAX_CURVES / len(followed)) ** (1 / 3), LAST_SHARE, FIRST_SHARE)
+    ends = [t.steps[-1][0] if t.state is State.STOPPED else np.inf for t in followed[-MAX_CURVES:]]
+    return float(aim / leaders.share_at(ends).mean()) ** RESPONSE
+
+
+@np.errstate(over="ignore", invalid="ignore")  # A threshold that is not finite stops nothing.
+def _thresholds(leaders: Curves, room: float) -> np.ndarray:
+    """Return the worst score that may go on at each of the leaders' steps."""
+    best, shares = leaders.scores[0], leaders.shares
+    # Room first moves the pace from the best trial's to the leaders' mean, and then slows it down.
+    pace = best + min(room, 1) * np.maximum(leaders.mean - best, 0)
+    pace += SLIGHT * (pace - best[-1])
+    settled = shares[np.argmax(best - best[-1] <= SLIGHT * (best[0] - best[-1]))]
+    earliness = np.clip(np.log(shares / CAUGHT_UP) / np.log(EARLIEST / CAUGHT_UP), 0, 1)
+    slowness = np.minimum(max(room, 1) * settled ** (-SLOW_START * earliness), MAX_SLOWNESS)
+    thresholds = np.interp(shares / slowness, shares, pace, left=np.inf)
+    return np.where((shares < EARLIEST) | (shares > LATEST), np.inf, thresholds)
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,25 +112,16 @@ class StoppingRule:
     def from_trials(cls, trials: Sequence[Trial], goal: Goal, space: Space) -> StoppingRule:
         """Return the rule that these trials' curves give, for a goal with one objective."""
         (sign,) = goal.signs.values()
-        curves = [t for t in trials if t.steps and t.state in (State.COMPLETE, State.STOPPED)]
-        ranked = sorted(
-            (t for t in curves if t.state is State.COMPLETE), key=lambda t: sign * (t.value or 0.0)
-        )
+        followed = [t for t in trials if t.steps and t.state in (State.COMPLETE, State.STOPPED)]
+        complete = (t for t in followed if t.state is State.COMPLETE)
+        ranked = sorted(complete, key=lambda trial: sign * (trial.value or 0.0))
         # A trial outside the limits or the space sets no pace: none within them might be able to keep it.
         rivals = (t for t in ranked if goal.within_limits(t.values) and space.contains(t.params))
-        if not (leaders := list(islice(rivals, LEADERS))):
+        if not (best := list(islice(rivals, LEADERS))):
             return cls(sign)
-        steps = np.unique([step for trial in leaders for step, _ in trial.steps])
-        # Steps may be counted from anywhere. The work is taken to have begun one interval before the first.
-        work = steps - steps[0] + (np.diff(steps[:2]).sum() or 1.0)
-        scores = np.minimum.accumulate([_scores_at(trial, steps, sign) for trial in leaders], axis=1)
-        best, mean = scores[0], (scores / len(scores)).sum(axis=0)
-        # Room first moves the pace from the best trial's to the leaders' mean, and then slows it down.
-        room = _room(curves, steps, work)
-        pace = np.maximum(best, best * (1 - min(room, 1)) + mean * min(room, 1))
-        thresholds = np.interp(work / np.clip(room, 1, MAX_SLOWNESS), work, pace, left=np.inf)
-        thresholds[(work < EARLIEST * work[-1]) | (work > LATEST * work[-1])] = np.inf
-        return cls(sign, tuple(steps.tolist()), tuple(thresholds.tolist()))
+        leaders = Curves(best, sign)
+        thresholds = _thresholds(leaders, _room(followed, leaders))
+        return cls(sign, tuple(leaders.steps.tolist()), tuple(thresholds.tolist()))
 
     def should_stop(self, steps: Sequence[tuple[float, float]]) -> bool:
         """Say whether a trial with these (step, score) so far should stop."""
