@@ -199,11 +199,20 @@ def test_advice_hopes_for_an_untried_range_unless_it_is_out_of_reach(obstacle, i
         allow=(lambda p: cost(p) <= 0.8) if obstacle == "rule" else None,
         limits={"cost": (None, 0.8)} if obstacle == "limit" else None,
     )
-    for x, y in [(0.8 if in_the_way else 1, 0), *np.random.default_rng(0).random((50, 2))]:
+    for x, y in [(0.8 if in_the_way else 1, 0), (0.8001, 0), *np.random.default_rng(0).random((50, 2))]:
         if obstacle != "rule" or cost({"x": x, "y": y}) <= 0.8:
             study.add({"x": x, "y": y}, objective({"x": x, "y": y}))
 
     assert study.advice().keep_going is not in_the_way
+
+
+def test_advice_goes_on_after_a_grid_that_straddles_the_optimum():
+    study = rw.Study(SQUARE, direction="minimize")
+    for x in np.linspace(0, 1, 5):
+        for y in np.linspace(0, 1, 9):
+            study.add({"x": x, "y": y}, (x - 0.12) ** 2 + (y - 0.13) ** 2)
+
+    assert study.advice().keep_going
 
 
 def test_questions_of_no_or_endless_size_are_refused():

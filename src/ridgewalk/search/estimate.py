@@ -89,6 +89,11 @@ class Estimate:
         # Undoing a log warp would blow up a mere extrapolation.
         return self._warp.gap(np.minimum(latent, self._process.y.max()))
 
+    def worst_gaps(self, rows: np.ndarray) -> np.ndarray:
+        """Return the gap at rows of codes that the truth is unlikely to exceed."""
+        mean, sd = self._predict(rows)
+        return self._warp.gap(mean + 2 * sd)
+
     def expected_gain(self, rows: np.ndarray) -> float:
         """Return about the most by which one of these rows is expected to beat the best result, as a gap."""
         best = self._process.y.min()

@@ -79,11 +79,11 @@ def advise(proposer: Proposer, evidence: Evidence) -> Advice:
     free = not (proposer.goal.limits or proposer.allow or len(evidence.failed))
     if idle < PATIENCE * recent and (not free or estimate.expected_gain(rows) > enough):
         return Advice(True, "parts of the space may still hold a better result", bounds)
-    hopeful = rows[_far_beyond(space, rows, evidence.tried) & (estimate.gaps(rows) < best[-1] - enough)]
+    # Among the trials the model has to be sure. Far beyond them it never is, so there its mean will do.
+    far = _far_beyond(space, rows, evidence.tried)
+    hopeful = rows[np.where(far, estimate.gaps(rows), estimate.worst_gaps(rows)) < best[-1] - enough]
     if len(hopeful) and _any_usable(proposer, region, evidence, hopeful):
-        return Advice(
-            True, "a better result is expected in a part of the range that no trial came near", bounds
-        )
+        return Advice(True, "the model expects a better result at settings that were not tried", bounds)
     return Advice(False, f"the last {idle} trials gained next to nothing", bounds)
 
 
