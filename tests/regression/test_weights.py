@@ -75,6 +75,15 @@ def test_weights_with_no_common_unit_leave_each_row_one_observation():
     assert_allclose(clone(model).fit(X, y, weights).alpha_, model.fit(X, y).alpha_, rtol=1e-5)
 
 
+@pytest.mark.parametrize("scale", [1, 0.01])
+def test_rounded_survey_weights_are_not_taken_for_counts(scale):
+    X, y, _ = table(200, 2, coarse=True)
+    weights = np.random.default_rng(0).uniform(70, 140, 200)
+    model = rw.BasisRegressor(rw.Polynomial(3), alpha="auto")
+    expected = clone(model).fit(X, y, weights).alpha_ * scale
+    assert_allclose(model.fit(X, y, weights.round() * scale).alpha_, expected, rtol=0.13)
+
+
 def test_centers_on_a_long_table_ignore_order_repeats_and_units_and_reach_stragglers():
     X, y, counts = table(9_000, 2)
     X[:3], counts[:3] = [[9, 9], [14, 14], [30, 30]], 1

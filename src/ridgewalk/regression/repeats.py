@@ -3,7 +3,7 @@
 A whole weight must choose as that many copies of its row do, and scaling all weights must change
 nothing. Both hold if copies count as one observation that has their summed weight. The exception is
 a coarse y at inputs that recur: there equal rows arise by chance, and each is an observation.
-Everything here depends on the distinct rows and their summed weights alone.
+Weights then count rows in whatever unit they share, unless they look like rounded precisions.
 """
 
 from dataclasses import dataclass, replace
@@ -16,6 +16,7 @@ from ridgewalk.regression.extended import Array
 
 _MOST_REMEMBERED = 20_000  # Distinct rows, from one batch to the next.
 _LARGEST_COUNT = 1e15  # Not far above this, every float is whole.
+_MOST_PER_COPY = 30  # Above small counts, and below weights near 1 that are given to two decimals.
 _MOST_PARTS = 10_000  # Of the lightest weight. With many more, any ratio would pass for a fraction.
 _SUM_ROUNDING = 1e-11  # Relative, in the summed weight of many copies.
 
@@ -57,8 +58,16 @@ class Tally:
         if not (recurring and all(_coarse(_gaps(y)) for y in self.Y.T)):
             return np.ones(len(self.weights))
         whole = None if self.absolute else _made_whole(self.weights)
-        counts = (self.copies if whole is None else whole).astype(np.int64)
-        return np.asarray(counts / np.gcd.reduce(counts))
+        if whole is not None:
+            counts = _lowest_terms(whole)
+            # A table of counts seldom lists a row twice. Large units there are those of rounded weights.
+            if self.copies.max() == 1 or counts.sum() <= _MOST_PER_COPY * self.copies.sum():
+                return counts
+        return _lowest_terms(self.copies)
+
+
+def _lowest_terms(whole: Array) -> Array:
+    return np.asarray(whole / np.gcd.reduce(whole.astype(np.int64)))
 
 
 def _made_whole(weights: Array) -> Array | None:
