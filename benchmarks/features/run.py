@@ -22,7 +22,18 @@ import re
 import time
 import zlib
 
-FEATURES = "conditions rules failures noise limits objectives stopping importance advice".split()  # noqa: SIM905
+FEATURES = [
+    "conditions",
+    "rules",
+    "failures",
+    "noise",
+    "limits",
+    "objectives",
+    "stopping",
+    "long_stopping",
+    "importance",
+    "advice",
+]
 RECORDS = Path(__file__).parents[1] / "results" / "features"
 
 

@@ -13,7 +13,7 @@ from live_tables import _powers
 from measure import geometric_mean
 from models import EPOCHS, boosting_curve, halves, network_curve, tabulate
 from problems import grid_space
-from scipy.stats import ttest_rel
+from scipy.stats import ttest_1samp
 from studies import SAMPLERS, optuna_params, optuna_study, ridgewalk_study
 
 OURS = ("ridgewalk", "ridgewalk-full")
@@ -111,11 +111,14 @@ def _optuna_trials(peer, case, seed):
         yield step, value
 
 
-def run(optimizer, case, seed):
+def endless_trials(optimizer, case, seed):
     if optimizer in OURS:
-        trials = _ridgewalk_trials(case, seed, stops=optimizer == "ridgewalk")
-    else:
-        trials = _optuna_trials(optimizer, case, seed)
+        return _ridgewalk_trials(case, seed, stops=optimizer == "ridgewalk")
+    return _optuna_trials(optimizer, case, seed)
+
+
+def run(optimizer, case, seed):
+    trials = endless_trials(optimizer, case, seed)
     results, spent = [], []  # A result for each step: NaN but at the end of a whole curve.
     while len(results) < STEPS and len(spent) < MOST_TRIALS:
         steps, value = next(trials)
@@ -126,13 +129,11 @@ def run(optimizer, case, seed):
     return {"log_regret": regret, "equal_trials": [steps / STEPS, regret[steps - 1]]}
 
 
-def _loss_ratio(case, runs):
-    """Return our best loss after equal trials over that of running them out, with its 95% interval."""
-    ours, full = (
-        np.log(case.best + case.floor * 10 ** runs.of(case, name, "equal_trials")[:, 1]) for name in OURS
-    )
-    mean, ends = np.mean(ours - full), ttest_rel(ours, full).confidence_interval()
-    return f"{np.exp(mean):.3f} [{np.exp(ends.low):.3f}, {np.exp(ends.high):.3f}]"
+def loss_ratio(ours, full):
+    """Return the geometric mean of one loss over another, seed by seed, with its 95% interval."""
+    logs = np.log(ours / full)
+    ends = ttest_1samp(logs, 0).confidence_interval()
+    return f"{np.exp(logs.mean()):.3f} [{np.exp(ends.low):.3f}, {np.exp(ends.high):.3f}]"
 
 
 def _steps(curve, target):
@@ -155,9 +156,10 @@ def report(cases, runs):
             | {"over full": _steps(ours, target) / _steps(mean["ridgewalk-full"], target)}
             | {"over best pruner": max(_step_ratio(ours, mean[peer], target) for peer in PEERS)}
         )
+        losses = (case.best + case.floor * 10 ** runs.of(case, name, "equal_trials")[:, 1] for name in OURS)
         after = {name: runs.of(case, name, "equal_trials").mean(axis=0) for name in mean}
         equal.append(
-            {"problem": case.name, "loss over full": _loss_ratio(case, runs)}
+            {"problem": case.name, "loss over full": loss_ratio(*losses)}
             | {name: f"{a:.0%}, {b:.3f}" for name, (a, b) in after.items()}
         )
     print(f"After {TRIALS} trials each, the share of steps run and the log regret:")
