@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import signal
+import time
 from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 
 import pytest
@@ -74,6 +75,9 @@ def test_dask_outlasts_a_worker_killed_in_mid_trial(tmp_path):
         study.optimize(objective, trials=5, executor=client.get_executor(), workers=2)
         # Dask can hang if it is closed while a killed worker restarts.
         client.wait_for_workers(2, timeout=60)
+        # The scheduler hears of a new worker before its nanny does.
+        while any(nanny.process.status.name != "running" for nanny in cluster.workers.values()):
+            time.sleep(0.05)
 
     assert [t.state for t in study.trials] == ["complete"] * 4 + ["failed"]
     assert "KilledWorker" in study.trials[4].error
