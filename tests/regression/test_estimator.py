@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -59,12 +60,31 @@ def test_sorted_batches_equal_one_fit(basis, options):
 
 
 @pytest.mark.filterwarnings("ignore::ridgewalk.regression.CollinearityWarning")
-def test_batches_take_declared_labels_and_refuse_new_ones():
-    frame = pd.DataFrame({"x": X[:, 0], "g": pd.Categorical(np.repeat(["a", "b", "c"], 100))})
-    model = rw.BasisRegressor().partial_fit(frame[:100], Y[:100]).partial_fit(frame[100:], Y[100:])
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("options", [{}, {"alpha": "auto"}, {"alpha": 0.5, "penalty": "raw"}])
+def test_labels_may_first_appear_in_any_batch(options, intercept):
+    declared = pd.Categorical(np.repeat(["q", "r", "p"], [120, 90, 90]), categories=["r", "unused", "q", "p"])
+    text = np.append(["m"] * 5, np.resize(["z", "m", "z"], 295))
+    text[250::2] = "a"
+    frame = pd.DataFrame({"text": text, "x": X[:, 0], "declared": declared})
+    targets = np.column_stack([Y + (text == "a"), Y**2])
+    whole, parts = (rw.BasisRegressor(rw.Polynomial(2), fit_intercept=intercept, **options) for _ in range(2))
+    whole.fit(frame, targets, yerr=0.1)
+    for rows in np.split(np.arange(300), [1, 3, 30, 120, 121, 260]):
+        parts.partial_fit(frame.iloc[rows], targets[rows], yerr=0.1)
+
+    assert parts.terms_ == whole.terms_
+    assert_allclose(parts.coef_, whole.coef_, rtol=1e-7)
+    assert_allclose(parts.predict_interval(frame), whole.predict_interval(frame), atol=1e-9)
+
+
+def test_centers_among_labels_need_them_all_declared():
+    frame = pd.DataFrame({"x": X[:, 0], "g": pd.Categorical(np.repeat(["b", "a", "c"], 100))})
+    model = rw.BasisRegressor(rw.Gaussian([[120, 0], [150, 1], [180, 2]], [30, 1]), alpha=0.1)
+    model.partial_fit(frame[:100], Y[:100]).partial_fit(frame[100:], Y[100:])
     with pytest.raises(ValueError, match="Declare every label"):
         model.partial_fit(frame.assign(g="d"), Y)
-    assert_allclose(model.coef_, rw.BasisRegressor().fit(frame, Y).coef_)
+    assert_allclose(model.coef_, clone(model).fit(frame, Y).coef_)
 
 
 @pytest.mark.parametrize(

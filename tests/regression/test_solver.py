@@ -14,6 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
 import ridgewalk as rw
+from ridgewalk.regression.solver.path import trace_path
 from ridgewalk.regression import CollinearityWarning
 
 NIST = ["Norris", "Pontius", "NoInt1", "NoInt2", "Filip", "Longley", *(f"Wampler{k}" for k in range(1, 6))]
@@ -322,3 +323,12 @@ def test_auto_alpha_is_steady_when_raw_penalties_lie_many_decades_apart(seed):
         batches.partial_fit(X[rows], y[rows])
     alphas = backwards.fit(X[::-1], y[::-1]).alpha_, batches.alpha_
     assert_allclose(alphas, whole.fit(X, y).alpha_, rtol=0.13)  # One step of the ladder.
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_barely_shrunk_direction_is_not_taken_for_the_free_intercept(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.uniform(100, 200, (90, 1))
+    fit = rw.BasisRegressor(rw.Polynomial(12), penalty="raw").fit(x, rng.normal(size=90))._fit
+    for alpha in np.logspace(5, 45, 21):
+        assert np.sum(trace_path(fit.design, fit.factor, np.array([alpha]), 90).prior == 0) == 1

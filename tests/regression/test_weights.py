@@ -1,5 +1,7 @@
 """Whole weights against repeated rows."""
 
+import pickle
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -8,6 +10,8 @@ from sklearn.linear_model import Ridge, RidgeCV
 from sklearn.model_selection import LeaveOneGroupOut, LeaveOneOut, cross_val_predict
 
 import ridgewalk as rw
+from ridgewalk.regression.data import read_data
+from ridgewalk.regression.repeats import Seen
 
 pytestmark = pytest.mark.filterwarnings("ignore::ridgewalk.regression.CollinearityWarning")
 
@@ -130,6 +134,51 @@ def test_copies_in_other_batches_are_recognized(coarse):
     for least in range(5):
         model.partial_fit(X, y, (counts > least) * 1)  # The last batch has no weight at all.
     assert_allclose(model.predict(X), whole.predict(X))
+
+
+def repeated_table(rows, columns, coarse=False):
+    """Return rows of which the first half are all distinct, and the rest their uneven copies."""
+    X, y, counts = table(rows, columns, coarse)
+    order = np.append(np.arange(rows), np.random.default_rng(1).permutation(np.arange(rows).repeat(counts)))
+    return X[order], y[order]
+
+
+@pytest.mark.parametrize("shape", [(60, 2), (60, 2, True), (25_000, 2), (25_000, 5, True)], ids=str)
+def test_copies_are_recognized_after_a_fit_a_save_and_a_pickle(shape, tmp_path):
+    X, y = repeated_table(*shape)
+    first, second, third = np.array_split(np.arange(len(y)), 3)
+    whole = rw.BasisRegressor(alpha="auto").fit(X, y)
+    clone(whole).fit(X[first], y[first]).save(tmp_path / "model.json")
+    model = rw.load_model(tmp_path / "model.json").partial_fit(X[third], y[third])
+    model = pickle.loads(pickle.dumps(model)).partial_fit(X[second], y[second])
+    assert_allclose(model.alpha_, whole.alpha_)
+    assert (tmp_path / "model.json").stat().st_size < 300_000
+
+
+def test_a_large_fit_knows_its_rows_again_by_y():
+    X, y, _ = table(30_000, 9)
+    model = rw.BasisRegressor(alpha="auto").fit(X, y)
+    once = model.alpha_
+    assert_allclose(model.partial_fit(X, y).alpha_, 2 * once)  # As if every weight were 2.
+
+
+@pytest.mark.parametrize(("most_copies", "error"), [(1, 0), (4, 0.03), (100_000, 0.13)])
+def test_the_estimated_count_of_a_long_table_is_near_its_distinct_rows(most_copies, error):
+    X, y, counts = table(20_000, 2)
+    counts = np.minimum(counts + 1, most_copies)
+    counts[0] = most_copies
+    data = read_data(X.repeat(counts, axis=0), y.repeat(counts), None, None)
+    assert_allclose(Seen.of(data, 3).count(absolute=False), 20_000, rtol=error)
+
+
+@pytest.mark.parametrize("zeros", [0, 150])
+def test_a_model_that_awaits_batches_holds_no_measurement(zeros, tmp_path):
+    X, y, _ = table(200, 2)
+    y[:zeros] = 0
+    model = rw.BasisRegressor(alpha="auto").fit(X[:180], y[:180]).partial_fit(X[180:], y[180:])
+    model.save(tmp_path / "model.json")
+    text, pickled = (tmp_path / "model.json").read_text(), pickle.dumps(model)
+    assert not any(value.tobytes() in pickled or str(value) in text for value in y[zeros:])
 
 
 def test_a_first_batch_of_no_weight_adds_nothing_but_is_checked():

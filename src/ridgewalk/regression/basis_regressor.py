@@ -1,13 +1,14 @@
 """Least squares on a basis that the user names."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from types import MethodType
 from typing import Any, Literal, Self
 
 from ridgewalk.regression.bases import Basis, Linear
 from ridgewalk.regression.bases.base import is_auto
 from ridgewalk.regression.batches import extend
-from ridgewalk.regression.columns import as_table
+from ridgewalk.regression.columns import Column, as_table, find_columns
 from ridgewalk.regression.data import Data, NoWeightError, read_data
 from ridgewalk.regression.fitting import Options, fit_basis
 from ridgewalk.regression.model import Regressor
@@ -27,6 +28,11 @@ def _require_streamable(model: "BasisRegressor") -> None:
             raise AttributeError(
                 f"{part!r} is placed using all rows at once. For partial_fit, give {remedy}."
             )
+
+
+def _holds_labels(basis: Basis, columns: tuple[Column, ...]) -> bool:
+    """Whether the basis knows some labels by their places, which a new label would shift."""
+    return any(columns[j].categories for p in basis.parts if p.reads_categories for j in p.pick(columns))
 
 
 class _IfStreamable:
@@ -106,6 +112,8 @@ class BasisRegressor(Regressor):
         if has_auto(basis):
             fit = with_larger_sizes(fit, basis, data, tuned=not isinstance(options.alpha, float))
             fit = with_fitted_periods(fit, data, known=periods_of(basis))
+        if fit.seen and not hasattr(self, "partial_fit"):
+            fit = replace(fit, seen=None)
         self._keep(fit, table)
         self._warn_if_collinear()
         return self
@@ -114,16 +122,16 @@ class BasisRegressor(Regressor):
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, *, yerr: Any = None) -> Self:
         """Add rows to the fit so far; takes the arguments of `fit`. The result is that of one fit to all.
 
-        The basis must not depend on the data, so give sizes, periods, knots and centers. A category
-        column must declare all its labels from the start, as a pandas Categorical does. A batch whose
-        weights are all zero adds nothing.
+        The basis must not depend on the data, so give sizes, periods, knots and centers. A batch
+        whose weights are all zero adds nothing.
         """
         basis, options = self._settings()
         before = self._fit if self.__sklearn_is_fitted__() else None
         table = self._same_columns(X) if before else as_table(X)
         columns = before.frame.columns if before else None
+        fixed_labels = _holds_labels(basis, columns or find_columns(table))
         try:
-            data = read_data(table, y, sample_weight, yerr, columns, keep_unused=True)
+            data = read_data(table, y, sample_weight, yerr, columns, fixed_labels=fixed_labels)
         except NoWeightError:
             return self
         basis = resolve(basis, data, options)

@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from ridgewalk.regression.bases import Basis, Term
-from ridgewalk.regression.bases.base import Layout
-from ridgewalk.regression.bases.linear import Slopes
+from ridgewalk.regression.bases.base import Layout, Mixed
+from ridgewalk.regression.bases.linear import Levels, Slopes
+from ridgewalk.regression.columns import Column
 from ridgewalk.regression.data import Data, Ranges
 from ridgewalk.regression.design import Design, build_design
 from ridgewalk.regression.extended import Array
@@ -25,42 +26,99 @@ def extend(before: Fit | None, basis: Basis, data: Data, options: Options) -> Fi
 
 
 def _extend(before: Fit | None, basis: Basis, data: Data, options: Options) -> Fit:
-    ranges = before.frame.ranges.joined(data.ranges) if before else data.ranges
+    ranges = _recoded(before.frame, data).joined(data.ranges) if before else data.ranges
     design = build_design(basis, Layout(data, ranges, options.intercept), raw=options.raw)
     factor = factorize(design, data, 0.0)[0]
     frame = Frame(data.columns, ranges, data.targets, data.flat, data.absolute)
     if before:
-        factor = _restated(before, design, ranges).joined(factor)
-        frame = replace(before.frame, ranges=ranges)
+        frame = replace(before.frame, columns=data.columns, ranges=ranges)
+        factor = _restated(before, design, frame).joined(factor)
     if isinstance(options.alpha, float):
         alpha, scores, seen = options.alpha, Scores(), None
     else:
-        seen = ((before.seen or Seen(before.factor.rows)) if before else Seen()).plus(data)
-        alpha, scores = choose_alpha(design, factor, None, seen.count(), None)
+        seen = ((before and before.seen) or Seen.empty(design.size, data.Y.shape[1])).plus(data)
+        # Rows that were fitted at a fixed alpha left no summary, and each counts once.
+        observations = seen.count(data.absolute) + factor.rows - seen.rows
+        alpha, scores = choose_alpha(design, factor, None, observations, None)
     solution = solve(factor, design, alpha)
     weights = solution.weights
     refined = Refined(weights, np.zeros_like(weights), factor.residual_squares(weights))
     return Fit(basis, frame, design, factor, alpha, solution, refined, scores, seen=seen)
 
 
-def _restated(before: Fit, design: Design, ranges: Ranges) -> Factor:
-    """Return the earlier factor in the inner functions of the wider ranges. Joining makes it a triangle."""
-    old, r = before.frame.ranges, before.factor.r
-    if np.array_equal(old.low, ranges.low) and np.array_equal(old.high, ranges.high):
+def _places(old: Column, new: Column) -> Array:
+    """Return the code that each earlier label has now."""
+    codes = {label: code for code, label in enumerate(new.categories)}
+    return np.array([codes[label] for label in old.categories])
+
+
+def _recoded(frame: Frame, data: Data) -> Ranges:
+    """Return the earlier ranges, in the codes of the labels known now."""
+    ends = np.array([frame.ranges.low, frame.ranges.high, frame.ranges.typical])
+    for j in data.labelled:
+        places = _places(frame.columns[j], data.columns[j])
+        ends[:, j] = places.min(), places.max(), places[int(ends[2, j])]
+    return Ranges(*ends)
+
+
+def _restated(before: Fit, design: Design, frame: Frame) -> Factor:
+    """Return the earlier factor in the inner functions of the wider ranges and the new labels.
+
+    Joining makes it a triangle again.
+    """
+    old, new, r = before.frame.ranges, frame.ranges, before.factor.r
+    same_ranges = np.array_equal(old.low, new.low) and np.array_equal(old.high, new.high)
+    if same_ranges and design.size == before.design.size:
         return before.factor
-    first, moved = int(design.intercept), r.copy()
-    for (was, span), now in zip(before.design.spans, design.terms, strict=True):
+    first, moved = int(design.intercept), np.empty((len(r), design.size))
+    moved[:, :first] = r[:, :first]
+    earlier = [(term, r[:, span]) for term, span in before.design.spans]
+    # A column that had one label may have had no term.
+    levels = {j: (term, own) for term, own in earlier if (j := _labelled(term)) is not None}
+    others = (pair for pair in earlier if _labelled(pair[0]) is None)
+    for now, span in design.spans:
+        if (j := _labelled(now)) is not None:
+            # With no intercept, the first category column has an indicator for every label.
+            ones = r[:, :1] if first else next(iter(levels.values()))[1].sum(axis=1, keepdims=True)
+            places = _places(before.frame.columns[j], frame.columns[j])
+            moved[:, span] = _relabelled(levels.get(j), now, j, places, ones)
+            continue
+        was, own = next(others)
         if isinstance(was, Slopes) and isinstance(now, Slopes):
             # With no intercept both origins are zero.
-            moved[:, span] = (r[:, span] * was.scale + r[:, :1] * (was.origin - now.origin)) / now.scale
+            own = (own * was.scale + r[:, :1] * (was.origin - now.origin)) / now.scale
         elif was.follows_range:
-            moved[:, span] = np.hstack([r[:, :first], r[:, span]]) @ _change(was, now, old, first)
+            points = _points(old, 2 * was.size + 50)
+            own = _combined(own, was.values(points), r[:, :first], now.values(points))
+        moved[:, span] = own
     return replace(before.factor, r=moved)
 
 
-def _change(was: Term, now: Term, old: Ranges, constants: int) -> Array:
-    """Return the new functions as combinations of the old, which any rich enough set of points reveals."""
-    turns = np.random.default_rng(0).random((2 * was.size + 50, len(old.low)))
-    points = old.low + (old.high - old.low) * np.sin(np.pi / 2 * turns) ** 2
-    known = np.vstack([np.ones((constants, len(points))), was.values(points)])
-    return np.asarray(np.linalg.lstsq(known.T, now.values(points).T, rcond=1e-13)[0])
+def _labelled(term: Term) -> int | None:
+    """Return the category column whose labels a term indicates, if it does."""
+    inner = term.inner if isinstance(term, Mixed) else term
+    return inner.column if isinstance(inner, Levels) else None
+
+
+def _relabelled(earlier: tuple[Term, Array] | None, now: Term, j: int, places: Array, ones: Array) -> Array:
+    """Return the factor's columns for the labels of column j, of which the earlier rows hold `places`."""
+    if earlier and earlier[0].size == now.size:
+        return earlier[1]
+    before, after = (np.broadcast_to(c[:, None], (len(c), j + 1)) for c in (np.arange(len(places)), places))
+    if earlier is None:
+        return np.asarray(ones * now.values(after).T)
+    return _combined(earlier[1], earlier[0].values(before), ones, now.values(after))
+
+
+def _points(ranges: Ranges, count: int) -> Array:
+    turns = np.random.default_rng(0).random((count, len(ranges.low)))
+    return np.asarray(ranges.low + (ranges.high - ranges.low) * np.sin(np.pi / 2 * turns) ** 2)
+
+
+def _combined(own: Array, was: Array, ones: Array, now: Array) -> Array:
+    """Return the factor's columns for new functions, which combine the old ones and a constant.
+
+    Their values `was` and `now` at any rich enough set of points reveal how.
+    """
+    known = np.vstack([np.ones((ones.shape[1], was.shape[1])), was])
+    return np.asarray(np.hstack([ones, own]) @ np.linalg.lstsq(known.T, now.T, rcond=1e-13)[0])

@@ -90,12 +90,28 @@ class Column:
             raise ValueError(f"the fitted dates had {had} time zone. Use .dt.tz_localize to match them.")
         return dates - pd.Timestamp("1970-01-01", tz=self.zone)
 
-    def _codes(self, values: Any, fitting: bool) -> Array:
-        rows, found = values.factorize()
+    def widened(self, values: Any) -> "Column":
+        """Return this category column with the new labels of a pandas Series."""
+        found = values.factorize()[1]
+        # A chunk of a text file in which every label is a digit comes back as numbers.
+        spell = str if all(isinstance(label, str) for label in self.categories) else _label
+        labels = {*self.categories, *map(spell, found[self._codes_of(found) == UNSEEN])}
+        if len(labels) == len(self.categories):
+            return self
+        declared = list(map(_label, getattr(values.dtype, "categories", ())))
+        if labels <= set(declared):
+            return _category(self.name, [label for label in declared if label in labels])
+        return _category(self.name, sorted(labels, key=lambda label: (isinstance(label, str), label)))
+
+    def _codes_of(self, labels: Any) -> Array:
         known = {label: code for code, label in enumerate(self.categories)}
         # A label such as 4 comes back from a text file as "4", and "4" as 4.
         known = {str(label): code for label, code in known.items()} | known
-        codes = np.array([known.get(_label(v), known.get(str(v), UNSEEN)) for v in found], dtype=float)
+        return np.array([known.get(_label(v), known.get(str(v), UNSEEN)) for v in labels], dtype=float)
+
+    def _codes(self, values: Any, fitting: bool) -> Array:
+        rows, found = values.factorize()
+        codes = self._codes_of(found)
         if (codes == UNSEEN).any():
             news = (
                 f"Column {self.name!r} holds {found[np.argmax(codes == UNSEEN)]!r}, which the fit never saw."
@@ -184,6 +200,20 @@ def _inspect(name: str, values: Any, keep_unused: bool) -> Column:
             f"Column {name!r} holds {held} values. Make it all numbers (pd.to_numeric), "
             "all dates (pd.to_datetime) or all text (.astype(str))."
         )
+    return _category(name, labels)
+
+
+def with_new_labels(columns: tuple[Column, ...], table: Any) -> tuple[Column, ...]:
+    """Return the columns with the labels that this table adds, in the order that one fit would give them."""
+    if not any(column.categories for column in columns):
+        return columns
+    import pandas as pd
+
+    table = pd.DataFrame(table)
+    return tuple(c.widened(table.iloc[:, j]) if c.categories else c for j, c in enumerate(columns))
+
+
+def _category(name: str, labels: Any) -> Column:
     if len(labels) > MAX_CATEGORIES:
         raise ValueError(
             f"Column {name!r} has {len(labels):,} categories, and the limit is {MAX_CATEGORIES:,}. "

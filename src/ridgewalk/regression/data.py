@@ -9,7 +9,15 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_array
 
-from ridgewalk.regression.columns import Column, as_table, encode, find_columns, is_frame, missing_value
+from ridgewalk.regression.columns import (
+    Column,
+    as_table,
+    encode,
+    find_columns,
+    is_frame,
+    missing_value,
+    with_new_labels,
+)
 from ridgewalk.regression.extended import Array
 
 _EXTREME = 1e140  # Beyond this or its inverse, sums of squares could overflow or vanish.
@@ -141,9 +149,12 @@ def read_data(
     yerr: Any,
     columns: tuple[Column, ...] | None = None,
     *,
-    keep_unused: bool = False,
+    fixed_labels: bool = False,
 ) -> Data:
-    """Check what `fit` was given. NaN in X is found later, by the first pass that reads all of it."""
+    """Check what `fit` was given. NaN in X is found later, by the first pass that reads all of it.
+
+    The `columns` of earlier batches gain new labels, unless the first batch's declared ones are fixed.
+    """
     table = as_table(X)
     Y = _read_targets(y, len(table))
     weights = read_weights(sample_weight, yerr, len(table))
@@ -151,7 +162,10 @@ def read_data(
         kept = weights > 0
         table, Y, weights = table[kept], Y[kept], weights[kept]
     plain = not (columns or is_frame(table))
-    columns = columns or find_columns(table, keep_unused=keep_unused)
+    if not columns:
+        columns = find_columns(table, keep_unused=fixed_labels)
+    elif not fixed_labels:
+        columns = with_new_labels(columns, table)
     labelled = frozenset(() if plain else (j for j, column in enumerate(columns) if column.categories))
     names = y.columns if is_frame(y) else [getattr(y, "name", None)]
     targets = tuple(map(str, names)) if all(isinstance(name, str) for name in names) else None

@@ -15,7 +15,7 @@ from ridgewalk.regression.data import Data
 from ridgewalk.regression.design import Design, build_design, count_functions
 from ridgewalk.regression.extended import Array
 from ridgewalk.regression.fit import Fit, Frame, Scores
-from ridgewalk.regression.repeats import counted
+from ridgewalk.regression.repeats import Seen, counted
 from ridgewalk.regression.solver.factor import Factor, gram_factor, qr_factor
 from ridgewalk.regression.solver.path import leave_one_out, trace_path, wide_leave_one_out
 from ridgewalk.regression.solver.refine import refine
@@ -89,12 +89,17 @@ def _fit(basis: Basis, data: Data, options: Options, chosen: bool) -> Fit:
     design = build_design(basis, Layout(data, ranges, options.intercept), raw=options.raw)
     factor, solution = factorize(design, data, options.least_alpha)
     cheap = len(data) * design.size <= _EXTRA_PASS_IS_CHEAP or (chosen and len(data) <= 100_000)
+    seen = None
     if isinstance(options.alpha, float):
         alpha, scores = options.alpha, Scores()
-    else:
+    elif options.listed or chosen:
         rows = counted(data)
         scored = rows if cheap or options.listed else None
         alpha, scores = choose_alpha(design, factor, options.alpha, rows.observations, scored)
+    else:
+        # Batches count their observations in the same way, and so choose the same alpha.
+        seen, scored = Seen.of(data, design.size), counted(data) if cheap else None
+        alpha, scores = choose_alpha(design, factor, None, seen.count(data.absolute), scored)
     if solution is None or alpha != options.least_alpha:
         solution = solve(factor, design, alpha)
     refined = refine(design, data, factor, solution)
@@ -104,7 +109,7 @@ def _fit(basis: Basis, data: Data, options: Options, chosen: bool) -> Fit:
     if (cheap or options.listed) and scores.loo_rmse is None:
         left_out = _left_out(design, factor, data, waits)
     frame = Frame(data.columns, ranges, data.targets, data.flat, data.absolute)
-    fit = Fit(basis, frame, design, factor, alpha, solution, refined, scores, left_out=left_out)
+    fit = Fit(basis, frame, design, factor, alpha, solution, refined, scores, seen=seen, left_out=left_out)
     return fit if waits else replace(fit, scores=fit.scored, left_out=None)
 
 

@@ -8,62 +8,39 @@ Weights then count rows in whatever unit they share, unless they look like round
 
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
 from ridgewalk.regression.data import Data, row_blocks
-from ridgewalk.regression.extended import Array
+from ridgewalk.regression.extended import Array, Pair
 
-_MOST_REMEMBERED = 20_000  # Distinct rows, from one batch to the next.
 _LARGEST_COUNT = 1e15  # Not far above this, every float is whole.
 _MOST_PER_COPY = 30  # Above small counts, and below weights near 1 that are given to two decimals.
 _MOST_PARTS = 10_000  # Of the lightest weight. With many more, any ratio would pass for a fraction.
 _SUM_ROUNDING = 1e-11  # Relative, in the summed weight of many copies.
+_LEAST_ROOM = 4_096  # Sampled rows. A count from them errs by about one over the root of this.
+_MARK_BITS = 44  # Enough to count a trillion rows.
+_BLOCK_ROWS = 125_000
+_FEW_CELLS = 250_000  # Up to here, digests of X cost about a millisecond.
+_FEW_LEVELS = 100
 
 
-@dataclass(frozen=True, eq=False)
-class Tally:
-    """A table's distinct rows, with a digest in place of the inputs."""
-
-    inputs: Array
-    Y: Array
-    weights: Array
-    copies: Array
-    absolute: bool
-
-    @classmethod
-    def of(cls, data: Data) -> "Tally":
-        """Return the rows as they come, not yet merged."""
-        ones = np.ones(len(data))
-        return cls(
-            _digests(data.X), data.Y, ones if data.weights is None else data.weights, ones, data.absolute
-        )
-
-    def joined(self, other: "Tally") -> "Tally":
-        pairs = ((getattr(self, name), getattr(other, name)) for name in ("inputs", "Y", "weights", "copies"))
-        inputs, Y, weights, copies = map(np.concatenate, pairs)
-        return Tally(inputs, Y, weights, copies, self.absolute)
-
-    def merged(self) -> tuple["Tally", Array, Array]:
-        """Return the distinct rows, where each first stood, and which of them each old row is."""
-        keys = _scrambled(self.inputs) + _digests(self.Y)
-        _, first, group = np.unique(keys, return_index=True, return_inverse=True)
-        weights, copies = np.bincount(group, self.weights), np.bincount(group, self.copies)
-        return Tally(self.inputs[first], self.Y[first], weights, copies, self.absolute), first, group
-
-    def counts(self) -> Array:
-        """Return how many observations each distinct row stands for."""
-        _, same_input, crowd = np.unique(self.inputs, return_inverse=True, return_counts=True)
-        recurring = self.weights @ (crowd[same_input] > 1) > 0.501 * self.weights.sum()
-        if not (recurring and all(_coarse(_gaps(y)) for y in self.Y.T)):
-            return np.ones(len(self.weights))
-        whole = None if self.absolute else _made_whole(self.weights)
-        if whole is not None:
-            counts = _lowest_terms(whole)
-            # A table of counts seldom lists a row twice. Large units there are those of rounded weights.
-            if self.copies.max() == 1 or counts.sum() <= _MOST_PER_COPY * self.copies.sum():
-                return counts
-        return _lowest_terms(self.copies)
+def _counts(inputs: Array, weights: Array, copies: Array, absolute: bool, coarse: bool) -> Array:
+    """Return how many observations each distinct row stands for, given a digest of its inputs."""
+    if not coarse:
+        return np.ones(len(weights))
+    _, same_input, crowd = np.unique(inputs, return_inverse=True, return_counts=True)
+    if not weights @ (crowd[same_input] > 1) > 0.501 * weights.sum():
+        return np.ones(len(weights))
+    whole = None if absolute else _made_whole(weights)
+    if whole is not None:
+        counts = _lowest_terms(whole)
+        # A table of counts seldom lists a row twice. Large units there are those of rounded weights.
+        if copies.max() == 1 or counts.sum() <= _MOST_PER_COPY * copies.sum():
+            return counts
+    return _lowest_terms(copies)
 
 
 def _lowest_terms(whole: Array) -> Array:
@@ -89,25 +66,43 @@ def _gaps(y: Array) -> Array:
     return np.diff(np.sort(y))
 
 
-def _coarse(gaps: Array) -> bool:
-    """Whether most values equal the next, or lie only one step of their grid from it."""
+def _coarse(gaps: Array, equal: float = 0, apart: int = 0) -> bool:
+    """Whether most values equal the next, or lie only one step of their grid from it.
+
+    `equal` and `apart` count further values that do, and that do not.
+    """
     step = gaps.min(where=gaps > 0, initial=np.inf)
-    return bool(2 * np.count_nonzero(gaps < 1.01 * step) > len(gaps))
+    return bool(2 * np.count_nonzero(gaps < 1.01 * step) + equal > len(gaps) + apart)
 
 
 def _scrambled(bits: Array) -> Array:
-    """Spread every bit over the word, with the finalizer of SplitMix64."""
-    bits = (bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9
-    bits = (bits ^ (bits >> 27)) * 0x94D049BB133111EB
-    return np.asarray(bits ^ (bits >> 31))
+    """Make the high bits depend on all the others, with a round of SplitMix64."""
+    mixed = bits >> 30
+    mixed ^= bits
+    mixed *= 0xBF58476D1CE4E5B9
+    return mixed
 
 
-def _digests(table: Array) -> Array:
-    """Return 64 bits for each row. Sorting these finds equal rows with no copy of the table."""
-    salts = _scrambled(np.arange(1, table.shape[1] + 1, dtype=np.uint64))
-    # Adding zero turns -0.0 into 0.0.
-    blocks = (np.add(table[rows], 0.0, dtype=float).view(np.uint64) for rows in row_blocks(*table.shape))
-    return np.concatenate([_scrambled(bits + salts).sum(axis=1) for bits in blocks])
+@lru_cache(maxsize=8)
+def _salts(first: int, count: int) -> Array:
+    return _scrambled(_scrambled(_scrambled(np.arange(first, first + count, dtype=np.uint64)))) | 1
+
+
+def _digests(table: Array, first: int) -> Array:
+    """Return 64 bits for each row, which add to those of columns that have another `first` place."""
+    digests = np.empty(len(table), dtype=np.uint64)
+    for rows in row_blocks(*table.shape):
+        bits = np.add(table[rows], 0.0, dtype=float).view(np.uint64)  # Adding zero turns -0.0 into 0.0.
+        # A product carries bits only upwards, and round numbers differ only in the highest.
+        bits ^= bits >> 41
+        np.einsum("ij,j->i", bits, _salts(first, table.shape[1]), out=digests[rows])
+    return digests
+
+
+def _identified(X: Array, Y: Array) -> Pair:
+    """Return a digest of each row's inputs, and one of the whole row."""
+    inputs = _digests(X, 1 + Y.shape[1])
+    return inputs, inputs + _digests(Y, 1)
 
 
 def _plainly_distinct(data: Data) -> bool:
@@ -115,13 +110,22 @@ def _plainly_distinct(data: Data) -> bool:
     return bool(gaps.all()) and (data.weights is None or not _coarse(gaps))
 
 
+def _tally(data: Data) -> tuple[Array, Array, Array, Array]:
+    """Return which distinct row each row is, and each distinct row's first place, weight and count."""
+    inputs, rows = _identified(data.X, data.Y)
+    _, first, group = np.unique(rows, return_index=True, return_inverse=True)
+    copies = np.bincount(group).astype(float)
+    weights = copies if data.weights is None else np.bincount(group, data.weights)
+    coarse = all(_coarse(_gaps(y)) for y in data.Y[first].T)
+    return group, first, weights, _counts(inputs[first], weights, copies, data.absolute, coarse)
+
+
 def counted(data: Data) -> Data:
     """Return the same rows with their `counts`, in which each of k copies is a kth of an observation."""
     if _plainly_distinct(data):
         return data
-    rows = Tally.of(data)
-    tally, _, group = rows.merged()
-    return replace(data, counts=rows.weights * (tally.counts() / tally.weights)[group])
+    group, _, weights, counts = _tally(data)
+    return replace(data, counts=(1 if data.weights is None else data.weights) * (counts / weights)[group])
 
 
 def distinct_rows(data: Data) -> tuple[Array, Array, Array]:
@@ -129,9 +133,9 @@ def distinct_rows(data: Data) -> tuple[Array, Array, Array]:
     if _plainly_distinct(data):
         ones = np.ones(len(data))
         return np.arange(len(data)), ones if data.weights is None else data.weights, ones
-    tally, first, _ = Tally.of(data).merged()
+    _, first, weights, counts = _tally(data)
     order = np.argsort(first)
-    return first[order], tally.weights[order], tally.counts()[order]
+    return first[order], weights[order], counts[order]
 
 
 def distinct(data: Data) -> Data:
@@ -141,17 +145,117 @@ def distinct(data: Data) -> Data:
     return replace(data, weights=weights, counts=counts if counts.max() > 1 else None)
 
 
+def _least(kept: Array, new: Array, room: int) -> Array:
+    """Return the least distinct values of both, in order, as many as there is room for."""
+    both = np.concatenate([kept, new[new < kept[-1]] if len(kept) >= room else new])
+    both.sort()
+    return np.array(both[np.concatenate([[True], both[1:] != both[:-1]])][:room])
+
+
+@dataclass(frozen=True, eq=False)
+class Outcomes:
+    """The least distinct values of one target, and how many more were withheld from a saved model."""
+
+    values: Array
+    withheld: int = 0
+
+    def coarse(self, distinct: float, room: int) -> bool:
+        known = len(self.values) + self.withheld
+        return _coarse(np.diff(self.values), max(distinct - known, 0) * (known < room), self.withheld)
+
+    def shareable(self, rows: int) -> "Outcomes":
+        """Keep the steps of a grid, or a few levels that recur. Other values are somebody's measurements."""
+        if _coarse(np.diff(self.values)) or len(self.values) <= min(rows / 4, _FEW_LEVELS):
+            return self
+        return Outcomes(np.empty(0), self.withheld + len(self.values))
+
+
 @dataclass(frozen=True, eq=False)
 class Seen:
-    """The observations in the batches so far: a number, and the latest rows, whose copies may yet come."""
+    """A bounded summary of rows that tells how many observations they are, whatever their order or batches.
 
-    earlier: int = 0
-    latest: Tally | None = None
+    It samples the distinct rows that have the least keys. A key starts with a digest of the inputs, so the
+    rows of one input are sampled together. Until the sample fills its room, it is the whole table.
+    """
+
+    keys: Array
+    weights: Array  # Summed over the copies of each sampled row.
+    copies: Array
+    marks: Array  # The least digests of whole rows: the more rows, the closer they lie (Bar-Yossef, 2002).
+    outcomes: tuple[Outcomes, ...]
+    room: int
+    rows: int = 0
+    weight: float = 0.0
+    by_y: bool = False  # y alone tells the rows apart, which spares a pass over X.
+
+    @classmethod
+    def empty(cls, functions: int, targets: int) -> "Seen":
+        # An estimated count must stay well above the number of functions.
+        room, keys, values = max(_LEAST_ROOM, 4 * functions), np.empty(0, dtype=np.int64), np.empty(0)
+        return cls(keys, values, values, keys, (Outcomes(values),) * targets, room)
+
+    @classmethod
+    def of(cls, data: Data, functions: int) -> "Seen":
+        """Return the summary of a whole table."""
+        start = cls.empty(functions, data.Y.shape[1])
+        if len(data) > start.room and data.X.size > _FEW_CELLS:
+            quick = replace(start, outcomes=(), by_y=True).plus(data)
+            if quick._plainly_distinct(data.absolute):
+                return quick
+        return start.plus(data)
 
     def plus(self, data: Data) -> "Seen":
-        rows = Tally.of(data)
-        seen = Seen(self.earlier, (self.latest.joined(rows) if self.latest else rows).merged()[0])
-        return Seen(seen.count()) if seen.latest and len(seen.latest.Y) > _MOST_REMEMBERED else seen
+        seen, start = self, 0
+        while start < len(data):
+            # Only rows that could join the sample are sorted, and the more came before, the fewer can.
+            step = min(8 * max(seen.rows, self.room // 4), _BLOCK_ROWS)
+            seen = seen._plus_block(data.take(slice(start, start := start + step)))
+        return seen
 
-    def count(self) -> int:
-        return self.earlier + (int(self.latest.counts().sum()) if self.latest else 0)
+    def _plus_block(self, data: Data) -> "Seen":
+        if self.by_y:
+            inputs = rows = _scrambled(_digests(data.Y, 1))
+        else:
+            inputs, rows = map(_scrambled, _identified(data.X, data.Y))
+        marks = (rows >> 64 - _MARK_BITS).view(np.int64)
+        new = (inputs >> 33 << 32).view(np.int64) | marks & 0xFFFFFFFF
+        sampled = np.flatnonzero(new <= _least(self.keys, new, self.room)[-1])
+        keys, group = np.unique(np.concatenate([self.keys, new[sampled]]), return_inverse=True)
+        ones = np.ones(len(sampled))
+        weights = ones if data.weights is None else data.weights[sampled]
+        outcomes = zip(self.outcomes, data.Y.T, strict=not self.by_y)
+        return replace(
+            self,
+            keys=keys[: self.room],
+            weights=np.bincount(group, np.concatenate([self.weights, weights]))[: self.room],
+            copies=np.bincount(group, np.concatenate([self.copies, ones]))[: self.room],
+            marks=_least(self.marks, marks, self.room),
+            outcomes=tuple(Outcomes(_least(o.values, y, self.room), o.withheld) for o, y in outcomes),
+            rows=self.rows + len(data),
+            weight=self.weight + (len(data) if data.weights is None else float(data.weights.sum())),
+        )
+
+    def _plainly_distinct(self, absolute: bool) -> bool:
+        """Whether y never recurs, so that a look at X could not change the count."""
+        whole = None if absolute else _made_whole(self.weights)
+        return (whole is None or whole.min() == whole.max()) and self.count(absolute) == self.rows
+
+    def count(self, absolute: bool) -> int:
+        """Return the observations: exactly, if the sample is the whole table or all rows recur equally."""
+        scale, distinct = 1.0, float(len(self.keys))
+        if len(self.marks) >= self.room:
+            # Whole weights must give the estimate that copies would.
+            whole = not absolute and _made_whole(self.weights) is not None
+            scale = self.weight / self.weights.sum() if whole else self.rows / self.copies.sum()
+            # The sample may miss a few rows that hold most of the copies, but those cannot sway the marks.
+            rough, doubt = (self.room - 1) * 2.0**_MARK_BITS / (self.marks[-1] + 1), 5 / self.room**0.5
+            distinct = min(max(distinct * scale, rough * (1 - doubt)), rough * (1 + doubt))
+        coarse = all(outcomes.coarse(distinct, self.room) for outcomes in self.outcomes)
+        counts = _counts(self.keys >> 32, self.weights, self.copies, absolute, coarse)
+        return round(distinct if counts.max() == 1 else counts.sum() * scale)
+
+    def shareable(self) -> "Seen":
+        return replace(self, outcomes=tuple(outcomes.shareable(self.rows) for outcomes in self.outcomes))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self.shareable())

@@ -138,7 +138,9 @@ def trace_path(design: Design, factor: Factor, alphas: Array | None, observation
     kept = values**2 > _UNSEEN
     directions = root @ right[kept].T
     prior = penalty @ directions**2
-    prior[: int(np.sum(penalty == 0))] *= middle * prior[: int(np.sum(penalty == 0))] > 1e-13
+    # Free directions tie in `values` with those that are barely shrunk, so only `prior` tells which they are.
+    free = prior.argsort()[: np.count_nonzero(penalty == 0)]
+    prior[free] *= middle * prior[free] > 1e-13
     projected = left[:, kept].T @ factor.z
     rest = factor.rest + ((factor.z - left[:, kept] @ projected) ** 2).sum(axis=0)
     path = Path(directions, values[kept] ** 2, prior, values[kept, None] * projected, rest, observations)
