@@ -14,8 +14,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
 import ridgewalk as rw
-from ridgewalk.regression.solver.path import trace_path
 from ridgewalk.regression import CollinearityWarning
+from ridgewalk.regression.solver.path import trace_path
 
 NIST = ["Norris", "Pontius", "NoInt1", "NoInt2", "Filip", "Longley", *(f"Wampler{k}" for k in range(1, 6))]
 
