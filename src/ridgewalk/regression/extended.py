@@ -5,8 +5,7 @@ Long arrays are held as pairs, a double and its rounding error. Short ones are D
 
 import math
 from decimal import Context, Decimal, localcontext
-from functools import cache
-from operator import mul
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -82,7 +81,7 @@ def power_of_two_above(values: Array) -> Array:
     return np.asarray(np.ldexp(1.0, np.frexp(values)[1]))
 
 
-def leading_bits(values: Array, bound: Array, bits: int) -> Array:
+def leading_bits(values: Array, bound: Array | float, bits: int) -> Array:
     """Round to multiples of bound / 2**bits, where bound is a power of two above the values.
 
     Sums of products of such numbers fit in a double, so BLAS forms them with no error at all
@@ -92,6 +91,12 @@ def leading_bits(values: Array, bound: Array, bits: int) -> Array:
     lead = values + shift
     lead -= shift
     return np.asarray(lead)
+
+
+def chebyshev_step(last: list[Any], before: list[Any], offset: Any, slope: Any, back: Any = 1) -> list[Any]:
+    """Return (offset + slope x) last - back × before, for polynomials with the constant first."""
+    columns = zip_longest(last, [0, *last], before, fillvalue=0)
+    return [offset * same + slope * lower - back * earlier for same, lower, earlier in columns]
 
 
 def chebyshev_to_powers(high: list[float], low: list[float], middle: float, half: float) -> list[float]:
@@ -104,31 +109,22 @@ def chebyshev_to_powers(high: list[float], low: list[float], middle: float, half
     (m, m_unit), (h, h_unit) = middle.as_integer_ratio(), half.as_integer_ratio()
     unit = max(m_unit, h_unit)
     m, h = m * (unit // m_unit), h * (unit // h_unit)
-    # Times h to the degree, the series is a polynomial in unit * x - m with whole coefficients.
-    degree, whole, power = len(series), [], 1
-    for row in reversed(_chebyshev_table(degree)):
-        whole.append(sum(map(mul, row, series)) * power)
+    # Clenshaw's sum, in powers of unit * x. Each step gains a factor of h, so that nothing is divided.
+    last: list[int] = []
+    before: list[int] = []
+    power, offset, back = 1, -2 * m, h * h
+    for coefficient in reversed(series):
+        last, before = chebyshev_step(last, before, offset, 2, back), last
+        last[0] += coefficient * power
         power *= h
-    power //= h
-    for last in range(degree, 0, -1):  # Taylor's shift, with the highest power first.
-        for k in range(last):
-            whole[k + 1] -= m * whole[k]
+    whole = chebyshev_step(last, before, -m, 1, back)
     step = unit.bit_length() - 1
-    powers = [_quotient(value, power, k * step - bits) for k, value in enumerate(reversed(whole))]
+    powers = [_quotient(value, power, k * step - bits) for k, value in enumerate(whole)]
     if not math.isfinite(powers[0]):
         return [0.0, *powers]
     top, bottom = powers[0].as_integer_ratio()
     up, down = max(bits, 0), max(-bits, 0)
-    return [_quotient((whole[-1] * bottom << down) - (top * power << up), power * bottom, -up), *powers]
-
-
-@cache
-def _chebyshev_table(degree: int) -> list[tuple[int, ...]]:
-    """Return, for each power from 0, its coefficient in T₁ to T_degree."""
-    rows = [[1] + [0] * degree, [0, 1] + [0] * (degree - 1)]
-    while len(rows) <= degree:
-        rows.append([2 * lower - before for lower, before in zip([0, *rows[-1][:-1]], rows[-2], strict=True)])
-    return list(zip(*rows[1:], strict=True))
+    return [_quotient((whole[0] * bottom << down) - (top * power << up), power * bottom, -up), *powers]
 
 
 def _quotient(top: int, bottom: int, shift: int) -> float:

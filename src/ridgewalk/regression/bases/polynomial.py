@@ -26,7 +26,9 @@ from ridgewalk.regression.data import Data
 from ridgewalk.regression.extended import (
     Array,
     Pair,
+    chebyshev_step,
     chebyshev_to_powers,
+    leading_bits,
     like,
     many_digits,
     two_product,
@@ -179,18 +181,23 @@ class Powers(Term):
         return exact[1]
 
     def _chebyshev_rounding(self, x: Array, table: Array) -> Array:
-        # Each step's own error is found for all degrees at once; errors then obey the same recurrence.
-        errors = np.empty_like(table)
-        errors[0] = _quotient_rounding(table[0], *two_sum(x, -self.middle[:, None]), self.half[:, None])
-        twice = 2 * table[0]
-        product, errors[1:] = two_product(twice, table[:-1])
-        errors[1:] += two_sum(product, -_lowered(table, 1.0)[:-1])[1] + (2 * errors[0]) * table[:-1]
+        # Within the range, the recurrence has no rounding on leading bits, and what they leave out obeys it too.
+        lead = leading_bits(table, 1.0, 25)
+        cut, rest = table - lead, np.empty_like(table)
+        rest[0] = cut[0] + _quotient_rounding(
+            table[0], *two_sum(x, -self.middle[:, None]), self.half[:, None]
+        )
+        np.multiply(lead[0] + lead[0], lead[:-1], out=rest[1:])
+        rest[1:] -= lead[1:] + _lowered(lead, 1.0)[:-1]
+        rest[1:] += (rest[0] + rest[0]) * lead[:-1]
+        twice = table[0] + table[0]
         before: Any = 0.0
-        last = errors[0]
-        for row in errors[1:]:
+        last = rest[0]
+        for row in rest[1:]:
             row += twice * last - before
             before, last = last, row
-        return errors
+        rest -= cut
+        return rest
 
     def penalty(self) -> Array:
         degrees = (
@@ -212,9 +219,8 @@ class Powers(Term):
         rows = [[zero + 1], [offset, slope]]
         offset, slope = 2 * offset, 2 * slope
         for _ in range(self.degree - 1):
-            columns = zip([*rows[-1], zero], [zero, *rows[-1]], [*rows[-2], zero, zero], strict=True)
-            rows.append([offset * same + slope * lower - before for same, lower, before in columns])
-        padded = [(row + [zero] * self.degree)[: self.degree + 1] for row in rows]
+            rows.append(chebyshev_step(rows[-1], rows[-2], offset, slope))
+        padded = [row + [zero] * (len(rows) - len(row)) for row in rows]
         table = np.array(padded, dtype=kind.dtype).reshape(self.degree + 1, self.degree + 1, -1)
         if self.through_zero:
             table[1:, 1:], table[1:, 0] = table[:-1, :-1] / like(self._reach, kind), 0
