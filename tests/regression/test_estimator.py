@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
 from numpy.testing import assert_allclose
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
@@ -78,6 +79,38 @@ def test_labels_may_first_appear_in_any_batch(options, intercept):
     assert_allclose(parts.predict_interval(frame), whole.predict_interval(frame), atol=1e-9)
 
 
+@pytest.mark.parametrize("start", ["fit", "partial_fit"])
+def test_batches_of_all_but_exact_data_keep_their_error_bars(start):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(8_000, 4))
+    y = X.sum(axis=1) + rng.normal(0, 1e-9, len(X))
+    model = getattr(rw.BasisRegressor(), start)(X[:4_000], y[:4_000]).partial_fit(X[4_000:], y[4_000:])
+    assert_allclose(model.stderr_, sm.OLS(y, sm.add_constant(X)).fit().bse[1:], rtol=1e-5)
+
+
+def test_batches_refuse_swapped_targets():
+    targets = pd.DataFrame({"a": Y, "b": -Y})
+    with pytest.raises(ValueError, match="same order"):
+        rw.BasisRegressor().partial_fit(X, targets).partial_fit(X, targets[["b", "a"]])
+
+
+def test_a_penalty_that_hid_collinearity_cannot_be_lifted_between_batches():
+    X = np.random.default_rng(0).normal(size=(5_000, 3))
+    X, y = np.column_stack([X, X[:, 0] + X[:, 1]]), X[:, 2]
+    with pytest.raises(ValueError, match="Start again"):
+        rw.BasisRegressor(alpha=1e3).fit(X, y).set_params(alpha=0).partial_fit(X, y)
+    model = rw.BasisRegressor(alpha=1e3).partial_fit(X, y).set_params(alpha=0)
+    with pytest.warns(rw.CollinearityWarning):
+        assert model.partial_fit(X, y).rank_ == 4
+
+
+def test_the_alphas_tried_are_not_the_users_own_array():
+    alphas = np.array([1.0, 2.0])
+    model = rw.BasisRegressor(alpha=alphas).fit(X, Y)
+    alphas *= 10
+    assert_allclose(model.alphas_, [1, 2])
+
+
 def test_centers_among_labels_need_them_all_declared():
     frame = pd.DataFrame({"x": X[:, 0], "g": pd.Categorical(np.repeat(["b", "a", "c"], 100))})
     model = rw.BasisRegressor(rw.Gaussian([[120, 0], [150, 1], [180, 2]], [30, 1]), alpha=0.1)
@@ -151,6 +184,10 @@ def test_nan_is_refused_with_its_place_and_the_last_fit_stays(rows, bad, basis):
         (lambda: rw.BasisRegressor(rw.Spline(np.arange(2000))).fit(np.tile(X, 9), Y), "fewer knots"),
         (lambda: rw.BasisRegressor().fit(X, Y * 1e-170), "other units"),
         (lambda: rw.BasisRegressor().fit(X, Y, yerr=1e-170), "other units"),
+        (lambda: rw.BasisRegressor().fit(X, np.column_stack([Y, Y * 1e-170])), "other units"),
+        (lambda: rw.BasisRegressor().fit(X, Y, 1e300), "Scale it down"),
+        (lambda: rw.BasisRegressor().fit(X, Y, yerr=np.ma.masked_less(Y + 9, 9)), "yerr contains NaN"),
+        (lambda: rw.BasisRegressor().fit([[1], [2], [np.nan]], [1, 2, 3], [0, 1, 1]), "in row 2"),
         (lambda: rw.Fourier(period=np.timedelta64(12, "h")), "days for dates"),
         (lambda: rw.Spline(np.array(["2020", "2021"], dtype="M8[s]")), "days since 1970"),
         (lambda: rw.Polynomial(2.5), "whole number"),

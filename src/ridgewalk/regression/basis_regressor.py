@@ -156,3 +156,8 @@ class BasisRegressor(Regressor):
             raise ValueError(
                 "Every batch needs the same number of targets, and either all have yerr or none."
             )
+        if data.targets and before.frame.targets and data.targets != before.frame.targets:
+            raise ValueError(
+                f"y holds {list(data.targets)}, but earlier batches held {list(before.frame.targets)}. "
+                "Give the same targets in the same order."
+            )

@@ -14,21 +14,34 @@ from ridgewalk.regression.extended import Array
 from ridgewalk.regression.fit import Fit, Frame, Scores
 from ridgewalk.regression.fitting import Options, choose_alpha, factorize, fitting_threads
 from ridgewalk.regression.repeats import Seen
-from ridgewalk.regression.solver.factor import Factor
-from ridgewalk.regression.solver.refine import Refined
+from ridgewalk.regression.solver.factor import Factor, qr_factor
+from ridgewalk.regression.solver.refine import Refined, too_tight
 from ridgewalk.regression.solver.solve import solve
 
 
 def extend(before: Fit | None, basis: Basis, data: Data, options: Options) -> Fit:
     """Return the fit to all the rows of `before` and those of `data`."""
     with fitting_threads(basis, data):
+        if before and not before.seen and options.least_alpha < before.alpha and _needs_penalty(before):
+            raise ValueError(
+                f"Collinear columns were fitted with alpha={before.alpha:g}, and too little of them was kept "
+                "for a lower one. Start again with the new alpha."
+            )
         return _extend(before, basis, data, options)
+
+
+def _needs_penalty(fit: Fit) -> bool:
+    """Whether a fit took the Gram route only because its penalty made that safe."""
+    return fit.factor.from_gram and fit.rank < int(np.count_nonzero(fit.factor.norms))
 
 
 def _extend(before: Fit | None, basis: Basis, data: Data, options: Options) -> Fit:
     ranges = _recoded(before.frame, data).joined(data.ranges) if before else data.ranges
     design = build_design(basis, Layout(data, ranges, options.intercept), raw=options.raw)
-    factor = factorize(design, data, 0.0)[0]
+    factor, alone = factorize(design, data, 0.0)
+    # One fit would go over its rows again for the residuals, but these rows will be gone.
+    if alone and too_tight(factor, alone.inflation, factor.rest):
+        factor = qr_factor(design, data)
     frame = Frame(data.columns, ranges, data.targets, data.flat, data.absolute)
     if before:
         frame = replace(before.frame, columns=data.columns, ranges=ranges)
@@ -66,10 +79,14 @@ def _restated(before: Fit, design: Design, frame: Frame) -> Factor:
 
     Joining makes it a triangle again.
     """
-    old, new, r = before.frame.ranges, frame.ranges, before.factor.r
+    old, new, factor, r = before.frame.ranges, frame.ranges, before.factor, before.factor.r
+    if factor.from_gram:
+        # Refinement may have found the residuals to more digits than the factor has.
+        missed = before.refined.squares - factor.residual_squares(before.refined.high)
+        factor = replace(factor, rest=np.maximum(factor.rest + missed, 0))
     same_ranges = np.array_equal(old.low, new.low) and np.array_equal(old.high, new.high)
     if same_ranges and design.size == before.design.size:
-        return before.factor
+        return factor
     first, moved = int(design.intercept), np.empty((len(r), design.size))
     moved[:, :first] = r[:, :first]
     earlier = [(term, r[:, span]) for term, span in before.design.spans]
@@ -91,7 +108,7 @@ def _restated(before: Fit, design: Design, frame: Frame) -> Factor:
             points = _points(old, 2 * was.size + 50)
             own = _combined(own, was.values(points), r[:, :first], now.values(points))
         moved[:, span] = own
-    return replace(before.factor, r=moved)
+    return replace(factor, r=moved)
 
 
 def _labelled(term: Term) -> int | None:

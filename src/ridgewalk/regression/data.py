@@ -159,6 +159,8 @@ def read_data(
     Y = _read_targets(y, len(table))
     weights = read_weights(sample_weight, yerr, len(table))
     if weights is not None and not weights.all():
+        found = find_columns(table)
+        require_finite(encode(table, found), found)  # While each row still has the user's number.
         kept = weights > 0
         table, Y, weights = table[kept], Y[kept], weights[kept]
     plain = not (columns or is_frame(table))
@@ -190,10 +192,16 @@ def _read_targets(y: Any, count: int) -> Array:
             ) from None
     if len(y) != count:
         raise ValueError(f"X has {count:,} rows but y has {len(y):,}. Give one y for each row of X.")
-    if not math.isfinite(largest := max(y.max(), -y.min())):
-        raise missing_value("y", np.argwhere(~np.isfinite(y))[0, 0])
-    if largest:
-        _require_squarable("y", largest)
+    sizes = (
+        [max(y.max(), -y.min())]
+        if y.ndim == 1
+        else np.fmax(_extreme(np.maximum, y), -_extreme(np.minimum, y))
+    )
+    for size in sizes:
+        if not math.isfinite(size):
+            raise missing_value("y", np.argwhere(~np.isfinite(y))[0, 0])
+        if size:
+            _require_squarable("y", size)
     return np.asarray(y)
 
 
@@ -211,7 +219,8 @@ def read_weights(sample_weight: Any, yerr: Any, count: int) -> Array | None:
     if sample_weight is not None and yerr is not None:
         raise ValueError("Give sample_weight (relative) or yerr (absolute), not both.")
     name = "sample_weight" if yerr is None else "yerr"
-    values = np.asarray(sample_weight if yerr is None else yerr, dtype=float)
+    given = sample_weight if yerr is None else yerr
+    values = np.asarray(given.astype(float).filled(np.nan) if np.ma.is_masked(given) else given, dtype=float)
     if values.shape not in ((), (count,)):
         raise ValueError(
             f"{name} has shape {values.shape}. Give one number, or one for each of {count} rows."
@@ -231,4 +240,6 @@ def read_weights(sample_weight: Any, yerr: Any, count: int) -> Array | None:
         )
     if not values.any():
         raise NoWeightError("Every sample weight is zero. Give at least one row a positive weight.")
+    if values.max() > _EXTREME**2:
+        raise ValueError(f"sample_weight reaches {values.max():g}, above {_EXTREME**2:g}. Scale it down.")
     return values

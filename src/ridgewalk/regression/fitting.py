@@ -19,7 +19,7 @@ from ridgewalk.regression.repeats import Seen, counted
 from ridgewalk.regression.solver.factor import Factor, gram_factor, qr_factor
 from ridgewalk.regression.solver.path import leave_one_out, trace_path, wide_leave_one_out
 from ridgewalk.regression.solver.refine import refine
-from ridgewalk.regression.solver.solution import Solution
+from ridgewalk.regression.solver.solution import DirectSolution, TriangleSolution
 from ridgewalk.regression.solver.solve import solve, solve_fully
 from ridgewalk.surrogate.threads import one_blas_thread
 
@@ -55,7 +55,7 @@ class Options:
             raise ValueError(
                 f'alpha must be a number from 0, a list of such numbers, or "auto", not {alpha!r}.'
             )
-        return cls(None if is_auto(alpha) else alphas, penalty == "raw", bool(fit_intercept))
+        return cls(None if is_auto(alpha) else alphas.copy(), penalty == "raw", bool(fit_intercept))
 
     @property
     def listed(self) -> bool:
@@ -87,7 +87,7 @@ def _fit(basis: Basis, data: Data, options: Options, chosen: bool) -> Fit:
     rough = data.X.size > _EXACT_RANGES_ARE_CHEAP and isinstance(basis, Linear) and basis.columns is None
     ranges = data.sampled_ranges if rough else data.ranges
     design = build_design(basis, Layout(data, ranges, options.intercept), raw=options.raw)
-    factor, solution = factorize(design, data, options.least_alpha)
+    factor, first = factorize(design, data, options.least_alpha)
     cheap = len(data) * design.size <= _EXTRA_PASS_IS_CHEAP or (chosen and len(data) <= 100_000)
     seen = None
     if isinstance(options.alpha, float):
@@ -100,8 +100,7 @@ def _fit(basis: Basis, data: Data, options: Options, chosen: bool) -> Fit:
         # Batches count their observations in the same way, and so choose the same alpha.
         seen, scored = Seen.of(data, design.size), counted(data) if cheap else None
         alpha, scores = choose_alpha(design, factor, None, seen.count(data.absolute), scored)
-    if solution is None or alpha != options.least_alpha:
-        solution = solve(factor, design, alpha)
+    solution = first if first and alpha == options.least_alpha else solve(factor, design, alpha)
     refined = refine(design, data, factor, solution)
     if chosen:
         scores = replace(scores, tuned=True)
@@ -121,7 +120,9 @@ def _left_out(design: Design, factor: Factor, data: Data, waits: bool) -> Callab
     return partial(leave_one_out, design, Data(data.X.copy(), data.Y.copy(), weights, ()) if waits else data)
 
 
-def factorize(design: Design, data: Data, alpha: float) -> tuple[Factor, Solution | None]:
+def factorize(
+    design: Design, data: Data, alpha: float
+) -> tuple[Factor, DirectSolution | TriangleSolution | None]:
     """Take the Gram route where it proves safe at this alpha, and QR otherwise."""
     cells = len(data) * design.size
     if cells > _QR_IS_CHEAP and len(data) >= design.size and (found := gram_factor(design, data)):

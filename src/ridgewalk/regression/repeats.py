@@ -164,8 +164,9 @@ class Outcomes:
         return _coarse(np.diff(self.values), max(distinct - known, 0) * (known < room), self.withheld)
 
     def shareable(self, rows: int) -> "Outcomes":
-        """Keep the steps of a grid, or a few levels that recur. Other values are somebody's measurements."""
-        if _coarse(np.diff(self.values)) or len(self.values) <= min(rows / 4, _FEW_LEVELS):
+        """Keep a grid, or a few levels that are whole or recur. Other values are somebody's measurements."""
+        levels = len(self.values) <= (min(rows / 4, _FEW_LEVELS) if (self.values % 1).any() else _FEW_LEVELS)
+        if levels or _coarse(np.diff(self.values)):
             return self
         return Outcomes(np.empty(0), self.withheld + len(self.values))
 
@@ -246,9 +247,11 @@ class Seen:
         if len(self.marks) >= self.room:
             # Whole weights must give the estimate that copies would.
             whole = not absolute and _made_whole(self.weights) is not None
-            scale = self.weight / self.weights.sum() if whole else self.rows / self.copies.sum()
-            # The sample may miss a few rows that hold most of the copies, but those cannot sway the marks.
-            rough, doubt = (self.room - 1) * 2.0**_MARK_BITS / (self.marks[-1] + 1), 5 / self.room**0.5
+            total, sampled = (self.weight, self.weights) if whole else (self.rows, self.copies)
+            scale = total / sampled.sum()
+            # The marks do better where copies are very uneven, or most are of rows that the sample missed.
+            rough = (self.room - 1) * 2.0**_MARK_BITS / (self.marks[-1] + 1)
+            doubt = 5 / self.room**0.5 if (sampled / sampled.mean()).std() < 1 else 0
             distinct = min(max(distinct * scale, rough * (1 - doubt)), rough * (1 + doubt))
         coarse = all(outcomes.coarse(distinct, self.room) for outcomes in self.outcomes)
         counts = _counts(self.keys >> 32, self.weights, self.copies, absolute, coarse)

@@ -193,6 +193,8 @@ def _model(document: dict[str, Any]) -> Regressor:
     height = min(len(factor.r), design.size)
     if [a.shape for a in arrays] != [shape, shape, (height, shape[0]), (height, shape[1]), shape[1:]]:
         raise ValueError("its arrays do not fit together")
+    if (seen := parts["seen"]) and len(seen.outcomes) != (0 if seen.by_y else shape[1]):
+        raise ValueError("its summary of the rows has other targets")
     if not (
         parts["alpha"] >= 0
         and factor.rows > 0

@@ -181,7 +181,7 @@ class Powers(Term):
         return exact[1]
 
     def _chebyshev_rounding(self, x: Array, table: Array) -> Array:
-        # Within the range, the recurrence has no rounding on leading bits, and what they leave out obeys it too.
+        # Within the range, the recurrence is exact on leading bits, and what they leave out obeys it too.
         lead = leading_bits(table, 1.0, 25)
         cut, rest = table - lead, np.empty_like(table)
         rest[0] = cut[0] + _quotient_rounding(

@@ -54,9 +54,7 @@ def refine(design: Design, data: Data, factor: Factor, solution: Solution) -> Re
         loss = _relative_error(design, factor, solution, squares)
         extended = exact_problem and loss > tolerance
         growth = solution.inflation if factor.from_gram else 0.0
-        # The Gram matrix gives the residual as a difference, which cancels when the fit is tight.
-        cancelled = (EPS * growth * factor.total > 100 * tolerance * squares).any()
-        if not (extended or cancelled or loss * growth**0.5 > tolerance):
+        if not (extended or too_tight(factor, growth, squares) or loss * growth**0.5 > tolerance):
             return Refined(high, low, squares)
     residuals = _extended_residuals if extended else _plain_residuals
     contraction = EPS * (solution.inflation if factor.from_gram else solution.inflation**0.5)
@@ -72,6 +70,11 @@ def refine(design: Design, data: Data, factor: Factor, solution: Solution) -> Re
         if not extended or contraction ** (step + 1) < 1e-24:
             break
     return Refined(high, low, np.maximum(squares, 0))
+
+
+def too_tight(factor: Factor, inflation: float, squares: Array) -> bool:
+    """Whether a Gram matrix, which gives the squared residuals as a difference, has lost them to rounding."""
+    return bool((inflation * factor.total > 25 * factor.rows * len(factor.norms) * squares).any())
 
 
 def _relative_error(
