@@ -322,7 +322,7 @@ def test_auto_alpha_is_steady_when_raw_penalties_lie_many_decades_apart(seed):
     for rows in np.split(X[:, 0].argsort(), 3):
         batches.partial_fit(X[rows], y[rows])
     alphas = backwards.fit(X[::-1], y[::-1]).alpha_, batches.alpha_
-    assert_allclose(alphas, whole.fit(X, y).alpha_, rtol=0.13)  # One step of the ladder.
+    assert_allclose(alphas, whole.fit(X, y).alpha_, rtol=1e-3)
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -332,3 +332,27 @@ def test_a_barely_shrunk_direction_is_not_taken_for_the_free_intercept(seed):
     fit = rw.BasisRegressor(rw.Polynomial(12), penalty="raw").fit(x, rng.normal(size=90))._fit
     for alpha in np.logspace(5, 45, 21):
         assert np.sum(trace_path(fit.design, fit.factor, np.array([alpha]), 90).prior == 0) == 1
+
+
+def test_auto_alpha_follows_the_likelihood_across_dozens_of_decades():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(100, 200, 40)
+    y = (x / 200) ** 12 + rng.normal(0, 0.1, 40)
+    alpha = rw.BasisRegressor(rw.Polynomial(12), alpha="auto", penalty="raw").fit(x[:, None], y).alpha_
+    with mpmath.workdps(100):
+        A, b = mpmath.matrix([[mpmath.mpf(v) ** k for k in range(13)] for v in x]), mpmath.matrix(list(y))
+        gram, pull = A.T * A, A.T * b
+
+        def deviance(alpha):
+            H = gram + mpmath.diag([0] + [alpha] * 12)
+            squares = (b.T * b - pull.T * mpmath.lu_solve(H, pull))[0]
+            return 39 * mpmath.log(squares) + mpmath.log(mpmath.det(H) / mpmath.mpf(alpha) ** 12)
+
+        assert deviance(alpha) < min(map(deviance, np.logspace(20, 62, 15))) + 0.01
+
+
+def test_auto_alpha_stops_short_of_overflow():
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.uniform(1, 3, 90), rng.uniform(19_723, 19_749, 90)])
+    model = rw.BasisRegressor(rw.Polynomial(30), alpha="auto", penalty="raw").fit(X, rng.normal(size=90))
+    assert np.isfinite(model.predict(X)).all()

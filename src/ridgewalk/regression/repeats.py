@@ -22,7 +22,7 @@ _MOST_PARTS = 10_000  # Of the lightest weight. With many more, any ratio would 
 _SUM_ROUNDING = 1e-11  # Relative, in the summed weight of many copies.
 _LEAST_ROOM = 4_096  # Sampled rows. A count from them errs by about one over the root of this.
 _MARK_BITS = 44  # Enough to count a trillion rows.
-_BLOCK_ROWS = 125_000
+_BLOCK_ROWS = 64_000
 _FEW_CELLS = 250_000  # Up to here, digests of X cost about a millisecond.
 _FEW_LEVELS = 100
 

@@ -16,6 +16,7 @@ from ridgewalk.regression.solver.solve import solve_fully
 _LEAST_SLACK = 1e-11
 # Directions that an alpha barely shrinks are mixed by rounding, which shows at this many times that alpha.
 _REACH = 1e10
+_LARGEST_RIDGE = 1e250  # Leaves the ladder room below overflow.
 _BLOCK_ROWS = 32, 1_000
 _UNSEEN = 1e-22  # A direction with no more of its curvature from the data is outside their span.
 
@@ -133,7 +134,19 @@ def trace_path(design: Design, factor: Factor, alphas: Array | None, observation
         middle = np.exp(np.log(factor.variance[penalized] * factor.weight / penalty[penalized]).mean())
     else:
         middle = 1.0
-    root = solve_fully(factor, design, float(middle)).root
+    path = _path_about(float(middle), design, factor, penalty, observations)
+    while alphas is None and ((path.prior > 0) & (path.prior * middle * _REACH < 1)).any():
+        ladder, best = path.likeliest()
+        if not middle * _REACH < min(ladder[best], _LARGEST_RIDGE / penalty.max(initial=1)):
+            break
+        # How far beyond is mere rounding, so it is approached a step at a time.
+        middle *= _REACH
+        path = _path_about(float(middle), design, factor, penalty, observations)
+    return path
+
+
+def _path_about(middle: float, design: Design, factor: Factor, penalty: Array, observations: int) -> Path:
+    root = solve_fully(factor, design, middle).root
     left, values, right = np.linalg.svd(factor.r @ root, full_matrices=False)
     kept = values**2 > _UNSEEN
     directions = root @ right[kept].T
@@ -143,12 +156,7 @@ def trace_path(design: Design, factor: Factor, alphas: Array | None, observation
     prior[free] *= middle * prior[free] > 1e-13
     projected = left[:, kept].T @ factor.z
     rest = factor.rest + ((factor.z - left[:, kept] @ projected) ** 2).sum(axis=0)
-    path = Path(directions, values[kept] ** 2, prior, values[kept, None] * projected, rest, observations)
-    if alphas is None and ((prior > 0) & (prior * middle * _REACH < 1)).any():
-        ladder, best = path.likeliest()
-        if (leaps := np.log(ladder[best] / middle) / np.log(_REACH)) > 1:
-            return trace_path(design, factor, np.array([middle * _REACH ** round(leaps)]), observations)
-    return path
+    return Path(directions, values[kept] ** 2, prior, values[kept, None] * projected, rest, observations)
 
 
 def _dual_path(factor: Factor, penalty: Array, observations: int) -> Path | None:
