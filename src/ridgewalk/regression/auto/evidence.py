@@ -59,7 +59,7 @@ class Problem:
         for rows in row_blocks(len(self.data), design.size):
             values[:, rows] = design.values(self.data.X[rows])[1:]
         self.centred(values)
-        squares = np.einsum("ij,ij->i", values, values)
+        squares = row_squares(values)
         penalty = design.penalty(np.append(0, squares / len(self.root)))[1:]
         kept = (penalty > 0) & (squares > 1e-20)
         size = float((squares[kept] / penalty[kept]).mean()) if kept.any() else 1.0
@@ -105,6 +105,23 @@ class Candidate:
     @classmethod
     def constant(cls, problem: Problem) -> "Candidate":
         return cls(problem, (), np.zeros(0), np.zeros((0, 0)), np.zeros((0, problem.Y.shape[1])))
+
+    @classmethod
+    def like_the_mean(cls, odds: "dict[Candidate, float]") -> "Candidate":
+        """Return one candidate with the groups of all, penalized so that it fits much as their mean does."""
+        whole = max(odds, key=lambda found: found.size)
+        for found in odds:
+            whole = whole.plus([group for group in found.groups if group not in whole.groups])
+        places = dict(zip(whole.groups, np.split(np.arange(whole.size), whole.sizes.cumsum()), strict=False))
+        weights = np.zeros_like(whole.pull)
+        for found, odd in odds.items():
+            weights[np.concatenate([places[group] for group in found.groups])] += odd * found.weights
+        weights /= sum(odds.values())
+        # In a penalized fit, the residuals pull on each function by its penalty times its weight.
+        pulls, squares = (
+            whole._by_group(row_squares(a)) for a in (whole.pull - whole.gram @ weights, weights)
+        )
+        return whole.at(np.clip(np.sqrt(pulls / np.maximum(squares, 1e-300)), LEAST_PENALTY, MOST_PENALTY))
 
     @property
     def size(self) -> int:

@@ -5,8 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from ridgewalk.regression.auto.choice import blended, choose, is_perfect, rivals
 from ridgewalk.regression.auto.evidence import Candidate, Problem
-from ridgewalk.regression.auto.search import Search, choose, hedged, is_perfect, rivals
+from ridgewalk.regression.auto.search import Search
 from ridgewalk.regression.auto.supple import supple
 from ridgewalk.regression.auto.waves import calendar_periods
 from ridgewalk.regression.bases import Basis, Linear, Polynomial, Spline, Sum
@@ -77,7 +78,7 @@ def _chosen(problem: Problem) -> tuple[Candidate, list[_Shared], _Shared | None]
     candidates = search.candidates()
     if is_perfect(best := choose(candidates)):
         return best, [], None
-    return hedged(best, candidates), rivals(best, candidates), supple(search, best)
+    return blended(best, candidates), rivals(best, candidates), supple(search, best)
 
 
 def _refitted(candidate: Candidate, data: Data, *, chosen: bool = False) -> Fit:

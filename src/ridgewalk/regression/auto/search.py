@@ -1,4 +1,4 @@
-"""Grow candidates from a constant to a surface, and pick the simplest that the data support."""
+"""Grow candidates from a constant to a surface."""
 
 import math
 from dataclasses import replace
@@ -6,9 +6,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from ridgewalk.regression.auto.evidence import EXACT, Candidate, Group, Problem
+from ridgewalk.regression.auto.choice import score
+from ridgewalk.regression.auto.evidence import Candidate, Group, Problem
 from ridgewalk.regression.auto.surface import SurfaceSearch
-from ridgewalk.regression.auto.waves import period_charge, with_waves
+from ridgewalk.regression.auto.waves import with_waves
 from ridgewalk.regression.bases import Interaction, Linear, Polynomial, Spline
 
 _MOST_CURVES = 24
@@ -19,21 +20,8 @@ _MOST_POWERS = 130
 _LARGEST_PRODUCT = 150
 _FEWEST_VALUES_FOR_A_WAVE = 12
 _BUSY = 12  # Effective coefficients in one spline.
-
-# What a candidate pays, in deviance, for using each kind of group at all. Chance alone gains 3 about
-# one time in twenty.
-_CHARGES = {"line": 1.5, "labels": 1.5, "bend": 3.0, "power": 4.5, "product": 3.0, "surface": 5.0}
-_DEGREE_CHARGE = 1.0
-_SWING_CHARGE = 3.0
-_FREEDOM_CHARGE = 0.5  # For each effective coefficient of a curve, where there are several columns.
-_WIDTH_CHARGE = 1.0
 _SECOND_PEAK_GAIN = 2.0
-# A rival's odds fall by e for this much score. A true deviance would have 2, but the charges lean to
-# the simpler model on purpose, and should not also make it seem certain.
-_ODDS_SCALE = 4.0
-_HEDGE_SCALE, _HEDGE_POWER = 10.0, 3  # A tie with plain lines multiplies the penalties by about 8.
-_LEAST_DOUBT = 0.02  # A rival must add this share to the variance of the fitted rows.
-_PERFECT = 1e-18  # A share of the variance that only rounding leaves.
+_DEGREE_CHARGE = 1.0  # In deviance.
 
 
 class Search:
@@ -192,66 +180,3 @@ class Search:
             for j in group.columns:
                 scores[j] += max(gain, 0)
         return sorted(sorted(scores, key=scores.__getitem__)[-_MOST_SURFACE_COLUMNS:])
-
-
-def is_perfect(candidate: Candidate) -> bool:
-    return bool(candidate.loo.sum() < _PERFECT)
-
-
-def choose(candidates: list[Candidate]) -> Candidate:
-    """Return the smallest candidate that predicts left-out rows perfectly, or else the best scored."""
-    perfect = [candidate for candidate in candidates if is_perfect(candidate)]
-    return min(perfect, key=lambda found: found.size) if perfect else min(candidates, key=score)
-
-
-def _probabilities(best: Candidate, candidates: list[Candidate], scale: float) -> dict[Candidate, float]:
-    # Steps that found nothing offer the same candidate again.
-    distinct = {tuple(found.groups): found for found in [*candidates, best]}.values()
-    scores = np.array([score(found) for found in distinct])
-    odds = np.exp((scores.min() - scores) / scale)
-    return dict(zip(distinct, (odds / odds.sum()).tolist(), strict=True))
-
-
-def hedged(best: Candidate, candidates: list[Candidate]) -> Candidate:
-    """Stiffen the curves in several columns, the more so the more nearly plain lines won instead."""
-    curves = best.of_kind("bend", "product", "surface")
-    if best.problem.varying < 2 or not curves.any():
-        return best
-    shares = _probabilities(best, candidates, _HEDGE_SCALE)
-    curved = sum(share for found, share in shares.items() if not found.of_kind("line", "labels").all())
-    return best.at(best.penalties * np.where(curves, curved**-_HEDGE_POWER, 1))
-
-
-def rivals(best: Candidate, candidates: list[Candidate]) -> list[tuple[Candidate, float]]:
-    """Return the plausible candidates unlike the best, where either has a wave, with their probabilities."""
-    least = _LEAST_DOUBT * (1 + best.freedom.sum())
-    return [
-        (found, share)
-        for found, share in _probabilities(best, candidates, _ODDS_SCALE).items()
-        if (found.of_kind("wave").any() or best.of_kind("wave").any())
-        and share * np.mean(((found.residuals - best.residuals) ** 2).sum(axis=0) * best.precisions) > least
-    ]
-
-
-def score(candidate: Candidate) -> float:
-    """Return the mean of two estimates of the deviance, plus a charge for complexity. Lower is better.
-
-    The marginal likelihood is the steadier, but assumes even, Gaussian noise. Leave-one-out catches a
-    candidate that owes its lead to a few wild rows.
-    """
-    targets = len(candidate.misfit)
-    left_out = targets * (candidate.problem.rows - 1) * math.log(max(candidate.loo.sum() / targets, EXACT))
-    kinds = {group.kind for group in candidate.groups}
-    kinds |= {"line"} if "power" in kinds else set()
-    # High powers swing wildly just beyond the data, which neither estimate can see.
-    swing = _SWING_CHARGE * max(int(candidate.of_kind("power").sum()) - 3, 0)
-    if candidate.problem.varying > 1:
-        # Several columns offer many shapes for noise to resemble, and corners that no row has visited.
-        swing += _SWING_CHARGE * ("power" in kinds)
-        swing += _FREEDOM_CHARGE * candidate.freedom[~candidate.of_kind("line", "labels")].sum()
-    # A surface's widths are fitted for free, and the fewer rows are left over, the more they gain by chance.
-    widths = sum(len(group.columns) for group in candidate.groups if group.kind == "surface")
-    used = candidate.freedom.sum()
-    swing += _WIDTH_CHARGE * widths * used / max(candidate.problem.rows - 1 - used, 1)
-    charges = swing + period_charge(candidate) + sum(_CHARGES.get(kind, 0.0) for kind in kinds)
-    return float((candidate.deviance + left_out) / 2 + charges)
