@@ -144,15 +144,22 @@ def repeated_table(rows, columns, coarse=False):
 
 
 @pytest.mark.parametrize("shape", [(60, 2), (60, 2, True), (25_000, 2), (25_000, 5, True)], ids=str)
-def test_copies_are_recognized_after_a_fit_a_save_and_a_pickle(shape, tmp_path):
+def test_copies_are_recognized_after_a_fit(shape):
     X, y = repeated_table(*shape)
     first, second, third = np.array_split(np.arange(len(y)), 3)
     whole = rw.BasisRegressor(alpha="auto").fit(X, y)
-    clone(whole).fit(X[first], y[first]).save(tmp_path / "model.json")
-    model = rw.load_model(tmp_path / "model.json").partial_fit(X[third], y[third])
-    model = pickle.loads(pickle.dumps(model)).partial_fit(X[second], y[second])
-    assert_allclose(model.alpha_, whole.alpha_)
-    assert (tmp_path / "model.json").stat().st_size < 300_000
+    model = clone(whole).fit(X[first], y[first]).partial_fit(X[third], y[third])
+    assert_allclose(model.partial_fit(X[second], y[second]).alpha_, whole.alpha_)
+
+
+def test_the_count_of_observations_survives_a_save_and_a_pickle(tmp_path):
+    X, y, counts = table(90, 2)
+    batches = [np.arange(start, start + 30).repeat(counts[start : start + 30]) for start in (0, 30, 60)]
+    first, second, third = ((X[rows], y[rows]) for rows in batches)
+    whole = rw.BasisRegressor(alpha="auto").fit(X, y, counts)
+    clone(whole).fit(*first).save(tmp_path / "model.json")
+    model = rw.load_model(tmp_path / "model.json").partial_fit(*second)
+    assert_allclose(pickle.loads(pickle.dumps(model)).partial_fit(*third).alpha_, whole.alpha_)
 
 
 def test_a_large_fit_knows_its_rows_again_by_y():
@@ -171,14 +178,13 @@ def test_the_estimated_count_of_a_long_table_is_near_its_distinct_rows(most_copi
     assert_allclose(Seen.of(data, 3).count(absolute=False), 20_000, rtol=error)
 
 
-@pytest.mark.parametrize("zeros", [0, 150])
-def test_a_model_that_awaits_batches_holds_no_measurement(zeros, tmp_path):
-    X, y, _ = table(200, 2)
-    y[:zeros] = 0
+def test_a_model_that_awaits_batches_is_shared_with_no_trace_of_single_rows(tmp_path):
+    X, y, _ = table(3_000, 2)
     model = rw.BasisRegressor(alpha="auto").fit(X[:180], y[:180]).partial_fit(X[180:], y[180:])
     model.save(tmp_path / "model.json")
     text, pickled = (tmp_path / "model.json").read_text(), pickle.dumps(model)
-    assert not any(value.tobytes() in pickled or str(value) in text for value in y[zeros:])
+    assert not any(value.tobytes() in pickled or str(value) in text for value in y)
+    assert max(len(text), len(pickled)) < 4 * len(y)  # Too short for a digest of each row.
 
 
 def test_a_first_batch_of_no_weight_adds_nothing_but_is_checked():

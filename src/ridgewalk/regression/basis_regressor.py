@@ -1,7 +1,6 @@
 """Least squares on a basis that the user names."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from types import MethodType
 from typing import Any, Literal, Self
 
@@ -112,8 +111,6 @@ class BasisRegressor(Regressor):
         if has_auto(basis):
             fit = with_larger_sizes(fit, basis, data, tuned=not isinstance(options.alpha, float))
             fit = with_fitted_periods(fit, data, known=periods_of(basis))
-        if fit.seen and not hasattr(self, "partial_fit"):
-            fit = replace(fit, seen=None)
         self._keep(fit, table)
         self._warn_if_collinear()
         return self

@@ -22,7 +22,8 @@ from ridgewalk.regression.solver.solve import solve
 def extend(before: Fit | None, basis: Basis, data: Data, options: Options) -> Fit:
     """Return the fit to all the rows of `before` and those of `data`."""
     with fitting_threads(basis, data):
-        if before and not before.seen and options.least_alpha < before.alpha and _needs_penalty(before):
+        fixed = before and before.scores.observations is None
+        if before and fixed and options.least_alpha < before.alpha and _needs_penalty(before):
             raise ValueError(
                 f"Collinear columns were fitted with alpha={before.alpha:g}, and too little of them was kept "
                 "for a lower one. Start again with the new alpha."
@@ -49,10 +50,9 @@ def _extend(before: Fit | None, basis: Basis, data: Data, options: Options) -> F
     if isinstance(options.alpha, float):
         alpha, scores, seen = options.alpha, Scores(), None
     else:
-        seen = ((before and before.seen) or Seen.empty(design.size, data.Y.shape[1])).plus(data)
-        # Rows that were fitted at a fixed alpha left no summary, and each counts once.
-        observations = seen.count(data.absolute) + factor.rows - seen.rows
-        alpha, scores = choose_alpha(design, factor, None, observations, None)
+        earlier = (before.scores.observations or before.factor.rows) if before else 0
+        seen = ((before and before.seen) or Seen.empty(design.size, data.Y.shape[1], earlier)).plus(data)
+        alpha, scores = choose_alpha(design, factor, None, seen.count(data.absolute), None)
     solution = solve(factor, design, alpha)
     weights = solution.weights
     refined = Refined(weights, np.zeros_like(weights), factor.residual_squares(weights))

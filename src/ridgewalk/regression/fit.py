@@ -45,6 +45,7 @@ class Scores:
     alphas: Array | None = None
     alpha_errors: Array | None = None
     tuned: bool = False  # The penalties were tuned group by group, so no ladder of alphas was tried.
+    observations: int | None = None  # What the rows amounted to for alpha="auto".
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,8 +122,8 @@ class Fit:
     left_out: Callable[[Array, Array], Array] | None = None  # Each row's error, given weights and root.
 
     def __getstate__(self) -> dict[str, Any]:
-        # `left_out` holds rows of the table, which must not travel with the model.
-        return vars(self) | {"scores": self.scored, "left_out": None}
+        # `left_out` holds rows of the table and `seen` their digests, which must not travel with the model.
+        return vars(self) | {"scores": self.scored, "left_out": None, "seen": None}
 
     @cached_property
     def scored(self) -> Scores:

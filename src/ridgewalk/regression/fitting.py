@@ -148,4 +148,6 @@ def choose_alpha(
         best = int(tied[np.argmax(alphas[tied])])
     row_by_row = data is not None and (data.counts is None or np.allclose(data.counts, 1))
     loo_rmse = np.sqrt(squares[best] / factor.weight) if row_by_row else None
-    return float(alphas[best]), Scores(loo_rmse, alphas, errors)
+    return float(alphas[best]), Scores(
+        loo_rmse, alphas, errors, observations=observations if listed is None else None
+    )

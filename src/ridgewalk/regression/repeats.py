@@ -9,7 +9,6 @@ Weights then count rows in whatever unit they share, unless they look like round
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 
@@ -24,7 +23,6 @@ _LEAST_ROOM = 4_096  # Sampled rows. A count from them errs by about one over th
 _MARK_BITS = 44  # Enough to count a trillion rows.
 _BLOCK_ROWS = 64_000
 _FEW_CELLS = 250_000  # Up to here, digests of X cost about a millisecond.
-_FEW_LEVELS = 100
 
 
 def _counts(inputs: Array, weights: Array, copies: Array, absolute: bool, coarse: bool) -> Array:
@@ -66,13 +64,10 @@ def _gaps(y: Array) -> Array:
     return np.diff(np.sort(y))
 
 
-def _coarse(gaps: Array, equal: float = 0, apart: int = 0) -> bool:
-    """Whether most values equal the next, or lie only one step of their grid from it.
-
-    `equal` and `apart` count further values that do, and that do not.
-    """
+def _coarse(gaps: Array, equal: float = 0) -> bool:
+    """Whether most values equal the next, as do `equal` further ones, or lie one step of a grid from it."""
     step = gaps.min(where=gaps > 0, initial=np.inf)
-    return bool(2 * np.count_nonzero(gaps < 1.01 * step) + equal > len(gaps) + apart)
+    return bool(2 * np.count_nonzero(gaps < 1.01 * step) + equal > len(gaps))
 
 
 def _scrambled(bits: Array) -> Array:
@@ -153,47 +148,30 @@ def _least(kept: Array, new: Array, room: int) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class Outcomes:
-    """The least distinct values of one target, and how many more were withheld from a saved model."""
-
-    values: Array
-    withheld: int = 0
-
-    def coarse(self, distinct: float, room: int) -> bool:
-        known = len(self.values) + self.withheld
-        return _coarse(np.diff(self.values), max(distinct - known, 0) * (known < room), self.withheld)
-
-    def shareable(self, rows: int) -> "Outcomes":
-        """Keep a grid, or a few levels that are whole or recur. Other values are somebody's measurements."""
-        levels = len(self.values) <= (min(rows / 4, _FEW_LEVELS) if (self.values % 1).any() else _FEW_LEVELS)
-        if levels or _coarse(np.diff(self.values)):
-            return self
-        return Outcomes(np.empty(0), self.withheld + len(self.values))
-
-
-@dataclass(frozen=True, eq=False)
 class Seen:
     """A bounded summary of rows that tells how many observations they are, whatever their order or batches.
 
     It samples the distinct rows that have the least keys. A key starts with a digest of the inputs, so the
     rows of one input are sampled together. Until the sample fills its room, it is the whole table.
+    A digest can confirm a guess at a row, so no file or pickle may hold one.
     """
 
     keys: Array
     weights: Array  # Summed over the copies of each sampled row.
     copies: Array
     marks: Array  # The least digests of whole rows: the more rows, the closer they lie (Bar-Yossef, 2002).
-    outcomes: tuple[Outcomes, ...]
+    outcomes: tuple[Array, ...]  # The least distinct values of each target.
     room: int
+    earlier: int  # The observations of rows that left no summary.
     rows: int = 0
     weight: float = 0.0
     by_y: bool = False  # y alone tells the rows apart, which spares a pass over X.
 
     @classmethod
-    def empty(cls, functions: int, targets: int) -> "Seen":
+    def empty(cls, functions: int, targets: int, earlier: int = 0) -> "Seen":
         # An estimated count must stay well above the number of functions.
         room, keys, values = max(_LEAST_ROOM, 4 * functions), np.empty(0, dtype=np.int64), np.empty(0)
-        return cls(keys, values, values, keys, (Outcomes(values),) * targets, room)
+        return cls(keys, values, values, keys, (values,) * targets, room, earlier)
 
     @classmethod
     def of(cls, data: Data, functions: int) -> "Seen":
@@ -231,7 +209,7 @@ class Seen:
             weights=np.bincount(group, np.concatenate([self.weights, weights]))[: self.room],
             copies=np.bincount(group, np.concatenate([self.copies, ones]))[: self.room],
             marks=_least(self.marks, marks, self.room),
-            outcomes=tuple(Outcomes(_least(o.values, y, self.room), o.withheld) for o, y in outcomes),
+            outcomes=tuple(_least(values, y, self.room) for values, y in outcomes),
             rows=self.rows + len(data),
             weight=self.weight + (len(data) if data.weights is None else float(data.weights.sum())),
         )
@@ -253,12 +231,8 @@ class Seen:
             rough = (self.room - 1) * 2.0**_MARK_BITS / (self.marks[-1] + 1)
             doubt = 5 / self.room**0.5 if (sampled / sampled.mean()).std() < 1 else 0
             distinct = min(max(distinct * scale, rough * (1 - doubt)), rough * (1 + doubt))
-        coarse = all(outcomes.coarse(distinct, self.room) for outcomes in self.outcomes)
+        coarse = all(
+            _coarse(np.diff(y), max(distinct - len(y), 0) * (len(y) < self.room)) for y in self.outcomes
+        )
         counts = _counts(self.keys >> 32, self.weights, self.copies, absolute, coarse)
-        return round(distinct if counts.max() == 1 else counts.sum() * scale)
-
-    def shareable(self) -> "Seen":
-        return replace(self, outcomes=tuple(outcomes.shareable(self.rows) for outcomes in self.outcomes))
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self.shareable())
+        return self.earlier + round(distinct if counts.max() == 1 else counts.sum() * scale)

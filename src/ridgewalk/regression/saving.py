@@ -27,7 +27,6 @@ from ridgewalk.regression.design import Design
 from ridgewalk.regression.extended import Array
 from ridgewalk.regression.fit import Fit, Frame, Rival, Scores, Supple
 from ridgewalk.regression.model import Regressor
-from ridgewalk.regression.repeats import Outcomes, Seen
 from ridgewalk.regression.solver.factor import Factor
 from ridgewalk.regression.solver.refine import Refined
 from ridgewalk.regression.solver.solve import solve
@@ -44,16 +43,15 @@ _RECORDS: dict[str, type] = {
         *(bases.Linear, bases.Polynomial, bases.Spline, bases.Fourier, bases.Gaussian),
         *(bases.Functions, bases.Interaction, bases.Sum),
         *(Slopes, Levels, Powers, Curve, Waves, Bumps, Applied, Product, Mixed),
-        *(Column, Ranges, Frame, Design, Factor, Refined, Scores, Rival, Supple, Seen, Outcomes),
+        *(Column, Ranges, Frame, Design, Factor, Refined, Scores, Rival, Supple),
     )
 }
 _ARRAY_TYPES = {"float": float, "int": int, "bool": bool}
-_STORED = ("basis", "frame", "design", "factor", "alpha", "refined", "scores", "rivals", "supple", "seen")
+_STORED = ("basis", "frame", "design", "factor", "alpha", "refined", "scores", "rivals", "supple")
 
 
 def save_model(model: Regressor, path: str | os.PathLike[str]) -> None:
     fit = model._fit
-    shared = {"scores": fit.scored, "seen": fit.seen and fit.seen.shareable()}
     name = next(name for name, kind in _MODELS.items() if isinstance(model, kind))
     document = {
         "format": FORMAT,
@@ -61,7 +59,7 @@ def save_model(model: Regressor, path: str | os.PathLike[str]) -> None:
         "model": name,
         "settings": {key: _plain(getattr(model, key)) for key in _MODELS[name]._get_param_names()},
         "named": hasattr(model, "feature_names_in_"),
-        "fit": {key: _plain(shared.get(key, getattr(fit, key))) for key in _STORED},
+        "fit": {key: _plain(fit.scored if key == "scores" else getattr(fit, key)) for key in _STORED},
     }
     content = orjson.dumps(document, option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_APPEND_NEWLINE)
     # Writing beside the file and renaming leaves an earlier model whole if the disk fills.
@@ -143,11 +141,6 @@ def _require_sound(record: Any) -> None:
             raise ValueError(f"{entry.name} is not finite")
     if isinstance(record, Supple) and not (record.alpha >= 0 and 0 < record.bias_share <= 1):
         raise ValueError("the alpha or bias_share of its band is impossible")
-    if isinstance(record, Seen) and not (
-        len(record.keys) == len(record.weights) == len(record.copies) <= record.rows
-        and record.count(absolute=False) > 0
-    ):
-        raise ValueError("its summary of the rows is impossible")
     if isinstance(record, Powers) and not 0 < record.degree <= MAX_DEGREE:
         raise ValueError(f"a degree is {record.degree}")
 
@@ -185,7 +178,7 @@ def load_model(path: str | os.PathLike[str]) -> Any:
 
 def _model(document: dict[str, Any]) -> Regressor:
     model = _MODELS[document["model"]](**{key: _revive(value) for key, value in document["settings"].items()})
-    stored = {"supple": None, "seen": None} | document["fit"]
+    stored = {"supple": None} | document["fit"]
     parts = {key: _revive(stored[key]) for key in _STORED}
     design, factor, refined, frame = parts["design"], parts["factor"], parts["refined"], parts["frame"]
     shape = (design.size, len(refined.squares))
@@ -193,8 +186,6 @@ def _model(document: dict[str, Any]) -> Regressor:
     height = min(len(factor.r), design.size)
     if [a.shape for a in arrays] != [shape, shape, (height, shape[0]), (height, shape[1]), shape[1:]]:
         raise ValueError("its arrays do not fit together")
-    if (seen := parts["seen"]) and len(seen.outcomes) != (0 if seen.by_y else shape[1]):
-        raise ValueError("its summary of the rows has other targets")
     if not (
         parts["alpha"] >= 0
         and factor.rows > 0
