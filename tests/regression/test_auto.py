@@ -7,6 +7,9 @@ from numpy.testing import assert_allclose
 from scipy import optimize, stats
 
 import ridgewalk as rw
+from ridgewalk.regression.auto.evidence import Candidate, Problem
+from ridgewalk.regression.auto.search import Search
+from ridgewalk.regression.data import read_data
 
 X = np.linspace(0, 1000, 60)[:, None]
 U = X[:, 0]
@@ -70,6 +73,43 @@ def test_noise_seldom_passes_for_a_curve(slope, parts):
     draws = [slope * U + np.random.default_rng(seed).normal(size=60) for seed in range(30)]
     chosen = [tuple(map(type, rw.AutoRegressor().fit(X, y).basis_.parts)) for y in draws]
     assert chosen.count(parts) >= 24
+
+
+def test_a_blend_of_a_line_and_a_curve_is_nearer_their_weighted_mean_than_either():
+    rng = np.random.default_rng(0)
+    y = U / 500 + np.sin(U / 300) + rng.normal(0, 0.3, 60)
+    _, line, curve, *_ = Search(Problem(read_data(X, y, None, None))).candidates()
+    blend = Candidate.like_the_mean({line: 1.0, curve: 3.0})
+    mean = (line.residuals + 3 * curve.residuals) / 4
+    assert rms(blend.residuals - mean) < 0.7 * min(rms(one.residuals - mean) for one in (line, curve))
+
+
+def test_a_loose_fit_is_held_level_far_along_a_long_tail(tmp_path):
+    rng = np.random.default_rng(0)
+    x = rng.lognormal(size=(80, 1))
+    rw.AutoRegressor().fit(x, 2 * x[:, 0] + rng.normal(0, 2, 80)).save(tmp_path / "model.json")
+    model = rw.load_model(tmp_path / "model.json")
+    limit = x.max() + np.ptp(x) / 2
+    new = np.array([[-50], [1], [limit], [10 * limit], [1e9]])
+    assert_allclose(model.predict(new), model.intercept_ + np.minimum(new, limit) @ model.coef_)
+    assert f"x > {limit:.6g}" in model.summary()
+    low, high = model.confidence_interval(new)
+    for curve in model.predict(new), 2 * new[:, 0]:
+        assert ((low <= curve) & (curve <= high)).all()
+    with pytest.raises(ValueError, match="row 0"):
+        model.predict([[np.inf]])
+
+
+@pytest.mark.parametrize("case", ["close fit", "one close target", "even column", "dates"])
+def test_laws_and_trends_are_continued(case):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 9, 80) if case == "even column" else rng.lognormal(size=80)
+    noise = {"close fit": [0.1], "one close target": [0.1, 5]}.get(case, [2])
+    y = 2 * x[:, None] + rng.normal(0, noise, (80, len(noise)))
+    x = np.append(x, [100, 200])
+    frame = pd.DataFrame({"x": pd.Timestamp("2024") + pd.to_timedelta(x, "D") if case == "dates" else x})
+    near, far = rw.AutoRegressor().fit(frame[:80], y).predict(frame[80:])[:, 0]
+    assert far - near == pytest.approx(200, rel=0.15)
 
 
 def test_interactions_are_found_among_idle_columns():

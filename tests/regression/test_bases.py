@@ -1,6 +1,7 @@
 """Each basis against an independent construction, and its formula against its predictions."""
 
 import re
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -42,7 +43,7 @@ def in_excel(formula, cells):
     assert not re.search(r"(^=|[(*+])\s*-[^\s*()]*\^", formula), "Excel reads -a^2 as (-a)^2"
     code = re.sub(r"(?<![<>])=", "==", formula[1:]).replace("^", "**").replace('""', '\\"')
     known = {"SIN": np.sin, "COS": np.cos, "EXP": np.exp, "LN": np.log, "SQRT": np.sqrt, "ASINH": np.arcsinh}
-    return eval(code, {**known, "EXACT": lambda a, b: a == b, **cells})
+    return eval(code, {**known, "MIN": np.minimum, "MAX": np.maximum, "EXACT": lambda a, b: a == b, **cells})
 
 
 def test_fourier_and_functions_have_the_plain_coefficients():
@@ -106,6 +107,22 @@ def test_formulas_evaluate_to_predict(basis, options):
     expected = pytest.approx(model.predict(NEW), rel=1e-8, abs=1e-8)
     assert eval(model.formula(), {"np": np, "x0": NEW[:, 0], "x1": NEW[:, 1]}) == expected
     assert in_excel(model.formula("excel"), {"A2": NEW[:, 0], "B2": NEW[:, 1]}) == expected
+
+
+@pytest.mark.parametrize("side", [1, -1])
+@pytest.mark.parametrize(
+    "curve", [lambda a, b: a + b, lambda a, b: 3 * np.sin(a) + b, lambda a, b: a * b + 3 * np.cos(a + 2 * b)]
+)
+def test_formulas_stop_where_a_long_tail_is_held(curve, side):
+    rng = np.random.default_rng(0)
+    a, b = rng.exponential(size=200), rng.normal(size=200)
+    model = rw.AutoRegressor().fit(np.column_stack([side * a, b]), curve(a, b) + rng.normal(size=200))
+    a, b = np.linspace(-40, 40, 300), rng.normal(size=300)
+    expected = pytest.approx(model.predict(np.column_stack([a, b])), rel=1e-8, abs=1e-8)
+    assert ("np.minimum(x0" if side > 0 else "np.maximum(x0") in model.formula()
+    assert eval(model.formula(), {"np": np, "x0": a, "x1": b}) == expected
+    with warnings.catch_warnings(action="ignore"):  # A surface may be too long for one cell.
+        assert in_excel(model.formula("excel"), {"A2": a, "B2": b}) == expected
 
 
 @pytest.mark.parametrize(

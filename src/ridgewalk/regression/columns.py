@@ -19,6 +19,19 @@ Label = str | int | float | bool
 
 
 @dataclass(frozen=True)
+class Hold:
+    """A value of a column past which a curve stays as it is there."""
+
+    column: int
+    limit: float
+    above: bool
+
+    def passed(self, X: Array) -> Array:
+        x = np.asarray(X[:, self.column], dtype=float)
+        return x > self.limit if self.above else x < self.limit
+
+
+@dataclass(frozen=True)
 class Column:
     """One input column of a fitted model.
 

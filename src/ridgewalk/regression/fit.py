@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from ridgewalk.regression.bases import Basis
-from ridgewalk.regression.columns import UNSEEN, Column
+from ridgewalk.regression.columns import UNSEEN, Column, Hold
 from ridgewalk.regression.data import Ranges, row_blocks
 from ridgewalk.regression.design import Design, require_room
 from ridgewalk.regression.extended import Array, Pair, row_squares
@@ -55,6 +55,10 @@ class Rival:
     design: Design
     weights: Array
     share: float
+
+    @classmethod
+    def of(cls, fit: "Fit", share: float) -> "Rival":
+        return cls(fit.design, fit.refined.high, share)
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,6 +122,7 @@ class Fit:
     scores: Scores
     rivals: tuple[Rival, ...] = ()
     supple: Supple | None = None
+    holds: tuple[Hold, ...] = ()
     seen: Seen | None = None  # Kept from batch to batch, for alpha="auto".
     left_out: Callable[[Array, Array], Array] | None = None  # Each row's error, given weights and root.
 
@@ -256,6 +261,14 @@ class Fit:
         factor = self.factor
         return factor.inverse_weight / factor.rows if self.frame.absolute else factor.rows / factor.weight
 
+    def predict(self, X: Array) -> Array:
+        """Return the curve at X, (n, targets)."""
+        passed = [hold for hold in self.holds if hold.passed(X).any()]
+        X = np.array(X, dtype=float) if passed else X
+        for hold in passed:
+            X[hold.passed(X), hold.column] = hold.limit
+        return self.design.predict(X, self.refined.high)
+
     def _curve(self, X: Array) -> Pair:
         return _curve(self.design, self.refined.high, self.solution.root, self.solution.unseen, X)
 
@@ -292,6 +305,9 @@ class Fit:
         middle, variance = self._curve(X)
         variance += 0.0 if row_variance is None else row_variance
         doubts = self._doubts(X, middle, level)
+        # Past a hold, the doubt is still that of the curve which goes on.
+        if any(hold.passed(X).any() for hold in self.holds):
+            middle = self.predict(X)
         half = variance[:, None] * self.noise_variance
         half += doubts
         if self.supple is None:

@@ -71,12 +71,12 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
     def predict(self, X: Any) -> Array:
         """Return the fitted curve at each row of X."""
         fit, values = self._fit, self._encode(X)
-        if fit.design.slopes is None or fit.design.slopes.size < values.shape[1]:
+        if fit.holds or fit.design.slopes is None or fit.design.slopes.size < values.shape[1]:
             require_finite(values, fit.frame.columns)
-            return self._per_row(fit.design.predict(values, fit.refined.high))
+            return self._per_row(fit.predict(values))
         # NaN in any column reaches the result of a plain line, which spares a pass over X.
         with np.errstate(invalid="ignore", over="ignore"):
-            predictions = fit.design.predict(values, fit.refined.high)
+            predictions = fit.predict(values)
             finite = np.isfinite(predictions.sum())
         if not (finite and fit.refined.high.all()):
             require_finite(values, fit.frame.columns)

@@ -60,4 +60,4 @@ def _other_period(fit: Fit, data: Data, period: float) -> list[Rival]:
     noise = fit.noise_variance + _ROUNDING * (fit.factor.z**2).sum(axis=0)
     # A change of one standard error in the period moves the fitted rows by a χ² of 1.
     chi2 = float((squares[noise > 0] / noise[noise > 0]).sum())
-    return [Rival(moved.design, moved.refined.high, 1 / chi2)] if chi2 else []
+    return [Rival.of(moved, 1 / chi2)] if chi2 else []

@@ -21,7 +21,7 @@ from ridgewalk.regression.bases.linear import Levels, Slopes
 from ridgewalk.regression.bases.polynomial import MAX_DEGREE, Powers
 from ridgewalk.regression.bases.spline import Curve
 from ridgewalk.regression.basis_regressor import BasisRegressor
-from ridgewalk.regression.columns import Column
+from ridgewalk.regression.columns import Column, Hold
 from ridgewalk.regression.data import Ranges
 from ridgewalk.regression.design import Design
 from ridgewalk.regression.extended import Array
@@ -43,11 +43,11 @@ _RECORDS: dict[str, type] = {
         *(bases.Linear, bases.Polynomial, bases.Spline, bases.Fourier, bases.Gaussian),
         *(bases.Functions, bases.Interaction, bases.Sum),
         *(Slopes, Levels, Powers, Curve, Waves, Bumps, Applied, Product, Mixed),
-        *(Column, Ranges, Frame, Design, Factor, Refined, Scores, Rival, Supple),
+        *(Column, Hold, Ranges, Frame, Design, Factor, Refined, Scores, Rival, Supple),
     )
 }
 _ARRAY_TYPES = {"float": float, "int": int, "bool": bool}
-_STORED = ("basis", "frame", "design", "factor", "alpha", "refined", "scores", "rivals", "supple")
+_STORED = ("basis", "frame", "design", "factor", "alpha", "refined", "scores", "rivals", "supple", "holds")
 
 
 def save_model(model: Regressor, path: str | os.PathLike[str]) -> None:
@@ -178,7 +178,7 @@ def load_model(path: str | os.PathLike[str]) -> Any:
 
 def _model(document: dict[str, Any]) -> Regressor:
     model = _MODELS[document["model"]](**{key: _revive(value) for key, value in document["settings"].items()})
-    stored = {"supple": None} | document["fit"]
+    stored = {"supple": None, "holds": ()} | document["fit"]
     parts = {key: _revive(stored[key]) for key in _STORED}
     design, factor, refined, frame = parts["design"], parts["factor"], parts["refined"], parts["frame"]
     shape = (design.size, len(refined.squares))

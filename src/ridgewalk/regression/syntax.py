@@ -1,11 +1,13 @@
 """How pieces of a formula are spelt: for people, for Python and for Excel."""
 
+import copy
 import keyword
 import re
 import unicodedata
 from collections.abc import Sequence
+from typing import Self
 
-from ridgewalk.regression.columns import Column, Label
+from ridgewalk.regression.columns import Column, Hold, Label
 
 _EXCEL_DAY_OF_1970 = 25_569
 # A sum of more terms than this is bracketed in groups, as Python's compiler recurses on each term.
@@ -15,6 +17,8 @@ _LONGEST_SUM = 200
 class Syntax:
     """The short spelling that labels a coefficient."""
 
+    holds: Sequence[Hold] = ()
+
     def __init__(self, columns: Sequence[Column], variables: Sequence[str] | None = None) -> None:
         self.columns = columns
         self.variables = variables or [column.name for column in columns]
@@ -22,8 +26,18 @@ class Syntax:
     def number(self, value: float) -> str:
         return f"{value:.10g}" if abs(value) >= 1e4 else f"{value:.6g}"
 
+    def holding(self, holds: Sequence[Hold]) -> Self:
+        """Return this spelling, with variables that stop at these holds."""
+        twin = copy.copy(self)
+        twin.holds = holds
+        return twin
+
     def variable(self, column: int) -> str:
-        return self.variables[column]
+        name = self.variables[column]
+        for hold in self.holds:
+            if hold.column == column:
+                name = self.call("minimum" if hold.above else "maximum", f"{name},{self.number(hold.limit)}")
+        return name
 
     def as_float(self, column: int) -> str:
         return self.variable(column)
@@ -114,7 +128,7 @@ class ExcelSyntax(Syntax):
 
     def variable(self, column: int) -> str:
         offset = _EXCEL_DAY_OF_1970 if self.columns[column].kind == "date" else 0
-        return self.minus(self.variables[column], offset)
+        return self.minus(super().variable(column), offset)
 
     def call(self, function: str, argument: str) -> str:
         if function not in _EXCEL_FUNCTIONS:
@@ -146,6 +160,8 @@ _EXCEL_FUNCTIONS = {
     "log": "LN({})",
     "log1p": "LN(1+{})",
     "log2": "LOG({},2)",
+    "maximum": "MAX({})",
+    "minimum": "MIN({})",
     "reciprocal": "(1/{})",
     "square": "({}^2)",
 }

@@ -22,7 +22,9 @@ def formula(fit: Fit, target: int, style: str, names: Sequence[str] | None) -> s
     columns = fit.frame.columns
     if names is not None and (isinstance(names, str) or len(names) != len(columns)):
         raise ValueError(f"names must be a list with one name for each of the {len(columns)} columns.")
-    syntax = (PythonSyntax if style == "python" else ExcelSyntax)(columns, names and list(names))
+    syntax = (PythonSyntax if style == "python" else ExcelSyntax)(columns, names and list(names)).holding(
+        fit.holds
+    )
     weights = fit.refined.high[:, target]
     constant, terms = weights[0] if fit.design.intercept else 0.0, []
     for term, span in fit.design.spans:
@@ -103,6 +105,11 @@ def _coefficient_rows(fit: Fit, target: int) -> list[list[str]]:
 
 def _notes(fit: Fit) -> list[str]:
     notes = [f"{note}." for note in _date_notes(fit, [column.name for column in fit.frame.columns])]
+    if fit.holds:
+        limits = (
+            f"{fit.frame.columns[h.column].name} {'>' if h.above else '<'} {h.limit:.6g}" for h in fit.holds
+        )
+        notes.append(f"Far along a long tail the curve is held level: where {', '.join(limits)}.")
     if fit.design.size > _MOST_ROWS_SHOWN:
         notes.append(f"{fit.design.size - _MOST_ROWS_SHOWN:,} more coefficients are in coef_.")
     if fit.alpha:

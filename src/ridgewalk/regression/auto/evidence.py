@@ -206,15 +206,20 @@ class Candidate:
         return float((self.problem.rows - 1) * np.log(self.misfit).sum() + len(self.misfit) * volume)
 
     @cached_property
-    def loo(self) -> Array:
-        """Each row's squared leave-one-out error, summed over the targets."""
+    def left_out(self) -> Array:
+        """Each row's leave-one-out error, (n, targets)."""
         leverage, residuals = self.problem.root**2 / len(self.problem.root), self.problem.Y.copy()
         for rows, values in self.blocks():
             residuals[rows] -= values.T @ self.weights
             leverage[rows] += row_squares(values.T @ self.root)
         if (counts := self.problem.data.counts) is not None:
             leverage /= counts
-        return np.asarray(row_squares(residuals) / np.maximum(1 - leverage, 1e-9) ** 2)
+        return np.asarray(residuals / np.maximum(1 - leverage, 1e-9)[:, None])
+
+    @cached_property
+    def loo(self) -> Array:
+        """Each row's squared leave-one-out error, summed over the targets."""
+        return row_squares(self.left_out)
 
     @property
     def squares(self) -> Array:

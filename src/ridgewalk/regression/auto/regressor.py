@@ -9,6 +9,7 @@ from ridgewalk.regression.auto.choice import blended, choose, is_perfect, rivals
 from ridgewalk.regression.auto.evidence import Candidate, Problem
 from ridgewalk.regression.auto.search import Search
 from ridgewalk.regression.auto.supple import supple
+from ridgewalk.regression.auto.tails import holds
 from ridgewalk.regression.auto.waves import calendar_periods
 from ridgewalk.regression.bases import Basis, Linear, Polynomial, Spline, Sum
 from ridgewalk.regression.columns import as_table
@@ -27,8 +28,6 @@ MOST_COLUMNS = 300
 MOST_LINEAR_FUNCTIONS = 1_500
 # A penalty that takes less than this many coefficients' worth of freedom is dropped.
 _NEGLIGIBLE_SHRINKAGE = 0.2
-
-_Shared = tuple[Candidate, float]
 
 
 class AutoRegressor(Regressor):
@@ -60,25 +59,23 @@ def _best_fit(data: Data) -> Fit:
     if len(varying) > MOST_COLUMNS or count_functions(line, data) > MOST_LINEAR_FUNCTIONS:
         return fit_basis(_named(line, data), data, Options(None), chosen=True)
     with one_blas_thread():
-        best, plausible, eased = _chosen(Problem(distinct(sample(data))))
-    others = [(_refitted(candidate, data), share) for candidate, share in plausible]
+        problem = Problem(distinct(sample(data)))
+        if not (problem.Y.size and problem.varying):
+            return _refitted(Candidate.constant(problem), data, chosen=True)
+        search = Search(problem)
+        candidates = search.candidates()
+        best = choose(candidates)
+        if is_perfect(best):
+            blend, others, eased = best, [], None
+        else:
+            blend, others, eased = blended(best, candidates), rivals(best, candidates), supple(search, best)
     fit = replace(
-        _refitted(best, data, chosen=True),
-        rivals=tuple(Rival(other.design, other.refined.high, share) for other, share in others),
+        _refitted(blend, data, chosen=True),
+        rivals=tuple(Rival.of(_refitted(other, data), share) for other, share in others),
         supple=eased and Supple.of(_refitted(eased[0], data), eased[1]),
+        holds=holds(blend, data.ranges),
     )
     return with_fitted_periods(fit, data, known=calendar_periods(best))
-
-
-def _chosen(problem: Problem) -> tuple[Candidate, list[_Shared], _Shared | None]:
-    """Return the winner, its rivals and a suppler model. An exact winner needs neither."""
-    if not (problem.Y.size and problem.varying):
-        return Candidate.constant(problem), [], None
-    search = Search(problem)
-    candidates = search.candidates()
-    if is_perfect(best := choose(candidates)):
-        return best, [], None
-    return blended(best, candidates), rivals(best, candidates), supple(search, best)
 
 
 def _refitted(candidate: Candidate, data: Data, *, chosen: bool = False) -> Fit:

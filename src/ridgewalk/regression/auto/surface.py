@@ -8,6 +8,7 @@ import numpy as np
 from scipy.linalg import blas
 
 from ridgewalk.regression.auto.evidence import Candidate, Group, Problem, inverse_root
+from ridgewalk.regression.auto.tails import bend
 from ridgewalk.regression.bases import Gaussian
 from ridgewalk.regression.bases.gaussian import JITTER, Bumps
 from ridgewalk.regression.data import row_blocks
@@ -59,8 +60,8 @@ class SurfaceSearch:
     def __init__(self, base: Candidate, columns: list[int]) -> None:
         self.base, self.problem, self.columns = base, base.problem, columns
         data = self.problem.data
-        bend = [None if data.columns[j].categories else _bend(data.column(j)) for j in columns]
-        self.basis = Gaussian(1, 1.0, bend=bend if any(bend) else None, columns=columns)
+        bends = [None if data.columns[j].categories else bend(data.column(j)) for j in columns]
+        self.basis = Gaussian(1, 1.0, bend=bends if any(bends) else None, columns=columns)
         self.blank = self.basis.unplaced(columns, data)
         self.points = self.blank.coordinates(data.X[:, columns])
         self.spread = np.where(self.blank.labelled, 0.5, self.points.std(axis=0))
@@ -143,24 +144,6 @@ class SurfaceSearch:
             study.tell(trial, round(candidate.deviance - start.deviance, 1))
             best = min(best, candidate, key=lambda found: found.deviance)
         return best
-
-
-def _bend(x: Array) -> tuple[float, float] | None:
-    """Return the asinh that best evens out a column with a long tail on one side, if it needs one."""
-    u = (x - x.min()) / np.ptp(x)
-    skew = _skew(u[None])[0]
-    if abs(skew) < 1 or len(np.unique(x)) < 5:
-        return None
-    scales = 0.5 ** np.arange(1, 12)
-    skews = np.abs(_skew(np.arcsinh((1 - u if skew < 0 else u) / scales[:, None])))
-    scale = scales[np.argmax(skews < max(skews.min() + 0.1, 0.3))]
-    return float(x.max() if skew < 0 else x.min()), float(scale * np.ptp(x))
-
-
-def _skew(rows: Array) -> Array:
-    centred = rows - rows.mean(axis=1, keepdims=True)
-    squares = centred * centred
-    return np.asarray((squares * centred).mean(axis=1) / squares.mean(axis=1) ** 1.5)
 
 
 def _distance_sums(weights: Array, centers: Array, points: Array, bumps: Bumps) -> Array:

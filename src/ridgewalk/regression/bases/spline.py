@@ -195,11 +195,14 @@ class Curve(Term):
         return [f"spline({syntax.variable(self.column)} = {syntax.number(knot)})" for knot in self.knots[1:]]
 
     def write(self, weights: Array, syntax: Syntax) -> Pieces:
-        x = syntax.variable(self.column)
+        # Holds lie beyond the knots, and spelling them in every piece could overfill a spreadsheet's cell.
+        plain = syntax.holding(())
+        x = plain.variable(self.column)
         edges = [syntax.number(knot) for knot in self.knots]
         terms = []
         for i, cubic in enumerate((self._pieces @ weights).T):
-            u = f"({syntax.shifted(self.column, self.knots[max(i - 1, 0)])}/{syntax.number(self._span)})"
+            own = plain if 0 < i < len(edges) else syntax
+            u = f"({own.shifted(self.column, self.knots[max(i - 1, 0)])}/{syntax.number(self._span)})"
             powers = [(cubic[3 - k], syntax.power(u, k)) for k in (1, 2, 3) if cubic[3 - k]]
             inside = [f"({x} >= {edges[i - 1]})"] if i else []
             inside += [f"({x} < {edges[i]})"] if i < len(edges) else []
