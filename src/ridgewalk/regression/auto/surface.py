@@ -19,7 +19,7 @@ _TRIAL_CENTERS = 60
 _STEPS = 10
 _CROWDED = 0.4  # The share of its centers that a surface may use up before it gets more.
 _ROWS_WORTH_A_STUDY = 1_000
-_STUDY_TRIALS = 6
+_STUDY_TRIALS = 3
 
 
 @dataclass(frozen=True, eq=False)
