@@ -75,6 +75,15 @@ def test_noise_seldom_passes_for_a_curve(slope, parts):
     assert chosen.count(parts) >= 24
 
 
+def test_lines_in_several_columns_seldom_gain_a_curve():
+    plain = 0
+    for rng in map(np.random.default_rng, range(20)):
+        table = rng.uniform(-1, 1, (60, 5))
+        model = rw.AutoRegressor().fit(table, table.sum(axis=1) + rng.normal(0, 0.4, 60))
+        plain += all(isinstance(part, rw.Linear) for part in model.basis_.parts)
+    assert plain >= 15
+
+
 def test_a_blend_of_a_line_and_a_curve_is_nearer_their_weighted_mean_than_either():
     rng = np.random.default_rng(0)
     y = U / 500 + np.sin(U / 300) + rng.normal(0, 0.3, 60)
@@ -202,6 +211,18 @@ def test_the_band_covers_whether_or_not_a_bend_is_too_slight_to_be_chosen(bend):
     far = np.linspace(-30, 30, 50)[:, None]
     (low, high), (lowest, highest) = model.confidence_interval(far), model.predict_interval(far)
     assert (np.diff([lowest, low, model.predict(far), high, highest], axis=0) > -1e-12).all()
+
+
+def test_the_band_covers_a_wave_that_too_low_a_degree_takes_for_noise():
+    hits = []
+    for rng in map(np.random.default_rng, range(25)):
+        x = rng.uniform(-10, 10, (30, 1))
+        truth = np.sin(x[:, 0])
+        low, high = (
+            rw.BasisRegressor(rw.Polynomial()).fit(x, truth + rng.normal(0, 0.4, 30)).confidence_interval(x)
+        )
+        hits.append((low < truth) & (truth < high))
+    assert np.mean(hits) > 0.9
 
 
 def test_a_surface_is_not_drawn_through_few_noisy_rows_in_many_columns():

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import fdtri
 
 from ridgewalk.regression.bases import Basis, Fourier, Sum
 from ridgewalk.regression.data import Data
@@ -15,6 +16,7 @@ from ridgewalk.regression.selection import larger
 # A supple fit has its tuned penalties divided by this, and allows for this share of the bias they imply.
 LOOSENING, BIAS_SHARE = 20.0, 0.4
 _SIZE_STEPS = 4
+_SURE = 0.99
 _NUDGE = 1e-3  # In cycles over the whole range: small enough for the curve to answer linearly.
 _ROUNDING = 1e-26  # A share of a target's squares below which its noise is mere rounding.
 
@@ -24,16 +26,35 @@ def periods_of(basis: Basis) -> list[float | str]:
 
 
 def with_larger_sizes(fit: Fit, asked: Basis, data: Data, *, tuned: bool) -> Fit:
-    """Return the fit with a supple one beside it, whose "auto" sizes are as much larger as the rows allow."""
+    """Return the fit with a supple one beside it, whose "auto" sizes are larger."""
+    eased = _grown(fit, fit.basis, asked, data, tuned)
+    if eased is None:
+        return fit
+    # A few rows may leave a curve of many turns to a size that is far too small, and its next ones too.
+    further = _grown(fit, eased.basis, asked, data, tuned)
+    if further and _explains_more(further, eased):
+        eased = further
+    return replace(fit, supple=Supple.of(eased, BIAS_SHARE if tuned else 1.0))
+
+
+def _grown(fit: Fit, start: Basis, asked: Basis, data: Data, tuned: bool) -> Fit | None:
+    """Return a fit with sizes a few steps beyond those of `start`, as far as the rows allow."""
     room = min(fit.design.size + fit.dof / 2, 3 * fit.design.size + 50)
     options = Options(fit.alpha / (LOOSENING if tuned else 1), fit.design.raw, fit.design.intercept)
     for steps in range(_SIZE_STEPS, 0, -1):
-        basis = larger(asked, fit.basis, data, steps)
-        if basis != fit.basis and count_functions(basis, data) < room:
+        basis = larger(asked, start, data, steps)
+        if basis != start and count_functions(basis, data) < room:
             other = fit_basis(basis, data, options)
             if not other.solution.undetermined:
-                return replace(fit, supple=Supple.of(other, BIAS_SHARE if tuned else 1.0))
-    return fit
+                return other
+    return None
+
+
+def _explains_more(large: Fit, small: Fit) -> bool:
+    """Whether the F test finds, in any target, a shape that the smaller fit takes for noise."""
+    spent = small.dof - large.dof
+    gained = small.refined.squares - large.refined.squares
+    return spent > 0 and bool((gained > spent * fdtri(spent, large.dof, _SURE) * large.sigma**2).any())
 
 
 def with_fitted_periods(fit: Fit, data: Data, known: Collection[float | str]) -> Fit:

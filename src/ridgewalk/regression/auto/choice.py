@@ -17,7 +17,7 @@ _WIDTH_CHARGE = 1.0
 # the simpler model on purpose, and should not also make it seem certain.
 _ODDS_SCALE = 4.0
 _LEAD_DOUBT = 0.4  # In a blend that scale grows by this share of the standard error of the winner's lead.
-_RICHER_LEAD = 1.5  # A larger candidate joins a blend only if it leads by this much before the charges.
+_RICHER_CHARGES = 0.8  # A larger candidate joins a blend only if it wins at this share of the charges.
 _LEAST_ODDS = 0.03
 _LEAST_DOUBT = 0.02  # A rival must add this share to the variance of the fitted rows.
 _PERFECT = 1e-18  # A share of the variance that only rounding leaves.
@@ -51,7 +51,7 @@ def _blends_with(best: Candidate, other: Candidate) -> bool:
         return False
     if other.of_kind("power").any() or best.of_kind("power").any():
         return False
-    return other.size <= best.size or _misfit(other) < _misfit(best) - _RICHER_LEAD
+    return other.size <= best.size or score(other, _RICHER_CHARGES) < score(best, _RICHER_CHARGES)
 
 
 def blended(best: Candidate, candidates: list[Candidate]) -> Candidate:
@@ -79,22 +79,17 @@ def rivals(best: Candidate, candidates: list[Candidate]) -> list[tuple[Candidate
     ]
 
 
-def _misfit(candidate: Candidate) -> float:
-    """Return the mean of two estimates of the deviance.
+def score(candidate: Candidate, charged: float = 1.0) -> float:
+    """Return the mean of two estimates of the deviance, plus a charge for complexity. Lower is better.
 
     The marginal likelihood is the steadier, but assumes even, Gaussian noise. Leave-one-out catches a
     candidate that owes its lead to a few wild rows.
     """
     targets = len(candidate.misfit)
     left_out = targets * (candidate.problem.rows - 1) * math.log(max(candidate.loo.sum() / targets, EXACT))
-    return (candidate.deviance + left_out) / 2
-
-
-def score(candidate: Candidate) -> float:
-    """Return the misfit plus a charge for complexity. Lower is better."""
     kinds = {group.kind for group in candidate.groups}
     kinds |= {"line"} if "power" in kinds else set()
-    # High powers swing wildly just beyond the data, which neither estimate of the misfit can see.
+    # High powers swing wildly just beyond the data, which neither estimate can see.
     swing = _SWING_CHARGE * max(int(candidate.of_kind("power").sum()) - 3, 0)
     if candidate.problem.varying > 1:
         # Several columns offer many shapes for noise to resemble, and corners that no row has visited.
@@ -105,4 +100,4 @@ def score(candidate: Candidate) -> float:
     used = candidate.freedom.sum()
     swing += _WIDTH_CHARGE * widths * used / max(candidate.problem.rows - 1 - used, 1)
     charges = swing + period_charge(candidate) + sum(_CHARGES.get(kind, 0.0) for kind in kinds)
-    return float(_misfit(candidate) + charges)
+    return float((candidate.deviance + left_out) / 2 + charged * charges)
