@@ -93,6 +93,20 @@ def test_a_blend_of_a_line_and_a_curve_is_nearer_their_weighted_mean_than_either
     assert rms(blend.residuals - mean) < 0.7 * min(rms(one.residuals - mean) for one in (line, curve))
 
 
+def test_no_polynomial_is_bent_through_the_few_rows_of_a_long_tail():
+    for rng in map(np.random.default_rng, range(15)):
+        x = np.exp(rng.uniform(-2, 6.5, 30))
+        model = rw.AutoRegressor().fit(x[:, None], x**0.8 * (1 + rng.normal(0, 0.02, 30)))
+        assert model.predict([[2 * x.max()]])[0] == pytest.approx((2 * x.max()) ** 0.8, rel=0.4)
+
+
+@pytest.mark.parametrize(("degree", "noise"), [(2, 1e-2), (3, 1e-3), (5, 0)])
+def test_a_polynomial_law_is_found_along_a_long_tail(degree, noise):
+    x = np.geomspace(0.01, 1, 40)
+    y = x + x**degree + np.random.default_rng(0).normal(0, noise, 40)
+    assert rw.AutoRegressor().fit(x[:, None], y).basis_.degree == degree
+
+
 def test_a_loose_fit_is_held_level_far_along_a_long_tail(tmp_path):
     rng = np.random.default_rng(0)
     x = rng.lognormal(size=(80, 1))

@@ -9,6 +9,7 @@ import numpy as np
 from ridgewalk.regression.auto.choice import score
 from ridgewalk.regression.auto.evidence import Candidate, Group, Problem
 from ridgewalk.regression.auto.surface import SurfaceSearch
+from ridgewalk.regression.auto.tails import long_tail
 from ridgewalk.regression.auto.waves import with_waves
 from ridgewalk.regression.bases import Interaction, Linear, Polynomial, Spline
 
@@ -22,6 +23,8 @@ _FEWEST_VALUES_FOR_A_WAVE = 12
 _BUSY = 12  # Effective coefficients in one spline.
 _SECOND_PEAK_GAIN = 2.0
 _DEGREE_CHARGE = 1.0  # In deviance.
+# The variance that a law may leave: this share for a parabola, and of that again for each further degree.
+_LAW_SHARE, _SURE_LAW_SHARE = 0.01, 1e-8
 
 
 class Search:
@@ -144,7 +147,13 @@ class Search:
             if (best := int(np.argmin(deviances))) == len(deviances) - 1:
                 break
             current = current.keeping(np.arange(len(current.groups)) < len(others) + best + 2).tuned(6)
-        return [current]
+        return [] if self._may_swing(current) else [current]
+
+    def _may_swing(self, polynomial: Candidate) -> bool:
+        """Whether a polynomial rests on the few rows of a long tail, and fits too loosely to be a law."""
+        degree = polynomial.of_kind("power").sum()
+        loose = polynomial.loo.sum() > max(_LAW_SHARE ** (degree - 1), _SURE_LAW_SHARE)
+        return bool(loose) and any(long_tail(self.problem.data.column(j)) for j in self.curved)
 
     def _likely_pairs(self, base: Candidate) -> list[tuple[int, int]]:
         """Return the pairs of columns whose products follow the residuals most closely."""

@@ -19,7 +19,7 @@ def _skew(rows: Array) -> Array:
     return np.asarray((squares * centred).mean(axis=1) / squares.mean(axis=1) ** 1.5)
 
 
-def _tail(x: Array) -> int:
+def long_tail(x: Array) -> int:
     """Return 1 if a column that varies has a long tail above, -1 if below, and otherwise 0."""
     skew = _skew((x[None] - x.min()) / np.ptp(x))[0]
     return int(np.sign(skew)) if abs(skew) >= _LONG_TAIL and len(np.unique(x)) >= _FEWEST_VALUES else 0
@@ -27,7 +27,7 @@ def _tail(x: Array) -> int:
 
 def bend(x: Array) -> tuple[float, float] | None:
     """Return the origin and scale of the asinh that best evens out a long tail, if there is one."""
-    if not (side := _tail(x)):
+    if not (side := long_tail(x)):
         return None
     origin = x.min() if side > 0 else x.max()
     scales = np.ptp(x) * 0.5 ** np.arange(1, 12)
@@ -49,5 +49,5 @@ def holds(best: Candidate, ranges: Ranges) -> tuple[Hold, ...]:
     return tuple(
         Hold(j, float(ranges.high[j] + reach[j] if side > 0 else ranges.low[j] - reach[j]), side > 0)
         for j in sorted(used - waved)
-        if data.columns[j].kind in ("number", "duration") and (side := _tail(data.column(j)))
+        if data.columns[j].kind in ("number", "duration") and (side := long_tail(data.column(j)))
     )
