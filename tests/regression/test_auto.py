@@ -107,6 +107,19 @@ def test_a_polynomial_law_is_found_along_a_long_tail(degree, noise):
     assert rw.AutoRegressor().fit(x[:, None], y).basis_.degree == degree
 
 
+def test_further_targets_do_not_hide_a_law_along_a_long_tail():
+    x = np.geomspace(0.01, 1, 40)[:, None]
+    Y = x + x**2 + np.random.default_rng(0).normal(0, 0.025, (40, 10))
+    assert_allclose(rw.AutoRegressor().fit(x, Y).predict([[3]]), 12, rtol=0.1)
+
+
+def test_the_summary_says_where_a_column_far_from_zero_is_held():
+    rng = np.random.default_rng(0)
+    x = rng.geometric(0.2, (80, 1)) * 2
+    model = rw.AutoRegressor().fit(x + 1_700_000_000, x[:, 0] + rng.normal(0, 5, 80))
+    assert f"x > {1_700_000_000 + x.max() + np.ptp(x) // 2}." in model.summary()
+
+
 def test_a_loose_fit_is_held_level_far_along_a_long_tail(tmp_path):
     rng = np.random.default_rng(0)
     x = rng.lognormal(size=(80, 1))

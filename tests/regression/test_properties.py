@@ -34,3 +34,24 @@ def test_row_order_and_units_change_nothing(model, seed, rows, units):
     other = clone(model).fit(moved[order, :2], moved[order, 2]).predict_interval(moved[:, :2])
 
     assert_allclose((np.array(other) - shift[2]) / scale[2], plain, atol=1e-6)
+
+
+@pytest.mark.parametrize("model", [rw.AutoRegressor(), rw.BasisRegressor(rw.Gaussian(20, 1.0), alpha=0.1)])
+def test_the_signs_and_order_of_skewed_columns_change_nothing(model):
+    rng = np.random.default_rng(0)
+    X = rng.lognormal(0, 0.7, (150, 3))
+    y = np.exp(-(np.log(X) ** 2).sum(axis=1)) + rng.normal(0, 0.1, 150)
+    new, turn = np.vstack([X, 5 * X]), np.array([[0, 0, -1], [1, 0, 0], [0, -1, 0]])
+    plain = clone(model).fit(X, y).predict_interval(new)
+    assert_allclose(clone(model).fit(X @ turn, y).predict_interval(new @ turn), plain, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "model", [rw.BasisRegressor(rw.Fourier()), rw.BasisRegressor(rw.Gaussian(12, 1.0), alpha="auto")]
+)
+def test_the_rounding_of_an_even_grid_tips_no_choice(model):
+    x = np.linspace(0, 1, 50)[:, None]
+    y = np.sin(9 * x[:, 0]) + np.random.default_rng(0).normal(0, 0.3, 50)
+    plain = clone(model).fit(x, y).predict(x)
+    for shift in 0.1, 0.7, 3.3, 459.67, 1e4:
+        assert_allclose(clone(model).fit(x + shift, y).predict(x + shift), plain, atol=1e-7)

@@ -3,6 +3,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.base import clone
@@ -134,6 +135,14 @@ def test_copies_in_other_batches_are_recognized(coarse):
     for least in range(5):
         model.partial_fit(X, y, (counts > least) * 1)  # The last batch has no weight at all.
     assert_allclose(model.predict(X), whole.predict(X))
+
+
+def test_copies_are_recognized_after_a_late_label_has_shifted_the_others():
+    X, y, _ = table(60, 2)
+    frame = pd.DataFrame({"x": X[:, 0], "site": np.repeat(["c", "b", "a"], 20)})
+    whole = rw.BasisRegressor(alpha="auto").fit(frame, y, np.repeat([2, 2, 1], 20))
+    model = clone(whole).partial_fit(frame[:40], y[:40]).partial_fit(frame, y)
+    assert_allclose(model.alpha_, whole.alpha_)
 
 
 def repeated_table(rows, columns, coarse=False):

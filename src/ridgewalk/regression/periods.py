@@ -40,7 +40,9 @@ class PeriodSearch:
         left = self._beyond_others(Y)
         self.left = left / np.maximum(np.linalg.norm(left, axis=0), np.finfo(float).tiny)
         self.dof = len(x) - others.shape[1]
-        self.highest = min(0.5 / float(np.median(np.diff(np.unique(self.u)))), 2.0 * len(x), _MOST_CYCLES)
+        # On an even grid this is a whole number or a half, and the units must not tip it either way.
+        nyquist = round(0.5 / float(np.median(np.diff(np.unique(self.u)))), 2)
+        self.highest = min(nyquist, 2.0 * len(x), _MOST_CYCLES)
 
     def best(self, fewest_cycles: float, harmonics: int | None = None) -> Period:
         """Return the likeliest period, with a given number of harmonics or the best number."""

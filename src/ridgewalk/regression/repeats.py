@@ -6,6 +6,7 @@ a coarse y at inputs that recur: there equal rows arise by chance, and each is a
 Weights then count rows in whatever unit they share, unless they look like rounded precisions.
 """
 
+import zlib
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import lru_cache
@@ -98,6 +99,15 @@ def _identified(X: Array, Y: Array) -> Pair:
     """Return a digest of each row's inputs, and one of the whole row."""
     inputs = _digests(X, 1 + Y.shape[1])
     return inputs, inputs + _digests(Y, 1)
+
+
+def _by_spelling(data: Data) -> Array:
+    """Return X with a checksum for each label, as a later batch may shift their codes."""
+    X = data.X.copy() if data.labelled else data.X
+    for j in data.labelled:
+        sums = np.array([zlib.crc32(ascii(label).encode()) for label in data.columns[j].categories])
+        X[:, j] = sums[X[:, j].astype(int)]
+    return X
 
 
 def _plainly_distinct(data: Data) -> bool:
@@ -195,7 +205,7 @@ class Seen:
         if self.by_y:
             inputs = rows = _scrambled(_digests(data.Y, 1))
         else:
-            inputs, rows = map(_scrambled, _identified(data.X, data.Y))
+            inputs, rows = map(_scrambled, _identified(_by_spelling(data), data.Y))
         marks = (rows >> 64 - _MARK_BITS).view(np.int64)
         new = (inputs >> 33 << 32).view(np.int64) | marks & 0xFFFFFFFF
         sampled = np.flatnonzero(new <= _least(self.keys, new, self.room)[-1])

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from ridgewalk.regression.fit import Fit
-from ridgewalk.regression.syntax import ExcelSyntax, PythonSyntax
+from ridgewalk.regression.syntax import ExcelSyntax, PythonSyntax, Syntax
 
 _EXCEL_LIMIT = 8_192
 _MOST_ROWS_SHOWN = 60
@@ -106,8 +106,9 @@ def _coefficient_rows(fit: Fit, target: int) -> list[list[str]]:
 def _notes(fit: Fit) -> list[str]:
     notes = [f"{note}." for note in _date_notes(fit, [column.name for column in fit.frame.columns])]
     if fit.holds:
+        say = Syntax(fit.frame.columns)
         limits = (
-            f"{fit.frame.columns[h.column].name} {'>' if h.above else '<'} {h.limit:.6g}" for h in fit.holds
+            f"{say.variable(h.column)} {'>' if h.above else '<'} {say.number(h.limit)}" for h in fit.holds
         )
         notes.append(f"Far along a long tail the curve is held level: where {', '.join(limits)}.")
     if fit.design.size > _MOST_ROWS_SHOWN:

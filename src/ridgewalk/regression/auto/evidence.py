@@ -222,6 +222,11 @@ class Candidate:
         return row_squares(self.left_out)
 
     @property
+    def least_loo(self) -> float:
+        """The share of its variance that the closest-fitted target leaves in left-out rows."""
+        return float(row_squares(self.left_out.T).min())
+
+    @property
     def squares(self) -> Array:
         """Each group's squared weights, over σ²."""
         return np.asarray(

@@ -152,7 +152,7 @@ class Search:
     def _may_swing(self, polynomial: Candidate) -> bool:
         """Whether a polynomial rests on the few rows of a long tail, and fits too loosely to be a law."""
         degree = polynomial.of_kind("power").sum()
-        loose = polynomial.loo.sum() > max(_LAW_SHARE ** (degree - 1), _SURE_LAW_SHARE)
+        loose = polynomial.least_loo > max(_LAW_SHARE ** (degree - 1), _SURE_LAW_SHARE)
         return bool(loose) and any(long_tail(self.problem.data.column(j)) for j in self.curved)
 
     def _likely_pairs(self, base: Candidate) -> list[tuple[int, int]]:

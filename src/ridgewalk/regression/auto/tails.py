@@ -41,7 +41,7 @@ def holds(best: Candidate, ranges: Ranges) -> tuple[Hold, ...]:
     New rows turn up far out along such a tail, and real effects level off there more often than not.
     Trends in time and waves are there to be continued.
     """
-    if (best.left_out**2).sum(axis=0).min() < _LOOSE:
+    if best.least_loo < _LOOSE:
         return ()
     data, reach = best.problem.data, _REACH * (ranges.high - ranges.low)
     used = {j for group in best.groups for j in group.columns}

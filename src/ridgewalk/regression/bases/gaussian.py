@@ -121,6 +121,10 @@ class Gaussian(Basis):
         return [Mixed(bumps, mix, np.vstack([np.zeros(bumps.size), mix]), np.ones(bumps.size))]
 
 
+def _first_greatest(values: Array) -> int:
+    return int((values >= values[values.argmax()] * (1 - 1e-5)).argmax())
+
+
 @dataclass(frozen=True, eq=False)
 class Bumps(Term):
     """One bump at each row of `centers`, which are in the units of the data."""
@@ -177,16 +181,19 @@ class Bumps(Term):
         along = np.ascontiguousarray(((along - along[0]) / self.width).T)
         caps = [(j, self.width[j] ** -2.0) for j in np.flatnonzero(self.labelled)]
         nearest, ones = np.full(len(points), np.inf), np.ones(len(along))
-        picked = [0]
+        # Starting far from the middle favours no column, and neither end of one.
+        numbers = along[~self.labelled]
+        middle = (numbers.min(axis=1, keepdims=True) + numbers.max(axis=1, keepdims=True)) / 2
+        picked = [_first_greatest(row_squares((numbers - middle).T))]
         while len(picked) < count:
             squares = along - along[:, picked[-1], None]
             squares *= squares
             for j, cap in caps:
                 np.minimum(squares[j], cap, out=squares[j])
             np.minimum(nearest, ones @ squares, out=nearest)
-            if not (farthest := nearest[nearest.argmax()]):
+            if not nearest[farthest := _first_greatest(nearest)]:
                 break
-            picked.append(int((nearest >= farthest * (1 - 1e-5)).argmax()))
+            picked.append(farthest)
         return points[picked]
 
     @cached_property

@@ -35,6 +35,7 @@ class Path:
     pull: Array  # (m, targets)
     rest: Array  # The squared residuals with no penalty.
     rows: int  # Observations: copies of a row may count as one.
+    weight: float  # Of all rows.
     in_rows: bool = False
 
     def gains(self, alphas: Array) -> Array:
@@ -69,7 +70,9 @@ class Path:
         if not penalized.any():
             return np.zeros(1), 0
         turning = np.log10(self.data[penalized] / self.prior[penalized])
-        fine = 10 ** np.arange(turning.min() - 16, turning.max() + 4, 0.05)
+        # The rungs are fixed multiples of the weight, as the extreme directions may be mostly rounding.
+        lowest = turning.min() - 16 - (turning.min() - np.log10(self.weight)) % 0.05
+        fine = 10 ** np.arange(lowest, turning.max() + 4, 0.05)
         deviance = self.deviance(fine)
         best = np.flatnonzero(deviance <= deviance.min() + 1e-6)[-1]
         first = min(best, int(13 / 0.05))
@@ -156,7 +159,8 @@ def _path_about(middle: float, design: Design, factor: Factor, penalty: Array, o
     prior[free] *= middle * prior[free] > 1e-13
     projected = left[:, kept].T @ factor.z
     rest = factor.rest + ((factor.z - left[:, kept] @ projected) ** 2).sum(axis=0)
-    return Path(directions, values[kept] ** 2, prior, values[kept, None] * projected, rest, observations)
+    pull = values[kept, None] * projected
+    return Path(directions, values[kept] ** 2, prior, pull, rest, observations, factor.weight)
 
 
 def _dual_path(factor: Factor, penalty: Array, observations: int) -> Path | None:
@@ -170,7 +174,8 @@ def _dual_path(factor: Factor, penalty: Array, observations: int) -> Path | None
     data, prior = np.append(np.ones(first), values), np.append(np.zeros(first), np.ones(len(values)))
     directions = np.eye(len(data))
     np.multiply(vectors, np.sqrt(values), out=directions[first:, first:])
-    return Path(directions, data, prior, directions.T @ factor.z, factor.rest, observations, in_rows=True)
+    pull = directions.T @ factor.z
+    return Path(directions, data, prior, pull, factor.rest, observations, factor.weight, in_rows=True)
 
 
 def _unreflected(values: Array, intercept: bool, weights: Array | None) -> Array:
