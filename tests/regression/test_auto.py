@@ -148,6 +148,18 @@ def test_laws_and_trends_are_continued(case):
     assert far - near == pytest.approx(200, rel=0.15)
 
 
+@pytest.mark.parametrize(("noise", "power"), [(0, 1), (1e-7, 1), (0, 2)])
+def test_a_law_in_collinear_columns_has_no_false_error_bars(noise, power):
+    rng = np.random.default_rng(0)
+    a, b = rng.random((2, 40))
+    y = a**power + b + rng.normal(0, noise, 40)
+    with pytest.warns(rw.CollinearityWarning, match="x0, x2"):
+        model = rw.AutoRegressor().fit(np.column_stack([a, b, 3 * a]), y)
+    assert np.isnan(model.stderr_[:3]).tolist() == [True, False, True]
+    assert_allclose(model.predict([[2, 1, 6]]), 2**power + 1, atol=1e-5)
+    assert np.isinf(model.confidence_interval([[1, 1, 0]])).all()
+
+
 def test_interactions_are_found_among_idle_columns():
     rng = np.random.default_rng(0)
     table, new = rng.random((2, 300, 8))

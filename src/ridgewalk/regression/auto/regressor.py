@@ -28,6 +28,8 @@ MOST_COLUMNS = 300
 MOST_LINEAR_FUNCTIONS = 1_500
 # A penalty that takes less than this many coefficients' worth of freedom is dropped.
 _NEGLIGIBLE_SHRINKAGE = 0.2
+_LAW = 1e-8  # A fit that leaves less of the variance may want a penalty below the search's least.
+_COLLINEAR = 1e-13  # An eigenvalue that is only rounding, where functions have a length of about 1.
 
 
 class AutoRegressor(Regressor):
@@ -48,6 +50,7 @@ class AutoRegressor(Regressor):
         """Choose a model and fit it. The arguments are those of `BasisRegressor.fit`."""
         table = as_table(X)
         self._keep(_best_fit(read_data(table, y, sample_weight, yerr)), table)
+        self._warn_if_collinear()
         return self
 
 
@@ -65,7 +68,7 @@ def _best_fit(data: Data) -> Fit:
         search = Search(problem)
         candidates = search.candidates()
         best = choose(candidates)
-        if is_perfect(best):
+        if is_perfect(best) or _is_collinear_law(best):
             blend, others, eased = best, [], None
         else:
             blend, others, eased = blended(best, candidates), rivals(best, candidates), supple(search, best)
@@ -79,10 +82,20 @@ def _best_fit(data: Data) -> Fit:
 
 
 def _refitted(candidate: Candidate, data: Data, *, chosen: bool = False) -> Fit:
-    exact = (candidate.sizes - candidate.freedom).sum() < _NEGLIGIBLE_SHRINKAGE
+    exact = (candidate.sizes - candidate.freedom).sum() < _NEGLIGIBLE_SHRINKAGE or _is_collinear_law(
+        candidate
+    )
     parts = _parts(candidate)
     basis = join([_named(part, data) for part in (_unpenalized(parts) if exact else parts)])
     return fit_basis(basis, data, Options(float(not exact)), chosen=chosen)
+
+
+def _is_collinear_law(found: Candidate) -> bool:
+    """Whether collinear columns fit so closely that the least penalty would give them false error bars."""
+    if not found.of_kind("line", "labels", "power").all() or found.loo.sum() > _LAW:
+        return False
+    lines = found.keeping(found.of_kind("power").cumsum() <= 1)
+    return found.size < found.problem.rows - 1 and np.linalg.matrix_rank(lines.gram, _COLLINEAR) < lines.size
 
 
 def _parts(candidate: Candidate) -> list[Basis]:
