@@ -100,6 +100,20 @@ def test_no_polynomial_is_bent_through_the_few_rows_of_a_long_tail():
         assert model.predict([[2 * x.max()]])[0] == pytest.approx((2 * x.max()) ** 0.8, rel=0.4)
 
 
+def test_no_high_polynomial_is_bent_through_wild_rows_at_an_edge():
+    for rng in map(np.random.default_rng, range(25)):
+        x = rng.uniform(0, 1, 80)
+        basis = rw.AutoRegressor().fit(x[:, None], np.exp(4 * x + 1.5 * rng.normal(size=80))).basis_
+        assert getattr(basis, "degree", 0) <= 3
+
+
+def test_a_noisy_quintic_is_found():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-1, 1, 400)
+    y = np.cos(5 * np.arccos(x)) + x + rng.normal(0, 0.3, 400)
+    assert rw.AutoRegressor().fit(x[:, None], y).basis_.degree == 5
+
+
 @pytest.mark.parametrize(("degree", "noise"), [(2, 1e-2), (3, 1e-3), (5, 0)])
 def test_a_polynomial_law_is_found_along_a_long_tail(degree, noise):
     x = np.geomspace(0.01, 1, 40)

@@ -7,7 +7,7 @@ import numpy as np
 
 from ridgewalk.regression.auto.choice import blended, choose, is_perfect, rivals
 from ridgewalk.regression.auto.evidence import Candidate, Problem
-from ridgewalk.regression.auto.search import Search
+from ridgewalk.regression.auto.search import SURE_LAW_SHARE, Search
 from ridgewalk.regression.auto.supple import supple
 from ridgewalk.regression.auto.tails import holds
 from ridgewalk.regression.auto.waves import calendar_periods
@@ -28,7 +28,6 @@ MOST_COLUMNS = 300
 MOST_LINEAR_FUNCTIONS = 1_500
 # A penalty that takes less than this many coefficients' worth of freedom is dropped.
 _NEGLIGIBLE_SHRINKAGE = 0.2
-_LAW = 1e-8  # A fit that leaves less of the variance may want a penalty below the search's least.
 _COLLINEAR = 1e-13  # An eigenvalue that is only rounding, where functions have a length of about 1.
 
 
@@ -82,9 +81,8 @@ def _best_fit(data: Data) -> Fit:
 
 
 def _refitted(candidate: Candidate, data: Data, *, chosen: bool = False) -> Fit:
-    exact = (candidate.sizes - candidate.freedom).sum() < _NEGLIGIBLE_SHRINKAGE or _is_collinear_law(
-        candidate
-    )
+    shrinkage = (candidate.sizes - candidate.freedom).sum()
+    exact = shrinkage < _NEGLIGIBLE_SHRINKAGE or _is_collinear_law(candidate)
     parts = _parts(candidate)
     basis = join([_named(part, data) for part in (_unpenalized(parts) if exact else parts)])
     return fit_basis(basis, data, Options(float(not exact)), chosen=chosen)
@@ -92,7 +90,7 @@ def _refitted(candidate: Candidate, data: Data, *, chosen: bool = False) -> Fit:
 
 def _is_collinear_law(found: Candidate) -> bool:
     """Whether collinear columns fit so closely that the least penalty would give them false error bars."""
-    if not found.of_kind("line", "labels", "power").all() or found.loo.sum() > _LAW:
+    if not found.of_kind("line", "labels", "power").all() or found.loo.sum() > SURE_LAW_SHARE:
         return False
     lines = found.keeping(found.of_kind("power").cumsum() <= 1)
     return found.size < found.problem.rows - 1 and np.linalg.matrix_rank(lines.gram, _COLLINEAR) < lines.size

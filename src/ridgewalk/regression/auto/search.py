@@ -23,8 +23,10 @@ _FEWEST_VALUES_FOR_A_WAVE = 12
 _BUSY = 12  # Effective coefficients in one spline.
 _SECOND_PEAK_GAIN = 2.0
 _DEGREE_CHARGE = 1.0  # In deviance.
+_TAME_DEGREE = 3
+_WILD_KURTOSIS = 6.0  # Twice that of Gaussian noise.
 # The variance that a law may leave: this share for a parabola, and of that again for each further degree.
-_LAW_SHARE, _SURE_LAW_SHARE = 0.01, 1e-8
+_LAW_SHARE, SURE_LAW_SHARE = 0.01, 1e-8
 
 
 class Search:
@@ -51,7 +53,8 @@ class Search:
             return found
         curved = self._most_curved(linear)
         current = self._additive(linear, curved)
-        found += [current.pruned(lines=True), *self._polynomial()]
+        found.append(current.pruned(lines=True))
+        found += [polynomial for polynomial in self._polynomial() if self._is_safe(polynomial, linear)]
         current = with_waves(current, [j for j in curved if self.distinct[j] >= _FEWEST_VALUES_FOR_A_WAVE])
         current = self._waves_first(current)
         if current.of_kind("wave").any():
@@ -147,13 +150,19 @@ class Search:
             if (best := int(np.argmin(deviances))) == len(deviances) - 1:
                 break
             current = current.keeping(np.arange(len(current.groups)) < len(others) + best + 2).tuned(6)
-        return [] if self._may_swing(current) else [current]
+        return [current]
 
-    def _may_swing(self, polynomial: Candidate) -> bool:
-        """Whether a polynomial rests on the few rows of a long tail, and fits too loosely to be a law."""
-        degree = polynomial.of_kind("power").sum()
-        loose = polynomial.least_loo > max(_LAW_SHARE ** (degree - 1), _SURE_LAW_SHARE)
-        return bool(loose) and any(long_tail(self.problem.data.column(j)) for j in self.curved)
+    def _is_safe(self, polynomial: Candidate, linear: Candidate) -> bool:
+        """Whether a polynomial has shown enough to be trusted with its swings just beyond the data."""
+        degree, left = int(polynomial.of_kind("power").sum()), polynomial.least_loo
+        if left < max(_LAW_SHARE ** (degree - 1), SURE_LAW_SHARE):
+            return True
+        if any(long_tail(self.problem.data.column(j)) for j in self.curved):
+            return False
+        # High powers may be following a few wild rows, or ripples no larger than the noise.
+        squares = polynomial.residuals**2
+        wild = (np.mean(squares**2, axis=0) > _WILD_KURTOSIS * squares.mean(axis=0) ** 2).all()
+        return degree <= _TAME_DEGREE or (not wild and left < linear.least_loo / 2)
 
     def _likely_pairs(self, base: Candidate) -> list[tuple[int, int]]:
         """Return the pairs of columns whose products follow the residuals most closely."""
