@@ -102,8 +102,8 @@ def test_no_polynomial_is_bent_through_the_few_rows_of_a_long_tail():
 
 def test_no_high_polynomial_is_bent_through_wild_rows_at_an_edge():
     for rng in map(np.random.default_rng, range(25)):
-        x = rng.uniform(0, 1, 80)
-        basis = rw.AutoRegressor().fit(x[:, None], np.exp(4 * x + 1.5 * rng.normal(size=80))).basis_
+        x = rng.beta(3, 3, 80)
+        basis = rw.AutoRegressor().fit(x[:, None], np.exp(6 * x + rng.normal(size=80))).basis_
         assert getattr(basis, "degree", 0) <= 3
 
 
