@@ -3,7 +3,6 @@
 import multiprocessing
 import os
 import signal
-import time
 from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 
 import pytest
@@ -67,17 +66,15 @@ def test_dask_outlasts_a_worker_killed_in_mid_trial(tmp_path):
     with (
         dask.config.set({"distributed.scheduler.allowed-failures": 1}),
         LocalCluster(
-            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+            n_workers=4, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
         ) as cluster,
         Client(cluster) as client,
     ):
+        # Dask can hang if a worker is killed or closed as it restarts, so three die and none returns.
+        for nanny in cluster.workers.values():
+            nanny.close_gracefully()
         study.optimize(objective, trials=4, executor=client.get_executor(), workers=2)
         study.optimize(objective, trials=5, executor=client.get_executor(), workers=2)
-        # Dask can hang if it is closed while a killed worker restarts.
-        client.wait_for_workers(2, timeout=60)
-        # The scheduler hears of a new worker before its nanny does.
-        while any(nanny.process.status.name != "running" for nanny in cluster.workers.values()):
-            time.sleep(0.05)
 
     assert [t.state for t in study.trials] == ["complete"] * 4 + ["failed"]
     assert "KilledWorker" in study.trials[4].error
