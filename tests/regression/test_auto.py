@@ -174,6 +174,18 @@ def test_a_law_in_collinear_columns_has_no_false_error_bars(noise, power):
     assert np.isinf(model.confidence_interval([[1, 1, 0]])).all()
 
 
+@pytest.mark.parametrize("noise", [0, 1e-7])
+def test_collinear_columns_beside_a_close_wave_have_no_false_error_bars(noise):
+    rng = np.random.default_rng(0)
+    a, b = rng.uniform(0, 3, (2, 200))
+    table, wave = np.column_stack([a, 2 * a, b]), np.sin(9 * b) + rng.normal(0, noise, 200)
+    with pytest.warns(rw.CollinearityWarning, match="x0, x1"):
+        model = rw.AutoRegressor().fit(table, a + wave)
+    assert np.isnan(model.stderr_[:2]).all()
+    assert_allclose(model.predict([[5, 10, 4]]), 5 + np.sin(36), atol=1e-5)
+    assert np.isfinite(rw.AutoRegressor().fit(table, wave).stderr_).all()
+
+
 def test_interactions_are_found_among_idle_columns():
     rng = np.random.default_rng(0)
     table, new = rng.random((2, 300, 8))

@@ -90,9 +90,9 @@ def _refitted(candidate: Candidate, data: Data, *, chosen: bool = False) -> Fit:
 
 def _is_collinear_law(found: Candidate) -> bool:
     """Whether collinear columns fit so closely that the least penalty would give them false error bars."""
-    if not found.of_kind("line", "labels", "power").all() or found.loo.sum() > SURE_LAW_SHARE:
+    if found.loo.sum() > SURE_LAW_SHARE:
         return False
-    lines = found.keeping(found.of_kind("power").cumsum() <= 1)
+    lines = found.keeping(found.of_kind("line", "labels", "power") & (found.of_kind("power").cumsum() <= 1))
     return found.size < found.problem.rows - 1 and np.linalg.matrix_rank(lines.gram, _COLLINEAR) < lines.size
 
 
