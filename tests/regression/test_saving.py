@@ -136,3 +136,12 @@ def test_a_damaged_file_gives_a_working_model_or_a_clear_error(tmp_path_factory,
     else:
         assert len(model.coef_) == len(model.terms_) == len(model.stderr_)
         assert model.summary()
+
+
+def test_metadata_stays_with_a_saved_model_until_it_is_fitted_again(tmp_path):
+    units = {"units": {"load": "mL"}}
+    rw.BasisRegressor().fit(FRAME[["load"]], Y).save(tmp_path / "first.json", metadata=units)
+    rw.load_model(tmp_path / "first.json").save(tmp_path / "second.json")
+    loaded = rw.load_model(tmp_path / "second.json")
+    assert loaded.metadata_ == units
+    assert not hasattr(loaded.fit(FRAME[["load"]], Y), "metadata_")

@@ -43,6 +43,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         else:
             self.__dict__.pop("feature_names_in_", None)
             self.n_features_in_ = table.shape[1]
+        self.__dict__.pop("metadata_", None)  # It described the earlier data.
         self._result = fit
 
     def _warn_if_collinear(self) -> None:
@@ -143,11 +144,14 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         formulas = [text.formula(fit, target, style, names) for target in range(len(fit.refined.squares))]
         return formulas[0] if fit.frame.flat else formulas
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the fitted model as JSON, which `load_model` reads."""
+    def save(self, path: str | os.PathLike[str], *, metadata: dict[str, Any] | None = None) -> None:
+        """Write the fitted model as JSON, which `load_model` reads.
+
+        `metadata` is any JSON object, such as the columns' units. The loaded model has it as `metadata_`.
+        """
         from ridgewalk.regression.saving import save_model
 
-        save_model(self, path)
+        save_model(self, path, getattr(self, "metadata_", {}) if metadata is None else metadata)
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
         return {"text/plain": repr(self), "text/html": self._repr_html_()}

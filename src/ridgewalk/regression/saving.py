@@ -50,7 +50,7 @@ _ARRAY_TYPES = {"float": float, "int": int, "bool": bool}
 _STORED = ("basis", "frame", "design", "factor", "alpha", "refined", "scores", "rivals", "supple", "holds")
 
 
-def save_model(model: Regressor, path: str | os.PathLike[str]) -> None:
+def save_model(model: Regressor, path: str | os.PathLike[str], metadata: dict[str, Any]) -> None:
     fit = model._fit
     name = next(name for name, kind in _MODELS.items() if isinstance(model, kind))
     document = {
@@ -58,6 +58,7 @@ def save_model(model: Regressor, path: str | os.PathLike[str]) -> None:
         "version": VERSION,
         "model": name,
         "settings": {key: _plain(getattr(model, key)) for key in _MODELS[name]._get_param_names()},
+        "metadata": dict(metadata),
         "named": hasattr(model, "feature_names_in_"),
         "fit": {key: _plain(fit.scored if key == "scores" else getattr(fit, key)) for key in _STORED},
     }
@@ -197,6 +198,7 @@ def _model(document: dict[str, Any]) -> Regressor:
         raise ValueError("its alpha, basis, rivals, residuals or count of rows is impossible")
     model._result = fit = Fit(solution=solve(factor, design, parts["alpha"]), **parts)
     model.n_features_in_ = len(frame.columns)
+    model.metadata_ = dict(document.get("metadata", {}))
     if document["named"]:
         model.feature_names_in_ = np.array([column.name for column in frame.columns], dtype=object)
     # Using each part once turns what is left of any damage into an error now, and not in a later call.
