@@ -12,7 +12,7 @@ import pytest
 from sqlalchemy import event
 
 import ridgewalk as rw
-from ridgewalk.storage import backends, database, runners
+from ridgewalk.storage import database, runners
 
 SPACE = {"x": rw.Real(0, 1)}
 pytestmark = pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
@@ -45,17 +45,6 @@ def test_kills_lose_nothing_and_change_nothing(faults, stored, tmp_path):
 def test_a_crowd_on_a_new_database_runs_exactly_the_total(faults, stored, tmp_path):
     found = faults.crowd(stored, 6, 40, tmp_path)
     assert (found["calls"], found["complete"], found["repeats"], found["errors"]) == (40, 40, 0, 0)
-
-
-def test_a_crowd_on_a_network_file_system_uses_no_log(tmp_path, monkeypatch, sql):
-    monkeypatch.setattr(backends, "_LOCAL_FILE_SYSTEMS", set())
-    path = str(tmp_path / "study.db")
-    crowd = [in_child(lambda: rw.minimize(bowl, SPACE, trials=12, storage=path)) for _ in range(3)]
-    for process in crowd:
-        process.join()
-    assert [process.exitcode for process in crowd] == [0, 0, 0]
-    assert [t.state for t in rw.Study.open(path).trials] == ["complete"] * 12
-    assert sql(path, "PRAGMA journal_mode") == [("delete",)]
 
 
 def test_a_lost_trial_is_retried_but_an_asked_one_stays_open(stored, sql):

@@ -349,12 +349,16 @@ def test_the_version_1_file_opens_and_goes_on(tmp_path):
         "postgresql//tuner:hunter2x@{address}/postgres",
         "postgresql://tuner:hunter2x/postgres",
         "mysql://tuner:hunter2x@{address}/postgres",
-        "host=127.0.0.1 password=hunter2x",
+        "host=127.0.0.1 port={port} password=hunter2x",
+        "host=127.0.0.1 port={port} password=head hunter2x",
+        "host=127.0.0.1 port={port} user=tuner;password=hunter2x",
+        "postgresql://tuner:head/hunter2x@{address}/postgres",
+        "postgresql://tuner:hunter2x{address}/postgres",
     ],
 )
 def test_no_error_shows_a_password(server, form, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    url = form.format(address=f"127.0.0.1:{server.port}")
+    url = form.format(address=f"127.0.0.1:{server.port}", port=server.port)
     with pytest.raises((ValueError, rw.StorageError)) as caught:
         rw.Study(SPACE, direction="minimize", storage=url)
     assert "hunter2x" not in "".join(traceback.format_exception(caught.value))

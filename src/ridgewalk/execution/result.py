@@ -62,7 +62,7 @@ def as_number(value: Any, what: str) -> float:
         return math.inf
 
 
-def _as_json(info: Any, lenient: bool) -> Any:
+def as_json(info: Any, what: str, *, lenient: bool = False) -> Any:
     """Return `info` as it would come back from storage, so that every kind of study agrees."""
 
     def convert(item: Any) -> Any:
@@ -77,7 +77,7 @@ def _as_json(info: Any, lenient: bool) -> Any:
     except (TypeError, ValueError, RecursionError) as error:
         if lenient:
             return reprlib.repr(info)
-        raise TypeError(f"'info' must be JSON, but {error}. Use dicts, lists, numbers and text.") from None
+        raise TypeError(f"{what} must be JSON, but {error}. Use dicts, lists, numbers and text.") from None
 
 
 def _outcomes_and_info(goal: Goal, told: Mapping[Any, Any], lenient: bool) -> tuple[dict[str, float], Any]:
@@ -94,7 +94,7 @@ def _outcomes_and_info(goal: Goal, told: Mapping[Any, Any], lenient: bool) -> tu
             others[str(name)] = value
     if others:
         info = others if info is None else others | (info if isinstance(info, dict) else {"info": info})
-    return values, _as_json(info, lenient)
+    return values, as_json(info, "'info'", lenient=lenient)
 
 
 def read_result(goal: Goal, told: Any, *, stopped: bool = False, lenient: bool = False) -> Result:

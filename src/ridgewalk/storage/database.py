@@ -15,8 +15,9 @@ from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 
 from ridgewalk.errors import StorageError
-from ridgewalk.storage.backends import Fault, backend_of
+from ridgewalk.storage.backend import Backend, Fault
 from ridgewalk.storage.location import Location
+from ridgewalk.storage.sqlite import SQLite
 
 T = TypeVar("T")
 
@@ -34,12 +35,20 @@ _databases: weakref.WeakSet[Database] = weakref.WeakSet()
 _forking = threading.local()
 
 
+def _backend_of(location: Location, create: bool) -> Backend:
+    if location.path is not None:
+        return SQLite(location.path, create)
+    from ridgewalk.storage.postgres import PostgreSQL
+
+    return PostgreSQL(location.keywords)
+
+
 class Database:
     """Runs steps on a connection, one thread at a time, and repeats those that meet a passing fault."""
 
     def __init__(self, location: Location, *, create: bool = False) -> None:
         self.location = location
-        self.backend = backend_of(location, create=create)
+        self.backend = _backend_of(location, create)
         self.lock = threading.RLock()
         self.in_transaction = False
         self._impatient = False
@@ -55,6 +64,7 @@ class Database:
         with self.lock:
             self.in_transaction = False
             _close(self._connections)
+            self.backend.locks.release()
 
     def damaged(self, detail: object) -> StorageError:
         """Return the error for a database that cannot be made sense of."""
@@ -62,6 +72,14 @@ class Database:
             f"{self.location} is damaged, or is not a study ({detail}). It was left unchanged. "
             "Restore a copy, or use another storage."
         )
+
+    @contextmanager
+    def decoding(self) -> Iterator[None]:
+        """Report a record that cannot be decoded inside this block as damage."""
+        try:
+            yield
+        except (ValueError, KeyError, TypeError) as error:
+            raise self.damaged(error) from None
 
     @contextmanager
     def impatiently(self) -> Iterator[None]:
@@ -79,7 +97,12 @@ class Database:
             since: dict[Fault, float] = {}
             while True:
                 try:
-                    return step(self._connection())
+                    if not self.in_transaction:
+                        self._wait_for(self.backend.locks.read)
+                    result = step(self._connection())
+                    if not self.in_transaction:
+                        self._let_go()
+                    return result
                 except DBAPIError as error:
                     fault = self.backend.fault(error)
                     cause = self.location.redact(" ".join(str(error.orig).split()))
@@ -99,32 +122,54 @@ class Database:
                 )
 
     def _connection(self) -> Connection:
-        if self.backend.is_snapshot and not self.in_transaction:
-            self.close()
         if not self._connections:
             self._connections.append(self.backend.engine.connect())
         return self._connections[0]
 
-    def _pause_or_raise(self, fault: Fault, cause: str, waited: float) -> None:
+    def _let_go(self) -> None:
+        if not self.backend.keeps_connection:
+            _close(self._connections)
+        self.backend.locks.release()
+
+    def _wait_for(self, attempt: Callable[[], bool]) -> None:
+        since = time.monotonic()
+        while not attempt():
+            self._pause_or_raise(Fault.BUSY, "it is locked", time.monotonic() - since, most=0.05)
+
+    def _pause_or_raise(self, fault: Fault, cause: str, waited: float, most: float = 1.0) -> None:
         if fault is Fault.DAMAGE:
             raise self.damaged(cause)
         patience = {Fault.BUSY: SECONDS_OF_LOCK, Fault.PASSING: SECONDS_OF_FAULT}
         if waited >= (_SECONDS_WHEN_IMPATIENT if self._impatient else patience).get(fault, 0.0):
             raise StorageError(f"Cannot use {self.location}: {cause.rstrip('.')}. {_REMEDIES[fault]}")
         # Unequal pauses keep processes from colliding again.
-        time.sleep(min(0.02 + waited / 10, 1.0) * random.SystemRandom().random())
+        time.sleep(min(most / 20 + waited / 10, most) * random.SystemRandom().random())
 
     def begin(self, connection: Connection, key: str) -> None:
         """Begin a transaction that excludes all others with this key, unless one is open."""
         if not self.in_transaction:
             self.in_transaction = True
+            self._wait_for(self.backend.locks.reserve)
             self.backend.begin(connection, key)
 
-    def commit(self, connection: Connection) -> None:
-        """Make the open transaction durable."""
-        connection.exec_driver_sql("COMMIT")
+    def commit(self, connection: Connection, write: Callable[[Connection], T]) -> T:
+        """Make the open transaction's changes by calling `write`, and make them durable."""
+
+        def attempt() -> bool:
+            try:
+                connection.exec_driver_sql("COMMIT")
+            except DBAPIError as error:
+                # A long read holds up SQLite's commit, which may be tried again with nothing lost.
+                if self.location.path is None or self.backend.fault(error) is not Fault.BUSY:
+                    raise
+                return False
+            return True
+
+        self._wait_for(self.backend.locks.write)
+        result = write(connection)
+        self._wait_for(attempt)
         self.in_transaction = False
-        self.backend.after_commit(connection)
+        return result
 
     def roll_back(self) -> None:
         """End the open transaction, if there is one."""
@@ -135,15 +180,14 @@ class Database:
             except Exception:
                 self.close()
         self.in_transaction = False
+        self._let_go()
 
     def write(self, key: str, step: Callable[[Connection], T]) -> T:
         """Run a step that is safe to repeat in a transaction of its own."""
 
         def transact(connection: Connection) -> T:
             self.begin(connection, key)
-            result = step(connection)
-            self.commit(connection)
-            return result
+            return self.commit(connection, step)
 
         return self.run(transact)
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ridgewalk.goal import Goal
@@ -27,6 +28,7 @@ class Definition:
     repeats: bool = False
     horizon: int | None = None
     has_rule: bool = False
+    metadata: Mapping[str, Any] = field(default_factory=dict)
 
     def to_json(self, codec: SettingCodec) -> dict[str, Any]:
         """Return the stored form."""
@@ -39,19 +41,24 @@ class Definition:
             "repeats": self.repeats,
             "horizon": self.horizon,
             "has_rule": self.has_rule,
+            **({"metadata": self.metadata} if self.metadata else {}),
         }
 
     @classmethod
-    def from_json(cls, stored: Mapping[str, Any]) -> Definition:
-        """Undo `to_json`."""
+    def from_json(cls, stored: Mapping[str, Any], codec: SettingCodec | None = None) -> Definition:
+        """Undo `to_json`. A codec gives its own objects for the labels that it knows."""
+        decode = codec.decode_value if codec else lambda _, value: from_json(value)
         return cls(
-            Space({name: _kind_from_json(kind) for name, kind in stored["space"].items()}),
+            Space({name: _kind_from_json(name, kind, decode) for name, kind in stored["space"].items()}),
             Goal.of(stored["directions"], stored["limits"]),
             stored["seed"],
-            tuple({name: from_json(value) for name, value in params.items()} for params in stored["start"]),
+            tuple(
+                {name: decode(name, value) for name, value in params.items()} for params in stored["start"]
+            ),
             stored["repeats"],
             stored["horizon"],
             stored["has_rule"],
+            stored.get("metadata", {}),
         )
 
     def following(self, old: Definition, *, kept: Collection[str]) -> Definition:
@@ -77,7 +84,17 @@ class Definition:
             goal=replace(self.goal, limits=limits),
             seed=(old if "seed" in kept else self).seed,
             has_rule=self.has_rule or old.has_rule,
+            metadata=old.metadata,
         )
+
+    def keeping(self, own: Definition) -> Definition:
+        """Return this with the options that one opener gave, where a later opener has left them out."""
+        start = list(self.start)
+        for params in own.start:
+            with suppress(ValueError):  # It names a parameter or a choice that is gone.
+                start.append(self.space.check(params, partial=True))
+        horizon = self.horizon or (None if self.goal.limits else own.horizon)
+        return replace(self, start=tuple(start), repeats=self.repeats or own.repeats, horizon=horizon)
 
     def check_new_limits(self, old: Definition, trials: Iterable[Trial]) -> None:
         """Raise where an outcome gains a limit that the stored trials cannot be judged by."""
@@ -104,9 +121,14 @@ def _kind_to_json(name: str, kind: Parameter, codec: SettingCodec) -> dict[str, 
     return stored
 
 
-def _kind_from_json(stored: Mapping[str, Any]) -> Parameter:
-    fields = {name: from_json(value) for name, value in stored.items() if name not in ("kind", "when")}
-    when = {parent: from_json(values) for parent, values in stored.get("when", {}).items()}
+def _kind_from_json(name: str, stored: Mapping[str, Any], decode: Callable[[str, Any], Any]) -> Parameter:
+    fields = {key: value for key, value in stored.items() if key not in ("kind", "when")}
+    if "values" in fields:
+        fields["values"] = [decode(name, value) for value in fields["values"]]
+    when = {
+        parent: [decode(parent, value) for value in values]
+        for parent, values in stored.get("when", {}).items()
+    }
     return _KINDS[stored["kind"]](**fields, when=when)
 
 

@@ -1,4 +1,4 @@
-"""One study's changes in a database. They are only ever appended, each under the next revision number."""
+"""One study in a database: its definition, and its changes, each appended under the next revision number."""
 
 from __future__ import annotations
 
@@ -6,20 +6,40 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
-from sqlalchemy import BigInteger, Connection, bindparam, cast, delete, extract, func, insert, select
+from sqlalchemy import (
+    BigInteger,
+    Connection,
+    bindparam,
+    cast,
+    delete,
+    extract,
+    func,
+    insert,
+    literal_column,
+    select,
+    union_all,
+    update,
+)
 
 from ridgewalk.errors import StorageError
 from ridgewalk.storage import schema
 from ridgewalk.storage.database import Database
+from ridgewalk.storage.definition import Definition
 from ridgewalk.storage.ledger import Overtaken
-from ridgewalk.storage.schema import changes, heartbeats
+from ridgewalk.storage.schema import changes, heartbeats, studies
 from ridgewalk.storage.values import SettingCodec
 
-_FROM_REVISION = (
-    select(changes.c.revision, changes.c.json, changes.c.checksum)
-    .where(changes.c.study == bindparam("study"), changes.c.revision >= bindparam("revision"))
-    .order_by(changes.c.revision)
-)
+Change = tuple[int, dict[str, Any]]
+
+# The changes from a revision on, after the definition, as revision 0, unless it has a known checksum.
+_NEWS = union_all(
+    select(literal_column("0").label("revision"), studies.c.json, studies.c.checksum).where(
+        studies.c.id == bindparam("study"), studies.c.checksum != bindparam("known")
+    ),
+    select(changes.c.revision, changes.c.json, changes.c.checksum).where(
+        changes.c.study == bindparam("study"), changes.c.revision >= bindparam("revision")
+    ),
+).order_by("revision")
 _APPEND = insert(changes)
 # The database's clock, since those of the machines may disagree.
 _NOW = cast(extract("epoch", func.now()), BigInteger)
@@ -27,55 +47,69 @@ _SECONDS_A_DAY = 86_400
 
 
 class Journal:
-    """Reads and appends the changes of one study, and keeps its runners' heartbeats."""
+    """Reads and writes one study, and keeps its runners' heartbeats."""
 
     def __init__(self, database: Database, study: int, codec: SettingCodec) -> None:
         self.database, self._study, self._codec = database, study, codec
-        self._prepared = False
         # The revision and checksum of the last change seen, which tell this study from a remade one.
         self._latest = 0, 0
+        # The definition last seen, and its checksum.
+        self._defined: tuple[Definition | None, int] = None, -1
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Journal, (self.database, self._study, self._codec)
 
-    def _rows(self, connection: Connection, revision: int) -> Sequence[Any]:
-        return connection.execute(_FROM_REVISION, {"study": self._study, "revision": revision}).all()
+    def _news(self, connection: Connection, revision: int) -> tuple[Any, Sequence[Any]]:
+        """Return the definition's row if it has changed, and the changes' rows from a revision on."""
+        known = {"study": self._study, "revision": revision, "known": self._defined[1]}
+        rows = connection.execute(_NEWS, known).all()
+        return (rows[0], rows[1:]) if rows and not rows[0].revision else (None, rows)
 
-    def read(self, revision: int, *, lock: bool = False) -> Iterator[tuple[int, dict[str, Any]]]:
-        """Give the changes after a revision, as (trial number, fields). `lock` first shuts out writers."""
+    def read(self, revision: int, *, lock: bool = False) -> tuple[Definition, Iterator[Change]]:
+        """Return the definition, and the changes after a revision. `lock` first shuts out other writers.
 
-        def fetch(connection: Connection) -> Sequence[Any]:
+        The definition is the same object for as long as the stored one stays the same.
+        """
+
+        def fetch(connection: Connection) -> tuple[Any, Sequence[Any]]:
             if lock:
                 self._begin(connection)
-            return self._rows(connection, revision)
+            return self._news(connection, revision)
 
-        rows = self.database.run(fetch)
-        if revision and not (rows and self._is_known(rows[0], revision)):
+        redefined, rows = self.database.run(fetch)
+        if redefined is not None:
+            with self.database.decoding():
+                stored = schema.unseal(redefined.json, redefined.checksum)
+                self._defined = Definition.from_json(stored, self._codec), redefined.checksum
+        definition = self._defined[0]
+        if definition is None or (revision and not (rows and self._is_known(rows[0], revision))):
             raise StorageError(
                 f"{self.database.location} was replaced, or has lost changes. Open the study again."
             )
-        for expected, (found, text, checksum) in enumerate(rows[1:] if revision else rows, revision + 1):
-            try:
+        return definition, self._decoded(rows[1:] if revision else rows, revision + 1)
+
+    def _decoded(self, rows: Sequence[Any], first: int) -> Iterator[Change]:
+        with self.database.decoding():
+            for expected, (found, text, checksum) in enumerate(rows, first):
                 if found != expected:
                     raise ValueError(f"change {expected} is missing")
                 change = schema.change_from_json(schema.unseal(text, checksum), self._codec)
-            except (ValueError, KeyError, TypeError) as error:
-                raise self.database.damaged(error) from None
-            self._latest = found, checksum
-            yield change
+                self._latest = found, checksum
+                yield change
 
     def _is_known(self, row: Any, revision: int) -> bool:
         return bool(
             row.revision == revision and (self._latest[0] != revision or self._latest[1] == row.checksum)
         )
 
-    def _prepare(self, connection: Connection) -> None:
-        if not self._prepared:
-            self.database.backend.prepare(connection, new=False)
-            self._prepared = True
+    def holds(self, definition: Definition) -> bool:
+        """Say whether a definition is stored as the one last read is. If so, later reads return it."""
+        checksum = schema.seal(definition.to_json(self._codec))["checksum"]
+        if same := bool(checksum == self._defined[1]):
+            self._defined = definition, checksum
+        return same
 
     def _begin(self, connection: Connection) -> None:
-        self._prepare(connection)
         self.database.begin(connection, f"study {self._study}")
 
     @contextmanager
@@ -87,28 +121,42 @@ class Journal:
             finally:
                 self.database.roll_back()
 
-    def commit(self, revision: int, pending: Sequence[tuple[int, Mapping[str, Any]]]) -> None:
-        """Append changes durably after a revision that was read with `lock`."""
+    def commit(
+        self, revision: int, pending: Sequence[tuple[int, Mapping[str, Any]]], definition: Definition
+    ) -> None:
+        """Durably append changes after a revision that was read with `lock`, and store a new definition."""
         rows = [
             {"study": self._study, "revision": at, **schema.seal(schema.change_to_json(*change, self._codec))}
             for at, change in enumerate(pending, revision + 1)
         ]
+        sealed = None if definition is self._defined[0] else schema.seal(definition.to_json(self._codec))
+
+        def write(connection: Connection) -> None:
+            if rows:
+                connection.execute(_APPEND, rows)
+            if sealed:
+                connection.execute(update(studies).where(studies.c.id == self._study).values(sealed))
 
         def append(connection: Connection) -> None:
             if not self.database.in_transaction:  # A fault ended it, perhaps after the commit had landed.
                 self._begin(connection)
-                later = self._rows(connection, revision + 1)
-                if [row.json for row in later[: len(rows)]] == [row["json"] for row in rows]:
+                redefined, later = self._news(connection, revision + 1)
+                if rows and [row.json for row in later[: len(rows)]] == [row["json"] for row in rows]:
                     return
-                if later:
+                if sealed and not rows and redefined and redefined.json == sealed["json"]:
+                    return
+                if later or redefined:
                     raise Overtaken(
                         f"The connection to {self.database.location} broke, and nothing was stored."
                     )
-            connection.execute(_APPEND, rows)
-            self.database.commit(connection)
+            self.database.commit(connection, write)
 
-        self.database.run(append)
-        self._latest = rows[-1]["revision"], rows[-1]["checksum"]
+        if rows or sealed:
+            self.database.run(append)
+        if rows:
+            self._latest = rows[-1]["revision"], rows[-1]["checksum"]
+        if sealed:
+            self._defined = definition, sealed["checksum"]
 
     def beat(self, runner: str, *, patient: bool) -> None:
         """Record that a runner is alive now, and forget those long dead."""
@@ -120,7 +168,6 @@ class Journal:
             connection.execute(insert(heartbeats).values(runner=runner, seen=_NOW))
 
         with nullcontext() if patient else self.database.impatiently():
-            self.database.run(self._prepare)
             self.database.write(runner, renew)
 
     def retire(self, runner: str) -> None:

@@ -1,4 +1,4 @@
-"""A study's history, kept in step with its journal where it has one."""
+"""A study's definition and history, kept in step with its journal where it has one."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, closing, contextmanager, nullcont
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from ridgewalk.errors import StorageError
-from ridgewalk.goal import Goal
+from ridgewalk.storage.definition import Definition
 from ridgewalk.storage.history import History
 from ridgewalk.trial import Trial
 
@@ -29,8 +29,8 @@ class Overtaken(StorageError):
 class Ledger:
     """Lets threads and processes take turns at changing one history, each turn all or nothing."""
 
-    def __init__(self, goal: Goal, journal: Journal | None = None) -> None:
-        self.history = History(goal)
+    def __init__(self, definition: Definition, journal: Journal | None = None) -> None:
+        self.definition, self.history = definition, History(definition.goal)
         self.journal = journal
         self._lock = threading.RLock()
         self._revision = 0
@@ -57,9 +57,17 @@ class Ledger:
             yield self.history
 
     def _catch_up(self, journal: Journal, *, lock: bool = False) -> None:
-        for number, change in journal.read(self._revision, lock=lock):
+        definition, changes = journal.read(self._revision, lock=lock)
+        self.redefine(definition)
+        for number, change in changes:
             self.history.apply(number, change)
             self._revision += 1
+
+    def redefine(self, definition: Definition) -> None:
+        """Take on a definition. Inside a transaction it is stored."""
+        if definition.goal is not self.history.goal and definition.goal != self.history.goal:
+            self.history = History(definition.goal, self.history.trials)
+        self.definition = definition
 
     def transaction(self) -> AbstractContextManager[None]:
         """Shut out other writers. The changes recorded meanwhile are durable on leaving, or else undone."""
@@ -79,8 +87,9 @@ class Ledger:
                     self._pending = pending
                     with self._undoing_on_error():
                         yield
-                        if self.journal is not None and pending:
-                            self.journal.commit(self._revision, [entry[:2] for entry in pending])
+                        if self.journal is not None:
+                            changes = [entry[:2] for entry in pending]
+                            self.journal.commit(self._revision, changes, self.definition)
                         self._revision += len(pending)
                 finally:
                     self._pending = None
@@ -88,10 +97,11 @@ class Ledger:
     @contextmanager
     def _undoing_on_error(self) -> Iterator[None]:
         pending = [] if self._pending is None else self._pending
-        kept, revision = len(pending), self._revision
+        kept, revision, definition = len(pending), self._revision, self.definition
         try:
             yield
         except BaseException:
+            self.redefine(definition)
             if len(pending) > kept:
                 trials = list(self.history.trials)
                 for number, _, old in reversed(pending[kept:]):

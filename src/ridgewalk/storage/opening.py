@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-from sqlalchemy import Connection, insert, inspect, select, update
+from sqlalchemy import Connection, insert, inspect, select
 
 from ridgewalk.errors import StorageError
 from ridgewalk.storage import schema
@@ -20,8 +20,8 @@ from ridgewalk.storage.schema import formats, studies
 from ridgewalk.storage.values import SettingCodec
 
 
-def open_stored(storage: object, name: str | None) -> tuple[str, Definition, Ledger]:
-    """Return a stored study's name, definition and history."""
+def open_stored(storage: object, name: str | None) -> tuple[str, Ledger]:
+    """Return a stored study's name and ledger."""
     with _connected(storage, create=False) as database:
         rows = database.run(partial(_studies, database)) or {}
         names = ", ".join(map(repr, rows))
@@ -34,29 +34,35 @@ def open_stored(storage: object, name: str | None) -> tuple[str, Definition, Led
         if name is not None and name not in rows:
             raise StorageError(f"{database.location} holds no study named {name!r}, only {names}.")
         row = rows[name or next(iter(rows))]
-        definition = _definition(database, row)
-        return row.name, definition, _ledger(database, row.id, definition, SettingCodec(definition.space))
+        with database.decoding():
+            definition = Definition.from_json(schema.unseal(row.json, row.checksum))
+        ledger = Ledger(definition, Journal(database, row.id, SettingCodec(definition.space)))
+        with ledger.reading():
+            return row.name, ledger
 
 
-def create_or_resume(
-    storage: object, name: str, given: Definition, *, kept: Collection[str]
-) -> tuple[Definition, Ledger]:
-    """Return a study's definition and history, after storing it or its changed definition."""
+def create_or_resume(storage: object, name: str, given: Definition, *, kept: Collection[str]) -> Ledger:
+    """Return a study's ledger, after storing the study or its changed definition."""
     codec = SettingCodec(given.space)
     with _connected(storage, create=True) as database:
         row = (database.run(partial(_studies, database)) or {}).get(name)
         if row is None:
             row = _create(database, name, schema.seal(given.to_json(codec)))
-        stored = _definition(database, row)
-        definition = given.following(stored, kept=kept)
-        ledger = _ledger(database, row.id, definition, codec)
-        definition.check_new_limits(stored, ledger.history.trials)
-        columns = schema.seal(definition.to_json(codec))
-        if columns["json"] != row.json:
-            statement = update(studies).where(studies.c.id == row.id).values(columns)
-            database.run(partial(database.backend.prepare, new=False))
-            database.write("studies", lambda connection: connection.execute(statement))
-        return definition, ledger
+        journal = Journal(database, row.id, codec)
+        ledger = Ledger(given, journal)
+
+        def successor() -> Definition:
+            definition = given.following(ledger.definition, kept=kept)
+            definition.check_new_limits(ledger.definition, ledger.history.trials)
+            return definition
+
+        with ledger.reading():
+            definition = successor()
+        if journal.holds(definition):
+            ledger.redefine(definition)
+        else:
+            ledger.atomically(lambda: ledger.redefine(successor()))
+        return ledger
 
 
 @contextmanager
@@ -104,20 +110,4 @@ def _create(database: Database, name: str, columns: dict[str, Any]) -> Any:
             connection.execute(insert(studies).values(name=name, **columns))
         return connection.execute(select(studies).where(studies.c.name == name)).one()
 
-    database.run(
-        lambda connection: database.backend.prepare(connection, new=_studies(database, connection) is None)
-    )
     return database.write("studies", create)
-
-
-def _definition(database: Database, row: Any) -> Definition:
-    try:
-        return Definition.from_json(schema.unseal(row.json, row.checksum))
-    except (ValueError, KeyError, TypeError) as error:
-        raise database.damaged(error) from None
-
-
-def _ledger(database: Database, study: int, definition: Definition, codec: SettingCodec) -> Ledger:
-    ledger = Ledger(definition.goal, Journal(database, study, codec))
-    with ledger.reading():
-        return ledger

@@ -132,7 +132,7 @@ class _Pulse:
                 if time.monotonic() > self._last + SECONDS_UNTIL_LOST / 2:
                     self._mended = time.monotonic() + 3 * SECONDS_BETWEEN_BEATS
                 self._last = time.monotonic()
-            # Through a long trial, this frees one of a server's few connections, or leaves a file complete.
+            # Through a long trial, this frees one of a server's few connections.
             self.journal.database.close()
 
     def close(self) -> None:

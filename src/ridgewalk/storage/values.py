@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 
 from ridgewalk.space import Choice, Ordinal, Space
+from ridgewalk.space.parameter import is_number
 
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 # Ends the description of an object that refers to itself.
@@ -154,7 +155,9 @@ class SettingCodec:
     def encode_value(self, name: str, value: Any) -> Any:
         """Return one parameter's value as JSON."""
         if name not in self._choices:
-            return int(value) if isinstance(value, Integral) else float(value)
+            if not is_number(value):  # Another opener has added this choice.
+                return to_json(value)
+            return int(value) if isinstance(value, Integral) else to_json(float(value))
         position = self._choices[name].index(value)
         return to_json(value) if position is None else self._stored[name][position]
 
@@ -162,16 +165,18 @@ class SettingCodec:
         """Return a setting as JSON."""
         return {name: self.encode_value(name, value) for name, value in params.items()}
 
+    def decode_value(self, name: str, stored: Any) -> Any:
+        """Return one parameter's stored value, as the space's own object if it still has that choice."""
+        value = from_json(stored)
+        if name in self._matches and (position := self._matches[name].index(value)) is not None:
+            return self._choices[name].values[position]
+        if name in self._ordinals and is_number(value):
+            return self._ordinals[name].get(value, value)
+        return value
+
     def decode(self, stored: Mapping[str, Any]) -> dict[str, Any]:
-        """Return a stored setting, with the space's own object for each choice that it still has."""
-        params = {name: from_json(value) for name, value in stored.items()}
-        for name, matches in self._matches.items():
-            if name in params and (position := matches.index(params[name])) is not None:
-                params[name] = self._choices[name].values[position]
-        for name, numbers in self._ordinals.items():
-            if isinstance(params.get(name), int | float):
-                params[name] = numbers.get(params[name], params[name])
-        return params
+        """Undo `encode`."""
+        return {name: self.decode_value(name, value) for name, value in stored.items()}
 
 
 def setting_key(params: Mapping[str, Any]) -> str:

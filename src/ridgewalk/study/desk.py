@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -26,16 +27,12 @@ Allow = Callable[[dict[str, Any]], bool]
 _LOST = "The process that ran this trial ended without a result."
 
 
-class Desk:
-    """What ask, tell and optimize share."""
+class _Search:
+    """What follows from one definition."""
 
-    def __init__(self, definition: Definition, ledger: Ledger, allow: Allow | None) -> None:
-        self.definition, self.ledger, self.allow = definition, ledger, allow
-        self._starts = {setting_key(params): params for params in definition.start}
-        self._rule: tuple[object, StoppingRule] | None = None
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Desk, (self.definition, self.ledger, self.allow)  # Without the caches.
+    def __init__(self, definition: Definition, allow: Allow | None) -> None:
+        self.definition, self._allow = definition, allow
+        self.starts = {setting_key(params): params for params in definition.start}
 
     @cached_property
     def proposer(self) -> Proposer:
@@ -47,7 +44,7 @@ class Desk:
             options.space,
             options.goal,
             seed=options.seed,
-            allow=self.allow,
+            allow=self._allow,
             repeats=options.repeats,
             acquisition=None if options.horizon is None else UCB(horizon=options.horizon),
         )
@@ -55,7 +52,7 @@ class Desk:
     @cached_property
     def asking_proposer(self) -> Proposer:
         """The search, once it is known to have all that new settings depend on."""
-        if self.definition.has_rule and self.allow is None:
+        if self.definition.has_rule and self._allow is None:
             raise ValueError(
                 "This study was made with an allow= rule, which cannot be stored. Pass it again, as in "
                 "Study.open(storage, allow=rule); allow=lambda params: True lifts it."
@@ -67,6 +64,47 @@ class Desk:
                     "For new trials, open the study with its space: Study(space, storage=..., ...)."
                 )
         return self.proposer
+
+
+class Desk:
+    """What ask, tell and optimize share."""
+
+    def __init__(
+        self, ledger: Ledger, allow: Allow | None, own: Definition | None = None, token: bytes | None = None
+    ) -> None:
+        self.ledger, self.allow = ledger, allow
+        # What this opener passed, if anything. Another may since have stored something else.
+        self.own = own
+        # Tells this study's copy in a worker from any other study.
+        self.token = token or os.urandom(16)
+        self._current: tuple[Definition, _Search] | None = None
+        self._rule: tuple[object, StoppingRule] | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Desk, (self.ledger, self.allow, self.own, self.token)  # Without the caches.
+
+    @property
+    def _search(self) -> _Search:
+        stored, current = self.ledger.definition, self._current
+        if current is None or current[0] is not stored:
+            definition = stored if self.own is None else stored.keeping(self.own)
+            current = self._current = stored, _Search(definition, self.allow)
+        return current[1]
+
+    @property
+    def definition(self) -> Definition:
+        """The study's definition, as of the last read."""
+        return self._search.definition
+
+    @property
+    def proposer(self) -> Proposer:
+        """The search, for questions."""
+        return self._search.proposer
+
+    @property
+    def asking_proposer(self) -> Proposer:
+        """The search, for new settings."""
+        return self._search.asking_proposer
 
     def runners_at_work(self) -> list[str]:
         """Return the runner of each running trial that has one."""
@@ -98,6 +136,7 @@ class Desk:
 
     def begin(self, runner: str | None = None) -> Trial:
         """Record a new running trial: a retry, else a start= setting, else the search's proposal."""
+        _ = self.asking_proposer
         fields = self._retry() or self._start() or self._propose()
         if runner is not None:
             fields["runner"] = runner
@@ -125,12 +164,12 @@ class Desk:
         except ValueError:
             return False
         inside = all(space.parameters[name].contains(value) for name, value in params.items())
-        return (inside or trial.start_key in self._starts) and (
+        return (inside or trial.start_key in self._search.starts) and (
             self.allow is None or bool(self.allow(params))
         )
 
     def _start(self) -> dict[str, Any] | None:
-        for key, fixed in self._starts.items():
+        for key, fixed in self._search.starts.items():
             if key not in self.ledger.history.start_keys:
                 try:
                     return self._propose(fixed) | {"start_key": key}
@@ -166,7 +205,7 @@ class Desk:
         goal, history = self.definition.goal, self.ledger.history
         if goal.objective is None:
             raise ValueError(ONE_OBJECTIVE_ONLY)
-        version = (history, history.results_seen) if history.has_curves else None
+        version = (self._search, history, history.results_seen) if history.has_curves else None
         if self._rule is None or self._rule[0] != version:
             trials = history.unbroken if history.has_curves else []
             self._rule = version, StoppingRule.from_trials(trials, goal, self.definition.space)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -11,7 +12,7 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
 from ridgewalk.errors import SpaceExhausted, StorageError
-from ridgewalk.execution.result import Result, as_number, read_result
+from ridgewalk.execution.result import Result, as_json, as_number, read_result
 from ridgewalk.goal import Goal
 from ridgewalk.space import Space
 from ridgewalk.storage.definition import Definition
@@ -81,13 +82,15 @@ class Study(StudyView):
             arguments.horizon_of(acquisition),
             has_rule=allow is not None,
         )
-        self._desk = Desk(definition, Ledger(goal), allow)
+        self._desk = Desk(Ledger(definition), allow)
         _ = self._desk.proposer  # It checks that the options combine, before anything is stored.
         if storage is not None:
             from ridgewalk.storage.opening import create_or_resume
 
             left_out = [name for name, given in (("seed", seed), ("limits", limits)) if given is None]
-            self._desk = Desk(*create_or_resume(storage, self._name, definition, kept=left_out), allow)
+            self._desk = Desk(
+                create_or_resume(storage, self._name, definition, kept=left_out), allow, definition
+            )
             if self.goal.limits != goal.limits:
                 run.warn(
                     f"The stored limits={self.goal.limits} still apply. Pass them, or lift them with {{}}."
@@ -112,10 +115,8 @@ class Study(StudyView):
 
         arguments.check_callable(allow, "allow")
         study = object.__new__(cls)
-        study._name, definition, ledger = open_stored(
-            storage, None if name is None else arguments.name_of(name)
-        )
-        study._desk = Desk(definition, ledger, allow)
+        study._name, ledger = open_stored(storage, None if name is None else arguments.name_of(name))
+        study._desk = Desk(ledger, allow)
         return study
 
     def transaction(self) -> AbstractContextManager[None]:
@@ -124,6 +125,18 @@ class Study(StudyView):
         Other writers wait meanwhile, so keep it short.
         """
         return self._desk.ledger.transaction()
+
+    def update_metadata(self, items: Mapping[str, Any]) -> None:
+        """Store JSON values with the study, such as the version of its data. Other keys stay as they are."""
+        if not isinstance(items, Mapping):
+            raise TypeError(f"update_metadata needs a dict such as {{'data': 'v2'}}, not {items!r}.")
+        ledger, checked = self._desk.ledger, as_json(dict(items), "Metadata")
+
+        def merge() -> None:
+            if (merged := {**ledger.definition.metadata, **checked}) != ledger.definition.metadata:
+                ledger.redefine(dataclasses.replace(ledger.definition, metadata=merged))
+
+        ledger.atomically(merge)
 
     def close(self) -> None:
         """Let go of the storage's file or connection until it is next needed. No result depends on this."""
@@ -143,7 +156,7 @@ class Study(StudyView):
         """Return `n` new trials to run side by side, or fewer where a finite space has no more left."""
         desk = self._desk
         count = arguments.batch_size(n, desk.definition.space, desk.definition.repeats)
-        _ = desk.asking_proposer
+        _ = desk.proposer  # It loads now, and not while other writers wait.
 
         def begin() -> list[Trial]:
             desk.mark_lost()
@@ -199,22 +212,23 @@ class Study(StudyView):
 
     def add(self, params: Mapping[str, Any], value: Any) -> Trial:
         """Record a result from elsewhere as a new trial. Numbers may be off the grid or out of bounds."""
-        checked, result = self._desk.definition.space.check(params), read_result(self.goal, value)
 
         def finish() -> Trial:
+            checked, result = self._desk.definition.space.check(params), read_result(self.goal, value)
             number, now = len(self._desk.ledger.history.trials), datetime.now(UTC)
             return self._desk.finish(number, result, params=checked, added=True, started=now, finished=now)
 
-        return self._store(finish, lambda: f"{checked}: {value!r}")
+        return self._store(finish, lambda: f"{params}: {value!r}")
 
     def add_running(self, params: Mapping[str, Any]) -> Trial:
         """Record a run from elsewhere that has no result yet. It stays open until it is told or cancelled."""
-        checked, ledger = self._desk.definition.space.check(params), self._desk.ledger
-        return ledger.atomically(
-            lambda: ledger.record(
-                len(ledger.history.trials), params=checked, added=True, started=datetime.now(UTC)
-            )
-        )
+        ledger = self._desk.ledger
+
+        def begin() -> Trial:
+            checked, now = self._desk.definition.space.check(params), datetime.now(UTC)
+            return ledger.record(len(ledger.history.trials), params=checked, added=True, started=now)
+
+        return ledger.atomically(begin)
 
     def cancel(self, trial: Trial | int) -> Trial:
         """Give up a running or lost trial. It is not retried, and its settings may be proposed again."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import heapq
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -11,6 +12,7 @@ import numpy as np
 from ridgewalk.errors import NoResult, StorageError
 from ridgewalk.goal import Goal
 from ridgewalk.space import Parameter
+from ridgewalk.storage.definition import Definition
 from ridgewalk.study import arguments, tables
 from ridgewalk.study.desk import Desk
 from ridgewalk.trial import State, Trial
@@ -35,24 +37,34 @@ class StudyView:
         return self._name
 
     @property
+    def _definition(self) -> Definition:
+        with self._desk.ledger.reading():
+            return self._desk.definition
+
+    @property
     def space(self) -> dict[str, Parameter]:
         """The parameters by name."""
-        return dict(self._desk.definition.space.parameters)
+        return dict(self._definition.space.parameters)
 
     @property
     def goal(self) -> Goal:
         """The direction of each objective, and the limits on outcomes."""
-        return self._desk.definition.goal
+        return self._definition.goal
 
     @property
     def seed(self) -> int:
         """The seed, which was drawn at random if none was given."""
-        return self._desk.definition.seed
+        return self._definition.seed
 
     @property
     def repeats(self) -> bool:
         """Whether a setting may be tried more than once."""
-        return self._desk.definition.repeats
+        return self._definition.repeats
+
+    @property
+    def metadata(self) -> dict[str, Any]:
+        """A copy of what `update_metadata` has stored."""
+        return copy.deepcopy(dict(self._definition.metadata))
 
     @property
     def trials(self) -> list[Trial]:
@@ -99,14 +111,14 @@ class StudyView:
         return [trial for trial, kept in zip(trials, unbeaten, strict=True) if kept]
 
     def _need_one_objective(self, name: str) -> None:
-        if self.goal.objective is None:
+        if self._desk.definition.goal.objective is None:
             raise ValueError(
                 f"With several objectives no trial is simply best, so use pareto in place of {name}."
             )
 
     def to_frame(self) -> pd.DataFrame:
         """Return a DataFrame with a row for each trial: its number, state, outcomes, parameters and times."""
-        return tables.to_frame(self._desk.definition, self.trials)
+        return tables.to_frame(self._definition, self.trials)
 
     def recommend(self) -> Recommendation:
         """Return the model's pick, with an interval for its value. With noise, trust it over `best`."""
@@ -149,7 +161,7 @@ class StudyView:
                 tally, best = tables.tally(self.trials), self._desk.ledger.history.best
         except StorageError:
             return f"<Study {self.name!r}: its storage cannot be read>"
-        value = f", best {best.value:.6g}" if best and self.goal.objective else ""
+        value = f", best {best.value:.6g}" if best and best.value is not None else ""
         return f"<Study {self.name!r}: {tally}{value}>"
 
     def _repr_html_(self) -> str:

@@ -1,0 +1,55 @@
+"""The little in which SQLite and PostgreSQL differ: connecting, locking, and what their errors mean."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from enum import Enum, auto
+from typing import Any
+
+from sqlalchemy import Connection, Engine, NullPool, create_engine
+from sqlalchemy.exc import DBAPIError
+
+from ridgewalk.storage.locks import Locks
+
+
+class Fault(Enum):
+    """What an error says about trying again."""
+
+    BUSY = auto()
+    PASSING = auto()
+    DAMAGE = auto()
+    LASTING = auto()
+
+
+class Backend(ABC):
+    """One kind of database."""
+
+    # Whether the open connection may be kept once its work is done.
+    keeps_connection = True
+
+    def __init__(self, dialect: str, locks: Locks, **options: Any) -> None:
+        self.locks = locks
+        # Transactions are begun by hand, since neither driver begins the kind that is needed.
+        self.engine: Engine = create_engine(
+            f"{dialect}://",
+            creator=self._connect,
+            poolclass=NullPool,
+            isolation_level="AUTOCOMMIT",
+            hide_parameters=True,
+            **options,
+        )
+
+    @abstractmethod
+    def _connect(self) -> Any:
+        """Return a new connection of the driver's."""
+
+    def check(self, connection: Connection) -> bool:
+        """Say whether the database's own structures are sound. A server sees to that itself."""
+        return True
+
+    @abstractmethod
+    def begin(self, connection: Connection, key: str) -> None:
+        """Begin a transaction that excludes all others with this key."""
+
+    @abstractmethod
+    def fault(self, error: DBAPIError) -> Fault: ...

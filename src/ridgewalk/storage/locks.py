@@ -1,0 +1,92 @@
+"""Locks on a study's file that last when the program copies or reads that file itself.
+
+SQLite's own are POSIX locks, which a process loses when it closes any descriptor of the file, as shutil.copy
+does (SQLite's "How to corrupt", section 2.2). Another process would then write over an open transaction, or
+take its journal for that of a crash. Linux has locks that belong to one descriptor, and these are taken on
+bytes of the file's folder: closing a descriptor of the file itself would do the very harm.
+"""
+
+from __future__ import annotations
+
+import os
+import struct
+import sys
+import zlib
+from contextlib import suppress
+from pathlib import Path
+
+_READING, _RESERVED, _WRITING = range(3)
+
+
+class Locks:
+    """The levels of SQLite's own protocol. Each method tries once, and says whether it has the lock.
+
+    This base class takes none, for a database whose own locks are enough.
+    """
+
+    def read(self) -> bool:
+        """Keep the pages as they are."""
+        return True
+
+    def reserve(self) -> bool:
+        """Become the one writer. Readers go on."""
+        return True
+
+    def write(self) -> bool:
+        """Shut out the readers, after `reserve`. New ones wait even while this fails."""
+        return True
+
+    def release(self) -> None:
+        """Give up every lock."""
+
+
+def locks_for(path: Path) -> Locks:
+    """Return the locks of an SQLite file. On Windows, SQLite's own belong to one handle already."""
+    return _FolderLocks(path) if sys.platform == "linux" else Locks()
+
+
+class _FolderLocks(Locks):
+    """A folder takes only shared locks, so each is a flag: raise one's own, then look for the others'."""
+
+    def __init__(self, path: Path) -> None:
+        self._folder, self._first_byte = path.parent, 3 * zlib.crc32(os.fsencode(path.name))
+        self._descriptor: int | None = None
+
+    def read(self) -> bool:
+        return self._claim(_READING, unless=_WRITING)
+
+    def reserve(self) -> bool:
+        self.release()
+        return self._claim(_RESERVED, unless=_RESERVED)
+
+    def write(self) -> bool:
+        return self._signal(_WRITING, unless=_READING)
+
+    def _claim(self, flag: int, unless: int) -> bool:
+        if not (free := self._signal(flag, unless)):
+            self.release()
+        return free
+
+    def _signal(self, flag: int, unless: int) -> bool:
+        import fcntl
+
+        try:
+            if self._descriptor is None:
+                self._descriptor = os.open(self._folder, os.O_RDONLY)
+            fcntl.fcntl(self._descriptor, fcntl.F_OFD_SETLK, self._request(fcntl.F_RDLCK, flag))
+            found = fcntl.fcntl(self._descriptor, fcntl.F_OFD_GETLK, self._request(fcntl.F_WRLCK, unless))
+        except OSError:  # The folder cannot be listed or locked, which leaves SQLite's own locks.
+            return True
+        return bool(struct.unpack_from("h", found)[0] == fcntl.F_UNLCK)
+
+    def _request(self, kind: int, flag: int, count: int = 1) -> bytes:
+        return struct.pack("hhqqi0q", kind, os.SEEK_SET, self._first_byte + flag, count, 0)
+
+    def release(self) -> None:
+        import fcntl
+
+        descriptor, self._descriptor = self._descriptor, None
+        if descriptor is not None:
+            with suppress(OSError):  # Closing is not enough, since a forked child may share the descriptor.
+                fcntl.fcntl(descriptor, fcntl.F_OFD_SETLK, self._request(fcntl.F_UNLCK, _READING, 3))
+            os.close(descriptor)
