@@ -13,5 +13,9 @@ class NoResult(RidgewalkError):
     """The study has no complete trial that could answer the question."""
 
 
+class AllFailed(RidgewalkError):
+    """The first trials of a run all failed, which points to a fault of the objective."""
+
+
 class StorageError(RidgewalkError):
     """A stored study cannot be opened, read or written."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from bisect import bisect_left
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
@@ -27,6 +27,11 @@ class State(StrEnum):
     def has_result(self) -> bool:
         """Whether the trial ran to an answer: complete, failed or stopped."""
         return self in (State.COMPLETE, State.FAILED, State.STOPPED)
+
+
+def add_step(steps: list[tuple[float, float]], step: float, score: float) -> None:
+    """Append a score. A run that went back to a checkpoint overwrites its later ones."""
+    steps[bisect_left(steps, (step,)) :] = [(step, score)]
 
 
 class _Copied(Generic[T]):
@@ -65,7 +70,7 @@ class Trial:
     values
         Every outcome by name. An unnamed objective is called "value".
     info
-        Any JSON that came with the result.
+        Any JSON that came with the result, or else with its latest score.
     error
         Why it failed or was lost.
     steps
@@ -116,9 +121,12 @@ class Trial:
             return None
         return (self.finished - self.started).total_seconds()
 
-    def steps_with(self, step: float, score: float) -> tuple[tuple[float, float], ...]:
-        """Return its scores with one more. A run that went back to a checkpoint overwrites its later ones."""
-        return *self.steps[: bisect_left(self.steps, (step,))], (step, score)
+    def steps_with(self, *more: Sequence[float]) -> tuple[tuple[float, float], ...]:
+        """Return its scores with more of (step, score)."""
+        steps = list(self.steps)
+        for step, score in more:
+            add_step(steps, step, score)
+        return tuple(steps)
 
     def changed(self, fields: Mapping[str, Any]) -> Trial:
         """Return a copy with new values for some fields, more quickly than dataclasses.replace."""

@@ -120,9 +120,9 @@ def test_arguments_are_filled_in():
     assert command.fill({"lr": 0.5, "kind": "a", "depth": 2}, 0)[3:6] == ["--depth", "2", "d=2"]
 
 
-def test_the_last_line_is_found_after_progress_bars_colours_and_bad_bytes(tmp_path):
-    (tmp_path / "out").write_bytes(b"\xff" * 2_000_000 + b"\n10%\r99%\r\x1b[32m0.25\x1b[0m\r\n \n")
-    assert read_score(last_line(tmp_path / "out"), ["value"]) == {"value": 0.25}
+def test_the_last_line_is_found_after_progress_bars_colours_and_bad_bytes():
+    printed = b"\xff" * 2_000_000 + b"\n10%\r99%\r\x1b[32m0.25\x1b[0m\r\n \n"
+    assert read_score(last_line(printed), ["value"]) == {"value": 0.25}
 
 
 def test_a_json_score_must_say_which_number_counts():
@@ -173,3 +173,51 @@ def test_any_argument_is_filled_in_or_refused_beforehand(argument):
         assert "{" in str(error)
     else:
         assert len(command.fill({"lr": 0.5, "kind": "a", "depth": 2}, 0)) == 3
+
+
+def test_runs_that_share_a_log_folder_keep_their_own_scores_and_logs(cli):
+    Path("s.toml").write_text("x = [1]\n")
+    inner = [
+        sys.executable,
+        "-m",
+        "ridgewalk",
+        *["tune", "s.toml", "--minimize", "--trials", "1", "--study", "b.db"],
+    ]
+    inner += ["--logs", "logs", "--", "expr", "{x}", "+", "1"]
+    # The other run begins and ends while this one's program waits, and a child outlives that program.
+    program = python(
+        f"import subprocess; print(1); sys.stdout.flush(); subprocess.run({inner}, capture_output=True)\n"
+        "subprocess.Popen(['sleep', '999'])"
+    )
+    cli("tune s.toml --minimize --trials 1 --study a.db --logs logs --", *program)
+    assert [rw.Study.open(name).best.value for name in ("a.db", "b.db")] == [1, 2]
+    assert sorted(path.read_text() for path in Path("logs").glob("*.out")) == ["1\n", "2\n"]
+
+
+@pytest.mark.parametrize(("exit_code", "state"), [(0, "complete"), (1, "cancelled")])
+def test_a_full_log_disk_ends_the_run_and_costs_no_trial(cli, exit_code, state):
+    Path("s.toml").write_text("x = [1, 2, 3]\n")
+    Path("logs").mkdir()
+    Path("logs/trial-0000.err").symlink_to("/dev/full")
+    program = python(f"print('warm', file=sys.stderr); print(1); sys.exit({exit_code})")
+    error = cli("tune s.toml --minimize --trials 3 --study s.db --logs logs --", *program, "{x}", code=1).err
+    assert "No space left" in error
+    assert [trial.state for trial in rw.Study.open("s.db").trials] == [state]
+
+
+def test_another_command_does_not_join_a_study_unasked(cli):
+    Path("s.toml").write_text("x = [1, 2, 3, 4]\n")
+    cli("tune s.toml --minimize --trials 1 --study s.db -- echo typo {x}", code=1)
+    cli("tune s.toml --trials 2 --study s.db -- env KEY=s3cret echo {x}")
+    before = Path("s.db").read_bytes()
+    Path("s.toml").write_text("x = [1, 2, 3, 4, 5]\n")
+    assert "another command" in cli("tune s.toml --trials 3 --study s.db -- echo 1{x}", code=1).err
+    assert Path("s.db").read_bytes() == before
+    assert b"s3cret" not in before
+
+
+@pytest.mark.parametrize("storage", ["host=127.0.0.1 port=none password=s3cret", "postgresql:/u:s3cret@h/d"])
+@pytest.mark.parametrize("words", ["status", "export", "tune space.toml --minimize --study"])
+def test_no_command_prints_a_password(cli, words, storage):
+    output = cli(words, storage, *(["--", "echo", "{params}"] if "tune" in words else []), code=1)
+    assert "s3cret" not in output.out + output.err + str(os.listdir())

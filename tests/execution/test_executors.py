@@ -8,7 +8,7 @@ from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExec
 import pytest
 
 import ridgewalk as rw
-from ridgewalk.execution.task import current_trial
+from ridgewalk import current_trial
 
 SPACE = {"x": rw.Real(0, 1)}
 

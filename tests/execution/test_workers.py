@@ -35,7 +35,7 @@ def test_a_free_worker_goes_on_while_another_is_busy(tmp_path):
         return 2 * x
 
     def objective(params):
-        from ridgewalk.execution.task import current_trial
+        from ridgewalk import current_trial
 
         number = current_trial().number
         (tmp_path / str(number)).touch()
@@ -159,7 +159,7 @@ def test_a_low_limit_on_open_files_is_raised():
 
 UNGUARDED = """
 import os, re, subprocess, ridgewalk as rw
-from ridgewalk.execution.task import current_trial
+from ridgewalk import current_trial
 
 def objective(params):
     if current_trial().number >= 2:
@@ -209,3 +209,15 @@ def test_workers_that_are_still_starting_end_with_their_parent():
         finally:
             parent.kill()
     wait_until(lambda: not any(map(guard.is_alive, family)))
+
+
+def test_no_wait_is_longer_than_windows_allows(monkeypatch):
+    def wait(condition, timeout=None, real=threading.Condition.wait):
+        if timeout is not None and timeout > 2**32 / 1000:
+            raise OverflowError("timeout value is too large")
+        return real(condition, timeout)
+
+    monkeypatch.setattr(threading.Condition, "wait", wait)
+    assert (
+        rw.minimize(lambda params: time.sleep(0.05) or 1, SPACE, trials=1, trial_timeout=1e8).best.value == 1
+    )

@@ -125,3 +125,9 @@ def chain(depth):
 def test_a_bad_space_names_its_fault(build, message):
     with pytest.raises((ValueError, TypeError), match=message):
         build()
+
+
+@pytest.mark.parametrize("values", [[0, rw.Real(1e-6, 1)], [("l1", rw.Int(1, 2))], [{"a": [rw.Choice([1])]}]])
+def test_a_parameter_inside_a_choice_is_refused(values):
+    with pytest.raises(ValueError, match=r"'l1'.*parameter of its own"):
+        Space({"l1": values})

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import difflib
 import json
-import os
 import re
 import shutil
 import subprocess
@@ -13,14 +12,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ridgewalk.cli.logs import Log, new_logs
 from ridgewalk.cli.printing import listing, remark, spell
 from ridgewalk.cli.tables.words import clean
-from ridgewalk.execution.task import current_trial
+from ridgewalk.execution.live import current_trial
+from ridgewalk.execution.task import MachineFault
 
 if TYPE_CHECKING:
     from ridgewalk.space import Space
 
-_TAIL_BYTES = 1_000_000
 _BRACES = re.compile(r"\{\{(?P<literal>[^{}\"']+)\}\}|\{(?P<inside>[^{}]+)\}")
 _NAME_LIKE = re.compile(r"[^\W\d][\w.\-]*(:[<>^+#0]*\d*(\.\d+)?[dEeFfGg])?")
 _BUILT_IN = ("trial", "params")
@@ -107,28 +107,40 @@ class Program:
 
     def __call__(self, params: dict[str, Any]) -> dict[str, Any] | ChildProcessError:
         number = current_trial().number
-        output, errors = (self.folder / f"trial-{number:04}.{suffix}" for suffix in ("out", "err"))
-        with output.open("wb") as stdout, errors.open("wb") as stderr:
+        try:
+            output, errors = new_logs(self.folder, number)
+        except OSError as error:
+            raise MachineFault(self._cannot_log(error)) from None
+        with output as stdout, errors as stderr:
             arguments = self.command.fill(params, number)
-            code = subprocess.run(
-                arguments, stdin=subprocess.DEVNULL, stdout=stdout, stderr=stderr
-            ).returncode
+            run = subprocess.run(arguments, stdin=subprocess.DEVNULL, stdout=stdout, stderr=stderr)
+        told = self._told(run.returncode, output, errors)
+        if fault := output.fault or errors.fault:
+            # A program that failed beside a full disk may have failed because of it.
+            raise MachineFault(self._cannot_log(fault), told if isinstance(told, dict) else None)
+        return told
+
+    def _told(self, code: int, output: Log, errors: Log) -> dict[str, Any] | ChildProcessError:
         # A failure is returned and not raised, since a traceback of this code would explain nothing.
         if code:
             ending = f"was ended by signal {-code}" if code < 0 else f"exited with code {code}"
-            last = last_line(errors) or last_line(output)
+            last = last_line(errors.tail) or last_line(output.tail)
             return ChildProcessError(f"The program {ending}{': ' if last else '.'}{last[:500]}")
         try:
-            return read_score(last_line(output), self.outcomes)
+            return read_score(last_line(output.tail), self.outcomes)
         except ChildProcessError as error:
             return error.with_traceback(None)
 
+    def _cannot_log(self, error: OSError) -> str:
+        return (
+            f"The program's output cannot be written in {self.folder}: {error.strerror}. Every score so far "
+            "is stored. Make room there, or give another folder with --logs, and run the command again."
+        )
 
-def last_line(path: Path) -> str:
-    """Return the last line of a file that is not blank, however long the file is."""
-    with path.open("rb") as file:
-        file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL_BYTES))
-        lines = re.split(r"[\r\n]", file.read().decode(errors="replace"))
+
+def last_line(printed: bytes) -> str:
+    """Return the last line that is not blank."""
+    lines = re.split(r"[\r\n]", printed.decode(errors="replace"))
     return next((cleaned for line in reversed(lines) if (cleaned := clean(line))), "")
 
 

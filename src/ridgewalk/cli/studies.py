@@ -13,17 +13,20 @@ from ridgewalk.cli.tables.numbers import PLAIN
 from ridgewalk.errors import StorageError
 from ridgewalk.goal import Goal
 from ridgewalk.space import Space
+from ridgewalk.storage.location import Location
 
 _GOAL = re.compile(r"(.+?)\s*[=:]\s*(min|max)(?:imi[sz]e)?", re.IGNORECASE)
 _LIMIT = re.compile(rf"(.+?)\s*(<=|>=)\s*({PLAIN.pattern})")
 
 
-def is_url(storage: str) -> bool:
-    return "://" in storage
+def _is_file(storage: str) -> bool | None:
+    """Say whether a storage's file exists, or give None for a server."""
+    path = Location.of(storage).path
+    return None if path is None else path.exists()
 
 
 def open_study(storage: str, name: str | None) -> rw.Study:
-    if not is_url(storage) and not Path(storage).exists():
+    if _is_file(storage) is False:
         raise ValueError(
             f"There is no study at {storage}. To create one, give add or ask "
             "--space space.toml and --minimize or --maximize."
@@ -40,11 +43,12 @@ class Settled:
     name: str | None
     seed: int | None
     repeats: bool
-    unchanged: rw.Study | None = None
+    stored: rw.Study | None = None
+    unchanged: bool = False
 
     def open(self, storage: str) -> rw.Study:
-        if self.unchanged is not None:
-            return self.unchanged
+        if self.stored is not None and self.unchanged:
+            return self.stored
         unnamed = self.goal.outcomes == ["value"] and not self.goal.limits
         return rw.Study(
             self.space.parameters,
@@ -103,7 +107,7 @@ class Plan:
                 stored = open_study(storage, name)
             except (StorageError, ValueError):
                 # With enough to create the study, let creating it say whatever else is wrong.
-                if self.space is None or (not self.directions and Path(storage).exists()):
+                if self.space is None or (not self.directions and _is_file(storage)):
                     raise
         if stored is None:
             if self.space is None or not self.directions:
@@ -119,4 +123,4 @@ class Plan:
         same = (self.space or space).parameters == space.parameters and goal == stored.goal
         repeats = self.repeats or stored.repeats
         same = same and self.seed in (None, stored.seed) and repeats == stored.repeats
-        return Settled(self.space or space, goal, stored.name, self.seed, repeats, stored if same else None)
+        return Settled(self.space or space, goal, stored.name, self.seed, repeats, stored, same)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import hashlib
+import json
 import os
 import time
 import warnings
@@ -14,11 +16,13 @@ import ridgewalk as rw
 from ridgewalk.cli.printing import counted, remark, say
 from ridgewalk.cli.program import Command, Program
 from ridgewalk.cli.status import print_status
-from ridgewalk.cli.studies import Plan, is_url
-from ridgewalk.errors import RidgewalkError
+from ridgewalk.cli.studies import Plan
+from ridgewalk.errors import AllFailed
+from ridgewalk.storage.location import Location
 from ridgewalk.study.study import DEFAULT_NAME
 from ridgewalk.trial import State
 
+_COMMANDS = "tune_commands"
 _LOG_FOLDER = Path("ridgewalk-logs")
 # With a time limit, even a lone trial runs under a worker, which ends the program if this process is killed.
 _THREE_YEARS = 1e8
@@ -46,9 +50,12 @@ def tune(
     name: str | None,
     logs: Path | None,
     as_json: bool,
+    changed_command: bool = False,
 ) -> None:
     settled = plan.settle(storage, name)
     command = Command(arguments, settled.space)
+    if settled.stored is not None and not changed_command:
+        _require_same_command(settled.stored, arguments)
     resuming = "The same command resumes."
     if storage is None:
         storage = f"{_new_name(logs or _LOG_FOLDER)}.db"
@@ -56,6 +63,7 @@ def tune(
         remark(f"Note: the trials are kept in {storage}. Give that as --study to go on from them.")
     study = settled.open(storage)
     folder = _make_log_folder(logs, storage, study.name)
+    _remember_command(study, arguments)
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The first .* all failed")
@@ -70,14 +78,39 @@ def tune(
         print_status(study, as_json=as_json, logs=str(folder))
         remark(f"Interrupted. {resuming}")
         raise
-    except RidgewalkError as error:
-        if type(error) is RidgewalkError:
-            _require_a_score(study, folder)
+    except AllFailed:
+        _require_a_score(study, folder)
         raise
     _require_a_score(study, folder)
     print_status(study, as_json=as_json, logs=str(folder))
     if not as_json:
         say(f"\nEach trial's output is in {folder}.")
+
+
+def _digest(arguments: Sequence[str]) -> str:
+    """Return what a study keeps of a command. The words themselves may hold a key or a password."""
+    return hashlib.sha256(json.dumps(list(arguments)).encode()).hexdigest()[:16]
+
+
+def _has_scores(study: rw.Study) -> bool:
+    return any(
+        t.state not in (State.FAILED, State.CANCELLED, State.LOST) and not t.added for t in study.trials
+    )
+
+
+def _require_same_command(study: rw.Study, arguments: Sequence[str]) -> None:
+    known = study.metadata.get(_COMMANDS)
+    if known and _digest(arguments) not in known and _has_scores(study):
+        raise ValueError(
+            "The stored trials were scored by another command, so their scores may not compare with this "
+            "one's. If they do, add --changed-command. If not, begin anew with another --name or --study."
+        )
+
+
+def _remember_command(study: rw.Study, arguments: Sequence[str]) -> None:
+    with study.transaction():
+        known = study.metadata.get(_COMMANDS, []) if _has_scores(study) else []
+        study.update_metadata({_COMMANDS: sorted({*known, _digest(arguments)})})
 
 
 def _new_name(folder: Path) -> Path:
@@ -87,8 +120,12 @@ def _new_name(folder: Path) -> Path:
 
 
 def _make_log_folder(logs: Path | None, storage: str, name: str) -> Path:
-    if logs is None and not is_url(storage):
-        logs = Path(f"{storage}.logs", "" if name == DEFAULT_NAME else f"study-{quote(name, safe='')}")
+    if logs is None and (path := Location.of(storage).path) is not None:
+        # As typed where that is the file's name, since the folder is shown.
+        logs = Path(
+            f"{storage if Path(storage).exists() else path}.logs",
+            "" if name == DEFAULT_NAME else f"study-{quote(name, safe='')}",
+        )
     logs = logs or _new_name(_LOG_FOLDER)
     logs.mkdir(parents=True, exist_ok=True)
     return logs

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -60,10 +61,11 @@ class Guard:
     """A process that ends each worker's children when it dies, and every worker when this process does.
 
     A thread in the worker could not do that: the objective may hold the interpreter's lock, or crash.
+    At its own end it deletes the folder `scratch`.
     """
 
-    def __init__(self) -> None:
-        command = [sys.executable, "-P", __file__, str(os.getpid())]
+    def __init__(self, scratch: os.PathLike[str]) -> None:
+        command = [sys.executable, "-P", __file__, str(os.getpid()), os.fspath(scratch)]
         # In a session of its own, it outlasts a signal to the whole process group.
         self._process = subprocess.Popen(command, stdin=subprocess.PIPE, bufsize=0, start_new_session=True)
 
@@ -103,3 +105,4 @@ def _watch(parent: psutil.Process | None) -> None:
 
 if __name__ == "__main__":
     _watch(find(int(sys.argv[1])))
+    shutil.rmtree(sys.argv[2], ignore_errors=True)

@@ -8,13 +8,19 @@ from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
 from typing import Any, Protocol
 
 from ridgewalk.errors import RidgewalkError
+from ridgewalk.execution.live import Report
 from ridgewalk.execution.result import Result
+from ridgewalk.execution.spool import Spool
 from ridgewalk.execution.task import Job, Task
 from ridgewalk.trial import State
 
 
 class Pool(Protocol):
     """Runs tasks. A future that raises means that the run cannot go on; a failed trial is a result."""
+
+    @property
+    def spool(self) -> Spool | None:
+        """Where its trials leave their reports, unless they hand them over directly."""
 
     def submit(self, task: Task) -> Future[Result]: ...
 
@@ -38,12 +44,13 @@ def serialize(job: Job, *extra: object) -> bytes:
 class InlinePool:
     """Runs each trial at once in the caller's thread, where a debugger and Ctrl-C reach it."""
 
-    def __init__(self, job: Job) -> None:
-        self._job = job
+    def __init__(self, job: Job, report: Report) -> None:
+        self._job, self._report = job, report
+        self.spool = None
 
     def submit(self, task: Task) -> Future[Result]:
         future: Future[Result] = Future()
-        future.set_result(self._job.run(task))
+        future.set_result(self._job.run(task, self._report))
         return future
 
     def close(self) -> None:
@@ -53,24 +60,24 @@ class InlinePool:
 class _Call:
     """One trial as a callable that any executor can send."""
 
-    def __init__(self, job: Job, task: Task) -> None:
-        self._job, self._task = job, task
+    def __init__(self, job: Job, task: Task, spool: Spool) -> None:
+        self._job, self._task, self._spool = job, task, spool
         self._pickled: bytes | None = None
         self.__name__ = f"trial-{task.trial.number}"  # What Dask's dashboard shows.
 
     def __call__(self) -> Result | Exception:
         try:
             if not hasattr(self, "_job"):  # Not sooner: Dask's scheduler may lack the objective's imports.
-                self._job, self._task, _ = pickle.loads(self._pickled or b"")
-            return self._job.run(self._task)
-        except SystemExit as error:
+                self._job, self._task, self._spool, _ = pickle.loads(self._pickled or b"")
+            return self._job.run(self._task, self._spool.write, (Exception, SystemExit))
+        except SystemExit as error:  # From an import.
             return Result.of_error(error)
         except Exception as error:  # Returned, to tell it from the executor's own errors.
             return error
 
     def __getstate__(self) -> dict[str, Any]:
         # Dask pickles a call several times, and runs calls that pickle alike only once.
-        self._pickled = self._pickled or serialize(self._job, self._task, os.urandom(16))
+        self._pickled = self._pickled or serialize(self._job, self._task, self._spool, os.urandom(16))
         return {"_pickled": self._pickled}
 
 
@@ -80,6 +87,7 @@ class ExecutorPool:
     def __init__(self, job: Job, executor: Executor) -> None:
         self._job, self._executor = job, executor
         self._submitted: set[Future[Any]] = set()
+        self.spool = Spool()
 
     def submit(self, task: Task) -> Future[Result]:
         outer: Future[Result] = Future()
@@ -91,7 +99,7 @@ class ExecutorPool:
             except BaseException as error:
                 outer.set_exception(error)
 
-        inner = self._executor.submit(_Call(self._job, task))
+        inner = self._executor.submit(_Call(self._job, task, self.spool))
         self._submitted.add(inner)
         inner.add_done_callback(finish)
         return outer
@@ -99,6 +107,7 @@ class ExecutorPool:
     def close(self) -> None:
         for future in list(self._submitted):
             future.cancel()
+        self.spool.remove()
 
 
 def _result_of(future: Future[Any]) -> Result:

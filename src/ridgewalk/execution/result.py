@@ -8,6 +8,7 @@ import reprlib
 import traceback
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
 
 from ridgewalk.goal import Goal
@@ -24,6 +25,10 @@ class Result:
     error: str | None = None
     traceback: str | None = None
     steps: tuple[tuple[float, float], ...] = ()
+    # When it ended, where the run may hear of that later.
+    finished: datetime | None = None
+    # Why no further trial should start.
+    fault: str | None = None
 
     @classmethod
     def of_error(cls, error: BaseException) -> Result:
@@ -62,6 +67,16 @@ def as_number(value: Any, what: str) -> float:
         return math.inf
 
 
+def is_result(value: Any) -> bool:
+    """Say whether a value is meant as a result: a number, a dict or an exception, but not None or a model."""
+    try:
+        if not isinstance(value, Mapping | BaseException):
+            as_number(value, "A result")
+    except (TypeError, ValueError):
+        return False
+    return value is not None
+
+
 def as_json(info: Any, what: str, *, lenient: bool = False) -> Any:
     """Return `info` as it would come back from storage, so that every kind of study agrees."""
 
@@ -95,6 +110,13 @@ def _outcomes_and_info(goal: Goal, told: Mapping[Any, Any], lenient: bool) -> tu
     if others:
         info = others if info is None else others | (info if isinstance(info, dict) else {"info": info})
     return values, as_json(info, "'info'", lenient=lenient)
+
+
+def read_info(goal: Goal, told: Any) -> Any:
+    """Return what an objective's value holds besides outcomes, however bad those are."""
+    if not isinstance(told, Mapping):
+        return None
+    return _outcomes_and_info(goal, {k: v for k, v in told.items() if k not in goal.outcomes}, True)[1]
 
 
 def read_result(goal: Goal, told: Any, *, stopped: bool = False, lenient: bool = False) -> Result:

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import closing
-from contextvars import ContextVar
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from typing import Any
 
-from ridgewalk.errors import RidgewalkError
-from ridgewalk.execution.result import Result, as_number, read_result
+from ridgewalk.execution.live import LiveTrial, Report, Rule
+from ridgewalk.execution.lookahead import has_more
+from ridgewalk.execution.result import Result, as_number, is_result, read_info, read_result
 from ridgewalk.goal import Goal
 from ridgewalk.trial import State, Trial
 
@@ -19,21 +20,16 @@ ONE_OBJECTIVE_ONLY = (
     "Return all outcomes at the end, or keep one objective and put limits= on the others."
 )
 
-_current: ContextVar[Trial] = ContextVar("ridgewalk_trial")
 
+class MachineFault(Exception):
+    """An objective's way to end the run, where the machine is at fault and not the trial's settings.
 
-def current_trial() -> Trial:
-    """Return the trial that `optimize` is running here. Call it inside the objective, on any worker."""
-    try:
-        return _current.get()
-    except LookupError:
-        raise RidgewalkError("current_trial() works only inside an objective that optimize runs.") from None
+    Without a result in `told`, the next run repeats the trial.
+    """
 
-
-class Rule(Protocol):
-    """Judges a trial by its scores so far."""
-
-    def should_stop(self, steps: Sequence[tuple[float, float]]) -> bool: ...
+    def __init__(self, cause: str, told: Any = None) -> None:
+        super().__init__(cause)
+        self.told = told
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,38 +51,73 @@ class Job:
     objective: Callable[[dict[str, Any]], Any]
     goal: Goal
     choices: Mapping[str, Sequence[Any]]
+    study: bytes
 
-    def run(self, task: Task) -> Result:
-        """Return the trial's result, a failure included. Raise only where no trial could work."""
-        picked = {name: self.choices[name][position] for name, position in task.picks.items()}
-        trial = replace(task.trial, params=task.trial.params | picked)
-        steps: list[tuple[float, float]] = []
-        token = _current.set(trial)
-        try:
-            told = self.objective(trial.params)
-            if not isinstance(told, Generator):
-                return read_result(self.goal, told, lenient=True)
-            with closing(told):
-                if self.goal.objective is not None:
-                    return replace(self._follow(told, task.rule, steps), steps=tuple(steps))
-        except Exception as error:
-            return replace(Result.of_error(error), steps=tuple(steps))
-        finally:
-            _current.reset(token)
-        raise ValueError(ONE_OBJECTIVE_ONLY)
-
-    def _follow(
-        self, scores: Generator[Any, None, Any], rule: Rule | None, steps: list[tuple[float, float]]
+    def run(
+        self, task: Task, report: Report, failures: tuple[type[BaseException], ...] = (Exception,)
     ) -> Result:
-        """Run a generator until it ends, diverges or should stop, and note its scores in `steps`."""
-        for step, told in enumerate(scores, start=1):
+        """Return the trial's result, which `failures` fail. Raise only where no trial could work."""
+        picked = {name: self.choices[name][position] for name, position in task.picks.items()}
+        live = LiveTrial(
+            replace(task.trial, params=task.trial.params | picked), self.study, task.rule, report
+        )
+        try:
+            with live.running():
+                result = self._call(live)
+        except MachineFault as fault:
+            untried = Result(State.CANCELLED, error=str(fault))
+            result = replace(
+                untried if fault.told is None else self._read(fault.told, live), fault=str(fault)
+            )
+        except failures as error:
+            result = Result.of_error(error)
+        if result is None:
+            raise ValueError(ONE_OBJECTIVE_ONLY)
+        return live.complete(result)
+
+    def _call(self, live: LiveTrial) -> Result | None:
+        told = self.objective(live.trial.params)
+        if not isinstance(told, Generator):
+            return self._read(told, live)
+        with closing(told):
+            return None if self.goal.objective is None else self._follow(told, live)
+
+    def _read(self, told: Any, live: LiveTrial) -> Result:
+        try:
+            return read_result(self.goal, told, stopped=live.stopping, lenient=True)
+        except (TypeError, ValueError):
+            live.note(read_info(self.goal, told))  # It may be what explains the failure.
+            raise
+
+    def _follow(self, scores: Generator[Any, None, Any], live: LiveTrial) -> Result:
+        """Run a generator until it ends, diverges or should stop."""
+        told, warned = None, False
+        for step in itertools.count(1):
+            try:
+                told = next(scores)
+            except StopIteration as end:
+                if is_result(end.value):
+                    told = self._over(told, end.value)
+                elif step == 1:
+                    return Result(State.FAILED, error="The objective yielded no score.")
+                break
+            live.note(read_info(self.goal, told))
             score = as_number(told.get(self.goal.objective) if isinstance(told, Mapping) else told, "A score")
             if not math.isfinite(score):
                 break
-            steps.append((step, score))
-            if rule is not None and rule.should_stop(steps):
-                return read_result(self.goal, told, stopped=True, lenient=True)
-        else:
-            if not steps:
-                return Result(State.FAILED, error="The objective yielded no score.")
-        return read_result(self.goal, told, lenient=True)
+            poor = live.score(step, score)
+            # Where it cannot be told whether this step was the last, the generator gets one more to show it.
+            if poor and (warned if (more := has_more(scores)) is None else more):
+                live.stopping = True
+                break
+            warned = poor
+        return self._read(told, live)
+
+    def _over(self, yielded: Any, returned: Any) -> Any:
+        """Return a generator's own result, with the outcomes that only its last yield has."""
+        if yielded is None or isinstance(returned, BaseException):
+            return returned
+        first, second = (
+            v if isinstance(v, Mapping) else {self.goal.objective: v} for v in (yielded, returned)
+        )
+        return {**first, **second}

@@ -7,11 +7,17 @@ import os
 import pickle
 import sys
 import threading
+import time
 from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor, wait
 from contextlib import closing, suppress
+from dataclasses import replace
+from datetime import UTC, datetime
+from multiprocessing.reduction import ForkingPickler
 from queue import SimpleQueue
+from types import FunctionType
 from typing import Any
 
+import cloudpickle
 import loky
 import psutil
 
@@ -19,6 +25,7 @@ from ridgewalk.errors import RidgewalkError
 from ridgewalk.execution import guard
 from ridgewalk.execution.pools import serialize
 from ridgewalk.execution.result import Result
+from ridgewalk.execution.spool import Spool
 from ridgewalk.execution.task import Job, Task
 from ridgewalk.trial import State
 
@@ -32,6 +39,8 @@ _THREAD_LIMITS = (
 )
 # How long an idle worker has to close its files and run its exit handlers.
 _SECONDS_TO_EXIT = 5.0
+# A time limit is waited out in spells of this length.
+_SECONDS_A_SPELL = 0.5
 # A worker's pipes take 7 of the parent's open files, and 4 more while it starts.
 _FILES_A_WORKER, _SPARE_FILES = 12, 64
 
@@ -40,10 +49,20 @@ _kept: dict[str, Any] = {}
 _guarded = threading.Event()
 
 
-def _settle_in(parent: int) -> None:
+def _send_by_value(_: object, value: Any) -> Any:
+    """Pickle the script's functions and classes as they came here, since a worker's __main__ lacks them."""
+    if isinstance(value, FunctionType | type) and value.__module__ == "__main__":
+        return pickle.loads, (cloudpickle.dumps(value),)
+    return NotImplemented
+
+
+def _settle_in(parent: int, start_method: str | None) -> None:
     """Give this worker a process group of its own, and watch its parent until the guard takes over."""
     if sys.platform != "win32":
         os.setsid()
+    # The objective's own use of multiprocessing should work as it does in the script.
+    multiprocessing.set_start_method(start_method, force=True)
+    ForkingPickler.reducer_override = _send_by_value  # type: ignore[method-assign]
     process = guard.find(parent)
 
     def watch() -> None:
@@ -62,24 +81,33 @@ def _receive(pickled: bytes) -> None:
 def _load() -> str | None:
     """Keep the job, or return why it does not load. Errors travel as text, since not all of them pickle."""
     try:
-        (_kept["job"],) = pickle.loads(_kept.pop("pickled"))
+        _kept["job"], _kept["spool"] = pickle.loads(_kept.pop("pickled"))
     except (Exception, SystemExit) as error:
         return Result.of_error(error).traceback
     return None
 
 
 def _run(task: Task) -> Result:
-    job: Job = _kept["job"]
+    job, spool = _kept["job"], _kept["spool"]
     try:
-        return job.run(task)
-    except Exception:
-        raise
-    except BaseException as error:  # Such as SystemExit, which should end no more than its trial.
-        return Result.of_error(error)
+        # Even SystemExit should end no more than its trial.
+        result: Result = job.run(task, spool.write, (BaseException,))
+        spool.mark_finished(task.trial.number)
+        return replace(result, finished=datetime.now(UTC))
     finally:
         for stream in (sys.stdout, sys.stderr):
             with suppress(AttributeError, OSError, ValueError):
                 stream.flush()
+
+
+def _ends_within(future: Future[Result], seconds: float) -> bool:
+    """Wait for a trial. A suspension of this process does not count, as the trial may have shared it."""
+    while seconds > 0:
+        began = time.monotonic()
+        if wait([future], min(seconds, _SECONDS_A_SPELL)).done:
+            return True
+        seconds -= min(time.monotonic() - began, 2 * _SECONDS_A_SPELL)
+    return False
 
 
 def _end_children() -> None:
@@ -123,8 +151,10 @@ class _Worker:
         with self._lock:
             if self._closed:
                 raise RidgewalkError("The workers were closed.")
+            method = multiprocessing.get_start_method(allow_none=True)
+            settings = os.getpid(), method if method in multiprocessing.get_all_start_methods() else None
             self._executor = executor = loky.ProcessPoolExecutor(
-                1, initializer=_settle_in, initargs=(os.getpid(),), env=self._env
+                1, initializer=_settle_in, initargs=settings, env=self._env
             )
         try:
             pid = executor.submit(os.getpid).result()
@@ -141,7 +171,7 @@ class _Worker:
         if error:
             raise RidgewalkError(f"A worker could not load the objective. Try it with workers=1.\n{error}")
 
-    def run(self, task: Task, timeout: float | None) -> Result:
+    def run(self, task: Task, timeout: float | None, spool: Spool) -> Result:
         self._busy = True
         try:
             if not guard.is_alive(self._process):  # Dying while idle is no fault of the next trial.
@@ -150,7 +180,7 @@ class _Worker:
             if timeout is not None and task.rule is not None:
                 self._executor.submit(id, task).result()  # The rule's imports are not the trial's time.
             future: Future[Result] = self._executor.submit(_run, task)
-            if wait([future], timeout).done:
+            if timeout is None or _ends_within(future, timeout) or spool.has_finished(task.trial.number):
                 return future.result()
             error = f"Timeout: the trial ran for more than trial_timeout={timeout:g} seconds."
         except BrokenExecutor as crash:
@@ -183,12 +213,17 @@ class WorkerPool:
 
     def __init__(self, job: Job, workers: int, timeout: float | None) -> None:
         _allow_open_files(workers)
-        pickled, sending = serialize(job), threading.Lock()
         share = str(max(loky.cpu_count() // workers, 1))
         env = {name: os.environ.get(name, share) for name in _THREAD_LIMITS}
         # loky would replace a worker that has grown by 300 MB, which loading a data set does.
         env["LOKY_MAX_MEMORY_LEAK_SIZE"] = str(2**62)
-        self._guard = guard.Guard()
+        self.spool, sending = Spool(), threading.Lock()
+        try:
+            pickled = serialize(job, self.spool)
+        except BaseException:
+            self.spool.remove()
+            raise
+        self._guard = guard.Guard(self.spool.folder)
         self._workers = [_Worker(pickled, env, self._guard, sending) for _ in range(workers)]
         self._idle: SimpleQueue[_Worker] = SimpleQueue()
         for worker in self._workers:
@@ -202,7 +237,7 @@ class WorkerPool:
     def _run(self, task: Task) -> Result:
         worker = self._idle.get()
         try:
-            return worker.run(task, self._timeout)
+            return worker.run(task, self._timeout, self.spool)
         finally:
             self._idle.put(worker)
 

@@ -39,6 +39,13 @@ def _identity(value: Any) -> Hashable:
     return object, value, None
 
 
+def _parameter_in(value: Any) -> Parameter | None:
+    if isinstance(value, list | tuple | dict):
+        items = value.values() if isinstance(value, dict) else value
+        return next(filter(None, map(_parameter_in, items)), None)
+    return value if isinstance(value, Parameter) else None
+
+
 @dataclass(frozen=True)
 class Choice(Parameter):
     """One of several values that have no order. Each is handed back exactly as given.
@@ -62,6 +69,11 @@ class Choice(Parameter):
                 "Split it into several parameters."
             )
         for index, value in enumerate(self.values):
+            if (inner := _parameter_in(value)) is not None:
+                raise ValueError(
+                    f"A choice is handed to the objective as it is, so {inner!r} cannot be tuned inside one. "
+                    "Make it a parameter of its own, with when= if it applies to one choice only."
+                )
             if self.index(value) != index:
                 raise ValueError(f"Choice lists {value!r} twice. Remove the repeat.")
 

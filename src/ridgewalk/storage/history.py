@@ -46,11 +46,13 @@ class History:
             self._put(trial)
 
     def apply(self, number: int, change: Mapping[str, Any]) -> Trial:
-        """Begin or change a trial. `change` holds new values of its fields; "step" adds one score."""
+        """Begin or change a trial. `change` holds new values of its fields, or scores to add to its steps."""
         old = self.trials[number] if number != len(self.trials) else Trial(number)
         fields = dict(change)
         if "step" in fields:
-            fields["steps"] = old.steps_with(*fields.pop("step"))
+            fields["steps"] = old.steps_with(fields.pop("step"))
+        if "more_steps" in fields:
+            fields["steps"] = old.steps_with(*fields.pop("more_steps"))
         if "values" in fields:
             failed = fields["state"] is State.FAILED
             fields["value"] = None if failed else fields["values"].get(self.goal.objective)

@@ -32,26 +32,26 @@ class Ledger:
     def __init__(self, definition: Definition, journal: Journal | None = None) -> None:
         self.definition, self.history = definition, History(definition.goal)
         self.journal = journal
-        self._lock = threading.RLock()
+        self.lock = threading.RLock()
         self._revision = 0
         self._pending: list[_Entry] | None = None
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_lock"} | {"_pending": None}
+        return {name: value for name, value in vars(self).items() if name != "lock"} | {"_pending": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _lock=threading.RLock())
+        vars(self).update(state, lock=threading.RLock())
 
     @property
     def in_transaction(self) -> bool:
         """Whether this thread has a transaction open."""
-        with self._lock:
+        with self.lock:
             return self._pending is not None
 
     @contextmanager
     def reading(self) -> Iterator[History]:
         """Hold the history still, with all that other processes have stored."""
-        with self._lock:
+        with self.lock:
             if self.journal is not None and self._pending is None:
                 self._catch_up(self.journal)
             yield self.history
@@ -74,7 +74,7 @@ class Ledger:
         return contextmanager(self._turn)()
 
     def _turn(self) -> Generator[None, None, None]:
-        with self._lock:
+        with self.lock:
             if self._pending is not None:
                 with self._undoing_on_error():
                     yield
@@ -137,11 +137,11 @@ class Ledger:
     @contextmanager
     def impatiently(self) -> Iterator[None]:
         """Give up on a fault of the store within seconds, for a run that is already ending."""
-        with self._lock, self.journal.database.impatiently() if self.journal else nullcontext():
+        with self.lock, self.journal.database.impatiently() if self.journal else nullcontext():
             yield
 
     def close(self) -> None:
         """Let go of the database until it is next needed."""
-        with self._lock:
+        with self.lock:
             if self.journal is not None and self._pending is None:
                 self.journal.database.close()

@@ -1,6 +1,6 @@
 """The Study, its run loop and its analysis."""
 
-from ridgewalk.execution.task import current_trial
+from ridgewalk.execution.live import current_trial
 from ridgewalk.study.shortcuts import maximize, minimize
 from ridgewalk.study.study import Study
 

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any
 
 from ridgewalk.errors import RidgewalkError, SpaceExhausted
 from ridgewalk.execution.result import Result
-from ridgewalk.execution.task import ONE_OBJECTIVE_ONLY
 from ridgewalk.space import Choice
 from ridgewalk.storage import runners
 from ridgewalk.storage.definition import Definition
@@ -188,14 +187,19 @@ class Desk:
         """Record how a trial ended."""
         if result.steps:
             more["steps"] = result.steps
+        trials = self.ledger.history.trials
+        # What the trial reported as it ran stands, but a correction replaces all of an earlier result.
+        reported = (
+            trials[number].info if number < len(trials) and not trials[number].state.has_result else None
+        )
         return self.ledger.record(
             number,
             state=result.state,
             values=result.values,
-            info=result.info,
+            info=reported if result.info is None else result.info,
             error=result.error,
             traceback=result.traceback,
-            **{"finished": datetime.now(UTC), **more},
+            **{"finished": result.finished or datetime.now(UTC), **more},
         )
 
     def stopping_rule(self) -> StoppingRule:
@@ -203,8 +207,6 @@ class Desk:
         from ridgewalk.search import StoppingRule
 
         goal, history = self.definition.goal, self.ledger.history
-        if goal.objective is None:
-            raise ValueError(ONE_OBJECTIVE_ONLY)
         version = (self._search, history, history.results_seen) if history.has_curves else None
         if self._rule is None or self._rule[0] != version:
             trials = history.unbroken if history.has_curves else []

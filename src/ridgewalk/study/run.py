@@ -8,105 +8,58 @@ import os
 import sys
 import time
 import warnings
-from collections.abc import Callable
-from concurrent.futures import Executor, Future
+from concurrent.futures import Future
 from contextlib import closing, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from queue import Empty, SimpleQueue
-from typing import Any
 
-from ridgewalk.errors import RidgewalkError, SpaceExhausted, StorageError
-from ridgewalk.execution.pools import ExecutorPool, InlinePool, Pool
+from ridgewalk.errors import AllFailed, RidgewalkError, SpaceExhausted, StorageError
+from ridgewalk.execution.pools import Pool
 from ridgewalk.execution.result import Result
+from ridgewalk.execution.spool import Tail
 from ridgewalk.execution.task import ONE_OBJECTIVE_ONLY, Job, Task
 from ridgewalk.space import Choice
 from ridgewalk.storage import runners
-from ridgewalk.study import arguments
 from ridgewalk.study.desk import Desk
+from ridgewalk.study.plan import Plan
 from ridgewalk.study.progress import Progress, progress_display
+from ridgewalk.study.recorder import Recorder
 from ridgewalk.trial import State, Trial
 
-DEFAULT_TRIALS = 100
 FAILURES_BEFORE_GIVING_UP = 10
+_SECONDS_BETWEEN_LOOKS = 0.1
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
 
 def warn(message: str) -> None:
-    """Warn at the user's own line, however deep the call."""
-    frame, level = sys._getframe(), 1
+    """Warn at the user's own line, however deep the call, and each time: it is about this very run."""
+    frame = sys._getframe()
     while frame.f_back is not None and frame.f_code.co_filename.startswith(_PACKAGE):
-        frame, level = frame.f_back, level + 1
-    warnings.warn(message, stacklevel=level)
-
-
-@dataclass(slots=True)
-class Plan:
-    """The arguments of optimize, checked."""
-
-    objective: Callable[[dict[str, Any]], Any]
-    trials: int | None = None
-    timeout: float | None = None
-    workers: int | None = None
-    executor: Executor | None = None
-    trial_timeout: float | None = None
-    progress: bool = True
-    callback: Callable[[Trial], object] | None = None
-
-    def __post_init__(self) -> None:
-        arguments.check_objective(self.objective)
-        arguments.check_callable(self.callback, "callback")
-        if self.trials is not None:
-            self.trials = arguments.whole(self.trials, "trials")
-        elif self.timeout is None:
-            self.trials = DEFAULT_TRIALS
-        if self.workers is not None:
-            self.workers = arguments.whole(self.workers, "workers", 1)
-        self.timeout = arguments.seconds(self.timeout, "timeout")
-        self.trial_timeout = arguments.seconds(self.trial_timeout, "trial_timeout")
-        if self.executor is None:
-            return
-        if not isinstance(self.executor, Executor):
-            raise TypeError(
-                f"executor= needs a concurrent.futures.Executor, not a {type(self.executor).__name__}. "
-                "For Dask, pass client.get_executor()."
-            )
-        if self.workers is None:
-            raise ValueError("executor= needs workers=, the number of trials to keep running on it.")
-        if self.trial_timeout is not None:
-            raise ValueError(
-                "trial_timeout cannot end a trial on another executor. Drop executor=, or set a time "
-                "limit inside the objective, as with subprocess.run(..., timeout=)."
-            )
-
-    def pool(self, job: Job) -> Pool:
-        """Return the place where the trials run."""
-        if self.executor is not None:
-            return ExecutorPool(job, self.executor)
-        if self.workers in (None, 1) and self.trial_timeout is None:
-            return InlinePool(job)
-        from ridgewalk.execution.workers import WorkerPool
-
-        return WorkerPool(job, self.workers or 1, self.trial_timeout)
+        frame = frame.f_back
+    module = frame.f_globals.get("__name__")
+    warnings.warn_explicit(message, UserWarning, frame.f_code.co_filename, frame.f_lineno, module)
 
 
 def optimize(desk: Desk, plan: Plan) -> None:
     """Run trials until the plan is met."""
-    goal, space = desk.definition.goal, desk.definition.space
+    with desk.ledger.reading():
+        goal, space = desk.definition.goal, desk.definition.space
     if goal.objective is None and inspect.isgeneratorfunction(plan.objective):
         raise ValueError(ONE_OBJECTIVE_ONLY)
     if desk.ledger.in_transaction:
         raise ValueError("optimize stores each result as it comes, so call it outside study.transaction().")
     _ = desk.asking_proposer
     choices = {name: kind for name, kind in space.parameters.items() if isinstance(kind, Choice)}
-    job = Job(plan.objective, goal, {name: kind.values for name, kind in choices.items()})
+    job = Job(plan.objective, goal, {name: kind.values for name, kind in choices.items()}, desk.token)
     with (
         closing(desk.ledger),
-        closing(plan.pool(job)) as pool,
+        closing(Recorder(desk.ledger)) as recorder,
+        closing(plan.pool(job, recorder.report)) as pool,
         runners.running(desk.ledger.journal) as runner,
         progress_display(plan.trials, plan.progress) as progress,
     ):
-        run = _Run(desk, plan, choices, pool, runner, progress)
+        run = _Run(desk, plan, choices, pool, recorder, runner, progress)
         run.run()
     if remark := run.remark():
         warn(remark)
@@ -116,10 +69,21 @@ class _Run:
     """The state of one call of optimize."""
 
     def __init__(
-        self, desk: Desk, plan: Plan, choices: dict[str, Choice], pool: Pool, runner: str, progress: Progress
+        self,
+        desk: Desk,
+        plan: Plan,
+        choices: dict[str, Choice],
+        pool: Pool,
+        recorder: Recorder,
+        runner: str,
+        progress: Progress,
     ) -> None:
         self._desk, self._ledger, self._plan = desk, desk.ledger, plan
         self._choices, self._pool, self._runner, self._progress = choices, pool, runner, progress
+        self._recorder = recorder
+        # The parameters that the objective was written for.
+        self._names = set((desk.own or desk.definition).space.names)
+        self._tails: dict[int, Tail] = {}
         self._total = math.inf if plan.trials is None else plan.trials
         self._deadline = time.monotonic() + (plan.timeout or math.inf)
         self._futures: dict[int, Future[Result]] = {}
@@ -171,6 +135,8 @@ class _Run:
                     break
                 self._started += 1
                 number = task.trial.number
+                if self._pool.spool is not None:
+                    self._tails[number] = Tail(self._pool.spool, number)
                 self._futures[number] = future = self._pool.submit(task)
                 future.add_done_callback(partial(self._note_end, number))
             except Exception as error:
@@ -183,6 +149,11 @@ class _Run:
     def _claim(self) -> Task | None:
         """Begin a trial, unless those that count and those that any process is running reach the total."""
         desk = self._desk
+        if changed := self._names ^ set(desk.definition.space.names):
+            raise RidgewalkError(
+                f"The study has been opened elsewhere with other parameters, such as {min(changed)!r}, which "
+                "this objective may not use. Open it again with the space that you mean."
+            )
         desk.mark_lost()
         if len(self._ledger.history.counted) + len(desk.runners_at_work()) >= self._total:
             return None
@@ -204,9 +175,14 @@ class _Run:
         number = None
         while number is None:
             with suppress(Empty):  # Some systems deliver Ctrl-C only between waits.
-                number = self._ended.get(timeout=0.5)
+                number = self._ended.get(timeout=_SECONDS_BETWEEN_LOOKS)
+            self._take_reports()
+        if tail := self._tails.pop(number, None):
+            tail.remove()
         try:
-            self._unstored[number] = self._futures[number].result()
+            self._unstored[number] = result = self._futures[number].result()
+            if result.fault:
+                raise RidgewalkError(result.fault)
         except Exception as error:
             self._fault = self._fault or error
         del self._futures[number]
@@ -216,15 +192,17 @@ class _Run:
         except Exception as error:
             self._fault = self._fault or error
 
+    def _take_reports(self) -> None:
+        for number, tail in self._tails.items():
+            self._recorder.report(number, *tail.read())
+
     def _store(self) -> list[Trial]:
         def write() -> list[Trial]:
             trials = self._ledger.history.trials
-            return [
-                self._desk.finish(number, result)
-                for number, result in self._unstored.items()
-                if not _is_recorded(trials[number], result)
-            ]
+            results = {n: _as_stopped(trials[n], result) for n, result in self._unstored.items()}
+            return [self._desk.finish(n, r) for n, r in results.items() if not _is_recorded(trials[n], r)]
 
+        self._recorder.flush()
         stored = self._ledger.atomically(write) if self._unstored else []
         self._unstored.clear()
         return stored
@@ -241,7 +219,7 @@ class _Run:
         elif self._first_failures is not None:
             self._first_failures.append(trial)
             if len(self._first_failures) == FAILURES_BEFORE_GIVING_UP:
-                raise RidgewalkError(self._all_failed(self._first_failures))
+                raise AllFailed(self._all_failed(self._first_failures))
 
     @staticmethod
     def _all_failed(failures: list[Trial]) -> str:
@@ -259,6 +237,7 @@ class _Run:
                 self._unstored[number] = future.result()
         try:
             with self._ledger.impatiently():
+                self._take_reports()
                 self._store()
                 self._ledger.atomically(self._release)
         except StorageError as error:
@@ -289,6 +268,13 @@ class _Run:
                 f"{count}. For 10 more, pass trials={count + 10}."
             )
         return None
+
+
+def _as_stopped(trial: Trial, result: Result) -> Result:
+    """Return a result as stopped if another process, such as the objective's child, was told to stop it."""
+    return (
+        replace(result, state=State.STOPPED) if trial.stopping and result.state is State.COMPLETE else result
+    )
 
 
 def _is_recorded(trial: Trial, result: Result) -> bool:

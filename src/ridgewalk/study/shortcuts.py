@@ -8,7 +8,8 @@ from concurrent.futures import Executor
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
-from ridgewalk.study.run import Plan, warn
+from ridgewalk.study.plan import Plan
+from ridgewalk.study.run import warn
 from ridgewalk.study.study import Study
 
 if TYPE_CHECKING:

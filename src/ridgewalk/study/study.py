@@ -12,13 +12,16 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
 from ridgewalk.errors import SpaceExhausted, StorageError
+from ridgewalk.execution import live
 from ridgewalk.execution.result import Result, as_json, as_number, read_result
+from ridgewalk.execution.task import ONE_OBJECTIVE_ONLY
 from ridgewalk.goal import Goal
 from ridgewalk.space import Space
 from ridgewalk.storage.definition import Definition
 from ridgewalk.storage.ledger import Ledger
 from ridgewalk.study import arguments, run
 from ridgewalk.study.desk import Allow, Desk
+from ridgewalk.study.plan import Plan
 from ridgewalk.study.view import StudyView
 from ridgewalk.trial import State, Trial
 
@@ -249,12 +252,18 @@ class Study(StudyView):
     def should_stop(self, trial: Trial | int, step: float, value: float) -> bool:
         """Record a running trial's score at a step, and say whether to give it up.
 
-        After True, tell the last score: the trial is recorded as stopped. NaN and infinity give True.
+        After True, tell the last score, or return it from the objective: the trial is recorded as stopped.
+        NaN and infinity give True.
         """
         at, score = as_number(step, "A step"), as_number(value, "A score")
         if not math.isfinite(at):
             raise ValueError(f"A step must be a finite number, such as the epoch, not {step!r}.")
         at = int(at) if at.is_integer() else at
+        if self._desk.definition.goal.objective is None:
+            raise ValueError(ONE_OBJECTIVE_ONLY)
+        if (running := live.find(trial, self._desk.token)) is not None:
+            running.stopping = running.score(at, score)
+            return running.stopping
 
         def judge() -> bool:
             rule, old = self._desk.stopping_rule(), self._find(trial)
@@ -262,7 +271,7 @@ class Study(StudyView):
                 raise ValueError(f"Trial {old.number} is {old.state}, so it takes no more scores.")
             if not math.isfinite(score):
                 return self._desk.ledger.record(old.number, stopping=True).stopping
-            stopping = bool(rule.should_stop(old.steps_with(at, score)))
+            stopping = bool(rule.should_stop(old.steps_with((at, score))))
             return self._desk.ledger.record(old.number, step=(at, score), stopping=stopping).stopping
 
         return self._desk.ledger.atomically(judge)
@@ -288,7 +297,7 @@ class Study(StudyView):
         ----------
         objective
             Takes a dict of settings and returns what `tell` takes. A generator yields a score after each
-            step, and may be stopped early; its last is the result.
+            step, and may be stopped early; its result is what it returns, or else its last score.
         trials
             The total of complete, failed and stopped trials, over all processes and runs; added ones do not
             count. The default is 100, or no limit with `timeout`.
@@ -311,7 +320,7 @@ class Study(StudyView):
         RidgewalkError
             The first ten trials of this call all failed.
         """
-        plan = run.Plan(objective, trials, timeout, workers, executor, trial_timeout, progress, callback)
+        plan = Plan(objective, trials, timeout, workers, executor, trial_timeout, progress, callback)
         run.optimize(self._desk, plan)
 
     def _find(self, trial: Trial | int) -> Trial:

@@ -1,0 +1,66 @@
+"""A program's output goes through a pipe into its log, so no file stands between it and its score."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import threading
+from contextlib import suppress
+from pathlib import Path
+
+_TAIL_BYTES = 1_000_000
+
+
+def new_logs(folder: Path, number: int) -> tuple[Log, Log]:
+    """Return a trial's logs of standard output and error. Another study's in the same folder are kept."""
+    for copy in itertools.count(1):
+        path = folder / f"trial-{number:04}{f'-{copy}' if copy > 1 else ''}.out"
+        with suppress(FileExistsError):
+            path.touch(exist_ok=False)
+            break
+    return Log(path), Log(path.with_suffix(".err"))
+
+
+class Log:
+    """As a block, gives a descriptor for a program to print to.
+
+    Afterwards `tail` is the end of what it printed, and `fault` is any error in writing that to the file.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self._file = path.open("wb", buffering=0)
+        self.tail = b""
+        self.fault: OSError | None = None
+        # The program's children may keep the pipe open for ever, so a mark says where its own output ends.
+        self._mark = os.urandom(16).hex().encode()
+        self._ended = threading.Event()
+
+    def __enter__(self) -> int:
+        source, self._sink = os.pipe()
+        threading.Thread(target=self._copy, args=(source,), daemon=True).start()
+        return self._sink
+
+    def __exit__(self, *_: object) -> None:
+        os.write(self._sink, self._mark)
+        os.close(self._sink)
+        self._ended.wait()
+
+    def _copy(self, source: int) -> None:
+        tail = bytearray()
+        with open(source, "rb", buffering=0) as pipe, self._file:
+            # A read of a pipe's whole capacity never splits a short write, such as the mark.
+            while chunk := pipe.read(1 << 20):
+                before, mark, after = chunk.partition(self._mark)
+                self._write(before + after)
+                tail += before
+                del tail[:-_TAIL_BYTES]
+                if mark:
+                    self.tail = bytes(tail)
+                    self._ended.set()
+
+    def _write(self, data: bytes) -> None:
+        try:
+            while data:
+                data = data[self._file.write(data) :]
+        except OSError as error:
+            self.fault = error

@@ -1,0 +1,66 @@
+"""The arguments of optimize, and the place where they have the trials run."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from typing import Any
+
+from ridgewalk.execution.live import Report
+from ridgewalk.execution.pools import ExecutorPool, InlinePool, Pool
+from ridgewalk.execution.task import Job
+from ridgewalk.study import arguments
+from ridgewalk.trial import Trial
+
+DEFAULT_TRIALS = 100
+
+
+@dataclass(slots=True)
+class Plan:
+    """The arguments of optimize, checked."""
+
+    objective: Callable[[dict[str, Any]], Any]
+    trials: int | None = None
+    timeout: float | None = None
+    workers: int | None = None
+    executor: Executor | None = None
+    trial_timeout: float | None = None
+    progress: bool = True
+    callback: Callable[[Trial], object] | None = None
+
+    def __post_init__(self) -> None:
+        arguments.check_objective(self.objective)
+        arguments.check_callable(self.callback, "callback")
+        if self.trials is not None:
+            self.trials = arguments.whole(self.trials, "trials")
+        elif self.timeout is None:
+            self.trials = DEFAULT_TRIALS
+        if self.workers is not None:
+            self.workers = arguments.whole(self.workers, "workers", 1)
+        self.timeout = arguments.seconds(self.timeout, "timeout")
+        self.trial_timeout = arguments.seconds(self.trial_timeout, "trial_timeout")
+        if self.executor is None:
+            return
+        if not isinstance(self.executor, Executor):
+            raise TypeError(
+                f"executor= needs a concurrent.futures.Executor, not a {type(self.executor).__name__}. "
+                "For Dask, pass client.get_executor()."
+            )
+        if self.workers is None:
+            raise ValueError("executor= needs workers=, the number of trials to keep running on it.")
+        if self.trial_timeout is not None:
+            raise ValueError(
+                "trial_timeout cannot end a trial on another executor. Drop executor=, or set a time "
+                "limit inside the objective, as with subprocess.run(..., timeout=)."
+            )
+
+    def pool(self, job: Job, report: Report) -> Pool:
+        """Return the place where the trials run."""
+        if self.executor is not None:
+            return ExecutorPool(job, self.executor)
+        if self.workers in (None, 1) and self.trial_timeout is None:
+            return InlinePool(job, report)
+        from ridgewalk.execution.workers import WorkerPool
+
+        return WorkerPool(job, self.workers or 1, self.trial_timeout)
