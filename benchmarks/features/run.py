@@ -32,6 +32,7 @@ FEATURES = [
     "stopping",
     "long_stopping",
     "importance",
+    "answers",
     "advice",
 ]
 RECORDS = Path(__file__).parents[1] / "results" / "features"

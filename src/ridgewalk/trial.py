@@ -105,6 +105,8 @@ class Trial:
     runner: str | None = field(default=None, repr=False, compare=False)
     # Names the start= setting that it tries.
     start_key: str | None = field(default=None, repr=False, compare=False)
+    # Whether its settings broke the allow= rule when that was last given, for readers who lack the rule.
+    forbidden: bool = field(default=False, repr=False, compare=False)
     # The last answer of should_stop.
     stopping: bool = field(default=False, repr=False, compare=False)
     # The JSON that the proposer left with this trial, to start its next fit from.

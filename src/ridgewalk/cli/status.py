@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import ridgewalk as rw
-from ridgewalk.cli.printing import assignments, counted, print_json, print_table, say
+from ridgewalk.cli.printing import assignments, brief, counted, listing, print_json, print_table, say
 from ridgewalk.trial import State, Trial
+
+if TYPE_CHECKING:
+    from ridgewalk.study.analysis import Recommendation
 
 _SHOWN_TRIALS = 20
 
@@ -33,8 +36,13 @@ def print_status(study: rw.Study, *, as_json: bool, **more: Any) -> None:
     counts = Counter(trial.state for trial in trials)
     running = [trial for trial in trials if trial.state is State.RUNNING]
     several = len(study.goal.directions) > 1
-    leaders = _leaders(study, several)
-    advice = study.advice() if leaders else None
+    leaders = study.leaders
+    # With noise, the best result is only the luckiest.
+    pick = _pick(study) if study.repeats and not several else None
+    replicates = [t for t in trials if pick and t.state is State.COMPLETE and _is_at(t, pick.params)]
+    if pick and replicates:
+        leaders = [min(replicates, key=lambda trial: abs((trial.value or 0.0) - pick.mean))]
+    advice = study.advice() if leaders or any(trial.state.has_result for trial in trials) else None
     if as_json:
         print_json(
             {
@@ -42,6 +50,8 @@ def print_status(study: rw.Study, *, as_json: bool, **more: Any) -> None:
                 "trials": len(trials),
                 "states": {state.value: counts[state] for state in State},
                 "best": record(leaders[0]) if leaders and not several else None,
+                "recommended": pick
+                and {key: getattr(pick, key) for key in ("params", "mean", "low", "high")},
                 "pareto": [record(trial) for trial in leaders] if several else None,
                 "open": [record(trial) for trial in running],
                 "advice": advice
@@ -55,7 +65,14 @@ def print_status(study: rw.Study, *, as_json: bool, **more: Any) -> None:
     )
     tally = ", ".join(f"{counts[state]:,} {state}" for state in State if counts[state])
     say(f"{counted(len(trials), 'trial')} to {aims}{': ' if tally else ''}{tally}.")
-    _print_leaders(study, leaders, several)
+    if pick:
+        interval = f"95% between {brief(pick.low)} and {brief(pick.high)}"
+        say(f"Best, allowing for noise: {brief(pick.mean)} expected, {interval}")
+        say(f"  at {assignments(pick.params)}, from {counted(len(replicates), 'trial')} there")
+    else:
+        _print_leaders(study, leaders, several)
+        if passed_over := [trial.number for trial in study.pareto if not study.allows(trial)]:
+            say(f"Left out, as the space or the rule no longer allows it: trial {listing(passed_over)}.")
     if running:
         say("\nAwaiting a result:")
         print_trials(study, running)
@@ -63,16 +80,23 @@ def print_status(study: rw.Study, *, as_json: bool, **more: Any) -> None:
         say(f"\n{advice}")
 
 
-def _leaders(study: rw.Study, several: bool) -> Sequence[Trial]:
+def _pick(study: rw.Study) -> Recommendation | None:
     try:
-        return study.pareto if several else [study.best]
+        return study.recommend()
     except rw.NoResult:
-        return []
+        return None
+
+
+def _is_at(trial: Trial, setting: dict[str, Any]) -> bool:
+    return setting.items() <= trial.params.items()
 
 
 def _print_leaders(study: rw.Study, leaders: Sequence[Trial], several: bool) -> None:
     if not leaders:
-        say("No trial has a result" + (" within the limits yet." if study.goal.limits else " yet."))
+        where = (
+            " within the present space" if study.pareto else " within the limits" if study.goal.limits else ""
+        )
+        say(f"No trial has a result{where} yet.")
     elif several:
         say("\nThe best trade-offs:")
         print_trials(study, leaders, study.goal.outcomes)

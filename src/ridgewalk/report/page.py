@@ -63,7 +63,7 @@ def _aims(goal: Goal) -> str:
 def _contents(study: Study) -> dict[str, Any]:
     goal = study.goal
     # Read before the trials, so that a running study's table holds its answer.
-    front = study.top(1) if goal.objective else study.pareto
+    front = study.leaders[:1] if goal.objective else study.leaders
     trials = study.trials
     try:
         pick = study.recommend() if goal.objective else None

@@ -102,9 +102,7 @@ class Acquisition:
         worst = np.array([self._limits.get(outcome, (0, np.inf))[1] for outcome in range(count)])
         return VolumeGain(self._to_beat, [self._models[outcome].warp for outcome in range(count)], worst)
 
-    def _log_usable(
-        self, inputs: np.ndarray, predictions: Mapping[int, Prediction], caution: float = CAUTION
-    ) -> np.ndarray:
+    def _log_usable(self, inputs: np.ndarray, predictions: Mapping[int, Prediction]) -> np.ndarray:
         """Return the log of the chance that a trial works and stays within the limits, made cautious."""
         total = np.zeros(len(inputs))
         for outcome, (low, high) in self._limits.items():
@@ -114,7 +112,7 @@ class Acquisition:
             total += chance
             excused = RECENT * self._classifier.stray_rate
             risk = min(RISK ** (self._evidence.ended_in_failure[-RECENT:].sum() - excused), MOST_RISK)
-            total -= caution * np.minimum(chance - math.log1p(-risk), 0) ** 2
+            total -= CAUTION * np.minimum(chance - math.log1p(-risk), 0) ** 2
         return total
 
     def _log_gain(self, predictions: Mapping[int, Prediction]) -> np.ndarray | float:
@@ -139,11 +137,6 @@ class Acquisition:
         if self._ucb_weight is not None:
             return np.asarray(usable + self._ucb_weight * predictions[0][1] - predictions[0][0])
         return np.asarray(usable + self._log_gain(predictions) - self._region.penalty(rows, inputs))
-
-    def likely_usable(self, rows: np.ndarray) -> np.ndarray:
-        """Return which rows are likelier than not to work and to stay within the limits."""
-        inputs = self._region.inputs(rows)
-        return self._log_usable(inputs, self._predict(inputs), caution=0.0) > LOG_LIKELY
 
     def chance_of_gain(self, row: np.ndarray) -> float:
         """Return the probability that a setting beats the best result on the first objective."""

@@ -1,113 +1,148 @@
-"""The model that answers a user's questions: unbiased, fitted in full, and in the outcome's own units."""
+"""One outcome's model for a user's questions: from the search's own results, and in the outcome's units."""
 
 from __future__ import annotations
 
-from dataclasses import replace
-from functools import lru_cache, partial
+import pickle
+from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
-from scipy.special import stdtrit
 
 from ridgewalk.errors import NoResult
+from ridgewalk.goal import Goal
 from ridgewalk.search.evidence import Evidence, bounded
-from ridgewalk.search.improvement import log_expected_improvement
-from ridgewalk.search.proposer import Proposer
+from ridgewalk.search.forecast import forecast
 from ridgewalk.search.region import mean_active, model_inputs
-from ridgewalk.search.strays import strays
-from ridgewalk.surrogate import model
-from ridgewalk.surrogate.kernel import Kernel
+from ridgewalk.space import Space
+from ridgewalk.space.ordered import uncompressed
+from ridgewalk.surrogate.ensemble import Ensemble
+from ridgewalk.surrogate.outliers import outliers
+from ridgewalk.trial import Trial
 
 FEWEST_RESULTS, MAX_RESULTS = 3, 400
-STEPS = 20
-# Among more than twice this many results, the experts are first fitted to an even sample of this many.
-SAMPLE = 80
-# Unlike the search, which must move on few results, this fit lets the data say whether there is noise
-# and whether a parameter matters at all.
-NOISE, LENGTH_SD = (-4.0, 3.0), 1.2
-# The interval also has to cover the doubt about the hyperparameters, which a single fit leaves out.
-WIDENING = 1.15
-_NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(15)
 _CHUNK = 2_000
 
 
-@lru_cache(maxsize=8)  # A report asks many questions of one history.
-def _fitted(x: bytes, y: bytes, categorical: bytes, active: float) -> model.Model:
-    kinds = np.frombuffer(categorical, dtype=bool)
-    inputs, values = np.frombuffer(x).reshape(-1, len(kinds)), np.frombuffer(y)
-    *general, quadratic = model.experts()
-    panel = [
-        model.Expert(offset, replace(prior, noise=NOISE, length=(prior.length[0], LENGTH_SD)))
-        for offset, prior, _ in general
-    ]
-    fit = partial(model.fit, panel=[*panel, quadratic], active=active)
-    if len(values) <= 2 * SAMPLE:
-        return fit(Kernel(inputs, kinds), values, steps=STEPS)
-    some = np.linspace(0, len(values) - 1, SAMPLE).astype(int)
-    start = fit(Kernel(inputs[some], kinds), values[some], steps=STEPS).thetas
-    # One step on all results shows which expert leads, and only that one is fitted to the end.
-    leader = fit(Kernel(inputs, kinds), values, start=start, steps=1)
-    return leader._replace(process=leader.process.improved(STEPS))
+@lru_cache(maxsize=8)  # A report asks many questions of one history. Arrays cannot be keys, but bytes can.
+def _fitted(pickled: bytes) -> tuple[np.ndarray, Ensemble]:
+    x, categorical, y, biases, active = pickle.loads(pickled)
+    kept = ~outliers(x, categorical, y, active)
+    return kept, Ensemble(x[kept], categorical, y[kept], biases[kept], active)
 
 
 class Estimate:
-    """One outcome's model. Its "gaps" say how much worse than the best result, in the median result's gap.
+    """The model of an outcome, turned so that lower is better. Its questions take rows of codes.
 
-    A `robust` one leaves out stray results, whose peaks would outweigh all that the others show.
+    Attributes
+    ----------
+    results
+        Which of the evidence's results it rests on. Outliers are not among them.
+    sign
+        What turns its values back into the outcome's.
+    spread
+        How much worse than the best a typical result is.
+    varied
+        Which parameters have had two values among the results.
     """
 
-    def __init__(self, proposer: Proposer, evidence: Evidence, outcome: str, *, robust: bool = False) -> None:
-        self._space, self._sign = proposer.space, proposer.goal.orientation(outcome)
-        values = evidence.values[:, proposer.goal.outcomes.index(outcome)]
-        known = np.flatnonzero(np.isfinite(values))
-        if len(known) < FEWEST_RESULTS:
+    def __init__(self, space: Space, goal: Goal, evidence: Evidence, outcome: str) -> None:
+        self._space, self.sign = space, goal.orientation(outcome)
+        results = _chosen(space, evidence, np.isfinite(evidence.values[:, goal.outcomes.index(outcome)]))
+        trials = [evidence.trials[index] for index in evidence.indices[results]]
+        y, biases = forecast(
+            trials, self.sign * np.array([trial.values[outcome] for trial in trials]), self.sign
+        )
+        known = np.isfinite(y + biases)
+        if known.sum() < FEWEST_RESULTS:
             raise NoResult(
-                f"A model needs {FEWEST_RESULTS} results, and there are {len(known)}. Run more trials first."
+                f"A model needs {FEWEST_RESULTS} results, and there are {known.sum()}. Run more trials first."
             )
-        if robust:
-            inputs = model_inputs(self._space, evidence.rows[known])
-            known = known[~strays(inputs, self._space.categorical, values[known])]
-        self.results = known[bounded(len(known), MAX_RESULTS)]
-        rows, y = evidence.rows[self.results], values[self.results]
-        self.varies = bool(y.min() < y.max())
-        x, kinds = model_inputs(self._space, rows), self._space.categorical
-        self._warp, self._process, _ = _fitted(x.tobytes(), y.tobytes(), kinds.tobytes(), mean_active(rows))
+        rows = evidence.rows[results]
+        x = self._plain(_with_removed_choices(space, rows, trials))
+        self._low, self._width = _hull(x, space.categorical)
+        data = (
+            ((x - self._low) / self._width)[known],
+            space.categorical,
+            y[known],
+            biases[known],
+            mean_active(rows),
+        )
+        kept, self._model = _fitted(pickle.dumps(data))
+        self.results, self.spread = results[known][kept], self._model.spread
+        self._seen = [np.unique(codes[np.isfinite(codes)]) for codes in evidence.rows[self.results].T]
+        self.varied = np.array([len(codes) > 1 for codes in self._seen])
 
-    def _chunks(self, rows: np.ndarray) -> list[np.ndarray]:
-        return np.array_split(model_inputs(self._space, rows), 1 + len(rows) // _CHUNK)
+    def _plain(self, rows: np.ndarray) -> np.ndarray:
+        inputs = model_inputs(self._space, rows)
+        return np.where(self._space.categorical, inputs, uncompressed(inputs))
 
-    def _predict(self, rows: np.ndarray) -> np.ndarray:
-        return np.hstack([np.array(self._process.predict(chunk)) for chunk in self._chunks(rows)])
+    def _inputs(self, rows: np.ndarray) -> np.ndarray:
+        return np.asarray((self._plain(rows) - self._low) / self._width)
 
-    def _gap(self, latent: np.ndarray) -> np.ndarray:
-        """Return the mean gap of repeated measurements, which a warp sets apart from the median."""
-        noise = np.sqrt(self._process.covariance.noise) * _NODES
-        return np.asarray(self._warp.gap(latent[..., None] + noise) @ _WEIGHTS / _WEIGHTS.sum())
+    def _untried(self, rows: np.ndarray) -> np.ndarray:
+        """Return which rows have a choice that no result has, or a new value of a constant number."""
+        untried = np.zeros(len(rows), dtype=bool)
+        for column in np.flatnonzero(self._space.categorical | ~self.varied):
+            untried |= np.isfinite(rows[:, column]) & ~np.isin(rows[:, column], self._seen[column])
+        return untried
 
-    def gaps(self, rows: np.ndarray) -> np.ndarray:
-        """Return the predicted gap at rows of codes, no worse than the worst result."""
-        latent = np.concatenate([self._process.mean(chunk) for chunk in self._chunks(rows)])
-        # Undoing a log warp would blow up a mere extrapolation.
-        return self._warp.gap(np.minimum(latent, self._process.y.max()))
+    def mean(self, rows: np.ndarray) -> np.ndarray:
+        """Return the expected value at each row."""
+        return np.concatenate([self._model.mean(self._inputs(chunk)) for chunk in _chunks(rows)])
 
-    def worst_gaps(self, rows: np.ndarray) -> np.ndarray:
-        """Return the gap at rows of codes that the truth is unlikely to exceed."""
-        mean, sd = self._predict(rows)
-        return self._warp.gap(mean + 2 * sd)
-
-    def expected_gain(self, rows: np.ndarray) -> float:
-        """Return about the most by which one of these rows is expected to beat the best result, as a gap."""
-        best = self._process.y.min()
-        mean, sd = self._predict(rows)
-        gain = np.exp(log_expected_improvement(mean, sd, best).max())
-        return float(-self._warp.gap(best - gain))
-
-    def gap_of(self, values: np.ndarray) -> np.ndarray:
-        """Return the gaps of values as the evidence holds them."""
-        return self._warp.gap(self._warp.forward(values))
+    def draws(self, rows: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return evenly spread values at each row, (m, count), and noise's share in a trial there, (m,)."""
+        return self._model.draws(self._inputs(rows), self._untried(rows), count)
 
     def interval(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return the outcome's expected value at rows of codes, and the ends of a 95% interval for it."""
-        mean, sd = self._predict(rows)
-        half = WIDENING * stdtrit(max(len(self.results) - len(self._space), 2), 0.975) * sd
-        centre, *ends = self._sign * self._warp.value(self._gap(np.array([mean, mean - half, mean + half])))
-        return centre, np.minimum(*ends), np.maximum(*ends)
+        """Return the outcome's own expected value at each row, and the ends of a 95% interval for it."""
+        parts = [self._model.interval(self._inputs(chunk), self._untried(chunk)) for chunk in _chunks(rows)]
+        mean, *ends = self.sign * np.hstack(parts)
+        return mean, np.minimum(*ends), np.maximum(*ends)
+
+
+def _chunks(rows: np.ndarray) -> list[np.ndarray]:
+    return np.array_split(rows, 1 + len(rows) // _CHUNK)
+
+
+def _chosen(space: Space, evidence: Evidence, known: np.ndarray) -> np.ndarray:
+    """Return the results to learn from, best first: of many, those nearest the best and a sample of the rest.
+
+    Taking the best ones instead would take the lucky ones, and flatter their settings.
+    """
+    results = np.flatnonzero(known)
+    if len(results) <= MAX_RESULTS:
+        return results
+    x = model_inputs(space, evidence.rows[results])
+    centre = x[np.argmin(space.lacking(evidence.rows[results]) | _is_outside(space, x))]
+    distances = np.where(space.categorical, x != centre, (x - centre) ** 2).sum(axis=1)
+    order = np.lexsort((evidence.indices[results], distances))
+    return np.sort(results[order[bounded(len(order), MAX_RESULTS)]])
+
+
+def _is_outside(space: Space, x: np.ndarray) -> np.ndarray:
+    return np.asarray((np.abs(x - 0.5) > 0.5)[:, ~space.categorical].any(axis=1))
+
+
+def _with_removed_choices(space: Space, rows: np.ndarray, trials: Sequence[Trial]) -> np.ndarray:
+    """Return codes in which each choice that the space no longer has is a level of its own."""
+    rows = rows.copy()
+    levels: dict[str, int] = {}
+    for index, column in np.argwhere(np.isnan(rows) & space.categorical):
+        if (name := space.names[column]) in (params := trials[index].params):
+            rows[index, column] = -2 - levels.setdefault(repr(params[name]), len(levels))
+    return rows
+
+
+def _hull(x: np.ndarray, categorical: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the start and width of ranges that hold the results, so that narrowing one changes no answer.
+
+    A lone result far outside, such as a mistyped one, would squeeze all the others together, and is left out.
+    """
+    ordered = np.sort(x, axis=0)
+    low, high = np.minimum(ordered[min(1, len(x) - 1)], 0), np.maximum(ordered[-min(2, len(x))], 1)
+    low, high = (
+        np.maximum(np.minimum(ordered[0], 0), 2 * low - high),
+        np.minimum(np.maximum(ordered[-1], 1), 2 * high - low),
+    )
+    return np.where(categorical, 0.0, low), np.where(categorical, 1.0, high - low)

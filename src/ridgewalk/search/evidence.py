@@ -28,8 +28,8 @@ class Evidence:
     ----------
     rows, values
         The codes, (n, d), and outcomes, (n, outcomes), of the results, best first. An outcome may be NaN.
-    indices
-        Where each result stands in the history.
+    trials, indices
+        The history, and where each result stands in it.
     bounds
         The low and the high limit of each outcome, (2, outcomes).
     feasible
@@ -41,6 +41,7 @@ class Evidence:
     """
 
     def __init__(self, history: History, goal: Goal) -> None:
+        self.trials = history.trials
         self.objectives = len(goal.directions)
         signs = np.array([goal.orientation(name) for name in goal.outcomes])
         self.bounds = np.sort(np.array([goal.bounds(name) for name in goal.outcomes]).T * signs, axis=0)

@@ -14,7 +14,7 @@ from ridgewalk.search.acquisition import Acquisition
 from ridgewalk.search.evidence import Evidence
 from ridgewalk.search.history import History
 from ridgewalk.search.neighbourhood import CoarseNeighbourhood, Neighbourhood, is_long_run
-from ridgewalk.search.pool import Allow, Pool, Terms
+from ridgewalk.search.pool import MAX_LISTED, Allow, Pool, Score, Terms
 from ridgewalk.search.region import Region
 from ridgewalk.search.ucb import RANDOM_STARTS, UCB
 from ridgewalk.space import Space
@@ -71,9 +71,25 @@ class Proposer:
         self._history.update(trials)
         return Evidence(self._history, self.goal)
 
-    def has_tried(self, row: np.ndarray) -> bool:
-        """Say whether one of the trials last given has these codes."""
-        return self._history.is_taken(row)
+    def highest(self, score: Score, evidence: Evidence) -> float:
+        """Return the highest score among the settings that may be tried next, given the last evidence."""
+        pool = Pool(self._terms({}), score, candidates.PARENTS)
+        candidates.search(
+            pool, Region(self.space, evidence), self._leaders(evidence), np.random.default_rng(0)
+        )
+        return float(pool.entries[0].score)
+
+    def has_settings_left(self) -> bool:
+        """Say whether any setting may be tried next, given the last evidence."""
+        everything = self.space.enumerate(MAX_LISTED if self.allow else len(self._history.trials))
+        if everything is None:
+            return True
+        pool = Pool(self._terms({}), lambda rows: np.zeros(len(rows)), 1)
+        pool.offer(self.space.snap(np.nan_to_num(everything)))
+        return bool(pool.entries)
+
+    def _terms(self, fixed: Mapping[str, Any]) -> Terms:
+        return Terms(self.space, self._history, self.allow, self.repeats, fixed)
 
     def propose(
         self, trials: Sequence[Trial], number: int, fixed: Mapping[str, Any] | None = None
@@ -95,7 +111,7 @@ class Proposer:
         self, trials: Sequence[Trial], number: int, fixed: Mapping[str, Any], size: int
     ) -> tuple[Pool, dict[str, Any]]:
         evidence = self.evidence(trials)
-        terms = Terms(self.space, self._history, self.allow, self.repeats, fixed)
+        terms = self._terms(fixed)
         rng = np.random.default_rng([self.seed, number])
         tried, weight = len(evidence.tried), None
         if self._ucb is not None:

@@ -19,8 +19,25 @@ from ridgewalk.space.parameter import Parameter, is_finite_number, listed
 
 # With more values than this, a float code could not tell neighbours apart, even on a log scale.
 MAX_GRID_VALUES = 2 * 10**13
-# A result from outside the range still informs the model, but from no further than one range away.
-_LOWEST_CODE, _HIGHEST_CODE = -1.0, 2.0
+# A result from outside the range still informs the model. Further than this from the middle of the range,
+# codes grow as a log, so that values stay apart and the model's arithmetic stays finite.
+_PLAIN_REACH, _FARTHEST = 1.5, 1e6
+
+
+def _compressed(code: float) -> float:
+    excess = min(abs(code - 0.5) - _PLAIN_REACH, _FARTHEST)
+    return code if excess <= 0 else 0.5 + math.copysign(_PLAIN_REACH + math.log1p(excess), code)
+
+
+def uncompressed(codes: np.ndarray) -> np.ndarray:
+    """Return codes on the range's own scale, however far outside it they lie."""
+    excess = np.clip(np.abs(codes - 0.5) - _PLAIN_REACH, 0, math.log1p(_FARTHEST))
+    return np.asarray(codes + np.copysign(np.expm1(excess) - excess, codes))
+
+
+def _beside(value: float, only: float) -> float:
+    """Return the code of a value where a parameter has only one, whose size then stands for a range."""
+    return 0.5 + float(value - only) / (abs(float(only)) or 1.0)
 
 
 def _decimal(number: float) -> Fraction:
@@ -65,13 +82,19 @@ class Ordered(Parameter):
             nearest == value or (isinstance(value, float) and abs(nearest - value) <= 4 * math.ulp(value))
         )
 
+    def admits(self, value: Any) -> bool:
+        return is_finite_number(value) and (self.contains(value) or self._is_between_ends(value))
+
+    def _is_between_ends(self, value: float) -> bool:
+        return bool(self._value_at(0) <= value <= self._value_at(self._last))
+
     def encode(self, value: Any) -> float:
         if not is_finite_number(value):
             return math.nan
         code = self._unit(value)
         if self.size is not None and self.contains(value):
             return float(self._code(self._position(code)))  # To the last bit, so that a repeat is seen.
-        return min(max(code, _LOWEST_CODE), _HIGHEST_CODE)
+        return _compressed(code)
 
     def decode(self, code: float) -> Any:
         return self._value_at(int(self._position(code)))
@@ -139,6 +162,9 @@ class Range(Ordered):
         exact = _decimal(self.low) + position * _decimal(self.step or 0)
         return min(type(self.low)(exact), self.high)
 
+    def _is_between_ends(self, value: float) -> bool:
+        return self.low <= value <= self.high
+
     @cached_property
     def _top(self) -> float:
         return self.high if self.size is None else self._value_at(self.size - 1)
@@ -154,9 +180,9 @@ class Range(Ordered):
 
     def _unit(self, value: float) -> float:
         if self.size == 1:
-            return 0.5 if value == self.low else float(value > self.low)
+            return _beside(value, self.low)
         if self.log:
-            return self._log_ratio(value) / self._log_span if value > 0 else _LOWEST_CODE
+            return self._log_ratio(value) / self._log_span if value > 0 else -1.0
         if math.isinf(self._top - self.low):
             return (value / 2 - self.low / 2) / (self._top / 2 - self.low / 2)
         return (value - self.low) / (self._top - self.low)
@@ -282,7 +308,7 @@ class Ordinal(Ordered):
 
     def _unit(self, value: float) -> float:
         if self.size == 1:
-            return 0.5 if value == self.values[0] else float(value > self.values[0])
+            return _beside(value, self.values[0])
         below = min(max(bisect_right(self.values, value) - 1, 0), self._last - 1)
         lower, upper = self.values[below : below + 2]
         return float((below + (value - lower) / (upper - lower)) / self._last)

@@ -74,6 +74,10 @@ class Parameter(ABC):
     def contains(self, value: Any) -> bool:
         """Say whether the search could propose this value."""
 
+    def admits(self, value: Any) -> bool:
+        """Say whether a value is one of its own, or a number between two of them."""
+        return self.contains(value)
+
     @abstractmethod
     def encode(self, value: Any) -> float:
         """Return the code of a value, or NaN where it has none."""

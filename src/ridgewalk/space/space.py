@@ -152,6 +152,10 @@ class Space:
         active = compress(self.names, self.active(self.encode(params)[None])[0])
         return set(active) == params.keys() and all(self.parameters[n].contains(v) for n, v in params.items())
 
+    def admits(self, params: Mapping[str, Any]) -> bool:
+        """Say whether a past setting has no value outside the bounds, and no choice that is gone."""
+        return all(kind.admits(params[name]) for name, kind in self.parameters.items() if name in params)
+
     def lacking(self, rows: np.ndarray) -> np.ndarray:
         """Return which rows have no code for an active parameter, as after the space changed, shape (n,)."""
         return np.asarray((self.active(rows) & np.isnan(rows)).any(axis=1))

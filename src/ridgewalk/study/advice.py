@@ -1,31 +1,37 @@
-"""Whether more trials are likely to pay, and whether the space is too narrow."""
+"""Whether more trials are likely to pay, and whether the space is too narrow.
+
+One question decides: how much is the best next trial expected to gain, beside the spread of the results? The
+gain is the maximin improvement (Svenson & Santner 2016), which for one objective is the plain improvement.
+"""
 
 from __future__ import annotations
 
+import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from ridgewalk.errors import NoResult, SpaceExhausted
 from ridgewalk.search import Proposer
-from ridgewalk.search.acquisition import Acquisition
-from ridgewalk.search.candidates import mutate
 from ridgewalk.search.estimate import Estimate
 from ridgewalk.search.evidence import Evidence
-from ridgewalk.search.pool import MAX_LISTED
-from ridgewalk.search.region import Region
+from ridgewalk.search.region import mean_active, model_inputs
 from ridgewalk.space import Space
+from ridgewalk.surrogate.classifier import Classifier
+from ridgewalk.surrogate.kernel import Kernel
+from ridgewalk.trial import State
 
-# A gain counts if it is at least this share of the way from the first trials' median to the best result.
-MATERIAL = 2e-3
-# A front has grown if its volume has, by this share.
-MATERIAL_VOLUME = 0.01
-FIRST_TRIALS = 10
-# Hope ends after this many times the trials that count as recent.
-PATIENCE = 3
+# A gain counts if it is at least this share of the spread, or with several objectives, of the spreads'
+# product.
+MATERIAL = 5e-3
+# With fewer results, a model that fits them may only be lucky. Fewer failures may be bad luck.
+FEWEST_RESULTS, FEWEST_FAILURES = 10, 3
+DRAWS, MAX_FAILURES = 64, 128
+# After this many equal results, the chance that the next differs is about 3% (Laplace's rule of succession).
+MOST_ALIKE = 30
 # A value is on a bound within this share of the range, if the model is worse that share further in.
 NEAR, INWARD = 0.02, 0.15
-# No trial came near a value that lies this share of the range beyond them all.
-UNTRIED = 0.1
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,91 +54,119 @@ class Advice:
         return self.sentence
 
 
-def advise(proposer: Proposer, evidence: Evidence) -> Advice:
-    """Return the advice that the evidence supports."""
-    space, count = proposer.space, len(evidence.rows)
-    if _is_used_up(proposer, evidence):
-        return Advice(False, f"every {'allowed ' if proposer.allow else ''}setting has been tried")
-    if (~space.lacking(evidence.rows)).sum() < FIRST_TRIALS:
-        return Advice(True, "this space has too few results to show where the best lies")
-    if not evidence.varies:
-        reason = f"all {count} results are the same, so check that the objective uses its parameters"
-        return Advice(count < PATIENCE * max(FIRST_TRIALS, 2 * len(space)), reason)
-    if not evidence.feasible.any():
-        return Advice(True, "no complete trial is within the limits yet")
-    recent = min(max(FIRST_TRIALS, 2 * len(space), count // 5), count - 1)
-    if proposer.goal.objective is None:
-        return _on_front(evidence, recent)
-    estimate = Estimate(proposer, evidence, proposer.goal.objective)
-    in_time = np.argsort(evidence.indices)
-    gaps = estimate.gap_of(evidence.values[in_time, 0])
-    best = np.minimum.accumulate(np.where(evidence.feasible[in_time], gaps, np.inf))
-    enough = MATERIAL * abs(np.median(gaps[:FIRST_TRIALS]) - best[-1])
-    idle = int((best <= best[-1] + enough).sum()) - 1
-    leader = evidence.rows[np.argmax(evidence.feasible)]
-    bounds = _at_bounds(proposer, estimate, leader, enough)
-    if idle < recent:
-        return Advice(True, f"the best result improved within the last {recent} trials", bounds)
-    rng, region = np.random.default_rng(0), Region(space, evidence)
-    rows = space.deactivate(np.vstack([region.sample(500, rng), mutate(region, leader[None], 500, 0.3, rng)]))
-    # The model's hope is not to be trusted for ever, nor where it may rest on breaking a limit or a rule.
-    free = not (proposer.goal.limits or proposer.allow or len(evidence.failed))
-    if idle < PATIENCE * recent and (not free or estimate.expected_gain(rows) > enough):
-        return Advice(True, "parts of the space may still hold a better result", bounds)
-    # Among the trials the model has to be sure. Far beyond them it never is, so there its mean will do.
-    far = _far_beyond(space, rows, evidence.tried)
-    hopeful = rows[np.where(far, estimate.gaps(rows), estimate.worst_gaps(rows)) < best[-1] - enough]
-    if len(hopeful) and _any_usable(proposer, region, evidence, hopeful):
-        return Advice(True, "the model expects a better result at settings that were not tried", bounds)
-    return Advice(False, f"the last {idle} trials gained next to nothing", bounds)
-
-
-def _is_used_up(proposer: Proposer, evidence: Evidence) -> bool:
-    space, allow = proposer.space, proposer.allow
-    if proposer.repeats or len(evidence.running):
-        return False
-    everything = space.enumerate(MAX_LISTED if allow else len(evidence.tried))
-    return everything is not None and all(
-        proposer.has_tried(row) or (allow is not None and not allow(space.decode(row))) for row in everything
+def advise(proposer: Proposer, evidence: Evidence, permitted: Callable[[int], bool]) -> Advice:
+    """Return the advice that the evidence supports. `permitted` says whether a result could be run again."""
+    if error := _only_error(evidence):
+        return Advice(False, f"all {len(evidence.failed)} trials failed alike, so mend this first: {error}")
+    try:
+        gain = _Gain(proposer, evidence, permitted)
+    except NoResult as lack:
+        if not proposer.has_settings_left():
+            return _at_the_end(proposer, evidence, {})
+        return Advice(evidence.varies or len(evidence.rows) < MOST_ALIKE, str(lack))
+    bounds = gain.at_bounds()
+    try:
+        share = proposer.highest(gain, evidence)
+    except (SpaceExhausted, ValueError):  # The rule may refuse all that can be found.
+        return _at_the_end(proposer, evidence, bounds)
+    size = f"under {MATERIAL:.1%}" if share < MATERIAL else f"{share:.1%}" if share < 0.1 else f"{share:.0%}"
+    what = "gain" if evidence.objectives == 1 else "add to the Pareto front"
+    return Advice(
+        share >= MATERIAL, f"the next trial is expected to {what} {size} of the results' spread", bounds
     )
 
 
-def _far_beyond(space: Space, rows: np.ndarray, tried: np.ndarray) -> np.ndarray:
-    """Return which rows lie well outside the span of the trials, as after a range was widened."""
-    beyond = (rows < np.fmin.reduce(tried) - UNTRIED) | (rows > np.fmax.reduce(tried) + UNTRIED)
-    return np.asarray(beyond[:, ~space.categorical].any(axis=1))
+def _at_the_end(proposer: Proposer, evidence: Evidence, bounds: dict[str, str]) -> Advice:
+    if len(evidence.running):
+        return Advice(True, "the last untried settings are running", bounds)
+    return Advice(False, f"every {'allowed ' if proposer.allow else ''}setting has been tried", bounds)
 
 
-def _any_usable(proposer: Proposer, region: Region, evidence: Evidence, rows: np.ndarray) -> bool:
-    """Say whether one of these settings is allowed, and likely to work and to stay within the limits."""
-    likely = Acquisition(region, evidence, {}, noisy=proposer.repeats).likely_usable(rows)
-    return any(proposer.allow is None or proposer.allow(proposer.space.decode(row)) for row in rows[likely])
+def _only_error(evidence: Evidence) -> str | None:
+    """Return the error of a study whose trials all failed with one kind of it."""
+    errors = [trial.error or "" for trial in evidence.trials if trial.state is State.FAILED]
+    kinds = {re.sub(r"\d+", "", error.partition(":")[0]) for error in errors}
+    if len(evidence.rows) or len(errors) < FEWEST_FAILURES or len(kinds) > 1:
+        return None
+    return " ".join(errors[0].split())[:200].rstrip(".")
 
 
-def _on_front(evidence: Evidence, recent: int) -> Advice:
+class _Gain:
+    """The expected gain of a trial at rows of codes. Where there can be no model, it raises NoResult."""
+
+    def __init__(self, proposer: Proposer, evidence: Evidence, permitted: Callable[[int], bool]) -> None:
+        self._space, self._evidence = proposer.space, evidence
+        if len(evidence.rows) < FEWEST_RESULTS:
+            raise NoResult("there are too few results to show where the best lies")
+        if not evidence.varies:
+            raise NoResult(
+                f"all {len(evidence.rows)} results are the same, "
+                "so check that the objective uses its parameters"
+            )
+        try:
+            self._models = [Estimate(self._space, proposer.goal, evidence, o) for o in proposer.goal.outcomes]
+        except NoResult:
+            raise NoResult("too few trials are complete to show where the limits are met") from None
+        objectives = self._models[: evidence.objectives]
+        results = objectives[0].results
+        feasible = results[evidence.feasible[results]]
+        rows = evidence.rows[list(filter(permitted, feasible))]
+        if not len(rows):
+            raise NoResult("no complete trial is within the present space and limits yet")
+        self._spreads = np.array([model.spread or np.inf for model in objectives])
+        self._front = _front(np.column_stack([model.mean(rows) for model in objectives]))
+        # A result from beyond a bound is the best sign that it is too tight.
+        self._leader = evidence.rows[feasible[objectives[0].mean(evidence.rows[feasible]).argmin()]]
+        self._classifier = _classifier(self._space, evidence, results)
+
+    def __call__(self, rows: np.ndarray) -> np.ndarray:
+        count = self._evidence.objectives
+        draws, noisy = zip(*(model.draws(rows, DRAWS) for model in self._models), strict=True)
+        # The outcomes are taken as independent, so each has its draws in an order of its own.
+        orders = (np.random.default_rng(index).permutation(DRAWS) for index in range(len(draws)))
+        values = np.stack([own[:, order] for own, order in zip(draws, orders, strict=True)], axis=-1)
+        margin = np.full(values.shape[:2], np.inf)
+        for point in self._front:
+            margin = np.minimum(margin, ((point / 2 - values[..., :count] / 2) / self._spreads).max(axis=-1))
+        low, high = self._evidence.bounds
+        usable = ((low <= values) & (values <= high)).all(axis=-1)
+        gain = np.mean(np.clip(2 * margin, 0, 1) ** count * usable, axis=1)
+        # One more noisy look at a well-known setting teaches little (Huang et al. 2006).
+        gain *= np.where(margin.mean(axis=1) > 0, 1, 1 - np.sqrt(np.min(noisy[:count], axis=0)))
+        if self._classifier is not None:
+            # The search does not go where a trial is likelier to fail than to work.
+            chance = np.exp(self._classifier.log_chance(model_inputs(self._space, rows)))
+            gain *= np.where(chance > 0.5, chance, 0)
+        return np.asarray(gain)
+
+    def at_bounds(self) -> dict[str, str]:
+        """Return the bounds that the best setting of one objective is on, and is better for it."""
+        space, best, model = self._space, self._leader, self._models[0]
+        if self._evidence.objectives > 1:
+            return {}
+        # With two values, one is always on a bound.
+        columns = np.flatnonzero(~space.categorical & (space.sizes > 2) & (np.abs(best - 0.5) >= 0.5 - NEAR))
+        inward = np.tile(best, (len(columns), 1))
+        inward[np.arange(len(columns)), columns] = np.where(best[columns] < 0.5, INWARD, 1 - INWARD)
+        here, *inside = model.mean(np.vstack([best, inward]))
+        return {
+            space.names[column]: "low" if best[column] < 0.5 else "high"
+            for column, value in zip(columns, inside, strict=True)
+            if value > here + MATERIAL * model.spread
+        }
+
+
+def _front(values: np.ndarray) -> np.ndarray:
+    if values.shape[1] == 1:
+        return np.asarray(values.min(axis=0, keepdims=True))
     import moocore
 
-    points = evidence.values[evidence.feasible, : evidence.objectives] / 2
-    front = points[moocore.is_nondominated(points)]
-    scaled = (points - front.min(axis=0)) / np.where(np.ptp(front, axis=0), np.ptp(front, axis=0), 1)
-    earlier = evidence.indices[evidence.feasible] < np.sort(evidence.indices)[-recent]
-    reference = np.full(evidence.objectives, 1.1)
-    before = moocore.hypervolume(scaled[earlier], ref=reference) if earlier.any() else 0.0
-    if moocore.hypervolume(scaled, ref=reference) > (1 + MATERIAL_VOLUME) * before:
-        return Advice(True, f"the Pareto front grew in the last {recent} trials")
-    return Advice(False, f"the Pareto front hardly moved in the last {recent} trials")
+    return np.asarray(values[moocore.is_nondominated(values)])
 
 
-def _at_bounds(proposer: Proposer, estimate: Estimate, best: np.ndarray, enough: float) -> dict[str, str]:
-    space = proposer.space
-    # With two values, one is always on a bound.
-    columns = np.flatnonzero(~space.categorical & (space.sizes > 2) & (np.abs(best - 0.5) >= 0.5 - NEAR))
-    inward = np.tile(best, (len(columns), 1))
-    # An added result may lie far beyond the bound.
-    inward[np.arange(len(columns)), columns] = np.where(best[columns] < 0.5, INWARD, 1 - INWARD)
-    here, *inside = estimate.gaps(np.vstack([best, inward]))
-    return {
-        space.names[column]: "low" if best[column] < 0.5 else "high"
-        for column, gap in zip(columns, inside, strict=True)
-        if gap > here + enough
-    }
+def _classifier(space: Space, evidence: Evidence, results: np.ndarray) -> Classifier | None:
+    if not len(evidence.failed):
+        return None
+    rows = np.vstack([evidence.rows[results], evidence.failed[-MAX_FAILURES:]])
+    kernel = Kernel(model_inputs(space, rows), space.categorical)
+    return Classifier(kernel, np.arange(len(rows)) < len(results), mean_active(rows))

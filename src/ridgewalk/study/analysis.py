@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.linalg import norm
 
 from ridgewalk.errors import NoResult
 from ridgewalk.search import Proposer
@@ -20,7 +22,10 @@ from ridgewalk.trial import Trial
 __all__ = ["Advice", "Prediction", "Recommendation", "advice", "importance", "predict", "recommend"]
 
 # Settings at which total effects are sampled, and a bound on the predictions for all parameters together.
-SAMPLES, FEWEST_SAMPLES, MAX_PREDICTIONS = 2048, 64, 25_000
+SAMPLES, FEWEST_SAMPLES, MAX_PREDICTIONS = 1024, 64, 12_000
+
+# Says whether a trial's settings may be run again.
+Allows = Callable[[Trial], bool]
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,18 +47,16 @@ class Prediction:
     high: np.ndarray
 
 
-def _estimate(
-    proposer: Proposer, evidence: Evidence, outcome: str | None, *, robust: bool = False
-) -> Estimate:
+def _estimate(proposer: Proposer, evidence: Evidence, outcome: str | None) -> Estimate:
     outcomes = proposer.goal.outcomes
     if outcome is not None and outcome not in outcomes:
         raise ValueError(f"The study models no outcome {outcome!r}. Name one of {outcomes}.")
-    return Estimate(proposer, evidence, outcomes[0] if outcome is None else outcome, robust=robust)
+    return Estimate(proposer.space, proposer.goal, evidence, outcomes[0] if outcome is None else outcome)
 
 
 @one_blas_thread()
-def recommend(proposer: Proposer, trials: Sequence[Trial]) -> Recommendation:
-    """Return the model's pick among the settings that are known to run and to be within the limits."""
+def recommend(proposer: Proposer, trials: Sequence[Trial], allows: Allows) -> Recommendation:
+    """Return the model's pick among the settings that ran within the limits, and that may be run again."""
     if proposer.goal.objective is None:
         raise ValueError("With several objectives no setting is simply best. Choose one from pareto.")
     evidence = proposer.evidence(trials)
@@ -62,13 +65,19 @@ def recommend(proposer: Proposer, trials: Sequence[Trial]) -> Recommendation:
     if not len(feasible):
         raise NoResult("No complete trial is within the limits. Run more trials, or relax them.")
     space, rows = proposer.space, evidence.rows[feasible]
+    # A run from elsewhere may lie between two steps.
+    rows = space.deactivate(np.where(np.isnan(rows), np.nan, space.snap(np.nan_to_num(rows))))
     outdated = space.lacking(rows)
-    pick = feasible[np.lexsort((estimate.gaps(rows), outdated))[0]]
-    mean, low, high = (float(part[0]) for part in estimate.interval(evidence.rows[[pick]]))
-    params = trials[evidence.indices[pick]].params
-    if not outdated.all():
-        params = space.check({name: value for name, value in params.items() if name in space.parameters})
-    return Recommendation(params, mean, low, high)
+    for pick in np.lexsort((estimate.mean(rows), outdated)):
+        trial = trials[evidence.indices[feasible[pick]]]
+        ran = trial.params
+        params = {
+            name: ran[name] if space.parameters[name].contains(ran[name]) else nearest
+            for name, nearest in space.decode(rows[pick]).items()
+        }
+        if allows(trial) and (outdated[pick] or proposer.allow is None or proposer.allow(dict(params))):
+            return Recommendation(params, *(float(part[0]) for part in estimate.interval(rows[[pick]])))
+    raise NoResult("No complete trial is within the present space and rule. Run more trials first.")
 
 
 @one_blas_thread()
@@ -88,12 +97,14 @@ def predict(
     return Prediction(*_estimate(proposer, proposer.evidence(trials), outcome).interval(rows))
 
 
-def _draw(space: Space, tried: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-    """Return random rows of codes. Choices keep to those tried, as the model takes all others for alike."""
+def _draw(
+    space: Space, tried: np.ndarray, varied: np.ndarray, count: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Return random rows of codes. Choices, and numbers that never varied, keep to the values tried."""
     rows = space.from_uniform(rng.random((count, len(space))))
-    for column in np.flatnonzero(space.categorical & np.isfinite(tried).any(axis=0)):
-        levels = tried[:, column]
-        rows[:, column] = rng.choice(np.unique(levels[np.isfinite(levels)]), count)
+    for column in np.flatnonzero((space.categorical | ~varied) & np.isfinite(tried).any(axis=0)):
+        codes = tried[:, column]
+        rows[:, column] = rng.choice(np.unique(codes[np.isfinite(codes)]), count)
     return rows
 
 
@@ -101,27 +112,47 @@ def _draw(space: Space, tried: np.ndarray, count: int, rng: np.random.Generator)
 def importance(proposer: Proposer, trials: Sequence[Trial], outcome: str | None = None) -> dict[str, float]:
     """Return each parameter's total effect on the model, as a share of their sum, largest first.
 
-    A total effect is the variance that goes when one parameter alone is drawn again (Jansen 1999).
+    A total effect is the variance that goes when one parameter alone is drawn again (Jansen 1999). That of a
+    parameter which could vary and never did is unknown, and is NaN.
     """
-    space = proposer.space
-    evidence = proposer.evidence(trials)
-    estimate = _estimate(proposer, evidence, outcome, robust=True)
-    if not estimate.varies:
+    space, evidence = proposer.space, proposer.evidence(trials)
+    estimate = _estimate(proposer, evidence, outcome)
+    if not estimate.spread:
         raise NoResult("Every result is the same, so no parameter has shown an effect. Run more trials.")
     count = max(min(SAMPLES, MAX_PREDICTIONS // len(space)), FEWEST_SAMPLES)
-    rng = np.random.default_rng(0)
-    first, second = (_draw(space, evidence.rows[estimate.results], count, rng) for _ in range(2))
-    base = estimate.gaps(space.deactivate(first))
-    effects = np.empty(len(space))
-    for column, redrawn in enumerate(np.eye(len(space), dtype=bool)):
-        effects[column] = np.mean(
-            (estimate.gaps(space.deactivate(np.where(redrawn, second, first))) - base) ** 2
+    rng, tried = np.random.default_rng(0), evidence.rows[estimate.results]
+    first, second = (_draw(space, tried, estimate.varied, count, rng) for _ in range(2))
+    if not (allowed := _allowed(proposer, first)).all():
+        # Where a rule leaves little room, the trials show where that is.
+        known = np.where(
+            np.isnan(tried), second[0], np.clip(tried, 0, np.where(space.categorical, np.inf, 1))
         )
-    shares = effects / (effects.sum() or 1.0)
+        first = np.vstack([first[allowed], space.snap(known[: max(FEWEST_SAMPLES - allowed.sum(), 0)])])
+    base = estimate.mean(space.deactivate(first))
+    effects = np.where(space.sizes > 1, np.nan, 0.0)
+    for column in np.flatnonzero(estimate.varied & (space.sizes > 1)):
+        moved = first.copy()
+        moved[:, column] = np.resize(second[:, column], len(first))
+        if (allowed := _allowed(proposer, moved)).any():
+            change = estimate.mean(space.deactivate(moved[allowed])) / 2 - base[allowed] / 2
+            effects[column] = norm(change) / math.sqrt(len(change))  # Its square could overflow.
+    effects = (effects / (np.fmax.reduce(effects) or 1.0)) ** 2
+    shares = effects / (np.nansum(effects) or 1.0)
     return {space.names[column]: float(shares[column]) for column in np.argsort(-shares, kind="stable")}
 
 
+def _allowed(proposer: Proposer, rows: np.ndarray) -> np.ndarray:
+    space, allow = proposer.space, proposer.allow
+    if allow is None:
+        return np.ones(len(rows), dtype=bool)
+    return np.array([bool(allow(space.decode(row))) for row in space.deactivate(rows)])
+
+
 @one_blas_thread()
-def advice(proposer: Proposer, trials: Sequence[Trial]) -> Advice:
+def advice(proposer: Proposer, trials: Sequence[Trial], allows: Allows) -> Advice:
     """Say whether more trials are likely to pay, and which parameters are best on a bound."""
-    return advise(proposer, proposer.evidence(trials))
+    evidence = proposer.evidence(trials)
+    current = ~proposer.space.lacking(evidence.rows)
+    return advise(
+        proposer, evidence, lambda result: current[result] and allows(trials[evidence.indices[result]])
+    )

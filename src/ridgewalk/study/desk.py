@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cached_property
@@ -167,6 +167,31 @@ class Desk:
             self.allow is None or bool(self.allow(params))
         )
 
+    def allows(self, trial: Trial) -> bool:
+        """Say whether the space and the rule still allow a trial's settings."""
+        return self.definition.space.admits(trial.params) and not self._breaks_rule(trial)
+
+    def _breaks_rule(self, trial: Trial) -> bool:
+        if self.allow is None:
+            return trial.forbidden
+        space = self.definition.space
+        try:
+            params = space.check(
+                {name: value for name, value in trial.params.items() if name in space.parameters}
+            )
+        except ValueError:  # The rule was not written for a setting of an earlier space.
+            return False
+        return space.admits(params) and not self.allow(params)
+
+    def misjudged(self, trials: Iterable[Trial]) -> list[Trial]:
+        """Return those of these trials whose stored verdict is not that of this opener's rule."""
+        return [trial for trial in trials if self._breaks_rule(trial) != trial.forbidden]
+
+    def judge(self, trials: Iterable[Trial]) -> None:
+        """Record the rule's verdict on these trials, since the rule itself cannot be stored."""
+        for trial in self.misjudged(trials):
+            self.ledger.record(trial.number, forbidden=not trial.forbidden)
+
     def _start(self) -> dict[str, Any] | None:
         for key, fixed in self._search.starts.items():
             if key not in self.ledger.history.start_keys:
@@ -192,7 +217,7 @@ class Desk:
         reported = (
             trials[number].info if number < len(trials) and not trials[number].state.has_result else None
         )
-        return self.ledger.record(
+        trial = self.ledger.record(
             number,
             state=result.state,
             values=result.values,
@@ -201,6 +226,9 @@ class Desk:
             traceback=result.traceback,
             **{"finished": result.finished or datetime.now(UTC), **more},
         )
+        if "params" in more or trial.added:
+            self.judge([trial])
+        return trial
 
     def stopping_rule(self) -> StoppingRule:
         """Return the rule that the finished trials' curves give."""

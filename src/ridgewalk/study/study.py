@@ -94,6 +94,8 @@ class Study(StudyView):
             self._desk = Desk(
                 create_or_resume(storage, self._name, definition, kept=left_out), allow, definition
             )
+            if misjudged := self._desk.misjudged(self._desk.ledger.history.trials):
+                self._desk.ledger.atomically(lambda: self._desk.judge(misjudged))
             if self.goal.limits != goal.limits:
                 run.warn(
                     f"The stored limits={self.goal.limits} still apply. Pass them, or lift them with {{}}."

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import copy
 import heapq
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import compress
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -13,6 +14,7 @@ from ridgewalk.errors import NoResult, StorageError
 from ridgewalk.goal import Goal
 from ridgewalk.space import Parameter
 from ridgewalk.storage.definition import Definition
+from ridgewalk.storage.history import History
 from ridgewalk.study import arguments, tables
 from ridgewalk.study.desk import Desk
 from ridgewalk.trial import State, Trial
@@ -96,19 +98,18 @@ class StudyView:
 
         A trial is beaten by one that is better in some objective and worse in none.
         """
-        import moocore
-
         with self._desk.ledger.reading() as history:
-            trials = sorted(filter(history.qualifies, history.trials), key=history.rank)
-            points = np.array([history.rank(trial)[:-1] for trial in trials])
-        if not trials:
-            return []
-        unbeaten = (
-            points[:, 0] == points[0, 0]
-            if self.goal.objective
-            else moocore.is_nondominated(points, keep_weakly=True)
-        )
-        return [trial for trial, kept in zip(trials, unbeaten, strict=True) if kept]
+            return _unbeaten(history, filter(history.qualifies, history.trials))
+
+    @property
+    def leaders(self) -> list[Trial]:
+        """As `pareto`, but among the trials whose settings the space and the rule still allow."""
+        with self._desk.ledger.reading() as history:
+            return _unbeaten(history, filter(self.allows, filter(history.qualifies, history.trials)))
+
+    def allows(self, trial: Trial) -> bool:
+        """Say whether the space and the rule, as of the last read, still allow a trial's settings."""
+        return self._desk.allows(trial)
 
     def _need_one_objective(self, name: str) -> None:
         if self._desk.definition.goal.objective is None:
@@ -124,10 +125,10 @@ class StudyView:
         """Return the model's pick, with an interval for its value. With noise, trust it over `best`."""
         from ridgewalk.study.analysis import recommend
 
-        return self._analyze(recommend)
+        return self._analyze(recommend, self._desk.allows)
 
     def importance(self, outcome: str | None = None) -> dict[str, float]:
-        """Return each parameter's share in the variation of an outcome."""
+        """Return each parameter's share in the variation of an outcome, or NaN for one that never varied."""
         from ridgewalk.study.analysis import importance
 
         return self._analyze(importance, outcome)
@@ -136,7 +137,7 @@ class StudyView:
         """Say whether more trials are likely to pay, and which parameters are best on a bound."""
         from ridgewalk.study.analysis import advice
 
-        return self._analyze(advice)
+        return self._analyze(advice, self._desk.allows)
 
     def predict(self, settings: Sequence[Mapping[str, Any]], outcome: str | None = None) -> Prediction:
         """Return the model's mean and interval for an outcome at each of these settings."""
@@ -167,6 +168,16 @@ class StudyView:
     def _repr_html_(self) -> str:
         best = self.top(10) if self.goal.objective else self.pareto
         return tables.to_html(self.name, self._desk.definition, self.trials, best)
+
+
+def _unbeaten(history: History, among: Iterable[Trial]) -> list[Trial]:
+    trials = sorted(among, key=history.rank)
+    if history.goal.objective or not trials:
+        return [trial for trial in trials if trial.value == trials[0].value]
+    import moocore
+
+    points = np.array([history.rank(trial)[:-1] for trial in trials])
+    return list(compress(trials, moocore.is_nondominated(points, keep_weakly=True)))
 
 
 def _why_no_result(goal: Goal, trials: Sequence[Trial]) -> str:

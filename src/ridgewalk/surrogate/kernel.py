@@ -10,6 +10,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.polynomial.legendre import legvander
 from scipy.linalg.blas import dgemm
 
 # Each trend is a group of features whose weights share one variance. A bowl is the sum of the squares.
@@ -18,6 +19,9 @@ TRENDS = "constant", "linear", "bowl", "squares", "products", "waves", "levels"
 MAX_PRODUCT_INPUTS = 16
 # Cosines of 3 to 6 half periods over an input's range; the quadratic covers the slower ones.
 WAVES = range(3, 7)
+# A main effect is a sum of Legendre polynomials, which allow most at the ends of a range, as settings do.
+DEGREES = np.arange(1, 11)
+_DEGREE_WEIGHTS = np.sqrt(2 * DEGREES + 1) * DEGREES**-1.5
 
 
 class Embedding(NamedTuple):
@@ -28,9 +32,12 @@ class Embedding(NamedTuple):
 
 
 class Kernel:
-    """What the covariance of the points x, shape (n, d), needs that does not depend on theta."""
+    """What the covariance of the points x, shape (n, d), needs that does not depend on theta.
 
-    def __init__(self, x: np.ndarray, categorical: np.ndarray) -> None:
+    With `main_effects`, each ordered input has a curve of its own, as one more trend ahead of "levels".
+    """
+
+    def __init__(self, x: np.ndarray, categorical: np.ndarray, *, main_effects: bool = False) -> None:
         self.x, self.categorical = x, categorical
         self.ordered = np.flatnonzero(~categorical)
         d, p = len(categorical), len(self.ordered)
@@ -40,14 +47,15 @@ class Kernel:
         self._level = np.array([level for _, level in levels])
         self._pairs = np.nonzero(np.tri(p if p <= MAX_PRODUCT_INPUTS else 0, k=-1))
         pairs = len(self._pairs[0])
-        widths = [1, p, min(p, 1), p, pairs, p * len(WAVES), len(levels)]
+        self.main_effects = p if main_effects else 0
+        widths = [1, p, min(p, 1), p, pairs, p * len(WAVES), *[len(DEGREES)] * self.main_effects, len(levels)]
         self.dense_features = sum(widths[:-1])
         self.input_of = np.concatenate([self.ordered, self._level_column])
-        self.trend_of = np.repeat(np.arange(len(TRENDS)), widths)
+        self.trend_of = np.repeat(np.arange(len(widths)), widths)
         self.sum_by_input = (self.input_of[:, None] == np.arange(d)).astype(float)
-        self.sum_by_trend = np.eye(len(TRENDS))[self.trend_of]
+        self.sum_by_trend = np.eye(len(widths))[self.trend_of]
         # So that a trend's variance means the same however many inputs there are.
-        self.trend_scale = 1 / np.maximum([1, p, p, p, pairs, p, d - p], 1)
+        self.trend_scale = 1 / np.maximum([1, p, p, p, pairs, p, *[p] * self.main_effects, d - p], 1)
         self.points = self.embed(x)
 
     def embed(self, x: np.ndarray) -> Embedding:
@@ -66,6 +74,9 @@ class Kernel:
             cosines.append(twice * cosines[-1] - cosines[-2])
         waves = (cosines[k] * (WAVES.start / k) for k in WAVES)
         features = [np.ones((len(x), 1)), linear, bowl, squares, products, *waves, hot]
+        if self.main_effects:
+            curves = legvander(np.clip(2 * centred, -1, 1), DEGREES[-1])[..., 1:] * _DEGREE_WEIGHTS
+            features.insert(-1, curves.reshape(len(x), self.main_effects * len(DEGREES)))
         # Any two levels are one unit apart.
         coordinates = [centred, hot * math.sqrt(0.5)]
         return Embedding(np.concatenate(coordinates, axis=1), np.concatenate(features, axis=1))
@@ -120,9 +131,9 @@ class Covariance:
         total = dgemm(1.0, self._weighted.T, features.T, self._amplitude, matrix.T, trans_a=1, overwrite_c=1)
         return total.T, slope
 
-    def cross(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def cross(self, x: np.ndarray | Embedding) -> tuple[np.ndarray, np.ndarray]:
         """Return the covariance of m new points with the kernel's, (m, n), and their own variance, (m,)."""
-        coordinates, features = self._kernel.embed(x)
+        coordinates, features = x if isinstance(x, Embedding) else self._kernel.embed(x)
         z = coordinates * self._stretch
         # An unseen level has no column, but its share of the norm and of the variance is known.
         ordered, dense = z[:, : len(self._kernel.ordered)], self._kernel.dense_features

@@ -39,17 +39,19 @@ class Prior:
     squares: Normal = (-2.0, 2.0)
     products: Normal = (-3.0, 2.0)
     waves: Normal = (-3.0, 1.5)
+    main_effect: Normal = (-3.0, 3.0)
     levels: Normal = (-1.5, 1.5)
     noise: Normal = (-7.0, 2.0)
     # Whether a Gaussian kernel takes the Matérn term's place.
     smooth: bool = False
 
-    def over(self, categorical: np.ndarray, active: float) -> Belief:
+    def over(self, categorical: np.ndarray, active: float, main_effects: int = 0) -> Belief:
         """Return the prior of theta for these inputs, of which a point has `active` on average."""
         d = len(categorical)
         lengths = np.where(categorical[:, None], self.category_length, self.length)
         lengths[:, 0] += LENGTH_GROWTH * math.log(max(active, 1) / 4)
-        mean, sd = np.vstack([lengths, self.matern, *(getattr(self, t) for t in TRENDS), self.noise]).T
+        trends = [getattr(self, t) for t in (*TRENDS[:-1], *["main_effect"] * main_effects, TRENDS[-1])]
+        mean, sd = np.vstack([lengths, self.matern, *trends, self.noise]).T
         # The bounds only keep the arithmetic finite: variances stay within 13 decades of each other.
         lowest = np.concatenate([np.full(d, -6.0), np.full(len(mean) - d, -22.0)])
         return Belief(mean, sd, lowest, np.full(len(mean), 7.0), self.smooth)

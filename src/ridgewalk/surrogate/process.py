@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg.blas import dtrmm
 from scipy.linalg.lapack import dposv, dpotrf, dpotrs, dtrtri
 
-from ridgewalk.surrogate.kernel import Covariance, Kernel
+from ridgewalk.surrogate.kernel import Covariance, Embedding, Kernel
 from ridgewalk.surrogate.prior import Belief
 
 # No hyperparameter moves by more than a factor of e^1.5 at once: the quadratic model holds no further.
@@ -82,7 +82,7 @@ class Process:
                 break
         return best
 
-    def predict(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def predict(self, x: np.ndarray | Embedding) -> tuple[np.ndarray, np.ndarray]:
         """Return the mean and standard deviation of the function, without noise, at x, shape (m, d)."""
         cross, prior = self.covariance.cross(x)
         mean = cross @ self._alpha
@@ -91,9 +91,14 @@ class Process:
         # The difference of two numbers near `prior` has no digits below this.
         return mean, np.sqrt(np.maximum(variance, 1e-14 * prior))
 
-    def mean(self, x: np.ndarray) -> np.ndarray:
+    def mean(self, x: np.ndarray | Embedding) -> np.ndarray:
         """Return the mean alone, which is cheaper."""
         return np.asarray(self.covariance.cross(x)[0] @ self._alpha)
+
+    def left_out(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return each value's mean and deviation, given the others (Rasmussen & Williams, eq. 5.12)."""
+        precision = np.einsum("ij,ij->j", self._root, self._root)
+        return self.y - self._alpha / precision, precision**-0.5
 
     def believing(self, x: np.ndarray) -> Process:
         """Return the process as if its mean at x were known to be true: the same mean, and no doubt there."""

@@ -56,7 +56,47 @@ class Warp:
         top = np.log1p(CEILING / self._offset)
         return np.asarray(self._offset * (np.expm1(np.clip(bent, 0, top)) + np.minimum(bent, 0)))
 
-    def value(self, gap: np.ndarray) -> np.ndarray:
-        """Return the values, in the results' own units, that lie so many median gaps from the best."""
+
+class RangeWarp:
+    """A warp for predictions, which bends only within the range of the results y, shape (n,).
+
+    With u as the share of that range, a positive offset gives log(u + offset), and a negative one its mirror
+    image, for results that level off at their worst. Outside the range it goes on as a line, since undoing a
+    log there would blow up a mere extrapolation. The images of y have mean 0 and variance 1.
+    """
+
+    def __init__(self, y: np.ndarray, offset: float | None) -> None:
+        half_range = y.max() / 2 - y.min() / 2 or abs(y[0]) * 1e-12 or 1e-12  # The whole could overflow.
+        self._sign = -1.0 if offset and offset < 0 else 1.0
+        self._origin = y.min() if self._sign > 0 else y.max()
+        # So large an offset bends nothing that a float could show.
+        self._half_range, self._offset = self._sign * half_range, abs(offset or 1e17)
+        self._shift, self._scale = 0.0, 1.0
+        bent = self.forward(y)
+        self._shift, self._scale = bent.mean(), bent.std() or 1 / self._offset
+
+    def _share(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         with np.errstate(over="ignore"):
-            return np.asarray(2 * (gap * self._half_unit + self._best / 2))
+            u = (y / 2 - self._origin / 2) / self._half_range
+        return u, np.clip(u, 0, 1)
+
+    @np.errstate(over="ignore")
+    def forward(self, y: np.ndarray) -> np.ndarray:
+        """Return the images of values."""
+        u, inside = self._share(y)
+        bent = np.log1p(inside / self._offset) + (u - inside) / (self._offset + inside)
+        return np.asarray((self._sign * bent - self._shift) / self._scale)
+
+    def log_slope(self, y: np.ndarray) -> np.ndarray:
+        """Return the log of the derivative of `forward`."""
+        bend = self._scale * (self._offset + self._share(y)[1])
+        return np.asarray(-np.log(2 * bend) - np.log(abs(self._half_range)))
+
+    @np.errstate(over="ignore")
+    def inverse(self, z: np.ndarray) -> np.ndarray:
+        """Return the values behind images."""
+        bent = self._sign * (z * self._scale + self._shift)
+        within = np.clip(bent, 0, np.log1p(1 / self._offset))
+        inside = self._offset * np.expm1(within)
+        u = inside + (bent - within) * (self._offset + inside)
+        return np.asarray(2 * (u * self._half_range + self._origin / 2))

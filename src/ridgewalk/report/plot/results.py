@@ -24,7 +24,7 @@ class Results:
     def __init__(self, study: Study, outcome: str | None) -> None:
         require_study(study)
         goal = study.goal
-        self.trials = study.trials
+        self.trials, self._allows = study.trials, study.allows
         self.outcome = goal.outcomes[0] if outcome is None else outcome
         rows = [trial.values for trial in self.trials]
         known = list(dict.fromkeys([*goal.outcomes, *(name for row in rows for name in row)]))
@@ -41,6 +41,7 @@ class Results:
         return np.array([trial.state is state for trial in self.trials], dtype=bool)
 
     def ranked(self) -> Sequence[Trial]:
-        """Return the complete trials, best first, with those outside the limits last."""
-        order = np.lexsort((self.sign * self.values, ~self.eligible))
+        """Return the complete trials, best first, with those outside the limits, space or rule last."""
+        allowed = np.array([self._allows(trial) for trial in self.trials], dtype=bool)
+        order = np.lexsort((self.sign * self.values, ~self.eligible, ~allowed))
         return [self.trials[index] for index in order[self.complete[order]]]

@@ -29,6 +29,7 @@ from ridgewalk.report.plot.scales import OutcomeScale, ParameterScale
 from ridgewalk.report.text import fewest_digits, shown
 from ridgewalk.space import Choice, Space
 from ridgewalk.study import Study
+from ridgewalk.trial import State
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -52,6 +53,8 @@ class Surface:
             raise NoResult(f"No complete trial has a result for {self.outcome!r}. Run or tell some first.")
         self._settings = [self._usable(trial.params) for trial in ranked]
         self._values = np.array([trial.values[self.outcome] for trial in ranked])
+        stopped = [trial for trial in results.trials if trial.state is State.STOPPED]
+        self._stopped = [self._usable(trial.params) for trial in stopped]
         self._in_order = results.values[results.complete]
         # A parameter that a cut switches on takes its value from the best trial that had it.
         self._defaults = {name: kind.decode(0.5) for name, kind in self._space.parameters.items()}
@@ -75,7 +78,7 @@ class Surface:
         shares = self._study.importance(self.outcome) if shares is None else shares
         tried = {name for params in self._settings for name in params}
         names = [name for name, kind in self._space.parameters.items() if kind.size != 1 and name in tried]
-        return sorted(names, key=lambda name: -shares.get(name, 0))
+        return sorted(names, key=lambda name: -np.nan_to_num(shares.get(name, 0), nan=-1))
 
     def pair(self, names: Sequence[str], given: str | None = None) -> tuple[str, str] | None:
         """Return the first two of these parameters that a trial had together, one of them `given`.
@@ -111,6 +114,11 @@ class Surface:
     def _placed(self, name: str, having: list[int]) -> np.ndarray:
         return self.scale(name).place([self._settings[index][name] for index in having])
 
+    def _stopped_at(self, *names: str) -> list[np.ndarray]:
+        """Return where stopped trials lie along each parameter. They have no result to draw."""
+        having = [params for params in self._stopped if params.keys() >= set(names)]
+        return [self.scale(name).place([params[name] for params in having]) for name in names]
+
     def draw_slices(self, names: Sequence[str], *, ax: Any) -> None:
         """Draw the prediction along each parameter, on one Axes each and on one vertical scale."""
         grids = [self.scale(name).grid(_SLICE_POINTS) for name in names]
@@ -123,6 +131,9 @@ class Surface:
             outcomes.mark(panel)
             tried, values = self._placed(name, having), self._values[having]
             outcomes.draw(panel, tried, values, "trials", GREY)
+            (stopped,) = self._stopped_at(name)
+            edge = {"transform": panel.get_xaxis_transform(), "clip_on": False, "markeredgewidth": 1}
+            dots(panel, stopped, np.full(len(stopped), float(self._sign > 0)), "stopped", GREY, "|", **edge)
             _draw_curve(panel, self.scale(name), grid, cut)
             star(panel, tried[0], values[0], "best")
             self.scale(name).mark(panel.xaxis, PANEL_TICKS)
@@ -148,6 +159,8 @@ class Surface:
             dots(ax, tried_x, tried_y, "trials", "white", markeredgecolor="black", markeredgewidth=0.6)
         else:
             dots(ax, tried_x, tried_y, "trials", "black", markersize=1)
+        stopped_x, stopped_y = self._stopped_at(x, y)
+        dots(ax, stopped_x, stopped_y, "stopped", "black", "+", markeredgewidth=1)
         star(ax, tried_x[0], tried_y[0], "best")
         across.mark(ax.xaxis)
         up.mark(ax.yaxis)

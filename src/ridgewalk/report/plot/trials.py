@@ -90,16 +90,19 @@ def importance(study: Study, outcome: str | None = None, *, ax: Axes | None = No
 def draw_shares(study: Study, shares: dict[str, float], outcome: str, ax: Axes | None) -> Axes:
     """Draw the bars of `importance`, the largest on top."""
     fixed = {name for name, kind in study.space.items() if kind.size == 1}
-    bars = sorted((bar for bar in shares.items() if bar[0] not in fixed), key=lambda bar: -bar[1])
+    bars = sorted(
+        (bar for bar in shares.items() if bar[0] not in fixed), key=lambda bar: -np.nan_to_num(bar[1])
+    )
     if len(bars) > _MOST_BARS:
         rest = bars[_MOST_BARS - 1 :]
-        bars[_MOST_BARS - 1 :] = [(f"{len(rest)} others", sum(share for _, share in rest))]
+        bars[_MOST_BARS - 1 :] = [(f"{len(rest)} others", np.nansum([share for _, share in rest]))]
     ax = one_axes(ax)
-    drawn = ax.barh(range(len(bars)), [share for _, share in bars], height=0.7, color=BLUE)
-    ax.bar_label(drawn, [f"{share:.0%}" for _, share in bars], padding=3, fontsize="small")
+    drawn = ax.barh(range(len(bars)), np.nan_to_num([share for _, share in bars]), height=0.7, color=BLUE)
+    texts = ["never varied" if np.isnan(share) else f"{share:.0%}" for _, share in bars]
+    ax.bar_label(drawn, texts, padding=3, fontsize="small")
     name_ticks(ax.yaxis, [name for name, _ in bars], every=True)
     ax.set_ylim(len(bars) - 0.4, -0.6)
-    ax.set_xlim(0, 1.15 * max(shares.values()) or 1)
+    ax.set_xlim(0, 1.15 * np.nan_to_num(list(shares.values())).max() or 1)
     ax.set_xticks([])  # Each bar has its share beside it.
     ax.spines["bottom"].set_visible(False)
     label(ax, f"share of the variation in {shown(outcome, 22)}", "parameter")

@@ -1,0 +1,186 @@
+"""The model behind a study's answers: several Gaussian processes, averaged by how well they predict.
+
+Below, x is (n, d) inputs and y is (n,) results. A search crowds its trials around the best one, so the
+marginal likelihood favours whatever fits that crowd, while a user asks about the whole space. The members are
+therefore weighed, and their doubt is scaled, by leave-one-out predictions in which each result counts for the
+room around it (importance-weighted cross-validation: Sugiyama, Krauledat & Müller 2007).
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial.distance import cdist
+from scipy.special import ndtr, ndtri, softmax, stdtrit
+
+from ridgewalk.surrogate.kernel import Embedding, Kernel
+from ridgewalk.surrogate.model import QUADRATIC
+from ridgewalk.surrogate.prior import Prior
+from ridgewalk.surrogate.process import Process
+from ridgewalk.surrogate.warp import RangeWarp
+
+# Unlike the search, which must move on few results, this lets the data say whether there is noise and
+# whether a parameter matters at all.
+GENERAL = Prior(
+    length=(0.4, 1.2), category_length=(0.7, 1.0), matern=(-1.0, 2.0), constant=(0.0, 1.0), waves=(-11.0,
+    1.0), noise=(-5.0, 3.0),
+)  # fmt: skip
+EXACT = replace(QUADRATIC, main_effect=(-16.0, 2.0), noise=(-12.0, 3.0))
+OFFSETS = None, 0.3, 0.03, -0.3
+STEPS = 20
+# Hyperparameters are fitted to an even sample of at most this many results.
+SAMPLE = 150
+# Past this many inputs, the trials could not tell their main effects apart.
+MAX_MAIN_EFFECTS = 32
+# A result's room is this power of the distance to its nearest neighbour, as if three inputs mattered.
+ROOM = 3
+# Leave-one-out scores flatter a member, whose hyperparameters have seen the result, so together they count as
+# only this many predictions.
+VOTES = 1.5
+# Far from the trials, the form of the model is itself in doubt: Student's t with so few degrees of freedom.
+FAR_DOF = 3
+# A member's scale starts as if it had made this many predictions, with errors of this many deviations.
+PRIOR_ERRORS, PRIOR_SCALE = 3, 1.3
+# A search keeps away from bad settings, so where it has not been, a surprise is more often a bad one. There
+# the worse side of an interval is longer by this share.
+SKEW = 1.0
+# The effect of a value that no trial had, in standard deviations of the results.
+UNTRIED = 0.5
+_Z = float(ndtri(0.975))
+_NODES, _NODE_WEIGHTS = np.array([-1, 0, 1]) * 3**0.5, np.array([1, 4, 1]) / 6
+
+
+def kernel_of(x: np.ndarray, categorical: np.ndarray) -> Kernel:
+    """Return the kernel that members use at these points."""
+    return Kernel(x, categorical, main_effects=(~categorical).sum() <= MAX_MAIN_EFFECTS)
+
+
+def fit(kernel: Kernel, z: np.ndarray, prior: Prior, active: float, steps: int) -> Process:
+    """Return the process of warped results z."""
+    belief = prior.over(kernel.categorical, active, kernel.main_effects)
+    if len(z) <= SAMPLE:
+        return Process(kernel, belief, belief.mean, z).improved(steps)
+    some = np.linspace(0, len(z) - 1, SAMPLE).astype(int)
+    sampled = Process(kernel_of(kernel.x[some], kernel.categorical), belief, belief.mean, z[some])
+    return Process(kernel, belief, sampled.improved(steps).theta, z)
+
+
+class _Normal(NamedTuple):
+    """A warped prediction, and the share that noise would have in the variance of a result there."""
+
+    warp: RangeWarp
+    mean: np.ndarray
+    sd: np.ndarray
+    noisy: np.ndarray
+
+
+class _Member:
+    """One warp and prior, with the scale of its doubt and its log score at results of these weights."""
+
+    def __init__(self, warp: RangeWarp, process: Process, y: np.ndarray, weights: np.ndarray) -> None:
+        self.warp, self.process = warp, process
+        mean, sd = process.left_out()
+        squares = ((process.y - mean) / sd) ** 2
+        variance = (weights @ squares + PRIOR_ERRORS * PRIOR_SCALE**2) / (weights.sum() + PRIOR_ERRORS)
+        self._scale = max(variance, 1.0) ** 0.5
+        # Student's t with 4 degrees of freedom, so that no one result decides.
+        log_density = -2.5 * np.log1p(squares / (4 * self._scale**2)) - np.log(sd * self._scale)
+        self.score = float(weights @ (log_density + warp.log_slope(y)))
+        self._near_quantile = stdtrit(max(len(y) - process.kernel.x.shape[1], FAR_DOF), 0.975)
+
+    def expected(self, latent: np.ndarray) -> np.ndarray:
+        """Return the mean of repeated measurements, which a warp sets apart from their median."""
+        noise = self.process.covariance.noise**0.5 * _NODES
+        return np.asarray(self.warp.inverse(latent[..., None] + noise) @ _NODE_WEIGHTS)
+
+    def normal(self, points: Embedding, untried: np.ndarray, *, tails: bool) -> _Normal:
+        """Return the prediction as a normal: one that fits its body, or one that has its 95% interval."""
+        mean, sd = self.process.predict(points)
+        noisy = self.process.covariance.noise / (self.process.covariance.noise + sd**2)
+        if tails:
+            quantile = noisy * self._near_quantile + (1 - noisy) * stdtrit(FAR_DOF, 0.975)
+            # Both allow for a model of the wrong form, one by its record and one beforehand.
+            sd *= np.maximum(self._scale, quantile / _Z)
+        sd = np.hypot(sd, UNTRIED * untried)
+        return _Normal(self.warp, self.warp.forward(self.expected(mean)), sd, noisy)
+
+
+class Ensemble:
+    """The average of a few processes. `spread` is how much worse than the best a typical result is.
+
+    `biases`, (n,), is the deviation of an error that the results may have in common, as forecasts do.
+    Each question takes inputs, (m, d), and which of them hold a value that no trial had, (m,).
+    """
+
+    def __init__(
+        self, x: np.ndarray, categorical: np.ndarray, y: np.ndarray, biases: np.ndarray, active: float
+    ) -> None:
+        self._kernel = kernel = kernel_of(x, categorical)
+        distances = cdist(kernel.points.coordinates, kernel.points.coordinates)
+        # The copies of one setting share its room.
+        copies = (distances == 0).sum(axis=1)
+        room = np.where(distances > 0, distances, distances.max() or 1).min(axis=1) ** ROOM / copies + 1e-9
+        weights = room * room.sum() / (room @ room)  # They sum to the effective number of results.
+        gaps = y / 2 - y.min() / 2
+        worse = gaps > 0
+        self.spread = 2 * _weighted_median(gaps[worse], weights[worse]) if worse.any() else 0.0
+        members = []
+        for offset, prior in [*((offset, GENERAL) for offset in _offsets(gaps)), (None, EXACT)]:
+            warp = RangeWarp(y, offset)
+            process = fit(kernel, warp.forward(y), prior, active, STEPS)
+            members.append(_Member(warp, process, y, weights))
+        # Biases do not average out, so they are carried to a new point as the results themselves are.
+        plain = members[0].process
+        self._biases = Process(kernel, plain.belief, plain.theta, biases) if biases.any() else None
+        shares = softmax([VOTES * member.score / weights.sum() for member in members])
+        # A member of less weight than this could move no end of an interval.
+        self._members = [member for member, share in zip(members, shares, strict=True) if share > 0.01]
+        self._shares = shares[shares > 0.01] / shares[shares > 0.01].sum()
+
+    def mean(self, x: np.ndarray) -> np.ndarray:
+        """Return the expected value, shape (m,)."""
+        points = self._kernel.embed(x)
+        return np.asarray(self._shares @ [m.expected(m.process.mean(points)) for m in self._members])
+
+    def _normals(self, x: np.ndarray, untried: np.ndarray, *, tails: bool) -> list[_Normal]:
+        points = self._kernel.embed(x)
+        return [member.normal(points, untried, tails=tails) for member in self._members]
+
+    def interval(self, x: np.ndarray, untried: np.ndarray) -> np.ndarray:
+        """Return the expected value and the ends of a 95% interval for it, shape (3, m)."""
+        normals, levels = self._normals(x, untried, tails=True), np.array([[0.025], [0.975]])
+        centre = self._shares @ [warp.inverse(mean) for warp, mean, _, _ in normals]
+        # A quantile of the mixture lies between those of its members.
+        own = [warp.inverse(mean + sd * ndtri(levels)) for warp, mean, sd, _ in normals]
+        below, above = np.min(own, axis=0), np.max(own, axis=0)
+        for _ in range(20):
+            middle = below / 2 + above / 2
+            chances = [ndtr((warp.forward(middle) - mean) / sd) for warp, mean, sd, _ in normals]
+            too_low = np.tensordot(self._shares, chances, 1) < levels
+            below, above = np.where(too_low, middle, below), np.where(too_low, above, middle)
+        bias = 0.0 if self._biases is None else _Z * self._biases.mean(x)
+        far = 1 - self._shares @ [normal.noisy for normal in normals]
+        down, up = np.maximum(centre - below[0], 0), np.maximum(above[1] - centre, 0) * (1 + far * SKEW)
+        return np.array([centre, centre - np.hypot(down, bias), centre + np.hypot(up, bias)])
+
+    def draws(self, x: np.ndarray, untried: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return evenly spread values of the outcome, (m, count), and noise's share in a trial."""
+        normals = self._normals(x, untried, tails=False)
+        counts = np.diff(np.rint(np.cumsum(np.r_[0, self._shares]) * count)).astype(int)
+        values = [
+            warp.inverse(mean[:, None] + sd[:, None] * ndtri((np.arange(own) + 0.5) / max(own, 1)))
+            for (warp, mean, sd, _), own in zip(normals, counts, strict=True)
+        ]
+        return np.hstack(values), self._shares @ [noisy for *_, noisy in normals]
+
+
+def _offsets(gaps: np.ndarray) -> list[float | None]:
+    """Return the warps to try. Where a cliff dwarfs most results, one more is strong enough to show them."""
+    most = np.quantile(gaps, 0.8) / (gaps.max() or 1)
+    return [*OFFSETS, max(most, 1e-300)] if 0 < most < 0.1 * 0.03 else list(OFFSETS)
+
+
+def _weighted_median(values: np.ndarray, weights: np.ndarray) -> float:
+    return float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))
