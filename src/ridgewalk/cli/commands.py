@@ -258,12 +258,14 @@ def report(
 ) -> None:
     """Write a study's answer, pictures and trials as one HTML page."""
     import ridgewalk as rw
-    from ridgewalk.cli.files import check_output
+    from ridgewalk.cli.files import check_output, drafted
     from ridgewalk.cli.printing import say
     from ridgewalk.cli.studies import open_study
 
     check_output(out, ".html", ".htm")
-    rw.write_report(open_study(study, name), out)
+    opened = open_study(study, name)
+    with drafted(out, replace=True) as draft:
+        rw.write_report(opened, draft)
     say(f"Wrote {out}.")
 
 

@@ -4,6 +4,10 @@ from __future__ import annotations
 
 import codecs
 import io
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import filterfalse, islice
 from pathlib import Path
 
@@ -63,3 +67,19 @@ def check_output(path: Path | None, *replaceable: str) -> None:
         raise ValueError(f"{path} exists and may hold results, so it is not written over. Choose a new name.")
     if not path.parent.is_dir():
         raise ValueError(f"There is no folder {path.parent} to hold {path.name}. Create it first.")
+
+
+@contextmanager
+def drafted(path: Path, *, replace: bool = False) -> Iterator[Path]:
+    """Yield a name to write to, which becomes `path` once it is whole. A failure leaves nothing behind."""
+    target = path.resolve()
+    draft = target.with_name(f".ridgewalk-{os.getpid()}{path.suffix}")
+    try:
+        yield draft
+        target.touch(exist_ok=replace)  # Another program may have taken the name meanwhile.
+        shutil.copymode(target, draft)
+        draft.replace(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from None
+    finally:
+        draft.unlink(missing_ok=True)

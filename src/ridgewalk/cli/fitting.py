@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import ridgewalk as rw
-from ridgewalk.cli.files import check_output
+from ridgewalk.cli.files import check_output, drafted
 from ridgewalk.cli.observations import Observations
 from ridgewalk.cli.printing import counted, listing, print_json, remark, say
 
@@ -65,10 +65,10 @@ def fit(
     model: Any, data: Observations, *, style: str, plot: Path | None, save: Path | None, as_json: bool
 ) -> None:
     model.fit(data.X, data.y, yerr=data.yerr)
-    if save is not None:
-        model.save(save)
     if plot is not None:
         _draw(model, data, plot)
+    if save is not None:
+        model.save(save)
     if as_json:
         print_json(_figures(model, data, style))
     else:
@@ -116,4 +116,5 @@ def _draw(model: Any, data: Observations, path: Path) -> None:
 
     figure = Figure(figsize=(7.5, 4.8), layout="constrained")
     rw.plot.fit(model, data.X, data.y, yerr=data.yerr, ax=figure.subplots())
-    figure.savefig(path, dpi=150)
+    with drafted(path, replace=True) as draft:
+        figure.savefig(draft, dpi=150)

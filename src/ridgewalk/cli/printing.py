@@ -28,7 +28,7 @@ def remark(text: str) -> None:
 
 
 def print_json(document: Any) -> None:
-    print(json.dumps(_finite(document), indent=2, default=str))
+    print(json.dumps(_finite(document), indent=2, default=str), flush=True)
 
 
 def number_list(values: Any) -> str:

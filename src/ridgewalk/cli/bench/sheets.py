@@ -25,11 +25,13 @@ def ask(storage: str, name: str | None, plan: Plan, count: int, *, out: Path | N
         if out is not None or not as_json:
             rows = _rows(study, trials, list(study.space))
             write_sheet(out, [headings.trial, *headings.taken], list(zip(*rows, strict=True)))
-    except OSError:
+        else:
+            print_json([record(trial) for trial in trials])
+    except BaseException:
         for trial in trials:  # Nobody has seen them, so nobody will run them.
             study.cancel(trial)
         raise
-    if as_json:
+    if as_json and out is not None:
         print_json([record(trial) for trial in trials])
     elif out is not None:
         print_trials(study, trials)

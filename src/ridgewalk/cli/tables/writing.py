@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ridgewalk.cli.files import check_output
+from ridgewalk.cli.files import check_output, drafted
 from ridgewalk.cli.printing import number_list, printable
 from ridgewalk.cli.tables.words import escape, fold
 
@@ -41,6 +41,7 @@ def write_sheet(path: Path | None, header: Sequence[str], columns: Sequence[Cell
     if path is None:
         for text in _delimited(header, columns, ","):
             sys.stdout.write(printable(text) if sys.stdout.isatty() else text)
+        sys.stdout.flush()
         return
     if path.suffix.lower() == ".xlsx":
         pieces = [_workbook(header, columns)]
@@ -49,7 +50,7 @@ def write_sheet(path: Path | None, header: Sequence[str], columns: Sequence[Cell
         pieces = [text.encode(errors="backslashreplace") for text in texts]
         if not all(map(bytes.isascii, pieces)):
             pieces.insert(0, codecs.BOM_UTF8)  # Without it, Excel garbles accents.
-    with path.open("xb") as file:
+    with drafted(path) as draft, draft.open("wb") as file:
         file.writelines(pieces)
 
 

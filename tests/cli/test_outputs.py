@@ -1,0 +1,70 @@
+"""What a command writes is whole or absent, and replaces nothing but an earlier output of its kind."""
+
+import os
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+import ridgewalk as rw
+
+FIT = "fit calibration.csv --y voltage --x temperature --degree 1"
+
+
+@pytest.fixture
+def lab(cli):
+    cli("add lab.db past.csv --space space.toml --goal yield=maximize")
+    cli(f"{FIT} --save m.json --plot fit.png")
+
+
+def files():
+    return {path: path.read_bytes() for path in Path().iterdir() if path.is_file() and ".db" not in path.name}
+
+
+@contextmanager
+def full_disk():
+    resource = pytest.importorskip("resource")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (400, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
+def run(words, stdout, **environment):
+    command = [sys.executable, "-m", "ridgewalk", *words.split()]
+    with open(stdout, "wb") as file:
+        return subprocess.run(command, stdout=file, stderr=subprocess.PIPE, env=os.environ | environment)
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "export lab.db --out all.csv",
+        "predict m.json calibration.csv --out new.tsv",
+        f"{FIT} --plot fit.png",
+        f"{FIT} --plot new.svg",
+        f"{FIT} --save m.json",
+        "report lab.db",
+    ],
+)
+def test_a_failed_write_leaves_the_folder_as_it_was(cli, lab, words):
+    before = files()
+    # An open study needs no room for its own files.
+    study = rw.Study.open("lab.db")
+    assert len(study.trials) == 5
+    with full_disk():
+        error = cli(words, code=1).err
+    assert files() == before
+    assert "File too large" in error and ".ridgewalk-" not in error
+    cli(words)
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="there is no device that is always full")
+@pytest.mark.parametrize("form", ["", "--json"])
+def test_runs_that_could_not_be_printed_are_cancelled(lab, form):
+    assert run(f"ask lab.db {form}", "/dev/full").returncode
+    assert rw.Study.open("lab.db").trials[-1].state == "cancelled"
