@@ -68,3 +68,12 @@ def test_a_failed_write_leaves_the_folder_as_it_was(cli, lab, words):
 def test_runs_that_could_not_be_printed_are_cancelled(lab, form):
     assert run(f"ask lab.db {form}", "/dev/full").returncode
     assert rw.Study.open("lab.db").trials[-1].state == "cancelled"
+
+
+def test_a_redirected_sheet_reads_back_under_a_windows_code_page(cli):
+    Path("greek.toml").write_text('"λ" = ["β-form", "é"]', encoding="utf-8")
+    done = run("ask lab.db --space greek.toml --maximize -n 2", "sheet.csv", PYTHONIOENCODING="cp1252")
+    assert done.returncode == 0
+    Path("sheet.csv").write_bytes(Path("sheet.csv").read_bytes().replace(b",\n", b",7\n"))
+    cli("add lab.db sheet.csv")
+    assert {(t.params["λ"], t.value) for t in rw.Study.open("lab.db").trials} == {("β-form", 7), ("é", 7)}

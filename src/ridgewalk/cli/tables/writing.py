@@ -39,14 +39,18 @@ def free_name(name: str, taken: Iterable[str]) -> str:
 def write_sheet(path: Path | None, header: Sequence[str], columns: Sequence[Cells]) -> None:
     """Write xlsx, TSV or CSV, by the path's suffix, or CSV to standard output. No file is written over."""
     if path is None:
-        for text in _delimited(header, columns, ","):
-            sys.stdout.write(printable(text) if sys.stdout.isatty() else text)
+        texts = list(_delimited(header, columns, ","))
+        if sys.stdout.isatty():
+            texts = list(map(printable, texts))
+        elif sys.platform == "win32" and not all(map(str.isascii, texts)):
+            texts.insert(0, "\ufeff")  # Without it, Excel garbles accents.
+        sys.stdout.writelines(texts)
         sys.stdout.flush()
         return
     if path.suffix.lower() == ".xlsx":
         pieces = [_workbook(header, columns)]
     else:
-        texts = _delimited(header, columns, "\t" if path.suffix.lower() == ".tsv" else ",")
+        texts = list(_delimited(header, columns, "\t" if path.suffix.lower() == ".tsv" else ","))
         pieces = [text.encode(errors="backslashreplace") for text in texts]
         if not all(map(bytes.isascii, pieces)):
             pieces.insert(0, codecs.BOM_UTF8)  # Without it, Excel garbles accents.
