@@ -77,3 +77,23 @@ def test_a_redirected_sheet_reads_back_under_a_windows_code_page(cli):
     Path("sheet.csv").write_bytes(Path("sheet.csv").read_bytes().replace(b",\n", b",7\n"))
     cli("add lab.db sheet.csv")
     assert {(t.params["λ"], t.value) for t in rw.Study.open("lab.db").trials} == {("β-form", 7), ("é", 7)}
+
+
+@pytest.mark.parametrize(
+    ("words", "name", "content"),
+    [
+        (f"{FIT} --save", "data.json", b'{"format": "ours", "runs": [1, 2]}'),
+        (f"{FIT} --plot", "gel.png", b"\x89PNG from a camera"),
+        (f"{FIT} --plot", "gel.jpg", b"\xff\xd8 from a camera"),
+        (f"{FIT} --plot", "paper.pdf", b"%PDF-1.5\n" + b"text " * 300 + b"/Creator (Matplotlib)"),
+        ("report lab.db --out", "index.html", b"<!DOCTYPE html><title>Our group</title>"),
+    ],
+    ids=lambda value: value if isinstance(value, str) and " " not in value else "",
+)
+def test_only_an_earlier_output_is_replaced(cli, lab, words, name, content):
+    Path(name).write_bytes(content)
+    assert "not written over" in cli(words, name, code=1).err
+    assert Path(name).read_bytes() == content
+    Path(name).unlink()
+    for _ in range(2):
+        cli(words, name)

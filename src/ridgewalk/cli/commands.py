@@ -258,11 +258,11 @@ def report(
 ) -> None:
     """Write a study's answer, pictures and trials as one HTML page."""
     import ridgewalk as rw
-    from ridgewalk.cli.files import check_output, drafted
+    from ridgewalk.cli.files import REPORT, check_output, drafted
     from ridgewalk.cli.printing import say
     from ridgewalk.cli.studies import open_study
 
-    check_output(out, ".html", ".htm")
+    check_output(out, REPORT)
     opened = open_study(study, name)
     with drafted(out, replace=True) as draft:
         rw.write_report(opened, draft)

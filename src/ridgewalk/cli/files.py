@@ -5,6 +5,7 @@ from __future__ import annotations
 import codecs
 import io
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +15,11 @@ from pathlib import Path
 MAX_FILE_BYTES = 1_000_000_000
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp932", "gb18030", "cp1252"]
 _TELLING_LINES = 20
+
+MODEL = re.compile(rb'\s*\{\s*"format":\s*"ridgewalk-model"')
+REPORT = re.compile(rb"\s*<!DOCTYPE html>.{0,4000}?Ridgewalk report</title>", re.DOTALL)
+# Matplotlib signs a PDF file near its end, and other pictures near their start.
+PICTURE = re.compile(rb"%PDF[^\n]*\n%\xac\xdc \xab\xba.*\(Matplotlib|.{0,1000}?Matplotlib", re.DOTALL)
 
 
 def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
@@ -54,19 +60,24 @@ def decode(data: bytes, path: Path, encoding: str | None) -> tuple[str, str]:
     return text.removeprefix("\ufeff"), encoding
 
 
-def check_output(path: Path | None, *replaceable: str) -> None:
+def check_output(path: Path | None, replaceable: re.Pattern[bytes] | None = None) -> None:
     """Refuse, before any work, a path that cannot be written or that may hold the user's data.
 
-    Only a file with one of the `replaceable` suffixes may exist already.
+    Only a file whose content `replaceable` matches, as an earlier output does, may exist already.
     """
     if path is None:
         return
     if path.is_dir():
         raise ValueError(f"{path} is a folder. Give the name of a file.")
-    if path.exists() and path.suffix.lower() not in replaceable:
+    if path.exists() and not (replaceable and _is_earlier_output(path, replaceable)):
         raise ValueError(f"{path} exists and may hold results, so it is not written over. Choose a new name.")
     if not path.parent.is_dir():
         raise ValueError(f"There is no folder {path.parent} to hold {path.name}. Create it first.")
+
+
+def _is_earlier_output(path: Path, mark: re.Pattern[bytes]) -> bool:
+    # An empty file, such as mktemp makes, holds nothing to lose.
+    return path.is_file() and (not path.stat().st_size or bool(mark.match(path.read_bytes())))
 
 
 @contextmanager

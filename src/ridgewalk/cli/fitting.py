@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import ridgewalk as rw
-from ridgewalk.cli.files import check_output, drafted
+from ridgewalk.cli.files import MODEL, PICTURE, check_output, drafted
 from ridgewalk.cli.observations import Observations
 from ridgewalk.cli.printing import counted, listing, print_json, remark, say
 
@@ -20,8 +20,8 @@ _PICTURES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
 def check_outputs(plot: Path | None, save: Path | None) -> None:
     if plot is not None and plot.suffix.lower() not in _PICTURES:
         raise ValueError(f"--plot needs a name that ends in .png, .svg, .pdf or .jpg, not {plot.name!r}.")
-    check_output(plot, *_PICTURES)
-    check_output(save, ".json")
+    check_output(plot, PICTURE)
+    check_output(save, MODEL)
 
 
 def make_model(basis: str | None, degree: int | None, period: float | None, alpha: str | None) -> Any:
@@ -116,5 +116,7 @@ def _draw(model: Any, data: Observations, path: Path) -> None:
 
     figure = Figure(figsize=(7.5, 4.8), layout="constrained")
     rw.plot.fit(model, data.X, data.y, yerr=data.yerr, ax=figure.subplots())
+    # JPEG is the one format that Matplotlib does not sign by itself.
+    signature: Any = {"pil_kwargs": {"comment": "Matplotlib"}} if "jp" in path.suffix.lower() else {}
     with drafted(path, replace=True) as draft:
-        figure.savefig(draft, dpi=150)
+        figure.savefig(draft, dpi=150, **signature)
