@@ -6,8 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ridgewalk.cli.observations import read_observations
-from ridgewalk.cli.tables.grid import Dialect
+import ridgewalk as rw
 from timings.measure import Case
 
 _BLOCK = 10_000  # Rows that are repeated, since writing numbers is slow.
@@ -18,7 +17,7 @@ def _frame(rows):
 
 
 def _case(feature, rows, path, peer):
-    ours = partial(read_observations, path, "y", [*"abcd"], None, Dialect())
+    ours = partial(rw.read_table, path, [*"abcdy"])
     return Case(feature, f"{rows:,} rows", ours, {"pandas": partial(peer, path)})
 
 

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from ridgewalk.search import UCB
     from ridgewalk.space import Choice, Int, Ordinal, Real
     from ridgewalk.study import Study, current_trial, maximize, minimize
+    from ridgewalk.tables.frames import read_table
     from ridgewalk.trial import State, Trial
 
 __version__ = "0.1.0"
@@ -56,6 +57,7 @@ __all__ = [
     "maximize",
     "minimize",
     "plot",
+    "read_table",
     "write_report",
 ]
 
@@ -70,6 +72,7 @@ _NAMES_BY_MODULE = {
     "search": "UCB",
     "space": "Choice Int Ordinal Real",
     "study": "Study current_trial maximize minimize",
+    "tables.frames": "read_table",
     "trial": "State Trial",
 }
 

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 import statsmodels.api as sm
@@ -119,3 +120,92 @@ def test_real_files_are_fitted_on_every_usable_row(cli, shared):
             "fit --degree 2 --json", shared / "files" / name, "--x", facts["x"], "--y", facts["y"]
         ).json
         assert found["rows_used"] == facts["usable_rows"]
+
+
+def percent_workbook(name, **columns):
+    pd.DataFrame(columns).to_excel(name, index=False)
+    book = openpyxl.load_workbook(name)
+    for cell in book.active["A"]:
+        cell.number_format = "0%"
+    book.save(name)
+
+
+@pytest.mark.parametrize(
+    ("fitted", "new", "units"),
+    [
+        ("v,y\n5 mL,1\n6 mL,2\n9 mL,5", "v\n0.007 L", ("in L", "in mL")),
+        ("v,y\n(mL),(g)\n5,1\n6,2\n9,5", "v [L]\n0.007", ("in L", "in mL")),
+        ("v (°C),y\n5,1\n6,2\n9,5", "v (°F)\n45", ("°F", "°C")),
+        ("v,y\n0:00:05,1\n0:00:06,2\n0:00:09,5", "v (min)\n7", ("in min", "in seconds")),
+    ],
+)
+def test_a_model_refuses_another_unit(cli, fitted, new, units):
+    Path("t.csv").write_text(fitted, encoding="utf-8")
+    Path("new.csv").write_text(new, encoding="utf-8")
+    cli("fit t.csv --y y --degree 1 --save m.json")
+    output = cli("predict m.json new.csv", code=1)
+    assert all(unit in output.err for unit in units) and not output.out
+    assert_allclose(cli("predict m.json t.csv --json").json["prediction"], [1, 2, 5])
+
+
+def test_percents_have_one_scale_in_a_workbook_and_in_text(cli):
+    percent_workbook("t.xlsx", share=[0.1, 0.5, 0.9], y=[1, 5, 9])
+    cli("fit t.xlsx --y y --degree 1 --save m.json")
+    for cell, more in (("45%", ""), ("45", ""), ("0.45", "--percent 1")):
+        Path("new.csv").write_text(f"share\n{cell}\n")
+        assert_allclose(cli(f"predict m.json new.csv --json {more}").json["prediction"], [4.5])
+    assert "--percent 1" in cli("predict m.json new.csv", code=1).err
+
+
+def test_a_model_of_plain_fractions_asks_about_percents(cli):
+    rw.BasisRegressor(rw.Linear()).fit(pd.DataFrame({"share": [0.1, 0.5, 0.9]}), [1, 5, 9]).save("m.json")
+    percent_workbook("new.xlsx", share=[0.45])
+    assert "--percent 1" in cli("predict m.json new.xlsx", code=1).err
+    assert_allclose(cli("predict m.json new.xlsx --percent 1 --json").json["prediction"], [4.5])
+
+
+@pytest.mark.parametrize(
+    "ids", [["007", "-", "0019A", "-5", "NA"], ["007", "-1", "1e3", "12345678901234567890"]]
+)
+def test_kept_text_is_unchanged(cli, ids):
+    cli("fit calibration.csv --y voltage --x temperature --degree 1 --save m.json")
+    Path("new.csv").write_text("id,temperature\n" + "".join(f"{text},5\n" for text in ids))
+    assert [row["id"] for row in rows_of(cli("predict m.json new.csv --keep id").out)] == ids
+
+
+def test_a_counter_is_no_input_and_blocks_can_be_labels(cli):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"rownames": range(1, 25), "block": np.repeat([1, 2, 3], 8), "dose": rng.random(24)})
+    frame["y"] = 2 * frame.dose + np.array([0, 0, 5, 1])[frame.block]
+    frame.to_csv("t.csv", index=False)
+    found = cli("fit t.csv --y y --categorical block --basis linear --save m.json --json").json
+    assert found["x"] == ["block", "dose"]
+    assert_allclose(sorted(found["coef"]), [1, 2, 5])
+    Path("new.csv").write_text("block,dose\n2.0,1\n")
+    assert_allclose(cli("predict m.json new.csv --json").json["prediction"], [7])
+
+    frame.rename(columns={"rownames": "day"}).to_csv("t.csv", index=False)
+    question = cli("fit t.csv --y y --basis linear", code=1).err
+    assert "--x block --x dose to leave it out, or --x day --x block --x dose" in question
+
+
+def test_intervals_follow_each_new_rows_error(cli):
+    rng = np.random.default_rng(0)
+    for name, rows in (("t.csv", 40), ("new.csv", 1000)):
+        x = rng.uniform(1, 100, rows) if name == "t.csv" else np.full(rows, 100.0)
+        frame = pd.DataFrame({"x": x, "sd": 0.02 * x, "y": 3 * x + rng.normal(0, 0.02 * x)})
+        frame.to_csv(name, index=False)
+    cli("fit t.csv --y y --x x --yerr sd --degree 1 --save m.json")
+    found = cli("predict m.json new.csv --yerr sd --json").json
+    assert ((found["low"] < frame.y) & (frame.y < found["high"])).mean() == pytest.approx(0.95, abs=0.02)
+    assert "--yerr" in cli("predict m.json new.csv").err
+    cli("fit t.csv --y y --x x --degree 1 --save m.json")
+    assert "fitted without --yerr" in cli("predict m.json new.csv --yerr sd", code=1).err
+
+
+def test_the_layout_is_shown_as_options_that_work(cli):
+    words = "fit calibration.csv --y voltage --degree 1 --json"
+    shown = cli(f"{words} --show-layout")
+    options = shown.err.partition("read with ")[2].splitlines()[0]
+    assert options == "--encoding utf-8 --separator comma --decimal point --header 3 --start 5 --end 25"
+    assert cli(f"{words} {options}").out == shown.out

@@ -4,7 +4,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Exit, Option, Typer
+from typer import Argument, Context, Exit, Option, Typer
 
 from ridgewalk import __version__
 from ridgewalk.cli import options as o
@@ -39,12 +39,16 @@ class FormulaStyle(StrEnum):
 
 @app.command()
 def fit(
+    context: Context,
     file: Annotated[Path, Argument(help="A CSV, TSV or xlsx file.")],
     y: Annotated[str, Option("--y", "-y", help="The column to predict, by name or number.")],
     x: Annotated[
         list[str] | None, Option("--x", "-x", help="An input; repeat for more. Default: the rest.")
     ] = None,
     yerr: Annotated[str | None, Option(help="The column of y's standard errors.")] = None,
+    categorical: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="An input whose numbers are labels, such as blocks.")
+    ] = None,
     basis: Annotated[
         str | None, Option(help="linear, polynomial, spline, fourier, gaussian, or a sum: linear+fourier.")
     ] = None,
@@ -60,9 +64,12 @@ def fit(
     decimal: o.Decimal = None,
     dates: o.Dates = None,
     header: o.Header = None,
+    start: o.Start = None,
     end: o.End = None,
     sheet: o.Sheet = None,
     missing: o.Missing = None,
+    percent: o.Percent = None,
+    show_layout: o.ShowLayout = False,
 ) -> None:
     """Fit one column of a table to others, and print the formula.
 
@@ -70,20 +77,25 @@ def fit(
     """
     from ridgewalk.cli import fitting
     from ridgewalk.cli.observations import read_observations
+    from ridgewalk.cli.reading import Source
 
     fitting.check_outputs(plot, save)
     model = fitting.make_model(basis, degree, period, alpha)
-    dialect = o.dialect(encoding, separator, decimal, dates, header, end, sheet, missing)
-    data = read_observations(file, y, x or [], yerr, dialect)
+    source = Source(file, o.layout(context), show_layout)
+    data = read_observations(source, y, x or [], yerr, categorical or [])
     fitting.fit(model, data, style=formula.value, plot=plot, save=save, as_json=json)
 
 
 @app.command()
 def predict(
+    context: Context,
     model: Annotated[Path, Argument(help="A model from fit --save.")],
     file: Annotated[Path, Argument(help="A table with the model's input columns.")],
     keep: Annotated[
         list[str] | None, Option(metavar="COLUMN", help="Another column to copy, such as an ID.")
+    ] = None,
+    yerr: Annotated[
+        str | None, Option(metavar="COLUMN", help="The new rows' standard errors, after fit --yerr.")
     ] = None,
     level: Annotated[float, Option(help="The interval's coverage.")] = 0.95,
     confidence: Annotated[
@@ -96,16 +108,20 @@ def predict(
     decimal: o.Decimal = None,
     dates: o.Dates = None,
     header: o.Header = None,
+    start: o.Start = None,
     end: o.End = None,
     sheet: o.Sheet = None,
     missing: o.Missing = None,
+    percent: o.Percent = None,
+    show_layout: o.ShowLayout = False,
 ) -> None:
     """Predict each row of a table, with an interval."""
     from ridgewalk.cli import predicting
+    from ridgewalk.cli.reading import Source
 
-    dialect = o.dialect(encoding, separator, decimal, dates, header, end, sheet, missing)
+    source = Source(file, o.layout(context), show_layout)
     predicting.predict(
-        model, file, dialect, keep=keep or [], level=level, confidence=confidence, out=out, as_json=json
+        model, source, keep=keep or [], yerr=yerr, level=level, confidence=confidence, out=out, as_json=json
     )
 
 
@@ -150,6 +166,7 @@ def tune(
 
 @app.command()
 def add(
+    context: Context,
     study: o.Storage,
     file: Annotated[Path, Argument(help="Past results, or a sheet from ask with its results filled in.")],
     space: o.SpaceFile = None,
@@ -158,6 +175,9 @@ def add(
     goal: o.Goals = None,
     limit: o.Limits = None,
     y: Annotated[str | None, Option("--y", "--result", help="The column of results.")] = None,
+    trial_numbers: Annotated[
+        o.TrialNumbers | None, Option(help="Whether the column 'trial' has the study's numbers, or its own.")
+    ] = None,
     replace: o.Replace = False,
     name: o.Name = None,
     seed: o.Seed = None,
@@ -167,20 +187,25 @@ def add(
     separator: o.Separator = None,
     decimal: o.Decimal = None,
     header: o.Header = None,
+    start: o.Start = None,
     end: o.End = None,
     sheet: o.Sheet = None,
     missing: o.Missing = None,
+    percent: o.Percent = None,
+    show_layout: o.ShowLayout = False,
 ) -> None:
     """Store the results in a sheet. The first use creates the study.
 
     A sheet is stored whole or not at all, and adding it again adds nothing twice.
     """
-    from ridgewalk.cli.bench import adding
+    from ridgewalk.cli.reading import Source
+    from ridgewalk.cli.sheets import adding
     from ridgewalk.cli.studies import Plan
 
     plan = Plan.from_options(space, minimize, maximize, goal, limit, seed, repeats)
-    dialect = o.dialect(encoding, separator, decimal, None, header, end, sheet, missing)
-    adding.add(study, name, plan, file, dialect, result=y, replace=replace, as_json=json)
+    source = Source(file, o.layout(context), show_layout)
+    ours = None if trial_numbers is None else trial_numbers is o.TrialNumbers.STUDY
+    adding.add(study, name, plan, source, result=y, ours=ours, replace=replace, as_json=json)
 
 
 @app.command()
@@ -199,11 +224,11 @@ def ask(
     json: o.Json = False,
 ) -> None:
     """Plan the next runs, as a sheet to fill in and add."""
-    from ridgewalk.cli.bench import sheets
+    from ridgewalk.cli.sheets import exporting
     from ridgewalk.cli.studies import Plan
 
     plan = Plan.from_options(space, minimize, maximize, goal, limit, seed, repeats)
-    sheets.ask(study, name, plan, count, out=out, as_json=json)
+    exporting.ask(study, name, plan, count, out=out, as_json=json)
 
 
 # An unknown option is let through because a negative result looks like one.
@@ -222,7 +247,7 @@ def tell(
     json: o.Json = False,
 ) -> None:
     """Store the result of one trial."""
-    from ridgewalk.cli.bench import telling
+    from ridgewalk.cli.sheets import telling
 
     telling.tell(study, name, trial, result, settings or [], replace=replace, as_json=json)
 
@@ -245,9 +270,9 @@ def export(
     json: o.Json = False,
 ) -> None:
     """Write every trial as a sheet."""
-    from ridgewalk.cli.bench import sheets
+    from ridgewalk.cli.sheets import exporting
 
-    sheets.export(study, name, state, out=out, as_json=json)
+    exporting.export(study, name, state, out=out, as_json=json)
 
 
 @app.command()

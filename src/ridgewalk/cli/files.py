@@ -1,63 +1,18 @@
-"""Bytes and text from the user's files, and the guard that keeps those files from being written over."""
+"""Writing a file whole or not at all, and never over the user's own."""
 
 from __future__ import annotations
 
-import codecs
-import io
 import os
 import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import filterfalse, islice
 from pathlib import Path
-
-MAX_FILE_BYTES = 1_000_000_000
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp932", "gb18030", "cp1252"]
-_TELLING_LINES = 20
 
 MODEL = re.compile(rb'\s*\{\s*"format":\s*"ridgewalk-model"')
 REPORT = re.compile(rb"\s*<!DOCTYPE html>.{0,4000}?Ridgewalk report</title>", re.DOTALL)
 # Matplotlib signs a PDF file near its end, and other pictures near their start.
 PICTURE = re.compile(rb"%PDF[^\n]*\n%\xac\xdc \xab\xba.*\(Matplotlib|.{0,1000}?Matplotlib", re.DOTALL)
-
-
-def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
-    """Return a file's content, or refuse one that is empty or past the limit."""
-    size = path.stat().st_size
-    if size <= limit:
-        with path.open("rb") as file:
-            data = file.read(size or limit + 1)  # A pipe has no size.
-        size = len(data)
-    if size > limit:
-        raise ValueError(f"{path} is larger than the limit of {limit / 1e6:,.0f} MB. Split it, or trim it.")
-    if not size:
-        raise ValueError(f"{path} is empty. Save or export it again.")
-    return data
-
-
-def decode(data: bytes, path: Path, encoding: str | None) -> tuple[str, str]:
-    """Return the text, with \\n for every line end, and the encoding's name."""
-    import chardet
-
-    if encoding is None:
-        # Rows of digits say nothing of the encoding, and would drown out the few words that do.
-        lines = islice(filterfalse(bytes.isascii, io.BytesIO(data)), _TELLING_LINES)
-        encoding = chardet.detect(b"".join(lines), include_encodings=_ENCODINGS)["encoding"] or "utf-8"
-    try:
-        encoding = codecs.lookup(encoding).name
-        text = data.decode(encoding)
-    except LookupError:
-        raise ValueError(f"There is no encoding {encoding!r}. Try --encoding utf-8, or cp1252.") from None
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise ValueError(
-            f"{path}, line {line}: this is not {encoding} text. Save the file as UTF-8, or name a "
-            "table's encoding with --encoding, such as cp1251."
-        ) from None
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
-    return text.removeprefix("\ufeff"), encoding
 
 
 def check_output(path: Path | None, replaceable: re.Pattern[bytes] | None = None) -> None:

@@ -68,13 +68,24 @@ def fit(
     if plot is not None:
         _draw(model, data, plot)
     if save is not None:
-        model.save(save)
+        model.save(save, metadata={"column_units": data.units})
     if as_json:
         print_json(_figures(model, data, style))
     else:
         _print_fit(model, data, style)
+    if style == "excel":
+        remark(f"Note: the formula is for the row on line {data.first_line}. Paste it there, and fill down.")
     for path in filter(None, (save, plot)):
         remark(f"Wrote {path}.")
+
+
+def _formula(model: Any, data: Observations, style: str) -> str:
+    formula: str = model.formula(style=style)
+    if style != "excel":
+        return formula
+    from ridgewalk.cli.excel import for_sheet
+
+    return for_sheet(formula, data)
 
 
 def _figures(model: Any, data: Observations, style: str) -> dict[str, Any]:
@@ -92,7 +103,7 @@ def _figures(model: Any, data: Observations, style: str) -> dict[str, Any]:
         "dof": model.dof_,
         "basis": repr(model.basis_),
         "alpha": model.alpha_,
-        "formula": model.formula(style=style),
+        "formula": _formula(model, data, style),
         "intercept": model.intercept_,
         "intercept_stderr": model.intercept_stderr_,
         "terms": model.terms_,
@@ -107,7 +118,7 @@ def _print_fit(model: Any, data: Observations, style: str) -> None:
     for line in data.dropped.describe():
         say(f"  {line}")
     say(f"\n{model.summary()}\n")
-    formula = model.formula(style=style)
+    formula = _formula(model, data, style)
     say(formula if style == "excel" else f"{data.y.name} = {formula}")
 
 

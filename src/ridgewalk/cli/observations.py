@@ -1,56 +1,29 @@
-"""The usable rows of a table for a fit, and why the others were dropped."""
+"""The usable rows of a table for a fit, and which of its columns are inputs."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ridgewalk.cli.printing import listing
-from ridgewalk.cli.tables.columns import Column, Kind
-from ridgewalk.cli.tables.grid import Dialect
-from ridgewalk.cli.tables.table import Table, read_table
+from ridgewalk.cli.reading import Dropped, Source, counts_rows
+from ridgewalk.tables.columns import Column
+from ridgewalk.tables.layout import Ambiguous, option
+from ridgewalk.tables.table import Table
+from ridgewalk.tables.units import same_unit
+from ridgewalk.tables.words import fold
 
-_SHOWN_REASONS = 12
+_COUNTER_NAME = re.compile(
+    r"(.*[ .])?(id|index|idx|no|nr|num|number)|.*#|n°|№|unnamed: \d+|(row ?name|row|run|trial|obs|observation"
+    r"|sample|specimen|subject|case|record|entry|item|point|pt|experiment|exp|test|serial|seq)s?"
+)
 
-
-class Dropped:
-    """Rows that lack a value, each under the first reason found."""
-
-    def __init__(self, table: Table) -> None:
-        self.table = table
-        self.usable = np.ones(len(table), bool)
-        self.lines: dict[str, list[int]] = {}
-
-    def drop(self, rows: np.ndarray, reasons: Sequence[str]) -> None:
-        for line, reason in zip(self.table.lines[rows].tolist(), reasons, strict=True):
-            self.lines.setdefault(reason, []).append(line)
-        self.usable[rows] = False
-
-    def drop_gaps(self, column: Column, kind: Kind, values: np.ndarray) -> None:
-        rows = np.flatnonzero(pd.isna(values) & self.usable)
-        self.drop(rows, column.reasons(rows, kind))
-
-    def __len__(self) -> int:
-        return int(np.count_nonzero(~self.usable))
-
-    def describe(self) -> list[str]:
-        ordered = sorted(self.lines.items(), key=lambda item: (-len(item[1]), item[1]))
-        text = [
-            f"line{'s' * (len(lines) > 1)} {listing(lines)}: {reason}"
-            for reason, lines in ordered[:_SHOWN_REASONS]
-        ]
-        if others := sum(len(lines) for _, lines in ordered[_SHOWN_REASONS:]):
-            text.append(f"{others:,} more, which --json lists")
-        return text
-
-    def records(self) -> list[dict[str, Any]]:
-        pairs = sorted((line, reason) for reason, lines in self.lines.items() for line in lines)
-        return [{"line": line, "reason": reason} for line, reason in pairs]
+Input = tuple[Column, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -59,47 +32,74 @@ class Observations:
     y: Any  # A Series.
     yerr: np.ndarray | None
     dropped: Dropped
+    inputs: list[Input]  # With every row, dropped or not.
+    measured: list[Column]  # Those of y and of its errors.
+
+    @property
+    def first_line(self) -> int:
+        return int(self.dropped.table.lines[self.dropped.usable.argmax()])
+
+    @property
+    def units(self) -> dict[str, Any]:
+        inputs = {column.name: column.unit for column, _ in self.inputs if column.unit}
+        return {"x": inputs} | {role: c.unit for role, c in zip(("y", "yerr"), self.measured, strict=False)}
 
 
 def read_observations(
-    path: Path, y: str, x: Sequence[str], yerr: str | None, dialect: Dialect
+    source: Source, y: str, x: Sequence[str], yerr: str | None, categorical: Sequence[str]
 ) -> Observations:
     wanted = [*x, y, *([] if yerr is None else [yerr])]
-    table = read_table(path, wanted, dialect)
-    positions = table.find(wanted, by_number=True)
-    table.require_rows()
-    named = [table.column(position, called) for position, called in zip(positions, wanted, strict=True)]
-    measured = named[len(x) :]
-    inputs = {c: _read_input(c) for c in named[: len(x)]} or _other_inputs(table, positions)
+    with source.table(wanted, verbatim=bool(categorical)) as table:
+        positions, labels = table.find(wanted), table.find(categorical)
+        table.require_rows()
+        named = [table.column(position, called) for position, called in zip(positions, wanted, strict=True)]
+        measured = named[len(x) :]
+        if any(column.position in labels for column in measured):
+            raise ValueError("--categorical is for inputs. The columns of --y and --yerr must hold numbers.")
+        chosen = [*named[: len(x)], *(table.column(at) for at in labels if at not in positions)]
+        inputs = [(c, c.categories() if c.position in labels else _read_input(c)) for c in chosen]
+        if not x:
+            inputs += _other_inputs(table, [*positions, *labels], [column for column, _ in inputs])
+            inputs.sort(key=lambda pair: pair[0].position)
+        values = [column.numbers() for column in measured]
 
     dropped = Dropped(table)
-    values = [column.measurements() for column in measured]
     for column, numbers in zip(measured, values, strict=True):
         if np.isnan(numbers).all():
             raise _no_numbers(column)
-        dropped.drop_gaps(column, "number", numbers)
-    for column, cells in inputs.items():
-        dropped.drop_gaps(column, column.kind, cells)
+    dropped.drop_gaps(measured[0], "number", values[0])
     if yerr is not None:
-        rows = np.flatnonzero(dropped.usable & (values[1] <= 0))
-        dropped.drop(rows, [f"{measured[1].name} is not above 0"] * len(rows))
-    if len(table) - len(dropped) < 2:
+        _require_one_unit(*measured)
+        dropped.drop_bad_errors(measured[1], values[1])
+    for column, cells in inputs:
+        dropped.drop_gaps(column, "label" if column.position in labels else column.kind, cells)
+    if (usable := len(table) - len(dropped)) < 2:
         causes = "".join(f"\n  {line}" for line in dropped.describe())
-        raise ValueError(
-            f"A fit needs at least two usable rows, and {path} has {len(table) - len(dropped)}.{causes}"
-        )
+        raise ValueError(f"A fit needs at least two usable rows, and {table.path} has {usable}.{causes}")
 
     used = dropped.usable if dropped else slice(None)
-    X = pd.DataFrame({column.name: cells[used] for column, cells in inputs.items()}, copy=False)
+    X = pd.DataFrame({column.name: cells[used] for column, cells in inputs}, copy=False)
     errors = None if yerr is None else values[1][used]
-    return Observations(X, pd.Series(values[0][used], name=measured[0].name), errors, dropped)
+    return Observations(
+        X, pd.Series(values[0][used], name=measured[0].name), errors, dropped, inputs, measured
+    )
+
+
+def _require_one_unit(y: Column, errors: Column) -> None:
+    # A heading's brackets may say "(1σ)", so only percents and the cells' own units are sure to be units.
+    units = (y.cell_unit, errors.cell_unit)
+    if (all(units) and not same_unit(*units)) or (errors.unit == "%" != y.unit):
+        raise ValueError(
+            f"{errors.path}: {errors.name!r} is in {errors.unit}, but {y.name!r} is in "
+            f"{y.unit or 'plain numbers'}. --yerr takes standard deviations in y's own unit, so convert them."
+        )
 
 
 def _no_numbers(column: Column) -> ValueError:
     if column.kind == "empty":
-        return ValueError(f"{column.table.path}: the column {column.name!r} has no values. Choose another.")
+        return ValueError(f"{column.path}: the column {column.name!r} has no values. Choose another.")
     row = next(row for row, text in enumerate(column.texts) if text)
-    return column.table.error(
+    return column.error(
         row,
         f"{column.name!r} holds {column.kind}s such as {listing([column.texts[row]])}, not numbers.",
     )
@@ -111,10 +111,11 @@ def _read_input(column: Column) -> np.ndarray:
     values = column.read(column.kind)
     if column.kind == "label" and _names_rows(values):
         row = int(np.argmax(pd.notna(values)))
-        raise column.table.error(
+        raise column.error(
             row,
             f"{listing([values[row]])} in {column.name!r} is neither a number nor a date, and the column's "
-            "text seldom repeats, so it is no category. Write plain numbers, or dates such as 2024-01-31.",
+            "text seldom repeats, so it is no category. Write plain numbers, or dates such as 2024-01-31; "
+            f"or give {option('categorical', column.name)}.",
         )
     return values
 
@@ -124,29 +125,45 @@ def _names_rows(labels: np.ndarray) -> bool:
     return len(set(given)) > max(0.75 * len(given), 2)
 
 
-def _other_inputs(table: Table, taken: Sequence[int]) -> dict[Column, np.ndarray]:
+def _other_inputs(table: Table, taken: Sequence[int], chosen: list[Column]) -> list[Input]:
     """Return every other column that could explain y."""
-    inputs: dict[Column, np.ndarray] = {}
+    inputs: list[Input] = []
     left_out: dict[str, list[str]] = {}
     for position, name in enumerate(table.names):
         column = table.column(position)
         if position in taken or (not name and column.kind == "empty"):
             continue
-        values = column.read(column.kind)
-        given = values[pd.notna(values)]
-        flaws = {
-            "no name": not name,
-            "a repeated name": name in table.names[:position],
-            "mostly empty": 2 * len(given) < len(values),
-            "one value only": len(given) > 1 and bool((given == given[0]).all()),
-            "text that seldom repeats": column.kind == "label" and _names_rows(values),
-        }
-        if flaw := next((flaw for flaw, found in flaws.items() if found), None):
+        flaw = "no name" if not name else "a repeated name" if name in table.names[:position] else None
+        if not flaw and not (flaw := _flaw(column, values := column.read(column.kind))):
+            inputs.append((column, values))
+        if flaw:
             left_out.setdefault(flaw, []).append(name or f"column {position + 1}")
-        else:
-            inputs[column] = values
     for flaw, names in left_out.items():
-        table.note(f"left out {listing(names)}: {flaw}. --x chooses the inputs.")
-    if not inputs:
+        table.notes.append(f"left out {listing(names)}: {flaw}. --x chooses the inputs.")
+    columns = [*chosen, *(column for column, _ in inputs)]
+    if not columns:
         raise ValueError(f"{table.path} has no usable input column besides y. Name one with --x.")
+    for column, values in inputs if len(columns) > 1 else ():
+        if column.kind == "number" and not column.unit and counts_rows(values) and values[0] in (0, 1):
+            others = " ".join(option("x", other.name) for other in columns if other is not column)
+            raise Ambiguous(
+                f"{table.path}: {column.name!r} could be a quantity, or only count the rows. Give {others} "
+                f"to leave it out, or {option('x', column.name)} {others} to use it."
+            )
     return inputs
+
+
+def _flaw(column: Column, values: np.ndarray) -> str | None:
+    given = values[pd.notna(values)]
+    if 2 * len(given) < len(values):
+        return "mostly empty"
+    if len(given) > 1 and (given == given[0]).all():
+        return "one value only"
+    if column.kind == "label":
+        return "text that seldom repeats" if _names_rows(values) else None
+    numbering = column.kind == "number" and _COUNTER_NAME.fullmatch(fold(column.name))
+    # A subset or a shuffle keeps its rows' numbers, and a heading such as "id" tells what they are.
+    if not numbering or (given % 1).any() or len(np.unique(given)) < len(given):
+        return None
+    counter = counts_rows(np.sort(given)) or re.search(r"\bid$|^row|^unnamed", fold(column.name))
+    return "it counts the rows" if counter else None

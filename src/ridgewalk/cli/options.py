@@ -1,13 +1,14 @@
 """The arguments and options that several commands share."""
 
+from dataclasses import fields
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 if TYPE_CHECKING:
-    from ridgewalk.cli.tables.grid import Dialect
+    from ridgewalk.tables.layout import Layout
 
 Json = Annotated[bool, Option("--json", help="Print JSON, for a script.")]
 Out = Annotated[
@@ -30,6 +31,11 @@ Repeats = Annotated[bool, Option("--repeats", help="Let noisy settings be tried 
 Replace = Annotated[bool, Option("--replace", help="Correct results that are stored already.")]
 
 
+class TrialNumbers(StrEnum):
+    STUDY = "study"
+    OWN = "own"
+
+
 class DateOrder(StrEnum):
     DMY = "dmy"
     MDY = "mdy"
@@ -43,38 +49,19 @@ Dates = Annotated[DateOrder | None, Option(case_sensitive=False, help="The order
 Header = Annotated[
     int | None, Option(min=0, metavar="LINE", help="The line with the column names; 0 for none.")
 ]
+Start = Annotated[int | None, Option(min=1, metavar="LINE", help="The first line of data.")]
 End = Annotated[int | None, Option(min=1, metavar="LINE", help="The table's last line.")]
+Percent = Annotated[int | None, Option(metavar="100|1", help="The plain number that stands for 100%.")]
+ShowLayout = Annotated[bool, Option("--show-layout", help="Say how the file was read, as options.")]
 Sheet = Annotated[str | None, Option(help="The workbook's sheet.")]
 Missing = Annotated[
     list[str] | None, Option(metavar="CODE", help="A code for no value, such as 9999. May be repeated.")
 ]
 
-_CHARACTERS = {
-    "tab": "\t",
-    "\\t": "\t",
-    "space": " ",
-    "comma": ",",
-    "semicolon": ";",
-    "point": ".",
-    "dot": ".",
-}
 
+def layout(context: Context) -> "Layout":
+    """Return what a command's options say of its table."""
+    from ridgewalk.tables.layout import Layout
 
-def dialect(
-    encoding: str | None,
-    separator: str | None,
-    decimal: str | None,
-    dates: DateOrder | None,
-    header: int | None,
-    end: int | None,
-    sheet: str | None,
-    missing: list[str] | None,
-) -> "Dialect":
-    from ridgewalk.cli.tables.grid import Dialect
-
-    between, mark = (given and _CHARACTERS.get(given.lower(), given) for given in (separator, decimal))
-    if between is not None and (len(between) != 1 or not between.isascii() or between in '"\r\n'):
-        raise ValueError(f"--separator takes one plain character, tab or space, not {separator!r}.")
-    if mark not in (None, ".", ","):
-        raise ValueError(f"--decimal takes point or comma, not {decimal!r}.")
-    return Dialect(encoding, between, mark, dates, header, end, sheet, missing or ())
+    given = {field.name: context.params.get(field.name) for field in fields(Layout)}
+    return Layout(**{name: value for name, value in given.items() if value is not None})

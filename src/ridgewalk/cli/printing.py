@@ -10,6 +10,8 @@ import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from ridgewalk.tables.words import listing as listing
+
 # Control characters move the cursor or recolour the screen; the others break or reorder a line.
 _UNPRINTABLE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -67,11 +69,9 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def listing(items: Iterable[Any], limit: int = 10) -> str:
-    """Return the first few items as Python spells them, and how many are left."""
-    items = list(items)
-    shown = ", ".join(repr(item[:60] if isinstance(item, str) else item) for item in items[:limit])
-    return shown + (f" and {len(items) - limit:,} more" if len(items) > limit else "")
+def first_few(heading: str, lines: list[str], limit: int = 10) -> str:
+    rest = [f"and {len(lines) - limit:,} more."] if lines[limit:] else []
+    return "\n  ".join([heading, *lines[:limit], *rest])
 
 
 def _width(text: str) -> int:

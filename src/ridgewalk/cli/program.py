@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING, Any
 
 from ridgewalk.cli.logs import Log, new_logs
 from ridgewalk.cli.printing import listing, remark, spell
-from ridgewalk.cli.tables.words import clean
 from ridgewalk.execution.live import current_trial
 from ridgewalk.execution.task import MachineFault
+from ridgewalk.tables.words import clean
 
 if TYPE_CHECKING:
     from ridgewalk.space import Space

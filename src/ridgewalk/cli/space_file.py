@@ -9,11 +9,11 @@ from datetime import date, time
 from pathlib import Path
 from typing import Any
 
-from ridgewalk.cli.files import decode, read_bytes
 from ridgewalk.cli.printing import listing, remark
-from ridgewalk.cli.tables.numbers import PLAIN
 from ridgewalk.space import Choice, Int, Ordinal, Parameter, Real, Space
 from ridgewalk.space.parameter import is_finite_number
+from ridgewalk.tables.numbers import PLAIN
+from ridgewalk.tables.source import as_utf8, read_bytes
 
 MAX_SPACE_BYTES = 10_000_000
 _RANGE_KEYS = ("low", "high", "log", "step", "type", "when")
@@ -34,11 +34,11 @@ _TOO_DEEP = "its lists or tables are nested too deeply. Flatten them."
 
 
 def read_space(path: Path) -> Space:
-    text, encoding = decode(read_bytes(path, MAX_SPACE_BYTES), path, None)
+    text, encoding = as_utf8(read_bytes(path, MAX_SPACE_BYTES), path, None)
     if not encoding.startswith("utf"):
         remark(f"Note: {path}: read as {encoding}. If that is wrong, save it as UTF-8.")
     try:
-        return parse_space(text)
+        return parse_space(text.decode())
     except (TypeError, ValueError) as error:
         raise ValueError(f"{path}: {error}") from None
 

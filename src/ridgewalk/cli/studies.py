@@ -9,11 +9,11 @@ from pathlib import Path
 import ridgewalk as rw
 from ridgewalk.cli.printing import listing, remark
 from ridgewalk.cli.space_file import read_space
-from ridgewalk.cli.tables.numbers import PLAIN
 from ridgewalk.errors import StorageError
 from ridgewalk.goal import Goal
 from ridgewalk.space import Space
 from ridgewalk.storage.location import Location
+from ridgewalk.tables.numbers import PLAIN
 
 _GOAL = re.compile(r"(.+?)\s*[=:]\s*(min|max)(?:imi[sz]e)?", re.IGNORECASE)
 _LIMIT = re.compile(rf"(.+?)\s*(<=|>=)\s*({PLAIN.pattern})")

@@ -294,3 +294,115 @@ def test_errors_leave_the_files_alone(cli, words, message):
     before = {path: path.read_bytes() for path in Path().glob("*.*")}
     assert message in cli(words, code=1).err
     assert {path: path.read_bytes() for path in Path().glob("*.*")} == before
+
+
+def add_text(cli, text, more="", code=0):
+    Path("log.csv").write_text(text, encoding="utf-8")
+    return cli(f"add lab.db log.csv --space space.toml --maximize {more}", code=code)
+
+
+def test_a_study_remembers_its_results_column(cli):
+    cli(CREATE)
+    add_text(cli, "Temperature,Minutes,Catalyst,Yield,Lot\n30,10,none,,2311\n35,10,none,,2310\n")
+    assert [trial.state for trial in trials()[5:]] == ["running", "running"]
+    assert (
+        "no column 'Yield'" in add_text(cli, "Temperature,Minutes,Catalyst,Lot\n30,10,none,7\n", code=1).err
+    )
+
+
+def test_a_first_sheet_with_two_columns_that_could_be_results_is_asked_about(cli):
+    text = "Temperature,Minutes,Catalyst,Yield,Lot\n30,10,none,,2311\n35,10,none,,2310\n"
+    assert "--result Yield, or --result Lot" in add_text(cli, text, code=1).err
+    add_text(cli, text, "--result Yield")
+    add_text(cli, text.replace(",,2311", ",5,2311"))
+    assert [trial.value for trial in trials()] == [5, None]
+
+
+def test_a_study_keeps_one_scale_and_one_unit(cli):
+    add_text(cli, "Temperature (°C),minutes,catalyst,Yield\n40,10,none,58%\n")
+    book = openpyxl.Workbook()
+    book.active.append(["temperature", "minutes", "catalyst", "yield"])
+    book.active.append([50, 10, "none", 0.92])
+    book.active["D2"].number_format = "0%"
+    book.save("later.xlsx")
+    cli("add lab.db later.xlsx")
+    error = add_text(cli, "Temperature (°F),minutes,catalyst,Yield\n80,10,none,7%\n", code=1).err
+    assert "in °F here, but has been in °C" in error
+    fraction = "temperature,minutes,catalyst,Yield\n60,10,none,0.95\n"
+    assert "--percent 1" in add_text(cli, fraction, code=1).err
+    add_text(cli, fraction, "--percent 1")
+    assert [trial.value for trial in trials()] == [58, 92, 95]
+
+
+def test_a_study_of_fractions_asks_once_about_percents(cli):
+    header = "temperature,minutes,catalyst,result\n"
+    add_text(cli, header + "40,10,none,0.58\n")
+    assert "--percent 1" in add_text(cli, header + "50,10,none,92%\n", code=1).err
+    add_text(cli, header + "50,10,none,92%\n", "--percent 1")
+    add_text(cli, header + "60,10,none,7%\n")
+    assert [trial.value for trial in trials()] == [0.58, 0.92, 0.07]
+
+
+def test_a_code_for_no_value_is_never_a_result(cli):
+    text = "temperature,minutes,catalyst,result\n40,10,none,-999\n"
+    assert "--missing -999" in add_text(cli, text, code=1).err
+    add_text(cli, text, "--missing -999")
+    assert [trial.state for trial in trials()] == ["running"]
+
+
+@pytest.mark.parametrize(
+    "names", ["Trial,Temperature,Minutes,Catalyst,Loading", "trial,temperature,minutes,catalyst,loading"]
+)
+def test_a_notebooks_own_numbers_take_over_no_open_trials(cli, names):
+    cli("ask lab.db --space space.toml --maximize --seed 0 -n 5")
+    add_text(cli, f"{names},result\n" + "".join(f"{n},{20 + n},{10 + n},none,,{n}\n" for n in (1, 2, 3)))
+    assert [trial.value for trial in trials()] == [None] * 5 + [1, 2, 3]
+
+
+@pytest.mark.parametrize(("answer", "values"), [("study", [7]), ("own", [None, 7])])
+def test_a_numbered_row_that_shares_nothing_with_its_trial_is_asked_about(cli, answer, values):
+    Path("space.toml").write_text("dose = [1, 2, 3]")
+    cli("ask lab.db --space space.toml --maximize")
+    text = "trial,dose,result\n0,2.5,7\n"
+    assert f"--trial-numbers {answer}" in add_text(cli, text, code=1).err
+    add_text(cli, text, f"--trial-numbers {answer}")
+    assert [trial.value for trial in trials()] == values
+
+
+def test_a_sheet_with_one_setting_edited_in_every_row_closes_its_trials(cli, sheet):
+    save_sheet([row | {"temperature": 21.5, "result": 3} for row in sheet])
+    assert cli("add lab.db today.csv --json").json["edited"] == 3
+
+
+def test_a_replicate_of_another_day_is_stored_but_a_respelled_date_is_not(cli):
+    counts = []
+    for day in ("2024-03-05", "2024-03-06", "3/6/2024", "2024-03-05"):
+        add_text(cli, f"temperature,minutes,catalyst,result,date\n40,10,none,5,{day}\n", "--repeats")
+        counts.append(len(trials()))
+    assert counts == [1, 2, 2, 2]
+
+
+def test_an_edited_remark_is_no_new_run(cli):
+    cli(CREATE, "--repeats")
+    Path("past.csv").write_text(Path("past.csv").read_text().replace("31,5;AK", "31,5;JK"))
+    assert cli(CREATE, "--json").json["known"] == 5
+
+
+@pytest.mark.parametrize("row", ["RT,long,none,failed", "\nRT,long,Ni,55"])
+def test_a_faulty_run_is_not_skipped_as_a_remark(cli, row):
+    error = add_log(cli, "40,10,Pd,5", "50,10,Pd,6", row, code=1).err
+    assert "temperature is 'RT'" in error
+
+
+def test_a_last_run_whose_choice_is_called_mean_is_not_dropped(cli):
+    Path("space.toml").write_text('pool = ["attention", "first", "mean"]')
+    text = "pool,result,note\nattention,5,a\nfirst,6,b\nmean,9,\n"
+    assert "--end 4 keeps it" in add_text(cli, text, code=1).err
+    assert add_text(cli, text, "--end 4 --json").json["stored"] == 3
+
+
+def test_a_footer_as_wide_as_the_sheet_is_asked_about(cli):
+    Path("space.toml").write_text("dose = [1, 2, 3]")
+    text = "dose,result\n1,5\n2,6\n\nOperator,AK\n"
+    assert "--end 3" in add_text(cli, text, code=1).err
+    assert add_text(cli, text, "--end 3 --json").json["stored"] == 2

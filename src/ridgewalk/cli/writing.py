@@ -5,6 +5,8 @@ from __future__ import annotations
 import codecs
 import csv
 import io
+import math
+import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -13,13 +15,15 @@ import numpy as np
 
 from ridgewalk.cli.files import check_output, drafted
 from ridgewalk.cli.printing import number_list, printable
-from ridgewalk.cli.tables.words import escape, fold
+from ridgewalk.tables.words import escape, fold
 
 Cell = str | int | float | None
 Cells = Sequence[Cell] | np.ndarray  # An array holds floats, with NaN for an empty cell.
 
 _CHUNK_ROWS = 20_000
 _WORKBOOK_ROWS = 1_048_575
+# A workbook spells what XML cannot hold as _x001B_, and so must escape the underscore of such text too.
+_UNFIT_FOR_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
 
 
 def check_sheet_path(path: Path | None) -> None:
@@ -94,11 +98,15 @@ def _workbook(header: Sequence[str], columns: Sequence[Cells]) -> bytes:
         sheet.column_dimensions[get_column_letter(number)].width = min(max(len(name) + 2, 12), 40)
 
     def stored(value: Cell) -> object:
-        if not isinstance(value, str):
-            return value if value == value else None
-        # The reader takes one apostrophe off, as it must for CSV.
-        cell = WriteOnlyCell(sheet, printable(escape(value) if value.startswith("'") else value))
-        cell.data_type = "s"
+        if isinstance(value, str):
+            # The reader takes one apostrophe off, as it must for CSV.
+            text = escape(value) if value.startswith("'") else value
+            cell = WriteOnlyCell(sheet, _UNFIT_FOR_XML.sub(lambda found: f"_x{ord(found[0]):04X}_", text))
+        elif value is None or not math.isfinite(value):
+            return None
+        else:
+            cell = WriteOnlyCell(sheet, str(value))  # openpyxl would keep 16 of a number's 17 digits.
+        cell.data_type = "s" if isinstance(value, str) else "n"
         return cell
 
     sheet.append([*map(stored, header)])

@@ -23,12 +23,15 @@ _SHAPE = re.compile(
     re.ASCII,
 )
 PLAIN = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?", re.ASCII)
+_FOOTNOTE_MARKS = "*†‡#"
 PLAIN_BY_MARK = {".": PLAIN, ",": re.compile(PLAIN.pattern.replace(r"\.", ","), re.ASCII)}
 # Only a mark before three digits could be one between thousands.
 _EVIDENT = re.compile(r"-?\d+[.,](?:\d{4,}|\d\d?)", re.ASCII)
 _TIMES_TEN = re.compile(r" ?[x×*·] ?10\^")
-_DURATION = re.compile(r"(\d{1,6}):([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?))?", re.ASCII)
+_DURATION = re.compile(r"(-?)(\d{1,9}(?::[0-5]\d){1,2})([.,]\d+)?", re.ASCII)
+SECONDS, SIXTIETHS = "seconds", "minutes of h:mm, or seconds of m:ss"
 _LONGEST = 400  # Characters. A double written in full has fewer.
+FIRST_SERIAL = 10_000  # Of a spreadsheet's day numbers, only those from 1927 on are taken for dates.
 
 
 def _digits_pattern(mark: str, other: str) -> re.Pattern[str]:
@@ -52,9 +55,9 @@ class Reading(NamedTuple):
     def under(self, mark: str) -> float | None:
         return self.point if mark == "." else self.comma
 
-    def preferring(self, mark: str) -> float | None:
-        value = self.under(mark)
-        return self.under("," if mark == "." else ".") if value is None else value
+    def preferring(self, mark: str) -> float:
+        values = (self.point, self.comma) if mark == "." else (self.comma, self.point)
+        return next(value for value in values if value is not None)
 
     @property
     def ambiguous(self) -> bool:
@@ -67,7 +70,7 @@ def plain_typography(text: str) -> str:
 
 def read_number(text: str) -> Reading | None:
     """Return the readings of a cell, or None where it holds no number."""
-    text = plain_typography(text).strip()
+    text = plain_typography(text).rstrip(_FOOTNOTE_MARKS).strip()
     if len(text) > _LONGEST:
         return None
     if _EVIDENT.fullmatch(text):  # The usual cell, at a tenth of the cost.
@@ -82,7 +85,7 @@ def read_number(text: str) -> Reading | None:
     if len(signs) > 1 or bool(shape["open"]) != bool(shape["close"]):
         return None
     sign = "-" if signs and signs != ["+"] else ""
-    exponent = shape["exponent"] or shape["fortran"] or "0"
+    exponent = shape["exponent"] or shape["fortran"] or ""
     point, comma = (_value(shape["digits"], mark, sign, exponent) for mark in ".,")
     if point is None and comma is None:
         return None
@@ -95,21 +98,21 @@ def _value(digits: str, mark: str, sign: str, exponent: str) -> float | None:
         return None
     whole = parts["whole"]
     if whole and not whole.isdigit():
-        if exponent != "0" or mark in whole:
+        if exponent or mark in whole:
             return None
         whole = re.sub(r"\D", "", whole)
-    return float(f"{sign}{whole or 0}.{parts['fraction'] or 0}e{exponent}")
+    return float(f"{sign}{whole or 0}.{parts['fraction'] or 0}e{exponent or 0}")
 
 
 def _read_duration(text: str) -> Reading | None:
     parts = _DURATION.fullmatch(text)
     if parts is None:
         return None
-    value = 60.0 * int(parts[1]) + int(parts[2])
-    if parts[3] is None:  # Hours and minutes, or minutes and seconds: the count is the same.
-        return Reading(value, value, "minutes of h:mm, or seconds of m:ss")
-    value = 60 * value + float(parts[3].replace(",", "."))
-    return Reading(value, value, "seconds")
+    fields = parts[2].split(":")
+    whole = sum(int(field) * 60**place for place, field in enumerate(reversed(fields)))
+    value = float(f"{parts[1]}{whole}.{(parts[3] or '')[1:]}")
+    # For hours and minutes, or minutes and seconds, the count is the same.
+    return Reading(value, value, SECONDS if parts[3] or len(fields) == 3 else SIXTIETHS)
 
 
 def evident_mark(readings: Iterable[Reading | None]) -> str | None:

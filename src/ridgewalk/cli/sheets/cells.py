@@ -9,16 +9,19 @@ from datetime import datetime
 from typing import Any
 
 from ridgewalk.cli.printing import listing, spell
-from ridgewalk.cli.tables.numbers import read_number
-from ridgewalk.cli.tables.words import clean, fold, is_missing, matches, unescape
-from ridgewalk.cli.tables.writing import Cell, free_name
+from ridgewalk.cli.reading import matching_labels
+from ridgewalk.cli.writing import Cell, free_name
 from ridgewalk.goal import Goal
 from ridgewalk.space import Choice
 from ridgewalk.space.parameter import is_finite_number
+from ridgewalk.tables.words import clean, fold, is_missing, unescape
 from ridgewalk.trial import State
 
 ENDINGS = {
-    **dict.fromkeys(["failed", "fail", "failure", "error", "nan"], State.FAILED),
+    **dict.fromkeys(
+        ["failed", "fail", "failure", "error", "nan", "inf", "+inf", "-inf", "infinity", "-infinity"],
+        State.FAILED,
+    ),
     **dict.fromkeys(["cancelled", "canceled", "cancel", "skipped", "skip"], State.CANCELLED),
 }
 _SYNONYMS = {
@@ -57,17 +60,9 @@ def timestamp(time: datetime | None) -> str | None:
 def read_choice(text: str, choice: Choice) -> Any:
     """Return the value that a cell names. An empty cell raises LookupError, and a wrong one ValueError."""
     spellings = [spell(value) for value in choice.values]
-    text = clean(text)
-    for candidate in (unescape(text), text, _SYNONYMS.get(fold(text))):
-        found = [] if candidate is None else matches(candidate, spellings)
-        if not found and candidate is text and (reading := read_number(text)):
-            # A spreadsheet turns "1.50" into 1.5, and "007" into 7.
-            numbers = [read_number(spelling) for spelling in spellings]
-            found = [
-                i
-                for i, n in enumerate(numbers)
-                if n and n.unit == reading.unit and n.point is not None and n.point in reading[:2]
-            ]
+    exact, text = unescape(text), clean(text)
+    for candidate in (exact, unescape(text), text, _SYNONYMS.get(fold(text))):
+        found = [] if candidate is None else matching_labels(candidate, spellings)
         if len(found) > 1:
             raise ValueError(f"{listing([text])} could be any of {listing(choice.values[i] for i in found)}.")
         if found:

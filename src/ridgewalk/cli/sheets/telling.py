@@ -6,14 +6,14 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from ridgewalk.cli.bench.cells import ENDINGS, read_choice
-from ridgewalk.cli.bench.storing import Entry, store
 from ridgewalk.cli.printing import assignments, listing, print_json, say
+from ridgewalk.cli.sheets.cells import ENDINGS, read_choice
+from ridgewalk.cli.sheets.storing import Entry, store
 from ridgewalk.cli.status import record
 from ridgewalk.cli.studies import open_study
-from ridgewalk.cli.tables.numbers import read_number
-from ridgewalk.cli.tables.words import fold, matches
 from ridgewalk.space import Choice, Space
+from ridgewalk.tables.numbers import read_number
+from ridgewalk.tables.words import fold, matches
 from ridgewalk.trial import State
 
 
@@ -85,4 +85,4 @@ def _number(text: str) -> float:
     reading = read_number(text)
     if reading is None or reading.unit or (reading.ambiguous and "," in text):
         raise ValueError(f"{listing([text])} is not a plain number. Write one such as 1234.5.")
-    return reading.preferring(".") or 0.0
+    return reading.preferring(".")

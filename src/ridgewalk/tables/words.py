@@ -5,20 +5,20 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Any
 
-SPREADSHEET_ERRORS = frozenset(
-    {"#div/0!", "#n/a", "#name?", "#null!", "#num!", "#ref!", "#value!", "#spill!", "#calc!", "#error!"}
-)
-# What stands for a missing number. Among labels, "Na" is sodium and "none" is a choice.
-MISSING = frozenset({"", "na", "n/a", "n.a.", "nan", "nat", "null", "none", "nd", "n.d.", "<na>", "missing"})
-_MISSING_LABELS = frozenset({"", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "<NA>"})
+# Among numbers these count in any letter case. Among labels only as spelled here, since "Na" is sodium.
+MISSING = frozenset({"", "NA", "N/A", "n/a", "n.a.", "NaN", "nan", "NaT", "NULL", "<NA>"})
+_NO_NUMBER = {word.lower() for word in MISSING} | {"none", "nd", "n.d.", "missing"}  # These may be labels.
+SPREADSHEET_ERROR = re.compile(r"#(div/0!|n/a|name\?|(null|num|ref|value|spill|calc|error)!)", re.IGNORECASE)
 _FILLER = re.compile(r"[-–—*.?/_\s]*")
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _INVISIBLE = dict.fromkeys(map(ord, "\0\x1a\u200b\ufeff"))
-_UNIT = re.compile(r"\s*(\(.*\)|\[.*\]|/.*|, .*)$")
+_UNIT = re.compile(r"\s*(?:\((.*)\)|\[(.*)\]|/(.*)|, (.*))$")
 # A spreadsheet runs text that starts like this as a formula, unless an apostrophe comes first.
 _FORMULA = re.compile(r"'*\s*[=+\-@\t\r]")
+_HARMLESS = re.compile(r"-+|\+|[+-][\d.,]+([eE][+-]?\d+)?%?")
 
 
 def clean(text: str) -> str:
@@ -28,18 +28,16 @@ def clean(text: str) -> str:
     return unicodedata.normalize("NFC", _COLOUR.sub("", text).translate(_INVISIBLE)).strip()
 
 
-def is_missing(text: str) -> bool:
-    lowered = text.strip().lower()
-    return lowered in MISSING or lowered in SPREADSHEET_ERRORS or bool(_FILLER.fullmatch(lowered))
-
-
-def is_missing_label(text: str) -> bool:
-    return text in _MISSING_LABELS or text.lower() in SPREADSHEET_ERRORS
+def is_missing(text: str, *, label: bool = False) -> bool:
+    """Say whether a cell stands for no value, in a column of numbers or dates, or in one of labels."""
+    if text in MISSING or SPREADSHEET_ERROR.fullmatch(text):
+        return True
+    return not label and (text.strip().lower() in _NO_NUMBER or bool(_FILLER.fullmatch(text)))
 
 
 def escape(text: str) -> str:
     """Return text that no spreadsheet takes for a formula. `unescape` undoes it."""
-    return f"'{text}" if _FORMULA.match(text) else text
+    return f"'{text}" if _FORMULA.match(text) and not _HARMLESS.fullmatch(text) else text
 
 
 def unescape(text: str) -> str:
@@ -52,9 +50,15 @@ def fold(text: str) -> str:
     return " ".join(words).rstrip(".。")
 
 
+def split_unit(name: str) -> tuple[str, str]:
+    """Return "Load" and "N" for "Load (N)", "Load [N]", "Load/N" and "Load, N"."""
+    found = _UNIT.search(name)
+    return (name[: found.start()], "".join(filter(None, found.groups())).strip()) if found else (name, "")
+
+
 def loose_keys(name: str) -> set[str]:
     """Return what a column may be called: its name with or without the unit, as `uncommented` spells it."""
-    return {uncommented(name), uncommented(_UNIT.sub("", name))} - {""}
+    return {uncommented(name), uncommented(split_unit(name)[0])} - {""}
 
 
 def uncommented(name: str) -> str:
@@ -82,3 +86,10 @@ def stray_spellings(counts: Counter[str]) -> dict[str, str]:
         if other != label and count <= max(1, counts[other] // 20) < counts[other]:
             strays[label] = other
     return strays
+
+
+def listing(items: Iterable[Any], limit: int = 10) -> str:
+    """Return the first few items as Python spells them, and how many are left."""
+    items = list(items)
+    shown = ", ".join(repr(item[:60] if isinstance(item, str) else item) for item in items[:limit])
+    return shown + (f" and {len(items) - limit:,} more" if len(items) > limit else "")

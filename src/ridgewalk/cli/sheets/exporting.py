@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 import ridgewalk as rw
-from ridgewalk.cli.bench.cells import Headings, cell, timestamp
 from ridgewalk.cli.printing import counted, print_json, remark, say
+from ridgewalk.cli.sheets.cells import Headings, cell, timestamp
 from ridgewalk.cli.status import print_trials, record
 from ridgewalk.cli.studies import Plan, open_study
-from ridgewalk.cli.tables.writing import Cell, check_sheet_path, free_name, write_sheet
+from ridgewalk.cli.writing import Cell, check_sheet_path, free_name, write_sheet
 from ridgewalk.trial import State, Trial
 
 

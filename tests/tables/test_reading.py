@@ -12,9 +12,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from ridgewalk.cli.tables.grid import Dialect
-from ridgewalk.cli.tables.table import read_table
-from ridgewalk.cli.tables.writing import write_sheet
+import ridgewalk as rw
+from ridgewalk.cli.writing import write_sheet
+from ridgewalk.tables.layout import Layout
+from ridgewalk.tables.table import Table
 
 X, Y = [1.5, -2.25, 1300.5, 4.0], [10.0, 20.5, 0.125, 7.0]
 ROWS = "1.5,10\n-2.25,20.5\n1300.5,0.125\n4,7\n"
@@ -26,7 +27,7 @@ def read(tmp_path_factory):
 
     def read(content, *names, verbatim=False, **dialect):
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        table = read_table(path, names, Dialect(**dialect), verbatim=verbatim)
+        table = Table(path, names, Layout(**dialect), verbatim=verbatim)
         columns = [table.column(position) for position in table.find(names, by_number=True)]
         read.lines = table.lines.tolist()
         return [column.read(column.kind) for column in columns]
@@ -81,7 +82,6 @@ SAME = {
     "names under two other rows": "Price,y\nTicker,ACME\nx,\n" + ROWS,
     "tabs that line up": "x\ty\n" + ROWS.replace(",", "\t\t"),
     "settings below": "x,y\n" + ROWS + "\nSample,water\nScan rate,600\n\nLamp,on\n",
-    "means below a gap": "x,y\n" + ROWS + ",\n325.9375,9.40625\n",
     "a remark beside the units": "x,y,note\n(s),(V),checked\n" + ROWS.replace("\n", ",checked\n"),
     "UTF-16 with no mark": ("x (°C),y\n" + ROWS).encode("utf-16-le"),
     "UTF-16": ("x\ty\n" + ROWS.replace(",", "\t")).encode("utf-16"),
@@ -126,15 +126,6 @@ def test_columns_by_number_without_a_header(read):
     assert_array_equal(read("# measured on the old bench\n" + ROWS.replace(",", " "), "1", "2"), [X, Y])
 
 
-def test_one_of_two_tables_can_be_picked(read, tmp_path):
-    rows = [["x", "y"], [1, 2], [3, 4], [], ["Peaks"], ["at", "height"], [5, 6], [7, 8]]
-    for content in ("".join(",".join(map(str, row)) + "\n" for row in rows), workbook(tmp_path, Data=rows)):
-        with pytest.raises(ValueError, match=r"line 6: a second table.*--end"):
-            read(content, "x", "y")
-        assert_array_equal(read(content, "x", "y", end=3), [[1, 3], [2, 4]])
-        assert_array_equal(read(content, "at", "height"), [[5, 7], [6, 8]])
-
-
 def test_one_column_of_decimal_commas(read):
     assert_array_equal(read("x\n1,5\n2,25\n", "x"), [[1.5, 2.25]])
 
@@ -148,7 +139,8 @@ def test_years_as_column_names(read):
     [
         (["1.234", "1.234.567"], [1234, 1234567]),
         (["1,234", "0,5"], [1.234, 0.5]),
-        (["1,234", "2.5"], [1234, 2.5]),
+        (["1,234", "2.5", "5,678.9"], [1234, 2.5, 5678.9]),
+        (["2014*", "1.5†", "1"], [2014, 1.5, 1]),
         (["1'234.5", "12,34,567.0"], [1234.5, 1234567]),
         (["1.2×10^3", "5 x 10^-1"], [1200, 0.5]),
         (["45%", "7.5 %"], [45, 7.5]),
@@ -158,10 +150,8 @@ def test_years_as_column_names(read):
         (["-1.5", "(2.5)", "3"], [-1.5, np.nan, 3]),
         (["0:01:30", "1:00:00.5"], [90, 3600.5]),
         (["1.5D+02", "***", "#DIV/0!", "n/a"], [150, np.nan, np.nan, np.nan]),
-        (["315.7", "-99.99", "317.4", "320"], [315.7, np.nan, 317.4, 320]),
+        (["-0:30:00", "36:00:00"], [-1800, 129_600]),
         (["5mL", "7.5mL"], [5, 7.5]),
-        ([*"1234567891", "9.9E+37"], [*range(1, 10), 1, np.nan]),
-        ([*"1234567891", "999.90"], [*range(1, 10), 1, np.nan]),
         ([*"123456789", "200", "999.99"], [*range(1, 10), 200, 999.99]),
         (["-500", "-999", "100", "900"], [-500, -999, 100, 900]),
     ],
@@ -309,7 +299,6 @@ def test_a_byte_of_another_encoding_is_named_by_its_line(read):
         ('x,y,z\n1,2,"\n3,4,a\n5,6,"\n', "line 2: a quotation mark"),
         ("x,x,y\n1,2,3\n", "several columns"),
         ("xx,y\n1,2\n", "Did you mean 'xx'"),
-        ("x,y\n1,2\n3,4\n\nmass,speed\n5,6\n", "line 5: a second table"),
         (b"PK\x03\x04 cut short", "cannot be read as a workbook"),
         (b"\x1f\x8b\x08", "gzip"),
     ],
@@ -323,7 +312,7 @@ def test_a_file_past_the_limit_is_refused_unread(tmp_path):
     with (tmp_path / "huge.csv").open("wb") as file:
         file.truncate(1_000_000_001)
     with pytest.raises(ValueError, match="limit of 1,000 MB"):
-        read_table(tmp_path / "huge.csv")
+        Table(tmp_path / "huge.csv", [], Layout())
 
 
 def test_workbook_with_notes_first_and_an_offset_table(read, tmp_path):
@@ -336,27 +325,9 @@ def test_workbook_with_notes_first_and_an_offset_table(read, tmp_path):
     assert read.lines == [4, 5, 6, 7]
 
 
-@pytest.mark.parametrize("shown", ["0%", "0.00%", "0.0%", "0.0"])
-def test_a_workbook_that_shows_percentages_says_how_they_are_read(read, tmp_path, capsys, shown):
-    book = openpyxl.Workbook()
-    book.active["A1"], book.active["A2"] = "x", 0.45
-    book.active["A2"].number_format = shown
-    book.save(path := tmp_path / "shares.xlsx")
-
-    assert_array_equal(read(path.read_bytes(), "x"), [[0.45]])
-    assert ("45% is read as the 0.45" in capsys.readouterr().err) is ("%" in shown)
-
-
 def test_an_endless_first_line_names_the_limit(read):
     with pytest.raises(ValueError, match="at most 20,000 columns"):
         read(b"x," * 1_100_000 + b"\n1,2\n", "x")
-
-
-def test_a_sheet_can_be_chosen(read, tmp_path, capsys):
-    content = workbook(tmp_path, May=[["x"], [1]], June=[["x"], [2]])
-    assert_array_equal(read(content, "x"), [[1]])
-    assert "not 'June'; --sheet" in capsys.readouterr().err
-    assert_array_equal(read(content, "x", sheet="june"), [[2]])
 
 
 def test_a_stray_cell_in_the_far_corner_is_refused(read, tmp_path):
@@ -369,24 +340,22 @@ def test_a_stray_cell_in_the_far_corner_is_refused(read, tmp_path):
 
 
 def test_real_files_read_as_their_manifest_says(shared):
-    for name, facts in json.loads((shared / "files/manifest.json").read_text(encoding="utf-8")).items():
-        table = read_table(shared / "files" / name, [facts["x"], facts["y"]])
-        assert table.find([facts["x"], facts["y"]]) == [facts["x_index"], facts["y_index"]]
-        x, y = (
-            column.read(column.kind) for column in map(table.column, (facts["x_index"], facts["y_index"]))
-        )
-        usable = np.flatnonzero((x == x) & (y == y))
-        assert len(usable) == facts["usable_rows"]
-        for row, (expected_x, expected_y) in ((usable[0], facts["first"]), (usable[-1], facts["last"])):
-            assert (x[row], y[row]) == (np.array(expected_x, x.dtype), expected_y)
+    for folder in (shared / "files", shared / "instruments"):
+        for name, facts in json.loads((folder / "manifest.json").read_text(encoding="utf-8")).items():
+            frame = rw.read_table(folder / name, [facts["x"], facts["y"]]).dropna()
+            assert len(frame) == facts["usable_rows"]
+            for row, end in ((0, "first"), (-1, "last")) if "first" in facts else ():
+                x, y = facts[end]
+                assert frame.iloc[row].tolist() == [pd.Timestamp(x) if isinstance(x, str) else x, y]
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".tsv", ".xlsx"])
 def test_written_text_is_no_formula_and_reads_back_unchanged(tmp_path, suffix):
     labels = ["=1+1", "'=quoted", "-O2", "@home", "+ve", "it's", 'a "b", c', "é", "plain"]
+    labels += ["_x0041_", "_x005F_", "a\tb", "a\uffffb", "a\x01b", "two\nlines", "-", "'-", "-5", "007"]
     path = tmp_path / f"sheet{suffix}"
     write_sheet(path, ["n", "=name"], [range(len(labels)), labels])
-    table = read_table(path, ["n", "=name"], verbatim=True)
+    table = Table(path, ["n", "=name"], Layout(), verbatim=True)
     assert table.column(table.find(["=name"])[0]).labels().tolist() == labels
     if suffix == ".xlsx":
         assert {cell.data_type for cell in openpyxl.load_workbook(path).active["B"]} == {"s"}
@@ -395,9 +364,7 @@ def test_written_text_is_no_formula_and_reads_back_unchanged(tmp_path, suffix):
 
 
 @given(
-    st.lists(
-        st.floats(allow_nan=False, allow_infinity=False).filter(lambda v: v > -99), min_size=1, max_size=8
-    ),
+    st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=1, max_size=8),
     st.sampled_from([(",", "."), (";", ","), ("\t", ","), ("\t", "."), ("|", ".")]),
     st.booleans(),
 )
@@ -405,13 +372,13 @@ def test_every_digit_of_a_float_is_read(read, values, style, verbatim):
     separator, mark = style
     values = [0.5, *values]
     content = f"x{separator}y\n" + "".join(f"{v!r}{separator}1\n".replace(".", mark) for v in values)
-    assert read(content, "x", verbatim=verbatim)[0].tolist() == values
+    assert read(content, "x", verbatim=verbatim, missing=["NA"])[0].tolist() == values
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".tsv", ".xlsx"])
 @pytest.mark.parametrize("labels", [[], [["a", "b,c", None]]], ids=["numbers alone", "beside text"])
 def test_written_numbers_keep_their_digits_and_gaps(tmp_path, suffix, labels):
-    numbers = np.array([[1 / 3, np.nan, -1e-7], [2.0, 1e22, np.nan]])
+    numbers = np.array([[0.1 + 0.2, np.nan, -1e-7], [2.0, 1e22, np.nan]])
     path = tmp_path / f"sheet{suffix}"
     write_sheet(path, ["x", "y", "label"][: 2 + len(labels)], [*numbers, *labels])
     if suffix == ".xlsx":
@@ -419,6 +386,7 @@ def test_written_numbers_keep_their_digits_and_gaps(tmp_path, suffix, labels):
     else:
         frame = pd.read_csv(path, sep=",\t"[suffix == ".tsv"])
     assert_allclose(frame[["x", "y"]].T, numbers, rtol=1e-15)
+    assert_array_equal(rw.read_table(path, ["x", "y"]).T, numbers)
 
 
 PIECES = [

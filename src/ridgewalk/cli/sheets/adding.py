@@ -1,0 +1,79 @@
+"""`ridgewalk add`: storing a sheet whole or not at all, and no row of it twice."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+
+from ridgewalk.cli.printing import assignments, counted, first_few, print_json, remark, say
+from ridgewalk.cli.reading import Source
+from ridgewalk.cli.sheets.entries import Sheet
+from ridgewalk.cli.sheets.matching import Matching
+from ridgewalk.cli.sheets.storing import store
+from ridgewalk.cli.studies import Plan
+from ridgewalk.trial import State, Trial
+
+_OUTCOMES = {
+    "failed": "failed",
+    "edited": "run with other settings than planned",
+    "replaced": "corrected",
+    "cancelled": "cancelled",
+    "known": "stored already",
+    "opened": "without a result, and now open",
+    "open": "still without a result",
+    "skipped": "skipped",
+}
+
+
+def add(
+    storage: str,
+    name: str | None,
+    plan: Plan,
+    source: Source,
+    *,
+    result: str | None,
+    ours: bool | None,
+    replace: bool,
+    as_json: bool,
+) -> None:
+    settled = plan.settle(storage, name)
+    # The sheet comes first, so that a bad one creates no study.
+    sheet = Sheet(settled.space, settled.goal, settled.stored, result)
+    with source.table(sheet.wanted, verbatim=True, records=True) as table:
+        sheet.read(table)
+    entries, study = sheet.entries, settled.open(storage)
+    tally: Counter[str] = Counter()
+    skipped = []
+    with study.transaction():
+        matching = Matching(entries, study.trials)
+        matching.by_number(ours, headed_as_asked=sheet.headed_as_asked)
+        matching.by_settings(repeats=study.repeats)
+        study.update_metadata({key: value for key, value in sheet.memory.items() if value})
+        for entry, trial in zip(entries, matching.paired, strict=True):
+            if trial is None and entry.obstacle is not None:
+                skipped.append(f"{entry.place}: {entry.obstacle}")
+            else:
+                tally.update(store(study, entry, trial, replace=replace))
+    tally["skipped"] = len(skipped)
+    if skipped:
+        remark(first_few("Note: these rows have no result, and open no trial.", skipped))
+    _name_open(matching.free.values())
+    if as_json:
+        print_json({key: tally[key] for key in ("stored", *_OUTCOMES)})
+        return
+    details = "".join(
+        f"\n  {counted(tally[key], 'row')} {text}" for key, text in _OUTCOMES.items() if tally[key]
+    )
+    say(f"Stored {counted(tally['stored'], 'result')} from {counted(len(entries), 'row')}.{details}")
+
+
+def _name_open(absent: Iterable[Trial]) -> None:
+    """Name the open trials that wait for a person, since a deleted or edited row leaves one behind."""
+    lines = [
+        f"trial {trial.number}: {assignments(trial.params)}"
+        for trial in absent
+        if trial.state is State.RUNNING and trial.runner is None
+    ]
+    if lines:
+        heading = "Note: these trials are not in the sheet, and stay open."
+        remark(first_few(f"{heading} To drop one: ridgewalk tell STUDY TRIAL cancelled", lines))

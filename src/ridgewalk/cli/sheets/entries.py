@@ -1,0 +1,205 @@
+"""Reading a sheet's rows as settings and results. Bad rows are refused together, each with its line."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import ridgewalk as rw
+from ridgewalk.cli.printing import first_few, listing
+from ridgewalk.cli.reading import counts_rows
+from ridgewalk.cli.sheets.cells import ENDINGS, Headings, read_choice
+from ridgewalk.cli.sheets.storing import Entry
+from ridgewalk.goal import Goal
+from ridgewalk.space import Choice, Ordinal, Space
+from ridgewalk.tables.columns import Column
+from ridgewalk.tables.layout import Ambiguous, option
+from ridgewalk.tables.table import Table
+from ridgewalk.tables.units import Scale
+from ridgewalk.tables.words import SPREADSHEET_ERROR, clean, fold, split_unit, unescape
+from ridgewalk.trial import State
+
+
+class Sheet:
+    """A sheet's `entries`, and what its study should remember of it: the `memory` of columns and units."""
+
+    def __init__(self, space: Space, goal: Goal, study: rw.Study | None, result: str | None) -> None:
+        self._space, self._goal, self._result = space, goal, result
+        self._headings = Headings(space.names, goal)
+        self._past = [trial.values for trial in study.trials] if study else []
+        self.memory: dict[str, Any] = {
+            key: study.metadata.get(key, {}) if study else {} for key in ("result_columns", "column_units")
+        }
+        self._results = {
+            outcome: [
+                heading,
+                *self.memory["result_columns"].get(outcome, []),
+                *["value"] * (outcome == "value"),
+            ]
+            for outcome, heading in self._headings.results.items()
+        } | ({} if result is None else {goal.outcomes[0]: [result]})
+        self.wanted = [*space.names, *(name for names in self._results.values() for name in names)]
+
+    def read(self, table: Table) -> None:
+        self._table = table
+        self._free = {position: table.column(position) for position, name in enumerate(table.names) if name}
+        own = [self._headings.trial, *self._headings.taken]
+        self.headed_as_asked = table.names[: len(own)] == own
+        # Exact names first, so that "t" does not take the column of "T".
+        settings = {n: self._claim(n) for n in sorted(self._space.names, key=lambda n: n not in table.names)}
+        for name, column in settings.items():
+            if column is None and not self._space.parameters[name].when:
+                raise table.absent(name)
+        table.require_rows()
+        numbers = self._claim(self._headings.trial)
+        results = {outcome: self._claim_result(outcome) for outcome in self._results}
+        states = self._claim(self._headings.state, only=set(State))
+        # Only an exported study has these.
+        records = {name: self._claim(heading) for name, heading in self._headings.records.items() if states}
+        started = records.get("started")
+
+        self.entries = [Entry(f"{table.path}, line {line}") for line in table.lines]
+        for name in self._space.names:
+            if column := settings[name]:
+                self._read_setting(name, column)
+        for outcome, column in results.items():
+            self._read_result(outcome, column)
+        for row, entry in enumerate(self.entries):
+            entry.number = numbers.text(row).removesuffix(".0").removesuffix(",0") if numbers else ""
+            entry.started = started.text(row) if started else ""
+            entry.notes = {c.name: unescape(clean(c.text(row))) for c in self._free.values() if c.text(row)}
+            self._complete(entry, State(states.text(row)) if states else State.RUNNING)
+        if faults := [f"{entry.place}: {fault}" for entry in self.entries for fault in entry.faults]:
+            sound = [row for row, entry in enumerate(self.entries) if not entry.faults]
+            # Rows at the end that have no setting at all may be a footer.
+            footer = (
+                sound
+                and sound[-1] == len(sound) - 1
+                and not any(e.params for e in self.entries[len(sound) :])
+            )
+            remedy = (
+                f" If the table ends above these rows, give --end {table.lines[sound[-1]]}." if footer else ""
+            )
+            raise ValueError(first_few(f"Nothing was stored.{remedy}", faults))
+
+    def _claim(self, name: str, only: set[State] | None = None) -> Column | None:
+        """Hand out each of the table's columns once."""
+        position = self._table.look_up(name, list(self._free))
+        if position is None or (only and not set(self._free[position].texts) <= only):
+            return None
+        return self._free.pop(position)
+
+    def _claim_result(self, outcome: str) -> Column:
+        names, remembered = self._results[outcome], self.memory["result_columns"].get(outcome, [])
+        found = [self._table.look_up(name, list(self._free)) for name in names]
+        columns = [self._free[position] for position in dict.fromkeys(found) if position is not None]
+        free = [c for c in self._free.values() if len(self._free) == 1 or not _is_counter(c)]
+        others = [column for column in free if _could_be_results(column)] or free
+        if remembered:
+            columns = [column for column in columns if column.kind != "empty"] or columns[:1]
+        elif columns or len(names) == 1 or len(self._results) > 1:
+            columns = columns[:1]
+        else:
+            columns = others  # A study's first sheet may have only one column that could hold results.
+        choices = ", or ".join(option("result", column.name) for column in (columns or others)[:10])
+        if len(columns) > 1:
+            raise Ambiguous(f"{self._table.path}: which column has the results? Give {choices}.")
+        if not columns:
+            absent = self._table.absent(names[0] if self._result else (remembered or names)[0])
+            offer = choices and outcome == self._goal.outcomes[0]
+            raise (
+                ValueError(f"{absent} If the results are in another column, give {choices}.")
+                if offer
+                else absent
+            )
+        [column] = columns
+        if column.position not in found:
+            self._table.notes.append(
+                f"the results are read from {column.name!r}; --result picks another column."
+            )
+        stem, unit = split_unit(column.name)
+        name = stem if unit and stem and column.name[-1] in ")]" else column.name
+        # A column that was passed over here is no longer taken for results.
+        elsewhere = [old for old in remembered if self._table.look_up(old) is None]
+        self.memory["result_columns"][outcome] = sorted([*elsewhere, name])
+        return self._free.pop(column.position)
+
+    def _numbers(self, name: str, column: Column, low: float, high: float) -> list[float]:
+        numbers = column.numbers(Scale(self.memory["column_units"].get(name, ""), low, high))
+        if column.unit and not np.isnan(numbers).all():
+            self.memory["column_units"].setdefault(name, column.unit)
+        return numbers.tolist()  # type: ignore[no-any-return]
+
+    def _read_setting(self, name: str, column: Column) -> None:
+        kind: Any = self._space.parameters[name]
+        if isinstance(kind, Choice):
+            codes, spellings = column.written()
+            known: dict[int, Any] = {}
+            for entry, code in zip(self.entries, codes.tolist(), strict=True):
+                try:
+                    if code not in known:
+                        known[code] = read_choice(spellings[code] if code >= 0 else "", kind)
+                    entry.params[name] = known[code]
+                except LookupError:
+                    continue
+                except ValueError as error:
+                    entry.faults.append(f"in {column.name!r}, {error}")
+            return
+        low, high = (kind.values[0], kind.values[-1]) if isinstance(kind, Ordinal) else (kind.low, kind.high)
+        outside = []
+        for row, value in enumerate(self._numbers(name, column, low, high)):
+            if math.isfinite(value):
+                self.entries[row].params[name] = value
+                outside += [int(column.lines[row])] * (not low <= value <= high)
+            elif not column.lacks_value(row):
+                self.entries[row].faults.append(f"{column.reason(row, 'number')}. Write a plain number.")
+        if outside:
+            self._table.notes.append(
+                f"{name!r} is outside {low:g} to {high:g} on line {listing(outside)}; it is kept as written."
+            )
+
+    def _read_result(self, outcome: str, column: Column) -> None:
+        past = pd.Series([values.get(outcome) for values in self._past], dtype=float)
+        for row, value in enumerate(self._numbers(outcome, column, past.min(), past.max())):
+            entry, text = self.entries[row], column.text(row)
+            if math.isfinite(value):
+                entry.values[outcome] = value
+            elif fold(text) in ENDINGS and text not in column.given.missing:
+                entry.state = ENDINGS[fold(text)]
+            elif not column.lacks_value(row) or (
+                SPREADSHEET_ERROR.fullmatch(text) and text not in column.given.missing
+            ):
+                remedy = "Write a number, failed or cancelled, or leave it empty for now."
+                entry.faults.append(f"{column.reason(row, 'number')}. {remedy}")
+
+    def _complete(self, entry: Entry, exported: State) -> None:
+        if exported is State.STOPPED or (not entry.values and exported is not State.COMPLETE):
+            entry.state = exported if entry.state is State.RUNNING else entry.state
+        elif entry.state is State.RUNNING and len(entry.values) == len(self._results):
+            entry.state = State.COMPLETE
+        if entry.state is not State.COMPLETE:
+            entry.values = {}
+        try:
+            entry.params = entry.params if entry.faults else self._space.check(entry.params)
+        except ValueError as error:
+            if entry.state in (State.COMPLETE, State.FAILED):
+                entry.faults.append(str(error))
+            else:  # A half-written plan need not hold up the other rows' results.
+                entry.obstacle = str(error)
+        if entry.state not in (State.COMPLETE, State.FAILED, State.RUNNING):
+            entry.obstacle = f"it is {entry.state}."
+
+
+def _is_counter(column: Column) -> bool:
+    return all(map(str.isdecimal, column.texts)) and counts_rows(np.array(column.texts, float))
+
+
+def _could_be_results(column: Column) -> bool:
+    """Say whether a column has numbers, or only cells such as those of runs that have none."""
+    rows = range(len(column.lines))
+    return column.kind == "number" or all(
+        column.lacks_value(r) or fold(column.text(r)) in ENDINGS for r in rows
+    )

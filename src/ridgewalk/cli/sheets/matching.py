@@ -1,0 +1,191 @@
+"""Which trial a row means: the one with its number and settings, else one with its settings, else none."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from itertools import pairwise
+from typing import Any
+
+from ridgewalk.cli.printing import assignments, remark, spell
+from ridgewalk.cli.sheets.cells import agree, same, timestamp
+from ridgewalk.cli.sheets.storing import Entry, already_told
+from ridgewalk.tables.dates import moments
+from ridgewalk.tables.numbers import read_number
+from ridgewalk.tables.words import fold
+from ridgewalk.trial import State, Trial
+
+
+class Matching:
+    """`paired` has each row's trial or None, and `free` the trials that no row means, by number."""
+
+    def __init__(self, entries: Sequence[Entry], trials: Sequence[Trial]) -> None:
+        self._entries = entries
+        self.paired: list[Trial | None] = [None] * len(entries)
+        self.free = {trial.number: trial for trial in trials}
+
+    def _pair(self, row: int, trial: Trial) -> None:
+        self.paired[row] = self.free.pop(trial.number)
+
+    def by_number(self, ours: bool | None, *, headed_as_asked: bool) -> None:
+        numbered = {str(number): trial for number, trial in self.free.items()}
+        claims = {row: (e, numbered.get(e.number)) for row, e in enumerate(self._entries) if e.number}
+        if not claims or ours is False:
+            return
+        if not (ours or _numbers_are_ours(list(claims.values()), numbered.get("0"), headed_as_asked)):
+            remark("Note: the sheet's trial numbers are not this study's, so its rows go by their settings.")
+            return
+        for row, (entry, trial) in claims.items():
+            if trial is None:
+                remedy = "Correct the number, or leave it empty for a run of your own."
+                raise entry.error(f"the study has no trial {entry.number!r}. {remedy}")
+            if trial.number not in self.free:
+                first = self._entries[self.paired.index(trial)].place.rpartition(", ")[2]
+                raise entry.error(
+                    f"trial {trial.number} is on {first} too. Leave the number empty for a repeat."
+                )
+            self._pair(row, trial)
+
+    def by_settings(self, *, repeats: bool) -> None:
+        """Each trial answers for one row, so a replicate with the very same result is still added."""
+        rows = range(len(self._entries))
+        told = [row for row in rows if self._entries[row].state is not State.RUNNING]
+        blank = [row for row in rows if self._entries[row].state is State.RUNNING]
+        running = [trial for trial in self.free.values() if trial.state is State.RUNNING]
+        ended = [trial for trial in self.free.values() if trial.state is not State.RUNNING]
+        self._claim(
+            told, ended, lambda entry, trial: already_told(entry, trial) and not _other_notes(entry, trial)
+        )
+        if not repeats or any(trial and trial.state is not State.RUNNING for trial in self.paired):
+            # In a sheet that is added again, a changed remark is no new run. Another day always is.
+            self._claim(
+                told, ended, lambda entry, trial: already_told(entry, trial) and not _other_day(entry, trial)
+            )
+        self._claim(blank[::-1], running[::-1], _as_planned)  # Replicates are filled in from the top.
+        self._claim(told, running, _as_planned)
+        rounded = [trial for trial in running if any(map(_is_stepless, trial.params.values()))]
+        self._claim(rows, rounded, _as_planned, key=lambda params: None)
+        self._find_corrections()
+        self._claim(blank, ended, _as_planned)  # Its result came another way.
+
+    def _claim(
+        self,
+        rows: Iterable[int],
+        trials: Sequence[Trial],
+        fits: Callable[[Entry, Trial], bool],
+        key: Callable[[dict[str, Any]], Hashable] | None = None,
+    ) -> None:
+        """Give each of these rows the first free trial that fits it, among those with its key."""
+        key, alike = key or _coarse, defaultdict(list)
+        for trial in trials:
+            if trial.number in self.free:
+                alike[key(trial.params)].append(trial)
+        for row in rows if alike else ():
+            if self.paired[row] is None:
+                entry = self._entries[row]
+                candidates = alike[key(entry.params)]
+                if match := next((trial for trial in candidates if fits(entry, trial)), None):
+                    candidates.remove(match)
+                    self._pair(row, match)
+
+    def _find_corrections(self) -> None:
+        """Find the rows that were edited since they were added. Storing one asks for --replace.
+
+        A sheet's rows became trials in order, so its trial is a free one beside a neighbouring row's.
+        """
+        rows = [row for row, entry in enumerate(self._entries) if self.paired[row] or entry.obstacle is None]
+        for order, step in ((rows, 1), (rows[::-1], -1)):
+            for beside, row in pairwise(order):
+                neighbour = self.paired[beside]
+                if self.paired[row] is None and neighbour is not None and neighbour.added:
+                    old = self.free.get(neighbour.number + step)
+                    if old is not None and old.added and _one_edit_apart(self._entries[row], old):
+                        self._pair(row, old)
+
+
+def _numbers_are_ours(
+    claims: Sequence[tuple[Entry, Trial | None]], first: Trial | None, headed_as_asked: bool
+) -> bool:
+    """Tell a sheet of `ask` or `export`, perhaps with edited settings, from a notebook's numbering."""
+    known = [(entry, trial) for entry, trial in claims if trial is not None]
+    agreeing = [trial for entry, trial in known if _as_planned(entry, trial)]
+    if len(agreeing) == len(claims) or any(entry.started == timestamp(t.started) for entry, t in known):
+        return True
+    # Replicates in a notebook can agree by chance with the trials that were added from it.
+    asked = sum(not trial.added for trial in agreeing)
+    waiting = [(e, t) for e, t in known if t.state is State.RUNNING and not t.added and not _as_planned(e, t)]
+    # A row that keeps most of its planned settings was edited, since a stranger would not.
+    edited = sum(2 * _changes(entry, trial) < len(trial.params) for entry, trial in waiting)
+    vouched = 2 * (asked + edited * (headed_as_asked or asked > 0)) >= len(claims)
+    # `ask` counts from 0, and a notebook from 1.
+    from_one = not asked and [e.number for e, _ in claims] == [str(n + 1) for n in range(len(claims))]
+    notebook = from_one and (not headed_as_asked or (first is not None and first.state is State.RUNNING))
+    foreign = notebook or not waiting or (not asked and len(waiting) < len(claims))
+    if vouched and not notebook:
+        return True
+    if foreign and not vouched:
+        return False
+    entry, trial = waiting[0]
+    raise entry.error(
+        f"trial {trial.number} was planned at {assignments(trial.params)}, and this row differs. If it is "
+        "that trial, run with other settings, give --trial-numbers study. If the sheet has a numbering of "
+        "its own, give --trial-numbers own."
+    )
+
+
+def _is_stepless(value: Any) -> bool:
+    # A value on a step has few digits, and its neighbours are other settings.
+    return isinstance(value, float) and float(f"{value:.9g}") != value
+
+
+def _copies(written: Any, planned: Any) -> bool:
+    """Say whether a setting is the planned one, perhaps with 0.12 for 0.1218851244549."""
+    if not (_is_stepless(planned) and isinstance(written, float)):
+        return same(written, planned)
+    digits = len(f"{abs(written):.14e}".partition("e")[0].replace(".", "").rstrip("0"))
+    return same(written, planned) or float(f"{planned:.{max(digits, 2)}g}") == written
+
+
+def _as_planned(entry: Entry, trial: Trial) -> bool:
+    planned = trial.params
+    return entry.params.keys() == planned.keys() and all(
+        _copies(entry.params[n], planned[n]) for n in planned
+    )
+
+
+def _changes(entry: Entry, trial: Trial) -> int:
+    planned = trial.params
+    return sum(not _copies(entry.params.get(name), planned.get(name)) for name in {*entry.params, *planned})
+
+
+def _one_edit_apart(entry: Entry, trial: Trial) -> bool:
+    if trial.state is State.RUNNING or _other_day(entry, trial):
+        return False
+    changes = _changes(entry, trial)
+    return not changes or (changes == 1 and bool(entry.values) and agree(entry.values, trial.values))
+
+
+def _meanings(note: str) -> set[object]:
+    """Return what a note could mean, since a spreadsheet respells dates and numbers when it saves them."""
+    minutes = (moment.replace(second=0, microsecond=0) for moment in moments(note))
+    return {fold(note), *minutes, *(read_number(note) or ())[:2]} - {None}
+
+
+def _other_notes(entry: Entry, trial: Trial) -> list[str]:
+    """Return the row's notes that contradict those of the trial."""
+    info = trial.info
+    stored = {fold(topic): spell(note) for topic, note in info.items()} if isinstance(info, dict) else {}
+    pairs = ((note, stored.get(fold(topic), note)) for topic, note in entry.notes.items())
+    return [note for note, old in pairs if note != old and not _meanings(note) & _meanings(old)]
+
+
+def _other_day(entry: Entry, trial: Trial) -> bool:
+    return any(map(moments, _other_notes(entry, trial)))
+
+
+def _coarse(params: dict[str, Any]) -> Hashable:
+    # Four digits, cut at a place where no typed number falls, so that rounding does not change the key.
+    return frozenset(
+        (name, f"{value * 1.0000314159:.3e}" if type(value) in (int, float) else spell(value))
+        for name, value in params.items()
+    )

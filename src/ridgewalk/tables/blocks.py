@@ -1,0 +1,344 @@
+"""Finding where a table's block ends, and which rows within it hold no data.
+
+A seam is a run of rows that are no data. Below one, the table goes on, or another block begins, or it
+could be either, and we ask. Only the rows that stand out are looked at one by one.
+"""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Sequence
+from itertools import takewhile
+from pathlib import Path
+
+import numpy as np
+
+from ridgewalk.tables.dates import moments
+from ridgewalk.tables.grid import Cells, Grid
+from ridgewalk.tables.header import SAMPLE_ROWS, Row, count_found, is_value, is_word, names_in
+from ridgewalk.tables.layout import Ambiguous
+from ridgewalk.tables.numbers import read_number
+from ridgewalk.tables.words import SPREADSHEET_ERROR, uncommented
+
+_TOTAL = r"(?:(?:grand|sub) ?-?)?total\w{0,2}|totaal|gesamt\w*|итого|合計|総計|小計|合计|总计|합계"
+_STATISTIC = (
+    r"sum|summe|somme|suma|mean|average|avg|mittelwert|moyenne|promedio|media|平均"
+    r"|median|min(?:imum)?|max(?:imum)?|st?d\.? ?(?:dev)?|standard deviation|variance|count"
+)
+_SUMMARY = re.compile(rf"(?:{_TOTAL}|{_STATISTIC})\b(?P<more>\D{{0,20}})|(?P<group>.{{1,40}}) total", re.I)
+_RULING = re.compile(r"```.*|[-=_]{4,}[-=_+| ]*")
+_SHOWN_DIGITS = 2e-3  # A mean is shown rounded, often to three digits.
+_SHOWN_TABLES = 6
+
+COMMENT, RULING, SUMMARY, REMARK = "a comment", "a ruling", "a summary", "a remark"
+HEADER, UNITS = "the header again", "the units again"
+
+
+def _spelled(row: Row) -> str:
+    return uncommented(" ".join(names_in(row)))
+
+
+def _words(cells: Cells) -> np.ndarray:
+    """Return the mask of the cells that hold a word. One that starts with a digit is taken for none."""
+    initials = np.array(cells.spellings, "U1")
+    worded = np.zeros(len(initials) + 1, bool)
+    for code in np.flatnonzero((initials < "0") | (initials > "9")).tolist():
+        text = cells.spellings[code].strip()
+        worded[code] = not text.lstrip("+-.,")[:1].isdigit() and is_word(text)
+    return worded.take(cells.codes) if worded.any() else np.zeros(len(cells.codes), bool)
+
+
+class Block:
+    """The rows of data under a grid's header, as the mask `data`, and the lines that were `skipped`.
+
+    With `records`, a row that fills most of the columns is never taken for a remark.
+    """
+
+    def __init__(self, grid: Grid, path: Path, wanted: Sequence[str], *, records: bool) -> None:
+        self._grid, self._path, self._wanted = grid, path, wanted
+        self._names, self._width = grid.header.names, len(grid.header.names)
+        self._values = [column for column in grid.header.value_columns if column < self._width]
+        named = [column for column, name in enumerate(grid.header.names) if name]
+        self._lead, self._narrow = named[0], len(named) == 1
+        self._records, self._most = records, min(len(named), max(3, len(named) // 2 + 1))
+        self._repeats = {_spelled(row): UNITS for row in grid.header.rows[1:]}
+        self._repeats |= {_spelled(row): HEADER for row in grid.header.rows[:1]}
+        self._counts = sum((cells.filled() for cells in grid.columns), np.zeros(len(grid.lines), np.int16))
+        self.data = self._counts > 0
+        self.skipped: dict[str, list[int]] = {}
+        # Where another table may begin: the first row of the seam, and the options that read on from it.
+        self._rivals: list[tuple[int, str]] = []
+        self._ask_which(self._scan())
+        self._check_last_rows()
+        if grid.layout.separator:
+            self._check_widths()
+
+    def _line(self, row: int) -> int:
+        return int(self._grid.lines[row])
+
+    def _above(self, row: int) -> np.ndarray:
+        return np.flatnonzero(self.data[:row])
+
+    def _skip(self, row: int, kind: str) -> None:
+        self.data[row] = False
+        if kind:
+            self.skipped.setdefault(kind, []).append(self._line(row))
+
+    def _outstanding(self) -> list[int]:
+        odd = np.zeros(len(self.data), bool)
+        for column, cells in enumerate(self._grid.columns):
+            if cells.spellings and column in self._values:
+                odd |= _words(cells)
+            elif cells.spellings and column <= (self._values or [self._lead])[-1]:
+                odd |= cells.where(lambda text: text[:1] in "#`" or _SUMMARY.match(text))
+        if any(cells.spellings for cells in self._grid.columns[: self._lead + 1]):
+            # A lone label stands out only beside a gap or a heading, or in the margin.
+            edges = np.pad(odd | ~self.data, 1, constant_values=True)
+            odd |= (self._counts == 1) & (edges[:-2] | edges[2:] | ~self._grid.columns[self._lead].filled())
+        return np.flatnonzero(odd & self.data).tolist()
+
+    def _scan(self) -> int:
+        """Skip each seam, and return the row at which the block has ended."""
+        size = len(self.data)
+        for start in self._outstanding():
+            row, seam = start, {}
+            while row < size and (row > start or self.data[row]) and (kind := self._kind(row)) is not None:
+                seam[row], self.data[row] = kind, False
+                row += 1
+            if row < size and any(seam.values()) and not self._goes_on(seam, row):
+                self.data[start:] = False
+                self._grid.notes.append(f"skipped what follows the table, from line {self._line(start)} on.")
+                return start
+            for row, kind in seam.items():
+                self._skip(row, kind)
+        return size
+
+    def _kind(self, row: int) -> str | None:
+        """Return what a row is: "" for an empty one, and None for data."""
+        cells = self._grid.row(row) if self._counts[row] else []
+        given = [column for column, cell in enumerate(cells) if cell]
+        if not given:
+            return ""
+        first, label = given[0], cells[given[0]]
+        if all(_RULING.fullmatch(cells[column]) for column in given):
+            return RULING
+        if is_value(label) or not any(is_word(cells[column]) for column in given):
+            return None
+        if repeat := self._repeats.get(_spelled(cells)):
+            return repeat
+        hashed = first == 0 and label.startswith("#") and not SPREADSHEET_ERROR.fullmatch(label)
+        if hashed and (first in self._values or label.startswith("# ")):  # "#12" may be a sample's name.
+            return COMMENT
+        if _SUMMARY.fullmatch(label) and self._is_summary(row, first):
+            return SUMMARY
+        words = {cells[column] for column in self._values if is_word(cells[column])}
+        values = sum(is_value(cells[column]) for column in self._values)
+        apart = row > 0 and not self.data[row - 1]
+        if len(given) == 1 and first <= self._lead and not self._narrow:
+            # Under labels it may be a row that is half filled in, unless it ends a table or heads one.
+            below = [self._grid.row(other) for other in range(row + 1, len(self.data))[:2]]
+            ends = not any(map(any, below)) or any(_spelled(other) in self._repeats for other in below)
+            title = ends or (apart and not self._recurs(row, first))
+            return REMARK if words or first < self._lead or title else None
+        recurs = any(self._recurs(row, column) for column in given if column not in self._values)
+        if recurs or (self._records and len(given) >= self._most):
+            return None
+        if self._lead in self._values and cells[self._lead] and not is_value(cells[self._lead]):
+            foreign = apart or first < self._lead or (len(words) > 1 and not values)
+            return (
+                REMARK if foreign and len(words) >= max(values, 1) and (apart or not self._narrow) else None
+            )
+        heads = apart and not values and len(words) > (self._grid.layout.end is not None)
+        return REMARK if heads and (len(words) > 1 or self.data[row + 1 : row + 2].any()) else None
+
+    def _recurs(self, row: int, column: int) -> bool:
+        """Say whether a cell's text is that of a row of data not far above."""
+        codes, near = self._grid.columns[column].codes, slice(max(row - 1000, 0), row)
+        return bool(codes[row] >= 0 and (codes[near][self.data[near]] == codes[row]).any())
+
+    def _is_summary(self, row: int, column: int) -> bool:
+        cells = self._grid.columns[column]
+        word = _SUMMARY.fullmatch(label := cells.written(row).strip())
+        if column in self._values or column < self._lead or re.match("sub ?-?total", label, re.I):
+            return True
+        # In a column of labels, "mean" or "Total nitrogen" may be one of them, so the figures must show it.
+        if not word or self._recurs(row, column) or self._grid.layout.end == self._line(row):
+            return False
+        rest: list[int] = (np.flatnonzero(self.data[row : row + SAMPLE_ROWS]) + row).tolist()
+        closing = all(self._counts[r] == 1 or _SUMMARY.fullmatch(cells.written(r).strip()) for r in rest)
+        if "total" in label.lower():
+            group = [*takewhile(self.data.__getitem__, range(row - 1, -1, -1)[:1000])]
+            if self._sums_up(row, _SHOWN_DIGITS, np.array(group, int)):
+                return True
+        if not closing:
+            return False
+        above = self._above(row)
+        # Its figures may be stale, but it stands apart, or leaves empty the column that names the rows.
+        apart = not self.data[row - 1] and not self._records
+        if (
+            not len(above)
+            or apart
+            or (column > self._lead and self._grid.columns[self._lead].filled()[above].all())
+        ):
+            return bool(len(above))
+        if any(self._sums_up(other, _SHOWN_DIGITS, above) for other in rest):
+            return True
+        among_its_like = cells.where(_SUMMARY.fullmatch)[above].any()
+        if among_its_like or word["group"] or word["more"].strip(" :.") or self._grid.layout.end:
+            return False
+        raise self._data_or_summary(row, rest[-1], label)
+
+    def _numbers(self, column: int, rows: np.ndarray) -> np.ndarray:
+        cells = self._grid.columns[column][rows]
+        readings = (read_number(text.strip()) for text in cells.spellings)
+        spelled = [r.preferring(self._grid.layout.decimal or ".") if r else math.nan for r in readings]
+        return np.where(np.isnan(cells.numbers), np.array([*spelled, math.nan])[cells.codes], cells.numbers)
+
+    def _sums_up(self, row: int, tolerance: float, above: np.ndarray | None = None) -> bool:
+        """Say whether a row's numbers are the sums or means of the rows above."""
+        above = self._above(row) if above is None else above
+        agree = []
+        for column in self._values:
+            [value], numbers = self._numbers(column, np.array([row])), self._numbers(column, above)
+            if math.isfinite(value) and np.isfinite(numbers).sum() > 1:
+                with np.errstate(all="ignore"):
+                    total, count = np.nansum(numbers), np.isfinite(numbers).sum()
+                    targets = [total, total / count]
+                if np.nanmin(numbers) < np.nanmax(numbers):
+                    agree.append(any(math.isclose(value, target, rel_tol=tolerance) for target in targets))
+        return bool(agree) and (2 * sum(agree) >= len(agree) if tolerance == _SHOWN_DIGITS else all(agree))
+
+    def _check_last_rows(self) -> None:
+        """Skip a summary that has no label, and ask about last rows that are set apart and could be one."""
+        if self._grid.layout.end is not None or not self.data.any():
+            return
+        last = len(self.data) - 1 - int(self.data[::-1].argmax())
+        run = [*takewhile(self.data.__getitem__, range(last, -1, -1)[:SAMPLE_ROWS])]
+        leads = [self._grid.columns[self._lead].written(row).strip() for row in run]
+        first, cells = run[-1], self._grid.row(last)
+        labelled = any(cells[column] for column in set(range(len(cells))).difference(self._values))
+        sums = last > 2 and (len(run) == 1 or not leads[0]) and not labelled and self._sums_up(last, 1e-9)
+        if sums and not leads[0]:
+            self._skip(last, SUMMARY)
+            return
+        # Where the first column is wanted, its words will be refused in any case.
+        unread = self._lead in self._values and not count_found([self._names[self._lead]], self._wanted)
+        if sums or (unread and first and not self.data[first - 1] and all(map(is_word, leads))):
+            raise self._data_or_summary(first, last, leads[-1])
+
+    def _data_or_summary(self, row: int, last: int, label: str) -> Ambiguous:
+        return Ambiguous(
+            f"{self._path}, line {self._line(row)}: {label[:60]!r} could be a row of data, or a summary of "
+            f"those above. --end {self._line(row) - 1} leaves it out, and --end {self._line(last)} keeps it."
+        )
+
+    def _goes_on(self, seam: dict[int, str], resume: int) -> bool:
+        """Say whether the rows below a seam may be the table's own. Where they may not be, note a rival."""
+        start, kinds = next(iter(seam)), set(seam.values()) - {"", RULING, UNITS}
+        if kinds <= {COMMENT} or self._grid.layout.end is not None or not self.data[:start].any():
+            return True
+        gap = "" in seam.values() or not self._counts[start - 1]
+        step = self._step(start, resume)
+        carries_on = step > 0
+        if HEADER in kinds:
+            again = max(row for row, kind in seam.items() if kind == HEADER)
+            titled = any(kind == REMARK or (kind == COMMENT and row < again) for row, kind in seam.items())
+            if titled or SUMMARY in kinds or (gap and not carries_on):
+                self._rivals.append((start, f"--header {self._line(again)}"))
+            return True
+        below = [*takewhile(self.data.__getitem__, range(resume, len(self.data))[:SAMPLE_ROWS])]
+        if 2 * sum(self._fits(row, start) for row in below) < len(below):
+            return False
+        # A remark that has a word over each of the values below it is their header.
+        valued = [column for column, cell in enumerate(self._grid.row(resume)) if cell][1:] or [0]
+        remarks = [self._grid.row(row) for row, kind in seam.items() if kind == REMARK]
+        headed = [cells for cells in remarks if all(cells[column] for column in valued)]
+        if any(map(self._has_names, headed)):
+            return False
+        if headed and (gap or len(seam) > 1) and len(self._values) > 1 and (remarks[1:] or not 0 < step <= 1):
+            return False
+        if (headed and (gap or not carries_on)) or (remarks and step < 0):
+            self._rivals.append((start, f"--header {self._grid.header.line} --start {self._line(resume)}"))
+        return True
+
+    def _has_names(self, cells: Row) -> bool:
+        named = 0 < self._grid.header.found <= count_found(cells, self._wanted)
+        return named and not any(map(is_value, cells))
+
+    def _fits(self, row: int, seam: int) -> bool:
+        cells = self._grid.row(row)
+        if any(map(is_value, cells[self._width :])):
+            return False
+        under = [cells[column] for column in self._values]
+        full = 2 * self._counts[row] >= self._counts[max(seam - SAMPLE_ROWS, 0) : seam].max()
+        return not under or is_value(under[0]) or (full and not any(map(is_word, under)))
+
+    def _step(self, start: int, resume: int) -> float:
+        """Return the first column's step across a seam, in its largest steps above; NaN if it is unsorted."""
+        if not self._values:
+            return math.nan
+        near = max(start - 1000, 0)
+        rows = np.append(np.flatnonzero(self.data[near:start])[-SAMPLE_ROWS:] + near, resume)
+        keys = self._numbers(self._values[0], rows)
+        texts = (self._grid.columns[self._values[0]].written(row).strip() for row in rows)
+        if np.isnan(keys).all() and all(dates := [sorted(moments(text)) for text in texts]):
+            # Of a date's readings, the one nearest to the row before is the one that could carry on.
+            times = dates[0][:1]
+            for readings in dates[1:]:
+                times.append(min(readings, key=lambda time: abs(time - times[-1])))
+            keys = np.array(times, "datetime64[us]").astype(float)
+        with np.errstate(all="ignore"):
+            steps = np.diff(keys)
+            if set(np.sign(steps[:-1]).tolist()) - {0} not in ({1}, {-1}):
+                return math.nan
+            return float(steps[-1] / max(steps[:-1], key=abs))
+
+    def _ask_which(self, end: int) -> None:
+        """Refuse to choose among tables that all have the wanted names."""
+        grid, rivals, last = self._grid, self._rivals, self._above(end)[-1:]
+        joinable = bool(rivals)
+        if grid.header.found and grid.layout.header is None and end < len(self.data):
+            worded = sum(_words(cells)[end:].astype(int) for cells in grid.columns) >= grid.header.found
+            for row in (np.flatnonzero(worded[:-1]) + end).tolist():  # type: ignore[index]
+                under = (grid.row(other) for other in range(row + 1, len(self.data))[:5])
+                values = (sum(map(is_value, cells)) for cells in under)
+                if self._has_names(grid.row(row)) and max(values) >= min(2, len(self._values)):
+                    rivals.append((row, f"--header {self._line(row)}"))
+        if not rivals or not len(last):
+            return
+        starts = [f"--header {grid.header.line}", *(options for _, options in rivals)][:_SHOWN_TABLES]
+        stops = [*(row for row, _ in rivals), end]
+        tops = [0, *stops]
+        choices = [
+            f"{options} --end {self._line(self._above(stop)[-1])}" if top < end else options
+            for options, top, stop in zip(starts, tops, stops, strict=False)
+        ]
+        joined = f" To read them as one table, give --end {self._line(last[0])}." if joinable else ""
+        raise Ambiguous(
+            f"{self._path}, line {self._line(rivals[0][0])}: a second table with these columns seems to "
+            f"start here. Which one is meant? Give {', or '.join(choices)}.{joined}"
+        )
+
+    def _check_widths(self) -> None:
+        """Refuse a row whose cells may have slipped under the wrong names."""
+        grid, width = self._grid, self._width
+        for cells in grid.columns[width : width + 1]:
+            beyond = np.any([other.filled() for other in grid.columns[width:]], axis=0)
+            # A word after the last number, such as "provisional", has displaced nothing.
+            remark = (_words(cells) | ~cells.filled()) & (width - 1 in self._values)
+            for row in np.flatnonzero(beyond & self.data & ~remark)[:1].tolist():
+                raise ValueError(
+                    f"{self._path}, line {self._line(row)}: the row has more cells than the header has names "
+                    f"({width}). Put quotes around any cell that holds {grid.layout.separator!r}, name every "
+                    "column, or set --separator, --header or --end."
+                )
+        if grid.layout.separator == " ":
+            whole = self.data & grid.columns[width - 1].filled()
+            for row in np.flatnonzero(self.data & ~whole).tolist():
+                if not whole.any() or not grid.lines_up(self._line(row), self._line(int(whole.argmax()))):
+                    raise ValueError(
+                        f"{self._path}, line {self._line(row)}: the row has fewer cells than the header has "
+                        f"names ({width}), and spaces do not show which is missing. Write NA there, save as "
+                        "CSV, or set --header or --end."
+                    )

@@ -1,0 +1,338 @@
+"""One column's cells, read together: a cell is read as its column is, or it is asked about."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from ridgewalk.tables import words
+from ridgewalk.tables.dates import is_date, read_dates
+from ridgewalk.tables.grid import Cells, Grid, number_text
+from ridgewalk.tables.layout import Ambiguous, Layout, option
+from ridgewalk.tables.numbers import FIRST_SERIAL, PLAIN_BY_MARK, SECONDS, Reading, evident_mark, read_number
+from ridgewalk.tables.units import FRACTION, Scale, same_unit
+
+Kind = Literal["number", "date", "label", "empty"]
+
+_SAMPLE_CELLS = 500
+_FEW_LEVELS = 8
+# What loggers write for no value. Instruments that speak SCPI give 9.9e37 when out of range.
+_CODE = re.compile(r"(-99|-?9{3,})(\.9+)?|-?9\.91?e\+37")
+_DATE_NAME = re.compile(r"\b(date|day|datetime|datum|fecha)\b|日付|年月日|日期")
+_SERIAL = re.compile(r"[1-7]\d{4}([.,]\d*)?")
+_GROUPED = re.compile(r"\d[.,]\d{3}[.,]\d")  # Only a mark between thousands has another after it.
+_UNKNOWN = Scale()
+
+
+@dataclass
+class Column:
+    """Each reading gives an array with NaN, NaT or None where a cell has no such value."""
+
+    path: Path
+    grid: Grid
+    given: Layout
+    lines: np.ndarray
+    position: int
+    name: str
+    cells: Cells
+    unit: str  # From its heading; once its numbers are read, the unit that they are in.
+    cell_unit: str = ""  # The one that its cells are written with.
+    mark: str = "."  # The decimal mark that its numbers were read with.
+    expected: str = ""  # What a caller with rules of its own would have accepted.
+
+    def error(self, row: int, text: str, kind: type[ValueError] = ValueError) -> ValueError:
+        return kind(f"{self.path}, line {self.lines[row]}: {text}")
+
+    def _ask(self, cells: np.ndarray, text: str) -> ValueError:
+        """Return a question about the first of these cells."""
+        row = int(np.argmax(cells))
+        return self.error(row, f"{self.text(row)[:60]!r} in {self.name!r} {text}", Ambiguous)
+
+    def text(self, row: int) -> str:
+        return self.cells.written(row).strip()
+
+    @cached_property
+    def texts(self) -> list[str]:
+        return [self.text(row) for row in range(len(self.lines))]
+
+    @cached_property
+    def _codes(self) -> set[float]:
+        readings = filter(None, map(read_number, self.given.missing))
+        return {reading.preferring(".") for reading in readings if not reading.unit}
+
+    def _is_missing(self, text: str) -> bool:
+        if text in self.given.missing or words.is_missing(text):
+            return True
+        reading = read_number(text) if self._codes else None
+        return reading is not None and reading.preferring(self.mark) in self._codes
+
+    def lacks_value(self, row: int) -> bool:
+        return self._is_missing(words.clean(self.text(row)))
+
+    @cached_property
+    def kind(self) -> Kind:
+        """What most of the cells hold."""
+        rows = np.arange(0, len(self.lines), 1 + len(self.lines) // _SAMPLE_CELLS)
+        if not self.cells.spellings and not self._codes and (self.cells.numbers[rows] < FIRST_SERIAL).any():
+            return "number"
+        if 2 * (filled := self.cells.filled())[rows].sum() < len(rows):
+            rows = np.flatnonzero(filled)
+        rows = rows[filled[rows]]
+        sample = [words.clean(self.text(row)) for row in rows[:: 1 + len(rows) // _SAMPLE_CELLS]]
+        values = [text for text in sample if not self._is_missing(text)]
+        if not values:
+            gaps = (words.is_missing(text, label=True) or text in self.given.missing for text in sample)
+            return "empty" if all(gaps) else "label"
+        dates = [text for text in values if is_date(text)]
+        # Eight digits may be a date, but only if the whole column agrees.
+        if len(dates) == len(values) or 2 * sum(not text.isdigit() for text in dates) >= len(values):
+            return "date"
+        numbers = [text for text in values if read_number(text) is not None]
+        others = Counter(values) - Counter(numbers)
+        # Many different numbers outweigh a mark for no value that we do not know, however common it is.
+        if 2 * len(numbers) < len(values) and len(set(numbers)) < 4 * len(others):
+            return "label"
+        # A few levels of which one is no number, such as 0, 1, 2 and "3+", are categories.
+        if len(set(values)) <= _FEW_LEVELS and max(others.values(), default=0) >= max(3, len(values) / 10):
+            return "label"
+        dated = _DATE_NAME.search(words.fold(self.name)) and all(map(_SERIAL.fullmatch, numbers))
+        return "date" if dated else "number"
+
+    def reason(self, row: int, kind: Kind) -> str:
+        """Return why a row gave no value."""
+        text = self.text(row)
+        if self._is_missing(text):
+            return f"{self.name} has no value" + f" ({text})" * bool(words.SPREADSHEET_ERROR.fullmatch(text))
+        if kind == "number" and (reading := read_number(text)):
+            if math.isinf(reading.preferring(".")):
+                return f"{self.name} is infinite"
+            return f"{self.name} is {text[:60]!r}, unlike the column's other numbers"
+        return f"{self.name} is {text[:60]!r}, not {self.expected or f'a {kind}'}"
+
+    def read(self, kind: Kind) -> np.ndarray:
+        readers: dict[Kind, Callable[[], np.ndarray]] = {"date": self.dates, "label": self.categories}
+        return readers.get(kind, self.numbers)()
+
+    def numbers(self, known: Scale = _UNKNOWN) -> np.ndarray:
+        """Return finite numbers or NaN, in the unit that is known for them, if one is."""
+        values, units = self._spelled_numbers()
+        unwanted = np.isinf(values) | np.isin(values, list(self._codes)) if self._codes else np.isinf(values)
+        if unwanted.any():
+            values = np.where(unwanted, math.nan, values)
+        if any(units):
+            values = self._in_one_unit(values, np.array([*units, ""], object)[self.cells.codes])
+        self._ask_about_codes(values, known)
+        return self._on_scale(values, known)
+
+    def _spelled_numbers(self) -> tuple[np.ndarray, list[str]]:
+        """Return each cell's number as written, and the unit of each spelling."""
+        cells, layout = self.cells, self.grid.layout
+        self.mark = layout.decimal or "."
+        if not cells.spellings:
+            return cells.numbers, []
+        texts = [
+            "" if (text := words.clean(cell)) in self.given.missing else text for cell in cells.spellings
+        ]
+        plain = PLAIN_BY_MARK[self.mark].fullmatch
+        if (layout.decimal or layout.separator == ",") and all(plain(t) or not read_number(t) for t in texts):
+            # The usual case, at a tenth of the cost.
+            spelled, units = [float(t.replace(",", ".")) if plain(t) else math.nan for t in texts], []
+        else:
+            readings = [read_number(text) for text in texts]
+            if (cells.numbers < 0).any() or any(
+                r and t[0] == "-" for r, t in zip(readings, texts, strict=True)
+            ):
+                # Beside minus signs, brackets mean something else, such as an estimate.
+                readings = [None if "(" in text else r for r, text in zip(readings, texts, strict=True)]
+            typed = set(cells.codes[np.isnan(cells.numbers)].tolist())
+            self.mark = self.given.decimal or self._decimal_mark(
+                {cells.spellings[code]: r for code, r in enumerate(readings) if r and code in typed}
+            )
+            read = Reading.under if self.given.decimal else Reading.preferring
+            spelled = [math.nan if not r or (v := read(r, self.mark)) is None else v for r in readings]
+            units = [reading.unit if reading else "" for reading in readings]
+        values = np.array([*spelled, math.nan])[cells.codes]
+        return np.where(np.isnan(cells.numbers), values, cells.numbers), units
+
+    def _decimal_mark(self, readings: dict[str, Reading]) -> str:
+        """Return the mark that leaves each cell one reading, or ask."""
+        layout, stored = self.grid.layout, self.cells.numbers
+        proven = {mark for reading in readings.values() if (mark := evident_mark([reading]))}
+        if layout.separator and (stored % 1 > 0).any():
+            proven.add(layout.decimal or ".")
+        usual = layout.decimal or {",": ".", ";": ","}.get(layout.separator or "")
+        mark = next(iter(proven)) if len(proven) == 1 else None if proven else usual
+        # Points between thousands leave the small numbers bare: 987 beside 1.234.
+        bare = any(text.strip().lstrip("-").isdigit() and float(text) for text in readings)
+        mark = mark or (None if proven or bare else ".")
+        # A mark stands between thousands only where the column shows it. Among whole numbers it is enough
+        # that another column does, or that the file is English.
+        others = (cell for row in self.grid.header.sample for cell in row if not is_date(cell))
+        grouped = any(map(_GROUPED.search, readings))
+        grouped = grouped or (not proven and (usual == "." or any(map(_GROUPED.search, others))))
+        for text, reading in readings.items():
+            if reading.ambiguous and (mark is None or (mark not in text and not grouped)):
+                remedy = "Say which with --decimal point or --decimal comma."
+                if mark and (proven or layout.decimal):
+                    remedy = (
+                        f"The other numbers have {mark!r} as their decimal mark. Write it like them, or give "
+                        f"{option('decimal', mark)} to read it as {reading.under(mark):g}."
+                    )
+                raise self._ask(
+                    self.cells.where(text.__eq__),
+                    f"could be {reading.point:g} or {reading.comma:g}. {remedy}",
+                )
+        return mark or "."
+
+    def _in_one_unit(self, values: np.ndarray, units: np.ndarray) -> np.ndarray:
+        valued = ~np.isnan(values)
+        counts = Counter(units[valued].tolist())
+        usual = next((unit for unit, _ in counts.most_common() if unit), "")
+        for unit in counts:
+            if unit and not same_unit(unit, usual):
+                cells = valued & (units == unit)
+                omit = option("missing", self.text(int(cells.argmax())))
+                raise self._ask(
+                    cells, f"stands among numbers in {usual}. Convert it, or leave it out with {omit}."
+                )
+        bare = valued & (units == "") & (values != 0)
+        # A workbook's format, such as one for money, is often given to only some of a column's cells.
+        formatted = usual != SECONDS and not np.isnan(self.cells.numbers[valued]).any()
+        if usual == "%" and bare.any() and self.given.percent == 1:
+            values = np.where(bare, _shifted(values, 2), values)
+        elif usual == "%" and not self.given.percent and (doubtful := bare & (abs(values) <= 1)).any():
+            raise self._ask(doubtful, f"stands among percentages. {_PERCENT_REMEDY}")
+        elif usual not in ("", "%") and bare.any() and not same_unit(usual, self.unit) and not formatted:
+            # Nothing says that the plain numbers are in this unit, so the rarer kind has no value.
+            if 2 * bare.sum() >= valued.sum():
+                return np.where(units == "", values, math.nan)
+            values = np.where(bare, math.nan, values)
+        self.unit, self.cell_unit = usual or self.unit, usual
+        return values
+
+    def _ask_about_codes(self, values: np.ndarray, known: Scale) -> None:
+        """Ask about a number such as -999 where nothing else comes near it."""
+        if any(map(words.is_missing, self.given.missing)):
+            return
+        for end in (float(pick.reduce(values, initial=math.nan)) for pick in (np.fmin, np.fmax)):
+            if _CODE.fullmatch(code := number_text(end)) and not known.low <= end <= known.high:
+                rest = np.append(values[values != end], [known.low, known.high])
+                low, high = np.fmin.reduce(rest), np.fmax.reduce(rest)
+                near = low < 0 and low - end <= high - low if end < 0 else end <= 10 * max(-low, high)
+                if not near:
+                    raise self._ask(
+                        values == end,
+                        f"could be a measurement, or a code for no value. Give --missing {code} if it is a "
+                        "code. If the file has no such codes, say so with --missing NA.",
+                    )
+
+    def _on_scale(self, values: np.ndarray, known: Scale) -> np.ndarray:
+        """Return the values in the known unit. Only a percentage has two scales, 45 and 0.45."""
+        whole = self.given.percent
+        if not (self.unit or known.unit) or not (valued := ~np.isnan(values)).any():
+            return values
+        percents, wants_percents = same_unit(self.unit, "%"), same_unit(known.unit, "%")
+        if (
+            self.unit
+            and known.unit
+            and not same_unit(self.unit, "%" if known.unit == FRACTION else known.unit)
+        ):
+            raise self.error(
+                int(valued.argmax()),
+                f"{self.name!r} is in {self.unit} here, but has been in {known.unit} so far. "
+                f"Convert the column to {known.unit}, and label it so.",
+            )
+        if percents and not wants_percents and (self.cell_unit or known.unit):
+            size = np.nanmax(abs(values))
+            if not (whole or known.unit) and (known.size <= 1 or size > 10 * known.size):
+                so_far = f"{known.low:g} to {known.high:g}"
+                raise self._ask(
+                    valued, f"is a percentage, but the range so far is {so_far}. {_PERCENT_REMEDY}"
+                )
+            if whole == 1 or known.unit == FRACTION:
+                self.unit = FRACTION
+                return _shifted(values, -2)
+        if wants_percents and not self.unit:
+            size = np.nanmax(abs(values))
+            if not whole and 0 < size <= 1 and 10 * size < known.size:
+                raise self._ask(abs(values) > 0, f"has been in % so far. {_PERCENT_REMEDY}")
+            return _shifted(values, 2) if whole == 1 else values
+        return values
+
+    def dates(self) -> np.ndarray:
+        def ask(day: str, text: str) -> Exception:
+            return self._ask(self.cells.where(lambda cell: day in cell), text)
+
+        cells = self.cells
+        moments = np.append(read_dates(cells.spellings, self.given.dates, ask), np.datetime64("NaT"))[
+            cells.codes
+        ]
+        rest = np.flatnonzero(np.isnat(moments) & cells.filled()).tolist()
+        # A day written as 20240131 may have been taken for a number, and a spreadsheet counts days.
+        texts = [words.clean(self.text(row)) for row in rest]
+        with suppress(Ambiguous):
+            moments[rest] = read_dates(texts, self.given.dates, ask)
+        if serials := {
+            row: t.replace(",", ".") for row, t in zip(rest, texts, strict=True) if _SERIAL.fullmatch(t)
+        }:
+            epoch = self.grid.epoch
+            self.grid.notes.append(
+                f"{self.name!r} holds a spreadsheet's day numbers, from {epoch.astype('M8[D]')}."
+            )
+            days = np.array(list(serials.values()), float)
+            moments[list(serials)] = epoch + np.rint(days * 86_400_000).astype("timedelta64[ms]")
+        return np.asarray(moments)
+
+    def written(self) -> tuple[np.ndarray, list[str]]:
+        """Return each cell's position in a list of the texts as written. An empty cell has -1."""
+        if np.isnan(self.cells.numbers).all():
+            return self.cells.codes, self.cells.spellings
+        codes, numbers = pd.factorize(np.where(self.cells.codes < 0, self.cells.numbers, math.nan))
+        spellings = [*self.cells.spellings, *map(number_text, numbers)]
+        return np.where(codes < 0, self.cells.codes, codes + len(self.cells.spellings)), spellings
+
+    def coded_labels(self) -> tuple[np.ndarray, list[str | None]]:
+        codes, spellings = self.written()
+        names = [words.unescape(words.clean(text)) for text in spellings]
+        names = [name.lower() if name.lower() in ("true", "false") else name for name in names]
+        return codes, [
+            None if words.is_missing(n, label=True) or n in self.given.missing else n for n in names
+        ]
+
+    def labels(self) -> np.ndarray:
+        codes, names = self.coded_labels()
+        return np.asarray(np.array([*names, None], object)[codes])
+
+    def categories(self) -> np.ndarray:
+        """Return the labels, with a stray spelling such as "PD" among many "Pd" corrected."""
+        codes, names = self.coded_labels()
+        counts: Counter[str] = Counter()
+        for name, count in zip(names, np.bincount(codes + 1)[1:].tolist(), strict=False):
+            if name is not None:
+                counts[name] += count
+        if strays := words.stray_spellings(counts):
+            self.grid.notes.append(
+                f"in {self.name!r}, {words.listing(strays)} is read as {words.listing(strays.values())}."
+            )
+        return np.asarray(
+            np.array([*(name and strays.get(name, name) for name in names), None], object)[codes]
+        )
+
+
+_PERCENT_REMEDY = "Give --percent 100 if 45% is 45 as a plain number, or --percent 1 if it is 0.45."
+
+
+def _shifted(values: np.ndarray, places: int) -> np.ndarray:
+    """Move the decimal point, without the last-digit errors of multiplying by 100."""
+    return np.array([float(Decimal(repr(value)).scaleb(places)) for value in values.tolist()])

@@ -1,0 +1,253 @@
+"""Reading CSV and its kin. The csv module splits the opening rows, and pandas reads what is below them."""
+
+from __future__ import annotations
+
+import codecs
+import csv
+import io
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache, partial
+from itertools import chain, dropwhile, islice, zip_longest
+from operator import not_
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ridgewalk.tables.grid import MAX_COLUMNS, Cells, Grid, check_size
+from ridgewalk.tables.header import HEAD_ROWS, Header, find_header, is_value, usual_width
+from ridgewalk.tables.layout import Layout
+from ridgewalk.tables.numbers import PLAIN_BY_MARK, evident_mark, read_number
+from ridgewalk.tables.source import as_utf8
+from ridgewalk.tables.words import MISSING
+
+_SEPARATORS = "\t;,| "
+_HEAD_BYTES = 2_000_000
+# One word turns a column of its chunk into text, which is slow. So the footer gets a short chunk of its own.
+_CHUNK_CELLS, _FOOTER_BYTES = 600_000, 20_000
+# Before 3.1, pandas' default misses the last digits.
+_EXACT = {"float_precision": "round_trip"} if [*map(int, pd.__version__.split(".")[:2])] < [3, 1] else {}
+
+
+def read_delimited(data: bytes, path: Path, wanted: Sequence[str], given: Layout, verbatim: bool) -> Grid:
+    data, encoding = as_utf8(data, path, given.encoding)
+    data = data if given.end is None else data[: _offset(data, given.end + 1)]
+    try:
+        separator, header = _sniff(data, path, wanted, given)
+        cells = (cell for row in header.sample for cell in row if "." in cell or "," in cell)
+        decimal = given.decimal or evident_mark(map(read_number, cells))
+        layout = replace(given, encoding=encoding, separator=separator, decimal=decimal)
+        grid = Grid(layout, header, *_read_body(data, path, header, layout, verbatim))
+    except (csv.Error, pd.errors.ParserError) as error:
+        for number, line in enumerate(io.BytesIO(data), 1):
+            if line.count(b'"') % 2:
+                raise ValueError(
+                    f"{path}, line {number}: a quotation mark is never closed. Remove the mark, or close it."
+                ) from None
+        raise ValueError(f"{path} cannot be split into cells ({error}). Save it as CSV or xlsx.") from None
+    if separator == " ":
+        lines = cache(partial(data.split, b"\n"))
+        grid.lines_up = lambda short, full: _lines_up(lines()[short - 1].decode(), lines()[full - 1].decode())
+    if not (encoding.startswith("utf") or given.encoding):
+        grid.notes.append(f"read as {encoding}; --encoding sets another.")
+    return grid
+
+
+def _offset(data: bytes, line: int) -> int:
+    return sum(map(len, islice(io.BytesIO(data), line - 1)))
+
+
+def _lines_up(short: str, full: str) -> bool:
+    spans = zip(re.finditer(r"\S+", short), re.finditer(r"\S+", full), strict=False)
+    return "  " in full and all(a.start() < b.end() and b.start() < a.end() for a, b in spans)
+
+
+def _sniff(data: bytes, path: Path, wanted: Sequence[str], given: Layout) -> tuple[str, Header]:
+    """Return the separator and the header. Only the names tell which block's separator matters."""
+    first = given.header - 1 if given.header and given.header > HEAD_ROWS // 2 else 1
+    start = _offset(data, first)
+    head = data[start : start + _HEAD_BYTES]
+    if start + _HEAD_BYTES < len(data) and not (head := head.rpartition(b"\n")[0]):
+        raise ValueError(
+            f"The first line of {path} is past the limit of {_HEAD_BYTES:,} bytes. "
+            f"A table has at most {MAX_COLUMNS:,} columns, so split it or turn it on its side."
+        )
+    opening = [line.decode() for line in head.split(b"\n", HEAD_ROWS)[:HEAD_ROWS]]
+    split = partial(_split, opening, first, wanted, given)
+    declared = re.fullmatch(rf'"?sep=([{_SEPARATORS}])"?', opening[0])
+    if separator := given.separator or (declared and declared[1]):
+        return separator, split(separator)
+    text = "".join(opening).replace("\t\t", "\t ")  # Several tabs may only line up the columns.
+    headers = {mark: split(mark) for mark in _SEPARATORS if mark in text}
+    # Where the file has no semicolon, that one stands for a single column, which cannot hold two names.
+    if ";" not in headers and all(header.found < 2 for header in headers.values()):
+        headers[";"] = split(";")
+    return max(((mark, headers[mark]) for mark in _SEPARATORS if mark in headers), key=_rank)
+
+
+def _rank(candidate: tuple[str, Header]) -> tuple[int, bool, bool, bool, float]:
+    """How well a separator fits: the names found, a header as wide as the rows, and whole values."""
+    separator, header = candidate
+    width = usual_width([list(dropwhile(not_, reversed(row))) for row in header.sample])
+    cells = [cell for row in header.sample for cell in row if cell]
+    splits = separator != " " and (usual_width(header.sample) or len(header.names)) > 1
+    whole = sum(map(is_value, cells)) / max(len(cells), 1)
+    return header.found, len(header.names) >= width, whole > 0, splits, whole
+
+
+def _split(opening: list[str], first: int, wanted: Sequence[str], given: Layout, separator: str) -> Header:
+    if separator == " ":
+        opening = [re.sub(r"^[#%]+ +", "#", line.replace("\t", "  ").strip()) for line in opening]
+    reader = csv.reader((line + "\n" for line in opening), delimiter=separator, skipinitialspace=True)
+    rows, lines = [], [first]
+    for row in reader:
+        rows.append([cell.strip() for cell in row])
+        lines.append(first + reader.line_num)
+    for index, row in enumerate(rows if separator == " " else ()):
+        # Names that hold spaces, such as "Load (N)", stay whole if that gives one for each column.
+        if not any(map(is_value, row)) and len(row) > (width := usual_width(rows[index + 1 : index + 9])):
+            joined = (re.split(gap, opening[lines[index] - first]) for gap in ("  +", r" +(?![ (\[])"))
+            rows[index] = next((names for names in joined if len(names) == width), row)
+    header = find_header(rows, lines, wanted, given)
+    wordy = separator == " " and all(len(row) < len(header.names) for row in header.sample)
+    misfit = wordy or len(header.names) < usual_width(header.sample)
+    if misfit and given.header is None and not header.found and all(map(str.isdecimal, wanted)):
+        return find_header(rows, lines, wanted, replace(given, header=0))  # It was a title.
+    return header
+
+
+class _Stream(io.TextIOBase):
+    """A row and a piece of the text as one file, without a copy of the whole."""
+
+    def __init__(self, first: str, piece: memoryview) -> None:
+        parts = (bytes(piece[at : at + 65_536]) for at in range(0, len(piece), 65_536))
+        self._texts = chain([first], codecs.iterdecode(parts, "utf-8"))
+
+    def read(self, size: int | None = -1) -> str:
+        return next(self._texts, "")
+
+
+def _dtypes(header: Header, layout: Layout, verbatim: bool) -> dict[int, Any]:
+    """Return how pandas should read the columns that are not plain text. None lets it find numbers."""
+    settled = not verbatim and (layout.decimal or layout.separator == ",")
+    plain = PLAIN_BY_MARK[layout.decimal or "."].fullmatch
+    dtypes: dict[int, Any] = {}
+    valued = set(header.value_columns)
+    for column, cells in enumerate(zip_longest(*header.sample, fillvalue="")):
+        if settled and column in valued and all(plain(c) or not is_value(c) for c in cells):
+            dtypes[column] = None
+        elif column not in valued and not _seldom_repeats(header, column):
+            dtypes[column] = "category"  # It spares making a string of each cell.
+    return dtypes
+
+
+def _read_body(
+    data: bytes, path: Path, header: Header, layout: Layout, verbatim: bool
+) -> tuple[list[Cells], np.ndarray]:
+    separator, width, line = layout.separator or ",", max(1, len(header.names)), header.start
+    dtypes, start = _dtypes(header, layout, verbatim), _offset(data, header.start)
+    quoted, spaced = (data.find(mark, start) >= 0 for mark in (b'"', b" "))
+    cut = data.find(b"\n", max(start, len(data) - _FOOTER_BYTES)) + 1
+    if cut < start + _FOOTER_BYTES or (quoted and data.count(b'"', cut) % 2):  # It may lie within a cell.
+        cut = len(data)
+    frames, lines = [], [np.empty(0, np.int32)]
+    for span in ((start, cut), (cut, len(data))):
+        piece = memoryview(data)[slice(*span)]
+        parse = partial(_parse, piece, path, layout, spaced)
+        try:
+            chunks = parse(width, dtypes) if piece else []
+        except pd.errors.ParserError:  # Some row is wider.
+            rows = (b" ".join(row.split()) if separator == " " else row for row in io.BytesIO(piece))
+            width = max(width, max(row.count(separator.encode()) + 1 for row in rows))
+            check_size(path, data.count(b"\n"), width)
+            chunks = parse(width, dtypes)
+        folded = quoted and data.count(b"\n", span[0], span[1] - 1) >= sum(map(len, chunks))
+        for frame in chunks:
+            starts = np.arange(line, line + len(frame) + 1, dtype=np.int32)
+            if folded:
+                starts[1:] += np.cumsum(_inner_lines(frame, separator, path, line), dtype=np.int32)
+            frames.append(frame)
+            lines.append(starts[:-1])
+            line = int(starts[-1])
+    # Dates and long numbers seldom repeat, and finding the few that do would cost more than it saves.
+    unique = {at for at in header.value_columns if at not in dtypes and _seldom_repeats(header, at)}
+    return [_join(frames, at, merge=at not in unique) for at in range(width)], np.concatenate(lines)
+
+
+def _seldom_repeats(header: Header, column: int) -> bool:
+    return 2 * len({cell for row in header.sample for cell in row[column : column + 1]}) >= len(header.sample)
+
+
+def _parse(
+    piece: memoryview, path: Path, layout: Layout, spaced: bool, width: int, dtypes: dict[int, Any]
+) -> list[Any]:
+    separator, decimal = layout.separator or ",", layout.decimal or "."
+    numeric = {column for column, dtype in dtypes.items() if dtype is None}
+    # pandas takes its width from the first row, so that row is a full one of our own.
+    first = separator.join(f'"0{decimal}0"' if column in numeric else '"-"' for column in range(width))
+    # Naming the words for no value keeps a column with gaps on the fast path. The first column keeps them,
+    # or a row of nothing else would pass for an empty line.
+    gaps = {column: MISSING if column and column in numeric else [""] for column in range(width)}
+    frames: list[Any] = []
+    height = 0
+    with pd.read_csv(
+        _Stream(f"{first}\n", piece),
+        sep=r"\s+" if separator == " " else separator,
+        header=None,
+        names=range(width),
+        index_col=False,
+        dtype={column: dtypes.get(column, object) for column in range(width) if column not in numeric},
+        na_values=gaps,
+        keep_default_na=False,
+        skip_blank_lines=False,
+        skipinitialspace=spaced,  # It slows the parser by a quarter.
+        low_memory=False,
+        chunksize=_CHUNK_CELLS // min(width, 100),
+        decimal=decimal,
+        **_EXACT,
+    ) as chunks:
+        for frame in chunks:
+            check_size(path, height := height + len(frame), width)
+            if not all(_as_written(frame[column]) for column in dtypes if column < width):
+                return _parse(piece, path, layout, spaced, width, {})
+            frames.append(frame if frames else frame[1:])
+    return frames
+
+
+def _as_written(cells: Any) -> bool:
+    """Say whether pandas has left text alone. It may make TRUE a boolean, and the category 007 a number."""
+    held = cells.cat.categories if cells.dtype == "category" else cells
+    return cells.dtype.kind in "iuf" or pd.api.types.infer_dtype(held) in ("string", "empty")
+
+
+def _join(frames: list[Any], column: int, *, merge: bool) -> Cells:
+    pieces = []
+    for frame in frames:
+        gaps, cells = np.broadcast_to(np.nan, len(frame)), frame.get(column)
+        if cells is None or cells.dtype.kind in "iuf":
+            pieces.append(Cells.of_numbers(gaps if cells is None else cells.to_numpy(float)))
+        elif cells.dtype == "category":
+            pieces.append(Cells(gaps, cells.cat.codes.to_numpy(), cells.cat.categories.tolist()))
+        else:
+            given = pd.notna(texts := cells.to_numpy(object))
+            codes = np.where(given, np.cumsum(given) - 1, -1)
+            pieces.append(Cells(gaps, codes, texts[given].tolist()))
+    return Cells.joined(pieces, merge=merge)
+
+
+def _inner_lines(frame: Any, separator: str, path: Path, line: int) -> np.ndarray:
+    """Return the number of line breaks within each row's quoted cells."""
+    breaks = np.zeros(len(frame), np.int32)
+    for _, cells in frame.select_dtypes(exclude="number").items():
+        for row, cell in enumerate(cells.tolist()):
+            if isinstance(cell, str) and (inside := cell.count("\n")):
+                if cell.count(separator) >= inside * (frame.shape[1] - 1) > 0 and re.search(r"\n.*\d", cell):
+                    raise ValueError(
+                        f"{path}, line {line + row + breaks[:row].sum()}: a quotation mark opens a cell that "
+                        "swallows the rows below it. Remove the mark, or close it."
+                    )
+                breaks[row] += inside
+    return breaks

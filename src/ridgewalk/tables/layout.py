@@ -1,0 +1,63 @@
+"""The record of how a table is read, and the question that is raised where it could be read two ways."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+
+_CHARACTERS = {"tab": "\t", "space": " ", "comma": ",", "semicolon": ";", "point": "."}
+_NAMES = {character: name for name, character in _CHARACTERS.items()}
+
+
+class Ambiguous(ValueError):
+    """The file has two readings. The message names the line, and the option that settles it."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where a table lies in its file, and how its cells are spelled. What is None is found from the file.
+
+    Lines count from 1. As text, a layout is the options that set it.
+    """
+
+    encoding: str | None = None
+    sheet: str | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    header: int | None = None
+    start: int | None = None
+    end: int | None = None
+    dates: str | None = None
+    percent: int | None = None
+    missing: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        for name in ("separator", "decimal"):
+            if given := getattr(self, name):
+                character = (_CHARACTERS | {"\\t": "\t", "dot": "."}).get(given.lower(), given)
+                object.__setattr__(self, name, character)
+        if (mark := self.separator) is not None and (len(mark) != 1 or not mark.isascii() or mark in '"\r\n'):
+            raise ValueError(f"--separator takes one plain character, tab or space, not {mark!r}.")
+        if self.decimal not in (None, ".", ","):
+            raise ValueError(f"--decimal takes point or comma, not {self.decimal!r}.")
+        if self.dates not in (None, "dmy", "mdy", "ymd"):
+            raise ValueError(f"--dates takes dmy, mdy or ymd, not {self.dates!r}.")
+        if self.percent not in (None, 1, 100):
+            raise ValueError(
+                f"--percent takes the number that stands for 100%: 100 or 1, not {self.percent}."
+            )
+        lines = [line for line in (self.header and self.header + 1, self.start, self.end) if line]
+        if lines != sorted(lines) or min(lines, default=1) < 1:
+            raise ValueError("--header, --start and --end take lines that count from 1, in that order.")
+
+    def __str__(self) -> str:
+        given = [(name, value) for name, value in asdict(self).items() if name != "missing"]
+        given += [("missing", code) for code in self.missing]
+        return " ".join(option(name, value) for name, value in given if value is not None)
+
+
+def option(name: str, value: object) -> str:
+    """Return an option as it is typed in a shell."""
+    text = _NAMES.get(str(value), str(value)) if name in ("separator", "decimal") else str(value)
+    return f"--{name} {shlex.quote(text)}"
