@@ -30,6 +30,7 @@ def _texts(rows):
         return [header, *body * (rows // len(body))]
 
     yield "Five columns of numbers", lines(frame), {}
+    yield "Windows line ends", [f"{line}\r" for line in lines(frame)], {}
     continental = {"sep": ";", "decimal": ","}
     content = ["Title", *lines(frame, **continental), "Total;1;2;3;4"]
     yield "Decimal commas, a title and totals", content, {**continental, "skiprows": 1, "nrows": rows}

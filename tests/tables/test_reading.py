@@ -93,6 +93,10 @@ SAME = {
 @pytest.mark.parametrize("content", SAME.values(), ids=SAME)
 def test_a_file_as_people_save_it_reads_like_the_clean_one(read, content, verbatim):
     assert_array_equal(read(content, "x", "y", verbatim=verbatim), [X, Y])
+    if isinstance(content, str):
+        lines = read.lines
+        assert_array_equal(read(content.replace("\n", "\r\n"), "x", "y", verbatim=verbatim), [X, Y])
+        assert read.lines == lines
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,7 @@ from ridgewalk.tables.words import MISSING
 _SEPARATORS = "\t;,| "
 _HEAD_BYTES = 2_000_000
 # One word turns a column of its chunk into text, which is slow. So the footer gets a short chunk of its own.
-_CHUNK_CELLS, _FOOTER_BYTES = 600_000, 20_000
+_CHUNK_CELLS, _FOOTER_BYTES = 300_000, 20_000
 # Before 3.1, pandas' default misses the last digits.
 _EXACT = {"float_precision": "round_trip"} if [*map(int, pd.__version__.split(".")[:2])] < [3, 1] else {}
 
@@ -75,7 +75,7 @@ def _sniff(data: bytes, path: Path, wanted: Sequence[str], given: Layout) -> tup
             f"The first line of {path} is past the limit of {_HEAD_BYTES:,} bytes. "
             f"A table has at most {MAX_COLUMNS:,} columns, so split it or turn it on its side."
         )
-    opening = [line.decode() for line in head.split(b"\n", HEAD_ROWS)[:HEAD_ROWS]]
+    opening = [line.decode().rstrip("\r") for line in head.split(b"\n", HEAD_ROWS)[:HEAD_ROWS]]
     split = partial(_split, opening, first, wanted, given)
     declared = re.fullmatch(rf'"?sep=([{_SEPARATORS}])"?', opening[0])
     if separator := given.separator or (declared and declared[1]):

@@ -7,6 +7,8 @@ import io
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
+
 MAX_FILE_BYTES = 1_000_000_000
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp932", "gb18030", "cp1252"]
 _TELLING_LINES = 20
@@ -27,7 +29,7 @@ def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
 
 
 def as_utf8(data: bytes, path: Path, encoding: str | None) -> tuple[bytes, str]:
-    """Return the text in UTF-8, with \\n for every line end, and the name of the encoding that it had."""
+    """Return the text in UTF-8, with \\n ending every line, and the name of its original encoding."""
     if encoding or not data.isascii():
         import chardet
 
@@ -47,6 +49,15 @@ def as_utf8(data: bytes, path: Path, encoding: str | None) -> tuple[bytes, str]:
             ) from None
     if b"\0" in data:
         data = data.replace(b"\0", b"")
-    if b"\r" in data:
+    # Outside quotes, every parser takes \r\n as it is, and replacing it would take as long as parsing.
+    if b"\r" in data and (b'"' in data or _has_lone_return(data)):
         data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     return data, encoding or "utf-8"
+
+
+def _has_lone_return(data: bytes) -> bool:
+    codes = np.frombuffer(data, np.uint8)
+    spans = (codes[start : start + 2**18 + 1] for start in range(0, len(codes), 2**18))
+    return data.endswith(b"\r") or any(
+        ((span[:-1] == ord("\r")) & (span[1:] != ord("\n"))).any() for span in spans
+    )
