@@ -47,6 +47,7 @@ nav:
       - reference/storage-format.md
   - Methods:
       - methods/tuning.md
+      - methods/answers.md
       - methods/fitting.md
   - Benchmarks:
       - benchmarks/tuning.md

@@ -134,45 +134,87 @@ def _development():
     )
     yield _curve_table("network", network_curve, "concrete", NETWORK)
     yield _curve_table("boosting", boosting_curve, "boston", BOOSTING)
-
-
-def _reserved():
-    yield _cube("new_exponential", 3, lambda x: np.exp(5 * x[0] - 3) + 3 * (x[1] - 0.4) ** 2, 40)
-    yield _cube("new_kinks", 4, lambda x: np.abs(x - [0.3, 0.6, 0.5, 0.2]) @ [4, 2, 1, 0], 50)
-    yield _cube("new_friedman", 6, lambda x: np.sin(np.pi * x[0] * x[1]) + 2 * (x[2] - 0.5) ** 2 + 2 * x[3])
-    yield _cube("new_wild", 3, lambda x: np.cos(5 * x[0]) + (x[1] - 0.7) ** 2, noise=0.03, blow_up=200)
+    yield _cube("exponential", 3, lambda x: np.exp(5 * x[0] - 3) + 3 * (x[1] - 0.4) ** 2, 40)
+    yield _cube("kinks", 4, lambda x: np.abs(x - [0.3, 0.6, 0.5, 0.2]) @ [4, 2, 1, 0], 50)
+    yield _cube("friedman", 6, lambda x: np.sin(np.pi * x[0] * x[1]) + 2 * (x[2] - 0.5) ** 2 + 2 * x[3])
+    yield _cube("wild_wave", 3, lambda x: np.cos(5 * x[0]) + (x[1] - 0.7) ** 2, noise=0.03, blow_up=200)
     yield _cube(
-        "new_yield",
+        "yield",
         4,
         lambda x: 90 * np.exp(-6 * (x[0] - 0.7) ** 2 - 1.5 * (x[1] - 0.4) ** 2) + 5 * x[2],
         noise=2,
         direction="maximize",
     )
-    yield _table("HPOBench", "segment", "new_")
-    yield Known("new_curves_root", NET | MINOR, lambda p: _floor(p) + 8 * _minor(p) + 0.8 / np.sqrt(EPOCHS))
+    yield _table("HPOBench", "segment")
+    yield Known("curves_root", NET | MINOR, lambda p: _floor(p) + 8 * _minor(p) + 0.8 / np.sqrt(EPOCHS))
+    yield _cube("curves_decay", 4, lambda x: [3, 1, 0.3, 0] @ (x - 0.35) ** 2 + 2 * 0.7**EPOCHS, noise=0.02)
     yield _cube(
-        "new_curves_decay", 4, lambda x: [3, 1, 0.3, 0] @ (x - 0.35) ** 2 + 2 * 0.7**EPOCHS, noise=0.02
-    )
-    yield _cube(
-        "new_curves_rate",
+        "curves_rate",
         3,
         lambda x: 2 * (x[0] - 0.7) ** 2 + 0.2 * x[1] + np.exp(-(0.08 + 0.5 * x[2]) * EPOCHS),
         noise=0.005,
     )
     yield Known(
-        "new_curves_overfit",
+        "curves_overfit",
         NET,
         lambda p: _floor(p) + 1 / EPOCHS + 0.002 * EPOCHS * p["layers"] * (0.6 - p["dropout"]),
         noise=0.005,
     )
     yield _cube(
-        "new_curves_score",
+        "curves_score",
         4,
         lambda x: (0.9 - (x[0] - 0.3) ** 2 - 0.1 * x[1] * x[2]) * EPOCHS / (EPOCHS + 2),
         noise=0.003,
         direction="maximize",
     )
-    yield _curve_table("network", network_curve, "digits", NETWORK, "new_")
+    yield _curve_table("network", network_curve, "digits", NETWORK)
+
+
+def _reserved():
+    yield _cube("new_walls", 3, lambda x: 5 * (1 - x[0]) ** 6 + (x[1] - 0.4) ** 2 + 0.1 * x[2], 40)
+    yield _cube("new_log", 5, lambda x: np.log(0.05 + [4, 1, 0.2] @ (x[:3] - 0.65) ** 2), noise=0.03)
+    yield _cube(
+        "new_tilted", 4, lambda x: (2 * x[0] - x[1] - 0.5) ** 2 + 0.5 * (x[1] - 0.3) ** 2 + 0.2 * x[2], 50
+    )
+    yield _cube("new_waves", 3, lambda x: np.sin(7 * x[0]) + 0.4 * np.cos(4 * x[1]), noise=0.05, blow_up=20)
+    yield Known(
+        "new_solvent",
+        {"solvent": list("abcde"), "heat": rw.Real(20, 120), "hours": rw.Int(1, 24)},
+        lambda p: (
+            (40 + 12 * "cadbe".index(p["solvent"])) * np.exp(-(((p["heat"] - 85) / 70) ** 2))
+            - 20 / p["hours"]
+        ),
+        noise=1,
+        direction="maximize",
+    )
+    yield _table("HPOBench", "phoneme", "new_")
+    yield _cube(
+        "new_curves_log", 3, lambda x: 2 * abs(x[0] - 0.3) + x[1] ** 2 + 1 / np.log(1 + EPOCHS), noise=0.01
+    )
+    yield _cube(
+        "new_curves_wall", 4, lambda x: 3 * x[0] ** 6 + 0.5 * x[1] + 0.1 * x[2] + 1.5 / EPOCHS, noise=0.01
+    )
+    yield _cube(
+        "new_curves_start",
+        3,
+        lambda x: (floor := 0.2 + 2 * (x[0] - 0.6) ** 2 + 0.3 * x[1]) + (2.5 - floor) * 0.75**EPOCHS,
+        noise=0.01,
+    )
+    yield Known(
+        "new_curves_depth",
+        NET | MINOR,
+        lambda p: _floor(p) + _minor(p) + np.exp(-EPOCHS / (1 + 0.2 * p["layers"])),
+        noise=0.01,
+    )
+    yield Known(
+        "new_curves_gain",
+        NET,
+        lambda p: 100 / (1 + _floor(p)) - 40 / np.sqrt(EPOCHS),
+        noise=0.3,
+        blow_up=-100,
+        direction="maximize",
+    )
+    yield _curve_table("boosting", boosting_curve, "concrete", BOOSTING, "new_")
 
 
 def cases():

@@ -41,3 +41,8 @@ def test_the_quickstart_beats_the_defaults_and_a_line(cli):
     default, tuned = map(float, re.findall(r": ([\d.]+)$", out, re.MULTILINE))
     curve, line = map(float, re.search(r"RMSE: ([\d.]+), where a straight line has ([\d.]+)", out).groups())
     assert tuned < 0.85 * default and curve < 0.5 * line
+
+
+def test_a_password_in_the_wrong_place_is_not_repeated(cli):
+    assert "s3cret" not in cli("status host=h password=s3cret", code=2).err
+    assert "s3cret" not in cli("fit postgresql://u:s3cret@h/d --y y", code=1).err

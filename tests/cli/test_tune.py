@@ -214,6 +214,9 @@ def test_another_command_does_not_join_a_study_unasked(cli):
     assert "another command" in cli("tune s.toml --trials 3 --study s.db -- echo 1{x}", code=1).err
     assert Path("s.db").read_bytes() == before
     assert b"s3cret" not in before
+    cli("tune s.toml --trials 3 --study s.db --changed-command -- echo {x}")
+    cli("tune s.toml --trials 4 --study s.db -- env KEY=s3cret echo {x}")
+    assert len(rw.Study.open("s.db").trials) == 4
 
 
 @pytest.mark.parametrize("storage", ["host=127.0.0.1 port=none password=s3cret", "postgresql:/u:s3cret@h/d"])

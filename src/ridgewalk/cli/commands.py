@@ -146,6 +146,10 @@ def tune(
     seed: o.Seed = None,
     repeats: o.Repeats = False,
     logs: Annotated[Path | None, Option(help="The folder for each trial's output.")] = None,
+    changed_command: Annotated[
+        bool,
+        Option("--changed-command", help="Resume with another command, whose scores compare with the old."),
+    ] = False,
     json: o.Json = False,
 ) -> None:
     """Tune any program that prints its score.
@@ -161,7 +165,16 @@ def tune(
 
     plan = Plan.from_options(space, minimize, maximize, goal, limit, seed, repeats)
     budget = tuning.Budget(trials, timeout, trial_timeout, workers)
-    tuning.tune(plan, command, budget, storage=study, name=name, logs=logs, as_json=json)
+    tuning.tune(
+        plan,
+        command,
+        budget,
+        storage=study,
+        name=name,
+        logs=logs,
+        as_json=json,
+        changed_command=changed_command,
+    )
 
 
 @app.command()

@@ -10,6 +10,8 @@ import re
 import sys
 import warnings
 from collections.abc import Sequence
+from contextlib import redirect_stderr
+from typing import Any, TextIO, cast
 
 from ridgewalk.cli.commands import app
 from ridgewalk.cli.printing import remark
@@ -24,6 +26,26 @@ _OPTIONS = {
     r"(?<= )trial_timeout\b": "--trial-timeout",
     r"(?<=set )alpha\b": "--alpha",
 }
+_PASSWORD = re.compile(r":[^:@]+@|password\s*=\s*\S+", re.IGNORECASE)
+
+
+class _WithoutPasswords:
+    """Standard error, which would repeat a server's address that was given in the place of a file."""
+
+    def __init__(self, stream: TextIO, arguments: Sequence[str]) -> None:
+        self._stream = stream
+        self._secrets = [secret for argument in arguments for secret in _PASSWORD.findall(argument)]
+
+    def redact(self, text: str) -> str:
+        for secret in self._secrets:
+            text = text.replace(secret, ":***@" if secret[0] == ":" else "password=***")
+        return text
+
+    def write(self, text: str) -> int:
+        return self._stream.write(self.redact(text))
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -36,8 +58,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
         # What is redirected is data, and Windows' code page would lose a β for good.
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    hidden = _WithoutPasswords(sys.stderr, sys.argv[1:] if arguments is None else arguments)
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), redirect_stderr(cast(TextIO, hidden)):
             warnings.showwarning = lambda message, *_, **__: remark(f"Note: {_in_options(str(message))}")
             app(arguments, prog_name="ridgewalk")
     except SystemExit as stop:
@@ -45,7 +68,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except Exception as error:
         if os.environ.get("RIDGEWALK_DEBUG"):
             raise
-        remark(f"Error: {_explain(error)}")
+        remark(f"Error: {hidden.redact(_explain(error))}")
         return 1
     return 0
 

@@ -50,7 +50,7 @@ def tune(
     name: str | None,
     logs: Path | None,
     as_json: bool,
-    changed_command: bool = False,
+    changed_command: bool,
 ) -> None:
     settled = plan.settle(storage, name)
     command = Command(arguments, settled.space)

@@ -85,7 +85,9 @@ class _Pace:
         # The largest moves are those of the trials most like stopped ones, but for a few that blew up.
         usual = np.quantile(moves, 0.85, axis=0, method="lower")
         work = np.log(self._steps - self._origin)
-        return np.interp(work[-1] - ahead, work, np.sqrt(np.maximum(usual**2 - 4 * self.noise**2, 0)))
+        return np.asarray(
+            np.interp(work[-1] - ahead, work, np.sqrt(np.maximum(usual**2 - 4 * self.noise**2, 0)))
+        )
 
     def compare(self, trial: Trial) -> tuple[float, ...]:
         """Return a curve's gap, its trend and its change so far, and the work behind and ahead, as logs."""
