@@ -33,7 +33,7 @@ def _optimize(study):
 
 def _cases(kind, our_url, their_url):
     ours = PLAIN.ours(0, 0, storage=our_url)
-    ours._desk.proposer.propose = RandomProposer().propose
+    ours._scheduler.proposer.propose = RandomProposer().propose
     theirs = PLAIN.theirs(0, 0, optuna.samplers.RandomSampler, storage=their_url)
     for count in (100, 1_000, 10_000):
         with ours.transaction():

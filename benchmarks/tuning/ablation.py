@@ -1,11 +1,18 @@
 """What each ingredient of the search is worth: the trial ratio of the whole search against one without it.
 
-python benchmarks/tuning/ablation.py practice --seeds 4
+python benchmarks/tuning/ablation.py practice --seeds 24 --out runs.jsonl
+
+Runs already in the file are kept, so an interrupted ablation goes on.
 """
 
 import argparse
+import json
+import re
+from collections import defaultdict
 from contextlib import ExitStack
 from dataclasses import replace
+from itertools import product
+from pathlib import Path
 from unittest.mock import patch
 
 from run import run_once  # isort: skip  It holds BLAS to one thread before NumPy loads.
@@ -15,12 +22,15 @@ from suites import SUITES
 
 from ridgewalk.search import design, proposer, region
 from ridgewalk.surrogate import model
-from ridgewalk.surrogate.kernel import TRENDS
 
-NO_TRENDS = replace(model.GENERAL, **dict.fromkeys(TRENDS[1:], (-15.0, 0.1)))
+TRENDS = "linear", "bowl", "squares", "products", "waves", "levels"
+NO_TRENDS = replace(model.GENERAL, **dict.fromkeys(TRENDS, (-15.0, 0.1)))
 # The constants that take each ingredient out.
 WITHOUT = {
-    "neighbourhoods": [(proposer, "CYCLE", 1)],
+    "pessimism": [(region.Region, "pessimism", 0.0)],
+    "the smooth expert": [(model, "FEW_INPUTS", 0)],
+    "the 3,000-point threshold": [(proposer, "FINE_GRID", 1)],
+    "trust regions": [(proposer, "CYCLE", 1)],
     "output warps": [(model, "OFFSETS", (None,))],
     "trends and the quadratic expert": [(model, "GENERAL", NO_TRENDS), (model, "QUADRATIC", NO_TRENDS)],
     "edge penalty and inner starts": [
@@ -28,27 +38,32 @@ WITHOUT = {
         (region, "EDGE_LAST", 0.0),
         (design, "INNER_SHARE", 1.0),
     ],
-    "pessimism": [(region.Region, "pessimism", 0.0)],
 }
-
-
-def curves(problems, seeds, changes=()):
-    with ExitStack() as stack:
-        for change in changes:
-            stack.enter_context(patch.object(*change))
-        return {p.name: [run_once("ridgewalk", p, seed)["log_regret"] for seed in seeds] for p in problems}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("suite", choices=SUITES)
-    parser.add_argument("--seeds", type=int, default=12)
+    parser.add_argument("suites", nargs="+", choices=SUITES)
+    parser.add_argument("--seeds", type=int, default=24)
+    parser.add_argument("--only", default="", help="a regular expression on the ingredients")
+    parser.add_argument("--out", type=Path, required=True)
     args = parser.parse_args()
 
-    problems, seeds = list(SUITES[args.suite]()), range(args.seeds)
-    whole = curves(problems, seeds)
-    for ingredient, changes in WITHOUT.items():
-        without = curves(problems, seeds, changes)
+    problems = [problem for suite in args.suites for problem in SUITES[suite]()]
+    ingredients = [name for name in WITHOUT if re.search(args.only, name)]
+    curves = defaultdict(lambda: defaultdict(list))
+    with args.out.open("a", buffering=1) as out:
+        done = {tuple(key): curve for key, curve in map(json.loads, args.out.read_text().splitlines())}
+        for seed, problem, without in product(range(args.seeds), problems, [None, *ingredients]):
+            if (key := (without, problem.name, seed)) not in done:
+                with ExitStack() as stack:
+                    for change in WITHOUT.get(without, ()):
+                        stack.enter_context(patch.object(*change))
+                    done[key] = run_once("ridgewalk", problem, seed)["log_regret"]
+                out.write(json.dumps([key, done[key]]) + "\n")
+            curves[without][problem.name].append(done[key])
+    for ingredient in ingredients:
+        whole, without = curves[None], curves[ingredient]
         ratio = geometric_mean(trial_ratio(whole[name], without[name]) for name in whole)
         low, high = interval(whole, without, list(whole))
         print(f"{ingredient:32} {ratio:.2f} [{low:.2f}, {high:.2f}]", flush=True)

@@ -160,7 +160,7 @@ def test_a_generator_that_took_its_last_step_is_complete(loop):
         assert len(study.trials[-1].steps) == len(done)
         return study.trials[-1]
 
-    rule = paced()._desk.stopping_rule()
+    rule = paced()._scheduler.stopping_rule()
     due = next(step for step in range(1, 20) if rule.should_stop([(step, 9.0)]))
     assert last_trial(due).state == "complete"
     # Only a loop that does not show its length is given a step more.

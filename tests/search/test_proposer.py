@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_info
 
 import ridgewalk as rw
 from ridgewalk.search import Proposer
-from ridgewalk.search.neighbourhood import CoarseNeighbourhood, Neighbourhood
+from ridgewalk.search.trust_region import CoarseTrustRegion, TrustRegion
 from ridgewalk.space import Space
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -233,12 +233,12 @@ def test_a_coarse_neighbourhood_looks_past_a_cluster_of_good_results():
     for x, y in [*rng.random((60, 2)), *rng.normal([0.3, 0.8], 1e-5, (60, 2))]:
         study.add({"x": x, "y": y}, bowl({"x": x, "y": y}))
     space, both = Space(SQUARE), np.arange(2)
-    evidence = Proposer(space, study.goal, seed=0).evidence(study.trials)
+    observations = Proposer(space, study.goal, seed=0).observations(study.trials)
 
-    fine, coarse = Neighbourhood(space, evidence, both), CoarseNeighbourhood(space, evidence, both, rng)
+    fine, coarse = TrustRegion(space, observations, both), CoarseTrustRegion(space, observations, both, rng)
 
-    assert pdist(evidence.rows[fine.results]).max() < 1e-3
-    assert pdist(evidence.rows[coarse.results]).min() > 5e-3
+    assert pdist(observations.rows[fine.results]).max() < 1e-3
+    assert pdist(observations.rows[coarse.results]).min() > 5e-3
 
 
 def test_a_few_parameters_are_found_among_many_idle_ones():

@@ -130,9 +130,9 @@ def test_an_outage_makes_no_live_trial_lost(tmp_path, sql, monkeypatch):
     monkeypatch.setattr(runners, "SECONDS_UNTIL_LOST", 1.0)
     path = str(tmp_path / "study.db")
     study = rw.Study(SPACE, direction="minimize", storage=path)
-    journal = study._desk.ledger.journal
+    journal = study._scheduler.ledger.journal
     with study.transaction():
-        study._desk.begin("elsewhere/1/0/0")
+        study._scheduler.begin("elsewhere/1/0/0")
     sql(path, "INSERT INTO ridgewalk_heartbeats VALUES ('elsewhere/1/0/0', 0)")
 
     with runners.running(journal):
@@ -252,7 +252,7 @@ def test_a_commit_that_is_cut_off_is_stored_exactly_once(server, sql, landed, ov
     study, other = rw.Study(SPACE, direction="minimize", storage=url), rw.Study.open(url)
     cuts = []
 
-    @event.listens_for(study._desk.ledger.journal.database.backend.engine, "before_cursor_execute")
+    @event.listens_for(study._scheduler.ledger.journal.database.backend.engine, "before_cursor_execute")
     def cut(connection, cursor, statement, *_):
         if statement == "COMMIT" and not cuts:
             cuts.append(cursor.connection.info.backend_pid)

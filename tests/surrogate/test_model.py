@@ -4,12 +4,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
+from ridgewalk.space.inputs import Inputs
 from ridgewalk.surrogate import model
 from ridgewalk.surrogate.classifier import Classifier
 from ridgewalk.surrogate.kernel import Kernel
 from ridgewalk.surrogate.warp import Warp
 
-PLANE = np.zeros(2, bool)
+PLANE = Inputs(np.zeros(2, bool))
 
 
 @pytest.mark.parametrize("offset", model.OFFSETS)

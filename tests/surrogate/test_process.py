@@ -8,10 +8,12 @@ from scipy.optimize import minimize
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, Matern
 
-from ridgewalk.surrogate.kernel import TRENDS, Covariance, Kernel
+from ridgewalk.space.inputs import Inputs
+from ridgewalk.surrogate.kernel import Covariance, Kernel
 from ridgewalk.surrogate.prior import Prior
-from ridgewalk.surrogate.process import Process
+from ridgewalk.surrogate.process import GaussianProcess
 
+TRENDS = "constant", "linear", "bowl", "squares", "products", "waves", "levels"
 MIXED = np.array([False, True, False, False, True])
 
 
@@ -24,20 +26,23 @@ def process():
     rng = np.random.default_rng(3)
     x = mixed_points(rng, 30)
     y = np.sin(4 * x[:, 0]) + x[:, 1] * x[:, 2] + 0.05 * rng.normal(size=30)
-    belief = Prior().over(MIXED, 5)
-    return Process(Kernel(x, MIXED), belief, belief.mean + 0.3 * rng.normal(size=len(belief.mean)), y)
+    kernel = Kernel(x, Inputs(MIXED))
+    hyperprior = Prior().over(kernel, 5)
+    return GaussianProcess(
+        kernel, hyperprior, hyperprior.mean + 0.3 * rng.normal(size=len(hyperprior.mean)), y
+    )
 
 
 @pytest.mark.parametrize(("noise", "smooth"), [(1e-6, False), (0.3, False), (1e-3, True)])
 def test_mean_variance_and_likelihood_match_scikit_learn(noise, smooth):
     rng = np.random.default_rng(7)
     x, y, new = rng.random((25, 3)), rng.normal(size=25), rng.random((40, 3))
-    lengths, ordered = np.array([0.3, 0.8, 2.0]), np.zeros(3, bool)
+    lengths, kernel = np.array([0.3, 0.8, 2.0]), Kernel(x, Inputs(np.zeros(3, bool)))
     shape = RBF(lengths) if smooth else Matern(lengths, nu=2.5)
     oracle = GaussianProcessRegressor(1.7 * shape, alpha=noise, optimizer=None).fit(x, y)
     theta = np.log([*lengths, 1.7, *[1e-300] * len(TRENDS), noise])
 
-    ours = Process(Kernel(x, ordered), Prior(smooth=smooth).over(ordered, 3)._replace(mean=theta), theta, y)
+    ours = GaussianProcess(kernel, Prior(smooth=smooth).over(kernel, 3)._replace(mean=theta), theta, y)
 
     # A condition number below 1e7 leaves about nine digits.
     assert_allclose(ours.predict(new), oracle.predict(new, return_std=True), rtol=1e-7)
@@ -79,18 +84,40 @@ def test_covariance_follows_its_definition_for_seen_and_unseen_levels(process):
 
 
 def loss_at(process, theta):
-    return Process(process.kernel, process.belief, theta, process.y).loss
+    return GaussianProcess(process.kernel, process.hyperprior, theta, process.y).loss
 
 
 @pytest.mark.parametrize("smooth", [False, True])
 def test_gradient_matches_finite_differences(process, smooth):
-    process = Process(process.kernel, process.belief._replace(smooth=smooth), process.theta, process.y)
+    process = GaussianProcess(
+        process.kernel, process.hyperprior._replace(smooth=smooth), process.theta, process.y
+    )
     steps = 1e-5 * np.eye(len(process.theta))
     expected = [
         (loss_at(process, process.theta + h) - loss_at(process, process.theta - h)) / 2e-5 for h in steps
     ]
 
     assert_allclose(process.slope_and_curvature()[0], expected, atol=1e-6)
+
+
+def test_main_effects_and_descriptors_have_the_gradient_and_variance_of_their_matrix():
+    rng = np.random.default_rng(5)
+    inputs = Inputs(MIXED, {4: rng.normal(size=(5, 2))})
+    x, new = mixed_points(rng, 20), mixed_points(rng, 6, levels=5)
+    kernel = Kernel(x, inputs, main_effects=True)
+    hyperprior = Prior().over(kernel, 5)
+    process = GaussianProcess(kernel, hyperprior, hyperprior.mean, rng.normal(size=20))
+    steps = 1e-5 * np.eye(len(process.theta))
+    expected = [
+        (loss_at(process, hyperprior.mean + h) - loss_at(process, hyperprior.mean - h)) / 2e-5 for h in steps
+    ]
+    whole = Covariance(kernel.at(np.vstack([x, new])), hyperprior.mean)
+
+    cross, variance = process.covariance.cross(new)
+
+    assert_allclose(process.slope_and_curvature()[0], expected, atol=1e-5)
+    assert_allclose(cross, whole.matrix[20:, :20], atol=1e-12)
+    assert_allclose(variance, whole.matrix.diagonal()[20:] - whole.noise)
 
 
 def test_newton_steps_reach_the_optimum_that_scipy_finds(process):
@@ -100,11 +127,11 @@ def test_newton_steps_reach_the_optimum_that_scipy_finds(process):
     assert process.improved(15).loss < best + 0.3
 
 
-def test_believing_keeps_the_mean_and_removes_the_doubt(process):
+def test_a_fantasy_keeps_the_mean_and_removes_the_doubt(process):
     new = mixed_points(np.random.default_rng(2), 12, levels=4)
     mean, sd = process.predict(new)
 
-    believed_mean, believed_sd = process.believing(new[:3]).predict(new)
+    believed_mean, believed_sd = process.with_fantasies(new[:3]).predict(new)
 
     assert_allclose(believed_mean, mean, atol=1e-9)
     assert (believed_sd <= sd + 1e-12).all()
@@ -112,10 +139,10 @@ def test_believing_keeps_the_mean_and_removes_the_doubt(process):
 
 
 def test_identical_points_without_noise_still_factor():
-    ordered = np.zeros(1, bool)
-    belief = Prior().over(ordered, 1)
-    theta = np.append(belief.mean[:-1], -60.0)
+    kernel = Kernel(np.full((20, 1), 0.3), Inputs(np.zeros(1, bool)))
+    hyperprior = Prior().over(kernel, 1)
+    theta = np.append(hyperprior.mean[:-1], -60.0)
 
-    process = Process(Kernel(np.full((20, 1), 0.3), ordered), belief, theta, np.ones(20))
+    process = GaussianProcess(kernel, hyperprior, theta, np.ones(20))
 
     assert process.predict(np.array([[0.3]]))[0] == pytest.approx(1, abs=1e-3)

@@ -94,7 +94,7 @@ class Command:
 
 
 def _choices(space: Space) -> list[str]:
-    return [name for name, categorical in zip(space.names, space.categorical, strict=True) if categorical]
+    return [space.names[column] for column in space.inputs.labels]
 
 
 @dataclass(frozen=True)

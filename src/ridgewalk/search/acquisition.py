@@ -9,17 +9,18 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr
 
-from ridgewalk.search.evidence import Evidence
 from ridgewalk.search.hypervolume import VolumeGain
 from ridgewalk.search.improvement import log_expected_improvement, log_probability_between
-from ridgewalk.search.neighbourhood import Neighbourhood
+from ridgewalk.search.observations import Observations
 from ridgewalk.search.region import Region, mean_active
+from ridgewalk.search.trust_region import TrustRegion
 from ridgewalk.surrogate import model
 from ridgewalk.surrogate.classifier import Classifier
 from ridgewalk.surrogate.kernel import Kernel
 
 # Expected improvement alone would pay for many failures with one lucky success. So each recent failure
-# that strays do not explain cuts the risk a proposal may take by this factor, however sure the classifier is.
+# that random failures do not explain cuts the risk a proposal may take by this factor, however sure the
+# classifier is.
 RISK, MOST_RISK, RECENT, CAUTION = 0.2, 0.6, 12, 1e4
 LOG_LIKELY = math.log(0.5)
 
@@ -36,43 +37,50 @@ class Acquisition:
     def __init__(
         self,
         region: Region,
-        evidence: Evidence,
+        observations: Observations,
         starts: Mapping[str, Any],
         *,
         noisy: bool,
         ucb_weight: float | None = None,
     ) -> None:
-        self._region, self._evidence, self._noisy, self._ucb_weight = region, evidence, noisy, ucb_weight
-        rows = evidence.rows[region.results]
-        self._kernel = Kernel(region.inputs(rows), region.space.categorical)
+        self._region, self._observations, self._noisy, self._ucb_weight = (
+            region,
+            observations,
+            noisy,
+            ucb_weight,
+        )
+        rows = observations.rows[region.results]
+        self._kernel = Kernel(region.inputs(rows), region.space.inputs)
         self._active = mean_active(rows)
         self._models = self._fit(starts)
         self.thetas = {str(outcome): fitted.thetas for outcome, fitted in self._models.items()}
         self._limits = {
-            outcome: fitted.warp.forward(evidence.bounds[:, outcome])
+            outcome: fitted.warp.forward(observations.bounds[:, outcome])
             for outcome, fitted in self._models.items()
-            if np.isfinite(evidence.bounds[:, outcome]).any()
+            if np.isfinite(observations.bounds[:, outcome]).any()
         }
-        running, failed = (region.inputs(region.among(r)) for r in (evidence.running, evidence.failed))
-        self._processes = {outcome: m.process.believing(running) for outcome, m in self._models.items()}
+        running, failed = (
+            region.inputs(region.among(r)) for r in (observations.running, observations.failed)
+        )
+        self._processes = {outcome: m.process.with_fantasies(running) for outcome, m in self._models.items()}
         self._classifier = self._classify(failed) if len(failed) else None
         self._to_beat = self._incumbents(running)
-        self._volume = self._volume_gain() if evidence.objectives > 1 and len(self._to_beat) else None
+        self._volume = self._volume_gain() if observations.objectives > 1 and len(self._to_beat) else None
 
     def _fit(self, starts: Mapping[str, Any]) -> dict[int, model.Model]:
-        """Return a model of each outcome that has a result, by its column in the evidence."""
-        nearby = isinstance(self._region, Neighbourhood)
+        """Return a model of each outcome that has a result, by its column in the observations."""
+        nearby = isinstance(self._region, TrustRegion)
         panel = model.experts(nearby=nearby, noisy=self._noisy, inputs=self._active)
         models = {}
-        for outcome, y in enumerate(self._evidence.values[self._region.results].T):
+        for outcome, y in enumerate(self._observations.values[self._region.results].T):
             known, kernel = np.isfinite(y), self._kernel
             if known.any():
                 models[outcome] = model.fit(
-                    kernel if known.all() else Kernel(kernel.x[known], kernel.categorical),
+                    kernel if known.all() else kernel.at(kernel.x[known]),
                     y[known],
                     panel,
                     active=self._active,
-                    pessimism=self._region.pessimism if outcome < self._evidence.objectives else 0.0,
+                    pessimism=self._region.pessimism if outcome < self._observations.objectives else 0.0,
                     start=starts.get(str(outcome)),
                 )
         return models
@@ -80,25 +88,25 @@ class Acquisition:
     def _classify(self, failed: np.ndarray) -> Classifier:
         x = np.vstack([self._kernel.x, failed])
         worked = np.arange(len(x)) < len(self._kernel.x)
-        return Classifier(Kernel(x, self._kernel.categorical), worked, self._active)
+        return Classifier(self._kernel.at(x), worked, self._active)
 
     def _incumbents(self, running: np.ndarray) -> np.ndarray:
         """Return the warped objectives, (n, k), of feasible results, and as expected of running trials."""
-        evidence, results = self._evidence, self._region.results
-        objectives = [self._models[outcome] for outcome in range(evidence.objectives)]
+        observations, results = self._observations, self._region.results
+        objectives = [self._models[outcome] for outcome in range(observations.objectives)]
         if self._noisy:  # The best observation is partly luck.
             seen = np.column_stack([m.process.mean(self._kernel.x) for m in objectives])
         else:
             seen = np.column_stack([m.process.y for m in objectives])
-        seen = seen[evidence.feasible[results]]
+        seen = seen[observations.feasible[results]]
         if not len(running):
             return np.asarray(seen)
         predictions = {outcome: m.process.predict(running) for outcome, m in self._models.items()}
-        expected = np.column_stack([predictions[outcome][0] for outcome in range(evidence.objectives)])
+        expected = np.column_stack([predictions[outcome][0] for outcome in range(observations.objectives)])
         return np.vstack([seen, expected[self._log_usable(running, predictions) > LOG_LIKELY]])
 
     def _volume_gain(self) -> VolumeGain:
-        count = self._evidence.objectives
+        count = self._observations.objectives
         worst = np.array([self._limits.get(outcome, (0, np.inf))[1] for outcome in range(count)])
         return VolumeGain(self._to_beat, [self._models[outcome].warp for outcome in range(count)], worst)
 
@@ -110,8 +118,8 @@ class Acquisition:
         if self._classifier is not None:
             chance = self._classifier.log_chance(inputs)
             total += chance
-            excused = RECENT * self._classifier.stray_rate
-            risk = min(RISK ** (self._evidence.ended_in_failure[-RECENT:].sum() - excused), MOST_RISK)
+            excused = RECENT * self._classifier.random_failure_rate
+            risk = min(RISK ** (self._observations.ended_in_failure[-RECENT:].sum() - excused), MOST_RISK)
             total -= CAUTION * np.minimum(chance - math.log1p(-risk), 0) ** 2
         return total
 
@@ -119,7 +127,7 @@ class Acquisition:
         if not len(self._to_beat):  # Until a result is feasible, any feasible result is the gain.
             return 0.0
         if self._volume is not None:
-            return self._volume.log_expected([predictions[j] for j in range(self._evidence.objectives)])
+            return self._volume.log_expected([predictions[j] for j in range(self._observations.objectives)])
         mean, sd = predictions[0]
         gain = log_expected_improvement(mean, sd, self._to_beat.min())
         if self._noisy:  # One more noisy look at a well-known point teaches little (Huang et al. 2006).

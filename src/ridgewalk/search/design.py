@@ -5,7 +5,6 @@ from __future__ import annotations
 import numpy as np
 
 from ridgewalk.search.pool import Pool, Terms
-from ridgewalk.search.region import model_inputs
 
 STARTS = 5
 # The starts keep to this share of each range, about its middle. Extreme settings mostly give extreme
@@ -20,23 +19,22 @@ MAX_REPELLING = 200
 def spread_out(terms: Terms, tried: np.ndarray, size: int, rng: np.random.Generator) -> Pool:
     """Return a pool of settings far from the rows already tried."""
     space = terms.space
-    others = model_inputs(space, tried[-MAX_REPELLING:])
+    others = space.inputs.of(tried[-MAX_REPELLING:])
 
     def clearance(rows: np.ndarray) -> np.ndarray:
-        inputs = model_inputs(space, rows)
+        inputs = space.inputs.of(rows)
         if not len(others):
-            return np.asarray(-((inputs[:, ~space.categorical] - 0.5) ** 2).sum(axis=1))
+            return np.asarray(-((inputs[:, space.inputs.ordered] - 0.5) ** 2).sum(axis=1))
         nearest = np.full(len(rows), np.inf)
         for other in others:
-            squares = np.where(space.categorical, inputs != other, (inputs - other) ** 2)
-            nearest = np.minimum(nearest, squares.sum(axis=1))
+            nearest = np.minimum(nearest, space.inputs.squared_distances(inputs, other))
         return nearest
 
     uniform = rng.random((DRAWS + size, len(space)))
     if len(tried) < STARTS:
-        uniform[:, ~space.categorical] = 0.5 + INNER_SHARE * (uniform[:, ~space.categorical] - 0.5)
+        uniform[:, space.inputs.ordered] = 0.5 + INNER_SHARE * (uniform[:, space.inputs.ordered] - 0.5)
     if not len(tried):
-        uniform[0, ~space.categorical] = 0.5
+        uniform[0, space.inputs.ordered] = 0.5
     pool = Pool(terms, clearance, size)
     pool.offer(space.from_uniform(uniform))
     pool.fill(rng)

@@ -10,9 +10,9 @@ import numpy as np
 
 from ridgewalk.errors import NoResult
 from ridgewalk.goal import Goal
-from ridgewalk.search.evidence import Evidence, bounded
 from ridgewalk.search.forecast import forecast
-from ridgewalk.search.region import mean_active, model_inputs
+from ridgewalk.search.observations import Observations, bounded
+from ridgewalk.search.region import mean_active
 from ridgewalk.space import Space
 from ridgewalk.space.ordered import uncompressed
 from ridgewalk.surrogate.ensemble import Ensemble
@@ -25,9 +25,9 @@ _CHUNK = 2_000
 
 @lru_cache(maxsize=8)  # A report asks many questions of one history. Arrays cannot be keys, but bytes can.
 def _fitted(pickled: bytes) -> tuple[np.ndarray, Ensemble]:
-    x, categorical, y, biases, active = pickle.loads(pickled)
-    kept = ~outliers(x, categorical, y, active)
-    return kept, Ensemble(x[kept], categorical, y[kept], biases[kept], active)
+    x, inputs, y, biases, active = pickle.loads(pickled)
+    kept = ~outliers(x, inputs, y, active)
+    return kept, Ensemble(x[kept], inputs, y[kept], biases[kept], active)
 
 
 class Estimate:
@@ -36,7 +36,7 @@ class Estimate:
     Attributes
     ----------
     results
-        Which of the evidence's results it rests on. Outliers are not among them.
+        Which of the observations's results it rests on. Outliers are not among them.
     sign
         What turns its values back into the outcome's.
     spread
@@ -45,10 +45,12 @@ class Estimate:
         Which parameters have had two values among the results.
     """
 
-    def __init__(self, space: Space, goal: Goal, evidence: Evidence, outcome: str) -> None:
+    def __init__(self, space: Space, goal: Goal, observations: Observations, outcome: str) -> None:
         self._space, self.sign = space, goal.orientation(outcome)
-        results = _chosen(space, evidence, np.isfinite(evidence.values[:, goal.outcomes.index(outcome)]))
-        trials = [evidence.trials[index] for index in evidence.indices[results]]
+        results = _chosen(
+            space, observations, np.isfinite(observations.values[:, goal.outcomes.index(outcome)])
+        )
+        trials = [observations.trials[index] for index in observations.indices[results]]
         y, biases = forecast(
             trials, self.sign * np.array([trial.values[outcome] for trial in trials]), self.sign
         )
@@ -57,24 +59,24 @@ class Estimate:
             raise NoResult(
                 f"A model needs {FEWEST_RESULTS} results, and there are {known.sum()}. Run more trials first."
             )
-        rows = evidence.rows[results]
+        rows = observations.rows[results]
         x = self._plain(_with_removed_choices(space, rows, trials))
-        self._low, self._width = _hull(x, space.categorical)
+        self._low, self._width = _hull(x, space.inputs.ordered)
         data = (
             ((x - self._low) / self._width)[known],
-            space.categorical,
+            space.inputs,
             y[known],
             biases[known],
             mean_active(rows),
         )
         kept, self._model = _fitted(pickle.dumps(data))
         self.results, self.spread = results[known][kept], self._model.spread
-        self._seen = [np.unique(codes[np.isfinite(codes)]) for codes in evidence.rows[self.results].T]
+        self._seen = [np.unique(codes[np.isfinite(codes)]) for codes in observations.rows[self.results].T]
         self.varied = np.array([len(codes) > 1 for codes in self._seen])
 
     def _plain(self, rows: np.ndarray) -> np.ndarray:
-        inputs = model_inputs(self._space, rows)
-        return np.where(self._space.categorical, inputs, uncompressed(inputs))
+        inputs = self._space.inputs.of(rows)
+        return np.where(self._space.inputs.is_label, inputs, uncompressed(inputs))
 
     def _inputs(self, rows: np.ndarray) -> np.ndarray:
         return np.asarray((self._plain(rows) - self._low) / self._width)
@@ -82,7 +84,7 @@ class Estimate:
     def _untried(self, rows: np.ndarray) -> np.ndarray:
         """Return which rows have a choice that no result has, or a new value of a constant number."""
         untried = np.zeros(len(rows), dtype=bool)
-        for column in np.flatnonzero(self._space.categorical | ~self.varied):
+        for column in np.flatnonzero(self._space.inputs.is_label | ~self.varied):
             untried |= np.isfinite(rows[:, column]) & ~np.isin(rows[:, column], self._seen[column])
         return untried
 
@@ -105,7 +107,7 @@ def _chunks(rows: np.ndarray) -> list[np.ndarray]:
     return np.array_split(rows, 1 + len(rows) // _CHUNK)
 
 
-def _chosen(space: Space, evidence: Evidence, known: np.ndarray) -> np.ndarray:
+def _chosen(space: Space, observations: Observations, known: np.ndarray) -> np.ndarray:
     """Return the results to learn from, best first: of many, those nearest the best and a sample of the rest.
 
     Taking the best ones instead would take the lucky ones, and flatter their settings.
@@ -113,36 +115,34 @@ def _chosen(space: Space, evidence: Evidence, known: np.ndarray) -> np.ndarray:
     results = np.flatnonzero(known)
     if len(results) <= MAX_RESULTS:
         return results
-    x = model_inputs(space, evidence.rows[results])
-    centre = x[np.argmin(space.lacking(evidence.rows[results]) | _is_outside(space, x))]
-    distances = np.where(space.categorical, x != centre, (x - centre) ** 2).sum(axis=1)
-    order = np.lexsort((evidence.indices[results], distances))
+    x = space.inputs.of(observations.rows[results])
+    centre = x[np.argmin(space.lacking(observations.rows[results]) | _is_outside(space, x))]
+    distances = space.inputs.squared_distances(x, centre)
+    order = np.lexsort((observations.indices[results], distances))
     return np.sort(results[order[bounded(len(order), MAX_RESULTS)]])
 
 
 def _is_outside(space: Space, x: np.ndarray) -> np.ndarray:
-    return np.asarray((np.abs(x - 0.5) > 0.5)[:, ~space.categorical].any(axis=1))
+    return np.asarray((np.abs(x - 0.5) > 0.5)[:, space.inputs.ordered].any(axis=1))
 
 
 def _with_removed_choices(space: Space, rows: np.ndarray, trials: Sequence[Trial]) -> np.ndarray:
     """Return codes in which each choice that the space no longer has is a level of its own."""
     rows = rows.copy()
     levels: dict[str, int] = {}
-    for index, column in np.argwhere(np.isnan(rows) & space.categorical):
+    for index, column in np.argwhere(np.isnan(rows) & space.inputs.is_label):
         if (name := space.names[column]) in (params := trials[index].params):
             rows[index, column] = -2 - levels.setdefault(repr(params[name]), len(levels))
     return rows
 
 
-def _hull(x: np.ndarray, categorical: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _hull(x: np.ndarray, ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the start and width of ranges that hold the results, so that narrowing one changes no answer.
 
     A lone result far outside, such as a mistyped one, would squeeze all the others together, and is left out.
     """
-    ordered = np.sort(x, axis=0)
-    low, high = np.minimum(ordered[min(1, len(x) - 1)], 0), np.maximum(ordered[-min(2, len(x))], 1)
-    low, high = (
-        np.maximum(np.minimum(ordered[0], 0), 2 * low - high),
-        np.minimum(np.maximum(ordered[-1], 1), 2 * high - low),
-    )
-    return np.where(categorical, 0.0, low), np.where(categorical, 1.0, high - low)
+    numbers, start, width = np.sort(x[:, ordered], axis=0), np.zeros(x.shape[1]), np.ones(x.shape[1])
+    low, high = np.minimum(numbers[1], 0), np.maximum(numbers[-2], 1)
+    start[ordered] = np.clip(numbers[0], 2 * low - high, 0)
+    width[ordered] = np.clip(numbers[-1], 1, 2 * high - low) - start[ordered]
+    return start, width

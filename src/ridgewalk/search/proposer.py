@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ridgewalk.goal import Goal
-from ridgewalk.search import candidates, design
+from ridgewalk.search import design, maximize
 from ridgewalk.search.acquisition import Acquisition
-from ridgewalk.search.evidence import Evidence
 from ridgewalk.search.history import History
-from ridgewalk.search.neighbourhood import CoarseNeighbourhood, Neighbourhood, is_long_run
+from ridgewalk.search.observations import Observations
 from ridgewalk.search.pool import MAX_LISTED, Allow, Pool, Score, Terms
 from ridgewalk.search.region import Region
+from ridgewalk.search.trust_region import CoarseTrustRegion, TrustRegion, is_long_run
 from ridgewalk.search.ucb import RANDOM_STARTS, UCB
 from ridgewalk.space import Space
 from ridgewalk.surrogate.threads import one_blas_thread
@@ -24,7 +24,7 @@ from ridgewalk.trial import Trial
 FEWEST_RESULTS = 3
 # One trial in this many looks over the whole space; the others look near the best result.
 CYCLE = 4
-# A neighbourhood needs this many results, and so many for each parameter, to have a shape.
+# A trust region needs this many results, and so many for each parameter, to have a shape.
 NEARBY_FROM, NEARBY_FROM_PER_INPUT = 12, 2
 MAX_NEARBY_INPUTS = 16
 # How many trials back to look for a fit to start from.
@@ -66,21 +66,21 @@ class Proposer:
         self.allow, self.repeats, self._ucb = allow, repeats, acquisition
         self._history = History(space, goal)
 
-    def evidence(self, trials: Sequence[Trial]) -> Evidence:
+    def observations(self, trials: Sequence[Trial]) -> Observations:
         """Return what these trials have to teach."""
         self._history.update(trials)
-        return Evidence(self._history, self.goal)
+        return Observations(self._history, self.goal)
 
-    def highest(self, score: Score, evidence: Evidence) -> float:
-        """Return the highest score among the settings that may be tried next, given the last evidence."""
-        pool = Pool(self._terms({}), score, candidates.PARENTS)
-        candidates.search(
-            pool, Region(self.space, evidence), self._leaders(evidence), np.random.default_rng(0)
+    def highest(self, score: Score, observations: Observations) -> float:
+        """Return the highest score among the settings that may be tried next, given the last observations."""
+        pool = Pool(self._terms({}), score, maximize.PARENTS)
+        maximize.search(
+            pool, Region(self.space, observations), self._leaders(observations), np.random.default_rng(0)
         )
         return float(pool.entries[0].score)
 
     def has_settings_left(self) -> bool:
-        """Say whether any setting may be tried next, given the last evidence."""
+        """Say whether any setting may be tried next, given the last observations."""
         everything = self.space.enumerate(MAX_LISTED if self.allow else len(self._history.trials))
         if everything is None:
             return True
@@ -98,58 +98,58 @@ class Proposer:
 
         Raises SpaceExhausted where none is left, and ValueError where the rule allows none.
         """
-        pool, memo = self._search(trials, number, fixed or {}, candidates.PARENTS)
+        pool, memo = self._search(trials, number, fixed or {}, maximize.PARENTS)
         return Proposal(pool.entries[0].params, memo or None)
 
     def promising(self, trials: Sequence[Trial], count: int) -> list[dict[str, Any]]:
         """Return up to `count` settings that the next trial would be chosen among, best first."""
-        pool, _ = self._search(trials, len(trials), {}, max(count, candidates.PARENTS))
+        pool, _ = self._search(trials, len(trials), {}, max(count, maximize.PARENTS))
         return [entry.params for entry in pool.entries[:count]]
 
     @one_blas_thread()
     def _search(
         self, trials: Sequence[Trial], number: int, fixed: Mapping[str, Any], size: int
     ) -> tuple[Pool, dict[str, Any]]:
-        evidence = self.evidence(trials)
+        observations = self.observations(trials)
         terms = self._terms(fixed)
         rng = np.random.default_rng([self.seed, number])
-        tried, weight = len(evidence.tried), None
+        tried, weight = len(observations.tried), None
         if self._ucb is not None:
             if tried < RANDOM_STARTS:
                 return design.at_random(terms, size, rng), {}
             weight = self._ucb.weight(tried - RANDOM_STARTS)
-        too_early = tried < design.STARTS or len(evidence.rows) < FEWEST_RESULTS
-        if not evidence.varies or (too_early and self._ucb is None):
-            return design.spread_out(terms, evidence.tried, size, rng), {}
+        too_early = tried < design.STARTS or len(observations.rows) < FEWEST_RESULTS
+        if not observations.varies or (too_early and self._ucb is None):
+            return design.spread_out(terms, observations.tried, size, rng), {}
         memo = {}
-        for region in self._regions(evidence, number, rng):
+        for region in self._regions(observations, number, rng):
             starts = _last_thetas(trials, region)
-            acquisition = Acquisition(region, evidence, starts, noisy=self.repeats, ucb_weight=weight)
+            acquisition = Acquisition(region, observations, starts, noisy=self.repeats, ucb_weight=weight)
             memo[region.name] = acquisition.thetas
             pool = Pool(terms, acquisition, size)
-            candidates.search(pool, region, self._leaders(evidence), rng)
+            maximize.search(pool, region, self._leaders(observations), rng)
             if acquisition.chance_of_gain(pool.entries[0].row) >= region.worth_a_trial:
                 break
         return pool, memo
 
-    def _regions(self, evidence: Evidence, number: int, rng: np.random.Generator) -> Iterator[Region]:
+    def _regions(self, observations: Observations, number: int, rng: np.random.Generator) -> Iterator[Region]:
         """Yield the regions to search, until one has a setting that is worth a trial."""
-        columns = np.flatnonzero(~self.space.categorical & np.isfinite(evidence.rows[0]))
+        columns = np.intersect1d(self.space.inputs.ordered, np.flatnonzero(np.isfinite(observations.rows[0])))
         # With noise or several objectives, no one result is known to be the best.
-        has_centre = evidence.feasible[0] and evidence.objectives == 1 and not self.repeats
-        enough = len(evidence.rows) >= max(NEARBY_FROM, NEARBY_FROM_PER_INPUT * len(columns))
+        has_centre = observations.feasible[0] and observations.objectives == 1 and not self.repeats
+        enough = len(observations.rows) >= max(NEARBY_FROM, NEARBY_FROM_PER_INPUT * len(columns))
         fine = np.log(self.space.sizes[columns]).sum() >= np.log(FINE_GRID)
         few_inputs = 0 < len(columns) <= MAX_NEARBY_INPUTS
         if number % CYCLE and has_centre and enough and fine and few_inputs and self._ucb is None:
-            long_run = is_long_run(evidence, columns)
+            long_run = is_long_run(observations, columns)
             if not (long_run and number % 2):
-                yield Neighbourhood(self.space, evidence, columns)
+                yield TrustRegion(self.space, observations, columns)
             if long_run:
-                yield CoarseNeighbourhood(self.space, evidence, columns, rng)
-        yield Region(self.space, evidence)
+                yield CoarseTrustRegion(self.space, observations, columns, rng)
+        yield Region(self.space, observations)
 
-    def _leaders(self, evidence: Evidence) -> np.ndarray:
+    def _leaders(self, observations: Observations) -> np.ndarray:
         """Return the codes of the results to mutate: the best few, or enough to cover a Pareto front."""
-        return evidence.rows[
-            : candidates.PARENTS if evidence.objectives == 1 else max(len(evidence.rows) // 4, 4)
+        return observations.rows[
+            : maximize.PARENTS if observations.objectives == 1 else max(len(observations.rows) // 4, 4)
         ]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ridgewalk.search.evidence import Evidence, bounded
+from ridgewalk.search.observations import Observations, bounded
 from ridgewalk.space import Space
 
 # A model of more results than this costs more time than a trial is likely to save.
@@ -14,18 +14,13 @@ MAX_RESULTS = 256
 EDGE_FIRST, EDGE_LAST = 1.6, 0.25
 
 
-def model_inputs(space: Space, rows: np.ndarray) -> np.ndarray:
-    """Return codes as a kernel takes them. If inactive, a number is mid-range and a choice a new level."""
-    return np.where(np.isnan(rows), np.where(space.categorical, -1.0, 0.5), rows)
-
-
 def mean_active(rows: np.ndarray) -> float:
     """Return how many parameters these settings have on average."""
     return float(np.isfinite(rows).sum() / len(rows))
 
 
 class Region:
-    """The whole space. `results` says which of the evidence's results its models learn from."""
+    """The whole space. `results` says which of the observed results its models learn from."""
 
     name = "whole"
     # Untried parts are expected to be this many standard deviations worse than the trials so far.
@@ -33,19 +28,19 @@ class Region:
     # A region whose best offer is less likely than this to be a gain gives its turn to a wider one.
     worth_a_trial = 0.0
 
-    def __init__(self, space: Space, evidence: Evidence) -> None:
+    def __init__(self, space: Space, observations: Observations) -> None:
         self.space = space
-        self.results = bounded(len(evidence.rows), MAX_RESULTS)
+        self.results = bounded(len(observations.rows), MAX_RESULTS)
         # The size of a long step along each parameter.
         self.spread = np.ones(len(space))
-        self._best = evidence.rows[0]
-        weight = EDGE_LAST + (EDGE_FIRST - EDGE_LAST) * 5 / (5 + len(evidence.rows))
+        self._best = observations.rows[0]
+        weight = EDGE_LAST + (EDGE_FIRST - EDGE_LAST) * 5 / (5 + len(observations.rows))
         # The ends of a Pareto front often lie on the edges.
-        self._edge_weight = weight if evidence.objectives == 1 else 0.0
+        self._edge_weight = weight if observations.objectives == 1 else 0.0
 
     def inputs(self, rows: np.ndarray) -> np.ndarray:
         """Return rows of codes as this region's models take them."""
-        return model_inputs(self.space, rows)
+        return self.space.inputs.of(rows)
 
     def among(self, rows: np.ndarray) -> np.ndarray:
         """Return those of some failed or running settings that bear on this region."""
@@ -55,7 +50,13 @@ class Region:
         """Return random rows of codes."""
         return self.space.from_uniform(rng.random((count, len(self.space))))
 
+    def mutate(self, parents: np.ndarray, count: int, scale: float, rng: np.random.Generator) -> np.ndarray:
+        """Return rows near some parents, by steps up to about `scale` of this region's spread."""
+        return self.space.mutate(parents, count, scale, rng, self.spread)
+
     def penalty(self, rows: np.ndarray, inputs: np.ndarray) -> np.ndarray:
         """Return what is taken off the log acquisition for straying: further out than the best result is."""
         further = np.nan_to_num((2 * rows - 1) ** 2) - np.nan_to_num((2 * self._best - 1) ** 2)
-        return np.asarray(self._edge_weight * np.maximum(further[:, ~self.space.categorical], 0).sum(axis=1))
+        return np.asarray(
+            self._edge_weight * np.maximum(further[:, self.space.inputs.ordered], 0).sum(axis=1)
+        )

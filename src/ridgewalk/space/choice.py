@@ -60,6 +60,8 @@ class Choice(Parameter):
 
     values: Sequence[Any]
 
+    stored_as, is_label = "choice", True
+
     def __post_init__(self) -> None:
         super().__post_init__()
         object.__setattr__(self, "values", listed(self.values, "Choice"))

@@ -218,6 +218,8 @@ class Real(Range):
         The parameter is active only while each parent named here has one of the values listed.
     """
 
+    stored_as = "real"
+
     def _convert(self, name: str, value: Any) -> float:
         return float(value)
 
@@ -259,6 +261,8 @@ class Int(Range):
     _: KW_ONLY
     step: int = 1
 
+    stored_as = "int"
+
     def __post_init__(self) -> None:
         if self.step is None:
             object.__setattr__(self, "step", 1)
@@ -287,6 +291,8 @@ class Ordinal(Ordered):
     """
 
     values: Sequence[Any]
+
+    stored_as = "ordinal"
 
     def __post_init__(self) -> None:
         super().__post_init__()

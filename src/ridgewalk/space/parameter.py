@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields
 from numbers import Real as RealNumber
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -49,6 +49,38 @@ class Parameter(ABC):
     """One setting. The model sees each value as one number, its code."""
 
     when: Mapping[str, Any] | None = field(default=None, kw_only=True)
+
+    # The kinds by the name under which they are stored. A class that sets `stored_as` joins them.
+    kinds: ClassVar[dict[str, type[Parameter]]] = {}
+    stored_as: ClassVar[str]
+    # Whether its codes are labels, and not numbers from 0 to 1.
+    is_label: ClassVar[bool] = False
+
+    def __init_subclass__(cls) -> None:
+        if "stored_as" in vars(cls):
+            Parameter.kinds[cls.stored_as] = cls
+
+    def to_json(self, encode: Callable[[Any], Any]) -> dict[str, Any]:
+        """Return its fields but `when` as JSON. `encode` does that for one of its values."""
+        stored = {entry.name: getattr(self, entry.name) for entry in fields(self) if entry.name != "when"}
+        if "values" in stored:
+            stored["values"] = list(map(encode, stored["values"]))
+        return {"kind": self.stored_as, **stored}
+
+    @staticmethod
+    def from_json(
+        stored: Mapping[str, Any], decode: Callable[[Any], Any], when: Mapping[str, Any]
+    ) -> Parameter:
+        """Undo `to_json`."""
+        given = {name: value for name, value in stored.items() if name not in ("kind", "when")}
+        if "values" in given:
+            given["values"] = list(map(decode, given["values"]))
+        return Parameter.kinds[stored["kind"]](**given, when=when)
+
+    @property
+    def embedding(self) -> np.ndarray | None:
+        """A point for each of its labels, where alike ones are known to lie close together."""
+        return None
 
     def __post_init__(self) -> None:
         if self.when is None:

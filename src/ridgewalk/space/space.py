@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from ridgewalk.space.choice import Choice
+from ridgewalk.space.inputs import Inputs
 from ridgewalk.space.ordered import Int, Ordinal
 from ridgewalk.space.parameter import Parameter, is_finite_number, listed
 
@@ -65,7 +66,11 @@ class Space:
         self._kinds = list(self.parameters.values())
         # For each conditional column, parents first: the codes that each parent must have.
         self.conditions = self._resolve_conditions()
-        self.categorical = np.array([isinstance(kind, Choice) for kind in self._kinds])
+        described = {column: kind.embedding for column, kind in enumerate(self._kinds)}
+        self.inputs = Inputs(
+            np.array([kind.is_label for kind in self._kinds]),
+            {column: points for column, points in described.items() if points is not None},
+        )
         # How many values each parameter has: infinity for a continuous range.
         self.sizes = np.array([kind.size or math.inf for kind in self._kinds], dtype=float)
 
@@ -196,6 +201,22 @@ class Space:
     def from_uniform(self, uniform: np.ndarray) -> np.ndarray:
         """Return the codes at these quantiles, shape (n, d), conditions aside."""
         return np.column_stack([kind.from_uniform(u) for kind, u in zip(self._kinds, uniform.T, strict=True)])
+
+    def mutate(
+        self, parents: np.ndarray, count: int, scale: float, rng: np.random.Generator, spread: Any = 1.0
+    ) -> np.ndarray:
+        """Return rows that differ from a parent in a few parameters or in many, by up to about `scale`."""
+        d, is_label = len(self), self.inputs.is_label
+        rows = parents[rng.integers(len(parents), size=count)]
+        change = rng.random((count, d)) < rng.random((count, 1)) ** 2
+        change[np.arange(count), rng.integers(d, size=count)] = True
+        # A step much under a grid's spacing would round back to where it began.
+        sd = np.maximum(scale * 10 ** rng.uniform(-1, 0, (count, 1)) * spread, 0.7 / self.sizes)
+        fresh = rng.random((count, d))
+        fresh = np.where(is_label, np.floor(fresh * np.where(is_label, self.sizes, 1)), fresh)
+        moved = np.where(is_label, fresh, rows + sd * rng.standard_normal((count, d)))
+        rows = np.where(change, moved, rows)
+        return self.snap(np.where(np.isnan(rows), fresh, rows))
 
     def enumerate(self, limit: int) -> np.ndarray | None:
         """Return every setting as a row, or None where there are more than `limit`."""

@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from ridgewalk.goal import Goal
-from ridgewalk.space import Choice, Int, Ordinal, Parameter, Real, Space
+from ridgewalk.space import Choice, Parameter, Space
 from ridgewalk.space.parameter import is_finite_number
 from ridgewalk.storage.values import SettingCodec, from_json
 from ridgewalk.trial import State, Trial
 
-_KINDS: dict[str, type[Parameter]] = {"real": Real, "int": Int, "ordinal": Ordinal, "choice": Choice}
 _NEW_STUDY = "or pass another name= to begin a new study beside it"
 
 
@@ -108,11 +108,7 @@ class Definition:
 
 
 def _kind_to_json(name: str, kind: Parameter, codec: SettingCodec) -> dict[str, Any]:
-    stored: dict[str, Any] = {"kind": next(key for key, cls in _KINDS.items() if isinstance(kind, cls))}
-    if isinstance(kind, Real | Int):
-        stored |= {"low": kind.low, "high": kind.high, "log": kind.log, "step": kind.step}
-    elif isinstance(kind, Ordinal | Choice):
-        stored["values"] = [codec.encode_value(name, value) for value in kind.values]
+    stored = kind.to_json(partial(codec.encode_value, name))
     if kind.when:
         stored["when"] = {
             parent: [codec.encode_value(parent, value) for value in values]
@@ -122,14 +118,11 @@ def _kind_to_json(name: str, kind: Parameter, codec: SettingCodec) -> dict[str, 
 
 
 def _kind_from_json(name: str, stored: Mapping[str, Any], decode: Callable[[str, Any], Any]) -> Parameter:
-    fields = {key: value for key, value in stored.items() if key not in ("kind", "when")}
-    if "values" in fields:
-        fields["values"] = [decode(name, value) for value in fields["values"]]
     when = {
         parent: [decode(parent, value) for value in values]
         for parent, values in stored.get("when", {}).items()
     }
-    return _KINDS[stored["kind"]](**fields, when=when)
+    return Parameter.from_json(stored, partial(decode, name), when)
 
 
 def _has_numbers(kind: Parameter) -> bool:

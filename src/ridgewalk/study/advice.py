@@ -15,8 +15,8 @@ import numpy as np
 from ridgewalk.errors import NoResult, SpaceExhausted
 from ridgewalk.search import Proposer
 from ridgewalk.search.estimate import Estimate
-from ridgewalk.search.evidence import Evidence
-from ridgewalk.search.region import mean_active, model_inputs
+from ridgewalk.search.observations import Observations
+from ridgewalk.search.region import mean_active
 from ridgewalk.space import Space
 from ridgewalk.surrogate.classifier import Classifier
 from ridgewalk.surrogate.kernel import Kernel
@@ -54,39 +54,41 @@ class Advice:
         return self.sentence
 
 
-def advise(proposer: Proposer, evidence: Evidence, permitted: Callable[[int], bool]) -> Advice:
-    """Return the advice that the evidence supports. `permitted` says whether a result could be run again."""
-    if error := _only_error(evidence):
-        return Advice(False, f"all {len(evidence.failed)} trials failed alike, so mend this first: {error}")
+def advise(proposer: Proposer, observations: Observations, permitted: Callable[[int], bool]) -> Advice:
+    """Return the advice that the observations support. `permitted` says if a result could be run again."""
+    if error := _only_error(observations):
+        return Advice(
+            False, f"all {len(observations.failed)} trials failed alike, so mend this first: {error}"
+        )
     try:
-        gain = _Gain(proposer, evidence, permitted)
+        gain = _Gain(proposer, observations, permitted)
     except NoResult as lack:
         if not proposer.has_settings_left():
-            return _at_the_end(proposer, evidence, {})
-        return Advice(evidence.varies or len(evidence.rows) < MOST_ALIKE, str(lack))
+            return _at_the_end(proposer, observations, {})
+        return Advice(observations.varies or len(observations.rows) < MOST_ALIKE, str(lack))
     bounds = gain.at_bounds()
     try:
-        share = proposer.highest(gain, evidence)
+        share = proposer.highest(gain, observations)
     except (SpaceExhausted, ValueError):  # The rule may refuse all that can be found.
-        return _at_the_end(proposer, evidence, bounds)
+        return _at_the_end(proposer, observations, bounds)
     size = f"under {MATERIAL:.1%}" if share < MATERIAL else f"{share:.1%}" if share < 0.1 else f"{share:.0%}"
-    what = "gain" if evidence.objectives == 1 else "add to the Pareto front"
+    what = "gain" if observations.objectives == 1 else "add to the Pareto front"
     return Advice(
         share >= MATERIAL, f"the next trial is expected to {what} {size} of the results' spread", bounds
     )
 
 
-def _at_the_end(proposer: Proposer, evidence: Evidence, bounds: dict[str, str]) -> Advice:
-    if len(evidence.running):
+def _at_the_end(proposer: Proposer, observations: Observations, bounds: dict[str, str]) -> Advice:
+    if len(observations.running):
         return Advice(True, "the last untried settings are running", bounds)
     return Advice(False, f"every {'allowed ' if proposer.allow else ''}setting has been tried", bounds)
 
 
-def _only_error(evidence: Evidence) -> str | None:
+def _only_error(observations: Observations) -> str | None:
     """Return the error of a study whose trials all failed with one kind of it."""
-    errors = [trial.error or "" for trial in evidence.trials if trial.state is State.FAILED]
+    errors = [trial.error or "" for trial in observations.trials if trial.state is State.FAILED]
     kinds = {re.sub(r"\d+", "", error.partition(":")[0]) for error in errors}
-    if len(evidence.rows) or len(errors) < FEWEST_FAILURES or len(kinds) > 1:
+    if len(observations.rows) or len(errors) < FEWEST_FAILURES or len(kinds) > 1:
         return None
     return " ".join(errors[0].split())[:200].rstrip(".")
 
@@ -94,33 +96,37 @@ def _only_error(evidence: Evidence) -> str | None:
 class _Gain:
     """The expected gain of a trial at rows of codes. Where there can be no model, it raises NoResult."""
 
-    def __init__(self, proposer: Proposer, evidence: Evidence, permitted: Callable[[int], bool]) -> None:
-        self._space, self._evidence = proposer.space, evidence
-        if len(evidence.rows) < FEWEST_RESULTS:
+    def __init__(
+        self, proposer: Proposer, observations: Observations, permitted: Callable[[int], bool]
+    ) -> None:
+        self._space, self._observations = proposer.space, observations
+        if len(observations.rows) < FEWEST_RESULTS:
             raise NoResult("there are too few results to show where the best lies")
-        if not evidence.varies:
+        if not observations.varies:
             raise NoResult(
-                f"all {len(evidence.rows)} results are the same, "
+                f"all {len(observations.rows)} results are the same, "
                 "so check that the objective uses its parameters"
             )
         try:
-            self._models = [Estimate(self._space, proposer.goal, evidence, o) for o in proposer.goal.outcomes]
+            self._models = [
+                Estimate(self._space, proposer.goal, observations, o) for o in proposer.goal.outcomes
+            ]
         except NoResult:
             raise NoResult("too few trials are complete to show where the limits are met") from None
-        objectives = self._models[: evidence.objectives]
+        objectives = self._models[: observations.objectives]
         results = objectives[0].results
-        feasible = results[evidence.feasible[results]]
-        rows = evidence.rows[list(filter(permitted, feasible))]
+        feasible = results[observations.feasible[results]]
+        rows = observations.rows[list(filter(permitted, feasible))]
         if not len(rows):
             raise NoResult("no complete trial is within the present space and limits yet")
         self._spreads = np.array([model.spread or np.inf for model in objectives])
         self._front = _front(np.column_stack([model.mean(rows) for model in objectives]))
         # A result from beyond a bound is the best sign that it is too tight.
-        self._leader = evidence.rows[feasible[objectives[0].mean(evidence.rows[feasible]).argmin()]]
-        self._classifier = _classifier(self._space, evidence, results)
+        self._leader = observations.rows[feasible[objectives[0].mean(observations.rows[feasible]).argmin()]]
+        self._classifier = _classifier(self._space, observations, results)
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:
-        count = self._evidence.objectives
+        count = self._observations.objectives
         draws, noisy = zip(*(model.draws(rows, DRAWS) for model in self._models), strict=True)
         # The outcomes are taken as independent, so each has its draws in an order of its own.
         orders = (np.random.default_rng(index).permutation(DRAWS) for index in range(len(draws)))
@@ -128,24 +134,26 @@ class _Gain:
         margin = np.full(values.shape[:2], np.inf)
         for point in self._front:
             margin = np.minimum(margin, ((point / 2 - values[..., :count] / 2) / self._spreads).max(axis=-1))
-        low, high = self._evidence.bounds
+        low, high = self._observations.bounds
         usable = ((low <= values) & (values <= high)).all(axis=-1)
         gain = np.mean(np.clip(2 * margin, 0, 1) ** count * usable, axis=1)
         # One more noisy look at a well-known setting teaches little (Huang et al. 2006).
         gain *= np.where(margin.mean(axis=1) > 0, 1, 1 - np.sqrt(np.min(noisy[:count], axis=0)))
         if self._classifier is not None:
             # The search does not go where a trial is likelier to fail than to work.
-            chance = np.exp(self._classifier.log_chance(model_inputs(self._space, rows)))
+            chance = np.exp(self._classifier.log_chance(self._space.inputs.of(rows)))
             gain *= np.where(chance > 0.5, chance, 0)
         return np.asarray(gain)
 
     def at_bounds(self) -> dict[str, str]:
         """Return the bounds that the best setting of one objective is on, and is better for it."""
         space, best, model = self._space, self._leader, self._models[0]
-        if self._evidence.objectives > 1:
+        if self._observations.objectives > 1:
             return {}
         # With two values, one is always on a bound.
-        columns = np.flatnonzero(~space.categorical & (space.sizes > 2) & (np.abs(best - 0.5) >= 0.5 - NEAR))
+        columns = np.flatnonzero(
+            ~space.inputs.is_label & (space.sizes > 2) & (np.abs(best - 0.5) >= 0.5 - NEAR)
+        )
         inward = np.tile(best, (len(columns), 1))
         inward[np.arange(len(columns)), columns] = np.where(best[columns] < 0.5, INWARD, 1 - INWARD)
         here, *inside = model.mean(np.vstack([best, inward]))
@@ -164,9 +172,9 @@ def _front(values: np.ndarray) -> np.ndarray:
     return np.asarray(values[moocore.is_nondominated(values)])
 
 
-def _classifier(space: Space, evidence: Evidence, results: np.ndarray) -> Classifier | None:
-    if not len(evidence.failed):
+def _classifier(space: Space, observations: Observations, results: np.ndarray) -> Classifier | None:
+    if not len(observations.failed):
         return None
-    rows = np.vstack([evidence.rows[results], evidence.failed[-MAX_FAILURES:]])
-    kernel = Kernel(model_inputs(space, rows), space.categorical)
+    rows = np.vstack([observations.rows[results], observations.failed[-MAX_FAILURES:]])
+    kernel = Kernel(space.inputs.of(rows), space.inputs)
     return Classifier(kernel, np.arange(len(rows)) < len(results), mean_active(rows))

@@ -13,7 +13,7 @@ from scipy.linalg import norm
 from ridgewalk.errors import NoResult
 from ridgewalk.search import Proposer
 from ridgewalk.search.estimate import Estimate
-from ridgewalk.search.evidence import Evidence
+from ridgewalk.search.observations import Observations
 from ridgewalk.space import Space
 from ridgewalk.study.advice import Advice, advise
 from ridgewalk.surrogate.threads import one_blas_thread
@@ -47,11 +47,11 @@ class Prediction:
     high: np.ndarray
 
 
-def _estimate(proposer: Proposer, evidence: Evidence, outcome: str | None) -> Estimate:
+def _estimate(proposer: Proposer, observations: Observations, outcome: str | None) -> Estimate:
     outcomes = proposer.goal.outcomes
     if outcome is not None and outcome not in outcomes:
         raise ValueError(f"The study models no outcome {outcome!r}. Name one of {outcomes}.")
-    return Estimate(proposer.space, proposer.goal, evidence, outcomes[0] if outcome is None else outcome)
+    return Estimate(proposer.space, proposer.goal, observations, outcomes[0] if outcome is None else outcome)
 
 
 @one_blas_thread()
@@ -59,17 +59,17 @@ def recommend(proposer: Proposer, trials: Sequence[Trial], allows: Allows) -> Re
     """Return the model's pick among the settings that ran within the limits, and that may be run again."""
     if proposer.goal.objective is None:
         raise ValueError("With several objectives no setting is simply best. Choose one from pareto.")
-    evidence = proposer.evidence(trials)
-    estimate = _estimate(proposer, evidence, None)
-    feasible = estimate.results[evidence.feasible[estimate.results]]
+    observations = proposer.observations(trials)
+    estimate = _estimate(proposer, observations, None)
+    feasible = estimate.results[observations.feasible[estimate.results]]
     if not len(feasible):
         raise NoResult("No complete trial is within the limits. Run more trials, or relax them.")
-    space, rows = proposer.space, evidence.rows[feasible]
+    space, rows = proposer.space, observations.rows[feasible]
     # A run from elsewhere may lie between two steps.
     rows = space.deactivate(np.where(np.isnan(rows), np.nan, space.snap(np.nan_to_num(rows))))
     outdated = space.lacking(rows)
     for pick in np.lexsort((estimate.mean(rows), outdated)):
-        trial = trials[evidence.indices[feasible[pick]]]
+        trial = trials[observations.indices[feasible[pick]]]
         ran = trial.params
         params = {
             name: ran[name] if space.parameters[name].contains(ran[name]) else nearest
@@ -94,7 +94,7 @@ def predict(
         raise ValueError("predict needs at least one setting, but the list is empty.")
     space = proposer.space
     rows = np.reshape([space.encode(space.check(params)) for params in settings], (-1, len(space)))
-    return Prediction(*_estimate(proposer, proposer.evidence(trials), outcome).interval(rows))
+    return Prediction(*_estimate(proposer, proposer.observations(trials), outcome).interval(rows))
 
 
 def _draw(
@@ -102,7 +102,7 @@ def _draw(
 ) -> np.ndarray:
     """Return random rows of codes. Choices, and numbers that never varied, keep to the values tried."""
     rows = space.from_uniform(rng.random((count, len(space))))
-    for column in np.flatnonzero((space.categorical | ~varied) & np.isfinite(tried).any(axis=0)):
+    for column in np.flatnonzero((space.inputs.is_label | ~varied) & np.isfinite(tried).any(axis=0)):
         codes = tried[:, column]
         rows[:, column] = rng.choice(np.unique(codes[np.isfinite(codes)]), count)
     return rows
@@ -115,17 +115,17 @@ def importance(proposer: Proposer, trials: Sequence[Trial], outcome: str | None 
     A total effect is the variance that goes when one parameter alone is drawn again (Jansen 1999). That of a
     parameter which could vary and never did is unknown, and is NaN.
     """
-    space, evidence = proposer.space, proposer.evidence(trials)
-    estimate = _estimate(proposer, evidence, outcome)
+    space, observations = proposer.space, proposer.observations(trials)
+    estimate = _estimate(proposer, observations, outcome)
     if not estimate.spread:
         raise NoResult("Every result is the same, so no parameter has shown an effect. Run more trials.")
     count = max(min(SAMPLES, MAX_PREDICTIONS // len(space)), FEWEST_SAMPLES)
-    rng, tried = np.random.default_rng(0), evidence.rows[estimate.results]
+    rng, tried = np.random.default_rng(0), observations.rows[estimate.results]
     first, second = (_draw(space, tried, estimate.varied, count, rng) for _ in range(2))
     if not (allowed := _allowed(proposer, first)).all():
         # Where a rule leaves little room, the trials show where that is.
         known = np.where(
-            np.isnan(tried), second[0], np.clip(tried, 0, np.where(space.categorical, np.inf, 1))
+            np.isnan(tried), second[0], np.clip(tried, 0, np.where(space.inputs.is_label, np.inf, 1))
         )
         first = np.vstack([first[allowed], space.snap(known[: max(FEWEST_SAMPLES - allowed.sum(), 0)])])
     base = estimate.mean(space.deactivate(first))
@@ -151,8 +151,10 @@ def _allowed(proposer: Proposer, rows: np.ndarray) -> np.ndarray:
 @one_blas_thread()
 def advice(proposer: Proposer, trials: Sequence[Trial], allows: Allows) -> Advice:
     """Say whether more trials are likely to pay, and which parameters are best on a bound."""
-    evidence = proposer.evidence(trials)
-    current = ~proposer.space.lacking(evidence.rows)
+    observations = proposer.observations(trials)
+    current = ~proposer.space.lacking(observations.rows)
     return advise(
-        proposer, evidence, lambda result: current[result] and allows(trials[evidence.indices[result]])
+        proposer,
+        observations,
+        lambda result: current[result] and allows(trials[observations.indices[result]]),
     )

@@ -21,10 +21,10 @@ from ridgewalk.execution.spool import Tail
 from ridgewalk.execution.task import ONE_OBJECTIVE_ONLY, Job, Task
 from ridgewalk.space import Choice
 from ridgewalk.storage import runners
-from ridgewalk.study.desk import Desk
 from ridgewalk.study.plan import Plan
 from ridgewalk.study.progress import Progress, progress_display
 from ridgewalk.study.recorder import Recorder
+from ridgewalk.study.scheduler import TrialScheduler
 from ridgewalk.trial import State, Trial
 
 FAILURES_BEFORE_GIVING_UP = 10
@@ -41,25 +41,25 @@ def warn(message: str) -> None:
     warnings.warn_explicit(message, UserWarning, frame.f_code.co_filename, frame.f_lineno, module)
 
 
-def optimize(desk: Desk, plan: Plan) -> None:
+def optimize(scheduler: TrialScheduler, plan: Plan) -> None:
     """Run trials until the plan is met."""
-    with desk.ledger.reading():
-        goal, space = desk.definition.goal, desk.definition.space
+    with scheduler.ledger.reading():
+        goal, space = scheduler.definition.goal, scheduler.definition.space
     if goal.objective is None and inspect.isgeneratorfunction(plan.objective):
         raise ValueError(ONE_OBJECTIVE_ONLY)
-    if desk.ledger.in_transaction:
+    if scheduler.ledger.in_transaction:
         raise ValueError("optimize stores each result as it comes, so call it outside study.transaction().")
-    _ = desk.asking_proposer
+    _ = scheduler.asking_proposer
     choices = {name: kind for name, kind in space.parameters.items() if isinstance(kind, Choice)}
-    job = Job(plan.objective, goal, {name: kind.values for name, kind in choices.items()}, desk.token)
+    job = Job(plan.objective, goal, {name: kind.values for name, kind in choices.items()}, scheduler.token)
     with (
-        closing(desk.ledger),
-        closing(Recorder(desk.ledger)) as recorder,
+        closing(scheduler.ledger),
+        closing(Recorder(scheduler.ledger)) as recorder,
         closing(plan.pool(job, recorder.report)) as pool,
-        runners.running(desk.ledger.journal) as runner,
+        runners.running(scheduler.ledger.journal) as runner,
         progress_display(plan.trials, plan.progress) as progress,
     ):
-        run = _Run(desk, plan, choices, pool, recorder, runner, progress)
+        run = _Run(scheduler, plan, choices, pool, recorder, runner, progress)
         run.run()
     if remark := run.remark():
         warn(remark)
@@ -70,7 +70,7 @@ class _Run:
 
     def __init__(
         self,
-        desk: Desk,
+        scheduler: TrialScheduler,
         plan: Plan,
         choices: dict[str, Choice],
         pool: Pool,
@@ -78,11 +78,11 @@ class _Run:
         runner: str,
         progress: Progress,
     ) -> None:
-        self._desk, self._ledger, self._plan = desk, desk.ledger, plan
+        self._scheduler, self._ledger, self._plan = scheduler, scheduler.ledger, plan
         self._choices, self._pool, self._runner, self._progress = choices, pool, runner, progress
         self._recorder = recorder
         # The parameters that the objective was written for.
-        self._names = set((desk.own or desk.definition).space.names)
+        self._names = set((scheduler.own or scheduler.definition).space.names)
         self._tails: dict[int, Tail] = {}
         self._total = math.inf if plan.trials is None else plan.trials
         self._deadline = time.monotonic() + (plan.timeout or math.inf)
@@ -99,7 +99,7 @@ class _Run:
 
     def run(self) -> None:
         with self._ledger.reading() as history:
-            alone = len(self._desk.runners_at_work()) == 1 and self._plan.workers in (None, 1)
+            alone = len(self._scheduler.runners_at_work()) == 1 and self._plan.workers in (None, 1)
             self._progress(history)
         try:
             if alone:  # This may be the rerun, on another machine, of a sequential study that was killed.
@@ -117,7 +117,7 @@ class _Run:
         """Find out whether other machines' trials still run, then fill the workers as `_fill` does."""
         if self._fault is None:
             with self._ledger.reading():
-                others = self._desk.runners_at_work()
+                others = self._scheduler.runners_at_work()
             runners.wait_for_signs(others, self._ledger.journal, self._deadline)
         return self._fill()
 
@@ -148,17 +148,17 @@ class _Run:
 
     def _claim(self) -> Task | None:
         """Begin a trial, unless those that count and those that any process is running reach the total."""
-        desk = self._desk
-        if changed := self._names ^ set(desk.definition.space.names):
+        scheduler = self._scheduler
+        if changed := self._names ^ set(scheduler.definition.space.names):
             raise RidgewalkError(
                 f"The study has been opened elsewhere with other parameters, such as {min(changed)!r}, which "
                 "this objective may not use. Open it again with the space that you mean."
             )
-        desk.mark_lost()
-        if len(self._ledger.history.counted) + len(desk.runners_at_work()) >= self._total:
+        scheduler.mark_lost()
+        if len(self._ledger.history.counted) + len(scheduler.runners_at_work()) >= self._total:
             return None
         try:
-            trial, self._exhausted = desk.begin(self._runner), None
+            trial, self._exhausted = scheduler.begin(self._runner), None
         except SpaceExhausted as error:
             self._exhausted = error
             return None
@@ -166,9 +166,9 @@ class _Run:
         places = {name: kind.index(params[name]) for name, kind in self._choices.items() if name in params}
         picks = {name: place for name, place in places.items() if place is not None}
         # A worker needs the rule only for a generator, and is spared the search's imports otherwise.
-        has_rule = desk.definition.goal.objective is not None and self._ledger.history.has_curves
+        has_rule = scheduler.definition.goal.objective is not None and self._ledger.history.has_curves
         light = replace(trial, params=params | dict.fromkeys(picks), memo=None)
-        return Task(light, picks, desk.stopping_rule() if has_rule else None)
+        return Task(light, picks, scheduler.stopping_rule() if has_rule else None)
 
     def _collect(self) -> None:
         """Wait for a trial to end, and store its result."""
@@ -200,7 +200,9 @@ class _Run:
         def write() -> list[Trial]:
             trials = self._ledger.history.trials
             results = {n: _as_stopped(trials[n], result) for n, result in self._unstored.items()}
-            return [self._desk.finish(n, r) for n, r in results.items() if not _is_recorded(trials[n], r)]
+            return [
+                self._scheduler.finish(n, r) for n, r in results.items() if not _is_recorded(trials[n], r)
+            ]
 
         self._recorder.flush()
         stored = self._ledger.atomically(write) if self._unstored else []
@@ -252,7 +254,7 @@ class _Run:
         history = self._ledger.history
         for number in sorted(history.running):
             if history.trials[number].runner == self._runner:
-                self._desk.finish(number, Result(State.CANCELLED, error="The run was interrupted."))
+                self._scheduler.finish(number, Result(State.CANCELLED, error="The run was interrupted."))
 
     def remark(self) -> str | None:
         """Return what the user should know about how the run ended."""

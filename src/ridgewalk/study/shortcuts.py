@@ -14,7 +14,7 @@ from ridgewalk.study.study import Study
 
 if TYPE_CHECKING:
     from ridgewalk.search import UCB
-    from ridgewalk.study.desk import Allow
+    from ridgewalk.study.scheduler import Allow
     from ridgewalk.trial import Trial
 
 _RUN_OPTIONS = {field.name for field in fields(Plan)} - {"objective"}

@@ -20,8 +20,8 @@ from ridgewalk.space import Space
 from ridgewalk.storage.definition import Definition
 from ridgewalk.storage.ledger import Ledger
 from ridgewalk.study import arguments, run
-from ridgewalk.study.desk import Allow, Desk
 from ridgewalk.study.plan import Plan
+from ridgewalk.study.scheduler import Allow, TrialScheduler
 from ridgewalk.study.view import StudyView
 from ridgewalk.trial import State, Trial
 
@@ -85,17 +85,17 @@ class Study(StudyView):
             arguments.horizon_of(acquisition),
             has_rule=allow is not None,
         )
-        self._desk = Desk(Ledger(definition), allow)
-        _ = self._desk.proposer  # It checks that the options combine, before anything is stored.
+        self._scheduler = TrialScheduler(Ledger(definition), allow)
+        _ = self._scheduler.proposer  # It checks that the options combine, before anything is stored.
         if storage is not None:
             from ridgewalk.storage.opening import create_or_resume
 
             left_out = [name for name, given in (("seed", seed), ("limits", limits)) if given is None]
-            self._desk = Desk(
+            self._scheduler = TrialScheduler(
                 create_or_resume(storage, self._name, definition, kept=left_out), allow, definition
             )
-            if misjudged := self._desk.misjudged(self._desk.ledger.history.trials):
-                self._desk.ledger.atomically(lambda: self._desk.judge(misjudged))
+            if misjudged := self._scheduler.misjudged(self._scheduler.ledger.history.trials):
+                self._scheduler.ledger.atomically(lambda: self._scheduler.judge(misjudged))
             if self.goal.limits != goal.limits:
                 run.warn(
                     f"The stored limits={self.goal.limits} still apply. Pass them, or lift them with {{}}."
@@ -121,7 +121,7 @@ class Study(StudyView):
         arguments.check_callable(allow, "allow")
         study = object.__new__(cls)
         study._name, ledger = open_stored(storage, None if name is None else arguments.name_of(name))
-        study._desk = Desk(ledger, allow)
+        study._scheduler = TrialScheduler(ledger, allow)
         return study
 
     def transaction(self) -> AbstractContextManager[None]:
@@ -129,13 +129,13 @@ class Study(StudyView):
 
         Other writers wait meanwhile, so keep it short.
         """
-        return self._desk.ledger.transaction()
+        return self._scheduler.ledger.transaction()
 
     def update_metadata(self, items: Mapping[str, Any]) -> None:
         """Store JSON values with the study, such as the version of its data. Other keys stay as they are."""
         if not isinstance(items, Mapping):
             raise TypeError(f"update_metadata needs a dict such as {{'data': 'v2'}}, not {items!r}.")
-        ledger, checked = self._desk.ledger, as_json(dict(items), "Metadata")
+        ledger, checked = self._scheduler.ledger, as_json(dict(items), "Metadata")
 
         def merge() -> None:
             if (merged := {**ledger.definition.metadata, **checked}) != ledger.definition.metadata:
@@ -145,7 +145,7 @@ class Study(StudyView):
 
     def close(self) -> None:
         """Let go of the storage's file or connection until it is next needed. No result depends on this."""
-        self._desk.ledger.close()
+        self._scheduler.ledger.close()
 
     def ask(self) -> Trial:
         """Return a new trial, away from those that run. It stays open until it is told or cancelled.
@@ -159,19 +159,19 @@ class Study(StudyView):
 
     def ask_batch(self, n: int) -> list[Trial]:
         """Return `n` new trials to run side by side, or fewer where a finite space has no more left."""
-        desk = self._desk
-        count = arguments.batch_size(n, desk.definition.space, desk.definition.repeats)
-        _ = desk.proposer  # It loads now, and not while other writers wait.
+        scheduler = self._scheduler
+        count = arguments.batch_size(n, scheduler.definition.space, scheduler.definition.repeats)
+        _ = scheduler.proposer  # It loads now, and not while other writers wait.
 
         def begin() -> list[Trial]:
-            desk.mark_lost()
-            trials = [desk.begin()] if count else []
+            scheduler.mark_lost()
+            trials = [scheduler.begin()] if count else []
             with suppress(SpaceExhausted):
                 while len(trials) < count:
-                    trials.append(desk.begin())
+                    trials.append(scheduler.begin())
             return trials
 
-        return desk.ledger.atomically(begin)
+        return scheduler.ledger.atomically(begin)
 
     def tell(
         self,
@@ -211,7 +211,7 @@ class Study(StudyView):
             more: dict[str, Any] = {} if params is None else {"params": self._as_run(old, params)}
             if old.state.has_result:
                 more["finished"] = old.finished
-            return self._desk.finish(old.number, result, **more)
+            return self._scheduler.finish(old.number, result, **more)
 
         return self._store(finish, lambda: f"trial {getattr(trial, 'number', trial)}: {value!r}")
 
@@ -219,18 +219,20 @@ class Study(StudyView):
         """Record a result from elsewhere as a new trial. Numbers may be off the grid or out of bounds."""
 
         def finish() -> Trial:
-            checked, result = self._desk.definition.space.check(params), read_result(self.goal, value)
-            number, now = len(self._desk.ledger.history.trials), datetime.now(UTC)
-            return self._desk.finish(number, result, params=checked, added=True, started=now, finished=now)
+            checked, result = self._scheduler.definition.space.check(params), read_result(self.goal, value)
+            number, now = len(self._scheduler.ledger.history.trials), datetime.now(UTC)
+            return self._scheduler.finish(
+                number, result, params=checked, added=True, started=now, finished=now
+            )
 
         return self._store(finish, lambda: f"{params}: {value!r}")
 
     def add_running(self, params: Mapping[str, Any]) -> Trial:
         """Record a run from elsewhere that has no result yet. It stays open until it is told or cancelled."""
-        ledger = self._desk.ledger
+        ledger = self._scheduler.ledger
 
         def begin() -> Trial:
-            checked, now = self._desk.definition.space.check(params), datetime.now(UTC)
+            checked, now = self._scheduler.definition.space.check(params), datetime.now(UTC)
             return ledger.record(len(ledger.history.trials), params=checked, added=True, started=now)
 
         return ledger.atomically(begin)
@@ -247,9 +249,9 @@ class Study(StudyView):
                 )
             if old.state is State.CANCELLED and old.runner is None:
                 return old
-            return self._desk.finish(old.number, Result(State.CANCELLED), runner=None)
+            return self._scheduler.finish(old.number, Result(State.CANCELLED), runner=None)
 
-        return self._desk.ledger.atomically(finish)
+        return self._scheduler.ledger.atomically(finish)
 
     def should_stop(self, trial: Trial | int, step: float, value: float) -> bool:
         """Record a running trial's score at a step, and say whether to give it up.
@@ -261,22 +263,22 @@ class Study(StudyView):
         if not math.isfinite(at):
             raise ValueError(f"A step must be a finite number, such as the epoch, not {step!r}.")
         at = int(at) if at.is_integer() else at
-        if self._desk.definition.goal.objective is None:
+        if self._scheduler.definition.goal.objective is None:
             raise ValueError(ONE_OBJECTIVE_ONLY)
-        if (running := live.find(trial, self._desk.token)) is not None:
+        if (running := live.find(trial, self._scheduler.token)) is not None:
             running.stopping = running.score(at, score)
             return running.stopping
 
         def judge() -> bool:
-            rule, old = self._desk.stopping_rule(), self._find(trial)
+            rule, old = self._scheduler.stopping_rule(), self._find(trial)
             if old.state not in (State.RUNNING, State.LOST):
                 raise ValueError(f"Trial {old.number} is {old.state}, so it takes no more scores.")
             if not math.isfinite(score):
-                return self._desk.ledger.record(old.number, stopping=True).stopping
+                return self._scheduler.ledger.record(old.number, stopping=True).stopping
             stopping = bool(rule.should_stop(old.steps_with((at, score))))
-            return self._desk.ledger.record(old.number, step=(at, score), stopping=stopping).stopping
+            return self._scheduler.ledger.record(old.number, step=(at, score), stopping=stopping).stopping
 
-        return self._desk.ledger.atomically(judge)
+        return self._scheduler.ledger.atomically(judge)
 
     def optimize(
         self,
@@ -323,10 +325,10 @@ class Study(StudyView):
             The first ten trials of this call all failed.
         """
         plan = Plan(objective, trials, timeout, workers, executor, trial_timeout, progress, callback)
-        run.optimize(self._desk, plan)
+        run.optimize(self._scheduler, plan)
 
     def _find(self, trial: Trial | int) -> Trial:
-        trials = self._desk.ledger.history.trials
+        trials = self._scheduler.ledger.history.trials
         number = trial.number if isinstance(trial, Trial) else arguments.whole(trial, "A trial's number")
         if number >= len(trials):
             known = f"its numbers run from 0 to {len(trials) - 1}" if trials else "it has none yet"
@@ -340,14 +342,14 @@ class Study(StudyView):
         return trials[number]
 
     def _as_run(self, trial: Trial, params: Mapping[str, Any]) -> dict[str, Any]:
-        space = self._desk.definition.space
+        space = self._scheduler.definition.space
         space.check(params, partial=True)
         asked = {name: value for name, value in trial.params.items() if name in space.parameters}
         return space.check({**asked, **params})
 
     def _store(self, step: Callable[[], Trial], describe: Callable[[], str]) -> Trial:
         try:
-            return self._desk.ledger.atomically(step)
+            return self._scheduler.ledger.atomically(step)
         except StorageError as error:
             raise StorageError(
                 f"{error}\nThis result was not stored, so record it again: {describe()}"

@@ -16,7 +16,7 @@ from ridgewalk.space import Parameter
 from ridgewalk.storage.definition import Definition
 from ridgewalk.storage.history import History
 from ridgewalk.study import arguments, tables
-from ridgewalk.study.desk import Desk
+from ridgewalk.study.scheduler import TrialScheduler
 from ridgewalk.trial import State, Trial
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ class StudyView:
     """Each read sees all that any process has stored so far, and changes nothing."""
 
     _name: str
-    _desk: Desk
+    _scheduler: TrialScheduler
 
     @property
     def name(self) -> str:
@@ -40,8 +40,8 @@ class StudyView:
 
     @property
     def _definition(self) -> Definition:
-        with self._desk.ledger.reading():
-            return self._desk.definition
+        with self._scheduler.ledger.reading():
+            return self._scheduler.definition
 
     @property
     def space(self) -> dict[str, Parameter]:
@@ -71,13 +71,13 @@ class StudyView:
     @property
     def trials(self) -> list[Trial]:
         """Every trial, by number."""
-        return self._desk.trials()
+        return self._scheduler.trials()
 
     @property
     def best(self) -> Trial:
         """The best complete trial within the limits, the earliest of equals. Raises NoResult if none is."""
         self._need_one_objective("best")
-        with self._desk.ledger.reading() as history:
+        with self._scheduler.ledger.reading() as history:
             if history.best is None:
                 trials = self.trials  # This reads again, and may bring the first result.
                 if history.best is None:
@@ -87,7 +87,7 @@ class StudyView:
     def top(self, k: int = 5) -> list[Trial]:
         """Return up to `k` complete trials within the limits, best first."""
         self._need_one_objective("top")
-        with self._desk.ledger.reading() as history:
+        with self._scheduler.ledger.reading() as history:
             return heapq.nsmallest(
                 arguments.whole(k, "k"), filter(history.qualifies, history.trials), history.rank
             )
@@ -98,21 +98,21 @@ class StudyView:
 
         A trial is beaten by one that is better in some objective and worse in none.
         """
-        with self._desk.ledger.reading() as history:
+        with self._scheduler.ledger.reading() as history:
             return _unbeaten(history, filter(history.qualifies, history.trials))
 
     @property
     def leaders(self) -> list[Trial]:
         """As `pareto`, but among the trials whose settings the space and the rule still allow."""
-        with self._desk.ledger.reading() as history:
+        with self._scheduler.ledger.reading() as history:
             return _unbeaten(history, filter(self.allows, filter(history.qualifies, history.trials)))
 
     def allows(self, trial: Trial) -> bool:
         """Say whether the space and the rule, as of the last read, still allow a trial's settings."""
-        return self._desk.allows(trial)
+        return self._scheduler.allows(trial)
 
     def _need_one_objective(self, name: str) -> None:
-        if self._desk.definition.goal.objective is None:
+        if self._scheduler.definition.goal.objective is None:
             raise ValueError(
                 f"With several objectives no trial is simply best, so use pareto in place of {name}."
             )
@@ -125,7 +125,7 @@ class StudyView:
         """Return the model's pick, with an interval for its value. With noise, trust it over `best`."""
         from ridgewalk.study.analysis import recommend
 
-        return self._analyze(recommend, self._desk.allows)
+        return self._analyze(recommend, self._scheduler.allows)
 
     def importance(self, outcome: str | None = None) -> dict[str, float]:
         """Return each parameter's share in the variation of an outcome, or NaN for one that never varied."""
@@ -137,7 +137,7 @@ class StudyView:
         """Say whether more trials are likely to pay, and which parameters are best on a bound."""
         from ridgewalk.study.analysis import advice
 
-        return self._analyze(advice, self._desk.allows)
+        return self._analyze(advice, self._scheduler.allows)
 
     def predict(self, settings: Sequence[Mapping[str, Any]], outcome: str | None = None) -> Prediction:
         """Return the model's mean and interval for an outcome at each of these settings."""
@@ -147,19 +147,19 @@ class StudyView:
 
     def promising(self, n: int) -> list[dict[str, Any]]:
         """Return up to `n` settings that the search would most like to try, without starting a trial."""
-        space = self._desk.definition.space
+        space = self._scheduler.definition.space
         count = min(arguments.batch_size(n, space, repeats=False), arguments.MAX_BATCH)
-        with self._desk.ledger.reading() as history:
-            return self._desk.asking_proposer.promising(history.unbroken, count)
+        with self._scheduler.ledger.reading() as history:
+            return self._scheduler.asking_proposer.promising(history.unbroken, count)
 
     def _analyze(self, question: Callable[..., T], *args: Any) -> T:
-        with self._desk.ledger.reading() as history:
-            return question(self._desk.proposer, history.unbroken, *args)
+        with self._scheduler.ledger.reading() as history:
+            return question(self._scheduler.proposer, history.unbroken, *args)
 
     def __repr__(self) -> str:
         try:
-            with self._desk.ledger.impatiently():  # A display should not sit out a storage's fault.
-                tally, best = tables.tally(self.trials), self._desk.ledger.history.best
+            with self._scheduler.ledger.impatiently():  # A display should not sit out a storage's fault.
+                tally, best = tables.tally(self.trials), self._scheduler.ledger.history.best
         except StorageError:
             return f"<Study {self.name!r}: its storage cannot be read>"
         value = f", best {best.value:.6g}" if best and best.value is not None else ""
@@ -167,7 +167,7 @@ class StudyView:
 
     def _repr_html_(self) -> str:
         best = self.top(10) if self.goal.objective else self.pareto
-        return tables.to_html(self.name, self._desk.definition, self.trials, best)
+        return tables.to_html(self.name, self._scheduler.definition, self.trials, best)
 
 
 def _unbeaten(history: History, among: Iterable[Trial]) -> list[Trial]:

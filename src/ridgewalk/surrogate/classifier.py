@@ -1,4 +1,4 @@
-"""Where trials fail: a Gaussian process classifier that allows for stray failures."""
+"""Where trials fail: a Gaussian process classifier that allows for random failures."""
 
 from __future__ import annotations
 
@@ -18,23 +18,23 @@ SHAPE = Prior(
 )  # fmt: skip
 # The latent function's prior mean: most settings work.
 OPTIMISM = 0.5
-# The rate of stray failures is learned as if these strays and other trials had been seen before.
-PRIOR_STRAYS, PRIOR_TRIALS = 0.5, 10.0
+# The rate of random failures is learned as if these random failures and other trials had been seen before.
+PRIOR_FAILURES, PRIOR_TRIALS = 0.5, 10.0
 SWEEPS, DAMPING = 15, 0.5
 
 
 class Classifier:
-    """A setting works where a latent process is positive, but for strays, which can fail anywhere.
+    """A setting works where a latent process is positive, but for random failures, which can fail anywhere.
 
     It is fitted by expectation propagation (Rasmussen & Williams, section 3.6), with all sites updated at
     once. Laplace's approximation would be simpler, but is far too unsure beside a sharp boundary.
     """
 
     def __init__(self, kernel: Kernel, worked: np.ndarray, active: float) -> None:
-        self._covariance = Covariance(kernel, SHAPE.over(kernel.categorical, active).mean)
+        self._covariance = Covariance(kernel, SHAPE.over(kernel, active).mean)
         sign = np.where(worked, 1.0, -1.0)
         precision, pull = np.zeros(len(sign)), np.zeros(len(sign))
-        stray = PRIOR_STRAYS / PRIOR_TRIALS
+        rate = PRIOR_FAILURES / PRIOR_TRIALS
         mean, variance = self._condition(precision, pull)
         for _ in range(SWEEPS):
             # What the other labels say of each point.
@@ -42,18 +42,18 @@ class Classifier:
             cavity_mean = cavity_variance * (mean / variance - pull)
             sd = np.sqrt(cavity_variance)
             z = sign * (cavity_mean + OPTIMISM) / sd
-            floor = np.where(worked, -np.inf, math.log(stray / (1 - stray)))
+            floor = np.where(worked, -np.inf, math.log(rate / (1 - rate)))
             log_chance = np.logaddexp(log_ndtr(z), floor)
             ratio = np.exp(-0.5 * z * z - log_chance) / math.sqrt(2 * math.pi)
-            # A likely stray would widen the posterior, which a Gaussian site cannot do.
+            # A likely random failure would widen the posterior, which a Gaussian site cannot do.
             shrink = np.clip(ratio * (ratio + z), 0, 0.999)
             target = shrink / (1 - shrink) / cavity_variance
             pull += DAMPING * (target * cavity_mean + sign * ratio / sd / (1 - shrink) - pull)
             precision += DAMPING * (target - precision)
             mean, variance = self._condition(precision, pull)
-            strays = np.exp(floor + log_ndtr(-z) - log_chance - math.log(1 / (1 - stray))).sum()
-            stray = (strays + PRIOR_STRAYS) / (strays + worked.sum() + PRIOR_TRIALS)
-        self.stray_rate = float(stray)
+            random_failures = np.exp(floor + log_ndtr(-z) - log_chance - math.log(1 / (1 - rate))).sum()
+            rate = (random_failures + PRIOR_FAILURES) / (random_failures + worked.sum() + PRIOR_TRIALS)
+        self.random_failure_rate = float(rate)
 
     def _condition(self, precision: np.ndarray, pull: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Take in the sites, and return the latent mean and variance at the points (eq. 3.68)."""

@@ -15,10 +15,11 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from scipy.special import ndtr, ndtri, softmax, stdtrit
 
+from ridgewalk.space.inputs import Inputs
 from ridgewalk.surrogate.kernel import Embedding, Kernel
 from ridgewalk.surrogate.model import QUADRATIC
 from ridgewalk.surrogate.prior import Prior
-from ridgewalk.surrogate.process import Process
+from ridgewalk.surrogate.process import GaussianProcess
 from ridgewalk.surrogate.warp import RangeWarp
 
 # Unlike the search, which must move on few results, this lets the data say whether there is noise and
@@ -52,19 +53,19 @@ _Z = float(ndtri(0.975))
 _NODES, _NODE_WEIGHTS = np.array([-1, 0, 1]) * 3**0.5, np.array([1, 4, 1]) / 6
 
 
-def kernel_of(x: np.ndarray, categorical: np.ndarray) -> Kernel:
+def kernel_of(x: np.ndarray, inputs: Inputs) -> Kernel:
     """Return the kernel that members use at these points."""
-    return Kernel(x, categorical, main_effects=(~categorical).sum() <= MAX_MAIN_EFFECTS)
+    return Kernel(x, inputs, main_effects=len(inputs.ordered) <= MAX_MAIN_EFFECTS)
 
 
-def fit(kernel: Kernel, z: np.ndarray, prior: Prior, active: float, steps: int) -> Process:
+def fit(kernel: Kernel, z: np.ndarray, prior: Prior, active: float, steps: int) -> GaussianProcess:
     """Return the process of warped results z."""
-    belief = prior.over(kernel.categorical, active, kernel.main_effects)
+    hyperprior = prior.over(kernel, active)
     if len(z) <= SAMPLE:
-        return Process(kernel, belief, belief.mean, z).improved(steps)
+        return GaussianProcess(kernel, hyperprior, hyperprior.mean, z).improved(steps)
     some = np.linspace(0, len(z) - 1, SAMPLE).astype(int)
-    sampled = Process(kernel_of(kernel.x[some], kernel.categorical), belief, belief.mean, z[some])
-    return Process(kernel, belief, sampled.improved(steps).theta, z)
+    sampled = GaussianProcess(kernel.at(kernel.x[some]), hyperprior, hyperprior.mean, z[some])
+    return GaussianProcess(kernel, hyperprior, sampled.improved(steps).theta, z)
 
 
 class _Normal(NamedTuple):
@@ -79,7 +80,7 @@ class _Normal(NamedTuple):
 class _Member:
     """One warp and prior, with the scale of its doubt and its log score at results of these weights."""
 
-    def __init__(self, warp: RangeWarp, process: Process, y: np.ndarray, weights: np.ndarray) -> None:
+    def __init__(self, warp: RangeWarp, process: GaussianProcess, y: np.ndarray, weights: np.ndarray) -> None:
         self.warp, self.process = warp, process
         mean, sd = process.left_out()
         squares = ((process.y - mean) / sd) ** 2
@@ -115,9 +116,9 @@ class Ensemble:
     """
 
     def __init__(
-        self, x: np.ndarray, categorical: np.ndarray, y: np.ndarray, biases: np.ndarray, active: float
+        self, x: np.ndarray, inputs: Inputs, y: np.ndarray, biases: np.ndarray, active: float
     ) -> None:
-        self._kernel = kernel = kernel_of(x, categorical)
+        self._kernel = kernel = kernel_of(x, inputs)
         distances = cdist(kernel.points.coordinates, kernel.points.coordinates)
         # The copies of one setting share its room.
         copies = (distances == 0).sum(axis=1)
@@ -133,7 +134,9 @@ class Ensemble:
             members.append(_Member(warp, process, y, weights))
         # Biases do not average out, so they are carried to a new point as the results themselves are.
         plain = members[0].process
-        self._biases = Process(kernel, plain.belief, plain.theta, biases) if biases.any() else None
+        self._biases = (
+            GaussianProcess(kernel, plain.hyperprior, plain.theta, biases) if biases.any() else None
+        )
         shares = softmax([VOTES * member.score / weights.sum() for member in members])
         # A member of less weight than this could move no end of an interval.
         self._members = [member for member, share in zip(members, shares, strict=True) if share > 0.01]

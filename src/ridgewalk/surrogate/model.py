@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ridgewalk.surrogate.kernel import TRENDS, Kernel
+from ridgewalk.surrogate.kernel import Kernel
 from ridgewalk.surrogate.prior import Prior
-from ridgewalk.surrogate.process import Process
+from ridgewalk.surrogate.process import GaussianProcess
 from ridgewalk.surrogate.warp import Warp
 
 # Newton steps from the last trial's fit, and from the prior.
@@ -34,7 +34,9 @@ QUADRATIC = Prior(
     waves=(-11.0, 1.5),
     noise=(-12.0, 2.0),
 )
-_NO_TRENDS: dict[str, Any] = dict.fromkeys(TRENDS[1:], (-11.0, 1.0))
+_NO_TRENDS: dict[str, Any] = dict.fromkeys(
+    ("linear", "bowl", "squares", "products", "waves", "levels"), (-11.0, 1.0)
+)
 # Rolling hills under a fine roughness. Only in a few inputs do results lie close enough to show that.
 FEW_INPUTS = 3
 SMOOTH = Prior(smooth=True, length=(-1.3, 0.7), noise=(-4.5, 1.2), **_NO_TRENDS)
@@ -51,11 +53,11 @@ class Expert(NamedTuple):
 
     offset: float | None
     prior: Prior
-    restless: bool = False
+    multistart: bool = False
 
 
 def experts(*, nearby: bool = False, noisy: bool = False, inputs: float = 0) -> list[Expert]:
-    """Return the experts for the whole space or for a neighbourhood, whose axes are already scaled to fit."""
+    """Return the experts for the whole space or for a trust region, whose axes are already scaled to fit."""
     general = replace(GENERAL, length=NEARBY_LENGTH) if nearby else GENERAL
     sparse = SPARSE
     if noisy:
@@ -64,7 +66,7 @@ def experts(*, nearby: bool = False, noisy: bool = False, inputs: float = 0) -> 
     if 0 < inputs <= FEW_INPUTS and not (nearby or noisy):
         panel += [Expert(offset, SMOOTH) for offset in OFFSETS[:2]]
     if inputs > MANY_INPUTS and not nearby:
-        panel += [Expert(offset, sparse, restless=True) for offset in OFFSETS[:2]]
+        panel += [Expert(offset, sparse, multistart=True) for offset in OFFSETS[:2]]
     return panel
 
 
@@ -72,7 +74,7 @@ class Model(NamedTuple):
     """The chosen warp, the process of the warped results, and every expert's theta as JSON."""
 
     warp: Warp
-    process: Process
+    process: GaussianProcess
     thetas: list[list[float]]
 
 
@@ -96,16 +98,20 @@ def fit(
     steps: int | None = None,
 ) -> Model:
     """Return the model of results y at the kernel's points. `start` is an earlier model's `thetas`."""
-    beliefs = {prior: prior.over(kernel.categorical, active) for prior in {e.prior for e in panel}}
-    starts = _starts(start, (len(panel), len(beliefs[panel[0].prior].mean)))
+    hyperpriors = {prior: prior.over(kernel, active) for prior in {e.prior for e in panel}}
+    starts = _starts(start, (len(panel), len(hyperpriors[panel[0].prior].mean)))
     steps = steps or (COLD_STEPS if starts is None else WARM_STEPS if len(y) < SETTLED else 1)
     fits = []
-    for index, (offset, prior, restless) in enumerate(panel):
-        warp, belief = Warp(y, offset, pessimism), beliefs[prior]
-        theta = belief.mean if starts is None else np.clip(starts[index], belief.lowest, belief.highest)
-        process = Process(kernel, belief, theta, warp.y).improved(steps)
-        if restless and starts is not None and len(y) < SETTLED:
-            afresh = Process(kernel, belief, belief.mean, warp.y).improved(COLD_STEPS)
+    for index, (offset, prior, multistart) in enumerate(panel):
+        warp, hyperprior = Warp(y, offset, pessimism), hyperpriors[prior]
+        theta = (
+            hyperprior.mean
+            if starts is None
+            else np.clip(starts[index], hyperprior.lowest, hyperprior.highest)
+        )
+        process = GaussianProcess(kernel, hyperprior, theta, warp.y).improved(steps)
+        if multistart and starts is not None and len(y) < SETTLED:
+            afresh = GaussianProcess(kernel, hyperprior, hyperprior.mean, warp.y).improved(COLD_STEPS)
             process = min(process, afresh, key=lambda fitted: fitted.loss)
         doubt = -WARP_DOUBT * math.log(offset) if offset else 0.0
         fits.append((process.loss - warp.log_jacobian + doubt, warp, process))

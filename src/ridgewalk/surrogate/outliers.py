@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from ridgewalk.space.inputs import Inputs
 from ridgewalk.surrogate.ensemble import GENERAL, fit, kernel_of
 from ridgewalk.surrogate.warp import RangeWarp
 
@@ -26,12 +27,12 @@ CLIFFS, UNSEEN_OUTLIERS = 0.3, 0.2
 STEPS, ROUNDS = 5, 5
 
 
-def outliers(x: np.ndarray, categorical: np.ndarray, y: np.ndarray, active: float) -> np.ndarray:
+def outliers(x: np.ndarray, inputs: Inputs, y: np.ndarray, active: float) -> np.ndarray:
     """Return which results y, shape (n,), at the inputs x, (n, d), are outliers."""
 
     def surprises(kept: np.ndarray) -> np.ndarray:
         z = RangeWarp(y[kept], None).forward(y)
-        process = fit(kernel_of(x[kept], categorical), z[kept], GENERAL, active, STEPS)
+        process = fit(kernel_of(x[kept], inputs), z[kept], GENERAL, active, STEPS)
         noise, (mean, sd) = process.covariance.noise, process.predict(x)
         mean[kept], left_out = process.left_out()
         sd[kept] = np.sqrt(np.maximum(left_out**2 - noise, 0))
@@ -51,17 +52,17 @@ def outliers(x: np.ndarray, categorical: np.ndarray, y: np.ndarray, active: floa
             return np.zeros(len(y), dtype=bool)
         if (kept == before).all():
             break
-    return np.asarray(~kept & ~_on_a_cliff(x, categorical, ~kept))
+    return np.asarray(~kept & ~_on_a_cliff(x, inputs, ~kept))
 
 
-def _on_a_cliff(x: np.ndarray, categorical: np.ndarray, surprising: np.ndarray) -> np.ndarray:
+def _on_a_cliff(x: np.ndarray, inputs: Inputs, surprising: np.ndarray) -> np.ndarray:
     """Return the surprising results that a cliff along one input explains better than chance does.
 
     A cliff's edge could lie anywhere along any input, so it is as likely as the room that the trials leave
     it.
     """
     found = np.zeros(len(x), dtype=bool)
-    for column, is_label in zip(x.T, categorical, strict=True):
+    for column, is_label in zip(x.T, inputs.is_label, strict=True):
         others = column[~surprising]
         if is_label:
             beyond = [(column == level) * 1.0 for level in np.setdiff1d(column, others)]

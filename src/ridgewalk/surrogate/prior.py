@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ridgewalk.surrogate.kernel import TRENDS
+from ridgewalk.surrogate.kernel import Kernel
 
 Normal = tuple[float, float]
 
@@ -16,7 +16,7 @@ Normal = tuple[float, float]
 LENGTH_GROWTH = 0.3
 
 
-class Belief(NamedTuple):
+class Hyperprior(NamedTuple):
     """The mean, standard deviation and bounds of each entry of theta, and which distance kernel it is for."""
 
     mean: np.ndarray
@@ -32,6 +32,7 @@ class Prior:
 
     length: Normal = (-0.8, 0.7)
     category_length: Normal = (0.7, 0.7)
+    descriptor_length: Normal = (1.5, 1.0)
     matern: Normal = (0.0, 1.5)
     constant: Normal = (-2.0, 1.0)
     linear: Normal = (-1.2, 2.0)
@@ -40,18 +41,20 @@ class Prior:
     products: Normal = (-3.0, 2.0)
     waves: Normal = (-3.0, 1.5)
     main_effect: Normal = (-3.0, 3.0)
+    descriptor_effect: Normal = (-1.5, 1.5)
     levels: Normal = (-1.5, 1.5)
     noise: Normal = (-7.0, 2.0)
     # Whether a Gaussian kernel takes the Matérn term's place.
     smooth: bool = False
 
-    def over(self, categorical: np.ndarray, active: float, main_effects: int = 0) -> Belief:
-        """Return the prior of theta for these inputs, of which a point has `active` on average."""
-        d = len(categorical)
-        lengths = np.where(categorical[:, None], self.category_length, self.length)
+    def over(self, kernel: Kernel, active: float) -> Hyperprior:
+        """Return the prior of a kernel's theta. A point has `active` of its inputs on average."""
+        inputs, d = kernel.inputs, kernel.lengths
+        own = np.where(inputs.is_label[:, None], self.category_length, self.length)
+        lengths = np.vstack([own, *[self.descriptor_length] * len(inputs.descriptors)])
         lengths[:, 0] += LENGTH_GROWTH * math.log(max(active, 1) / 4)
-        trends = [getattr(self, t) for t in (*TRENDS[:-1], *["main_effect"] * main_effects, TRENDS[-1])]
+        trends = [getattr(self, trend.prior) for trend in kernel.trends]
         mean, sd = np.vstack([lengths, self.matern, *trends, self.noise]).T
         # The bounds only keep the arithmetic finite: variances stay within 13 decades of each other.
         lowest = np.concatenate([np.full(d, -6.0), np.full(len(mean) - d, -22.0)])
-        return Belief(mean, sd, lowest, np.full(len(mean), 7.0), self.smooth)
+        return Hyperprior(mean, sd, lowest, np.full(len(mean), 7.0), self.smooth)

@@ -9,7 +9,7 @@ from scipy.linalg.blas import dtrmm
 from scipy.linalg.lapack import dposv, dpotrf, dpotrs, dtrtri
 
 from ridgewalk.surrogate.kernel import Covariance, Embedding, Kernel
-from ridgewalk.surrogate.prior import Belief
+from ridgewalk.surrogate.prior import Hyperprior
 
 # No hyperparameter moves by more than a factor of e^1.5 at once: the quadratic model holds no further.
 MAX_STEP = 1.5
@@ -17,7 +17,7 @@ MAX_STEP = 1.5
 TOLERANCE = 0.05
 
 
-class Process:
+class GaussianProcess:
     """A process of mean zero, given the values y, shape (n,), at the kernel's points.
 
     `loss` is minus the log posterior of theta, up to a constant that depends on n alone.
@@ -25,11 +25,11 @@ class Process:
     """
 
     def __init__(
-        self, kernel: Kernel, belief: Belief, theta: np.ndarray, y: np.ndarray, exact: int = 0
+        self, kernel: Kernel, hyperprior: Hyperprior, theta: np.ndarray, y: np.ndarray, exact: int = 0
     ) -> None:
-        self.kernel, self.belief, self.y = kernel, belief, y
+        self.kernel, self.hyperprior, self.y = kernel, hyperprior, y
         while True:
-            self.covariance = Covariance(kernel, theta, smooth=belief.smooth)
+            self.covariance = Covariance(kernel, theta, smooth=hyperprior.smooth)
             if exact:
                 last = np.arange(len(y) - exact, len(y))
                 self.covariance.matrix[last, last] -= 0.99 * self.covariance.noise
@@ -40,7 +40,7 @@ class Process:
             theta = np.append(theta[:-1], theta[-1] + 2)
         self.theta = theta
         self._alpha = dpotrs(self._chol, y, lower=True)[0]
-        self._standard = (theta - belief.mean) / belief.sd
+        self._standard = (theta - hyperprior.mean) / hyperprior.sd
         misfit = y @ self._alpha + self._standard @ self._standard
         self.loss = float(0.5 * misfit + np.log(self._chol.diagonal()).sum())
 
@@ -56,14 +56,14 @@ class Process:
         """
         root = self._root
         applied, traces = self.covariance.derivatives(self.y, self._alpha, root.T @ root)
-        gradient = 0.5 * (traces - self._alpha @ applied) + self._standard / self.belief.sd
+        gradient = 0.5 * (traces - self._alpha @ applied) + self._standard / self.hyperprior.sd
         whitened = root @ applied
-        return gradient, 0.5 * whitened.T @ whitened + np.diag(self.belief.sd**-2.0)
+        return gradient, 0.5 * whitened.T @ whitened + np.diag(self.hyperprior.sd**-2.0)
 
-    def improved(self, steps: int) -> Process:
+    def improved(self, steps: int) -> GaussianProcess:
         """Return the process after at most this many Newton steps on theta."""
         best = self
-        lowest, highest = self.belief.lowest, self.belief.highest
+        lowest, highest = self.hyperprior.lowest, self.hyperprior.highest
         for _ in range(steps):
             gradient, curvature = best.slope_and_curvature()
             pinned = np.where(gradient > 0, best.theta <= lowest, best.theta >= highest)
@@ -74,7 +74,7 @@ class Process:
             step *= min(1.0, MAX_STEP / np.abs(step).max())
             thetas = (np.clip(best.theta + fraction * step, lowest, highest) for fraction in (1.0, 0.3))
             for theta in thetas:
-                moved = Process(self.kernel, self.belief, theta, self.y)
+                moved = GaussianProcess(self.kernel, self.hyperprior, theta, self.y)
                 if moved.loss < best.loss:
                     best = moved
                     break
@@ -100,9 +100,11 @@ class Process:
         precision = np.einsum("ij,ij->j", self._root, self._root)
         return self.y - self._alpha / precision, precision**-0.5
 
-    def believing(self, x: np.ndarray) -> Process:
+    def with_fantasies(self, x: np.ndarray) -> GaussianProcess:
         """Return the process as if its mean at x were known to be true: the same mean, and no doubt there."""
         if not len(x):
             return self
-        kernel = Kernel(np.vstack([self.kernel.x, x]), self.kernel.categorical)
-        return Process(kernel, self.belief, self.theta, np.concatenate([self.y, self.mean(x)]), exact=len(x))
+        kernel = self.kernel.at(np.vstack([self.kernel.x, x]))
+        return GaussianProcess(
+            kernel, self.hyperprior, self.theta, np.concatenate([self.y, self.mean(x)]), exact=len(x)
+        )

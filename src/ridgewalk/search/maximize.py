@@ -20,23 +20,6 @@ STENCIL = 1e-3
 DAMPINGS = np.array([1e-6, 1e-3, 1e-2, 1e-1, 1.0])
 
 
-def mutate(
-    region: Region, parents: np.ndarray, count: int, scale: float, rng: np.random.Generator
-) -> np.ndarray:
-    """Return rows that differ from a parent in a few parameters, or in many, by steps up to about `scale`."""
-    space, d = region.space, len(region.space)
-    rows = parents[rng.integers(len(parents), size=count)]
-    change = rng.random((count, d)) < rng.random((count, 1)) ** 2
-    change[np.arange(count), rng.integers(d, size=count)] = True
-    # A step much under a grid's spacing would round back to where it began.
-    sd = np.maximum(scale * 10 ** rng.uniform(-1, 0, (count, 1)) * region.spread, 0.7 / space.sizes)
-    fresh = rng.random((count, d))
-    fresh = np.where(space.categorical, np.floor(fresh * np.where(space.categorical, space.sizes, 1)), fresh)
-    moved = np.where(space.categorical, fresh, rows + sd * rng.standard_normal((count, d)))
-    rows = np.where(change, moved, rows)
-    return space.snap(np.where(np.isnan(rows), fresh, rows))
-
-
 def _newton_steps(pool: Pool, row: np.ndarray, columns: np.ndarray, spread: np.ndarray) -> np.ndarray:
     """Return rows uphill of one, by more or less damped Newton steps from finite differences.
 
@@ -74,9 +57,9 @@ def _polish(pool: Pool, region: Region) -> None:
 
 def search(pool: Pool, region: Region, leaders: np.ndarray, rng: np.random.Generator) -> None:
     """Offer the pool ever better rows. `leaders` are the codes of the best results."""
-    pool.offer(np.vstack([region.sample(RANDOM, rng), mutate(region, leaders, MUTANTS, FIRST_SCALE, rng)]))
+    pool.offer(np.vstack([region.sample(RANDOM, rng), region.mutate(leaders, MUTANTS, FIRST_SCALE, rng)]))
     pool.fill(rng)
     for scale in SCALES * (1 + EXTRA_PASSES * (pool.refused > MANY_REFUSED)):
         parents = np.array([entry.row for entry in pool.entries[:PARENTS]])
-        pool.offer(mutate(region, parents, REFINED, scale, rng))
+        pool.offer(region.mutate(parents, REFINED, scale, rng))
     _polish(pool, region)

@@ -6,32 +6,32 @@ import math
 
 import numpy as np
 
-from ridgewalk.search.evidence import Evidence
-from ridgewalk.search.region import Region, model_inputs
+from ridgewalk.search.observations import Observations
+from ridgewalk.search.region import Region
 from ridgewalk.space import Space
 
 NEIGHBOURS_PER_INPUT, FEWEST_NEIGHBOURS = 6, 12
 LONG_RUN, LONG_RUN_PER_INPUT, LONG_RUN_GROWTH = 100, 10, 1.7
-# No axis of a neighbourhood has less than this share of the mean variance, or it could never widen again.
+# No axis of a trust region has less than this share of the mean variance, or it could never widen again.
 THINNEST, LONG_RUN_THINNEST = 1e-3, 1e-6
 # The weight of the penalty for going further from the best than a typical neighbour lies.
 TRUST = 30.0
-# Along a grid, a neighbourhood is at least this share of a step wide.
+# Along a grid, a trust region is at least this share of a step wide.
 GRID_FLOOR = 0.3
 # Another level of a choice is as far as this many typical squared steps along one number.
 MISMATCH = 2.0
-# The range of a coarse neighbourhood's spacing, as log10 of a share of each parameter's range.
+# The range of a coarse trust region's spacing, as log10 of a share of each parameter's range.
 LOG_SPACINGS = -2.3, -1.0
 # Only so many of the best results are thinned, so that the cost stays flat.
 MAX_THINNED = 1000
 
 
-def is_long_run(evidence: Evidence, columns: np.ndarray) -> bool:
-    """Say whether there are results enough for a larger and narrower neighbourhood, and for coarse ones."""
-    return len(evidence.rows) >= max(LONG_RUN, LONG_RUN_PER_INPUT * len(columns))
+def is_long_run(observations: Observations, columns: np.ndarray) -> bool:
+    """Say whether there are results enough for a larger and narrower trust region, and for coarse ones."""
+    return len(observations.rows) >= max(LONG_RUN, LONG_RUN_PER_INPUT * len(columns))
 
 
-class Neighbourhood(Region):
+class TrustRegion(Region):
     """The results nearest the best, in axes that follow the good ones among them.
 
     One process cannot be both smooth enough for the whole space and fine enough for the floor of a narrow
@@ -40,26 +40,32 @@ class Neighbourhood(Region):
 
     name, pessimism, worth_a_trial = "nearby", 0.0, 0.1
 
-    def __init__(self, space: Space, evidence: Evidence, columns: np.ndarray, spacing: float = 0.0) -> None:
-        super().__init__(space, evidence)
+    def __init__(
+        self, space: Space, observations: Observations, columns: np.ndarray, spacing: float = 0.0
+    ) -> None:
+        super().__init__(space, observations)
         self._columns = columns
-        self._centre = model_inputs(space, self._best)
+        self._centre = space.inputs.of(self._best)
         self._least_steps = np.maximum(GRID_FLOOR / space.sizes[columns], spacing / 2)
         size, self._thinnest = max(NEIGHBOURS_PER_INPUT * len(columns), FEWEST_NEIGHBOURS), THINNEST
-        if is_long_run(evidence, columns):
-            size = min(int(size * LONG_RUN_GROWTH), len(evidence.rows) * 2 // 3)
+        if is_long_run(observations, columns):
+            size = min(int(size * LONG_RUN_GROWTH), len(observations.rows) * 2 // 3)
             self._thinnest = LONG_RUN_THINNEST
-        eligible = self._apart(evidence.rows, spacing, 2 * size) if spacing else np.arange(len(evidence.rows))
-        self._fit_axes(evidence.rows[eligible[:size]])
-        nearest = np.argsort(self._distances(evidence.rows[eligible]), kind="stable")[:size]
+        eligible = (
+            self._apart(observations.rows, spacing, 2 * size)
+            if spacing
+            else np.arange(len(observations.rows))
+        )
+        self._fit_axes(observations.rows[eligible[:size]])
+        nearest = np.argsort(self._distances(observations.rows[eligible]), kind="stable")[:size]
         self.results = eligible[np.sort(nearest)]
-        self._fit_axes(evidence.rows[self.results])
+        self._fit_axes(observations.rows[self.results])
         self._hopeless = [
-            (column, np.setdiff1d(evidence.failed[:, column], evidence.rows[:, column]))
-            for column in np.flatnonzero(space.categorical)
-            if len(evidence.failed)
+            (column, np.setdiff1d(observations.failed[:, column], observations.rows[:, column]))
+            for column in space.inputs.labels
+            if len(observations.failed)
         ]
-        self._reach = self._distances(evidence.rows[self.results]).max()
+        self._reach = self._distances(observations.rows[self.results]).max()
 
     def _apart(self, rows: np.ndarray, spacing: float, count: int) -> np.ndarray:
         """Return up to `count` of these results, best first, none within `spacing` of a better one."""
@@ -72,7 +78,7 @@ class Neighbourhood(Region):
         return np.array(kept)
 
     def _offsets(self, rows: np.ndarray) -> np.ndarray:
-        return np.asarray((model_inputs(self.space, rows) - self._centre)[:, self._columns])
+        return np.asarray((self.space.inputs.of(rows) - self._centre)[:, self._columns])
 
     def _fit_axes(self, rows: np.ndarray) -> None:
         """Take the axes from these results, best first, giving the better ones more weight."""
@@ -91,11 +97,11 @@ class Neighbourhood(Region):
 
     def _distances(self, rows: np.ndarray) -> np.ndarray:
         inputs = self.inputs(rows)
-        other_levels = (inputs != self._centre)[:, self.space.categorical].sum(axis=1)
+        other_levels = (inputs != self._centre)[:, self.space.inputs.labels].sum(axis=1)
         return np.asarray(self._squared_radius(inputs) + MISMATCH * other_levels / len(self._columns))
 
     def inputs(self, rows: np.ndarray) -> np.ndarray:
-        inputs = model_inputs(self.space, rows)
+        inputs = self.space.inputs.of(rows)
         inputs[:, self._columns] = (inputs - self._centre)[:, self._columns] @ self._into + 0.5
         return inputs
 
@@ -115,8 +121,8 @@ class Neighbourhood(Region):
         return np.asarray(TRUST * np.maximum(self._squared_radius(inputs) - 1, 0) ** 2 + 1e6 * hopeless)
 
 
-class CoarseNeighbourhood(Neighbourhood):
-    """A neighbourhood of results that lie well apart, whose model sees the slope beneath any ripples.
+class CoarseTrustRegion(TrustRegion):
+    """A trust region of results that lie well apart, whose model sees the slope beneath any ripples.
 
     A plain one shrinks into the nearest dip and stays there. The right spacing is unknown, so it is drawn.
     """
@@ -124,6 +130,6 @@ class CoarseNeighbourhood(Neighbourhood):
     name, worth_a_trial = "coarse", 0.0
 
     def __init__(
-        self, space: Space, evidence: Evidence, columns: np.ndarray, rng: np.random.Generator
+        self, space: Space, observations: Observations, columns: np.ndarray, rng: np.random.Generator
     ) -> None:
-        super().__init__(space, evidence, columns, spacing=10 ** rng.uniform(*LOG_SPACINGS))
+        super().__init__(space, observations, columns, spacing=10 ** rng.uniform(*LOG_SPACINGS))

@@ -21,7 +21,7 @@ def bounded(count: int, limit: int) -> np.ndarray:
     return np.concatenate([np.arange(half), np.linspace(half, count - 1, limit - half).astype(int)])
 
 
-class Evidence:
+class Observations:
     """Arrays over a history. Outcomes are turned so that lower is better, and objectives come first.
 
     Attributes

@@ -65,7 +65,7 @@ class _Search:
         return self.proposer
 
 
-class Desk:
+class TrialScheduler:
     """What ask, tell and optimize share."""
 
     def __init__(
@@ -80,7 +80,7 @@ class Desk:
         self._rule: tuple[object, StoppingRule] | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Desk, (self.ledger, self.allow, self.own, self.token)  # Without the caches.
+        return TrialScheduler, (self.ledger, self.allow, self.own, self.token)  # Without the caches.
 
     @property
     def _search(self) -> _Search:

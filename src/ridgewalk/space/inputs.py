@@ -1,0 +1,41 @@
+"""What the columns of a model's inputs are. This is all that the models know of a space."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import numpy as np
+
+
+class Inputs:
+    """Columns that hold numbers, spanning about [0, 1], or labels, which are only equal or not.
+
+    Attributes
+    ----------
+    is_label
+        Which columns hold labels, shape (d,).
+    ordered, labels
+        The positions of the two kinds.
+    descriptors
+        For some columns of labels, a point for each label, (labels, k). Alike labels lie close together.
+    """
+
+    def __init__(self, is_label: np.ndarray, descriptors: Mapping[int, np.ndarray] | None = None) -> None:
+        self.is_label, self.descriptors = is_label, dict(descriptors or {})
+        self.ordered, self.labels = np.flatnonzero(~is_label), np.flatnonzero(is_label)
+
+    def __len__(self) -> int:
+        return len(self.is_label)
+
+    def of(self, rows: np.ndarray) -> np.ndarray:
+        """Return rows of codes as inputs. If inactive, a number is mid-range and a choice is a new label."""
+        return np.where(np.isnan(rows), np.where(self.is_label, -1.0, 0.5), rows)
+
+    def squared_distances(self, x: np.ndarray, point: np.ndarray) -> np.ndarray:
+        """Return how far inputs, (n, d), lie from one point. Any two labels are one unit apart."""
+        return np.asarray(np.where(self.is_label, x != point, (x - point) ** 2).sum(axis=1))
+
+    def described(self, x: np.ndarray, column: int) -> np.ndarray:
+        """Return the descriptors of a column's labels, (n, k). A label that has none gets their mean, 0."""
+        labels = x[:, column].astype(int)
+        return np.asarray(self.descriptors[column][np.maximum(labels, 0)] * (labels >= 0)[:, None])
