@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from ridgewalk.classic import LSM, BayesianOptimizer
     from ridgewalk.errors import NoResult, RidgewalkError, SpaceExhausted, StorageError
+    from ridgewalk.goal import Target
     from ridgewalk.integrations.search_cv import SearchCV
     from ridgewalk.regression import AutoRegressor, BasisRegressor, CollinearityWarning, load_model
     from ridgewalk.regression.bases import (
@@ -51,6 +52,7 @@ __all__ = [
     "State",
     "StorageError",
     "Study",
+    "Target",
     "Trial",
     "current_trial",
     "load_model",
@@ -65,6 +67,7 @@ __all__ = [
 _NAMES_BY_MODULE = {
     "classic": "LSM BayesianOptimizer",
     "errors": "NoResult RidgewalkError SpaceExhausted StorageError",
+    "goal": "Target",
     "integrations.search_cv": "SearchCV",
     "regression": "AutoRegressor BasisRegressor CollinearityWarning load_model",
     "regression.bases": "Fourier Functions Gaussian Interaction Linear Polynomial Spline",

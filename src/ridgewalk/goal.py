@@ -13,6 +13,24 @@ MAX_OBJECTIVES = 4
 _SIGNS = {"minimize": 1.0, "maximize": -1.0}
 
 
+@dataclass(frozen=True)
+class Target:
+    """A direction: the outcome should be as near to this value as it can be."""
+
+    value: float
+
+    def __post_init__(self) -> None:
+        if isinstance(self.value, bool) or not isinstance(self.value, Real) or not math.isfinite(self.value):
+            raise ValueError(f"A target is a finite number, such as rw.Target(7.4), not {self.value!r}.")
+        object.__setattr__(self, "value", float(self.value))
+
+    def __str__(self) -> str:
+        return f"aim at {self.value:.15g} in"
+
+
+Direction = str | Target
+
+
 def _checked_limit(name: str, limit: Any) -> tuple[float | None, float | None]:
     if not (
         isinstance(limit, tuple | list)
@@ -35,32 +53,36 @@ def _checked_limit(name: str, limit: Any) -> tuple[float | None, float | None]:
 class Goal:
     """Directions and limits by outcome name. An unnamed objective is called "value"."""
 
-    directions: Mapping[str, str]
+    directions: Mapping[str, Direction]
     limits: Mapping[str, tuple[float | None, float | None]] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, direction: str | Mapping[str, str], limits: Mapping[str, Any] | None = None) -> Goal:
+    def of(
+        cls, direction: Direction | Mapping[str, Direction], limits: Mapping[str, Any] | None = None
+    ) -> Goal:
         """Return the goal that a user's `direction=` and `limits=` stand for."""
         if not isinstance(limits, Mapping | None):
             raise TypeError(f"limits= needs a dict such as {{'latency': (None, 20)}}, not {limits!r}.")
-        if not isinstance(direction, str | Mapping):
+        if not isinstance(direction, Direction | Mapping):
             raise TypeError(
-                f"direction= is 'minimize', 'maximize' or a dict of them by outcome, not {direction!r}."
+                f"direction= is 'minimize', 'maximize', a Target or a dict of them, not {direction!r}."
             )
-        if isinstance(direction, str) and limits:
+        if isinstance(direction, Direction) and limits:
             raise ValueError(
                 f"limits= needs a named objective: write direction={{'score': {direction!r}}}, "
                 "and return a dict with every outcome."
             )
-        directions = {"value": direction} if isinstance(direction, str) else dict(direction)
+        directions = {"value": direction} if isinstance(direction, Direction) else dict(direction)
         if not 0 < len(directions) <= MAX_OBJECTIVES:
             raise ValueError(
                 f"A study needs 1 to {MAX_OBJECTIVES} objectives, not {len(directions)}. "
                 "Other outcomes can have limits= instead."
             )
         for given in directions.values():
-            if not isinstance(given, str) or given not in _SIGNS:
-                raise ValueError(f"A direction is 'minimize' or 'maximize', not {given!r}.")
+            if not isinstance(given, Target) and not (isinstance(given, str) and given in _SIGNS):
+                raise ValueError(
+                    f"A direction is 'minimize' or 'maximize', or rw.Target(value), not {given!r}."
+                )
         for name in [*directions, *(limits or {})]:
             if not isinstance(name, str) or name in ("", "info"):
                 raise ValueError(f"An outcome cannot be called {name!r}. Name it with some text but 'info'.")
@@ -73,8 +95,31 @@ class Goal:
 
     @cached_property
     def signs(self) -> dict[str, float]:
-        """What each objective is multiplied by, so that lower is better."""
-        return {name: _SIGNS[direction] for name, direction in self.directions.items()}
+        """What each objective is multiplied by, so that lower is better. A target leaves it as it is."""
+        return {name: _SIGNS.get(str(direction), 1.0) for name, direction in self.directions.items()}
+
+    @cached_property
+    def targets(self) -> dict[str, float]:
+        """The value aimed at, for each objective that has one."""
+        return {name: aim.value for name, aim in self.directions.items() if isinstance(aim, Target)}
+
+    def loss(self, name: str, values: Any) -> Any:
+        """Return an outcome's value or values such that lower is better: for a target, the distance to it."""
+        return abs(values - self.targets[name]) if name in self.targets else self.orientation(name) * values
+
+    def directions_as_json(self) -> dict[str, Any]:
+        """Return the directions with a target as {"target": value}."""
+        return {
+            n: {"target": aim.value} if isinstance(aim, Target) else aim for n, aim in self.directions.items()
+        }
+
+    @classmethod
+    def from_json(cls, directions: Mapping[str, Any], limits: Mapping[str, Any]) -> Goal:
+        """Return the goal with these stored directions and limits."""
+        aims = {
+            name: aim if isinstance(aim, str) else Target(aim["target"]) for name, aim in directions.items()
+        }
+        return cls.of(aims, limits)
 
     @property
     def outcomes(self) -> list[str]:

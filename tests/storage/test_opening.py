@@ -215,7 +215,7 @@ def assert_refused(storage, cause):
 @pytest.mark.parametrize(
     ("statement", "cause"),
     [
-        ("UPDATE ridgewalk_format SET version = 2", "version 2.*Upgrade"),
+        ("UPDATE ridgewalk_format SET version = 99", "version 99.*Upgrade"),
         ("UPDATE ridgewalk_changes SET json = replace(json, '0.', '9.')", "damaged"),
         ("UPDATE ridgewalk_studies SET json = replace(json, 'minimize', 'maximize')", "damaged"),
         ("DELETE FROM ridgewalk_changes WHERE revision = 2", "damaged"),

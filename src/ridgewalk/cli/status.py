@@ -46,7 +46,7 @@ def print_status(study: rw.Study, *, as_json: bool, **more: Any) -> None:
     if as_json:
         print_json(
             {
-                "directions": study.goal.directions,
+                "directions": study.goal.directions_as_json(),
                 "trials": len(trials),
                 "states": {state.value: counts[state] for state in State},
                 "best": record(leaders[0]) if leaders and not several else None,

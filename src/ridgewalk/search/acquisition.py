@@ -7,10 +7,10 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtr
 
 from ridgewalk.search.hypervolume import VolumeGain
-from ridgewalk.search.improvement import log_expected_improvement, log_probability_between
+from ridgewalk.search.improvement import log_probability_between
+from ridgewalk.search.losses import Distance, Loss
 from ridgewalk.search.observations import Observations
 from ridgewalk.search.region import Region, mean_active
 from ridgewalk.search.trust_region import TrustRegion
@@ -31,7 +31,8 @@ class Acquisition:
     """The models of one region, and the score that they give to rows of codes.
 
     `starts` holds an earlier acquisition's `thetas`. With a `ucb_weight`, the score is that many
-    standard deviations less the mean, in place of the log of the expected improvement.
+    standard deviations less the mean, in place of the log of the expected improvement. `pins` has the codes
+    that every proposal must keep, and NaN elsewhere.
     """
 
     def __init__(
@@ -42,13 +43,10 @@ class Acquisition:
         *,
         noisy: bool,
         ucb_weight: float | None = None,
+        pins: np.ndarray | None = None,
     ) -> None:
-        self._region, self._observations, self._noisy, self._ucb_weight = (
-            region,
-            observations,
-            noisy,
-            ucb_weight,
-        )
+        self._region, self._observations = region, observations
+        self._noisy, self._ucb_weight = noisy, ucb_weight
         rows = observations.rows[region.results]
         self._kernel = Kernel(region.inputs(rows), region.space.inputs)
         self._active = mean_active(rows)
@@ -64,13 +62,22 @@ class Acquisition:
         )
         self._processes = {outcome: m.process.with_fantasies(running) for outcome, m in self._models.items()}
         self._classifier = self._classify(failed) if len(failed) else None
-        self._to_beat = self._incumbents(running)
+        self._losses = [
+            Loss(self._models[outcome].warp)
+            if np.isnan(target)
+            else Distance(self._models[outcome].warp, target)
+            for outcome, target in enumerate(observations.targets)
+        ]
+        warped = self._incumbents(running, pins)
+        self._to_beat = np.column_stack([loss.of(z) for loss, z in zip(self._losses, warped.T, strict=True)])
         self._volume = self._volume_gain() if observations.objectives > 1 and len(self._to_beat) else None
 
     def _fit(self, starts: Mapping[str, Any]) -> dict[int, model.Model]:
         """Return a model of each outcome that has a result, by its column in the observations."""
         nearby = isinstance(self._region, TrustRegion)
         panel = model.experts(nearby=nearby, noisy=self._noisy, inputs=self._active)
+        # An untried setting is no likelier to be above a target than below it.
+        gloomy = np.flatnonzero(np.isnan(self._observations.targets))
         models = {}
         for outcome, y in enumerate(self._observations.values[self._region.results].T):
             known, kernel = np.isfinite(y), self._kernel
@@ -80,7 +87,7 @@ class Acquisition:
                     y[known],
                     panel,
                     active=self._active,
-                    pessimism=self._region.pessimism if outcome < self._observations.objectives else 0.0,
+                    pessimism=self._region.pessimism if outcome in gloomy else 0.0,
                     start=starts.get(str(outcome)),
                 )
         return models
@@ -90,11 +97,17 @@ class Acquisition:
         worked = np.arange(len(x)) < len(self._kernel.x)
         return Classifier(self._kernel.at(x), worked, self._active)
 
-    def _incumbents(self, running: np.ndarray) -> np.ndarray:
+    def _incumbents(self, running: np.ndarray, pins: np.ndarray | None) -> np.ndarray:
         """Return the warped objectives, (n, k), of feasible results, and as expected of running trials."""
         observations, results = self._observations, self._region.results
         objectives = [self._models[outcome] for outcome in range(observations.objectives)]
-        if self._noisy:  # The best observation is partly luck.
+        if (
+            pins is not None
+        ):  # A result under other conditions is none to beat, but shows what is within reach.
+            rows = observations.rows[results]
+            moved = self._region.inputs(self._region.space.deactivate(np.where(np.isnan(pins), rows, pins)))
+            seen = np.column_stack([m.process.mean(moved) for m in objectives])
+        elif self._noisy:  # The best observation is partly luck.
             seen = np.column_stack([m.process.mean(self._kernel.x) for m in objectives])
         else:
             seen = np.column_stack([m.process.y for m in objectives])
@@ -108,7 +121,9 @@ class Acquisition:
     def _volume_gain(self) -> VolumeGain:
         count = self._observations.objectives
         worst = np.array([self._limits.get(outcome, (0, np.inf))[1] for outcome in range(count)])
-        return VolumeGain(self._to_beat, [self._models[outcome].warp for outcome in range(count)], worst)
+        return VolumeGain(
+            self._to_beat, self._losses, np.where(np.isnan(self._observations.targets), worst, np.inf)
+        )
 
     def _log_usable(self, inputs: np.ndarray, predictions: Mapping[int, Prediction]) -> np.ndarray:
         """Return the log of the chance that a trial works and stays within the limits, made cautious."""
@@ -129,7 +144,7 @@ class Acquisition:
         if self._volume is not None:
             return self._volume.log_expected([predictions[j] for j in range(self._observations.objectives)])
         mean, sd = predictions[0]
-        gain = log_expected_improvement(mean, sd, self._to_beat.min())
+        gain = self._losses[0].log_improvement(mean, sd, self._to_beat.min())
         if self._noisy:  # One more noisy look at a well-known point teaches little (Huang et al. 2006).
             gain += np.log(-np.expm1(-0.5 * np.log1p(sd**2 / self._processes[0].covariance.noise)))
         return gain
@@ -149,4 +164,4 @@ class Acquisition:
     def chance_of_gain(self, row: np.ndarray) -> float:
         """Return the probability that a setting beats the best result on the first objective."""
         mean, sd = self._processes[0].predict(self._region.inputs(row[None]))
-        return float(ndtr((self._to_beat[:, 0].min(initial=np.inf) - mean[0]) / sd[0]))
+        return float(self._losses[0].chance(mean, sd, self._to_beat[:, 0].min(initial=np.inf))[0])

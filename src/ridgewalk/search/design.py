@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ridgewalk.search.pool import Pool, Terms
+from ridgewalk.space import moves
 
 STARTS = 5
 # The starts keep to this share of each range, about its middle. Extreme settings mostly give extreme
@@ -36,7 +37,9 @@ def spread_out(terms: Terms, tried: np.ndarray, size: int, rng: np.random.Genera
     if not len(tried):
         uniform[0, space.inputs.ordered] = 0.5
     pool = Pool(terms, clearance, size)
-    pool.offer(space.from_uniform(uniform))
+    rows = space.from_uniform(uniform)
+    # The very first is the allowed setting nearest the centre.
+    pool.offer(moves.scatter(space, rows, rng) if len(tried) else rows)
     pool.fill(rng)
     return pool
 
@@ -44,6 +47,6 @@ def spread_out(terms: Terms, tried: np.ndarray, size: int, rng: np.random.Genera
 def at_random(terms: Terms, size: int, rng: np.random.Generator) -> Pool:
     """Return a pool of random settings."""
     pool = Pool(terms, lambda rows: np.zeros(len(rows)), size)
-    pool.offer(terms.space.from_uniform(rng.random((DRAWS + size, len(terms.space)))))
+    pool.offer(moves.sample(terms.space, DRAWS + size, rng))
     pool.fill(rng)
     return pool

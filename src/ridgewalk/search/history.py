@@ -29,6 +29,8 @@ class History:
         self._space = space
         self._outcomes = goal.outcomes
         self.trials: list[Trial] = []
+        # False only where no two trials have the same codes.
+        self.has_replicates = False
         self._table = np.empty((0, len(space) + len(self._outcomes) + 2))
         self._keys: list[bytes | None] = []
         self._taken: Counter[bytes | None] = Counter()
@@ -49,6 +51,7 @@ class History:
             self._taken[self._keys[index]] -= 1
             self._taken[key] += 1
             self._keys[index] = key
+            self.has_replicates |= key is not None and self._taken[key] > 1
             outcomes = [values.get(name, math.nan) for name in self._outcomes]
             last_step = trial.steps[-1][0] if trial.steps else math.nan
             self._table[index] = [*row, *outcomes, last_step, _STATE_CODES[trial.state]]

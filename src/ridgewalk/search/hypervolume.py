@@ -6,8 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ridgewalk.search.improvement import log_expected_improvement
-from ridgewalk.surrogate.warp import Warp
+from ridgewalk.search.losses import Loss
 
 # The reference point lies this far beyond the front, as a share of its extent, so that its ends count.
 MARGIN = 1.0
@@ -34,23 +33,23 @@ def open_boxes(ranks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 class VolumeGain:
-    """The expected gain over some warped points, shape (n, k), as volume in the objectives' own units."""
+    """The expected gain over some points of losses, shape (n, k), as volume in the objectives' own units."""
 
-    def __init__(self, points: np.ndarray, warps: Sequence[Warp], worst: np.ndarray) -> None:
+    def __init__(self, points: np.ndarray, losses: Sequence[Loss], worst: np.ndarray) -> None:
         import moocore
 
         front = points[moocore.is_nondominated(points)]
         self._low, self._high = open_boxes(1 + front.argsort(axis=0, kind="stable").argsort(axis=0))
-        self._knots, self._slopes = [], []
-        for column, warp, limit in zip(np.sort(front, axis=0).T, warps, worst, strict=True):
-            gaps = warp.gap(column)
+        self._losses, self._knots, self._slopes = losses, [], []
+        for column, loss, limit in zip(np.sort(front, axis=0).T, losses, worst, strict=True):
+            gaps = loss.gap(column)
             # A front of one point has no extent, so the reference is at least some way out.
             reference = gaps[-1] + MARGIN * max(gaps[-1] - gaps[0], 1.0)
-            knots = np.append(column, max(min(warp.image(reference), limit), column[-1]))
+            knots = np.append(column, max(min(loss.image(reference), limit), column[-1]))
             # Between knots the warp is taken as a line, which makes the expectation exact.
             middles = (knots + np.append(knots[0], knots[:-1])) / 2
             self._knots.append(knots)
-            self._slopes.append((warp.gap(middles + 1e-4) - warp.gap(middles - 1e-4)) / 2e-4)
+            self._slopes.append((loss.gap(middles + 1e-4) - loss.gap(middles - 1e-4)) / 2e-4)
 
     def log_expected(self, predictions: Sequence[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
         """Return the log of the expected gain, given each warped objective's mean and sd at m points.
@@ -60,7 +59,7 @@ class VolumeGain:
         volumes = np.ones((len(self._low), len(predictions[0][0])))
         nearness = np.zeros(volumes.shape[1])
         for j, (mean, sd) in enumerate(predictions):
-            logs = log_expected_improvement(mean, sd, self._knots[j][:, None])
+            logs = self._losses[j].log_improvement(mean, sd, self._knots[j][:, None])
             pieces = np.diff(np.exp(logs), axis=0, prepend=0.0) * self._slopes[j][:, None]
             reach = np.cumsum(np.vstack([np.zeros_like(mean), np.maximum(pieces, 0)]), axis=0)
             volumes *= reach[self._high[:, j]] - reach[self._low[:, j]]

@@ -23,7 +23,9 @@ def log_expected_improvement(mean: np.ndarray, sd: np.ndarray, target: float | n
     return np.asarray(np.log(sd) + np.where(z > 0, np.log(np.abs(z) + np.exp(tail)), tail))
 
 
-def log_probability_between(mean: np.ndarray, sd: np.ndarray, low: float, high: float) -> np.ndarray:
+def log_probability_between(
+    mean: np.ndarray, sd: np.ndarray, low: np.ndarray | float, high: np.ndarray | float
+) -> np.ndarray:
     """Return log P(low <= Y <= high) for normal Y. Either bound may be infinite."""
     a, b = (low - mean) / sd, (high - mean) / sd
     # Mirror the interval into the lower tail, where log_ndtr keeps its digits.

@@ -6,8 +6,11 @@ import numpy as np
 
 from ridgewalk.search.pool import Pool
 from ridgewalk.search.region import Region
+from ridgewalk.space import moves
 
 RANDOM, MUTANTS, REFINED = 200, 200, 100
+# So many of a list of candidates are scored, which is all of a short one.
+LISTED = 2_000
 PARENTS = 4
 FIRST_SCALE, SCALES = 0.3, (0.2, 0.05)
 # A rule that refuses this many candidates leaves few to choose among, so the rounds are run again.
@@ -27,6 +30,7 @@ def _newton_steps(pool: Pool, row: np.ndarray, columns: np.ndarray, spread: np.n
     """
     p = len(columns)
     axes = np.eye(len(row))[columns] * spread * STENCIL
+    axes = moves.along(pool.terms.space, row, axes, pool.terms.fixed)
     first, second = np.nonzero(np.tri(p, k=-1))
     scores = pool.score(row + np.vstack([0 * axes[:1], axes, -axes, axes[first] + axes[second]]))
     centre, up, down, both = np.split(scores, [1, 1 + p, 1 + 2 * p])
@@ -47,7 +51,7 @@ def _polish(pool: Pool, region: Region) -> None:
     for _ in range(POLISHES):
         score, row, _ = pool.entries[0]
         columns = np.flatnonzero(np.isinf(space.sizes) & np.isfinite(row) & ~pool.pinned)
-        if not 0 < len(columns) <= MAX_POLISHED:
+        if not 0 < len(columns) <= MAX_POLISHED or space.table is not None:
             return
         pool.offer(space.snap(np.nan_to_num(_newton_steps(pool, row, columns, region.spread))))
         # A hundredth in the log is 1% of the expected gain.
@@ -58,8 +62,22 @@ def _polish(pool: Pool, region: Region) -> None:
 def search(pool: Pool, region: Region, leaders: np.ndarray, rng: np.random.Generator) -> None:
     """Offer the pool ever better rows. `leaders` are the codes of the best results."""
     pool.offer(np.vstack([region.sample(RANDOM, rng), region.mutate(leaders, MUTANTS, FIRST_SCALE, rng)]))
+    space = region.space
+    if space.candidates is not None:
+        rows = moves.scatter(space, region.sample(LISTED, rng), rng)
+        whole = space.enumerate(LISTED)
+        pool.offer(rows if whole is None else np.nan_to_num(whole))
+    # Most mutations break a sum, or a rule that leaves little room.
+    narrow = pool.refused > MANY_REFUSED or space.constraints.summed.any()
+    if narrow:
+        pool.offer(moves.exchange(space, leaders, MUTANTS, rng))
     pool.fill(rng)
     for scale in SCALES * (1 + EXTRA_PASSES * (pool.refused > MANY_REFUSED)):
         parents = np.array([entry.row for entry in pool.entries[:PARENTS]])
-        pool.offer(region.mutate(parents, REFINED, scale, rng))
+        rows = region.mutate(parents, REFINED, scale, rng)
+        pool.offer(
+            np.vstack([rows, moves.exchange(space, np.vstack([parents, leaders]), REFINED, rng)])
+            if narrow
+            else rows
+        )
     _polish(pool, region)

@@ -30,6 +30,8 @@ class Observations:
         The codes, (n, d), and outcomes, (n, outcomes), of the results, best first. An outcome may be NaN.
     trials, indices
         The history, and where each result stands in it.
+    targets
+        Each objective's target, or NaN.
     bounds
         The low and the high limit of each outcome, (2, outcomes).
     feasible
@@ -41,8 +43,9 @@ class Observations:
     """
 
     def __init__(self, history: History, goal: Goal) -> None:
-        self.trials = history.trials
+        self.trials, self._has_replicates = history.trials, history.has_replicates
         self.objectives = len(goal.directions)
+        self.targets = np.array([goal.targets.get(name, np.nan) for name in goal.directions])
         signs = np.array([goal.orientation(name) for name in goal.outcomes])
         self.bounds = np.sort(np.array([goal.bounds(name) for name in goal.outcomes]).T * signs, axis=0)
         values = history.values * signs
@@ -53,13 +56,26 @@ class Observations:
         known = np.flatnonzero((complete | stopped) & np.isfinite(values[:, : self.objectives]).all(axis=1))
         values, excess = values[known], self._excess(values[known])
         feasible = complete[known] & (excess == 0)
-        order = np.lexsort((~feasible, self._standing(values[:, : self.objectives], feasible), excess))
+        order = np.lexsort((~feasible, self._standing(self.losses(values), feasible), excess))
         self.indices = known[order]
         self.rows, self.values, self.feasible = history.rows[self.indices], values[order], feasible[order]
         failed = history.having(State.FAILED)
         self.failed, self.ended_in_failure = history.rows[failed], failed[complete | stopped | failed]
         self.running = history.rows[history.having(State.RUNNING)]
         self.tried = history.rows[~history.having(State.CANCELLED)]
+
+    def losses(self, values: np.ndarray) -> np.ndarray:
+        """Return the objectives among outcomes, (..., outcomes), with the distance in place of a target's."""
+        objectives = values[..., : self.objectives]
+        return np.where(np.isnan(self.targets), objectives, np.abs(objectives - self.targets))
+
+    @property
+    def has_noise(self) -> bool:
+        """Whether a setting has been run twice with different results."""
+        if not self._has_replicates:
+            return False
+        settings = np.nan_to_num(self.rows, nan=np.inf)
+        return len(np.unique(np.c_[settings, self.values[:, 0]], axis=0)) > len(np.unique(settings, axis=0))
 
     def _excess(self, values: np.ndarray) -> np.ndarray:
         """Return how far each result is outside the limits, by its rank for each, so that units drop out."""

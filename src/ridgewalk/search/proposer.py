@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -13,7 +14,7 @@ from ridgewalk.search import design, maximize
 from ridgewalk.search.acquisition import Acquisition
 from ridgewalk.search.history import History
 from ridgewalk.search.observations import Observations
-from ridgewalk.search.pool import MAX_LISTED, Allow, Pool, Score, Terms
+from ridgewalk.search.pool import MAX_LISTED, Allow, Entry, Pool, Score, Terms
 from ridgewalk.search.region import Region
 from ridgewalk.search.trust_region import CoarseTrustRegion, TrustRegion, is_long_run
 from ridgewalk.search.ucb import RANDOM_STARTS, UCB
@@ -60,8 +61,10 @@ class Proposer:
         repeats: bool = False,
         acquisition: UCB | None = None,
     ) -> None:
-        if acquisition is not None and (goal.objective is None or goal.limits):
-            raise ValueError("UCB takes one objective and no limits. Leave acquisition= out to use them.")
+        if acquisition is not None and (goal.objective is None or goal.limits or goal.targets):
+            raise ValueError(
+                "UCB takes one objective and no limits or targets. Leave acquisition= out to use them."
+            )
         self.space, self.goal, self.seed = space, goal, seed
         self.allow, self.repeats, self._ucb = allow, repeats, acquisition
         self._history = History(space, goal)
@@ -71,21 +74,25 @@ class Proposer:
         self._history.update(trials)
         return Observations(self._history, self.goal)
 
-    def highest(self, score: Score, observations: Observations) -> float:
-        """Return the highest score among the settings that may be tried next, given the last observations."""
-        pool = Pool(self._terms({}), score, maximize.PARENTS)
-        maximize.search(
-            pool, Region(self.space, observations), self._leaders(observations), np.random.default_rng(0)
-        )
-        return float(pool.entries[0].score)
+    def highest(
+        self, score: Score, observations: Observations, fixed: Mapping[str, Any], *, untried: bool
+    ) -> Entry:
+        """Return the allowed setting with the highest score, given the last observations."""
+        terms = replace(self._terms(fixed), repeats=self.repeats or not untried)
+        pool, region = Pool(terms, score, maximize.PARENTS), Region(self.space, observations)
+        pool.offer(self.space.snap(np.nan_to_num(observations.rows[region.results])))
+        maximize.search(pool, region, self._leaders(observations), np.random.default_rng(0))
+        return pool.entries[0]
 
     def has_settings_left(self) -> bool:
         """Say whether any setting may be tried next, given the last observations."""
-        everything = self.space.enumerate(MAX_LISTED if self.allow else len(self._history.trials))
+        everything = self.space.enumerate(
+            MAX_LISTED if self.allow or len(self.space.constraints) else len(self._history.trials)
+        )
         if everything is None:
             return True
         pool = Pool(self._terms({}), lambda rows: np.zeros(len(rows)), 1)
-        pool.offer(self.space.snap(np.nan_to_num(everything)))
+        pool.offer(np.nan_to_num(everything))
         return bool(pool.entries)
 
     def _terms(self, fixed: Mapping[str, Any]) -> Terms:
@@ -121,10 +128,17 @@ class Proposer:
         too_early = tried < design.STARTS or len(observations.rows) < FEWEST_RESULTS
         if not observations.varies or (too_early and self._ucb is None):
             return design.spread_out(terms, observations.tried, size, rng), {}
-        memo = {}
-        for region in self._regions(observations, number, rng):
+        memo, noisy, pins = {}, self.repeats or observations.has_noise, self.space.encode(fixed)
+        elsewhere = (np.isfinite(pins) & (pins != observations.rows[0])).any()
+        # With noise or several objectives, no one result is known to be the best.
+        has_centre = observations.feasible[0] and observations.objectives == 1 and not (noisy or elsewhere)
+        for region in (
+            self._regions(observations, number, rng) if has_centre else [Region(self.space, observations)]
+        ):
             starts = _last_thetas(trials, region)
-            acquisition = Acquisition(region, observations, starts, noisy=self.repeats, ucb_weight=weight)
+            acquisition = Acquisition(
+                region, observations, starts, noisy=noisy, ucb_weight=weight, pins=pins if elsewhere else None
+            )
             memo[region.name] = acquisition.thetas
             pool = Pool(terms, acquisition, size)
             maximize.search(pool, region, self._leaders(observations), rng)
@@ -135,12 +149,10 @@ class Proposer:
     def _regions(self, observations: Observations, number: int, rng: np.random.Generator) -> Iterator[Region]:
         """Yield the regions to search, until one has a setting that is worth a trial."""
         columns = np.intersect1d(self.space.inputs.ordered, np.flatnonzero(np.isfinite(observations.rows[0])))
-        # With noise or several objectives, no one result is known to be the best.
-        has_centre = observations.feasible[0] and observations.objectives == 1 and not self.repeats
         enough = len(observations.rows) >= max(NEARBY_FROM, NEARBY_FROM_PER_INPUT * len(columns))
         fine = np.log(self.space.sizes[columns]).sum() >= np.log(FINE_GRID)
         few_inputs = 0 < len(columns) <= MAX_NEARBY_INPUTS
-        if number % CYCLE and has_centre and enough and fine and few_inputs and self._ucb is None:
+        if number % CYCLE and enough and fine and few_inputs and self._ucb is None:
             long_run = is_long_run(observations, columns)
             if not (long_run and number % 2):
                 yield TrustRegion(self.space, observations, columns)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ridgewalk.search.observations import Observations, bounded
-from ridgewalk.space import Space
+from ridgewalk.space import Space, moves
 
 # A model of more results than this costs more time than a trial is likely to save.
 MAX_RESULTS = 256
@@ -35,6 +35,8 @@ class Region:
         self.spread = np.ones(len(space))
         self._best = observations.rows[0]
         weight = EDGE_LAST + (EDGE_FIRST - EDGE_LAST) * 5 / (5 + len(observations.rows))
+        # The middle of a range is no best guess for a part of a blend.
+        self._has_edges = ~(space.inputs.is_label | space.constraints.summed)
         # The ends of a Pareto front often lie on the edges.
         self._edge_weight = weight if observations.objectives == 1 else 0.0
 
@@ -48,15 +50,13 @@ class Region:
 
     def sample(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Return random rows of codes."""
-        return self.space.from_uniform(rng.random((count, len(self.space))))
+        return moves.sample(self.space, count, rng)
 
     def mutate(self, parents: np.ndarray, count: int, scale: float, rng: np.random.Generator) -> np.ndarray:
         """Return rows near some parents, by steps up to about `scale` of this region's spread."""
-        return self.space.mutate(parents, count, scale, rng, self.spread)
+        return moves.mutate(self.space, parents, count, scale, rng, self.spread)
 
     def penalty(self, rows: np.ndarray, inputs: np.ndarray) -> np.ndarray:
         """Return what is taken off the log acquisition for straying: further out than the best result is."""
         further = np.nan_to_num((2 * rows - 1) ** 2) - np.nan_to_num((2 * self._best - 1) ** 2)
-        return np.asarray(
-            self._edge_weight * np.maximum(further[:, self.space.inputs.ordered], 0).sum(axis=1)
-        )
+        return np.asarray(self._edge_weight * np.maximum(further[:, self._has_edges], 0).sum(axis=1))

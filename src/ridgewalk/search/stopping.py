@@ -112,6 +112,8 @@ class StoppingRule:
     def from_trials(cls, trials: Sequence[Trial], goal: Goal, space: Space) -> StoppingRule:
         """Return the rule that these trials' curves give, for a goal with one objective."""
         (sign,) = goal.signs.values()
+        if goal.targets:  # A curve on its way to a target may pass through any distance from it.
+            return cls(sign)
         followed = [t for t in trials if t.steps and t.state in (State.COMPLETE, State.STOPPED)]
         complete = (t for t in followed if t.state is State.COMPLETE)
         ranked = sorted(complete, key=lambda trial: sign * (trial.value or 0.0))

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import math
 import reprlib
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from ridgewalk.space.descriptors import Descriptors
 from ridgewalk.space.parameter import Parameter, listed
 
 MAX_CHOICES = 10_000
@@ -54,11 +55,15 @@ class Choice(Parameter):
     ----------
     values
         Anything: text, None, tuples, estimators.
+    descriptors
+        Numbers that describe each value, so that an untried one is predicted from its like: a DataFrame
+        whose index names the values, or an array with a row for each.
     when
         The parameter is active only while each parent named here has one of the values listed.
     """
 
     values: Sequence[Any]
+    descriptors: Any = field(default=None, kw_only=True)
 
     stored_as, is_label = "choice", True
 
@@ -78,10 +83,34 @@ class Choice(Parameter):
                 )
             if self.index(value) != index:
                 raise ValueError(f"Choice lists {value!r} twice. Remove the repeat.")
+        if not isinstance(self.descriptors, Descriptors | None):
+            object.__setattr__(self, "descriptors", Descriptors.of(self.descriptors, self.values, self.index))
+        if self.descriptors is not None and len(self.descriptors.points) != self.size:
+            raise ValueError("These descriptors belong to other values. Pass their table again.")
+
+    def to_json(self, encode: Callable[[Any], Any]) -> dict[str, Any]:
+        stored = {"kind": self.stored_as, "values": list(map(encode, self.values))}
+        return stored if self.descriptors is None else stored | {"descriptors": self.descriptors.points}
+
+    @classmethod
+    def from_json(
+        cls, stored: Mapping[str, Any], decode: Callable[[Any], Any], when: Mapping[str, Any]
+    ) -> Choice:
+        points = stored.get("descriptors")
+        descriptors = points and Descriptors(tuple(map(tuple, points)))
+        return cls(list(map(decode, stored["values"])), descriptors=descriptors, when=when)
+
+    @property
+    def embedding(self) -> np.ndarray | None:
+        return None if self.descriptors is None else np.array(self.descriptors.points)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # The lookup table may hold addresses, which mean nothing to a copy.
-        return object.__new__, (type(self),), {"values": self.values, "when": self.when}
+        return (
+            object.__new__,
+            (type(self),),
+            {entry.name: getattr(self, entry.name) for entry in fields(self)},
+        )
 
     @cached_property
     def _positions(self) -> dict[Hashable, int]:
@@ -113,6 +142,13 @@ class Choice(Parameter):
 
     def decode(self, code: float) -> Any:
         return self.values[int(code)]
+
+    @cached_property
+    def _objects(self) -> np.ndarray:
+        return np.fromiter(self.values, dtype=object, count=self.size)
+
+    def array(self, codes: np.ndarray) -> np.ndarray:
+        return np.asarray(self._objects[codes.astype(int)])
 
     def snap(self, codes: np.ndarray) -> np.ndarray:
         return np.asarray(np.clip(np.rint(codes), 0, self.size - 1))

@@ -11,7 +11,7 @@ from dataclasses import KW_ONLY, dataclass
 from fractions import Fraction
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -43,6 +43,13 @@ def _beside(value: float, only: float) -> float:
 def _decimal(number: float) -> Fraction:
     """Return the number as it was typed: 0.1 is a tenth, so three steps of it are 0.3."""
     return Fraction(str(number))
+
+
+class Variables(NamedTuple):
+    """A value less the lowest, as weights times variables from 0 up whose sum is at most `most`."""
+
+    weights: np.ndarray
+    most: int
 
 
 @dataclass(frozen=True)
@@ -83,10 +90,34 @@ class Ordered(Parameter):
         )
 
     def admits(self, value: Any) -> bool:
-        return is_finite_number(value) and (self.contains(value) or self._is_between_ends(value))
+        return is_finite_number(value) and (
+            self.contains(value) or bool(self.ends[0] <= value <= self.ends[1])
+        )
 
-    def _is_between_ends(self, value: float) -> bool:
-        return bool(self._value_at(0) <= value <= self._value_at(self._last))
+    @property
+    @abstractmethod
+    def ends(self) -> tuple[float, float]:
+        """Its bounds."""
+
+    @abstractmethod
+    def numbers(self, codes: np.ndarray) -> np.ndarray:
+        """Return the values nearest to codes, as floats."""
+
+    @abstractmethod
+    def codes_of(self, numbers: np.ndarray) -> np.ndarray:
+        """Return the codes of numbers within its bounds."""
+
+    @abstractmethod
+    def as_variables(self) -> Variables:
+        """Return it as a solver of integer programs takes it."""
+
+    def array(self, codes: np.ndarray) -> np.ndarray:
+        return self.numbers(codes)
+
+    def stepped(self, numbers: np.ndarray, steps: int) -> np.ndarray:
+        """Return the values that lie some steps from those nearest to these numbers, as far as there are any."""
+        positions = self._position(self.codes_of(np.clip(numbers, *self.ends))) + steps
+        return self.numbers(self._code(np.clip(positions, 0, self._last)))
 
     def encode(self, value: Any) -> float:
         if not is_finite_number(value):
@@ -162,8 +193,28 @@ class Range(Ordered):
         exact = _decimal(self.low) + position * _decimal(self.step or 0)
         return min(type(self.low)(exact), self.high)
 
-    def _is_between_ends(self, value: float) -> bool:
-        return self.low <= value <= self.high
+    @property
+    def ends(self) -> tuple[float, float]:
+        return self.low, self.high
+
+    def numbers(self, codes: np.ndarray) -> np.ndarray:
+        if self.size is not None:
+            return np.asarray(
+                np.minimum(self.low + self._position(codes) * (self.step or 0), self.high), float
+            )
+        u = np.clip(codes, 0.0, 1.0)
+        values = self.low ** (1 - u) * self.high**u if self.log else self.low * (1 - u) + self.high * u
+        return np.asarray(np.clip(values, self.low, self.high))
+
+    def codes_of(self, numbers: np.ndarray) -> np.ndarray:
+        if self.size == 1:
+            return np.full(len(numbers), 0.5)
+        if self.log:
+            return np.asarray(np.log(numbers / self.low) / self._log_span)
+        return np.asarray((numbers / 2 - self.low / 2) / (self._top / 2 - self.low / 2))
+
+    def as_variables(self) -> Variables:
+        return Variables(np.array([self.step or self.high - self.low], float), self._last or 1)
 
     @cached_property
     def _top(self) -> float:
@@ -311,6 +362,23 @@ class Ordinal(Ordered):
 
     def _value_at(self, position: int) -> Any:
         return self.values[position]
+
+    @cached_property
+    def _floats(self) -> np.ndarray:
+        return np.array(self.values, dtype=float)
+
+    @property
+    def ends(self) -> tuple[float, float]:
+        return float(self._floats[0]), float(self._floats[-1])
+
+    def numbers(self, codes: np.ndarray) -> np.ndarray:
+        return np.asarray(self._floats[self._position(codes).astype(int)])
+
+    def codes_of(self, numbers: np.ndarray) -> np.ndarray:
+        return np.asarray(np.interp(numbers, self._floats, self.codes()))
+
+    def as_variables(self) -> Variables:
+        return Variables(self._floats[1:] - self._floats[0], 1)
 
     def _unit(self, value: float) -> float:
         if self.size == 1:

@@ -67,15 +67,15 @@ class Parameter(ABC):
             stored["values"] = list(map(encode, stored["values"]))
         return {"kind": self.stored_as, **stored}
 
-    @staticmethod
+    @classmethod
     def from_json(
-        stored: Mapping[str, Any], decode: Callable[[Any], Any], when: Mapping[str, Any]
+        cls, stored: Mapping[str, Any], decode: Callable[[Any], Any], when: Mapping[str, Any]
     ) -> Parameter:
         """Undo `to_json`."""
         given = {name: value for name, value in stored.items() if name not in ("kind", "when")}
         if "values" in given:
             given["values"] = list(map(decode, given["values"]))
-        return Parameter.kinds[stored["kind"]](**given, when=when)
+        return cls(**given, when=when)
 
     @property
     def embedding(self) -> np.ndarray | None:
@@ -117,6 +117,10 @@ class Parameter(ABC):
     @abstractmethod
     def decode(self, code: float) -> Any:
         """Return the value whose code is nearest."""
+
+    @abstractmethod
+    def array(self, codes: np.ndarray) -> np.ndarray:
+        """Return the values at these codes, as floats or as objects."""
 
     @abstractmethod
     def snap(self, codes: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import difflib
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from itertools import compress
@@ -12,7 +12,9 @@ from typing import Any
 
 import numpy as np
 
+from ridgewalk.space.candidates import Candidates, Table
 from ridgewalk.space.choice import Choice
+from ridgewalk.space.constraints import Constraints
 from ridgewalk.space.inputs import Inputs
 from ridgewalk.space.ordered import Int, Ordinal
 from ridgewalk.space.parameter import Parameter, is_finite_number, listed
@@ -46,9 +48,17 @@ def as_parameter(name: str, given: Any) -> Parameter:
 
 
 class Space:
-    """Named parameters. A setting is a dict of values, or a row of codes with NaN where inactive."""
+    """Named parameters, with any constraints and table of candidates.
 
-    def __init__(self, parameters: Mapping[str, Any] | Space) -> None:
+    A setting is a dict of values, or a row of codes with NaN where inactive.
+    """
+
+    def __init__(
+        self,
+        parameters: Mapping[str, Any] | Space,
+        constraints: Sequence[str] = (),
+        table: Table | None = None,
+    ) -> None:
         if isinstance(parameters, Space):
             parameters = parameters.parameters
         if not isinstance(parameters, Mapping):
@@ -63,16 +73,34 @@ class Space:
         }
         self.names = list(self.parameters)
         self._columns = {name: column for column, name in enumerate(self.names)}
-        self._kinds = list(self.parameters.values())
+        self.kinds = list(self.parameters.values())
         # For each conditional column, parents first: the codes that each parent must have.
         self.conditions = self._resolve_conditions()
-        described = {column: kind.embedding for column, kind in enumerate(self._kinds)}
+        described = {column: kind.embedding for column, kind in enumerate(self.kinds)}
         self.inputs = Inputs(
-            np.array([kind.is_label for kind in self._kinds]),
+            np.array([kind.is_label for kind in self.kinds]),
             {column: points for column, points in described.items() if points is not None},
         )
         # How many values each parameter has: infinity for a continuous range.
-        self.sizes = np.array([kind.size or math.inf for kind in self._kinds], dtype=float)
+        self.sizes = np.array([kind.size or math.inf for kind in self.kinds], dtype=float)
+        self.constraints, self.table = Constraints(constraints, self.parameters), table
+        for condition in self.constraints.conditions:
+            for name in condition.names:
+                if name not in self.parameters:
+                    raise ValueError(
+                        f"The constraint {condition.text!r} cannot be used. {self._unknown(name)}"
+                    )
+            self.constraints.check(condition)
+
+    @property
+    def constraint_texts(self) -> list[str]:
+        """The constraints as they were written."""
+        return [condition.text for condition in self.constraints.conditions]
+
+    @cached_property
+    def candidates(self) -> Candidates | None:
+        """The rows of the table that may be proposed, if there is a table."""
+        return None if self.table is None else Candidates(self.table, self)
 
     def __len__(self) -> int:
         return len(self.names)
@@ -117,6 +145,12 @@ class Space:
                 )
         return self._columns[parent], np.array([kind.encode(value) for value in values])
 
+    def require_names(self, names: Iterable[str]) -> None:
+        """Refuse a name that is no parameter's."""
+        for name in names:
+            if name not in self.parameters:
+                raise ValueError(self._unknown(name))
+
     def _unknown(self, name: object) -> str:
         close = difflib.get_close_matches(str(name), self.names, n=1)
         remedy = f"Did you mean {close[0]!r}?" if close else f"It has {', '.join(map(repr, self.names))}."
@@ -125,7 +159,7 @@ class Space:
     @cached_property
     def grid_size(self) -> int | None:
         """The product of the parameters' sizes, conditions aside, or None where one is continuous."""
-        sizes = [kind.size for kind in self._kinds]
+        sizes = [kind.size for kind in self.kinds]
         return None if None in sizes else math.prod(size or 0 for size in sizes)
 
     def check(self, params: Mapping[str, Any], *, partial: bool = False) -> dict[str, Any]:
@@ -135,9 +169,7 @@ class Space:
         """
         if not isinstance(params, Mapping):
             raise TypeError(f"A setting is a dict of values by parameter name, not {params!r}.")
-        for name in params:
-            if name not in self.parameters:
-                raise ValueError(self._unknown(name))
+        self.require_names(params)
         row = self.encode(params)
         active = self.active(row[None])[0]
         checked = {}
@@ -155,11 +187,15 @@ class Space:
     def contains(self, params: Mapping[str, Any]) -> bool:
         """Say whether the search could propose this setting."""
         active = compress(self.names, self.active(self.encode(params)[None])[0])
-        return set(active) == params.keys() and all(self.parameters[n].contains(v) for n, v in params.items())
+        inside = set(active) == params.keys() and all(
+            self.parameters[n].contains(v) for n, v in params.items()
+        )
+        return inside and not self.constraints.broken(params)
 
     def admits(self, params: Mapping[str, Any]) -> bool:
-        """Say whether a past setting has no value outside the bounds, and no choice that is gone."""
-        return all(kind.admits(params[name]) for name, kind in self.parameters.items() if name in params)
+        """Say whether a past setting keeps to the bounds, the choices and the constraints."""
+        inside = all(kind.admits(params[name]) for name, kind in self.parameters.items() if name in params)
+        return inside and not self.constraints.broken(params, as_run=True)
 
     def lacking(self, rows: np.ndarray) -> np.ndarray:
         """Return which rows have no code for an active parameter, as after the space changed, shape (n,)."""
@@ -178,7 +214,7 @@ class Space:
         """Return the setting that a row of codes stands for."""
         return {
             name: kind.decode(code)
-            for name, kind, code in zip(self.names, self._kinds, row.tolist(), strict=True)
+            for name, kind, code in zip(self.names, self.kinds, row.tolist(), strict=True)
             if not math.isnan(code)
         }
 
@@ -196,33 +232,19 @@ class Space:
 
     def snap(self, rows: np.ndarray) -> np.ndarray:
         """Return the nearest codes that belong to values, shape (n, d)."""
-        return np.column_stack([kind.snap(codes) for kind, codes in zip(self._kinds, rows.T, strict=True)])
+        return np.column_stack([kind.snap(codes) for kind, codes in zip(self.kinds, rows.T, strict=True)])
 
     def from_uniform(self, uniform: np.ndarray) -> np.ndarray:
         """Return the codes at these quantiles, shape (n, d), conditions aside."""
-        return np.column_stack([kind.from_uniform(u) for kind, u in zip(self._kinds, uniform.T, strict=True)])
-
-    def mutate(
-        self, parents: np.ndarray, count: int, scale: float, rng: np.random.Generator, spread: Any = 1.0
-    ) -> np.ndarray:
-        """Return rows that differ from a parent in a few parameters or in many, by up to about `scale`."""
-        d, is_label = len(self), self.inputs.is_label
-        rows = parents[rng.integers(len(parents), size=count)]
-        change = rng.random((count, d)) < rng.random((count, 1)) ** 2
-        change[np.arange(count), rng.integers(d, size=count)] = True
-        # A step much under a grid's spacing would round back to where it began.
-        sd = np.maximum(scale * 10 ** rng.uniform(-1, 0, (count, 1)) * spread, 0.7 / self.sizes)
-        fresh = rng.random((count, d))
-        fresh = np.where(is_label, np.floor(fresh * np.where(is_label, self.sizes, 1)), fresh)
-        moved = np.where(is_label, fresh, rows + sd * rng.standard_normal((count, d)))
-        rows = np.where(change, moved, rows)
-        return self.snap(np.where(np.isnan(rows), fresh, rows))
+        return np.column_stack([kind.from_uniform(u) for kind, u in zip(self.kinds, uniform.T, strict=True)])
 
     def enumerate(self, limit: int) -> np.ndarray | None:
-        """Return every setting as a row, or None where there are more than `limit`."""
+        """Return every setting as a row, constraints aside, or None where there are more than `limit`."""
+        if self.candidates is not None and self.candidates.is_complete:
+            return self.candidates.rows if len(self.candidates.rows) <= limit else None
         rows = np.full((1, len(self)), np.nan)
         for column in [*(c for c in range(len(self)) if c not in self.conditions), *self.conditions]:
-            kind = self._kinds[column]
+            kind = self.kinds[column]
             active = self.active(rows)[:, column] if column in self.conditions else np.ones(len(rows), bool)
             count = int(active.sum())
             if not count:

@@ -9,7 +9,8 @@ from functools import partial
 from typing import Any
 
 from ridgewalk.goal import Goal
-from ridgewalk.space import Choice, Parameter, Space
+from ridgewalk.space import Choice, Parameter, Space, moves
+from ridgewalk.space.candidates import Table
 from ridgewalk.space.parameter import is_finite_number
 from ridgewalk.storage.values import SettingCodec, from_json
 from ridgewalk.trial import State, Trial
@@ -34,7 +35,9 @@ class Definition:
         """Return the stored form."""
         return {
             "space": {name: _kind_to_json(name, kind, codec) for name, kind in self.space.parameters.items()},
-            "directions": dict(self.goal.directions),
+            **({"constraints": self.space.constraint_texts} if len(self.space.constraints) else {}),
+            **({"candidates": codec.key_of(self.space.table)} if self.space.table else {}),
+            "directions": self.goal.directions_as_json(),
             "limits": {name: list(limit) for name, limit in self.goal.limits.items()},
             "seed": self.seed,
             "start": [codec.encode(params) for params in self.start],
@@ -44,13 +47,24 @@ class Definition:
             **({"metadata": self.metadata} if self.metadata else {}),
         }
 
+    @property
+    def version(self) -> int:
+        """The oldest format whose readers would heed all of it."""
+        space = self.space
+        return (
+            2 if len(space.constraints) or space.table or space.inputs.descriptors or self.goal.targets else 1
+        )
+
     @classmethod
-    def from_json(cls, stored: Mapping[str, Any], codec: SettingCodec | None = None) -> Definition:
+    def from_json(
+        cls, stored: Mapping[str, Any], codec: SettingCodec | None = None, table: Table | None = None
+    ) -> Definition:
         """Undo `to_json`. A codec gives its own objects for the labels that it knows."""
         decode = codec.decode_value if codec else lambda _, value: from_json(value)
+        parameters = {name: _kind_from_json(name, kind, decode) for name, kind in stored["space"].items()}
         return cls(
-            Space({name: _kind_from_json(name, kind, decode) for name, kind in stored["space"].items()}),
-            Goal.of(stored["directions"], stored["limits"]),
+            Space(parameters, stored.get("constraints", ()), table),
+            Goal.from_json(stored["directions"], stored["limits"]),
             stored["seed"],
             tuple(
                 {name: decode(name, value) for name, value in params.items()} for params in stored["start"]
@@ -64,7 +78,7 @@ class Definition:
     def following(self, old: Definition, *, kept: Collection[str]) -> Definition:
         """Return this as the successor of a stored definition, or raise where it would misread the trials.
 
-        Of "seed" and "limits", those in `kept` stay as they are stored.
+        Of "seed", "limits", "constraints" and "candidates", those in `kept` stay as they are stored.
         """
         if self.goal.directions != old.goal.directions:
             stored = old.goal.directions["value"] if old.goal.objective == "value" else old.goal.directions
@@ -81,6 +95,7 @@ class Definition:
             )
         return replace(
             self,
+            space=_with_kept(self.space, old.space, kept),
             goal=replace(self.goal, limits=limits),
             seed=(old if "seed" in kept else self).seed,
             has_rule=self.has_rule or old.has_rule,
@@ -122,7 +137,23 @@ def _kind_from_json(name: str, stored: Mapping[str, Any], decode: Callable[[str,
         parent: [decode(parent, value) for value in values]
         for parent, values in stored.get("when", {}).items()
     }
-    return Parameter.from_json(stored, partial(decode, name), when)
+    return Parameter.kinds[stored["kind"]].from_json(stored, partial(decode, name), when)
+
+
+def _with_kept(new: Space, old: Space, kept: Collection[str]) -> Space:
+    texts = (old if "constraints" in kept else new).constraint_texts
+    table = (old if "candidates" in kept else new).table
+    if texts == new.constraint_texts and table is new.table:
+        return new
+    try:
+        space = Space(new.parameters, texts, table)
+        if new.parameters != old.parameters or (texts, table) != (old.constraint_texts, old.table):
+            moves.require_room(space, {})
+    except ValueError as error:
+        raise ValueError(
+            f"{error} The stored constraints and candidates still apply, unless you pass others, or [] for none."
+        ) from None
+    return space
 
 
 def _has_numbers(kind: Parameter) -> bool:

@@ -105,7 +105,7 @@ class History:
     def rank(self, trial: Trial) -> tuple[float, ...]:
         """Return a complete trial's objectives with lower as better, then its number to settle ties."""
         values = trial.values
-        return *(sign * values[name] for name, sign in self.goal.signs.items()), trial.number
+        return *(self.goal.loss(name, values[name]) for name in self.goal.directions), trial.number
 
 
 def _mark(numbers: set[int], number: int, member: bool) -> None:

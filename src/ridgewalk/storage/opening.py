@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-from sqlalchemy import Connection, insert, inspect, select
+from sqlalchemy import Connection, insert, inspect, select, update
 
 from ridgewalk.errors import StorageError
 from ridgewalk.storage import schema
@@ -47,8 +47,9 @@ def create_or_resume(storage: object, name: str, given: Definition, *, kept: Col
     with _connected(storage, create=True) as database:
         row = (database.run(partial(_studies, database)) or {}).get(name)
         if row is None:
-            row = _create(database, name, schema.seal(given.to_json(codec)))
+            row = _create(database, name, given, codec)
         journal = Journal(database, row.id, codec)
+        journal.table = given.space.table
         ledger = Ledger(given, journal)
 
         def successor() -> Definition:
@@ -61,6 +62,8 @@ def create_or_resume(storage: object, name: str, given: Definition, *, kept: Col
         if journal.holds(definition):
             ledger.redefine(definition)
         else:
+            if given.version > 1:
+                database.write("studies", partial(_upgrade, given, codec))
             ledger.atomically(lambda: ledger.redefine(successor()))
         return ledger
 
@@ -93,21 +96,33 @@ def _studies(database: Database, connection: Connection) -> dict[str, Any] | Non
             f"{database.location} has format version {version}, from a newer Ridgewalk; this one reads up to "
             f"version {schema.VERSION}. It was left unchanged. Upgrade Ridgewalk."
         )
-    if version != schema.VERSION or not schema.metadata.tables.keys() <= set(tables):
+    if version not in range(1, schema.VERSION + 1) or not schema.metadata.tables.keys() <= set(tables):
         raise database.damaged("a table or its format version is missing")
     return {row.name: row for row in connection.execute(select(studies).order_by(studies.c.id))}
 
 
-def _create(database: Database, name: str, columns: dict[str, Any]) -> Any:
+def _upgrade(definition: Definition, codec: SettingCodec, connection: Connection) -> None:
+    """Bring a storage to version 2, and store a definition's candidates ahead of it."""
+    schema.candidates.create(connection, checkfirst=True)
+    connection.execute(update(formats).values(version=schema.VERSION))
+    if definition.space.table is not None:
+        key, text = codec.text_of(definition.space.table)
+        if connection.scalar(select(schema.candidates.c.key).where(schema.candidates.c.key == key)) is None:
+            connection.execute(insert(schema.candidates).values(key=key, json=text))
+
+
+def _create(database: Database, name: str, given: Definition, codec: SettingCodec) -> Any:
     """Return a new study's row, or that of the process that was quicker to make it."""
 
     def create(connection: Connection) -> Any:
         rows = _studies(database, connection)
         if rows is None:
             schema.metadata.create_all(connection, checkfirst=False)
-            connection.execute(insert(formats).values(version=schema.VERSION))
+            connection.execute(insert(formats).values(version=1))
         if name not in (rows or ()):
-            connection.execute(insert(studies).values(name=name, **columns))
+            if given.version > 1:
+                _upgrade(given, codec, connection)
+            connection.execute(insert(studies).values(name=name, **schema.seal(given.to_json(codec))))
         return connection.execute(select(studies).where(studies.c.name == name)).one()
 
     return database.write("studies", create)

@@ -13,7 +13,8 @@ from sqlalchemy import BigInteger, Column, Integer, MetaData, Table, Text
 from ridgewalk.storage.values import SettingCodec
 from ridgewalk.trial import State
 
-VERSION = 1
+# A storage stays at version 1 until one of its studies needs what version 2 added.
+VERSION = 2
 
 metadata = MetaData()
 formats = Table("ridgewalk_format", metadata, Column("version", Integer, nullable=False))
@@ -32,6 +33,13 @@ changes = Table(
     Column("revision", Integer, primary_key=True),
     Column("json", Text, nullable=False),
     Column("checksum", BigInteger, nullable=False),
+)
+# Made on the way to version 2. A table is large, and the definition that names it is read often.
+candidates = Table(
+    "ridgewalk_candidates",
+    MetaData(),
+    Column("key", Text, primary_key=True),
+    Column("json", Text, nullable=False),
 )
 heartbeats = Table(
     "ridgewalk_heartbeats",

@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 
 from ridgewalk.space import Choice, Ordinal, Space
+from ridgewalk.space.candidates import Table
 from ridgewalk.space.parameter import is_number
 
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
@@ -160,6 +161,16 @@ class SettingCodec:
             return int(value) if isinstance(value, Integral) else to_json(float(value))
         position = self._choices[name].index(value)
         return to_json(value) if position is None else self._stored[name][position]
+
+    def text_of(self, table: Table) -> tuple[str, str]:
+        """Return the key under which a table of candidates is stored, and its JSON."""
+        text = json.dumps(table.to_json(self.encode_value), separators=(",", ":"))
+        table.key = hashlib.sha256(text.encode()).hexdigest()
+        return table.key, text
+
+    def key_of(self, table: Table) -> str:
+        """Return the key alone, which is worked out only once."""
+        return table.key or self.text_of(table)[0]
 
     def encode(self, params: Mapping[str, Any]) -> dict[str, Any]:
         """Return a setting as JSON."""

@@ -14,12 +14,8 @@ import numpy as np
 
 from ridgewalk.errors import NoResult, SpaceExhausted
 from ridgewalk.search import Proposer
-from ridgewalk.search.estimate import Estimate
 from ridgewalk.search.observations import Observations
-from ridgewalk.search.region import mean_active
-from ridgewalk.space import Space
-from ridgewalk.surrogate.classifier import Classifier
-from ridgewalk.surrogate.kernel import Kernel
+from ridgewalk.search.outlook import Outlook
 from ridgewalk.trial import State
 
 # A gain counts if it is at least this share of the spread, or with several objectives, of the spreads'
@@ -27,7 +23,6 @@ from ridgewalk.trial import State
 MATERIAL = 5e-3
 # With fewer results, a model that fits them may only be lucky. Fewer failures may be bad luck.
 FEWEST_RESULTS, FEWEST_FAILURES = 10, 3
-DRAWS, MAX_FAILURES = 64, 128
 # After this many equal results, the chance that the next differs is about 3% (Laplace's rule of succession).
 MOST_ALIKE = 30
 # A value is on a bound within this share of the range, if the model is worse that share further in.
@@ -68,7 +63,7 @@ def advise(proposer: Proposer, observations: Observations, permitted: Callable[[
         return Advice(observations.varies or len(observations.rows) < MOST_ALIKE, str(lack))
     bounds = gain.at_bounds()
     try:
-        share = proposer.highest(gain, observations)
+        share = proposer.highest(gain, observations, {}, untried=True).score
     except (SpaceExhausted, ValueError):  # The rule may refuse all that can be found.
         return _at_the_end(proposer, observations, bounds)
     size = f"under {MATERIAL:.1%}" if share < MATERIAL else f"{share:.1%}" if share < 0.1 else f"{share:.0%}"
@@ -108,59 +103,48 @@ class _Gain:
                 "so check that the objective uses its parameters"
             )
         try:
-            self._models = [
-                Estimate(self._space, proposer.goal, observations, o) for o in proposer.goal.outcomes
-            ]
+            self._outlook = outlook = Outlook(self._space, proposer.goal, observations)
         except NoResult:
             raise NoResult("too few trials are complete to show where the limits are met") from None
-        objectives = self._models[: observations.objectives]
-        results = objectives[0].results
+        results = outlook.models[0].results
         feasible = results[observations.feasible[results]]
         rows = observations.rows[list(filter(permitted, feasible))]
         if not len(rows):
             raise NoResult("no complete trial is within the present space and limits yet")
-        self._spreads = np.array([model.spread or np.inf for model in objectives])
-        self._front = _front(np.column_stack([model.mean(rows) for model in objectives]))
+        self._spreads = np.array(
+            [model.spread or np.inf for model in outlook.models[: observations.objectives]]
+        )
+        self._front = _front(outlook.losses(rows))
         # A result from beyond a bound is the best sign that it is too tight.
-        self._leader = observations.rows[feasible[objectives[0].mean(observations.rows[feasible]).argmin()]]
-        self._classifier = _classifier(self._space, observations, results)
+        self._leader = observations.rows[feasible[outlook.losses(observations.rows[feasible])[:, 0].argmin()]]
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:
-        count = self._observations.objectives
-        draws, noisy = zip(*(model.draws(rows, DRAWS) for model in self._models), strict=True)
-        # The outcomes are taken as independent, so each has its draws in an order of its own.
-        orders = (np.random.default_rng(index).permutation(DRAWS) for index in range(len(draws)))
-        values = np.stack([own[:, order] for own, order in zip(draws, orders, strict=True)], axis=-1)
-        margin = np.full(values.shape[:2], np.inf)
+        losses, usable, noisy = self._outlook.draws(rows)
+        margin = np.full(usable.shape, np.inf)
         for point in self._front:
-            margin = np.minimum(margin, ((point / 2 - values[..., :count] / 2) / self._spreads).max(axis=-1))
-        low, high = self._observations.bounds
-        usable = ((low <= values) & (values <= high)).all(axis=-1)
-        gain = np.mean(np.clip(2 * margin, 0, 1) ** count * usable, axis=1)
+            margin = np.minimum(margin, ((point / 2 - losses / 2) / self._spreads).max(axis=-1))
+        gain = np.mean(np.clip(2 * margin, 0, 1) ** len(self._spreads) * usable, axis=1)
         # One more noisy look at a well-known setting teaches little (Huang et al. 2006).
-        gain *= np.where(margin.mean(axis=1) > 0, 1, 1 - np.sqrt(np.min(noisy[:count], axis=0)))
-        if self._classifier is not None:
-            # The search does not go where a trial is likelier to fail than to work.
-            chance = np.exp(self._classifier.log_chance(self._space.inputs.of(rows)))
-            gain *= np.where(chance > 0.5, chance, 0)
-        return np.asarray(gain)
+        return np.asarray(gain * np.where(margin.mean(axis=1) > 0, 1, 1 - np.sqrt(noisy)))
 
     def at_bounds(self) -> dict[str, str]:
         """Return the bounds that the best setting of one objective is on, and is better for it."""
-        space, best, model = self._space, self._leader, self._models[0]
+        space, best = self._space, self._leader
         if self._observations.objectives > 1:
             return {}
-        # With two values, one is always on a bound.
+        # With two values, one is always on a bound, and a blend can have no less than none of a part.
         columns = np.flatnonzero(
-            ~space.inputs.is_label & (space.sizes > 2) & (np.abs(best - 0.5) >= 0.5 - NEAR)
+            ~(space.inputs.is_label | space.constraints.summed)
+            & (space.sizes > 2)
+            & (np.abs(best - 0.5) >= 0.5 - NEAR)
         )
         inward = np.tile(best, (len(columns), 1))
         inward[np.arange(len(columns)), columns] = np.where(best[columns] < 0.5, INWARD, 1 - INWARD)
-        here, *inside = model.mean(np.vstack([best, inward]))
+        here, *inside = self._outlook.losses(np.vstack([best, inward]))[:, 0]
         return {
             space.names[column]: "low" if best[column] < 0.5 else "high"
             for column, value in zip(columns, inside, strict=True)
-            if value > here + MATERIAL * model.spread
+            if value > here + MATERIAL * self._spreads[0]
         }
 
 
@@ -170,11 +154,3 @@ def _front(values: np.ndarray) -> np.ndarray:
     import moocore
 
     return np.asarray(values[moocore.is_nondominated(values)])
-
-
-def _classifier(space: Space, observations: Observations, results: np.ndarray) -> Classifier | None:
-    if not len(observations.failed):
-        return None
-    rows = np.vstack([observations.rows[results], observations.failed[-MAX_FAILURES:]])
-    kernel = Kernel(space.inputs.of(rows), space.inputs)
-    return Classifier(kernel, np.arange(len(rows)) < len(results), mean_active(rows))

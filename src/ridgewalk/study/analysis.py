@@ -14,7 +14,8 @@ from ridgewalk.errors import NoResult
 from ridgewalk.search import Proposer
 from ridgewalk.search.estimate import Estimate
 from ridgewalk.search.observations import Observations
-from ridgewalk.space import Space
+from ridgewalk.search.outlook import Outlook
+from ridgewalk.space import Space, moves
 from ridgewalk.study.advice import Advice, advise
 from ridgewalk.surrogate.threads import one_blas_thread
 from ridgewalk.trial import Trial
@@ -23,6 +24,9 @@ __all__ = ["Advice", "Prediction", "Recommendation", "advice", "importance", "pr
 
 # Settings at which total effects are sampled, and a bound on the predictions for all parameters together.
 SAMPLES, FEWEST_SAMPLES, MAX_PREDICTIONS = 1024, 64, 12_000
+
+# A pick that no trial has had is charged this many deviations, and should be usable with this probability.
+CAUTION, LIKELY = 0.5, 0.8
 
 # Says whether a trial's settings may be run again.
 Allows = Callable[[Trial], bool]
@@ -55,7 +59,9 @@ def _estimate(proposer: Proposer, observations: Observations, outcome: str | Non
 
 
 @one_blas_thread()
-def recommend(proposer: Proposer, trials: Sequence[Trial], allows: Allows) -> Recommendation:
+def recommend(
+    proposer: Proposer, trials: Sequence[Trial], allows: Allows, fixed: Mapping[str, Any]
+) -> Recommendation:
     """Return the model's pick among the settings that ran within the limits, and that may be run again."""
     if proposer.goal.objective is None:
         raise ValueError("With several objectives no setting is simply best. Choose one from pareto.")
@@ -64,30 +70,68 @@ def recommend(proposer: Proposer, trials: Sequence[Trial], allows: Allows) -> Re
     feasible = estimate.results[observations.feasible[estimate.results]]
     if not len(feasible):
         raise NoResult("No complete trial is within the limits. Run more trials, or relax them.")
-    space, rows = proposer.space, observations.rows[feasible]
-    # A run from elsewhere may lie between two steps.
-    rows = space.deactivate(np.where(np.isnan(rows), np.nan, space.snap(np.nan_to_num(rows))))
-    outdated = space.lacking(rows)
-    for pick in np.lexsort((estimate.mean(rows), outdated)):
+    if fixed:
+        return _best_given(proposer, observations, fixed)
+    space = proposer.space
+    # A run from elsewhere may lie between two steps, or miss a sum by its rounding.
+    ran = observations.rows[feasible]
+    outdated = space.lacking(ran)
+    losses = observations.losses(estimate.mean(ran)[:, None])[:, 0]
+    for pick in np.lexsort((losses, outdated)):
         trial = trials[observations.indices[feasible[pick]]]
-        ran = trial.params
-        params = {
-            name: ran[name] if space.parameters[name].contains(ran[name]) else nearest
-            for name, nearest in space.decode(rows[pick]).items()
-        }
-        if allows(trial) and (outdated[pick] or proposer.allow is None or proposer.allow(dict(params))):
-            return Recommendation(params, *(float(part[0]) for part in estimate.interval(rows[[pick]])))
+        if allows(trial):
+            params = {name: value for name, value in trial.params.items() if name in space.parameters}
+            if setting := params if outdated[pick] else _nearest_allowed(proposer, space.check(params)):
+                return _recommendation(estimate, setting, space.encode(setting))
     raise NoResult("No complete trial is within the present space and rule. Run more trials first.")
+
+
+def _recommendation(estimate: Estimate, params: dict[str, Any], row: np.ndarray) -> Recommendation:
+    return Recommendation(params, *(float(part[0]) for part in estimate.interval(row[None])))
+
+
+def _nearest_allowed(proposer: Proposer, params: dict[str, Any]) -> dict[str, Any] | None:
+    space = proposer.space
+    if space.contains(params) or space.table is not None:
+        return params
+    rows, violation, _ = moves.repair(space, space.snap(np.nan_to_num(space.encode(params)[None])), {})
+    nearest = space.decode(rows[0])
+    if not len(space.constraints):
+        nearest |= {name: value for name, value in params.items() if space.parameters[name].contains(value)}
+    return (
+        None
+        if violation[0] or (proposer.allow is not None and not proposer.allow(dict(nearest)))
+        else nearest
+    )
+
+
+def _best_given(proposer: Proposer, observations: Observations, fixed: Mapping[str, Any]) -> Recommendation:
+    """Return the best setting with some fixed values, which no trial need have had."""
+    outlook = Outlook(proposer.space, proposer.goal, observations)
+    spread = outlook.models[0].spread or 1.0
+
+    def score(rows: np.ndarray) -> np.ndarray:
+        losses, usable, _ = outlook.draws(rows)
+        # A pick is for use, so doubt counts against it. Any that is likely to be usable beats all that are not.
+        cautious = (losses[..., 0].mean(axis=1) + CAUTION * losses[..., 0].std(axis=1)) / spread
+        return np.asarray(-cautious - 1e6 * np.maximum(LIKELY - usable.mean(axis=1), 0))
+
+    _, row, params = proposer.highest(score, observations, fixed, untried=False)
+    if outlook.draws(row[None])[1].mean() < 0.5:
+        raise NoResult(f"No setting with {dict(fixed)} is likely to work and to be within the limits.")
+    return _recommendation(outlook.models[0], params, row)
 
 
 @one_blas_thread()
 def predict(
     proposer: Proposer,
     trials: Sequence[Trial],
-    settings: Sequence[Mapping[str, Any]],
+    settings: Any,
     outcome: str | None = None,
 ) -> Prediction:
     """Return the model's prediction of an outcome, by default the first objective, at each setting."""
+    if hasattr(settings, "columns"):
+        settings = _records(proposer.space, settings)
     if isinstance(settings, Mapping):
         raise TypeError("predict needs a list of settings. Put a single one in square brackets.")
     if not len(settings):
@@ -95,6 +139,23 @@ def predict(
     space = proposer.space
     rows = np.reshape([space.encode(space.check(params)) for params in settings], (-1, len(space)))
     return Prediction(*_estimate(proposer, proposer.observations(trials), outcome).interval(rows))
+
+
+def _records(space: Space, frame: Any) -> list[dict[str, Any]]:
+    """Return a DataFrame's rows as settings. Other columns are left out, and so are the empty cells of numbers."""
+    import pandas as pd
+
+    frame = frame.to_pandas() if hasattr(frame, "to_pandas") else frame
+    columns = {name: frame[name].tolist() for name in space.names if name in frame.columns}
+    empty = {name: pd.isna(frame[name]).tolist() for name in columns}
+    return [
+        {
+            name: None if empty[name][row] else cells[row]
+            for name, cells in columns.items()
+            if not empty[name][row] or space.parameters[name].contains(None)
+        }
+        for row in range(len(frame))
+    ]
 
 
 def _draw(
@@ -121,7 +182,10 @@ def importance(proposer: Proposer, trials: Sequence[Trial], outcome: str | None 
         raise NoResult("Every result is the same, so no parameter has shown an effect. Run more trials.")
     count = max(min(SAMPLES, MAX_PREDICTIONS // len(space)), FEWEST_SAMPLES)
     rng, tried = np.random.default_rng(0), observations.rows[estimate.results]
-    first, second = (_draw(space, tried, estimate.varied, count, rng) for _ in range(2))
+    first, second = (
+        moves.scatter(space, _draw(space, tried, estimate.varied, count, rng), rng) for _ in range(2)
+    )
+    first = np.nan_to_num(moves.repair(space, first, {}).rows) if len(space.constraints) else first
     if not (allowed := _allowed(proposer, first)).all():
         # Where a rule leaves little room, the trials show where that is.
         known = np.where(
@@ -133,6 +197,8 @@ def importance(proposer: Proposer, trials: Sequence[Trial], outcome: str | None 
     for column in np.flatnonzero(estimate.varied & (space.sizes > 1)):
         moved = first.copy()
         moved[:, column] = np.resize(second[:, column], len(first))
+        if space.constraints.summed[column]:  # The other parts make up the sum.
+            moved = np.nan_to_num(moves.repair(space, moved, {}).rows)
         if (allowed := _allowed(proposer, moved)).any():
             change = estimate.mean(space.deactivate(moved[allowed])) / 2 - base[allowed] / 2
             effects[column] = norm(change) / math.sqrt(len(change))  # Its square could overflow.
@@ -143,9 +209,11 @@ def importance(proposer: Proposer, trials: Sequence[Trial], outcome: str | None 
 
 def _allowed(proposer: Proposer, rows: np.ndarray) -> np.ndarray:
     space, allow = proposer.space, proposer.allow
-    if allow is None:
-        return np.ones(len(rows), dtype=bool)
-    return np.array([bool(allow(space.decode(row))) for row in space.deactivate(rows)])
+    rows = space.deactivate(rows)
+    allowed = space.constraints.violation(rows, {}) == 0
+    if allow is not None:
+        allowed[allowed] = [bool(allow(space.decode(row))) for row in rows[allowed]]
+    return np.asarray(allowed)
 
 
 @one_blas_thread()

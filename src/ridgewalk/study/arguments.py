@@ -11,6 +11,7 @@ from numbers import Integral
 from typing import Any
 
 from ridgewalk.space import Space
+from ridgewalk.space.candidates import Table
 from ridgewalk.space.parameter import is_number
 
 MAX_NAME_LENGTH = 500
@@ -104,12 +105,43 @@ def horizon_of(acquisition: Any) -> int | None:
     return None if acquisition is None else int(acquisition.horizon)
 
 
+def space_of(parameters: Any, constraints: Any, candidates: Any) -> Space:
+    """Return the space that a study's arguments describe."""
+    if not isinstance(constraints, str | Iterable | None):
+        raise TypeError(f"constraints= needs a list such as ['a + b <= 100'], not {constraints!r}.")
+    texts = (
+        [constraints] if isinstance(constraints, str) else [] if constraints is None else list(constraints)
+    )
+    space = Space(parameters, texts)
+    if candidates is None or (isinstance(candidates, list | tuple) and not candidates):
+        return space
+    return Space(space.parameters, texts, Table.of(candidates, space.parameters))
+
+
+def fixed_values(space: Space, fixed: Any) -> dict[str, Any]:
+    """Return the values of `fixed=`. Numbers may lie between the steps, or outside the bounds."""
+    checked = {} if fixed is None else space.check(fixed, partial=True)
+    if fixed is not None and (idle := fixed.keys() - checked.keys()):
+        raise ValueError(f"{min(idle)!r} is not active under the other fixed values. Leave it out.")
+    return checked
+
+
+def shared_names(space: Space, same: Any) -> list[str]:
+    """Return the names of `same=`. One name stands for a list of one."""
+    names = [] if same is None else [same] if isinstance(same, str) else list(same)
+    space.require_names(names)
+    return names
+
+
 def start_settings(space: Space, start: Any, allow: Any) -> tuple[dict[str, Any], ...]:
     """Return the settings of `start=`. One dict stands for a list of one."""
     if not isinstance(start, Iterable | None) or isinstance(start, str):
         raise TypeError(f"start= needs a list of settings such as [{{'x': 0.5}}], not {start!r}.")
     given = [] if start is None else [start] if isinstance(start, Mapping) else start
     settings = tuple(space.check(params, partial=True) for params in given)
+    for params in settings:
+        if broken := space.constraints.broken(params):
+            raise ValueError(f"The start setting {params} breaks {broken[0]!r}. Change it, or leave it out.")
     for params in settings if allow else ():
         active = set(compress(space.names, space.active(space.encode(params)[None])[0]))
         if active == params.keys() and not allow(dict(params)):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cached_property
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 Allow = Callable[[dict[str, Any]], bool]
 
+_NONE: Mapping[str, Any] = {}
 _LOST = "The process that ran this trial ended without a result."
 
 
@@ -133,19 +134,37 @@ class TrialScheduler:
         for number in self._orphans():
             self.finish(number, Result(State.LOST, error=_LOST))
 
-    def begin(self, runner: str | None = None) -> Trial:
+    def begin(self, runner: str | None = None, fixed: Mapping[str, Any] = _NONE) -> Trial:
         """Record a new running trial: a retry, else a start= setting, else the search's proposal."""
         _ = self.asking_proposer
-        fields = self._retry() or self._start() or self._propose()
-        if runner is not None:
-            fields["runner"] = runner
+        fields = self._retry(fixed) or self._start(fixed) or self._propose(fixed)
+        return self._record(fields if runner is None else fields | {"runner": runner})
+
+    def _record(self, fields: Mapping[str, Any]) -> Trial:
         return self.ledger.record(len(self.ledger.history.trials), **fields, started=datetime.now(UTC))
 
-    def _retry(self) -> dict[str, Any] | None:
+    def begin_batch(
+        self, count: int, fixed: Mapping[str, Any], same: Sequence[str], replicates: int
+    ) -> list[Trial]:
+        """Record up to `count` new trials. The first, which has the most to gain, sets the `same` values."""
+        self.mark_lost()
+        trials: list[Trial] = []
+        while len(trials) < count:
+            try:
+                params = (trial := self.begin(fixed=fixed)).params
+            except SpaceExhausted:
+                if trials:
+                    break
+                raise
+            trials += [trial, *(self._record({"params": params}) for _ in range(replicates - 1))]
+            fixed = {**{name: params[name] for name in same if name in params}, **fixed}
+        return trials
+
+    def _retry(self, fixed: Mapping[str, Any]) -> dict[str, Any] | None:
         history = self.ledger.history
         for number in sorted(history.retryable):
             lost = history.trials[number]
-            if self._is_still_valid(lost):
+            if self._agrees(lost.params, fixed) and self._is_still_valid(lost):
                 return {
                     "params": lost.params,
                     "memo": lost.memo,
@@ -154,11 +173,15 @@ class TrialScheduler:
                 }
         return None
 
+    def _agrees(self, params: Mapping[str, Any], fixed: Mapping[str, Any]) -> bool:
+        kinds = self.definition.space.parameters
+        return all(kinds[n].encode(params[n]) == kinds[n].encode(v) for n, v in fixed.items() if n in params)
+
     def _is_still_valid(self, trial: Trial) -> bool:
         """Say whether a trial's settings suit the space and the rule, which may both have changed."""
         space, params = self.definition.space, trial.params
         try:
-            if space.check(params).keys() != params.keys():
+            if space.check(params).keys() != params.keys() or space.constraints.broken(params):
                 return False
         except ValueError:
             return False
@@ -192,18 +215,18 @@ class TrialScheduler:
         for trial in self.misjudged(trials):
             self.ledger.record(trial.number, forbidden=not trial.forbidden)
 
-    def _start(self) -> dict[str, Any] | None:
-        for key, fixed in self._search.starts.items():
-            if key not in self.ledger.history.start_keys:
+    def _start(self, fixed: Mapping[str, Any]) -> dict[str, Any] | None:
+        for key, start in self._search.starts.items():
+            if key not in self.ledger.history.start_keys and self._agrees(start, fixed):
                 try:
-                    return self._propose(fixed) | {"start_key": key}
+                    return self._propose({**start, **fixed}) | {"start_key": key}
                 except SpaceExhausted:  # The history already holds this setting.
                     self.ledger.history.start_keys.add(key)
                 except ValueError as error:
-                    raise ValueError(f"The start setting {fixed} cannot be completed. {error}") from error
+                    raise ValueError(f"The start setting {start} cannot be completed. {error}") from error
         return None
 
-    def _propose(self, fixed: Mapping[str, Any] | None = None) -> dict[str, Any]:
+    def _propose(self, fixed: Mapping[str, Any]) -> dict[str, Any]:
         trials = self.ledger.history.unbroken
         proposal = self.asking_proposer.propose(trials, len(trials), fixed)
         return {"params": proposal.params, "memo": proposal.memo}

@@ -27,6 +27,8 @@ class Options(TypedDict, total=False):
     storage: str | os.PathLike[str] | None
     name: str | None
     start: Sequence[Mapping[str, Any]] | None
+    constraints: Sequence[str] | None
+    candidates: Any
     allow: Allow | None
     limits: Mapping[str, tuple[float | None, float | None]] | None
     repeats: bool

@@ -7,16 +7,16 @@ import math
 import os
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
-from ridgewalk.errors import SpaceExhausted, StorageError
+from ridgewalk.errors import StorageError
 from ridgewalk.execution import live
 from ridgewalk.execution.result import Result, as_json, as_number, read_result
 from ridgewalk.execution.task import ONE_OBJECTIVE_ONLY
-from ridgewalk.goal import Goal
-from ridgewalk.space import Space
+from ridgewalk.goal import Direction, Goal
+from ridgewalk.space import moves
 from ridgewalk.storage.definition import Definition
 from ridgewalk.storage.ledger import Ledger
 from ridgewalk.study import arguments, run
@@ -39,7 +39,7 @@ class Study(StudyView):
     space
         Parameters by name: `Real`, `Int`, `Ordinal`, `Choice` or a list of values.
     direction
-        "minimize", "maximize", or a dict of them by outcome name, for up to four objectives.
+        "minimize", "maximize", a `Target`, or a dict of them by outcome name, for up to four objectives.
     seed
         The same seed and results give the same trials. Without one, a stored study keeps its own.
     storage
@@ -48,6 +48,11 @@ class Study(StudyView):
         Tells the studies of one storage apart.
     start
         Settings to try first, each once per study. They may be partial, or lie outside the bounds.
+    constraints
+        Conditions that every trial meets, as text such as "a + b + c == 100".
+    candidates
+        A DataFrame whose rows are the only ones proposed. Without constraints or candidates, a stored study
+        keeps its own; an empty list lifts them.
     allow
         Takes a setting, and says whether it may be tried.
     limits
@@ -63,11 +68,13 @@ class Study(StudyView):
         self,
         space: Mapping[str, Any],
         *,
-        direction: str | Mapping[str, str],
+        direction: Direction | Mapping[str, Direction],
         seed: int | None = None,
         storage: str | os.PathLike[str] | None = None,
         name: str | None = None,
         start: Sequence[Mapping[str, Any]] | None = None,
+        constraints: Sequence[str] | None = None,
+        candidates: Any = None,
         allow: Allow | None = None,
         limits: Mapping[str, tuple[float | None, float | None]] | None = None,
         repeats: bool = False,
@@ -75,7 +82,7 @@ class Study(StudyView):
     ) -> None:
         self._name = arguments.name_of(DEFAULT_NAME if name is None else name)
         arguments.check_callable(allow, "allow")
-        checked, goal = Space(space), Goal.of(direction, limits)
+        checked, goal = arguments.space_of(space, constraints, candidates), Goal.of(direction, limits)
         definition = Definition(
             checked,
             goal,
@@ -85,12 +92,18 @@ class Study(StudyView):
             arguments.horizon_of(acquisition),
             has_rule=allow is not None,
         )
+        if (
+            not any(params.keys() == checked.parameters.keys() for params in definition.start)
+            or checked.table
+        ):
+            moves.require_room(checked, {})
         self._scheduler = TrialScheduler(Ledger(definition), allow)
         _ = self._scheduler.proposer  # It checks that the options combine, before anything is stored.
         if storage is not None:
             from ridgewalk.storage.opening import create_or_resume
 
-            left_out = [name for name, given in (("seed", seed), ("limits", limits)) if given is None]
+            options = {"seed": seed, "limits": limits, "constraints": constraints, "candidates": candidates}
+            left_out = [name for name, given in options.items() if given is None]
             self._scheduler = TrialScheduler(
                 create_or_resume(storage, self._name, definition, kept=left_out), allow, definition
             )
@@ -147,31 +160,50 @@ class Study(StudyView):
         """Let go of the storage's file or connection until it is next needed. No result depends on this."""
         self._scheduler.ledger.close()
 
-    def ask(self) -> Trial:
+    def ask(self, *, fixed: Mapping[str, Any] | None = None) -> Trial:
         """Return a new trial, away from those that run. It stays open until it is told or cancelled.
+
+        Parameters
+        ----------
+        fixed
+            Values that are not the search's to choose this time, such as today's humidity.
 
         Raises
         ------
         SpaceExhausted
             Every setting of a finite space is taken.
         """
-        return self.ask_batch(1)[0]
+        return self.ask_batch(1, fixed=fixed)[0]
 
-    def ask_batch(self, n: int) -> list[Trial]:
-        """Return `n` new trials to run side by side, or fewer where a finite space has no more left."""
-        scheduler = self._scheduler
-        count = arguments.batch_size(n, scheduler.definition.space, scheduler.definition.repeats)
+    def ask_batch(
+        self,
+        n: int,
+        *,
+        fixed: Mapping[str, Any] | None = None,
+        same: Sequence[str] | None = None,
+        replicates: int = 1,
+    ) -> list[Trial]:
+        """Return `n` new trials to run side by side, or fewer where a finite space has no more left.
+
+        Parameters
+        ----------
+        fixed
+            Values that every trial of the batch has.
+        same
+            Parameters that have one value for the whole batch, such as a plate's temperature. The search
+            chooses that value.
+        replicates
+            How many of the `n` trials each setting gets.
+        """
+        scheduler, space = self._scheduler, self._definition.space
+        count = arguments.batch_size(n, space, scheduler.definition.repeats or replicates != 1)
+        if count % arguments.whole(replicates, "replicates", 1):
+            raise ValueError(
+                f"A batch of {count} cannot hold {replicates} of each setting. Ask for a multiple."
+            )
+        given, shared = arguments.fixed_values(space, fixed), arguments.shared_names(space, same)
         _ = scheduler.proposer  # It loads now, and not while other writers wait.
-
-        def begin() -> list[Trial]:
-            scheduler.mark_lost()
-            trials = [scheduler.begin()] if count else []
-            with suppress(SpaceExhausted):
-                while len(trials) < count:
-                    trials.append(scheduler.begin())
-            return trials
-
-        return scheduler.ledger.atomically(begin)
+        return scheduler.ledger.atomically(lambda: scheduler.begin_batch(count, given, shared, replicates))
 
     def tell(
         self,

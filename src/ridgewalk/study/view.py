@@ -49,6 +49,11 @@ class StudyView:
         return dict(self._definition.space.parameters)
 
     @property
+    def constraints(self) -> list[str]:
+        """The constraints, as they were written."""
+        return self._definition.space.constraint_texts
+
+    @property
     def goal(self) -> Goal:
         """The direction of each objective, and the limits on outcomes."""
         return self._definition.goal
@@ -121,11 +126,16 @@ class StudyView:
         """Return a DataFrame with a row for each trial: its number, state, outcomes, parameters and times."""
         return tables.to_frame(self._definition, self.trials)
 
-    def recommend(self) -> Recommendation:
-        """Return the model's pick, with an interval for its value. With noise, trust it over `best`."""
+    def recommend(self, *, fixed: Mapping[str, Any] | None = None) -> Recommendation:
+        """Return the model's pick, with an interval for its value. With noise, trust it over `best`.
+
+        With `fixed` values, it is the best setting that has those, whether or not any trial did.
+        """
         from ridgewalk.study.analysis import recommend
 
-        return self._analyze(recommend, self._scheduler.allows)
+        return self._analyze(
+            recommend, self._scheduler.allows, arguments.fixed_values(self._definition.space, fixed)
+        )
 
     def importance(self, outcome: str | None = None) -> dict[str, float]:
         """Return each parameter's share in the variation of an outcome, or NaN for one that never varied."""
@@ -139,8 +149,10 @@ class StudyView:
 
         return self._analyze(advice, self._scheduler.allows)
 
-    def predict(self, settings: Sequence[Mapping[str, Any]], outcome: str | None = None) -> Prediction:
-        """Return the model's mean and interval for an outcome at each of these settings."""
+    def predict(
+        self, settings: Sequence[Mapping[str, Any]] | pd.DataFrame, outcome: str | None = None
+    ) -> Prediction:
+        """Return the model's mean and interval for an outcome at each setting, or row of a DataFrame."""
         from ridgewalk.study.analysis import predict
 
         return self._analyze(predict, settings, outcome)
@@ -173,7 +185,7 @@ class StudyView:
 def _unbeaten(history: History, among: Iterable[Trial]) -> list[Trial]:
     trials = sorted(among, key=history.rank)
     if history.goal.objective or not trials:
-        return [trial for trial in trials if trial.value == trials[0].value]
+        return [trial for trial in trials if history.rank(trial)[0] == history.rank(trials[0])[0]]
     import moocore
 
     points = np.array([history.rank(trial)[:-1] for trial in trials])

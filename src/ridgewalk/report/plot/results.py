@@ -33,6 +33,7 @@ class Results:
         self.sign = goal.orientation(self.outcome)
         self.numbers = np.array([trial.number for trial in self.trials])
         self.values = np.array([row.get(self.outcome, np.nan) for row in rows])
+        self.losses, self.target = goal.loss(self.outcome, self.values), goal.targets.get(self.outcome)
         self.complete = self.having(State.COMPLETE) & np.isfinite(self.values)
         self.eligible = self.complete & np.array([goal.within_limits(row) for row in rows], dtype=bool)
 
@@ -43,5 +44,5 @@ class Results:
     def ranked(self) -> Sequence[Trial]:
         """Return the complete trials, best first, with those outside the limits, space or rule last."""
         allowed = np.array([self._allows(trial) for trial in self.trials], dtype=bool)
-        order = np.lexsort((self.sign * self.values, ~self.eligible, ~allowed))
+        order = np.lexsort((self.losses, ~self.eligible, ~allowed))
         return [self.trials[index] for index in order[self.complete[order]]]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import combinations
 from typing import TYPE_CHECKING, Any
 
@@ -27,7 +28,7 @@ from ridgewalk.report.plot.canvas import (
 from ridgewalk.report.plot.results import Results
 from ridgewalk.report.plot.scales import OutcomeScale, ParameterScale
 from ridgewalk.report.text import fewest_digits, shown
-from ridgewalk.space import Choice, Space
+from ridgewalk.space import Choice, Space, moves
 from ridgewalk.study import Study
 from ridgewalk.trial import State
 
@@ -45,9 +46,9 @@ class Surface:
 
     def __init__(self, study: Study, outcome: str | None) -> None:
         results = Results(study, outcome)
-        self._study, self._space = study, Space(study.space)
+        self._study, self._space = study, Space(study.space, study.constraints)
         self._choices = {name: kind for name, kind in study.space.items() if isinstance(kind, Choice)}
-        self.outcome, self._sign = results.outcome, results.sign
+        self.outcome, self._sign, self._target = results.outcome, results.sign, results.target
         ranked = results.ranked()
         if not ranked:
             raise NoResult(f"No complete trial has a result for {self.outcome!r}. Run or tell some first.")
@@ -109,7 +110,17 @@ class Surface:
             )
         best = self._defaults | self._settings[having[0]]
         settings = [best | dict(zip(names, point, strict=True)) for point in points]
-        return self._study.predict(settings, self.outcome), having
+        if not len(self._space.constraints):
+            return self._study.predict(settings, self.outcome), having
+        # The other parameters give way, and where they cannot, nothing is drawn.
+        centre = self._space.encode(best)[None]
+        moved = [moves.repair(self._space, centre, {name: one[name] for name in names}) for one in settings]
+        settings = [self._defaults | self._space.decode(rows[0]) for rows, _, _ in moved]
+        cut, blank = (
+            self._study.predict(settings, self.outcome),
+            [np.nan if m.violation[0] else 0 for m in moved],
+        )
+        return replace(cut, mean=cut.mean + blank, low=cut.low + blank, high=cut.high + blank), having
 
     def _placed(self, name: str, having: list[int]) -> np.ndarray:
         return self.scale(name).place([self._settings[index][name] for index in having])
@@ -124,7 +135,10 @@ class Surface:
         grids = [self.scale(name).grid(_SLICE_POINTS) for name in names]
         cuts = [self._cut([name], [(v,) for v in grid]) for name, grid in zip(names, grids, strict=True)]
         stars = [self._values[having[0]] for _, having in cuts]
-        hoped = [cut.mean[np.argmin(self._sign * cut.mean)] for cut, _ in cuts]
+        hoped = [
+            self._sign * np.fmin.reduce(self._sign * cut.mean, initial=self._sign * stars[0])
+            for cut, _ in cuts
+        ]
         outcomes = OutcomeScale(self._in_order, self._sign, [*stars, *hoped])
         panels = np.ravel(ax)
         for name, grid, (cut, having), panel in zip(names, grids, cuts, panels, strict=True):
@@ -173,16 +187,21 @@ class Surface:
         from matplotlib.colors import BoundaryNorm
 
         # Past the worst result the model only extrapolates, so all of that gets one colour.
-        losses, worst = self._sign * mean, (self._sign * self._values).max()
-        cap = worst if losses.min() < worst else np.inf
+        values, title = self._values, f"predicted {shown(self.outcome, 30)}"
+        if self._target is not None:
+            mean, values, title = np.abs(mean - self._target), np.abs(values - self._target), f"{title}: miss"
+        if np.isnan(mean).all():
+            return
+        losses, worst = self._sign * mean, (self._sign * values).max()
+        cap = worst if np.nanmin(losses) < worst else np.inf
         levels = np.sort(self._sign * _levels(np.minimum(losses, cap)))
-        extend: Any = "neither" if losses.max() <= cap else "max" if self._sign > 0 else "min"
+        extend: Any = "neither" if np.nanmax(losses) <= cap else "max" if self._sign > 0 else "min"
         colours = colormaps["viridis_r" if self._sign > 0 else "viridis"]
         norm = BoundaryNorm(levels.tolist(), colours.N, extend=extend)
         filled = ax.contourf(x, y, mean, levels, cmap=colours, norm=norm, extend=extend)
         bar = ax.figure.colorbar(filled, ax=ax, format=f"%.{fewest_digits(levels.tolist())}g")
         bar.minorticks_off()
-        bar.set_label(f"predicted {shown(self.outcome, 30)}", **as_typed())
+        bar.set_label(title, **as_typed())
 
 
 def _draw_curve(ax: Axes, scale: ParameterScale, grid: list[Any], cut: Any) -> None:
@@ -229,8 +248,10 @@ def _hatch(ax: Axes, x: np.ndarray, y: np.ndarray, width: np.ndarray) -> list[An
     """Hatch the less certain half of the picture, and cross the least certain fifth. Return their key."""
     from matplotlib.patches import Patch
 
-    width = np.nan_to_num(width, nan=1e300, posinf=1e300)
-    levels = sorted({float(f"{level:.2g}") for level in np.quantile(width, [0.5, 0.8])})
+    width = np.ma.masked_invalid(np.minimum(width, 1e300))
+    if not width.count():
+        return []
+    levels = sorted({float(f"{level:.2g}") for level in np.quantile(width.compressed(), [0.5, 0.8])})
     levels = [level for level in levels if level < width.max()]
     if not levels:
         return []

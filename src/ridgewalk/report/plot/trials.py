@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ridgewalk.goal import Goal
 from ridgewalk.report.plot.canvas import (
     BLUE,
     GREY,
@@ -64,9 +65,16 @@ def progress(study: Study, outcome: str | None = None, *, ax: Axes | None = None
     else:
         _say_empty(ax)
     if eligible.any() and results.outcome in study.goal.directions:
-        best = results.sign * np.fmin.accumulate(np.where(eligible, results.sign * values, np.nan))
+        losses = np.where(eligible, results.losses, np.inf)
+        record = np.minimum.accumulate(losses)
+        holders = np.maximum.accumulate(
+            np.where(losses < np.r_[np.inf, record[:-1]], np.arange(len(losses)), 0)
+        )
+        best = np.where(np.isfinite(record), values[holders], np.nan)
+        if results.target is not None:
+            ax.axhline(results.target, color="black", linestyle=":", linewidth=1, label="target")
         ax.step(numbers, best, where="post", color=BLUE, linewidth=2, label="best so far")
-        star(ax, numbers[np.argmax(best == best[-1])], best[-1], "best")
+        star(ax, numbers[holders[-1]], best[-1], "best")
     failed = numbers[results.having(State.FAILED)]
     edge = {"transform": ax.get_xaxis_transform(), "clip_on": False, "markeredgewidth": 1.2, "markersize": 5}
     dots(ax, failed, np.full(len(failed), float(results.sign > 0)), "failed", RED, "x", **edge)
@@ -74,6 +82,10 @@ def progress(study: Study, outcome: str | None = None, *, ax: Axes | None = None
     label(ax, "trial", results.outcome)
     legend(ax)
     return ax
+
+
+def _aim(goal: Goal, name: str) -> str:
+    return f"target {shown(goal.targets[name])}" if name in goal.targets else str(goal.directions[name])
 
 
 def _best(results: Results) -> list[float]:
@@ -134,7 +146,8 @@ def pareto(study: Study, x: str | None = None, y: str | None = None, *, ax: Axes
     dots(ax, xs[outside], ys[outside], "outside the limits", GREY, "s")
     dots(ax, xs[beaten], ys[beaten], "beaten", SKY)
     dots(ax, xs[on_front], ys[on_front], "Pareto front", RED, "D", alpha=1, zorder=3)
-    if {x, y} == set(goal.directions):  # A front of more objectives is no staircase in two.
+    # A front of more objectives, or one around a target, is no staircase.
+    if {x, y} == set(goal.directions) and not goal.targets:
         order = np.argsort(across.sign * xs[on_front])
         ax.step(xs[on_front][order], ys[on_front][order], where="post", color=RED, linewidth=1)
     for name, line in ((x, ax.axvline), (y, ax.axhline)):
@@ -142,6 +155,6 @@ def pareto(study: Study, x: str | None = None, y: str | None = None, *, ax: Axes
             line(bound, color="black", linestyle="--", linewidth=1)
     if not across.complete.any():
         _say_empty(ax)
-    label(ax, *(f"{shown(n, 28)} ({goal.directions[n]})" if n in goal.directions else n for n in (x, y)))
+    label(ax, *(f"{shown(n, 28)} ({_aim(goal, n)})" if n in goal.directions else n for n in (x, y)))
     legend(ax)
     return ax

@@ -1,0 +1,183 @@
+"""A list of the only settings that may be proposed, such as a stock of compounds."""
+
+from __future__ import annotations
+
+import base64
+import zlib
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from ridgewalk.space.ordered import Ordered
+from ridgewalk.space.parameter import Parameter
+
+if TYPE_CHECKING:
+    from ridgewalk.space.space import Space
+
+MAX_CELLS = 50_000_000
+# A setting is moved to one of this many nearest rows, since the very nearest has often been tried.
+_NEIGHBOURS = 4
+# Labels lie further apart than any numbers, and an inactive parameter lies outside its range.
+_LABEL_SPACING, _INACTIVE = 2.0, -1.0
+
+
+class Column(NamedTuple):
+    """A parameter's numbers, or the positions of its values among `labels`. NaN is an empty cell."""
+
+    numbers: np.ndarray
+    labels: tuple[Any, ...] | None = None
+
+
+class Table:
+    """The columns as they were given. Which rows can be used depends on the space, which may change."""
+
+    def __init__(self, columns: Mapping[str, Column]) -> None:
+        self.columns = dict(columns)
+        # What it is stored under, once it has been.
+        self.key: str | None = None
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values())).numbers)
+
+    @classmethod
+    def of(cls, given: Any, parameters: Mapping[str, Parameter]) -> Table:
+        """Return the parameters' columns of a DataFrame, or of whatever pandas makes one of."""
+        import pandas as pd
+
+        if isinstance(given, str | bytes) or hasattr(given, "__fspath__"):
+            raise TypeError("candidates= needs a DataFrame, not a path. Read the file with rw.read_table.")
+        frame = given.to_pandas() if hasattr(given, "to_pandas") else pd.DataFrame(given)
+        names = [name for name in parameters if name in frame.columns]
+        if not names or not len(frame) or not frame[names].columns.is_unique:
+            raise ValueError(
+                f"candidates= needs rows, and one column for some of {', '.join(map(repr, parameters))}. "
+                f"It has {len(frame):,} rows, and the columns {list(frame.columns)[:20]}."
+            )
+        if len(frame) * len(names) > MAX_CELLS:
+            raise ValueError(
+                f"candidates= takes at most {MAX_CELLS:,} values. Filter or sample the list first."
+            )
+        columns = {}
+        for name in names:
+            if parameters[name].is_label:
+                positions, labels = pd.factorize(frame[name])
+                columns[name] = Column(np.where(positions < 0, np.nan, positions), tuple(labels.tolist()))
+            elif frame[name].infer_objects().dtype.kind in "iuf":
+                columns[name] = Column(frame[name].to_numpy(dtype=float, na_value=np.nan, copy=True))
+            else:
+                raise ValueError(
+                    f"The candidates' column {name!r} holds other values than numbers. Convert it."
+                )
+        return cls(columns)
+
+    def to_json(self, encode: Callable[[str, Any], Any]) -> dict[str, Any]:
+        """Return the stored form. `encode` gives that of one parameter's value."""
+        return {
+            name: {
+                "numbers": base64.b64encode(zlib.compress(numbers.astype("<f8").tobytes(), 1)).decode(),
+                "labels": labels and [encode(name, label) for label in labels],
+            }
+            for name, (numbers, labels) in self.columns.items()
+        }
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any], decode: Callable[[str, Any], Any]) -> Table:
+        """Undo `to_json`."""
+        return cls(
+            {
+                name: Column(
+                    np.frombuffer(zlib.decompress(base64.b64decode(column["numbers"])), "<f8"),
+                    None if column["labels"] is None else tuple(decode(name, v) for v in column["labels"]),
+                )
+                for name, column in stored.items()
+            }
+        )
+
+
+class Candidates:
+    """The rows of a table that a space allows. Parameters without a column are searched as usual."""
+
+    def __init__(self, table: Table, space: Space) -> None:
+        self._space = space
+        self._columns = {name: column for name, column in table.columns.items() if name in space.parameters}
+        self._listed = np.array([name in self._columns for name in space.names])
+        rows = np.zeros((len(table), len(space)))
+        for name, column in self._columns.items():
+            rows[:, space.names.index(name)] = _codes(column, space.parameters[name])
+        usable = np.isfinite(rows)
+        if self._listed.all():
+            usable |= ~space.active(rows)
+            rows = space.deactivate(rows)
+        # The rows of the table that can be used, and their codes.
+        self._positions = np.flatnonzero(usable.all(axis=1))
+        self.rows = rows[self._positions]
+        if self._listed.all() and len(space.constraints):
+            met = (
+                space.constraints.violation_of(self.values(self.rows, np.arange(len(self.rows))), self.rows)
+                == 0
+            )
+            self._positions, self.rows = self._positions[met], self.rows[met]
+        self._index: tuple[bytes, Any, np.ndarray] | None = None
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether every parameter has a column."""
+        return bool(self._listed.all())
+
+    def values(self, rows: np.ndarray, picks: np.ndarray) -> dict[str, np.ndarray]:
+        """Return the values of rows of codes by name, those of these candidates to the last digit."""
+        kinds = zip(self._space.parameters.items(), np.nan_to_num(rows).T, strict=True)
+        values = {name: kind.array(codes) for (name, kind), codes in kinds}
+        return values | {
+            n: c.numbers[self._positions[picks]] for n, c in self._columns.items() if c.labels is None
+        }
+
+    def numbers(self, pick: int) -> dict[str, Any]:
+        """Return one candidate's numbers, as they were given."""
+        given = {n: c.numbers[self._positions[pick]] for n, c in self._columns.items() if c.labels is None}
+        return {n: self._space.parameters[n].check(float(v)) for n, v in given.items() if np.isfinite(v)}
+
+    def sample(self, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Return rows of codes with a random candidate in each."""
+        return np.where(
+            self._listed, np.nan_to_num(self.rows[rng.integers(len(self.rows), size=len(rows))]), rows
+        )
+
+    def _points(self, rows: np.ndarray) -> np.ndarray:
+        scaled = rows * np.where(self._space.inputs.is_label, _LABEL_SPACING, 1)
+        return np.asarray(np.nan_to_num(scaled[:, self._listed], nan=_INACTIVE))
+
+    def nearest(self, rows: np.ndarray, pins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return rows moved onto nearby candidates that have the pinned codes, and which those are."""
+        if self._index is None or self._index[0] != pins.tobytes():
+            from scipy.spatial import KDTree
+
+            pinned = self._listed & np.isfinite(pins)
+            matching = np.flatnonzero((np.abs(self.rows[:, pinned] - pins[pinned]) < 1e-12).all(axis=1))
+            tree = KDTree(self._points(self.rows[matching]), balanced_tree=False, compact_nodes=False)
+            self._index = pins.tobytes(), tree, matching
+        _, tree, matching = self._index
+        if not len(matching):
+            return rows[:0], matching
+        count = min(_NEIGHBOURS, len(matching))
+        # An approximate search, since in many dimensions the exact one reads the whole list.
+        distances, found = tree.query(self._points(rows), k=range(1, count + 1), eps=3)
+        picks = matching[found[np.arange(len(rows)), np.arange(len(rows)) % count * (distances[:, 0] > 0)]]
+        return np.where(self._listed, self.rows[picks], rows), picks
+
+
+def _codes(column: Column, kind: Parameter) -> np.ndarray:
+    """Return a column's codes, with NaN where the parameter does not admit the value."""
+    numbers, labels = column
+    if labels is None and isinstance(kind, Ordered):
+        low, high = kind.ends
+        return np.where(
+            (low <= numbers) & (numbers <= high), kind.codes_of(np.clip(numbers, low, high)), np.nan
+        )
+    if labels is None:  # The parameter has become a choice.
+        distinct, numbers = np.unique(numbers, return_inverse=True)
+        labels = tuple(distinct.tolist())
+    # pandas holds the choice None as an empty cell.
+    codes = np.array([kind.encode(label) if kind.admits(label) else np.nan for label in (*labels, None)])
+    return np.asarray(codes[np.nan_to_num(numbers, nan=-1).astype(int)])

@@ -1,0 +1,139 @@
+"""A space's constraints: which settings meet them, and how to get from any setting to one that does.
+
+A constraint applies to a setting in which all the parameters that it names are active.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ridgewalk.expression import SOLVED, Condition, Linear
+from ridgewalk.space.ordered import Ordered, Real
+from ridgewalk.space.parameter import Parameter
+
+if TYPE_CHECKING:
+    from ridgewalk.space.polytope import Polytope
+
+MAX_CONSTRAINTS = 1_000
+# The amounts of a run that really happened were rounded or weighed, so their sum may be off by about 1%.
+AS_RUN = 5e-3
+_POLYTOPES_KEPT = 64
+
+
+class Constraints:
+    """Conditions on some parameters. Rows are codes with NaN where inactive, and `fixed` holds pinned values."""
+
+    def __init__(self, texts: Sequence[str], parameters: Mapping[str, Parameter]) -> None:
+        if len(texts) > MAX_CONSTRAINTS:
+            raise ValueError(f"A space takes at most {MAX_CONSTRAINTS:,} constraints, not {len(texts):,}.")
+        self.conditions, self._parameters = [Condition(text) for text in texts], parameters
+        self._columns = {name: column for column, name in enumerate(parameters)}
+        self._linear = [list(filter(self._is_numeric, one.linear_parts())) for one in self.conditions]
+        self._polytopes: dict[Any, tuple[list[int], Polytope] | None] = {}
+        equalities = [part for parts in self._linear for part in parts if part.relation == "=="]
+        # Which columns are parts of a fixed sum.
+        self.summed = np.array([any(name in part.weights for part in equalities) for name in parameters])
+
+    def __len__(self) -> int:
+        return len(self.conditions)
+
+    def _is_numeric(self, part: Linear) -> bool:
+        return all(isinstance(self._parameters.get(name), Ordered) for name in part.weights)
+
+    def check(self, condition: Condition) -> None:
+        """Refuse a condition that does not suit the parameters that it names."""
+        try:
+            for name, label in condition.comparisons():
+                self._parameters[name].check(label)
+            kinds = {name: self._parameters[name] for name in condition.names}
+            for name, kind in kinds.items():
+                every = kind.codes() if kind.is_label else np.zeros(1)
+                condition.violation({n: k.array(every * (n == name)) for n, k in kinds.items()})
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"The constraint {condition.text!r} does not suit the space: {error}") from None
+
+    def _applies(self, condition: Condition, rows: np.ndarray) -> np.ndarray:
+        return np.asarray(np.isfinite(rows[:, [self._columns[name] for name in condition.names]]).all(axis=1))
+
+    def violation(self, rows: np.ndarray, fixed: Mapping[str, Any]) -> np.ndarray:
+        """Return 0 for each row that meets every constraint, and for the others how far off they are."""
+        names = {name for condition in self.conditions for name in condition.names}
+        values = {
+            name: self._parameters[name].array(np.nan_to_num(rows[:, self._columns[name]])) for name in names
+        }
+        values |= {name: self._array(name, fixed[name]) for name in names & fixed.keys()}
+        return self.violation_of(values, rows)
+
+    def violation_of(self, values: Mapping[str, np.ndarray], rows: np.ndarray) -> np.ndarray:
+        """As `violation`, given the rows' values by name."""
+        total = np.zeros(len(rows))
+        for condition in self.conditions:
+            total += np.where(self._applies(condition, rows), condition.violation(values), 0)
+        return total
+
+    def _array(self, name: str, value: Any) -> np.ndarray:
+        kind = self._parameters[name]
+        return kind.array(np.array([kind.encode(value)])) if kind.is_label else np.array([float(value)])
+
+    def broken(self, params: Mapping[str, Any], *, as_run: bool = False) -> list[str]:
+        """Return the constraints that a setting breaks, among those whose parameters it has."""
+        found = []
+        for condition, linear in zip(self.conditions, self._linear, strict=True):
+            if all(name in params for name in condition.names):
+                weighed = (
+                    as_run and linear and any(isinstance(self._parameters[n], Real) for n in condition.names)
+                )
+                values = {name: self._array(name, params[name]) for name in condition.names}
+                if condition.violation(values, AS_RUN if weighed else SOLVED).any():
+                    found.append(condition.text)
+        return found
+
+    def polytopes(
+        self, rows: np.ndarray, fixed: Mapping[str, Any]
+    ) -> Iterator[tuple[np.ndarray, list[int], Polytope]]:
+        """Yield the rows to which the same linear constraints apply, the columns in those, and their polytope."""
+        if not any(self._linear) or not len(rows):
+            return
+        applies = np.column_stack([self._applies(condition, rows) for condition in self.conditions])
+        patterns = applies[:1] if (applies == applies[0]).all() else np.unique(applies, axis=0)
+        pins = {name: float(value) for name, value in fixed.items() if not self._parameters[name].is_label}
+        for pattern in patterns:
+            if (key := (pattern.tobytes(), *pins.items())) not in self._polytopes:
+                if len(self._polytopes) == _POLYTOPES_KEPT:
+                    self._polytopes.clear()
+                parts = [
+                    part for on, parts in zip(pattern, self._linear, strict=True) if on for part in parts
+                ]
+                self._polytopes[key] = self._polytope(parts, pins)
+            if (found := self._polytopes[key]) is not None:
+                yield np.flatnonzero((applies == pattern).all(axis=1)), *found
+
+    def _polytope(
+        self, parts: Sequence[Linear], pins: Mapping[str, float]
+    ) -> tuple[list[int], Polytope] | None:
+        from ridgewalk.space.polytope import Polytope
+
+        known = {name: kind.decode(0) for name, kind in self._parameters.items() if kind.size == 1} | dict(
+            pins
+        )
+        parts = [part for part in parts if any(w and name not in known for name, w in part.weights.items())]
+        kinds = {
+            name: kind
+            for name, kind in self._parameters.items()
+            if isinstance(kind, Ordered)
+            and name not in known
+            and any(part.weights.get(name) for part in parts)
+        }
+        if not parts:
+            return None
+        weights = np.array([[part.weights.get(name, 0.0) for name in kinds] for part in parts])
+        bounds = [
+            part.bound - sum(w * known[n] for n, w in part.weights.items() if n in known) for part in parts
+        ]
+        polytope = Polytope(
+            list(kinds.values()), weights, [part.relation for part in parts], np.array(bounds)
+        )
+        return [self._columns[name] for name in kinds], polytope

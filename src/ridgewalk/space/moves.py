@@ -1,0 +1,182 @@
+"""Getting about in a space: random settings, moves from known ones, and the way back to what is allowed.
+
+Rows are codes. Each function takes them with a value for every parameter, active or not.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ridgewalk.space.ordered import Ordered
+from ridgewalk.space.space import Space
+
+# The search for a first allowed setting: its population, its survivors and its rounds.
+_POPULATION, _ELITE, _ROUNDS = 400, 20, 80
+_MAX_LISTED = 100_000
+
+
+class Repaired(NamedTuple):
+    """Rows without their inactive codes, how far each still is from the constraints, and its candidate."""
+
+    rows: np.ndarray
+    violation: np.ndarray
+    picks: np.ndarray
+
+
+def _kinds(space: Space, columns: Sequence[int]) -> list[Ordered]:
+    return [kind for column in columns if isinstance(kind := space.kinds[column], Ordered)]
+
+
+def _numbers(space: Space, rows: np.ndarray, columns: Sequence[int]) -> np.ndarray:
+    return np.column_stack(
+        [k.numbers(rows[:, c]) for c, k in zip(columns, _kinds(space, columns), strict=True)]
+    )
+
+
+def _codes(space: Space, numbers: np.ndarray, columns: Sequence[int]) -> np.ndarray:
+    pairs = zip(numbers.T, _kinds(space, columns), strict=True)
+    return np.column_stack([kind.snap(kind.codes_of(np.clip(values, *kind.ends))) for values, kind in pairs])
+
+
+def scatter(space: Space, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Return random rows of the box as random rows of what is allowed, however small its share."""
+    if space.candidates is not None:
+        return space.candidates.sample(rows, rng)
+    rows = rows.copy()
+    for which, columns, polytope in space.constraints.polytopes(space.deactivate(rows), {}):
+        if not polytope.is_empty:
+            rows[np.ix_(which, np.array(columns))] = _codes(space, polytope.sample(len(which), rng), columns)
+    return rows
+
+
+def sample(space: Space, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Return random rows. Half are left for `repair` to move, which finds the faces, where blends are simple."""
+    rows = space.from_uniform(rng.random((count, len(space))))
+    rows[::2] = scatter(space, rows[::2], rng)
+    return rows
+
+
+def mutate(
+    space: Space, parents: np.ndarray, count: int, scale: float, rng: np.random.Generator, spread: Any = 1.0
+) -> np.ndarray:
+    """Return rows that differ from a parent in a few parameters, or in many, by steps up to about `scale`."""
+    d, is_label = len(space), space.inputs.is_label
+    rows = parents[rng.integers(len(parents), size=count)]
+    change = rng.random((count, d)) < rng.random((count, 1)) ** 2
+    change[np.arange(count), rng.integers(d, size=count)] = True
+    # A step much under a grid's spacing would round back to where it began.
+    sd = np.maximum(scale * 10 ** rng.uniform(-1, 0, (count, 1)) * spread, 0.7 / space.sizes)
+    fresh = rng.random((count, d))
+    fresh = np.where(is_label, np.floor(fresh * np.where(is_label, space.sizes, 1)), fresh)
+    moved = np.where(is_label, fresh, rows + sd * rng.standard_normal((count, d)))
+    rows = np.where(change, moved, rows)
+    return space.snap(np.where(np.isnan(rows), fresh, rows))
+
+
+def exchange(space: Space, parents: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Return moves from allowed rows that keep what a rule is likely to demand, though the rule is unknown.
+
+    Half pass an amount from one number to another, which keeps a sum. Half follow the difference between
+    two parents, which keeps any linear equality that both meet.
+    """
+    parents = space.snap(np.nan_to_num(parents))
+    rows, columns = parents[rng.integers(len(parents), size=count)], space.inputs.ordered.tolist()
+    if len(columns) < 2:
+        return rows
+    low, high = np.array([kind.ends for kind in _kinds(space, columns)]).T
+    values, others, each = _numbers(space, rows, columns), _numbers(space, parents, columns), np.arange(count)
+    directions = np.subtract(*others[rng.integers(len(parents), size=(2, count))])
+    passing = (each % 2 == 0) | ~directions.any(axis=1)
+    # Whoever has more is likelier to give.
+    giver = ((values - low) / np.where(high > low, high - low, 1) * rng.random(values.shape) ** 4).argmax(
+        axis=1
+    )
+    taker = (giver + rng.integers(1, len(columns), size=count)) % len(columns)
+    directions[passing] = (np.eye(len(columns))[taker] - np.eye(len(columns))[giver])[passing]
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        reach = np.where(
+            directions, np.where(directions > 0, high - values, low - values) / directions, np.inf
+        )
+    steps = np.nan_to_num(reach.min(axis=1), posinf=0) * np.minimum(10 ** rng.uniform(-2, 0.5, count), 1)
+    rows[:, columns] = _codes(space, values + steps[:, None] * directions, columns)
+    return rows
+
+
+def along(space: Space, row: np.ndarray, directions: np.ndarray, fixed: Mapping[str, Any]) -> np.ndarray:
+    """Return small steps from a row, (m, d), without their part that would break a linear equality."""
+    directions = directions.copy()
+    for _, columns, polytope in space.constraints.polytopes(row[None], fixed):
+        directions[:, columns] = polytope.along(directions[:, columns])
+    return directions
+
+
+def repair(space: Space, rows: np.ndarray, fixed: Mapping[str, Any]) -> Repaired:
+    """Return rows with the fixed values, moved into the linear constraints and onto the candidates."""
+    pins = space.encode(fixed)
+    rows, picks = space.deactivate(np.where(np.isnan(pins), rows, pins)), np.full(len(rows), -1)
+    for which, columns, polytope in list(space.constraints.polytopes(rows, fixed)):
+        cells = np.ix_(which, np.array(columns))
+        numbers = polytope.nearest(_numbers(space, np.nan_to_num(rows[which]), columns))
+        rows[cells] = _codes(space, numbers, columns)
+    if space.candidates is not None:
+        rows, picks = space.candidates.nearest(rows, pins)
+    if not len(space.constraints) and space.candidates is None:
+        return Repaired(rows, np.zeros(len(rows)), picks)
+    rows = space.deactivate(rows)
+    if space.candidates is None:
+        violation = space.constraints.violation(rows, fixed)
+    else:
+        violation = space.constraints.violation_of(space.candidates.values(rows, picks), rows)
+    # A move may have switched on a parameter that had no value.
+    return Repaired(rows, violation + space.lacking(rows), picks)
+
+
+def find(space: Space, fixed: Mapping[str, Any], rng: np.random.Generator) -> np.ndarray:
+    """Return some rows that meet the constraints, or none. The least violation survives each round."""
+    rows = sample(space, _POPULATION, rng)
+    for turn in range(_ROUNDS):
+        repaired, violation, _ = repair(space, rows, fixed)
+        if not len(repaired) or not violation.min():
+            return np.asarray(np.nan_to_num(repaired[violation == 0]))
+        elite = repaired[np.argsort(violation, kind="stable")[:_ELITE]]
+        rows = np.vstack([mutate(space, elite, _POPULATION, 10 ** -(turn % 4), rng), np.nan_to_num(elite)])
+        if turn == 0:
+            if (everything := space.enumerate(_MAX_LISTED)) is not None:
+                repaired, violation, _ = repair(space, np.nan_to_num(everything), fixed)
+                return np.asarray(np.nan_to_num(repaired[violation == 0]))
+            for which, columns, polytope in space.constraints.polytopes(repaired, fixed):
+                if (corner := polytope.solve(rng)) is not None:
+                    rows[which[0]] = np.nan_to_num(repaired[which[0]])
+                    rows[which[0], columns] = _codes(space, corner[None], columns)
+                elif len(which) == len(repaired):
+                    return rows[:0]
+    return rows[:0]
+
+
+def require_room(space: Space, fixed: Mapping[str, Any]) -> None:
+    """Refuse constraints that nothing satisfies, and name a set of them from which none can be spared."""
+    if space.candidates is not None and not len(space.candidates.rows):
+        raise ValueError(
+            "No row of candidates= lies within the space and its constraints. Check its labels and its units."
+        )
+    texts = space.constraint_texts
+
+    def is_met(some: Sequence[str]) -> bool:
+        return len(find(Space(space.parameters, some, space.table), fixed, np.random.default_rng(0))) > 0
+
+    if (not texts and space.table is None) or len(find(space, fixed, np.random.default_rng(0))):
+        return
+    beside = f" with {dict(fixed)}" if fixed else ""
+    if not is_met([]):
+        raise ValueError(f"No candidate goes{beside}. Fix other values, or add candidates.")
+    for text in list(texts):
+        if not is_met(rest := [other for other in texts if other != text]):
+            texts = rest
+    raise ValueError(
+        f"No setting{beside} was found that meets {' together with '.join(map(repr, texts))}. Loosen "
+        f"{'it' if len(texts) == 1 else 'one of them'}, or widen the ranges and their steps. For an equality "
+        "that is not linear, compute one parameter from the others in the objective."
+    )

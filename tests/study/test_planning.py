@@ -1,0 +1,205 @@
+"""Plates, targets, lists of candidates and descriptors."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import ridgewalk as rw
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+LAB = {
+    "heat": rw.Real(20, 90, step=5),
+    "humidity": rw.Real(10, 90),
+    "dose": rw.Real(0, 1),
+    "base": ["K", "Na"],
+}
+
+
+def crop(p):  # The best dose follows the humidity.
+    return -((p["dose"] - p["humidity"] / 100) ** 2) - ((p["heat"] - 60) / 100) ** 2 + p["humidity"] / 100
+
+
+def test_a_plate_shares_a_temperature_that_the_search_chooses():
+    study = rw.Study(LAB, direction="maximize", seed=0, start=[{"humidity": 80}])
+    heats = []
+    for humidity in (45.3, 20, 95, 45.3, 60):
+        plate = study.ask_batch(8, fixed={"humidity": humidity}, same=["heat"], replicates=2)
+        assert {t.params["humidity"] for t in plate} == {humidity}
+        assert [t.params for t in plate[::2]] == [t.params for t in plate[1::2]]
+        assert len({str(t.params) for t in plate}) == 4
+        heats += {t.params["heat"] for t in plate}
+        for trial in plate:
+            study.tell(trial, crop(trial.params))
+    assert len(heats) == 5
+    assert study.ask().params["humidity"] == 80  # The start setting has waited for its turn.
+    pick = study.recommend(fixed={"humidity": 30})
+    assert (pick.params["humidity"], pick.params["dose"]) == (30, pytest.approx(0.3, abs=0.08))
+    assert pick.low <= crop(pick.params) <= pick.high
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"fixed": {"humid": 1}}, "Did you mean 'humidity'"),
+        ({"same": ["hear"]}, "Did you mean 'heat'"),
+        ({"fixed": {"base": "Li"}}, "not among"),
+        ({"replicates": 3}, "multiple"),
+        ({"fixed": {"heat": 90}}, r"No setting with \{'heat': 90.0\}.*'heat \+ humidity <= 95'"),
+    ],
+)
+def test_a_batch_that_cannot_be_is_refused_whole(options, cause):
+    study = rw.Study(LAB, direction="maximize", constraints=["heat + humidity <= 95"])
+    with pytest.raises(ValueError, match=cause):
+        study.ask_batch(4, **options)
+    assert not study.trials
+
+
+def test_a_fixed_part_leaves_the_rest_of_the_blend():
+    study = rw.Study(
+        dict.fromkeys("abcd", rw.Real(0, 100)), direction="minimize", constraints=["a+b+c+d == 100"]
+    )
+    for share in (97.5, 100, 12):
+        for trial in study.ask_batch(1 if share == 100 else 5, fixed={"a": share}):
+            assert (trial.params["a"], sum(trial.params.values())) == (share, pytest.approx(100))
+            study.tell(trial, trial.params["b"])
+
+
+def acidity(p):
+    return 3 + 6 * p["x"] ** 2 + 2 * np.sin(3 * p["y"])
+
+
+SQUARE = dict.fromkeys("xy", rw.Real(0, 1))
+
+
+def test_a_target_is_hit_and_the_value_stays_as_measured(tmp_path):
+    study = rw.Study(SQUARE, direction={"pH": rw.Target(7.4)}, seed=0, storage=tmp_path / "s.db")
+    study.optimize(acidity, trials=13)
+    seen = rw.Study.open(tmp_path / "s.db")
+    assert seen.goal.directions == {"pH": rw.Target(7.4)}
+    assert seen.best.value == pytest.approx(7.4, abs=0.02)
+    assert [abs(t.value - 7.4) for t in seen.top(13)] == sorted(abs(t.value - 7.4) for t in seen.trials)
+    assert seen.recommend().mean == pytest.approx(7.4, abs=0.03)
+    assert seen.predict([{"x": 0.5, "y": 0.5}]).mean == pytest.approx(
+        [acidity({"x": 0.5, "y": 0.5})], abs=0.01
+    )
+    assert not seen.advice().keep_going
+    assert "aim at 7.4 in pH" in rw.write_report(seen, tmp_path / "r.html").read_text()
+    with pytest.raises(ValueError, match="Target"):
+        rw.Study(SQUARE, direction={"pH": rw.Target(7)}, storage=tmp_path / "s.db")
+
+
+def test_everything_combines_with_a_target():
+    def objective(p):
+        return None if p["y"] > 0.9 else {"pH": acidity(p), "cost": p["x"], "waste": p["z"]}
+
+    study = rw.Study(
+        SQUARE | {"z": rw.Real(0, 1)},
+        direction={"pH": rw.Target(7.4), "cost": "minimize"},
+        limits={"waste": (None, 0.5)},
+        constraints=["x + y + z == 1.5"],
+        seed=0,
+    )
+    for _ in range(8):
+        for trial in study.ask_batch(4):
+            study.tell(trial, objective(trial.params))
+    front = study.pareto
+    assert front[0].values["pH"] == pytest.approx(7.4, abs=0.1)
+    assert front[0].values["cost"] < 0.7 and front[-1].values["cost"] < 0.3
+
+
+def stock(count):
+    rng = np.random.default_rng(0)
+    return pd.DataFrame(
+        {
+            "id": range(count),
+            "x": rng.random(count),
+            "y": rng.random(count),
+            "kind": rng.choice(["a", "b"], count),
+        }
+    )
+
+
+def bowl(p):
+    return (p["x"] - 0.3) ** 2 + (p["y"] - 0.7) ** 2 + (p["kind"] == "a")
+
+
+def test_only_candidates_are_proposed_and_the_best_of_many_is_found():
+    rows = stock(50_000)
+    study = rw.minimize(bowl, SQUARE | {"kind": ["a", "b"]}, candidates=rows, trials=25, seed=0)
+    assert len(study.to_frame()[["x", "y", "kind"]].merge(rows)) == 25
+    assert study.best.value <= np.sort(bowl(rows))[3]
+
+
+def test_a_stored_list_is_used_up_within_the_space_and_its_constraints(tmp_path):
+    rows, space = stock(40), {"x": rw.Real(0, 0.8), "y": rw.Real(0, 1), "kind": ["a", "b"]}
+    rw.Study(space, direction="minimize", candidates=rows, constraints=["x <= y"], storage=tmp_path / "s.db")
+    study = rw.Study.open(tmp_path / "s.db")
+    first = study.ask_batch(99, fixed={"kind": "b"})
+    rest = rw.Study(space, direction="minimize", storage=tmp_path / "s.db").ask_batch(99)
+    for trials, kind in ((first, "b"), (rest, "a")):
+        assert sorted(t.params["x"] for t in trials) == sorted(
+            rows.query("x <= 0.8 and x <= y and kind == @kind").x
+        )
+    with pytest.raises(rw.SpaceExhausted):
+        study.ask()
+
+
+def test_parameters_that_the_list_lacks_are_searched_as_usual():
+    rows = stock(30)[["x", "kind"]]
+    study = rw.minimize(bowl, SQUARE | {"kind": ["a", "b"]}, candidates=rows, trials=25, seed=0)
+    assert len(study.to_frame()[["x", "kind"]].merge(rows)) == 25
+    assert study.best.params["y"] == pytest.approx(0.7, abs=0.03)
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [
+        ({"z": [1]}, "one column for some of"),
+        ({"x": ["high"]}, "other values than numbers"),
+        ({"x": [7.0]}, "No row"),
+    ],
+)
+def test_a_list_that_does_not_suit_the_space_is_refused(rows, cause):
+    with pytest.raises(ValueError, match=cause):
+        rw.Study(SQUARE, direction="minimize", candidates=pd.DataFrame(rows))
+
+
+def solvents(columns=2):
+    rng = np.random.default_rng(0)
+    polarity = np.linspace(0, 1, 20)
+    table = pd.DataFrame(polarity[:, None] * rng.normal(size=columns) + 0.01 * rng.normal(size=(20, columns)))
+    return table.assign(constant=3.0).set_axis([f"s{i}" for i in range(20)]), polarity
+
+
+@pytest.mark.parametrize("columns", [2, 3000])
+def test_an_untried_solvent_is_predicted_from_its_like(columns, tmp_path):
+    table, polarity = solvents(columns)
+    space = {"solvent": rw.Choice(list(table.index), descriptors=table.iloc[::-1])}
+    study = rw.Study(space, direction="maximize", storage=tmp_path / "s.db")
+    truth = np.sin(3 * polarity)
+    for index in range(0, 20, 2):
+        study.add({"solvent": f"s{index}"}, truth[index])
+
+    seen = rw.Study.open(tmp_path / "s.db")
+    band = seen.predict(pd.DataFrame({"solvent": table.index[1:-1:2], "note": "other columns are left out"}))
+
+    assert seen.space == study.space
+    assert band.mean == pytest.approx(truth[1:-1:2], abs=0.15)
+    assert seen.ask().params["solvent"] in ("s9", "s11")
+
+
+def test_descriptors_may_be_an_array_or_named_in_a_column():
+    table, _ = solvents()
+    forms = table, table.to_numpy(), table.rename_axis("name").reset_index().iloc[::-1].reset_index(drop=True)
+    assert len({rw.Choice(list(table.index), descriptors=form).descriptors for form in forms}) == 1
+    with pytest.raises(ValueError, match="'s99' has 0 rows"):
+        rw.Choice(["s1", "s99"], descriptors=table)
+    with pytest.raises(ValueError, match="a row for each of the 2 values"):
+        rw.Choice(["s1", "s2"], descriptors=table.to_numpy())
+
+
+def test_predict_takes_a_frame_with_inactive_cells():
+    space = {"kind": [None, "b"], "m": rw.Real(0, 1, when={"kind": ["b"]})}
+    study = rw.minimize(lambda p: p.get("m", 2.0), space, trials=8, seed=0)
+    assert study.predict(study.to_frame()).mean == pytest.approx(study.to_frame().value, abs=0.02)
