@@ -107,6 +107,8 @@ class Trial:
     start_key: str | None = field(default=None, repr=False, compare=False)
     # Whether its settings broke the allow= rule when that was last given, for readers who lack the rule.
     forbidden: bool = field(default=False, repr=False, compare=False)
+    # The parameters whose values lay between those of their lists when it was run, if that was recorded.
+    unlisted: Sequence[str] | None = field(default=None, repr=False, compare=False)
     # The last answer of should_stop.
     stopping: bool = field(default=False, repr=False, compare=False)
     # The JSON that the proposer left with this trial, to start its next fit from.

@@ -224,3 +224,11 @@ def test_another_command_does_not_join_a_study_unasked(cli):
 def test_no_command_prints_a_password(cli, words, storage):
     output = cli(words, storage, *(["--", "echo", "{params}"] if "tune" in words else []), code=1)
     assert "s3cret" not in output.out + output.err + str(os.listdir())
+
+
+def test_a_study_without_a_command_takes_the_first_that_scores(cli):
+    Path("s.toml").write_text("x = [1, 2, 3, 4]\n")
+    rw.minimize(lambda params: params["x"], {"x": [1, 2, 3, 4]}, trials=1, storage="s.db")
+    cli("tune s.toml --trials 2 --study s.db -- echo typo {x}")
+    cli("tune s.toml --trials 3 --study s.db -- echo {x}")
+    assert "another command" in cli("tune s.toml --trials 4 --study s.db -- echo 1{x}", code=1).err

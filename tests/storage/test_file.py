@@ -211,3 +211,12 @@ def test_the_studies_of_the_first_release_open_whole(shared, tmp_path):
     assert all(before)
     assert [rw.Study.open(path, name).trials for name in names] == before
     assert os.listdir(tmp_path) == ["studies.db"]
+
+
+def test_a_reader_follows_a_file_that_is_replaced_by_a_later_copy(tmp_path):
+    study = study_at(tmp_path / "s.db")
+    study.add({"x": 0.5}, 0)
+    reader = rw.Study.open(shutil.copy(tmp_path / "s.db", tmp_path / "mirror.db"))
+    study.add({"x": 0.5}, 1)
+    os.replace(shutil.copy(tmp_path / "s.db", tmp_path / "draft.db"), tmp_path / "mirror.db")
+    assert len(reader.trials) == 2

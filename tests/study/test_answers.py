@@ -1,6 +1,7 @@
 """The model's answers where trials were stopped, blew up, or come from an earlier space."""
 
 import math
+import sys
 
 import numpy as np
 import pytest
@@ -128,7 +129,7 @@ def test_the_pick_is_a_setting_that_may_be_run(tmp_path):
     ruled.add({"x": 1.5}, 1.5)
 
     for seen in (ruled, rw.Study.open(tmp_path / "s.db")):  # The second has no rule at hand.
-        assert seen.recommend().params == {"x": 4}
+        assert seen.recommend().params == {"x": 4 if seen is ruled else 4.2}
         assert ([trial.value for trial in seen.leaders], seen.best.value) == ([4.2], 0)
     with pytest.raises(rw.NoResult, match="present space"):
         rw.Study({"x": rw.Real(20, 30)}, **options).recommend()
@@ -162,3 +163,60 @@ def test_advice_stops_when_every_trial_failed_with_one_error():
 def test_advice_stops_on_the_exact_optimum(objective, seed):
     start = [{"x": 0.3, "y": 0.7} if objective is bowl else {"x": 0, "y": 0}]
     assert not rw.minimize(objective, SQUARE, trials=12, seed=seed, start=start).advice().keep_going
+
+
+def test_a_lone_good_result_is_believed_until_a_second_run_contradicts_it():
+    study = rw.Study({"tile": range(1, 41)}, direction="minimize")
+    for tile in range(1, 41):
+        study.add({"tile": tile}, tile / 100 + (5 if tile == 16 else 10))
+    assert (study.recommend().params, study.recommend().mean) == ({"tile": 16}, 5.16)
+    for _ in range(2):
+        study.add({"tile": 16}, 10.16)
+    assert study.recommend().params == {"tile": 1}
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_bad_region_across_two_parameters_is_no_accident(seed):
+    def objective(p):
+        return 2 - p["x"] - p["y"] + 20 * (p["x"] * p["y"] > 0.3)
+
+    study = rw.minimize(objective, SQUARE, trials=50, seed=seed)
+    assert study.importance()["x"] == pytest.approx(0.5, abs=0.35)
+    assert holds(study, {"x": 0.9, "y": 0.9}, 20.2)
+
+
+def test_curves_that_fan_out_from_one_start_are_forecast():
+    def train(p):
+        return (floor(p) + (2.3 - floor(p)) * math.exp(-epoch / 10) for epoch in range(1, 21))
+
+    far = {"lr": 1e-5, "layers": 3, "dropout": 0.2}
+    study = rw.minimize(train, NET, trials=40, seed=0)
+    assert study.predict([far]).mean == pytest.approx([list(train(far))[-1]], abs=0.03)
+
+
+def test_the_largest_float_stands_for_very_bad():
+    study = rw.minimize(lambda p: sys.float_info.max if p["y"] > 0.55 else bowl(p), SQUARE, trials=30, seed=0)
+    assert study.recommend().mean == pytest.approx(study.best.value, abs=0.01)
+    assert study.predict([{"x": 0.3, "y": 0.9}]).high[0] > 1e6
+
+
+def test_a_number_that_was_removed_from_its_list_is_not_named(tmp_path):
+    options = {"storage": tmp_path / "s.db", "seed": 0}
+    space = {"x": rw.Real(0, 1), "batch": [16, 32, 64, 128]}
+    rw.minimize(
+        lambda p: {16: 3, 32: 2, 64: 0, 128: 2.5}[p["batch"]] + p["x"] / 9, space, trials=25, **options
+    )
+    study = rw.Study(space | {"batch": [16, 32, 128], "new": [1, 2, 3]}, direction="minimize", **options)
+    assert study.leaders[0].params["batch"] == study.recommend().params["batch"] == 32
+    assert study.recommend().params.keys() == study.space.keys()
+    assert study.add({"x": 0, "batch": 48, "new": 1}, 1.0) == study.leaders[0]  # It was never on the list.
+
+
+def test_one_lucky_run_makes_no_setting_fit_for_use():
+    study = rw.Study({"x": range(9)}, direction={"a": "maximize"}, limits={"ms": (None, 5.5)}, repeats=True)
+    for x in range(9):
+        for error in (-2, 0, 2) if x < 7 else (-2, 1, 1):
+            study.add({"x": x}, {"a": x, "ms": x + error})
+    for _ in range(4):
+        study.add({"x": 5}, None)
+    assert (study.best.params, study.recommend().params) == ({"x": 7}, {"x": 4})

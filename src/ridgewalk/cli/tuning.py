@@ -20,7 +20,7 @@ from ridgewalk.cli.studies import Plan
 from ridgewalk.errors import AllFailed
 from ridgewalk.storage.location import Location
 from ridgewalk.study.study import DEFAULT_NAME
-from ridgewalk.trial import State
+from ridgewalk.trial import State, Trial
 
 _COMMANDS = "tune_commands"
 _LOG_FOLDER = Path("ridgewalk-logs")
@@ -63,7 +63,15 @@ def tune(
         remark(f"Note: the trials are kept in {storage}. Give that as --study to go on from them.")
     study = settled.open(storage)
     folder = _make_log_folder(logs, storage, study.name)
-    _remember_command(study, arguments)
+    # A study of the first release does not say which command scored it, so only a score makes this its own.
+    unknown = _has_scores(study) and _COMMANDS not in study.metadata
+    if not unknown:
+        _remember_command(study, arguments)
+
+    def adopt(trial: Trial) -> None:
+        if trial.state is State.COMPLETE and _COMMANDS not in study.metadata:
+            _remember_command(study, arguments)
+
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The first .* all failed")
@@ -72,6 +80,7 @@ def tune(
                 trials=budget.trials,
                 timeout=budget.timeout,
                 workers=budget.workers,
+                callback=adopt if unknown else None,
                 trial_timeout=min(budget.trial_timeout or _THREE_YEARS, _THREE_YEARS),
             )
     except KeyboardInterrupt:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import pickle
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from enum import Enum, auto
 from functools import lru_cache
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -16,27 +18,50 @@ from ridgewalk.search.region import mean_active
 from ridgewalk.space import Space
 from ridgewalk.space.ordered import uncompressed
 from ridgewalk.surrogate.ensemble import Ensemble
-from ridgewalk.surrogate.outliers import outliers
-from ridgewalk.trial import Trial
+from ridgewalk.surrogate.outliers import have_a_cause, surprises
+from ridgewalk.trial import State, Trial
 
 FEWEST_RESULTS, MAX_RESULTS = 3, 400
+# Two runs are at about the same setting within this share of each continuous range.
+TWINS = 0.02
+# A cliff may reach settings that are at most this many times further from it than from any other.
+REACH = 3.0
+# A result past this size, and this many times beyond the others, only stands for "very bad".
+SENTINEL, APART = 1e30, 1e9
 _CHUNK = 2_000
 
+T = TypeVar("T")
 
-@lru_cache(maxsize=8)  # A report asks many questions of one history. Arrays cannot be keys, but bytes can.
-def _fitted(pickled: bytes) -> tuple[np.ndarray, Ensemble]:
-    x, inputs, y, biases, active = pickle.loads(pickled)
-    kept = ~outliers(x, inputs, y, active)
-    return kept, Ensemble(x[kept], inputs, y[kept], biases[kept], active)
+
+@lru_cache(maxsize=16)  # A report asks many questions of one history. Arrays cannot be keys, but bytes can.
+def _cached(function: Callable[..., Any], pickled: bytes) -> Any:
+    return function(*pickle.loads(pickled))
+
+
+def _remembered(function: Callable[..., T], *arguments: Any) -> T:
+    return cast(T, _cached(function, pickle.dumps(arguments)))
+
+
+class Purpose(Enum):
+    """What a model is for, which decides what a doubtful result may do to it."""
+
+    # Only a second run beside a surprise can show it to be an accident. Until then, intervals make room for it.
+    PREDICT = auto()
+    # One lone result should not outweigh all that the others show.
+    EXPLAIN = auto()
+    # Among the best trials, neither a forecast nor a bad surprise, whatever its cause, helps to rank them.
+    PICK = auto()
 
 
 class Estimate:
     """The model of an outcome, turned so that lower is better. Its questions take rows of codes.
 
+    `among` limits it to some of the observed results.
+
     Attributes
     ----------
     results
-        Which of the observations's results it rests on. Outliers are not among them.
+        Which of the observations's results it rests on. Accidents are not among them.
     sign
         What turns its values back into the outcome's.
     spread
@@ -45,32 +70,60 @@ class Estimate:
         Which parameters have had two values among the results.
     """
 
-    def __init__(self, space: Space, goal: Goal, observations: Observations, outcome: str) -> None:
+    def __init__(
+        self,
+        space: Space,
+        goal: Goal,
+        observations: Observations,
+        outcome: str,
+        purpose: Purpose = Purpose.PREDICT,
+        among: np.ndarray | None = None,
+    ) -> None:
         self._space, self.sign = space, goal.orientation(outcome)
-        results = _chosen(
-            space, observations, np.isfinite(observations.values[:, goal.outcomes.index(outcome)])
-        )
+        known = np.isfinite(observations.values[:, goal.outcomes.index(outcome)])
+        results = _chosen(space, observations, known if among is None else known & among)
         trials = [observations.trials[index] for index in observations.indices[results]]
-        y, biases = forecast(
-            trials, self.sign * np.array([trial.values[outcome] for trial in trials]), self.sign
-        )
-        known = np.isfinite(y + biases)
-        if known.sum() < FEWEST_RESULTS:
+        y, biases = self.sign * np.array([trial.values[outcome] for trial in trials]), np.zeros(len(trials))
+        if len(trials) >= FEWEST_RESULTS:
+            y, biases = forecast(trials, y, self.sign)
+        if (known := np.isfinite(y + biases)).sum() < FEWEST_RESULTS:
             raise NoResult(
                 f"A model needs {FEWEST_RESULTS} results, and there are {known.sum()}. Run more trials first."
             )
-        rows = observations.rows[results]
+        rows, active = observations.rows[results], mean_active(observations.rows[results])
         x = self._plain(_with_removed_choices(space, rows, trials))
         self._low, self._width = _hull(x, space.inputs.ordered)
-        data = (
+        x, y, biases, results = (
             ((x - self._low) / self._width)[known],
-            space.inputs,
             y[known],
             biases[known],
-            mean_active(rows),
+            results[known],
         )
-        kept, self._model = _fitted(pickle.dumps(data))
-        self.results, self.spread = results[known][kept], self._model.spread
+        y, sentinels = _without_sentinels(y)
+        side = np.where(sentinels, 1, _remembered(surprises, x, space.inputs, y, active))
+        bad, good = (side == way for way in (1, -1))
+        # A forecast that is unsure by much of the ordinary results' range is no evidence of anything.
+        sure = biases / 2 <= np.ptp(y[side == 0] / 2) / 2
+        caused = (
+            _remembered(have_a_cause, x, space.inputs, bad & sure) | _remembered(have_a_cause, x, space.inputs, good & sure)
+        )
+        repeated, contradicted = _second_runs(space, x, side, caused)
+        kept = (side == 0) | repeated | (caused & ~contradicted)
+        complete = np.array([trial.state is State.COMPLETE for trial in trials])[known]
+        if purpose is Purpose.PICK and (kept & complete & ~bad).sum() >= FEWEST_RESULTS:
+            kept &= complete & (~bad | (outcome in goal.targets))
+        data = x[kept], space.inputs, y[kept], biases[kept], active, purpose is Purpose.PICK
+        self._model = _remembered(Ensemble, *data)
+        # A surprise that no second run contradicts may be the truth where it lies, and a good one the optimum.
+        standing = (side != 0) & ~contradicted & (purpose is not Purpose.EXPLAIN)
+        self._x, self._y = x, y
+        # Once a study has had one accident, like surprises with no cause are taken for more of them.
+        standing &= sure & (caused | ~np.isin(side, side[contradicted]))
+        self._highs = np.flatnonzero(standing & bad & (purpose is Purpose.PREDICT))
+        self._reach = np.where(caused, REACH, 1.0)[self._highs, None]
+        self._lows = np.flatnonzero(standing & good & ~repeated & complete)
+        kept[self._lows] = True
+        self.results, self.spread = results[kept], self._model.spread
         self._seen = [np.unique(codes[np.isfinite(codes)]) for codes in observations.rows[self.results].T]
         self.varied = np.array([len(codes) > 1 for codes in self._seen])
 
@@ -90,7 +143,8 @@ class Estimate:
 
     def mean(self, rows: np.ndarray) -> np.ndarray:
         """Return the expected value at each row."""
-        return np.concatenate([self._model.mean(self._inputs(chunk)) for chunk in _chunks(rows)])
+        chunks = map(self._inputs, _chunks(rows))
+        return np.concatenate([self._as_measured(x, self._model.mean(x)) for x in chunks])
 
     def draws(self, rows: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
         """Return evenly spread values at each row, (m, count), and noise's share in a trial there, (m,)."""
@@ -98,9 +152,44 @@ class Estimate:
 
     def interval(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return the outcome's own expected value at each row, and the ends of a 95% interval for it."""
-        parts = [self._model.interval(self._inputs(chunk), self._untried(chunk)) for chunk in _chunks(rows)]
-        mean, *ends = self.sign * np.hstack(parts)
+        mean, *ends = self.sign * np.hstack([self._interval(chunk) for chunk in _chunks(rows)])
         return mean, np.minimum(*ends), np.maximum(*ends)
+
+    def _interval(self, rows: np.ndarray) -> np.ndarray:
+        x = self._inputs(rows)
+        band = self._model.interval(x, self._untried(rows))
+        if len(self._highs):
+            distances = np.array([self._space.inputs.squared_distances(x, point) for point in self._x])
+            near = distances[self._highs] <= self._reach**2 * distances.min(axis=0)
+            band[2] = np.maximum(band[2], np.where(near, self._y[self._highs, None], -np.inf).max(axis=0))
+        band[0] = self._as_measured(x, band[0])
+        return np.array([band[0], band[:2].min(axis=0), band[::2].max(axis=0)])
+
+    def _as_measured(self, x: np.ndarray, means: np.ndarray) -> np.ndarray:
+        for index in self._lows:
+            means = np.where((x == self._x[index]).all(axis=1), self._y[index], means)
+        return means
+
+
+def _without_sentinels(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return results with a milder one in place of each such as the largest float, and which those were."""
+    huge = y > SENTINEL
+    ceiling = APART * float(np.abs(y[~huge]).max(initial=0))
+    sentinels = huge & (y[huge].min(initial=np.inf) > ceiling > 0)
+    return np.where(sentinels, ceiling, y), sentinels
+
+
+def _second_runs(space: Space, x: np.ndarray, side: np.ndarray, caused: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the surprises that most runs at about the same setting bear out, and those that they contradict."""
+    repeated, contradicted = np.zeros((2, len(x)), dtype=bool)
+    for index in np.flatnonzero(side):
+        # At the edge of a cliff, even the nearest setting may differ.
+        reach = np.where(np.isinf(space.sizes) & ~caused[index], TWINS, 0)
+        twins = (np.abs(x - x[index]) <= reach).all(axis=1)
+        if twins.sum() > 1:
+            agree = np.mean(side[twins] == side[index])
+            repeated[index], contradicted[index] = agree == 1, agree <= 0.5
+    return repeated, contradicted
 
 
 def _chunks(rows: np.ndarray) -> list[np.ndarray]:
@@ -145,4 +234,8 @@ def _hull(x: np.ndarray, ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     low, high = np.minimum(numbers[1], 0), np.maximum(numbers[-2], 1)
     start[ordered] = np.clip(numbers[0], 2 * low - high, 0)
     width[ordered] = np.clip(numbers[-1], 1, 2 * high - low) - start[ordered]
+    # After a range was widened, the results may fill too little of it for any length to suit them.
+    span = numbers[-1] - numbers[0]
+    small = (span > 0) & (span < width[ordered] / 8)
+    start[ordered[small]], width[ordered[small]] = (numbers[0] - span / 2)[small], 2 * span[small]
     return start, width

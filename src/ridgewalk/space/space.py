@@ -197,6 +197,11 @@ class Space:
         inside = all(kind.admits(params[name]) for name, kind in self.parameters.items() if name in params)
         return inside and not self.constraints.broken(params, as_run=True)
 
+    def unlisted(self, params: Mapping[str, Any]) -> list[str]:
+        """Return the parameters that are lists of numbers, and lack a setting's value."""
+        kinds = ((name, self.parameters.get(name)) for name in params)
+        return [name for name, kind in kinds if isinstance(kind, Ordinal) and not kind.contains(params[name])]
+
     def lacking(self, rows: np.ndarray) -> np.ndarray:
         """Return which rows have no code for an active parameter, as after the space changed, shape (n,)."""
         return np.asarray((self.active(rows) & np.isnan(rows)).any(axis=1))

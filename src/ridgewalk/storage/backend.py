@@ -43,6 +43,10 @@ class Backend(ABC):
     def _connect(self) -> Any:
         """Return a new connection of the driver's."""
 
+    def is_stale(self) -> bool:
+        """Say whether the open connection no longer leads to what the location names."""
+        return False
+
     def check(self, connection: Connection) -> bool:
         """Say whether the database's own structures are sound. A server sees to that itself."""
         return True

@@ -98,6 +98,8 @@ class Database:
             while True:
                 try:
                     if not self.in_transaction:
+                        if self.backend.is_stale():
+                            self.close()
                         self._wait_for(self.backend.locks.read)
                     result = step(self._connection())
                     if not self.in_transaction:

@@ -43,7 +43,7 @@ class SQLite(Backend):
             )
         self._path, self._create = path, create
         self._inode: int | None = None
-        self._has_log = False
+        self._has_log, self._connected_to = False, 0
         super().__init__("sqlite", locks_for(path))
 
     def _connect(self) -> sqlite3.Connection:
@@ -51,11 +51,17 @@ class SQLite(Backend):
         writable = not path.exists() or (os.access(path, os.W_OK) and os.access(path.parent, os.W_OK))
         mode = "rwc" if self._create and self._inode is None else "rw"
         connection = _open(path, mode) if writable else _open_read_only(path)
-        self._inode = self._inode or path.stat().st_ino
+        self._connected_to = path.stat().st_ino
+        self._inode = self._inode or self._connected_to
         self._has_log = connection.execute("PRAGMA journal_mode").fetchone() == ("wal",)
         # A log's files go only with the last connection, and a copy would miss later writes.
         self.keeps_connection = writable and not self._has_log
         return connection
+
+    def is_stale(self) -> bool:
+        with suppress(OSError):  # rsync, for one, puts a new file in the old one's place.
+            return self._path.stat().st_ino != self._connected_to
+        return False
 
     def check(self, connection: Connection) -> bool:
         # quick_check would pass a damaged index, through which the later trials go missing.

@@ -140,7 +140,8 @@ class _Gain:
         )
         inward = np.tile(best, (len(columns), 1))
         inward[np.arange(len(columns)), columns] = np.where(best[columns] < 0.5, INWARD, 1 - INWARD)
-        here, *inside = self._outlook.losses(np.vstack([best, inward]))[:, 0]
+        draws = self._outlook.draws(np.vstack([best, inward]))[0][..., 0]
+        here, inside = draws[0].mean(), np.quantile(draws[1:], 0.15, axis=1)
         return {
             space.names[column]: "low" if best[column] < 0.5 else "high"
             for column, value in zip(columns, inside, strict=True)

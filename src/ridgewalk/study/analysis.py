@@ -12,7 +12,7 @@ from scipy.linalg import norm
 
 from ridgewalk.errors import NoResult
 from ridgewalk.search import Proposer
-from ridgewalk.search.estimate import Estimate
+from ridgewalk.search.estimate import FEWEST_RESULTS, Estimate, Purpose
 from ridgewalk.search.observations import Observations
 from ridgewalk.search.outlook import Outlook
 from ridgewalk.space import Space, moves
@@ -51,58 +51,84 @@ class Prediction:
     high: np.ndarray
 
 
-def _estimate(proposer: Proposer, observations: Observations, outcome: str | None) -> Estimate:
+def _estimate(
+    proposer: Proposer, observations: Observations, outcome: str | None, purpose: Purpose
+) -> Estimate:
     outcomes = proposer.goal.outcomes
     if outcome is not None and outcome not in outcomes:
         raise ValueError(f"The study models no outcome {outcome!r}. Name one of {outcomes}.")
-    return Estimate(proposer.space, proposer.goal, observations, outcomes[0] if outcome is None else outcome)
+    return Estimate(
+        proposer.space, proposer.goal, observations, outcomes[0] if outcome is None else outcome, purpose
+    )
 
 
 @one_blas_thread()
 def recommend(
-    proposer: Proposer, trials: Sequence[Trial], allows: Allows, fixed: Mapping[str, Any]
+    proposer: Proposer, trials: Sequence[Trial], allows: Allows, fixed: Mapping[str, Any], lacks_rule: bool
 ) -> Recommendation:
     """Return the model's pick among the settings that ran within the limits, and that may be run again."""
     if proposer.goal.objective is None:
         raise ValueError("With several objectives no setting is simply best. Choose one from pareto.")
     observations = proposer.observations(trials)
-    estimate = _estimate(proposer, observations, None)
-    feasible = estimate.results[observations.feasible[estimate.results]]
-    if not len(feasible):
-        raise NoResult("No complete trial is within the limits. Run more trials, or relax them.")
     if fixed:
         return _best_given(proposer, observations, fixed)
-    space = proposer.space
-    # A run from elsewhere may lie between two steps, or miss a sum by its rounding.
+    space, goal = proposer.space, proposer.goal
+    allowed = np.array([allows(trials[index]) for index in observations.indices], dtype=bool)
+    # Beside better results that are no longer allowed, those that are might pass for accidents.
+    among = allowed if allowed.sum() >= FEWEST_RESULTS else None
+    estimate = Estimate(space, goal, observations, goal.outcomes[0], Purpose.PICK, among)
+    if not observations.feasible.any():
+        raise NoResult("No complete trial is within the limits. Run more trials, or relax them.")
+    eligible = np.flatnonzero(observations.feasible & allowed)
+    feasible = modelled if len(modelled := np.intersect1d(eligible, estimate.results)) else eligible
     ran = observations.rows[feasible]
-    outdated = space.lacking(ran)
-    losses = observations.losses(estimate.mean(ran)[:, None])[:, 0]
-    for pick in np.lexsort((losses, outdated)):
+    losses = observations.losses(estimate.mean(ran)[:, None])[:, 0] if len(ran) else np.zeros(0)
+    for pick in np.lexsort((losses, space.lacking(ran))):
         trial = trials[observations.indices[feasible[pick]]]
-        if allows(trial):
-            params = {name: value for name, value in trial.params.items() if name in space.parameters}
-            if setting := params if outdated[pick] else _nearest_allowed(proposer, space.check(params)):
-                return _recommendation(estimate, setting, space.encode(setting))
-    raise NoResult("No complete trial is within the present space and rule. Run more trials first.")
+        if _mostly_fails(observations, ran[pick]):
+            continue
+        params = {name: value for name, value in trial.params.items() if name in space.parameters}
+        # Without the rule at hand, only a setting that has run is known to be allowed.
+        setting = params if lacks_rule else _nearest_allowed(proposer, params)
+        proven = setting == params and not (proposer.repeats or observations.has_noise)
+        if setting and (proven or _within_limits(proposer, observations, space.encode(setting))):
+            return _recommendation(estimate, setting, space.encode(setting))
+    raise NoResult("No complete trial is within the present space, rule and limits. Run more trials first.")
 
 
 def _recommendation(estimate: Estimate, params: dict[str, Any], row: np.ndarray) -> Recommendation:
     return Recommendation(params, *(float(part[0]) for part in estimate.interval(row[None])))
 
 
-def _nearest_allowed(proposer: Proposer, params: dict[str, Any]) -> dict[str, Any] | None:
-    space = proposer.space
-    if space.contains(params) or space.table is not None:
-        return params
-    rows, violation, _ = moves.repair(space, space.snap(np.nan_to_num(space.encode(params)[None])), {})
-    nearest = space.decode(rows[0])
-    if not len(space.constraints):
-        nearest |= {name: value for name, value in params.items() if space.parameters[name].contains(value)}
-    return (
-        None
-        if violation[0] or (proposer.allow is not None and not proposer.allow(dict(nearest)))
-        else nearest
+def _mostly_fails(observations: Observations, row: np.ndarray) -> bool:
+    failures, results = (
+        np.isclose(rows, row, rtol=0, atol=0, equal_nan=True).all(axis=1).sum()
+        for rows in (observations.failed, observations.rows)
     )
+    return bool(failures > results)
+
+
+def _within_limits(proposer: Proposer, observations: Observations, row: np.ndarray) -> bool:
+    """Say whether a setting is expected to be within the limits, as one lucky run of it may have been."""
+    models = {name: _estimate(proposer, observations, name, Purpose.PREDICT) for name in proposer.goal.limits}
+    return proposer.goal.within_limits({name: m.sign * m.mean(row[None])[0] for name, m in models.items()})
+
+
+def _nearest_allowed(proposer: Proposer, params: dict[str, Any]) -> dict[str, Any] | None:
+    """Return a past setting as the space would have it: on its steps, with its sums, and with new parameters."""
+    space = proposer.space
+    row = space.encode(params)
+    if space.contains(params) or (space.table is not None and not space.lacking(row[None])[0]):
+        return space.check(params)
+    filled = np.where(np.isnan(row), space.from_uniform(np.full((1, len(space)), 0.5)), row)
+    rows, violation, _ = moves.repair(space, space.snap(filled), {})
+    nearest = space.decode(rows[0])
+    if not len(space.constraints) and space.table is None:
+        nearest |= {
+            n: value for n, value in params.items() if n in nearest and space.parameters[n].contains(value)
+        }
+    refused = violation[0] or (proposer.allow is not None and not proposer.allow(dict(nearest)))
+    return None if refused else nearest
 
 
 def _best_given(proposer: Proposer, observations: Observations, fixed: Mapping[str, Any]) -> Recommendation:
@@ -138,7 +164,9 @@ def predict(
         raise ValueError("predict needs at least one setting, but the list is empty.")
     space = proposer.space
     rows = np.reshape([space.encode(space.check(params)) for params in settings], (-1, len(space)))
-    return Prediction(*_estimate(proposer, proposer.observations(trials), outcome).interval(rows))
+    return Prediction(
+        *_estimate(proposer, proposer.observations(trials), outcome, Purpose.PREDICT).interval(rows)
+    )
 
 
 def _records(space: Space, frame: Any) -> list[dict[str, Any]]:
@@ -177,7 +205,7 @@ def importance(proposer: Proposer, trials: Sequence[Trial], outcome: str | None 
     parameter which could vary and never did is unknown, and is NaN.
     """
     space, observations = proposer.space, proposer.observations(trials)
-    estimate = _estimate(proposer, observations, outcome)
+    estimate = _estimate(proposer, observations, outcome, Purpose.EXPLAIN)
     if not estimate.spread:
         raise NoResult("Every result is the same, so no parameter has shown an effect. Run more trials.")
     count = max(min(SAMPLES, MAX_PREDICTIONS // len(space)), FEWEST_SAMPLES)

@@ -192,7 +192,11 @@ class TrialScheduler:
 
     def allows(self, trial: Trial) -> bool:
         """Say whether the space and the rule still allow a trial's settings."""
-        return self.definition.space.admits(trial.params) and not self._breaks_rule(trial)
+        space, params = self.definition.space, trial.params
+        # A number that its list lacks was removed from it, unless it was not there when it ran either.
+        unlisted = space.unlisted(params)
+        excused = unlisted if trial.unlisted is None and trial.added else trial.unlisted or ()
+        return space.admits(params) and set(unlisted) <= set(excused) and not self._breaks_rule(trial)
 
     def _breaks_rule(self, trial: Trial) -> bool:
         if self.allow is None:
@@ -235,6 +239,8 @@ class TrialScheduler:
         """Record how a trial ended."""
         if result.steps:
             more["steps"] = result.steps
+        if "params" in more:
+            more["unlisted"] = self.definition.space.unlisted(more["params"])
         trials = self.ledger.history.trials
         # What the trial reported as it ran stands, but a correction replaces all of an earlier result.
         reported = (

@@ -133,9 +133,11 @@ class StudyView:
         """
         from ridgewalk.study.analysis import recommend
 
-        return self._analyze(
-            recommend, self._scheduler.allows, arguments.fixed_values(self._definition.space, fixed)
-        )
+        scheduler, definition = self._scheduler, self._definition
+        if values := arguments.fixed_values(definition.space, fixed):
+            _ = scheduler.asking_proposer  # The pick is a new setting.
+        lacks_rule = definition.has_rule and scheduler.allow is None
+        return self._analyze(recommend, scheduler.allows, values, lacks_rule)
 
     def importance(self, outcome: str | None = None) -> dict[str, float]:
         """Return each parameter's share in the variation of an outcome, or NaN for one that never varied."""

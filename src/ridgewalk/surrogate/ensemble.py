@@ -25,8 +25,8 @@ from ridgewalk.surrogate.warp import RangeWarp
 # Unlike the search, which must move on few results, this lets the data say whether there is noise and
 # whether a parameter matters at all.
 GENERAL = Prior(
-    length=(0.4, 1.2), category_length=(0.7, 1.0), matern=(-1.0, 2.0), constant=(0.0, 1.0), waves=(-11.0,
-    1.0), noise=(-5.0, 3.0),
+    length=(0.4, 1.2), category_length=(0.7, 1.0), descriptor_length=(0.0, 1.5),
+    matern=(-1.0, 2.0), constant=(0.0, 1.0), waves=(-11.0, 1.0), noise=(-5.0, 3.0),
 )  # fmt: skip
 EXACT = replace(QUADRATIC, main_effect=(-16.0, 2.0), noise=(-12.0, 3.0))
 OFFSETS = None, 0.3, 0.03, -0.3
@@ -40,6 +40,8 @@ ROOM = 3
 # Leave-one-out scores flatter a member, whose hyperparameters have seen the result, so together they count as
 # only this many predictions.
 VOTES = 1.5
+# Among the trials themselves, each one's score counts this much.
+LOCAL_VOTE = 0.5
 # Far from the trials, the form of the model is itself in doubt: Student's t with so few degrees of freedom.
 FAR_DOF = 3
 # A member's scale starts as if it had made this many predictions, with errors of this many deviations.
@@ -80,7 +82,9 @@ class _Normal(NamedTuple):
 class _Member:
     """One warp and prior, with the scale of its doubt and its log score at results of these weights."""
 
-    def __init__(self, warp: RangeWarp, process: GaussianProcess, y: np.ndarray, weights: np.ndarray) -> None:
+    def __init__(
+        self, warp: RangeWarp, process: GaussianProcess, y: np.ndarray, weights: np.ndarray, local: bool
+    ) -> None:
         self.warp, self.process = warp, process
         mean, sd = process.left_out()
         squares = ((process.y - mean) / sd) ** 2
@@ -89,7 +93,9 @@ class _Member:
         # Student's t with 4 degrees of freedom, so that no one result decides.
         log_density = -2.5 * np.log1p(squares / (4 * self._scale**2)) - np.log(sd * self._scale)
         self.score = float(weights @ (log_density + warp.log_slope(y)))
-        self._near_quantile = stdtrit(max(len(y) - process.kernel.x.shape[1], FAR_DOF), 0.975)
+        dof = max(len(y) - process.kernel.x.shape[1], FAR_DOF)
+        # The best of many estimates is the likeliest to be too good, so a pick always gets the heavy tails.
+        self._near_quantile = stdtrit(FAR_DOF if local else dof, 0.975)
 
     def expected(self, latent: np.ndarray) -> np.ndarray:
         """Return the mean of repeated measurements, which a warp sets apart from their median."""
@@ -112,32 +118,37 @@ class Ensemble:
     """The average of a few processes. `spread` is how much worse than the best a typical result is.
 
     `biases`, (n,), is the deviation of an error that the results may have in common, as forecasts do.
+    A `local` one is for questions about the best trials, and so lets every result count alike.
     Each question takes inputs, (m, d), and which of them hold a value that no trial had, (m,).
     """
 
     def __init__(
-        self, x: np.ndarray, inputs: Inputs, y: np.ndarray, biases: np.ndarray, active: float
+        self, x: np.ndarray, inputs: Inputs, y: np.ndarray, biases: np.ndarray, active: float, local: bool
     ) -> None:
         self._kernel = kernel = kernel_of(x, inputs)
         distances = cdist(kernel.points.coordinates, kernel.points.coordinates)
         # The copies of one setting share its room.
         copies = (distances == 0).sum(axis=1)
         room = np.where(distances > 0, distances, distances.max() or 1).min(axis=1) ** ROOM / copies + 1e-9
+        room = np.ones(len(y)) if local else room
         weights = room * room.sum() / (room @ room)  # They sum to the effective number of results.
         gaps = y / 2 - y.min() / 2
         worse = gaps > 0
         self.spread = 2 * _weighted_median(gaps[worse], weights[worse]) if worse.any() else 0.0
         members = []
-        for offset, prior in [*((offset, GENERAL) for offset in _offsets(gaps)), (None, EXACT)]:
+        for offset, prior in [*((offset, GENERAL) for offset in _offsets(gaps, local)), (None, EXACT)]:
             warp = RangeWarp(y, offset)
             process = fit(kernel, warp.forward(y), prior, active, STEPS)
-            members.append(_Member(warp, process, y, weights))
+            members.append(_Member(warp, process, y, weights, local))
         # Biases do not average out, so they are carried to a new point as the results themselves are.
         plain = members[0].process
         self._biases = (
             GaussianProcess(kernel, plain.hyperprior, plain.theta, biases) if biases.any() else None
         )
-        shares = softmax([VOTES * member.score / weights.sum() for member in members])
+        shares = softmax(
+            [member.score * (LOCAL_VOTE if local else VOTES / weights.sum()) for member in members]
+        )
+        self._skew = 0.0 if local else SKEW
         # A member of less weight than this could move no end of an interval.
         self._members = [member for member, share in zip(members, shares, strict=True) if share > 0.01]
         self._shares = shares[shares > 0.01] / shares[shares > 0.01].sum()
@@ -151,6 +162,7 @@ class Ensemble:
         points = self._kernel.embed(x)
         return [member.normal(points, untried, tails=tails) for member in self._members]
 
+    @np.errstate(over="ignore", invalid="ignore")  # An end may lie beyond the largest float.
     def interval(self, x: np.ndarray, untried: np.ndarray) -> np.ndarray:
         """Return the expected value and the ends of a 95% interval for it, shape (3, m)."""
         normals, levels = self._normals(x, untried, tails=True), np.array([[0.025], [0.975]])
@@ -165,7 +177,7 @@ class Ensemble:
             below, above = np.where(too_low, middle, below), np.where(too_low, above, middle)
         bias = 0.0 if self._biases is None else _Z * self._biases.mean(x)
         far = 1 - self._shares @ [normal.noisy for normal in normals]
-        down, up = np.maximum(centre - below[0], 0), np.maximum(above[1] - centre, 0) * (1 + far * SKEW)
+        down, up = np.maximum(centre - below[0], 0), np.maximum(above[1] - centre, 0) * (1 + far * self._skew)
         return np.array([centre, centre - np.hypot(down, bias), centre + np.hypot(up, bias)])
 
     def draws(self, x: np.ndarray, untried: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -179,10 +191,15 @@ class Ensemble:
         return np.hstack(values), self._shares @ [noisy for *_, noisy in normals]
 
 
-def _offsets(gaps: np.ndarray) -> list[float | None]:
-    """Return the warps to try. Where a cliff dwarfs most results, one more is strong enough to show them."""
-    most = np.quantile(gaps, 0.8) / (gaps.max() or 1)
-    return [*OFFSETS, max(most, 1e-300)] if 0 < most < 0.1 * 0.03 else list(OFFSETS)
+def _offsets(gaps: np.ndarray, local: bool) -> list[float | None]:
+    """Return the warps to try, with stronger ones where the worst results dwarf those that matter."""
+    worse = gaps[gaps > 0] / (gaps.max() or 1)
+    if not len(worse):
+        return [None]
+    if local:
+        return [None, 0.3, *(max(share * np.median(worse), 1e-300) for share in (0.5, 0.05))]
+    most = np.quantile(worse, 0.8)
+    return [*OFFSETS, max(most, 1e-300)] if most < 0.1 * 0.03 else list(OFFSETS)
 
 
 def _weighted_median(values: np.ndarray, weights: np.ndarray) -> float:

@@ -1,4 +1,4 @@
-"""Results that their neighbours contradict, such as those of runs that blew up at random.
+"""Results that their neighbours contradict, and whether they are accidents, such as runs that blew up.
 
 As in least trimmed squares (Rousseeuw & Van Driessen 2006), a process is fitted again and again without the
 results that it explains worst, so that outliers cannot hide each other. Then all that it can explain come
@@ -8,6 +8,8 @@ back.
 from __future__ import annotations
 
 import numpy as np
+from scipy.optimize import linprog
+from scipy.spatial.distance import cdist
 
 from ridgewalk.space.inputs import Inputs
 from ridgewalk.surrogate.ensemble import GENERAL, fit, kernel_of
@@ -24,13 +26,16 @@ FAR_DOUBT = 3.0
 RESOLUTION = 0.01
 # How many cliffs, and how many outliers, a study is expected to have before any is seen.
 CLIFFS, UNSEEN_OUTLIERS = 0.3, 0.2
+PERMUTATIONS, LEVEL = 500, 0.03
+# Among more numbers than this, a curved surface could part any results.
+MAX_CURVED = 8
 STEPS, ROUNDS = 5, 5
 
 
-def outliers(x: np.ndarray, inputs: Inputs, y: np.ndarray, active: float) -> np.ndarray:
-    """Return which results y, shape (n,), at the inputs x, (n, d), are outliers."""
+def surprises(x: np.ndarray, inputs: Inputs, y: np.ndarray, active: float) -> np.ndarray:
+    """Return 1 or -1 for each result y, (n,), that is far higher or lower than the others say, else 0."""
 
-    def surprises(kept: np.ndarray) -> np.ndarray:
+    def scores(kept: np.ndarray) -> np.ndarray:
         z = RangeWarp(y[kept], None).forward(y)
         process = fit(kernel_of(x[kept], inputs), z[kept], GENERAL, active, STEPS)
         noise, (mean, sd) = process.covariance.noise, process.predict(x)
@@ -38,21 +43,54 @@ def outliers(x: np.ndarray, inputs: Inputs, y: np.ndarray, active: float) -> np.
         sd[kept] = np.sqrt(np.maximum(left_out**2 - noise, 0))
         doubt = np.sqrt(noise + (FAR_DOUBT * sd) ** 2 + (RESOLUTION * np.ptp(z[kept])) ** 2)
         with np.errstate(over="ignore"):
-            return np.asarray(np.abs(z - mean) / doubt)
+            return np.asarray((z - mean) / doubt)
 
     kept = np.ones(len(y), dtype=bool)
     if len(y) < FEWEST_RESULTS:
-        return ~kept
+        return np.zeros(len(y))
     for _ in range(TRIMMINGS):
-        kept = np.argsort(np.argsort(surprises(kept))) < KEPT * len(y)
+        kept = np.argsort(np.argsort(np.abs(scores(kept)))) < KEPT * len(y)
     for _ in range(ROUNDS):
-        before, kept = kept, surprises(kept) < SURPRISING
+        before, kept = kept, np.abs(last := scores(kept)) < SURPRISING
         # Beside results that are all alike, any other would be a surprise.
         if kept.all() or np.ptp(y[kept] / 2) == 0:
-            return np.zeros(len(y), dtype=bool)
+            return np.zeros(len(y))
         if (kept == before).all():
             break
-    return np.asarray(~kept & ~_on_a_cliff(x, inputs, ~kept))
+    return np.asarray(np.sign(last) * ~kept)
+
+
+def have_a_cause(x: np.ndarray, inputs: Inputs, surprising: np.ndarray) -> np.ndarray:
+    """Return the surprising results whose places chance would not give them, so that they are no accidents."""
+    if not surprising.any():
+        return surprising
+    points = kernel_of(x, inputs).points.coordinates
+    numbers = x[:, inputs.ordered[:MAX_CURVED]]
+    quadratic = np.c_[points, (numbers[:, :, None] * numbers[:, None]).reshape(len(x), -1)]
+    together = surprising.sum() > 1 and (
+        _lie_apart(points, surprising) or any(_beyond_a_surface(form, surprising) for form in (points, quadratic))
+    )
+    return surprising if together else _on_a_cliff(x, inputs, surprising)
+
+
+def _lie_apart(points: np.ndarray, group: np.ndarray) -> bool:
+    """Say whether a group is placed unlike a random one, by a permutation test of the energy distance."""
+    distances = cdist(points, points)
+    groups = np.vstack([group, np.random.default_rng(0).permuted(np.tile(group, (PERMUTATIONS, 1)), axis=1)])
+    contrasts = groups / group.sum() - 1 / len(group)
+    energies = -np.einsum("ij,ij->i", contrasts @ distances, contrasts)
+    return bool(np.mean(energies >= energies[0]) < LEVEL)
+
+
+def _beyond_a_surface(features: np.ndarray, group: np.ndarray) -> bool:
+    """Say whether a surface that is linear in some features parts a group from the rest, and no random group."""
+
+    def is_parted(members: np.ndarray) -> bool:
+        sides = np.where(members, -1, 1)[:, None] * np.c_[features, np.ones(len(features))]
+        return bool(linprog(np.zeros(sides.shape[1]), sides, -np.ones(len(sides)), bounds=(None, None)).success)
+
+    rng = np.random.default_rng(0)
+    return is_parted(group) and not any(is_parted(rng.permutation(group)) for _ in range(round(1 / LEVEL)))
 
 
 def _on_a_cliff(x: np.ndarray, inputs: Inputs, surprising: np.ndarray) -> np.ndarray:
