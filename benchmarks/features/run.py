@@ -28,6 +28,8 @@ FEATURES = [
     "failures",
     "noise",
     "limits",
+    "mixtures",
+    "targets",
     "objectives",
     "stopping",
     "long_stopping",

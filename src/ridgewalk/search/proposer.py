@@ -125,7 +125,9 @@ class Proposer:
             if tried < RANDOM_STARTS:
                 return design.at_random(terms, size, rng), {}
             weight = self._ucb.weight(tried - RANDOM_STARTS)
-        too_early = tried < design.STARTS or len(observations.rows) < FEWEST_RESULTS
+        # A target is met along a whole surface, which a rough model already finds.
+        starts = FEWEST_RESULTS if self.goal.objective in self.goal.targets else design.STARTS
+        too_early = tried < starts or len(observations.rows) < FEWEST_RESULTS
         if not observations.varies or (too_early and self._ucb is None):
             return design.spread_out(terms, observations.tried, size, rng), {}
         memo, noisy, pins = {}, self.repeats or observations.has_noise, self.space.encode(fixed)
@@ -135,9 +137,9 @@ class Proposer:
         for region in (
             self._regions(observations, number, rng) if has_centre else [Region(self.space, observations)]
         ):
-            starts = _last_thetas(trials, region)
+            thetas = _last_thetas(trials, region)
             acquisition = Acquisition(
-                region, observations, starts, noisy=noisy, ucb_weight=weight, pins=pins if elsewhere else None
+                region, observations, thetas, noisy=noisy, ucb_weight=weight, pins=pins if elsewhere else None
             )
             memo[region.name] = acquisition.thetas
             pool = Pool(terms, acquisition, size)

@@ -111,6 +111,11 @@ class Ordered(Parameter):
     def as_variables(self) -> Variables:
         """Return it as a solver of integer programs takes it."""
 
+    @property
+    def spacing(self) -> float:
+        """The distance between its values where that is constant, and else 0."""
+        return 0.0
+
     def array(self, codes: np.ndarray) -> np.ndarray:
         return self.numbers(codes)
 
@@ -196,6 +201,10 @@ class Range(Ordered):
     @property
     def ends(self) -> tuple[float, float]:
         return self.low, self.high
+
+    @property
+    def spacing(self) -> float:
+        return self.step or 0.0
 
     def numbers(self, codes: np.ndarray) -> np.ndarray:
         if self.size is not None:

@@ -6,8 +6,10 @@ Outside, it is an array of the parameters' own values, (n, p).
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
-from functools import cached_property
+from fractions import Fraction
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -36,9 +38,13 @@ class Polytope:
         self._on_steps = ~weights[:, ~self._stepped].any(axis=1)
         size = np.abs(weights * self._width).max(axis=1)
         self._A = weights * self._width / size[:, None]
+        steps = np.array([kind.spacing for kind in kinds])
+        self._steps = steps / self._width
+        self._listed = np.flatnonzero(self._stepped & (steps == 0)).tolist()
+        rooms = map(partial(_tightened, steps), weights, relations, bounds - weights @ self._low)
+        room, strict = np.array(list(rooms)).T
         # Values on steps may meet a bound exactly. To miss a strict one, they need a margin that solvers can see.
-        margins = np.where(self._on_steps, _STRICT * np.isin(relations, "<"), _MARGIN * ~self._equal)
-        self._b = (bounds - weights @ self._low) / size - margins
+        self._b = room / size - np.where(self._on_steps, _STRICT * strict, _MARGIN * ~self._equal)
 
     def _excess(self, u: np.ndarray) -> np.ndarray:
         residuals = u @ self._A.T - self._b
@@ -116,10 +122,13 @@ class Polytope:
         return np.asarray(self._low + self._width * u)
 
     def _neighbours(self, u: np.ndarray, steps: int) -> np.ndarray:
-        values = self._low + self._width * u
-        for column in np.flatnonzero(self._stepped).tolist():
-            values[:, column] = self._kinds[column].stepped(values[:, column], steps)
-        return np.where(self._stepped, (values - self._low) / self._width, u)
+        even = np.where(self._steps > 0, self._steps, 1)
+        # Halves round up, so that values a whole number of steps apart stay so.
+        moved = np.where(self._steps > 0, np.clip((np.floor(u / even + 0.5 + 1e-9) + steps) * even, 0, 1), u)
+        for column in self._listed:
+            low, width = self._low[column], self._width[column]
+            moved[:, column] = (self._kinds[column].stepped(low + width * u[:, column], steps) - low) / width
+        return moved
 
     def _onto_steps(self, target: np.ndarray) -> np.ndarray:
         """Round to the steps, then take the single steps that mend most, the nearest to the target first."""
@@ -179,3 +188,13 @@ class Polytope:
             options={"time_limit": _SECONDS_TO_SOLVE, "mip_rel_gap": 1.0},
         )
         return None if solution.x is None else np.asarray(self._low + self._width * (to_u @ solution.x))
+
+
+def _tightened(steps: np.ndarray, weights: np.ndarray, relation: str, room: float) -> tuple[float, bool]:
+    """Return the most that a weighted sum of steps can reach within some room, and whether it must stay below."""
+    if relation == "==" or not steps[weights != 0].all():
+        return room, relation == "<"
+    sizes = [Fraction(f"{size:.12g}") for size in weights * steps]
+    common = math.lcm(*(size.denominator for size in sizes))
+    unit = math.gcd(*(int(size * common) for size in sizes)) / common
+    return unit * math.floor(room / unit + (-1e-6 if relation == "<" else 1e-6)), False
