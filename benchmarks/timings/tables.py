@@ -1,5 +1,6 @@
 """The table reader beside pandas, which is told each file's separator, marks, layout and date format."""
 
+from csv import QUOTE_ALL
 from functools import partial
 from pathlib import Path
 
@@ -36,6 +37,7 @@ def _texts(rows):
     yield "Decimal commas, a title and totals", content, {**continental, "skiprows": 1, "nrows": rows}
     labelled = frame.assign(a=np.resize(["Pd", "Ni", "Cu"], len(frame)), b=frame.b.mask(frame.b > 2))
     yield "Labels and gaps", lines(labelled), {}
+    yield "Quotes and Windows line ends", [f"{line}\r" for line in lines(labelled, quoting=QUOTE_ALL)], {}
     moments = pd.date_range("2020-01-13", periods=rows, freq="137s").strftime("%Y-%m-%d %H:%M:%S").tolist()
     day_first = [f"{m[8:10]}/{m[5:7]}/{m[:4]}{m[10:]}" for m in moments]
     for label, cells, day in (("ISO times", moments, "%Y-%m-%d"), ("Day-first times", day_first, "%d/%m/%Y")):

@@ -415,3 +415,11 @@ def test_any_content_gives_columns_or_an_error_that_names_the_file(read, content
         assert "table.csv" in str(error)
     else:
         assert len(x) == len(y) == len(read.lines)
+
+
+@pytest.mark.parametrize("rows", [1, 9000])
+def test_windows_line_ends_within_quoted_cells(read, rows):
+    content = "x,a,b\n" + '1,"two\nlines","and\n\nthree"\n2,"c",d\n' * rows
+    a, b = read(content.replace("\n", "\r\n"), "a", "b")
+    assert (a.tolist(), b.tolist()) == (["two\nlines", "c"] * rows, ["and\n\nthree", "d"] * rows)
+    assert read.lines == [first + 5 * row for row in range(rows) for first in (2, 6)]

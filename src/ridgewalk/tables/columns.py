@@ -318,7 +318,7 @@ class Column:
         """Return the labels, with a stray spelling such as "PD" among many "Pd" corrected."""
         codes, names = self.coded_labels()
         counts: Counter[str] = Counter()
-        for name, count in zip(names, np.bincount(codes + 1)[1:].tolist(), strict=False):
+        for name, count in zip(names, np.bincount(codes[codes >= 0]).tolist(), strict=False):
             if name is not None:
                 counts[name] += count
         if strays := words.stray_spellings(counts):

@@ -27,7 +27,7 @@ from ridgewalk.tables.words import MISSING
 _SEPARATORS = "\t;,| "
 _HEAD_BYTES = 2_000_000
 # One word turns a column of its chunk into text, which is slow. So the footer gets a short chunk of its own.
-_CHUNK_CELLS, _FOOTER_BYTES = 300_000, 20_000
+_CHUNK_CELLS, _FOOTER_BYTES = 500_000, 20_000
 # Before 3.1, pandas' default misses the last digits.
 _EXACT = {"float_precision": "round_trip"} if [*map(int, pd.__version__.split(".")[:2])] < [3, 1] else {}
 
@@ -147,34 +147,33 @@ def _dtypes(header: Header, layout: Layout, verbatim: bool) -> dict[int, Any]:
 def _read_body(
     data: bytes, path: Path, header: Header, layout: Layout, verbatim: bool
 ) -> tuple[list[Cells], np.ndarray]:
-    separator, width, line = layout.separator or ",", max(1, len(header.names)), header.start
+    """Return each column's cells, and the line on which each row starts."""
+    separator, width = layout.separator or ",", max(1, len(header.names))
     dtypes, start = _dtypes(header, layout, verbatim), _offset(data, header.start)
     quoted, spaced = (data.find(mark, start) >= 0 for mark in (b'"', b" "))
     cut = data.find(b"\n", max(start, len(data) - _FOOTER_BYTES)) + 1
     if cut < start + _FOOTER_BYTES or (quoted and data.count(b'"', cut) % 2):  # It may lie within a cell.
         cut = len(data)
-    frames, lines = [], [np.empty(0, np.int32)]
-    for span in ((start, cut), (cut, len(data))):
-        piece = memoryview(data)[slice(*span)]
+    pieces: list[list[Cells]] = [[] for _ in range(width)]
+    for piece in (memoryview(data)[start:cut], memoryview(data)[cut:]):
         parse = partial(_parse, piece, path, layout, spaced)
         try:
-            chunks = parse(width, dtypes) if piece else []
+            parsed = parse(width, dtypes)
         except pd.errors.ParserError:  # Some row is wider.
             rows = (b" ".join(row.split()) if separator == " " else row for row in io.BytesIO(piece))
             width = max(width, max(row.count(separator.encode()) + 1 for row in rows))
             check_size(path, data.count(b"\n"), width)
-            chunks = parse(width, dtypes)
-        folded = quoted and data.count(b"\n", span[0], span[1] - 1) >= sum(map(len, chunks))
-        for frame in chunks:
-            starts = np.arange(line, line + len(frame) + 1, dtype=np.int32)
-            if folded:
-                starts[1:] += np.cumsum(_inner_lines(frame, separator, path, line), dtype=np.int32)
-            frames.append(frame)
-            lines.append(starts[:-1])
-            line = int(starts[-1])
+            parsed = parse(width, dtypes)
+        blanks = [Cells.of_numbers(np.broadcast_to(np.nan, len(cells.codes))) for cells in pieces[0]]
+        pieces = [above + below for above, below in zip_longest(pieces, parsed, fillvalue=blanks)]
     # Dates and long numbers seldom repeat, and finding the few that do would cost more than it saves.
     unique = {at for at in header.value_columns if at not in dtypes and _seldom_repeats(header, at)}
-    return [_join(frames, at, merge=at not in unique) for at in range(width)], np.concatenate(lines)
+    del parsed
+    columns = [Cells.joined(pieces.pop(0), merge=at not in unique) for at in range(width)]
+    lines = np.arange(header.start, header.start + len(columns[0].codes), dtype=np.int32)
+    if quoted:
+        _unfold(columns, lines, separator, path)
+    return columns, lines
 
 
 def _seldom_repeats(header: Header, column: int) -> bool:
@@ -183,7 +182,8 @@ def _seldom_repeats(header: Header, column: int) -> bool:
 
 def _parse(
     piece: memoryview, path: Path, layout: Layout, spaced: bool, width: int, dtypes: dict[int, Any]
-) -> list[Any]:
+) -> list[list[Cells]]:
+    """Return each column of a piece of the text, in chunks."""
     separator, decimal = layout.separator or ",", layout.decimal or "."
     numeric = {column for column, dtype in dtypes.items() if dtype is None}
     # pandas takes its width from the first row, so that row is a full one of our own.
@@ -191,7 +191,7 @@ def _parse(
     # Naming the words for no value keeps a column with gaps on the fast path. The first column keeps them,
     # or a row of nothing else would pass for an empty line.
     gaps = {column: MISSING if column and column in numeric else [""] for column in range(width)}
-    frames: list[Any] = []
+    columns: list[list[Cells]] = [[] for _ in range(width)]
     height = 0
     with pd.read_csv(
         _Stream(f"{first}\n", piece),
@@ -210,44 +210,43 @@ def _parse(
         **_EXACT,
     ) as chunks:
         for frame in chunks:
+            for column, series in (frame if height else frame[1:]).items():
+                if (cells := _cells(series)) is None:
+                    return _parse(piece, path, layout, spaced, width, {})
+                columns[column].append(cells)
             check_size(path, height := height + len(frame), width)
-            if not all(_as_written(frame[column]) for column in dtypes if column < width):
-                return _parse(piece, path, layout, spaced, width, {})
-            frames.append(frame if frames else frame[1:])
-    return frames
+    return columns
 
 
-def _as_written(cells: Any) -> bool:
-    """Say whether pandas has left text alone. It may make TRUE a boolean, and the category 007 a number."""
-    held = cells.cat.categories if cells.dtype == "category" else cells
-    return cells.dtype.kind in "iuf" or pd.api.types.infer_dtype(held) in ("string", "empty")
+def _cells(series: Any) -> Cells | None:
+    """Return None where pandas has changed text. It may make TRUE a boolean, and the category 007 a number."""
+    if series.dtype.kind in "iuf":
+        return Cells.of_numbers(series.to_numpy(float))
+    if series.dtype == "category":
+        codes, texts = series.array.codes, series.array.categories
+    else:
+        given = pd.notna(texts := series.to_numpy(object))
+        codes, texts = np.where(given, np.cumsum(given) - 1, -1), texts[given]
+    if pd.api.types.infer_dtype(texts) not in ("string", "empty"):
+        return None
+    return Cells(np.broadcast_to(np.nan, len(codes)), codes, texts.tolist())
 
 
-def _join(frames: list[Any], column: int, *, merge: bool) -> Cells:
-    pieces = []
-    for frame in frames:
-        gaps, cells = np.broadcast_to(np.nan, len(frame)), frame.get(column)
-        if cells is None or cells.dtype.kind in "iuf":
-            pieces.append(Cells.of_numbers(gaps if cells is None else cells.to_numpy(float)))
-        elif cells.dtype == "category":
-            pieces.append(Cells(gaps, cells.cat.codes.to_numpy(), cells.cat.categories.tolist()))
-        else:
-            given = pd.notna(texts := cells.to_numpy(object))
-            codes = np.where(given, np.cumsum(given) - 1, -1)
-            pieces.append(Cells(gaps, codes, texts[given].tolist()))
-    return Cells.joined(pieces, merge=merge)
-
-
-def _inner_lines(frame: Any, separator: str, path: Path, line: int) -> np.ndarray:
-    """Return the number of line breaks within each row's quoted cells."""
-    breaks = np.zeros(len(frame), np.int32)
-    for _, cells in frame.select_dtypes(exclude="number").items():
-        for row, cell in enumerate(cells.tolist()):
-            if isinstance(cell, str) and (inside := cell.count("\n")):
-                if cell.count(separator) >= inside * (frame.shape[1] - 1) > 0 and re.search(r"\n.*\d", cell):
-                    raise ValueError(
-                        f"{path}, line {line + row + breaks[:row].sum()}: a quotation mark opens a cell that "
-                        "swallows the rows below it. Remove the mark, or close it."
-                    )
-                breaks[row] += inside
-    return breaks
+def _unfold(columns: list[Cells], lines: np.ndarray, separator: str, path: Path) -> None:
+    """Move `lines` down by the line breaks within quoted cells, and spell each break as \\n."""
+    swallowing = []
+    for cells in columns:
+        if "\n" not in "".join(cells.spellings):
+            continue
+        cells.spellings[:] = [text.replace("\r\n", "\n") for text in cells.spellings]
+        breaks = np.array([*(text.count("\n") for text in cells.spellings), 0])[cells.codes]
+        lines[1:] += np.cumsum(breaks[:-1])
+        for row in np.flatnonzero(breaks).tolist():
+            text = cells.written(row)
+            if text.count(separator) >= breaks[row] * (len(columns) - 1) > 0 and re.search(r"\n.*\d", text):
+                swallowing.append(row)
+    if swallowing:
+        raise ValueError(
+            f"{path}, line {lines[min(swallowing)]}: a quotation mark opens a cell that swallows the rows "
+            "below it. Remove the mark, or close it."
+        )

@@ -36,7 +36,7 @@ class Cells:
     def joined(cls, pieces: list[Cells], *, merge: bool = True) -> Cells:
         """Join pieces that each hold either numbers or texts. With `merge`, equal texts get equal codes."""
         numbers = np.broadcast_to(np.nan, sum(len(piece.codes) for piece in pieces))  # It takes no memory.
-        if not all(piece.spellings for piece in pieces):
+        if any(len(piece.codes) and not piece.spellings for piece in pieces):
             numbers = np.concatenate([piece.numbers for piece in pieces])
         if not (spellings := list(chain.from_iterable(piece.spellings for piece in pieces))):
             return cls.of_numbers(numbers)
@@ -45,7 +45,8 @@ class Cells:
             codes[:], distinct = pd.factorize(np.array(spellings, object))
             spellings = distinct.tolist()
         tables = np.split(codes, np.cumsum([len(piece.spellings) for piece in pieces[:-1]], dtype=int))
-        parts = [np.append(t, np.int32(-1)).take(p.codes) for t, p in zip(tables, pieces, strict=True)]
+        kind = np.min_scalar_type(-len(spellings) - 1)
+        parts = [np.append(t, -1).astype(kind).take(p.codes) for t, p in zip(tables, pieces, strict=True)]
         return cls(numbers, np.concatenate(parts), spellings)
 
     def __getitem__(self, rows: slice | np.ndarray) -> Cells:

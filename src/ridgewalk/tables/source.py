@@ -29,7 +29,7 @@ def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
 
 
 def as_utf8(data: bytes, path: Path, encoding: str | None) -> tuple[bytes, str]:
-    """Return the text in UTF-8, with \\n ending every line, and the name of its original encoding."""
+    """Return the text in UTF-8, with \\n or \\r\\n ending every line, and the name of its original encoding."""
     if encoding or not data.isascii():
         import chardet
 
@@ -49,8 +49,8 @@ def as_utf8(data: bytes, path: Path, encoding: str | None) -> tuple[bytes, str]:
             ) from None
     if b"\0" in data:
         data = data.replace(b"\0", b"")
-    # Outside quotes, every parser takes \r\n as it is, and replacing it would take as long as parsing.
-    if b"\r" in data and (b'"' in data or _has_lone_return(data)):
+    # Every parser takes \r\n as it is, and replacing it would take as long as parsing.
+    if b"\r" in data and _has_lone_return(data):
         data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     return data, encoding or "utf-8"
 
