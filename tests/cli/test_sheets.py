@@ -5,6 +5,7 @@ import openpyxl
 import pytest
 
 import ridgewalk as rw
+from ridgewalk.cli.sheets import telling
 
 CREATE = "add lab.db past.csv --space space.toml --maximize --seed 0"
 
@@ -406,3 +407,32 @@ def test_a_footer_as_wide_as_the_sheet_is_asked_about(cli):
     text = "dose,result\n1,5\n2,6\n\nOperator,AK\n"
     assert "--end 3" in add_text(cli, text, code=1).err
     assert add_text(cli, text, "--end 3 --json").json["stored"] == 2
+
+
+def tell(number, *words, **options):
+    telling.tell("lab.db", None, number, words, [], replace=False, as_json=False, **options)
+    return trials()[number]
+
+
+def test_a_typed_code_is_asked_about_as_in_a_sheet(cli, sheet):
+    assert "--missing -999" in cli("tell lab.db 5 -999", code=1).err
+    assert "--missing 9999" in cli("tell lab.db 5 7 --set temperature=9999", code=1).err
+    assert tell(5, "-999", missing=["-999"]).state == "running"
+    assert tell(5, "-999", missing=["NA"]).value == -999
+
+
+def test_typed_percents_and_units_keep_the_scale_of_the_study(cli):
+    Path("log.csv").write_text("temperature (C),minutes,catalyst,yield\n40,10,none,58%\n")
+    cli("add lab.db log.csv --space space.toml --goal yield=maximize")
+    cli("ask lab.db -n 3")
+    assert "--percent 1" in cli("tell lab.db 1 0.92", code=1).err
+    assert "has been in C" in cli("tell lab.db 1 92 --set temperature=72°F", code=1).err
+    cli("tell lab.db 1 92% --set temperature=72°C")
+    assert (trials()[1].value, trials()[1].params["temperature"]) == (92, 72)
+    assert (tell(2, "0.92", percent=1).value, tell(3, "0.92", percent=100).value) == (92, 0.92)
+
+
+def test_a_clock_time_is_not_stored_as_seconds_among_minutes(cli):
+    Path("log.csv").write_text("temperature,minutes,catalyst,yield\n40,0:20:00,none,58\n")
+    error = cli("add lab.db log.csv --space space.toml --maximize", code=1).err
+    assert "line 2: '0:20:00' in 'minutes' is 1200 seconds, but the range so far is 10 to 80" in error

@@ -19,8 +19,17 @@ import pandas as pd
 from ridgewalk.tables import words
 from ridgewalk.tables.dates import is_date, read_dates
 from ridgewalk.tables.grid import Cells, Grid, number_text
+from ridgewalk.tables.header import Header
 from ridgewalk.tables.layout import Ambiguous, Layout, option
-from ridgewalk.tables.numbers import FIRST_SERIAL, PLAIN_BY_MARK, SECONDS, Reading, evident_mark, read_number
+from ridgewalk.tables.numbers import (
+    FIRST_SERIAL,
+    PLAIN_BY_MARK,
+    SECONDS,
+    SIXTIETHS,
+    Reading,
+    evident_mark,
+    read_number,
+)
 from ridgewalk.tables.units import FRACTION, Scale, same_unit
 
 Kind = Literal["number", "date", "label", "empty"]
@@ -32,6 +41,7 @@ _CODE = re.compile(r"(-99|-?9{3,})(\.9+)?|-?9\.91?e\+37")
 _DATE_NAME = re.compile(r"\b(date|day|datetime|datum|fecha)\b|日付|年月日|日期")
 _SERIAL = re.compile(r"[1-7]\d{4}([.,]\d*)?")
 _GROUPED = re.compile(r"\d[.,]\d{3}[.,]\d")  # Only a mark between thousands has another after it.
+_RATIO = re.compile(r"1:\d+")
 _UNKNOWN = Scale()
 
 
@@ -89,22 +99,22 @@ class Column:
         if 2 * (filled := self.cells.filled())[rows].sum() < len(rows):
             rows = np.flatnonzero(filled)
         rows = rows[filled[rows]]
-        sample = [words.clean(self.text(row)) for row in rows[:: 1 + len(rows) // _SAMPLE_CELLS]]
-        values = [text for text in sample if not self._is_missing(text)]
+        sample = Counter(words.clean(self.text(row)) for row in rows[:: 1 + len(rows) // _SAMPLE_CELLS])
+        values = Counter({text: count for text, count in sample.items() if not self._is_missing(text)})
         if not values:
             gaps = (words.is_missing(text, label=True) or text in self.given.missing for text in sample)
             return "empty" if all(gaps) else "label"
-        dates = [text for text in values if is_date(text)]
+        dates, size = [text for text in values if is_date(text)], values.total()
         # Eight digits may be a date, but only if the whole column agrees.
-        if len(dates) == len(values) or 2 * sum(not text.isdigit() for text in dates) >= len(values):
+        if len(dates) == len(values) or 2 * sum(values[text] for text in dates if not text.isdigit()) >= size:
             return "date"
         numbers = [text for text in values if read_number(text) is not None]
-        others = Counter(values) - Counter(numbers)
+        others = [values[text] for text in values.keys() - numbers]
         # Many different numbers outweigh a mark for no value that we do not know, however common it is.
-        if 2 * len(numbers) < len(values) and len(set(numbers)) < 4 * len(others):
+        if 2 * sum(others) > size and len(numbers) < 4 * len(others):
             return "label"
         # A few levels of which one is no number, such as 0, 1, 2 and "3+", are categories.
-        if len(set(values)) <= _FEW_LEVELS and max(others.values(), default=0) >= max(3, len(values) / 10):
+        if len(values) <= _FEW_LEVELS and max(others, default=0) >= max(3, size / 10):
             return "label"
         dated = _DATE_NAME.search(words.fold(self.name)) and all(map(_SERIAL.fullmatch, numbers))
         return "date" if dated else "number"
@@ -199,6 +209,14 @@ class Column:
         valued = ~np.isnan(values)
         counts = Counter(units[valued].tolist())
         usual = next((unit for unit, _ in counts.most_common() if unit), "")
+        bare = valued & (units == "") & (values != 0)
+        # A workbook's format, such as one for money, is often given to only some of a column's cells.
+        formatted = usual != SECONDS and not np.isnan(self.cells.numbers[valued]).any()
+        if usual not in ("", "%") and bare.any() and not same_unit(usual, self.unit) and not formatted:
+            # Nothing says that the plain numbers are in this unit, so the rarer kind has no value.
+            if 2 * bare.sum() >= valued.sum():
+                return np.where(units == "", values, math.nan)
+            values = np.where(bare, math.nan, values)
         for unit in counts:
             if unit and not same_unit(unit, usual):
                 cells = valued & (units == unit)
@@ -206,18 +224,12 @@ class Column:
                 raise self._ask(
                     cells, f"stands among numbers in {usual}. Convert it, or leave it out with {omit}."
                 )
-        bare = valued & (units == "") & (values != 0)
-        # A workbook's format, such as one for money, is often given to only some of a column's cells.
-        formatted = usual != SECONDS and not np.isnan(self.cells.numbers[valued]).any()
-        if usual == "%" and bare.any() and self.given.percent == 1:
+        if usual == "%" and self.given.percent == 1:
             values = np.where(bare, _shifted(values, 2), values)
         elif usual == "%" and not self.given.percent and (doubtful := bare & (abs(values) <= 1)).any():
             raise self._ask(doubtful, f"stands among percentages. {_PERCENT_REMEDY}")
-        elif usual not in ("", "%") and bare.any() and not same_unit(usual, self.unit) and not formatted:
-            # Nothing says that the plain numbers are in this unit, so the rarer kind has no value.
-            if 2 * bare.sum() >= valued.sum():
-                return np.where(units == "", values, math.nan)
-            values = np.where(bare, math.nan, values)
+        elif usual == SIXTIETHS and (ratios := ~valued & self.cells.where(_RATIO.fullmatch)).any():
+            raise self._ask(ratios, "is no time, so its column may hold ratios. Write plain numbers.")
         self.unit, self.cell_unit = usual or self.unit, usual
         return values
 
@@ -234,7 +246,7 @@ class Column:
                     raise self._ask(
                         values == end,
                         f"could be a measurement, or a code for no value. Give --missing {code} if it is a "
-                        "code. If the file has no such codes, say so with --missing NA.",
+                        "code. If there are no such codes, say so with --missing NA.",
                     )
 
     def _on_scale(self, values: np.ndarray, known: Scale) -> np.ndarray:
@@ -243,28 +255,24 @@ class Column:
         if not (self.unit or known.unit) or not (valued := ~np.isnan(values)).any():
             return values
         percents, wants_percents = same_unit(self.unit, "%"), same_unit(known.unit, "%")
-        if (
-            self.unit
-            and known.unit
-            and not same_unit(self.unit, "%" if known.unit == FRACTION else known.unit)
-        ):
+        expected = "%" if known.unit == FRACTION else known.unit
+        size, so_far = np.nanmax(abs(values)), f"the range so far is {known.low:g} to {known.high:g}"
+        if self.unit and expected and not same_unit(self.unit, expected):
             raise self.error(
                 int(valued.argmax()),
                 f"{self.name!r} is in {self.unit} here, but has been in {known.unit} so far. "
-                f"Convert the column to {known.unit}, and label it so.",
+                f"Convert it to {known.unit}, and label it so.",
             )
+        if self.cell_unit == SECONDS and not expected and (values[valued] > known.high).all():
+            first = values[valued.argmax()]
+            raise self._ask(valued, f"is {first:g} seconds, but {so_far}. Write plain numbers in that unit.")
         if percents and not wants_percents and (self.cell_unit or known.unit):
-            size = np.nanmax(abs(values))
             if not (whole or known.unit) and (known.size <= 1 or size > 10 * known.size):
-                so_far = f"{known.low:g} to {known.high:g}"
-                raise self._ask(
-                    valued, f"is a percentage, but the range so far is {so_far}. {_PERCENT_REMEDY}"
-                )
+                raise self._ask(valued, f"is a percentage, but {so_far}. {_PERCENT_REMEDY}")
             if whole == 1 or known.unit == FRACTION:
                 self.unit = FRACTION
                 return _shifted(values, -2)
         if wants_percents and not self.unit:
-            size = np.nanmax(abs(values))
             if not whole and 0 < size <= 1 and 10 * size < known.size:
                 raise self._ask(abs(values) > 0, f"has been in % so far. {_PERCENT_REMEDY}")
             return _shifted(values, 2) if whole == 1 else values
@@ -336,3 +344,15 @@ _PERCENT_REMEDY = "Give --percent 100 if 45% is 45 as a plain number, or --perce
 def _shifted(values: np.ndarray, places: int) -> np.ndarray:
     """Move the decimal point, without the last-digit errors of multiplying by 100."""
     return np.array([float(Decimal(repr(value)).scaleb(places)) for value in values.tolist()])
+
+
+class Typed(Column):
+    """One value that was typed on the command line. It is read, and asked about, as a cell is."""
+
+    def __init__(self, name: str, text: str, given: Layout) -> None:
+        cells, lines = Cells(np.array([math.nan]), np.array([0]), [text]), np.array([1])
+        grid = Grid(given, Header(0, 1, [name], [], [], [0], 0), [cells], lines)
+        super().__init__(Path(), grid, given, lines, 0, name, cells, "")
+
+    def error(self, row: int, text: str, kind: type[ValueError] = ValueError) -> ValueError:
+        return kind(text)

@@ -8,12 +8,15 @@ from collections.abc import Collection, Mapping
 from datetime import datetime
 from typing import Any
 
+import ridgewalk as rw
 from ridgewalk.cli.printing import listing, spell
 from ridgewalk.cli.reading import matching_labels
 from ridgewalk.cli.writing import Cell, free_name
 from ridgewalk.goal import Goal
-from ridgewalk.space import Choice
+from ridgewalk.space import Choice, Ordinal, Space
 from ridgewalk.space.parameter import is_finite_number
+from ridgewalk.tables.columns import Column
+from ridgewalk.tables.units import Scale
 from ridgewalk.tables.words import clean, fold, is_missing, unescape
 from ridgewalk.trial import State
 
@@ -45,6 +48,29 @@ class Headings:
         self.trial = free_name("trial", self.taken)
         self.state = free_name("state", self.taken)
         self.records = {name: free_name(name, self.taken) for name in ("error", "started", "finished")}
+
+
+class Scales:
+    """The unit and the range that each of a study's settings and results has had so far."""
+
+    def __init__(self, space: Space, study: rw.Study | None) -> None:
+        self._parameters: Mapping[str, Any] = space.parameters
+        self._past = [trial.values for trial in study.trials] if study else []
+        self.units: dict[str, str] = study.metadata.get("column_units", {}) if study else {}
+
+    def __getitem__(self, name: str) -> Scale:
+        if (kind := self._parameters.get(name)) is None:
+            known = [values[name] for values in self._past if name in values]
+        else:
+            known = [*kind.values] if isinstance(kind, Ordinal) else [kind.low, kind.high]
+        return Scale(self.units.get(name, ""), min(known, default=math.nan), max(known, default=math.nan))
+
+    def read(self, name: str, column: Column) -> list[float]:
+        """Return a column's numbers on the study's scale, and remember the first unit that one has."""
+        numbers: list[float] = column.numbers(self[name]).tolist()
+        if column.unit and any(map(math.isfinite, numbers)):
+            self.units.setdefault(name, column.unit)
+        return numbers
 
 
 def cell(value: Any) -> Cell:

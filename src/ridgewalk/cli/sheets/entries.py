@@ -3,22 +3,20 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from functools import cache, partial
 
 import numpy as np
-import pandas as pd
 
 import ridgewalk as rw
 from ridgewalk.cli.printing import first_few, listing
 from ridgewalk.cli.reading import counts_rows
-from ridgewalk.cli.sheets.cells import ENDINGS, Headings, read_choice
+from ridgewalk.cli.sheets.cells import ENDINGS, Headings, Scales, read_choice
 from ridgewalk.cli.sheets.storing import Entry
 from ridgewalk.goal import Goal
-from ridgewalk.space import Choice, Ordinal, Space
+from ridgewalk.space import Choice, Space
 from ridgewalk.tables.columns import Column
 from ridgewalk.tables.layout import Ambiguous, option
 from ridgewalk.tables.table import Table
-from ridgewalk.tables.units import Scale
 from ridgewalk.tables.words import SPREADSHEET_ERROR, clean, fold, split_unit, unescape
 from ridgewalk.trial import State
 
@@ -29,16 +27,11 @@ class Sheet:
     def __init__(self, space: Space, goal: Goal, study: rw.Study | None, result: str | None) -> None:
         self._space, self._goal, self._result = space, goal, result
         self._headings = Headings(space.names, goal)
-        self._past = [trial.values for trial in study.trials] if study else []
-        self.memory: dict[str, Any] = {
-            key: study.metadata.get(key, {}) if study else {} for key in ("result_columns", "column_units")
-        }
+        self._scales = Scales(space, study)
+        self._remembered = study.metadata.get("result_columns", {}) if study else {}
+        self.memory = {"result_columns": self._remembered, "column_units": self._scales.units}
         self._results = {
-            outcome: [
-                heading,
-                *self.memory["result_columns"].get(outcome, []),
-                *["value"] * (outcome == "value"),
-            ]
+            outcome: [heading, *self._remembered.get(outcome, []), *["value"] * (outcome == "value")]
             for outcome, heading in self._headings.results.items()
         } | ({} if result is None else {goal.outcomes[0]: [result]})
         self.wanted = [*space.names, *(name for names in self._results.values() for name in names)]
@@ -72,18 +65,16 @@ class Sheet:
             entry.started = started.text(row) if started else ""
             entry.notes = {c.name: unescape(clean(c.text(row))) for c in self._free.values() if c.text(row)}
             self._complete(entry, State(states.text(row)) if states else State.RUNNING)
+        self._refuse_faults()
+
+    def _refuse_faults(self) -> None:
         if faults := [f"{entry.place}: {fault}" for entry in self.entries for fault in entry.faults]:
-            sound = [row for row, entry in enumerate(self.entries) if not entry.faults]
+            first = next(row for row, entry in enumerate(self.entries) if entry.faults)
+            heading = "Nothing was stored."
             # Rows at the end that have no setting at all may be a footer.
-            footer = (
-                sound
-                and sound[-1] == len(sound) - 1
-                and not any(e.params for e in self.entries[len(sound) :])
-            )
-            remedy = (
-                f" If the table ends above these rows, give --end {table.lines[sound[-1]]}." if footer else ""
-            )
-            raise ValueError(first_few(f"Nothing was stored.{remedy}", faults))
+            if first and all(entry.faults and not entry.params for entry in self.entries[first:]):
+                heading += f" If the table ends above these rows, give --end {self._table.lines[first - 1]}."
+            raise ValueError(first_few(heading, faults))
 
     def _claim(self, name: str, only: set[State] | None = None) -> Column | None:
         """Hand out each of the table's columns once."""
@@ -93,7 +84,7 @@ class Sheet:
         return self._free.pop(position)
 
     def _claim_result(self, outcome: str) -> Column:
-        names, remembered = self._results[outcome], self.memory["result_columns"].get(outcome, [])
+        names, remembered = self._results[outcome], self._remembered.get(outcome, [])
         found = [self._table.look_up(name, list(self._free)) for name in names]
         columns = [self._free[position] for position in dict.fromkeys(found) if position is not None]
         free = [c for c in self._free.values() if len(self._free) == 1 or not _is_counter(c)]
@@ -109,12 +100,9 @@ class Sheet:
             raise Ambiguous(f"{self._table.path}: which column has the results? Give {choices}.")
         if not columns:
             absent = self._table.absent(names[0] if self._result else (remembered or names)[0])
-            offer = choices and outcome == self._goal.outcomes[0]
-            raise (
-                ValueError(f"{absent} If the results are in another column, give {choices}.")
-                if offer
-                else absent
-            )
+            if choices and outcome == self._goal.outcomes[0]:
+                raise ValueError(f"{absent} If the results are in another column, give {choices}.")
+            raise absent
         [column] = columns
         if column.position not in found:
             self._table.notes.append(
@@ -124,33 +112,24 @@ class Sheet:
         name = stem if unit and stem and column.name[-1] in ")]" else column.name
         # A column that was passed over here is no longer taken for results.
         elsewhere = [old for old in remembered if self._table.look_up(old) is None]
-        self.memory["result_columns"][outcome] = sorted([*elsewhere, name])
+        self._remembered[outcome] = sorted([*elsewhere, name])
         return self._free.pop(column.position)
 
-    def _numbers(self, name: str, column: Column, low: float, high: float) -> list[float]:
-        numbers = column.numbers(Scale(self.memory["column_units"].get(name, ""), low, high))
-        if column.unit and not np.isnan(numbers).all():
-            self.memory["column_units"].setdefault(name, column.unit)
-        return numbers.tolist()  # type: ignore[no-any-return]
-
     def _read_setting(self, name: str, column: Column) -> None:
-        kind: Any = self._space.parameters[name]
-        if isinstance(kind, Choice):
+        if isinstance(kind := self._space.parameters[name], Choice):
             codes, spellings = column.written()
-            known: dict[int, Any] = {}
+            read = cache(partial(read_choice, choice=kind))
             for entry, code in zip(self.entries, codes.tolist(), strict=True):
                 try:
-                    if code not in known:
-                        known[code] = read_choice(spellings[code] if code >= 0 else "", kind)
-                    entry.params[name] = known[code]
+                    entry.params[name] = read(spellings[code] if code >= 0 else "")
                 except LookupError:
                     continue
                 except ValueError as error:
                     entry.faults.append(f"in {column.name!r}, {error}")
             return
-        low, high = (kind.values[0], kind.values[-1]) if isinstance(kind, Ordinal) else (kind.low, kind.high)
+        _, low, high = self._scales[name]
         outside = []
-        for row, value in enumerate(self._numbers(name, column, low, high)):
+        for row, value in enumerate(self._scales.read(name, column)):
             if math.isfinite(value):
                 self.entries[row].params[name] = value
                 outside += [int(column.lines[row])] * (not low <= value <= high)
@@ -162,16 +141,15 @@ class Sheet:
             )
 
     def _read_result(self, outcome: str, column: Column) -> None:
-        past = pd.Series([values.get(outcome) for values in self._past], dtype=float)
-        for row, value in enumerate(self._numbers(outcome, column, past.min(), past.max())):
+        for row, value in enumerate(self._scales.read(outcome, column)):
             entry, text = self.entries[row], column.text(row)
             if math.isfinite(value):
                 entry.values[outcome] = value
-            elif fold(text) in ENDINGS and text not in column.given.missing:
+            elif text in column.given.missing:
+                continue
+            elif fold(text) in ENDINGS:
                 entry.state = ENDINGS[fold(text)]
-            elif not column.lacks_value(row) or (
-                SPREADSHEET_ERROR.fullmatch(text) and text not in column.given.missing
-            ):
+            elif not column.lacks_value(row) or SPREADSHEET_ERROR.fullmatch(text):
                 remedy = "Write a number, failed or cancelled, or leave it empty for now."
                 entry.faults.append(f"{column.reason(row, 'number')}. {remedy}")
 

@@ -3,18 +3,23 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from ridgewalk.cli.printing import assignments, listing, print_json, say
-from ridgewalk.cli.sheets.cells import ENDINGS, read_choice
+from ridgewalk.cli.sheets.cells import ENDINGS, Scales, read_choice
 from ridgewalk.cli.sheets.storing import Entry, store
 from ridgewalk.cli.status import record
 from ridgewalk.cli.studies import open_study
 from ridgewalk.space import Choice, Space
+from ridgewalk.tables.columns import Typed
+from ridgewalk.tables.layout import Layout
 from ridgewalk.tables.numbers import read_number
 from ridgewalk.tables.words import fold, matches
 from ridgewalk.trial import State
+
+Read = Callable[[str, str], float]  # From a name and what was typed for it.
 
 
 def tell(
@@ -26,12 +31,16 @@ def tell(
     *,
     replace: bool,
     as_json: bool,
+    missing: Sequence[str] = (),
+    percent: int | None = None,
 ) -> None:
     study = open_study(storage, name)
-    entry = Entry("Nothing was stored")
-    entry.state, entry.values = _read_result(words, study.goal.outcomes)
     space = Space(study.space)
-    edits = _read_settings(settings, space)
+    scales = Scales(space, study)
+    read = partial(_number, scales, Layout(missing=missing, percent=percent))
+    entry = Entry("Nothing was stored")
+    entry.state, entry.values = _read_result(words, study.goal.outcomes, read)
+    edits = _read_settings(settings, space, read)
     with study.transaction():
         trials = {trial.number: trial for trial in study.trials}
         if number not in trials:
@@ -39,6 +48,8 @@ def tell(
             raise ValueError(f"The study has no trial {number}. Open trials: {listing(running) or 'none'}.")
         entry.params = space.check(trials[number].params | edits) if edits else trials[number].params
         store(study, entry, trials[number], replace=replace)
+        if scales.units:
+            study.update_metadata({"column_units": scales.units})
     trial = next(trial for trial in study.trials if trial.number == number)
     if as_json:
         print_json(record(trial))
@@ -46,7 +57,7 @@ def tell(
         say(f"Trial {number} is {trial.state}{': ' if trial.values else ''}{assignments(trial.values)}.")
 
 
-def _read_result(words: Sequence[str], outcomes: Sequence[str]) -> tuple[State, dict[str, float]]:
+def _read_result(words: Sequence[str], outcomes: Sequence[str], read: Read) -> tuple[State, dict[str, float]]:
     if len(words) == 1 and fold(words[0]) in ENDINGS:
         return ENDINGS[fold(words[0])], {}
     values = {}
@@ -55,21 +66,24 @@ def _read_result(words: Sequence[str], outcomes: Sequence[str]) -> tuple[State, 
             raise ValueError(f"tell has no option {word}. See ridgewalk tell --help.")
         name, _, text = word.rpartition("=")
         unnamed = len(outcomes) == 1 and (not name or fold(name) == "result")
-        values[outcomes[0] if unnamed else _one_of(name, outcomes)] = _number(text)
+        name = outcomes[0] if unnamed else _one_of(name, outcomes)
+        values[name] = read(name, text)
     if not len(words) == len(values) == len(outcomes):
         wanted = " ".join(f"{name}=NUMBER" for name in outcomes) if len(outcomes) > 1 else "one number"
         raise ValueError(f"Give {wanted}, or the word failed or cancelled.")
-    return (State.COMPLETE, values) if all(map(math.isfinite, values.values())) else (State.FAILED, {})
+    if any(map(math.isinf, values.values())):
+        return State.FAILED, {}
+    return (State.RUNNING, {}) if any(map(math.isnan, values.values())) else (State.COMPLETE, values)
 
 
-def _read_settings(settings: Sequence[str], space: Space) -> dict[str, Any]:
+def _read_settings(settings: Sequence[str], space: Space, read: Read) -> dict[str, Any]:
     edits = {}
     for setting in settings:
         typed, _, text = setting.partition("=")
         name = _one_of(typed, space.names)
         kind = space.parameters[name]
         try:
-            edits[name] = read_choice(text, kind) if isinstance(kind, Choice) else _number(text)
+            edits[name] = read_choice(text, kind) if isinstance(kind, Choice) else read(name, text)
         except LookupError:
             raise ValueError(f"--set {setting} gives no value. Write --set {name}=VALUE.") from None
     return edits
@@ -81,8 +95,11 @@ def _one_of(name: str, names: Sequence[str]) -> str:
     return names[found[0]]
 
 
-def _number(text: str) -> float:
+def _number(scales: Scales, given: Layout, name: str, text: str) -> float:
+    """Return a typed number as `add` reads it in a sheet: NaN for a code that stands for no value."""
     reading = read_number(text)
-    if reading is None or reading.unit or (reading.ambiguous and "," in text):
+    if reading is None or (reading.ambiguous and "," in text):
         raise ValueError(f"{listing([text])} is not a plain number. Write one such as 1234.5.")
-    return reading.preferring(".")
+    if math.isinf(number := reading.preferring(".")):
+        return number
+    return scales.read(name, Typed(name, text, given))[0]
