@@ -1,6 +1,7 @@
 """The block that has the wanted names is found, and where there are two, each piece of advice works."""
 
 import re
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -108,7 +109,7 @@ def test_a_second_header_is_never_a_remark(read):
 
 
 def test_results_set_apart_under_labels_are_asked_about(read):
-    content = "t,x,y\n0,1,2\n5,2,4\n\nslope,2,0.1\nintercept,0,0.2\n"
+    content = "t,x,y\n0,1,2\n5,2,4\n\ngain,2,0.1\noffset,0,0.2\n"
     assert answers(read, content) == [[2, 4], [2, 4, 0.1, 0.2]]
 
 
@@ -165,6 +166,8 @@ def test_declaring_one_code_does_not_let_another_through(read):
         (["31.5", "12,345"], "line 3: '12,345' in 'y' could be 12345 or 12.345"),
         (["5 mL", "7 mL", "0.1 L"], "line 4: '0.1 L' in 'y' stands among numbers in mL"),
         (["58%", "0.92"], "line 3: '0.92' in 'y' stands among percentages"),
+        (["1:20", "1:40", "1:80"], "line 4: '1:80' in 'y' is no time"),
+        (["2010-11", "2011-12", "2012-13"], "line 2: '2010-11' in 'y' could be a month, or two years"),
         (["1:30", "1:30:00"], "line 3: '1:30:00' in 'y' stands among"),
     ],
 )
@@ -184,3 +187,39 @@ def test_an_unreadable_cell_is_no_silent_gap(read):
 
 def test_numbers_can_be_read_as_labels(read):
     assert read("x,y\n007,1\n7,2\n", categorical=["x"]).x.tolist() == ["007", "7"]
+
+
+NAMED = "name,x,y\nS1,1,2\nS2,2,4\nS3,6,12\n"
+
+
+@pytest.mark.parametrize(
+    "below", ["Average,3,6\nStd Dev,2.6,5.3\n%RSD,88,88\n", "\nSlope,2,0.1\nIntercept,0,0.2\nR²,0.99,\n"]
+)
+def test_a_block_of_statistics_under_named_rows_is_left_out(read, below):
+    assert read(NAMED + below).y.tolist() == [2, 4, 12]
+
+
+def test_new_names_under_the_only_summary_are_asked_about(read):
+    assert answers(read, NAMED + "Mean,3,6\nSD,2.6,5.3\nn,3,3\nLOD,7,16\n") == [[2, 4, 12], [2, 4, 12, 3, 16]]
+
+
+def test_the_statistics_of_each_group_are_left_out(read):
+    content = NAMED + "Mean,3,6\nSD,2.6,5.3\nT1,5,1\nT2,7,2\nMean,6,1.5\nSD,1.4,0.7\n"
+    assert read(content).y.tolist() == [2, 4, 12, 1, 2]
+
+
+def test_named_samples_below_numbered_ones_are_no_remarks(read):
+    content = f"sample,y\n{FIRST}\nQC1,5\nQC2,7\n"
+    assert answers(partial(read, columns=["y"]), content) == [[2, 4, 6], [2, 4, 6, 5, 7]]
+
+
+def test_a_log_that_stops_within_a_number_is_asked_about(read):
+    content = "x,y,z\n1,101.5,5\n2,102.5,5\n3,1"
+    assert answers(read, content) == [[101.5, 102.5], [101.5, 102.5, 1]]
+    assert read(content + "03.5,").y.tolist() == read(content + "03.5\n").y.tolist() == [101.5, 102.5, 103.5]
+
+
+def test_a_name_such_as_max_is_no_summary_because_its_figures_add_up(read):
+    content = "name,x,y\nAnn,1,2\nBo,2,4\nMax,3,6\n"
+    assert answers(read, content) == [[2, 4], [2, 4, 6]]
+    assert read(content + "mean,6,1\nDi,4,8\n").y.tolist() == [2, 4, 6, 1, 8]

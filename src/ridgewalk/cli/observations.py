@@ -16,12 +16,7 @@ from ridgewalk.tables.columns import Column
 from ridgewalk.tables.layout import Ambiguous, option
 from ridgewalk.tables.table import Table
 from ridgewalk.tables.units import same_unit
-from ridgewalk.tables.words import fold
-
-_COUNTER_NAME = re.compile(
-    r"(.*[ .])?(id|index|idx|no|nr|num|number)|.*#|n°|№|unnamed: \d+|(row ?name|row|run|trial|obs|observation"
-    r"|sample|specimen|subject|case|record|entry|item|point|pt|experiment|exp|test|serial|seq)s?"
-)
+from ridgewalk.tables.words import fold, is_id
 
 Input = tuple[Column, np.ndarray]
 
@@ -161,7 +156,7 @@ def _flaw(column: Column, values: np.ndarray) -> str | None:
         return "one value only"
     if column.kind == "label":
         return "text that seldom repeats" if _names_rows(values) else None
-    numbering = column.kind == "number" and _COUNTER_NAME.fullmatch(fold(column.name))
+    numbering = column.kind == "number" and is_id(column.name)
     # A subset or a shuffle keeps its rows' numbers, and a heading such as "id" tells what they are.
     if not numbering or (given % 1).any() or len(np.unique(given)) < len(given):
         return None

@@ -19,14 +19,19 @@ from ridgewalk.tables.grid import Cells, Grid
 from ridgewalk.tables.header import SAMPLE_ROWS, Row, count_found, is_value, is_word, names_in
 from ridgewalk.tables.layout import Ambiguous
 from ridgewalk.tables.numbers import read_number
-from ridgewalk.tables.words import SPREADSHEET_ERROR, uncommented
+from ridgewalk.tables.words import SPREADSHEET_ERROR, is_id, uncommented
 
 _TOTAL = r"(?:(?:grand|sub) ?-?)?total\w{0,2}|totaal|gesamt\w*|итого|合計|総計|小計|合计|总计|합계"
+_SUM_OR_MEAN = r"sum|summe|somme|suma|mean|average|avg|mittelwert|moyenne|promedio|media|平均"
 _STATISTIC = (
-    r"sum|summe|somme|suma|mean|average|avg|mittelwert|moyenne|promedio|media|平均"
-    r"|median|min(?:imum)?|max(?:imum)?|st?d\.? ?(?:dev)?|standard deviation|variance|count"
+    r"median|min(?:imum)?|max(?:imum)?|st?d\.? ?(?:dev)?|standard deviation|variance|count"
+    r"|st(?:d\.?|andard) ?err(?:or)?|sem|%? ?(?:rsd|cv)|slope|intercept|r²"
 )
-_SUMMARY = re.compile(rf"(?:{_TOTAL}|{_STATISTIC})\b(?P<more>\D{{0,20}})|(?P<group>.{{1,40}}) total", re.I)
+_SUMMARY = re.compile(
+    rf"(?:(?P<total>{_TOTAL})|(?P<mean>{_SUM_OR_MEAN})|{_STATISTIC})\b(?P<more>\D{{0,20}})"
+    r"|(?P<group>.{1,40}) total",
+    re.IGNORECASE,
+)
 _RULING = re.compile(r"```.*|[-=_]{4,}[-=_+| ]*")
 _SHOWN_DIGITS = 2e-3  # A mean is shown rounded, often to three digits.
 _SHOWN_TABLES = 6
@@ -60,6 +65,7 @@ class Block:
         self._names, self._width = grid.header.names, len(grid.header.names)
         self._values = [column for column in grid.header.value_columns if column < self._width]
         named = [column for column, name in enumerate(grid.header.names) if name]
+        self._read = [at for at in named if not wanted or count_found([self._names[at]], wanted)]
         self._lead, self._narrow = named[0], len(named) == 1
         self._records, self._most = records, min(len(named), max(3, len(named) // 2 + 1))
         self._repeats = {_spelled(row): UNITS for row in grid.header.rows[1:]}
@@ -67,6 +73,7 @@ class Block:
         self._counts = sum((cells.filled() for cells in grid.columns), np.zeros(len(grid.lines), np.int16))
         self.data = self._counts > 0
         self.skipped: dict[str, list[int]] = {}
+        self._summaries: dict[int, bool] = {}  # By row, whether each is that of a named group.
         # Where another table may begin: the first row of the seam, and the options that read on from it.
         self._rivals: list[tuple[int, str]] = []
         self._ask_which(self._scan())
@@ -77,8 +84,15 @@ class Block:
     def _line(self, row: int) -> int:
         return int(self._grid.lines[row])
 
-    def _above(self, row: int) -> np.ndarray:
-        return np.flatnonzero(self.data[:row])
+    def _above(self, row: int, reach: int | None = None) -> np.ndarray:
+        """Return the rows of data above a row: all of them, or those within reach."""
+        first = max(row - (reach or row), 0)
+        return np.flatnonzero(self.data[first:row]) + first
+
+    def _run(self, row: int, step: int, most: int) -> list[int]:
+        """Return the unbroken run of data that starts at a row, and goes up or down."""
+        rows = range(row, len(self.data) if step > 0 else -1, step)
+        return [*takewhile(self.data.__getitem__, rows[:most])]
 
     def _skip(self, row: int, kind: str) -> None:
         self.data[row] = False
@@ -131,6 +145,7 @@ class Block:
         if hashed and (first in self._values or label.startswith("# ")):  # "#12" may be a sample's name.
             return COMMENT
         if _SUMMARY.fullmatch(label) and self._is_summary(row, first):
+            self._summaries[row] = label.lower().endswith(" total")
             return SUMMARY
         words = {cells[column] for column in self._values if is_word(cells[column])}
         values = sum(is_value(cells[column]) for column in self._values)
@@ -142,7 +157,9 @@ class Block:
             title = ends or (apart and not self._recurs(row, first))
             return REMARK if words or first < self._lead or title else None
         recurs = any(self._recurs(row, column) for column in given if column not in self._values)
-        if recurs or (self._records and len(given) >= self._most):
+        # Under a heading such as "sample", a word among the numbers names its row as they do.
+        usable = is_id(self._names[self._lead]) and all(is_value(cells[column]) for column in self._read)
+        if recurs or (usable and self._read) or (self._records and len(given) >= self._most):
             return None
         if self._lead in self._values and cells[self._lead] and not is_value(cells[self._lead]):
             foreign = apart or first < self._lead or (len(words) > 1 and not values)
@@ -154,8 +171,8 @@ class Block:
 
     def _recurs(self, row: int, column: int) -> bool:
         """Say whether a cell's text is that of a row of data not far above."""
-        codes, near = self._grid.columns[column].codes, slice(max(row - 1000, 0), row)
-        return bool(codes[row] >= 0 and (codes[near][self.data[near]] == codes[row]).any())
+        codes = self._grid.columns[column].codes
+        return bool(codes[row] >= 0 and codes[row] in codes[self._above(row, 1000)])
 
     def _is_summary(self, row: int, column: int) -> bool:
         cells = self._grid.columns[column]
@@ -165,29 +182,29 @@ class Block:
         # In a column of labels, "mean" or "Total nitrogen" may be one of them, so the figures must show it.
         if not word or self._recurs(row, column) or self._grid.layout.end == self._line(row):
             return False
-        rest: list[int] = (np.flatnonzero(self.data[row : row + SAMPLE_ROWS]) + row).tolist()
-        closing = all(self._counts[r] == 1 or _SUMMARY.fullmatch(cells.written(r).strip()) for r in rest)
-        if "total" in label.lower():
-            group = [*takewhile(self.data.__getitem__, range(row - 1, -1, -1)[:1000])]
-            if self._sums_up(row, _SHOWN_DIGITS, np.array(group, int)):
-                return True
-        if not closing:
-            return False
-        above = self._above(row)
-        # Its figures may be stale, but it stands apart, or leaves empty the column that names the rows.
-        apart = not self.data[row - 1] and not self._records
-        if (
-            not len(above)
-            or apart
-            or (column > self._lead and self._grid.columns[self._lead].filled()[above].all())
-        ):
-            return bool(len(above))
-        if any(self._sums_up(other, _SHOWN_DIGITS, above) for other in rest):
+        bare = not (word["group"] or word["more"].strip(" :.()%"))
+        if bare and row - 1 in self._summaries:
             return True
-        among_its_like = cells.where(_SUMMARY.fullmatch)[above].any()
-        if among_its_like or word["group"] or word["more"].strip(" :.") or self._grid.layout.end:
+        above = self._above(row, 1000)
+        among_its_like = any(map(_SUMMARY.fullmatch, cells[above].spellings))
+        share = self._summed(row, np.array(self._run(row - 1, -1, 1000), int))
+        total, mean = word["total"] or word["group"], word["mean"] and not among_its_like
+        if (total and share >= 0.5) or (mean and share == 1):
+            return True
+        rest: list[int] = (np.flatnonzero(self.data[row : row + SAMPLE_ROWS]) + row).tolist()
+        words = {r: _SUMMARY.fullmatch(cells.written(r).strip()) for r in rest if self._counts[r] > 1}
+        if not all(words.values()) or not len(above):
             return False
-        raise self._data_or_summary(row, rest[-1], label)
+        # Its figures may be stale, but it stands apart, or leaves empty the column that names the rows.
+        unnamed = column > self._lead and self._grid.columns[self._lead].filled()[above].all()
+        if unnamed or not (self.data[row - 1] or self._records):
+            return True
+        sums = (r for r, other in words.items() if other and any(other.group("total", "mean", "group")))
+        if any(self._summed(other, self._above(row)) >= 0.5 for other in sums):
+            return True
+        if among_its_like or not bare or self._grid.layout.end:
+            return False
+        raise self._keep_or_not(row, rest[-1], label)
 
     def _numbers(self, column: int, rows: np.ndarray) -> np.ndarray:
         cells = self._grid.columns[column][rows]
@@ -195,9 +212,8 @@ class Block:
         spelled = [r.preferring(self._grid.layout.decimal or ".") if r else math.nan for r in readings]
         return np.where(np.isnan(cells.numbers), np.array([*spelled, math.nan])[cells.codes], cells.numbers)
 
-    def _sums_up(self, row: int, tolerance: float, above: np.ndarray | None = None) -> bool:
-        """Say whether a row's numbers are the sums or means of the rows above."""
-        above = self._above(row) if above is None else above
+    def _summed(self, row: int, above: np.ndarray, tolerance: float = _SHOWN_DIGITS) -> float:
+        """Return the share of a row's numbers that are the sums or means of the rows above."""
         agree = []
         for column in self._values:
             [value], numbers = self._numbers(column, np.array([row])), self._numbers(column, above)
@@ -207,30 +223,42 @@ class Block:
                     targets = [total, total / count]
                 if np.nanmin(numbers) < np.nanmax(numbers):
                     agree.append(any(math.isclose(value, target, rel_tol=tolerance) for target in targets))
-        return bool(agree) and (2 * sum(agree) >= len(agree) if tolerance == _SHOWN_DIGITS else all(agree))
+        return sum(agree) / max(len(agree), 1)
 
     def _check_last_rows(self) -> None:
         """Skip a summary that has no label, and ask about last rows that are set apart and could be one."""
         if self._grid.layout.end is not None or not self.data.any():
             return
         last = len(self.data) - 1 - int(self.data[::-1].argmax())
-        run = [*takewhile(self.data.__getitem__, range(last, -1, -1)[:SAMPLE_ROWS])]
+        run = self._run(last, -1, SAMPLE_ROWS)
         leads = [self._grid.columns[self._lead].written(row).strip() for row in run]
         first, cells = run[-1], self._grid.row(last)
         labelled = any(cells[column] for column in set(range(len(cells))).difference(self._values))
-        sums = last > 2 and (len(run) == 1 or not leads[0]) and not labelled and self._sums_up(last, 1e-9)
+        alone = last > 2 and (len(run) == 1 or not leads[0]) and not labelled
+        sums = alone and self._summed(last, self._above(last), 1e-9) == 1
         if sums and not leads[0]:
             self._skip(last, SUMMARY)
             return
-        # Where the first column is wanted, its words will be refused in any case.
-        unread = self._lead in self._values and not count_found([self._names[self._lead]], self._wanted)
-        if sums or (unread and first and not self.data[first - 1] and all(map(is_word, leads))):
-            raise self._data_or_summary(first, last, leads[-1])
+        # Where the first column is read, its words will be refused in any case.
+        unread = self._lead in self._values and (self._lead not in self._read or not self._wanted)
+        # Rows of new names under the table's only summary may be more of it, such as "n" or "LOD".
+        rows = [*self._summaries]
+        summed = rows[-1:] == [first - 1] and not self.data[rows[0] : first].any()
+        summed = summed and not (self._summaries[first - 1] or self._recurs(first, self._lead))
+        if sums or ((summed or (unread and first and not self.data[first - 1])) and all(map(is_word, leads))):
+            raise self._keep_or_not(first, last, leads[-1])
+        end = self._grid.cut_in
+        cut = end in self._read and end in self._values and self.data[-1] and run[1:] and not self._records
+        if cut and cells[end] and self._grid.columns[end + 1].filled()[run[1:]].all():
+            raise self._keep_or_not(last, last, cells[end], "whole, or cut off as the file was written")
 
-    def _data_or_summary(self, row: int, last: int, label: str) -> Ambiguous:
+    def _keep_or_not(
+        self, row: int, last: int, cell: str, doubt: str = "a row of data, or a summary of those above"
+    ) -> Ambiguous:
+        before = [self._line(row) - 1, *map(self._line, self._above(row)[-1:])][-1]
         return Ambiguous(
-            f"{self._path}, line {self._line(row)}: {label[:60]!r} could be a row of data, or a summary of "
-            f"those above. --end {self._line(row) - 1} leaves it out, and --end {self._line(last)} keeps it."
+            f"{self._path}, line {self._line(row)}: {cell[:60]!r} could be {doubt}. "
+            f"--end {before} leaves it out, and --end {self._line(last)} keeps it."
         )
 
     def _goes_on(self, seam: dict[int, str], resume: int) -> bool:
@@ -247,7 +275,7 @@ class Block:
             if titled or SUMMARY in kinds or (gap and not carries_on):
                 self._rivals.append((start, f"--header {self._line(again)}"))
             return True
-        below = [*takewhile(self.data.__getitem__, range(resume, len(self.data))[:SAMPLE_ROWS])]
+        below = self._run(resume, 1, SAMPLE_ROWS)
         if 2 * sum(self._fits(row, start) for row in below) < len(below):
             return False
         # A remark that has a word over each of the values below it is their header.
@@ -278,8 +306,7 @@ class Block:
         """Return the first column's step across a seam, in its largest steps above; NaN if it is unsorted."""
         if not self._values:
             return math.nan
-        near = max(start - 1000, 0)
-        rows = np.append(np.flatnonzero(self.data[near:start])[-SAMPLE_ROWS:] + near, resume)
+        rows = np.append(self._above(start, 1000)[-SAMPLE_ROWS:], resume)
         keys = self._numbers(self._values[0], rows)
         texts = (self._grid.columns[self._values[0]].written(row).strip() for row in rows)
         if np.isnan(keys).all() and all(dates := [sorted(moments(text)) for text in texts]):

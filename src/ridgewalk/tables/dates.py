@@ -48,6 +48,7 @@ _DAY = re.compile(
     r"\d+([-/.]) ?\d\d?\1 ?\d+\.?|\d{4}[-/m]\d\d?|\d\d?[-/]\d{4}|(18|19|20|21)\d{6}|\d{4}[年년].*"
 )
 _QUARTER = re.compile(r"(\d{4})[- ]?q([1-4])|q([1-4])[- ](\d{4})")
+_YEARS = re.compile(r"\d\d(\d\d)[-/](\d\d)")
 _COMPACT = re.compile(r"((?:19|20)\d{6})[T_ ]?(\d\d)(\d\d)?(\d\d)?Z?")
 _YEAR_AFTER_CLOCK = re.compile(r"(.*:\d\d(?: [A-Z]{3,4})?) (\d{4})")
 _PLAIN_CLOCK = re.compile(r"([01]?\d|2[0-4]):[0-5]\d(:[0-5]\d(\.\d+)?)?", re.ASCII)
@@ -165,6 +166,9 @@ def _order(days: dict[str, dict[str, datetime]], ask: Ask) -> str:
         raise ask(
             next(iter(short)), "could end in a day or a year. Write it in full; --dates mdy reads a year."
         )
+    spans = [day for day in days if (two := _YEARS.fullmatch(day)) and int(two[2]) == int(two[1]) + 1]
+    if len(spans) == len(days) > 1:
+        raise ask(spans[0], "could be a month, or two years. Write the first year alone, or the whole date.")
     unsettled = {day: found for day, found in days.items() if "" not in found}
     if unsettled and all("ymd" in found for found in unsettled.values()):
         # In 24/01/31 the year could be at either end. It is the field that changes least.

@@ -51,6 +51,8 @@ def read_delimited(data: bytes, path: Path, wanted: Sequence[str], given: Layout
     if separator == " ":
         lines = cache(partial(data.split, b"\n"))
         grid.lines_up = lambda short, full: _lines_up(lines()[short - 1].decode(), lines()[full - 1].decode())
+    elif (last := data[data.rfind(b"\n") + 1 :]) and last.count(separator.encode()) < len(header.names) - 1:
+        grid.cut_in = last.count(separator.encode())
     if not (encoding.startswith("utf") or given.encoding):
         grid.notes.append(f"read as {encoding}; --encoding sets another.")
     return grid
@@ -219,7 +221,7 @@ def _parse(
 
 
 def _cells(series: Any) -> Cells | None:
-    """Return None where pandas has changed text. It may make TRUE a boolean, and the category 007 a number."""
+    """Return None where pandas has changed text, by making TRUE a boolean or the category 007 a number."""
     if series.dtype.kind in "iuf":
         return Cells.of_numbers(series.to_numpy(float))
     if series.dtype == "category":

@@ -81,6 +81,7 @@ class Grid:
     notes: list[str] = field(default_factory=list)
     hidden: frozenset[int] = frozenset()  # The lines that a workbook does not show.
     epoch: np.datetime64 = field(default=np.datetime64("1899-12-30", "us"))  # A spreadsheet's day 0.
+    cut_in: int = -1  # The column in which a text file stops, if it stops within a row.
     # Whether a short line stands under the first columns of a full one.
     lines_up: Callable[[int, int], bool] = field(default=lambda short, full: True)
 

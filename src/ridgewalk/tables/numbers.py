@@ -28,7 +28,7 @@ PLAIN_BY_MARK = {".": PLAIN, ",": re.compile(PLAIN.pattern.replace(r"\.", ","), 
 # Only a mark before three digits could be one between thousands.
 _EVIDENT = re.compile(r"-?\d+[.,](?:\d{4,}|\d\d?)", re.ASCII)
 _TIMES_TEN = re.compile(r" ?[x×*·] ?10\^")
-_DURATION = re.compile(r"(-?)(\d{1,9}(?::[0-5]\d){1,2})([.,]\d+)?", re.ASCII)
+_DURATION = re.compile(r"(-?)(\d{1,9}(?::[0-5]\d){1,2})([.,]\d+)?(?: ?([AaPp])\.?[Mm]\.?)?", re.ASCII)
 SECONDS, SIXTIETHS = "seconds", "minutes of h:mm, or seconds of m:ss"
 _LONGEST = 400  # Characters. A double written in full has fewer.
 FIRST_SERIAL = 10_000  # Of a spreadsheet's day numbers, only those from 1927 on are taken for dates.
@@ -108,8 +108,10 @@ def _read_duration(text: str) -> Reading | None:
     parts = _DURATION.fullmatch(text)
     if parts is None:
         return None
-    fields = parts[2].split(":")
-    whole = sum(int(field) * 60**place for place, field in enumerate(reversed(fields)))
+    fields = [int(field) for field in parts[2].split(":")]
+    if parts[4]:  # A time of day, whose first field is the hour.
+        fields = [fields[0] % 12 + 12 * (parts[4] in "Pp"), *fields[1:], 0][:3]
+    whole = sum(field * 60**place for place, field in enumerate(reversed(fields)))
     value = float(f"{parts[1]}{whole}.{(parts[3] or '')[1:]}")
     # For hours and minutes, or minutes and seconds, the count is the same.
     return Reading(value, value, SECONDS if parts[3] or len(fields) == 3 else SIXTIETHS)

@@ -29,7 +29,7 @@ def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
 
 
 def as_utf8(data: bytes, path: Path, encoding: str | None) -> tuple[bytes, str]:
-    """Return the text in UTF-8, with \\n or \\r\\n ending every line, and the name of its original encoding."""
+    """Return the text in UTF-8, with \\n or \\r\\n ending every line, and its original encoding."""
     if encoding or not data.isascii():
         import chardet
 

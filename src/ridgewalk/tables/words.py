@@ -12,13 +12,17 @@ from typing import Any
 MISSING = frozenset({"", "NA", "N/A", "n/a", "n.a.", "NaN", "nan", "NaT", "NULL", "<NA>"})
 _NO_NUMBER = {word.lower() for word in MISSING} | {"none", "nd", "n.d.", "missing"}  # These may be labels.
 SPREADSHEET_ERROR = re.compile(r"#(div/0!|n/a|name\?|(null|num|ref|value|spill|calc|error)!)", re.IGNORECASE)
-_FILLER = re.compile(r"[-–—*.?/_\s]*")
+_FILLER = re.compile(r"[-–—*.…:?/_\s]*")
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _INVISIBLE = dict.fromkeys(map(ord, "\0\x1a\u200b\ufeff"))
 _UNIT = re.compile(r"\s*(?:\((.*)\)|\[(.*)\]|/(.*)|, (.*))$")
 # A spreadsheet runs text that starts like this as a formula, unless an apostrophe comes first.
 _FORMULA = re.compile(r"'*\s*[=+\-@\t\r]")
 _HARMLESS = re.compile(r"-+|\+|[+-][\d.,]+([eE][+-]?\d+)?%?")
+_ID = re.compile(
+    r"(.*[ .])?(id|index|idx|no|nr|num|number)|.*#|n°|№|unnamed: \d+|(row ?name|row|run|trial|obs|observation"
+    r"|sample|specimen|subject|case|record|entry|item|point|pt|experiment|exp|test|serial|seq)s?"
+)
 
 
 def clean(text: str) -> str:
@@ -48,6 +52,11 @@ def fold(text: str) -> str:
     """Return a key that ignores letter case and width, spacing, and a closing period."""
     words = unicodedata.normalize("NFKC", clean(text)).casefold().replace("_", " ").split()
     return " ".join(words).rstrip(".。")
+
+
+def is_id(name: str) -> bool:
+    """Say whether a heading is that of a column which only tells the rows apart."""
+    return bool(_ID.fullmatch(fold(name)))
 
 
 def split_unit(name: str) -> tuple[str, str]:
