@@ -1,4 +1,5 @@
 import csv
+import shlex
 from pathlib import Path
 
 import openpyxl
@@ -436,3 +437,23 @@ def test_a_clock_time_is_not_stored_as_seconds_among_minutes(cli):
     Path("log.csv").write_text("temperature,minutes,catalyst,yield\n40,0:20:00,none,58\n")
     error = cli("add lab.db log.csv --space space.toml --maximize", code=1).err
     assert "line 2: '0:20:00' in 'minutes' is 1200 seconds, but the range so far is 10 to 80" in error
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [("40,20,none,(35)", "'(35)' in 'yield' could be -35 or 35"), ("40,2 h,none,35", "is not in minutes")],
+)
+def test_a_cell_of_a_notebook_with_two_readings_is_refused(cli, row, message):
+    Path("log.csv").write_text(f"temperature,minutes,catalyst,yield\n{row}\n")
+    assert message in cli("add lab.db log.csv --space space.toml --maximize", code=1).err
+
+
+@pytest.mark.parametrize(
+    ("names", "answer"), [("yield,yield", "6"), ("yield (NMR),yield (GC)", "yield (GC)")]
+)
+def test_either_of_two_columns_of_results_can_be_chosen(cli, names, answer):
+    Path("log.csv").write_text(f"temperature,minutes,catalyst,loading,{names}\n40,20,Pd,2 mol%,31,35\n")
+    add = "add lab.db log.csv --space space.toml --goal yield=maximize"
+    assert f"--result {shlex.quote(answer)}" in cli(add, code=1).err
+    cli(add, "--result", answer)
+    assert [(trial.params["loading"], trial.value) for trial in trials()] == [(2, 35)]

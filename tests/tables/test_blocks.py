@@ -223,3 +223,11 @@ def test_a_name_such_as_max_is_no_summary_because_its_figures_add_up(read):
     content = "name,x,y\nAnn,1,2\nBo,2,4\nMax,3,6\n"
     assert answers(read, content) == [[2, 4], [2, 4, 6]]
     assert read(content + "mean,6,1\nDi,4,8\n").y.tolist() == [2, 4, 6, 1, 8]
+
+
+def test_first_and_last_samples_without_numbers_keep_their_rows(read):
+    with pytest.warns(UserWarning, match="line 2, since . is 'Undetermined'"):
+        frame = read("well,x,y\nA1,Undetermined,Undetermined\nA2,1,2\nA3,2,4\nA4,3,6\nA5,,\n", None)
+    assert frame.well.tolist() == ["A1", "A2", "A3", "A4", "A5"]
+    assert_array_equal(frame.y, [np.nan, 2, 4, 6, np.nan])
+    assert frame.attrs["units"] == {"x": "", "y": ""}

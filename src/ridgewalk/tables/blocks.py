@@ -19,7 +19,7 @@ from ridgewalk.tables.grid import Cells, Grid
 from ridgewalk.tables.header import SAMPLE_ROWS, Row, count_found, is_value, is_word, names_in
 from ridgewalk.tables.layout import Ambiguous
 from ridgewalk.tables.numbers import read_number
-from ridgewalk.tables.words import SPREADSHEET_ERROR, is_id, uncommented
+from ridgewalk.tables.words import SPREADSHEET_ERROR, alike, is_id, uncommented
 
 _TOTAL = r"(?:(?:grand|sub) ?-?)?total\w{0,2}|totaal|gesamt\w*|итого|合計|総計|小計|合计|总计|합계"
 _SUM_OR_MEAN = r"sum|summe|somme|suma|mean|average|avg|mittelwert|moyenne|promedio|media|平均"
@@ -154,7 +154,8 @@ class Block:
             # Under labels it may be a row that is half filled in, unless it ends a table or heads one.
             below = [self._grid.row(other) for other in range(row + 1, len(self.data))[:2]]
             ends = not any(map(any, below)) or any(_spelled(other) in self._repeats for other in below)
-            title = ends or (apart and not self._recurs(row, first))
+            follows = row > 0 and not apart and alike(label, self._grid.row(row - 1)[first])
+            title = (ends and not follows) or (apart and not self._recurs(row, first))
             return REMARK if words or first < self._lead or title else None
         recurs = any(self._recurs(row, column) for column in given if column not in self._values)
         # Under a heading such as "sample", a word among the numbers names its row as they do.
@@ -255,7 +256,7 @@ class Block:
     def _keep_or_not(
         self, row: int, last: int, cell: str, doubt: str = "a row of data, or a summary of those above"
     ) -> Ambiguous:
-        before = [self._line(row) - 1, *map(self._line, self._above(row)[-1:])][-1]
+        before = self._line(above[-1]) if len(above := self._above(row)) else self._line(row) - 1
         return Ambiguous(
             f"{self._path}, line {self._line(row)}: {cell[:60]!r} could be {doubt}. "
             f"--end {before} leaves it out, and --end {self._line(last)} keeps it."
@@ -323,7 +324,7 @@ class Block:
 
     def _ask_which(self, end: int) -> None:
         """Refuse to choose among tables that all have the wanted names."""
-        grid, rivals, last = self._grid, self._rivals, self._above(end)[-1:]
+        grid, rivals = self._grid, self._rivals
         joinable = bool(rivals)
         if grid.header.found and grid.layout.header is None and end < len(self.data):
             worded = sum(_words(cells)[end:].astype(int) for cells in grid.columns) >= grid.header.found
@@ -332,7 +333,7 @@ class Block:
                 values = (sum(map(is_value, cells)) for cells in under)
                 if self._has_names(grid.row(row)) and max(values) >= min(2, len(self._values)):
                     rivals.append((row, f"--header {self._line(row)}"))
-        if not rivals or not len(last):
+        if not rivals or not len(last := self._above(end)[-1:]):
             return
         starts = [f"--header {grid.header.line}", *(options for _, options in rivals)][:_SHOWN_TABLES]
         stops = [*(row for row, _ in rivals), end]

@@ -10,6 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
+from itertools import compress
 from pathlib import Path
 from typing import Literal
 
@@ -42,6 +43,7 @@ _DATE_NAME = re.compile(r"\b(date|day|datetime|datum|fecha)\b|日付|年月日|�
 _SERIAL = re.compile(r"[1-7]\d{4}([.,]\d*)?")
 _GROUPED = re.compile(r"\d[.,]\d{3}[.,]\d")  # Only a mark between thousands has another after it.
 _RATIO = re.compile(r"1:\d+")
+_TIME_UNITS = {"seconds", "minutes", "hours"}
 _UNKNOWN = Scale()
 
 
@@ -137,9 +139,8 @@ class Column:
     def numbers(self, known: Scale = _UNKNOWN) -> np.ndarray:
         """Return finite numbers or NaN, in the unit that is known for them, if one is."""
         values, units = self._spelled_numbers()
-        unwanted = np.isinf(values) | np.isin(values, list(self._codes)) if self._codes else np.isinf(values)
-        if unwanted.any():
-            values = np.where(unwanted, math.nan, values)
+        for unwanted in (np.isinf(values), *(values == code for code in self._codes)):
+            values = np.where(unwanted, math.nan, values) if unwanted.any() else values
         if any(units):
             values = self._in_one_unit(values, np.array([*units, ""], object)[self.cells.codes])
         self._ask_about_codes(values, known)
@@ -160,9 +161,7 @@ class Column:
             spelled, units = [float(t.replace(",", ".")) if plain(t) else math.nan for t in texts], []
         else:
             readings = [read_number(text) for text in texts]
-            if (cells.numbers < 0).any() or any(
-                r and t[0] == "-" for r, t in zip(readings, texts, strict=True)
-            ):
+            if (cells.numbers < 0).any() or any(text[0] == "-" for text in compress(texts, readings)):
                 # Beside minus signs, brackets mean something else, such as an estimate.
                 readings = [None if "(" in text else r for r, text in zip(readings, texts, strict=True)]
             typed = set(cells.codes[np.isnan(cells.numbers)].tolist())
@@ -230,6 +229,9 @@ class Column:
             raise self._ask(doubtful, f"stands among percentages. {_PERCENT_REMEDY}")
         elif usual == SIXTIETHS and (ratios := ~valued & self.cells.where(_RATIO.fullmatch)).any():
             raise self._ask(ratios, "is no time, so its column may hold ratios. Write plain numbers.")
+        elif (name := self.name.lower()) in _TIME_UNITS and usual != SECONDS:
+            if any(same_unit(usual, other) for other in _TIME_UNITS - {name}):
+                raise self._ask(valued, f"is not in {name}. Convert it.")
         self.unit, self.cell_unit = usual or self.unit, usual
         return values
 
@@ -283,22 +285,18 @@ class Column:
             return self._ask(self.cells.where(lambda cell: day in cell), text)
 
         cells = self.cells
-        moments = np.append(read_dates(cells.spellings, self.given.dates, ask), np.datetime64("NaT"))[
-            cells.codes
-        ]
+        spelled = read_dates(cells.spellings, self.given.dates, ask)
+        moments = np.append(spelled, np.datetime64("NaT"))[cells.codes]
         rest = np.flatnonzero(np.isnat(moments) & cells.filled()).tolist()
         # A day written as 20240131 may have been taken for a number, and a spreadsheet counts days.
         texts = [words.clean(self.text(row)) for row in rest]
         with suppress(Ambiguous):
             moments[rest] = read_dates(texts, self.given.dates, ask)
-        if serials := {
-            row: t.replace(",", ".") for row, t in zip(rest, texts, strict=True) if _SERIAL.fullmatch(t)
-        }:
+        serials = {row: text for row, text in zip(rest, texts, strict=True) if _SERIAL.fullmatch(text)}
+        if serials:
             epoch = self.grid.epoch
-            self.grid.notes.append(
-                f"{self.name!r} holds a spreadsheet's day numbers, from {epoch.astype('M8[D]')}."
-            )
-            days = np.array(list(serials.values()), float)
+            self.grid.notes.append(f"{self.name!r} holds a spreadsheet's day numbers, from {epoch}.")
+            days = np.array([text.replace(",", ".") for text in serials.values()], float)
             moments[list(serials)] = epoch + np.rint(days * 86_400_000).astype("timedelta64[ms]")
         return np.asarray(moments)
 
@@ -324,18 +322,12 @@ class Column:
 
     def categories(self) -> np.ndarray:
         """Return the labels, with a stray spelling such as "PD" among many "Pd" corrected."""
-        codes, names = self.coded_labels()
-        counts: Counter[str] = Counter()
-        for name, count in zip(names, np.bincount(codes[codes >= 0]).tolist(), strict=False):
-            if name is not None:
-                counts[name] += count
-        if strays := words.stray_spellings(counts):
+        labels = self.labels()
+        if strays := words.stray_spellings(Counter(filter(None, labels.tolist()))):
             self.grid.notes.append(
                 f"in {self.name!r}, {words.listing(strays)} is read as {words.listing(strays.values())}."
             )
-        return np.asarray(
-            np.array([*(name and strays.get(name, name) for name in names), None], object)[codes]
-        )
+        return np.array([strays.get(label, label) for label in labels], object) if strays else labels
 
 
 _PERCENT_REMEDY = "Give --percent 100 if 45% is 45 as a plain number, or --percent 1 if it is 0.45."

@@ -88,7 +88,7 @@ def _frame(table: Table, wanted: list[str], labels: list[int]) -> pd.DataFrame:
         kind = "label" if position in labels else column.kind
         if kind == "label":
             codes, texts = column.coded_labels()
-            values[name] = pd.Series([*texts, None]).array.take(codes)
+            values[name] = pd.Series([*texts, None]).array.take(codes, allow_fill=True)
             continue
         values[name] = cells = column.read(kind)
         units[name] = column.unit

@@ -14,7 +14,7 @@ from statistics import mode
 from ridgewalk.tables.dates import is_date
 from ridgewalk.tables.layout import Layout
 from ridgewalk.tables.numbers import PLAIN, read_number
-from ridgewalk.tables.words import clean, fold, is_missing, loose_keys, uncommented, unescape
+from ridgewalk.tables.words import alike, clean, fold, is_missing, loose_keys, uncommented, unescape
 
 HEAD_ROWS = 1_000
 SAMPLE_ROWS = 30
@@ -175,7 +175,7 @@ def _gives_units(row: Row, columns: list[int], later: Sequence[Row]) -> bool:
     if over_values and all(cell[0] in "([" for cell in over_values):
         return True
     labels = [column for column, cell in cells.items() if column not in columns and is_word(cell)]
-    recurs = any(other[column : column + 1] == [cells[column]] for other in later for column in labels)
+    recurs = any(alike(other[at], cells[at]) for other in later for at in labels if at < len(other))
     # Labels beside one odd result, such as "Pd, water, failed", are data.
     return sum(map(is_word, over_values)) > bool(labels) and not recurs
 

@@ -18,7 +18,7 @@ _TIGHT_UNITS = "[kcmµμun](?:m|g|[lL]|M|s|V|A)|[kMG]?Hz|min|rpm|ppm|bar"
 _SHAPE = re.compile(
     rf"(?P<open>\()?(?P<sign>[+-])? ?(?:(?P<before>[{_MONEY}]) ?(?P<late_sign>-)?)?"
     r"(?P<digits>[.,]?\d(?:[\d.,' ]*[\d.,])?)(?:[eE](?P<exponent>[+-]?\d+)|[dD](?P<fortran>[+-]\d+))?"
-    rf"(?P<after> ?[%‰℃{_MONEY}]| ?°[CF]?|{_TIGHT_UNITS}| [A-Za-zµμΩ][A-Za-zµμΩ/²³]{{0,7}})?"
+    rf"(?P<after> ?[%‰℃{_MONEY}]| ?°[CF]?|{_TIGHT_UNITS}| [A-Za-zµμΩ][A-Za-zµμΩ/²³%]{{0,7}})?"
     r"(?P<minus>-)?(?P<close>\))?",
     re.ASCII,
 )

@@ -54,6 +54,11 @@ def fold(text: str) -> str:
     return " ".join(words).rstrip(".。")
 
 
+def alike(one: str, other: str) -> bool:
+    """Say whether two labels differ at most in their numbers, as S9 and S10 do."""
+    return re.split(r"\d+", one) == re.split(r"\d+", other)
+
+
 def is_id(name: str) -> bool:
     """Say whether a heading is that of a column which only tells the rows apart."""
     return bool(_ID.fullmatch(fold(name)))
@@ -77,9 +82,7 @@ def uncommented(name: str) -> str:
 
 def matches(wanted: str, names: Sequence[str], *, units: bool = False) -> list[int]:
     """Return the positions of the names that match best: exactly, in any case, or with a unit appended."""
-    if found := [i for i, name in enumerate(names) if name == wanted]:
-        return found
-    for key in (clean, fold):
+    for key in (str, clean, fold):
         target = key(wanted)
         if found := [i for i, name in enumerate(names) if key(name) == target]:
             return found

@@ -69,7 +69,7 @@ def _read(data: bytes, path: Path, wanted: Sequence[str], given: Layout) -> Grid
     layout = replace(given, sheet=name, decimal=given.decimal or evident_mark(map(read_number, texts)))
     grid = Grid(layout, header, columns, np.arange(len(rows)) + header.start, hidden=frozenset(styles.hidden))
     if styles.from_1904:
-        grid.epoch = np.datetime64("1904-01-01", "us")
+        grid.epoch = np.datetime64("1904-01-01")
     if others:
         grid.notes.append(f"read the sheet {name!r}, not {listing(others)}; --sheet picks another.")
     return grid

@@ -16,6 +16,7 @@ from ridgewalk.goal import Goal
 from ridgewalk.space import Choice, Ordinal, Space
 from ridgewalk.space.parameter import is_finite_number
 from ridgewalk.tables.columns import Column
+from ridgewalk.tables.layout import Ambiguous
 from ridgewalk.tables.units import Scale
 from ridgewalk.tables.words import clean, fold, is_missing, unescape
 from ridgewalk.trial import State
@@ -68,6 +69,11 @@ class Scales:
     def read(self, name: str, column: Column) -> list[float]:
         """Return a column's numbers on the study's scale, and remember the first unit that one has."""
         numbers: list[float] = column.numbers(self[name]).tolist()
+        # Accountants put a loss in brackets, and chemists a yield that was measured another way.
+        for row, number in enumerate(numbers):
+            if number < 0 and "(" in (text := column.text(row)) and not self[name].low < 0:
+                doubt = f"{text!r} in {column.name!r} could be {number:g} or {-number:g}."
+                raise column.error(row, f"{doubt} Write it without brackets.", Ambiguous)
         if column.unit and any(map(math.isfinite, numbers)):
             self.units.setdefault(name, column.unit)
         return numbers

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from functools import cache, partial
+from itertools import islice
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from ridgewalk.space import Choice, Space
 from ridgewalk.tables.columns import Column
 from ridgewalk.tables.layout import Ambiguous, option
 from ridgewalk.tables.table import Table
-from ridgewalk.tables.words import SPREADSHEET_ERROR, clean, fold, split_unit, unescape
+from ridgewalk.tables.words import SPREADSHEET_ERROR, clean, fold, loose_keys, matches, split_unit, unescape
 from ridgewalk.trial import State
 
 
@@ -85,17 +86,21 @@ class Sheet:
 
     def _claim_result(self, outcome: str) -> Column:
         names, remembered = self._results[outcome], self._remembered.get(outcome, [])
-        found = [self._table.look_up(name, list(self._free)) for name in names]
-        columns = [self._free[position] for position in dict.fromkeys(found) if position is not None]
+        headings = [name if at in self._free else "" for at, name in enumerate(self._table.names)]
+        found = [position for name in names for position in matches(name, headings, units=True)]
+        found = found or [at for at in self._free if str(at + 1) in names]
+        columns = [self._free[position] for position in dict.fromkeys(found)]
         free = [c for c in self._free.values() if len(self._free) == 1 or not _is_counter(c)]
         others = [column for column in free if _could_be_results(column)] or free
         if remembered:
             columns = [column for column in columns if column.kind != "empty"] or columns[:1]
         elif columns or len(names) == 1 or len(self._results) > 1:
-            columns = columns[:1]
+            # Of columns with one name, those that are equal leave nothing to choose.
+            columns = [c for c in columns if c is columns[0] or _rivals(c, columns[0])]
         else:
             columns = others  # A study's first sheet may have only one column that could hold results.
-        choices = ", or ".join(option("result", column.name) for column in (columns or others)[:10])
+        calls = (c.name if headings.count(c.name) == 1 else c.position + 1 for c in columns or others)
+        choices = ", or ".join(option("result", call) for call in islice(calls, 10))
         if len(columns) > 1:
             raise Ambiguous(f"{self._table.path}: which column has the results? Give {choices}.")
         if not columns:
@@ -111,7 +116,7 @@ class Sheet:
         stem, unit = split_unit(column.name)
         name = stem if unit and stem and column.name[-1] in ")]" else column.name
         # A column that was passed over here is no longer taken for results.
-        elsewhere = [old for old in remembered if self._table.look_up(old) is None]
+        elsewhere = [old for old in remembered if not matches(old, self._table.names, units=True)]
         self._remembered[outcome] = sorted([*elsewhere, name])
         return self._free.pop(column.position)
 
@@ -169,6 +174,10 @@ class Sheet:
                 entry.obstacle = str(error)
         if entry.state not in (State.COMPLETE, State.FAILED, State.RUNNING):
             entry.obstacle = f"it is {entry.state}."
+
+
+def _rivals(one: Column, other: Column) -> bool:
+    return bool(loose_keys(one.name) & loose_keys(other.name)) and one.texts != other.texts
 
 
 def _is_counter(column: Column) -> bool:
