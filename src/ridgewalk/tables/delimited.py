@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import csv
 import io
 import re
@@ -71,8 +70,8 @@ def _sniff(data: bytes, path: Path, wanted: Sequence[str], given: Layout) -> tup
     """Return the separator and the header. Only the names tell which block's separator matters."""
     first = given.header - 1 if given.header and given.header > HEAD_ROWS // 2 else 1
     start = _offset(data, first)
-    head = data[start : start + _HEAD_BYTES]
-    if start + _HEAD_BYTES < len(data) and not (head := head.rpartition(b"\n")[0]):
+    head = data[start : min(start + _HEAD_BYTES, _offset(data, first + HEAD_ROWS))]
+    if len(head) == _HEAD_BYTES and not (head := head.rpartition(b"\n")[0]):
         raise ValueError(
             f"The first line of {path} is past the limit of {_HEAD_BYTES:,} bytes. "
             f"A table has at most {MAX_COLUMNS:,} columns, so split it or turn it on its side."
@@ -121,15 +120,19 @@ def _split(opening: list[str], first: int, wanted: Sequence[str], given: Layout,
     return header
 
 
-class _Stream(io.TextIOBase):
+class _Stream(io.RawIOBase):
     """A row and a piece of the text as one file, without a copy of the whole."""
 
     def __init__(self, first: str, piece: memoryview) -> None:
-        parts = (bytes(piece[at : at + 65_536]) for at in range(0, len(piece), 65_536))
-        self._texts = chain([first], codecs.iterdecode(parts, "utf-8"))
+        self._parts = chain(
+            [first.encode()], (piece[at : at + 65_536] for at in range(0, len(piece), 65_536))
+        )
 
-    def read(self, size: int | None = -1) -> str:
-        return next(self._texts, "")
+    def readable(self) -> bool:
+        return True
+
+    def read(self, size: int = -1) -> bytes:
+        return bytes(next(self._parts, b""))
 
 
 def _dtypes(header: Header, layout: Layout, verbatim: bool) -> dict[int, Any]:
@@ -152,12 +155,12 @@ def _read_body(
     """Return each column's cells, and the line on which each row starts."""
     separator, width = layout.separator or ",", max(1, len(header.names))
     dtypes, start = _dtypes(header, layout, verbatim), _offset(data, header.start)
-    quoted, spaced = (data.find(mark, start) >= 0 for mark in (b'"', b" "))
+    spaced = data.find(b" ", start) >= 0
     cut = data.find(b"\n", max(start, len(data) - _FOOTER_BYTES)) + 1
-    if cut < start + _FOOTER_BYTES or (quoted and data.count(b'"', cut) % 2):  # It may lie within a cell.
+    if cut < start + _FOOTER_BYTES or data.count(b'"', cut) % 2:  # It may lie within a cell.
         cut = len(data)
     pieces: list[list[Cells]] = [[] for _ in range(width)]
-    for piece in (memoryview(data)[start:cut], memoryview(data)[cut:]):
+    for piece in (memoryview(data)[start:cut], *filter(None, [memoryview(data)[cut:]])):
         parse = partial(_parse, piece, path, layout, spaced)
         try:
             parsed = parse(width, dtypes)
@@ -170,11 +173,10 @@ def _read_body(
         pieces = [above + below for above, below in zip_longest(pieces, parsed, fillvalue=blanks)]
     # Dates and long numbers seldom repeat, and finding the few that do would cost more than it saves.
     unique = {at for at in header.value_columns if at not in dtypes and _seldom_repeats(header, at)}
-    del parsed
+    del parsed  # So each column's chunks are freed once they are joined, and their memory serves the next.
     columns = [Cells.joined(pieces.pop(0), merge=at not in unique) for at in range(width)]
     lines = np.arange(header.start, header.start + len(columns[0].codes), dtype=np.int32)
-    if quoted:
-        _unfold(columns, lines, separator, path)
+    _unfold(columns, lines, separator, path)
     return columns, lines
 
 

@@ -63,6 +63,8 @@ class Cells:
         return self.spellings[code] if (code := self.codes[row]) >= 0 else number_text(self.numbers[row])
 
     def filled(self) -> np.ndarray:
+        if self.spellings and not self.numbers.strides[0]:  # It has no number at all.
+            return self.codes >= 0
         numbered: np.ndarray = self.numbers == self.numbers
         return numbered | (self.codes >= 0) if self.spellings else numbered
 
@@ -80,7 +82,7 @@ class Grid:
     lines: np.ndarray
     notes: list[str] = field(default_factory=list)
     hidden: frozenset[int] = frozenset()  # The lines that a workbook does not show.
-    epoch: np.datetime64 = field(default=np.datetime64("1899-12-30", "us"))  # A spreadsheet's day 0.
+    epoch: np.datetime64 = field(default=np.datetime64("1899-12-30"))  # A spreadsheet's day 0.
     cut_in: int = -1  # The column in which a text file stops, if it stops within a row.
     # Whether a short line stands under the first columns of a full one.
     lines_up: Callable[[int, int], bool] = field(default=lambda short, full: True)
