@@ -70,7 +70,9 @@ class Block:
         self._records, self._most = records, min(len(named), max(3, len(named) // 2 + 1))
         self._repeats = {_spelled(row): UNITS for row in grid.header.rows[1:]}
         self._repeats |= {_spelled(row): HEADER for row in grid.header.rows[:1]}
-        self._counts = sum((cells.filled() for cells in grid.columns), np.zeros(len(grid.lines), np.int16))
+        self._counts = np.zeros(len(grid.lines), np.int16)
+        for cells in grid.columns:
+            self._counts += cells.filled()
         self.data = self._counts > 0
         self.skipped: dict[str, list[int]] = {}
         self._summaries: dict[int, bool] = {}  # By row, whether each is that of a named group.
@@ -184,7 +186,7 @@ class Block:
         if not word or self._recurs(row, column) or self._grid.layout.end == self._line(row):
             return False
         bare = not (word["group"] or word["more"].strip(" :.()%"))
-        if bare and row - 1 in self._summaries:
+        if bare and self._summaries.get(row - 1) is False:
             return True
         above = self._above(row, 1000)
         among_its_like = any(map(_SUMMARY.fullmatch, cells[above].spellings))

@@ -229,9 +229,9 @@ class Column:
             raise self._ask(doubtful, f"stands among percentages. {_PERCENT_REMEDY}")
         elif usual == SIXTIETHS and (ratios := ~valued & self.cells.where(_RATIO.fullmatch)).any():
             raise self._ask(ratios, "is no time, so its column may hold ratios. Write plain numbers.")
-        elif (name := self.name.lower()) in _TIME_UNITS and usual != SECONDS:
-            if any(same_unit(usual, other) for other in _TIME_UNITS - {name}):
-                raise self._ask(valued, f"is not in {name}. Convert it.")
+        timed = usual != SECONDS and any(same_unit(usual, unit) for unit in _TIME_UNITS)
+        if timed and self.name.lower() in _TIME_UNITS and not same_unit(usual, self.name):
+            raise self._ask(valued, f"is not in {self.name.lower()}. Convert it.")
         self.unit, self.cell_unit = usual or self.unit, usual
         return values
 
