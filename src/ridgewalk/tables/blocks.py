@@ -75,7 +75,7 @@ class Block:
             self._counts += cells.filled()
         self.data = self._counts > 0
         self.skipped: dict[str, list[int]] = {}
-        self._summaries: dict[int, bool] = {}  # By row, whether each is that of a named group.
+        self._summaries: list[int] = []  # Their rows, apart from those of a named group's total.
         # Where another table may begin: the first row of the seam, and the options that read on from it.
         self._rivals: list[tuple[int, str]] = []
         self._ask_which(self._scan())
@@ -147,7 +147,7 @@ class Block:
         if hashed and (first in self._values or label.startswith("# ")):  # "#12" may be a sample's name.
             return COMMENT
         if _SUMMARY.fullmatch(label) and self._is_summary(row, first):
-            self._summaries[row] = label.lower().endswith(" total")
+            self._summaries += [] if label.lower().endswith(" total") else [row]
             return SUMMARY
         words = {cells[column] for column in self._values if is_word(cells[column])}
         values = sum(is_value(cells[column]) for column in self._values)
@@ -186,7 +186,7 @@ class Block:
         if not word or self._recurs(row, column) or self._grid.layout.end == self._line(row):
             return False
         bare = not (word["group"] or word["more"].strip(" :.()%"))
-        if bare and self._summaries.get(row - 1) is False:
+        if bare and row - 1 in self._summaries[-1:]:
             return True
         above = self._above(row, 1000)
         among_its_like = any(map(_SUMMARY.fullmatch, cells[above].spellings))
@@ -244,16 +244,19 @@ class Block:
             return
         # Where the first column is read, its words will be refused in any case.
         unread = self._lead in self._values and (self._lead not in self._read or not self._wanted)
-        # Rows of new names under the table's only summary may be more of it, such as "n" or "LOD".
-        rows = [*self._summaries]
-        summed = rows[-1:] == [first - 1] and not self.data[rows[0] : first].any()
-        summed = summed and not (self._summaries[first - 1] or self._recurs(first, self._lead))
-        if sums or ((summed or (unread and first and not self.data[first - 1])) and all(map(is_word, leads))):
+        apart = unread and first and not self.data[first - 1]
+        if sums or ((apart or self._below_the_summary(first)) and all(map(is_word, leads))):
             raise self._keep_or_not(first, last, leads[-1])
         end = self._grid.cut_in
         cut = end in self._read and end in self._values and self.data[-1] and run[1:] and not self._records
         if cut and cells[end] and self._grid.columns[end + 1].filled()[run[1:]].all():
             raise self._keep_or_not(last, last, cells[end], "whole, or cut off as the file was written")
+
+    def _below_the_summary(self, row: int) -> bool:
+        """Say whether a new name, such as "n" or "LOD", stands right under the table's only summary."""
+        rows = self._summaries
+        only = rows and rows[-1] == row - 1 and not self.data[rows[0] : row].any()
+        return bool(only) and not self._recurs(row, self._lead)
 
     def _keep_or_not(
         self, row: int, last: int, cell: str, doubt: str = "a row of data, or a summary of those above"

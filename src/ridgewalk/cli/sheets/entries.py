@@ -101,11 +101,13 @@ class Sheet:
             columns = others  # A study's first sheet may have only one column that could hold results.
         calls = (c.name if headings.count(c.name) == 1 else c.position + 1 for c in columns or others)
         choices = ", or ".join(option("result", call) for call in islice(calls, 10))
+        first = outcome == self._goal.outcomes[0]  # --result names the column of this one only.
         if len(columns) > 1:
-            raise Ambiguous(f"{self._table.path}: which column has the results? Give {choices}.")
+            remedy = f"Give {choices}." if first else f"Leave only one that is called {outcome!r}."
+            raise Ambiguous(f"{self._table.path}: which column has the results? {remedy}")
         if not columns:
             absent = self._table.absent(names[0] if self._result else (remembered or names)[0])
-            if choices and outcome == self._goal.outcomes[0]:
+            if choices and first:
                 raise ValueError(f"{absent} If the results are in another column, give {choices}.")
             raise absent
         [column] = columns
