@@ -33,7 +33,10 @@ def _scheffe(parts, seed):
     best = np.r_[rng.dirichlet(np.ones(3) * 3), np.zeros(parts - 3)]
     root, harm = rng.normal(size=(parts, parts)) / np.sqrt(parts), np.r_[np.zeros(3), rng.random(parts - 3)]
     return Blend(
-        f"quadratic_{parts}", cube(parts), lambda x: float(np.sum((root @ (x - best)) ** 2) + harm @ x), BUDGET
+        f"quadratic_{parts}",
+        cube(parts),
+        lambda x: float(np.sum((root @ (x - best)) ** 2) + harm @ x),
+        BUDGET,
     )
 
 
@@ -89,7 +92,9 @@ def run(optimizer, case, seed):
     values = []
 
     def evaluate(weights):
-        values.append(case.objective(weights / weights.sum() if weights.any() else weights + 1 / len(weights)))
+        values.append(
+            case.objective(weights / weights.sum() if weights.any() else weights + 1 / len(weights))
+        )
         return values[-1]
 
     if optimizer == "ax":

@@ -19,12 +19,17 @@ def cases():
     functions = {
         "titration": (2, lambda x: 7 + 4 * np.tanh(12 * (x[0] - 0.3 - 0.4 * x[1]))),
         "viscosity": (3, lambda x: np.exp(3 * x[0] - 2 * x[1] + x[2] ** 2)),
-        "friedman": (5, lambda x: 10 * np.sin(np.pi * x[0] * x[1]) + 20 * (x[2] - 0.5) ** 2 + 10 * x[3] + 5 * x[4]),
+        "friedman": (
+            5,
+            lambda x: 10 * np.sin(np.pi * x[0] * x[1]) + 20 * (x[2] - 0.5) ** 2 + 10 * x[3] + 5 * x[4],
+        ),
         "branin": (2, lambda x: branin(*x)),
         "hartmann": (3, hartmann),
         "plane": (8, lambda x: x @ np.linspace(-2, 3, 8)),
     }
-    return [Case(name, cube(dimension), function, BUDGET) for name, (dimension, function) in functions.items()]
+    return [
+        Case(name, cube(dimension), function, BUDGET) for name, (dimension, function) in functions.items()
+    ]
 
 
 def run(optimizer, case, seed):
@@ -42,7 +47,10 @@ def run(optimizer, case, seed):
 
 
 def report(cases, runs):
-    rows = [{"problem": case.name} | {o: runs.of(case, o, "trials").mean() for o in OURS + PEERS} for case in cases]
+    rows = [
+        {"problem": case.name} | {o: runs.of(case, o, "trials").mean() for o in OURS + PEERS}
+        for case in cases
+    ]
     print_table(rows)
     share = geometric_mean(row["ridgewalk"] / row["distance"] for row in rows)
     print(f"Trials over those of minimizing the distance: {share:.2f}; goal at most 0.5")

@@ -419,7 +419,8 @@ def test_a_typed_code_is_asked_about_as_in_a_sheet(cli, sheet):
     assert "--missing -999" in cli("tell lab.db 5 -999", code=1).err
     assert "--missing 9999" in cli("tell lab.db 5 7 --set temperature=9999", code=1).err
     assert tell(5, "-999", missing=["-999"]).state == "running"
-    assert tell(5, "-999", missing=["NA"]).value == -999
+    cli("tell lab.db 5 -999 --missing NA")
+    assert trials()[5].value == -999
 
 
 def test_typed_percents_and_units_keep_the_scale_of_the_study(cli):

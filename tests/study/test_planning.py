@@ -133,7 +133,10 @@ def test_only_candidates_are_proposed_and_the_best_of_many_is_found():
 
 def test_a_stored_list_is_used_up_within_the_space_and_its_constraints(tmp_path):
     rows, space = stock(40), {"x": rw.Real(0, 0.8), "y": rw.Real(0, 1), "kind": ["a", "b"]}
-    rw.Study(space, direction="minimize", candidates=rows, constraints=["x <= y"], storage=tmp_path / "s.db")
+    with pytest.warns(UserWarning, match="of the candidates lie outside"):
+        rw.Study(
+            space, direction="minimize", candidates=rows, constraints=["x <= y"], storage=tmp_path / "s.db"
+        )
     study = rw.Study.open(tmp_path / "s.db")
     first = study.ask_batch(99, fixed={"kind": "b"})
     rest = rw.Study(space, direction="minimize", storage=tmp_path / "s.db").ask_batch(99)

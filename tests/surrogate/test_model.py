@@ -16,7 +16,7 @@ PLANE = Inputs(np.zeros(2, bool))
 @pytest.mark.parametrize("offset", model.OFFSETS)
 @given(st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=1, max_size=12))
 def test_any_results_warp_to_finite_numbers_in_the_same_order(offset, values):
-    warp = Warp(np.sort(values), offset, 0.7)
+    warp = Warp(np.sort(values), offset)
 
     assert np.isfinite([*warp.y, warp.log_jacobian]).all()
     assert (np.diff(warp.y) >= 0).all()
@@ -24,7 +24,7 @@ def test_any_results_warp_to_finite_numbers_in_the_same_order(offset, values):
 
 @pytest.mark.parametrize("offset", model.OFFSETS)
 def test_a_warp_can_be_undone_even_beyond_the_results(offset):
-    warp = Warp(np.array([3.0, 3.5, 4.0, 9.0, 50.0]), offset, 0.7)
+    warp = Warp(np.array([3.0, 3.5, 4.0, 9.0, 50.0]), offset)
     values = np.array([-2.0, 3.0, 3.2, 40.0, 900.0])
 
     assert_allclose(3 + warp.gap(warp.forward(values)), values)  # The best is 3, and the median gap 1.
@@ -32,7 +32,7 @@ def test_a_warp_can_be_undone_even_beyond_the_results(offset):
 
 def test_jacobians_differ_between_warps_as_their_slopes_do():
     y = np.array([3.0, 3.5, 4.0, 9.0, 50.0])
-    warps = [Warp(y, offset, 0.0) for offset in model.OFFSETS]
+    warps = [Warp(y, offset) for offset in model.OFFSETS]
     slopes = [np.log((warp.forward(y + 1e-7) - warp.forward(y)) / 1e-7).sum() for warp in warps]
 
     assert_allclose(np.diff([warp.log_jacobian for warp in warps]), np.diff(slopes), atol=1e-4)

@@ -146,3 +146,13 @@ def test_identical_points_without_noise_still_factor():
     process = GaussianProcess(kernel, hyperprior, theta, np.ones(20))
 
     assert process.predict(np.array([[0.3]]))[0] == pytest.approx(1, abs=1e-3)
+
+
+def test_a_prior_mean_is_taken_off_the_values_and_put_back(process):
+    def slope(x):
+        return 3 * x[:, 0]
+
+    new, y = mixed_points(np.random.default_rng(2), 5), process.y + slope(process.kernel.x)
+    shifted = GaussianProcess(process.kernel, process.hyperprior, process.theta, y, slope).improved(3)
+
+    assert_allclose(shifted.with_fantasies(new[:1]).mean(new), process.improved(3).mean(new) + slope(new))

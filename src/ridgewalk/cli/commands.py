@@ -89,7 +89,7 @@ def fit(
 @app.command()
 def predict(
     context: Context,
-    model: Annotated[Path, Argument(help="A model from fit --save.")],
+    model: Annotated[str, Argument(help="A model from fit --save, or a study.")],
     file: Annotated[Path, Argument(help="A table with the model's input columns.")],
     keep: Annotated[
         list[str] | None, Option(metavar="COLUMN", help="Another column to copy, such as an ID.")
@@ -101,6 +101,7 @@ def predict(
     confidence: Annotated[
         bool, Option("--confidence", help="Bound the true curve, not a new measurement with its noise.")
     ] = False,
+    name: o.Name = None,
     out: o.Out = None,
     json: o.Json = False,
     encoding: o.Encoding = None,
@@ -120,8 +121,23 @@ def predict(
     from ridgewalk.cli.reading import Source
 
     source = Source(file, o.layout(context), show_layout)
+    if predicting.is_study(model):
+        from ridgewalk.cli.sheets import lists
+        from ridgewalk.cli.studies import open_study
+
+        if yerr is not None or level != 0.95:
+            raise ValueError("A study gives the 95% interval of the true value. Drop --yerr and --level.")
+        lists.predict(open_study(model, name), source, keep=keep or [], out=out, as_json=json)
+        return
     predicting.predict(
-        model, source, keep=keep or [], yerr=yerr, level=level, confidence=confidence, out=out, as_json=json
+        Path(model),
+        source,
+        keep=keep or [],
+        yerr=yerr,
+        level=level,
+        confidence=confidence,
+        out=out,
+        as_json=json,
     )
 
 
@@ -133,6 +149,8 @@ def tune(
     maximize: o.Maximize = False,
     goal: o.Goals = None,
     limit: o.Limits = None,
+    constraint: o.Constraints = None,
+    candidates: o.Candidates = None,
     trials: Annotated[int | None, Option(min=1, help="How many the study should have run in total.")] = None,
     timeout: Annotated[
         float | None, Option(metavar="SECONDS", help="Start no trial after this long.")
@@ -163,7 +181,7 @@ def tune(
     from ridgewalk.cli import tuning
     from ridgewalk.cli.studies import Plan
 
-    plan = Plan.from_options(space, minimize, maximize, goal, limit, seed, repeats)
+    plan = Plan.from_options(space, minimize, maximize, goal, limit, constraint, candidates, seed, repeats)
     budget = tuning.Budget(trials, timeout, trial_timeout, workers)
     tuning.tune(
         plan,
@@ -187,6 +205,8 @@ def add(
     maximize: o.Maximize = False,
     goal: o.Goals = None,
     limit: o.Limits = None,
+    constraint: o.Constraints = None,
+    candidates: o.Candidates = None,
     y: Annotated[str | None, Option("--y", "--result", help="The column of results.")] = None,
     trial_numbers: Annotated[
         o.TrialNumbers | None, Option(help="Whether the column 'trial' has the study's numbers, or its own.")
@@ -215,7 +235,7 @@ def add(
     from ridgewalk.cli.sheets import adding
     from ridgewalk.cli.studies import Plan
 
-    plan = Plan.from_options(space, minimize, maximize, goal, limit, seed, repeats)
+    plan = Plan.from_options(space, minimize, maximize, goal, limit, constraint, candidates, seed, repeats)
     source = Source(file, o.layout(context), show_layout)
     ours = None if trial_numbers is None else trial_numbers is o.TrialNumbers.STUDY
     adding.add(study, name, plan, source, result=y, ours=ours, replace=replace, as_json=json)
@@ -225,12 +245,19 @@ def add(
 def ask(
     study: o.Storage,
     count: Annotated[int, Option("-n", "--count", min=1, max=10_000, help="How many runs to plan.")] = 1,
+    fix: Annotated[list[str] | None, Option(metavar="NAME=VALUE", help="A value that every run has.")] = None,
+    same: Annotated[
+        list[str] | None, Option(metavar="NAME", help="A parameter with one value, chosen for all the runs.")
+    ] = None,
+    replicates: Annotated[int, Option(min=1, help="How many of the runs each setting gets.")] = 1,
     out: o.Out = None,
     space: o.SpaceFile = None,
     minimize: o.Minimize = False,
     maximize: o.Maximize = False,
     goal: o.Goals = None,
     limit: o.Limits = None,
+    constraint: o.Constraints = None,
+    candidates: o.Candidates = None,
     name: o.Name = None,
     seed: o.Seed = None,
     repeats: o.Repeats = False,
@@ -240,8 +267,10 @@ def ask(
     from ridgewalk.cli.sheets import exporting
     from ridgewalk.cli.studies import Plan
 
-    plan = Plan.from_options(space, minimize, maximize, goal, limit, seed, repeats)
-    exporting.ask(study, name, plan, count, out=out, as_json=json)
+    plan = Plan.from_options(space, minimize, maximize, goal, limit, constraint, candidates, seed, repeats)
+    exporting.ask(
+        study, name, plan, exporting.Batch(count, fix or [], same or [], replicates), out=out, as_json=json
+    )
 
 
 # An unknown option is let through because a negative result looks like one.
@@ -256,13 +285,25 @@ def tell(
         list[str] | None, Option("--set", metavar="NAME=VALUE", help="A setting that differed from the plan.")
     ] = None,
     replace: o.Replace = False,
+    missing: o.Missing = None,
+    percent: o.Percent = None,
     name: o.Name = None,
     json: o.Json = False,
 ) -> None:
     """Store the result of one trial."""
     from ridgewalk.cli.sheets import telling
 
-    telling.tell(study, name, trial, result, settings or [], replace=replace, as_json=json)
+    telling.tell(
+        study,
+        name,
+        trial,
+        result,
+        settings or [],
+        replace=replace,
+        missing=missing or (),
+        percent=percent,
+        as_json=json,
+    )
 
 
 @app.command()

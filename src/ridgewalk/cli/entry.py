@@ -21,6 +21,8 @@ _OPTIONS = {
     r"(?<= )trials=(\d+)": r"--trials \1",
     r"(?<= )name=(?=[ .,])": "--name",
     r"(?<= )direction='(\w+)'": r"--\1",
+    r"\bcandidates=(?= )": "--candidates",
+    r"or \[\] for none": "or the word none",
     r"(?<= )repeats=True": "--repeats",
     r"(?<= )log=True": "log = true",
     r"(?<= )trial_timeout\b": "--trial-timeout",

@@ -21,11 +21,16 @@ SpaceFile = Annotated[Path | None, Option(help="A space.toml, to create the stud
 Minimize = Annotated[bool, Option("--minimize", help="Lower results are better.")]
 Maximize = Annotated[bool, Option("--maximize", help="Higher results are better.")]
 Goals = Annotated[
-    list[str] | None, Option("--goal", metavar="NAME=DIRECTION", help="A named objective: yield=maximize.")
+    list[str] | None,
+    Option("--goal", metavar="NAME=DIRECTION", help="A named objective: yield=maximize, or pH=7.4."),
 ]
 Limits = Annotated[
     list[str] | None, Option("--limit", metavar="BOUND", help="A bound on an outcome: 'latency<=20'.")
 ]
+Constraints = Annotated[
+    list[str] | None, Option("--constraint", metavar="TEXT", help="A rule on settings: 'a + b <= 100'.")
+]
+Candidates = Annotated[Path | None, Option(metavar="FILE", help="A table of the only settings to propose.")]
 Seed = Annotated[int | None, Option(min=0, help="Makes the proposals repeatable.")]
 Repeats = Annotated[bool, Option("--repeats", help="Let noisy settings be tried more than once.")]
 Replace = Annotated[bool, Option("--replace", help="Correct results that are stored already.")]

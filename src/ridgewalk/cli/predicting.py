@@ -24,6 +24,14 @@ from ridgewalk.tables.words import unescape
 _KINDS: dict[str, Kind] = {"number": "number", "duration": "number", "date": "date", "category": "label"}
 
 
+def is_study(given: str) -> bool:
+    """Tell a study's file or server from a saved model."""
+    if not Path(given).is_file():
+        return "://" in given or " dbname=" in f" {given}"
+    with open(given, "rb") as file:
+        return file.read(6) == b"SQLite"
+
+
 def predict(
     saved: Path,
     source: Source,

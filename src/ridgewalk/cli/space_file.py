@@ -9,15 +9,16 @@ from datetime import date, time
 from pathlib import Path
 from typing import Any
 
-from ridgewalk.cli.printing import listing, remark
+from ridgewalk.cli.printing import listing, remark, spell
 from ridgewalk.space import Choice, Int, Ordinal, Parameter, Real, Space
 from ridgewalk.space.parameter import is_finite_number
 from ridgewalk.tables.numbers import PLAIN
 from ridgewalk.tables.source import as_utf8, read_bytes
+from ridgewalk.tables.words import fold
 
 MAX_SPACE_BYTES = 10_000_000
 _RANGE_KEYS = ("low", "high", "log", "step", "type", "when")
-_LIST_KEYS = ("values", "type", "when")
+_LIST_KEYS = ("values", "type", "when", "descriptors")
 _RANGES: dict[str, type[Real] | type[Int]] = {"real": Real, "float": Real, "int": Int, "integer": Int}
 _LISTS: dict[str, type[Choice] | type[Ordinal]] = {"choice": Choice, "ordinal": Ordinal}
 _FORMS = "Write a list such as [16, 32], or a range such as { low = 0.0, high = 1.0 }."
@@ -38,19 +39,19 @@ def read_space(path: Path) -> Space:
     if not encoding.startswith("utf"):
         remark(f"Note: {path}: read as {encoding}. If that is wrong, save it as UTF-8.")
     try:
-        return parse_space(text.decode())
+        return parse_space(text.decode(), path.parent)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{path}: {error}") from None
 
 
-def parse_space(text: str) -> Space:
+def parse_space(text: str, folder: Path = Path()) -> Space:
     if any(part.count(".") > _MOST_DOTS for part in re.split("[,=\n]", text)):
         raise ValueError(_TOO_DEEP)
     try:
         entries = tomllib.loads(_PASTED.sub(lambda found: found[1] or " ", text))
         if not entries:
             raise ValueError(f"there are no parameters. Give each a line: name = value. {_FORMS}")
-        return Space({name: _parameter(name, entry) for name, entry in entries.items()})
+        return Space({name: _parameter(name, entry, folder) for name, entry in entries.items()})
     except tomllib.TOMLDecodeError as error:
         place = re.search(r"at line (\d+)", str(error))
         line = text.split("\n")[int(place[1]) - 1] if place else text.rstrip().rpartition("\n")[2]
@@ -62,7 +63,7 @@ def parse_space(text: str) -> Space:
         raise ValueError(_TOO_DEEP) from None
 
 
-def _parameter(name: str, entry: Any) -> Parameter:
+def _parameter(name: str, entry: Any, folder: Path) -> Parameter:
     try:
         if isinstance(entry, list):
             entry = {"values": entry}
@@ -70,7 +71,7 @@ def _parameter(name: str, entry: Any) -> Parameter:
             raise ValueError(f"{entry!r} is a single value. {_FORMS} A list of one value fixes it.")
         entry = {key.lower(): value for key, value in entry.items()}
         _check_keys(entry)
-        return _listed(entry) if "values" in entry else _ranged(name, entry)
+        return _listed(entry, folder) if "values" in entry else _ranged(name, entry)
     except (TypeError, ValueError, OverflowError) as error:
         raise ValueError(f"parameter {name!r}: {error}") from None
 
@@ -99,14 +100,27 @@ def _kind(entry: dict[str, Any], kinds: dict[str, Any], default: Any) -> Any:
     return kinds[name]
 
 
-def _listed(entry: dict[str, Any]) -> Parameter:
+def _listed(entry: dict[str, Any], folder: Path) -> Parameter:
     values = entry["values"]
     if not isinstance(values, list):
         raise ValueError(f"values is {values!r}. {_FORMS}")
     _refuse_dates(values)
+    if "descriptors" in entry:
+        described = _descriptors(folder / str(entry["descriptors"]), values)
+        return Choice(values, descriptors=described, when=entry.get("when"))
     kind = _kind(entry, _LISTS, Ordinal if all(map(is_finite_number, values)) else Choice)
     parameter: Parameter = kind(values, when=entry.get("when"))
     return parameter
+
+
+def _descriptors(path: Path, values: list[Any]) -> Any:
+    """Return the rows of a table whose first column names the values, and whose others hold numbers."""
+    from ridgewalk.tables.frames import read_table
+
+    frame = read_table(path, categorical=["1"])
+    spelled = {fold(spell(value)): value for value in values}
+    names = [spelled.get(fold(str(label)), label) for label in frame.iloc[:, 0]]
+    return frame.iloc[:, 1:].set_axis(names).rename_axis("value")
 
 
 def _refuse_dates(value: Any) -> None:

@@ -37,10 +37,12 @@ def print_status(study: rw.Study, *, as_json: bool, **more: Any) -> None:
     running = [trial for trial in trials if trial.state is State.RUNNING]
     several = len(study.goal.directions) > 1
     leaders = study.leaders
-    # With noise, the best result is only the luckiest.
-    pick = _pick(study) if study.repeats and not several else None
+    pick = None if several else _pick(study)
     replicates = [t for t in trials if pick and t.state is State.COMPLETE and _is_at(t, pick.params)]
-    if pick and replicates:
+    settings = [repr(trial.params) for trial in trials if trial.state is State.COMPLETE]
+    # With noise, the best result is only the luckiest.
+    noisy = study.repeats or len(set(settings)) < len(settings)
+    if pick and replicates and noisy:
         leaders = [min(replicates, key=lambda trial: abs((trial.value or 0.0) - pick.mean))]
     advice = study.advice() if leaders or any(trial.state.has_result for trial in trials) else None
     if as_json:
@@ -65,14 +67,19 @@ def print_status(study: rw.Study, *, as_json: bool, **more: Any) -> None:
     )
     tally = ", ".join(f"{counts[state]:,} {state}" for state in State if counts[state])
     say(f"{counted(len(trials), 'trial')} to {aims}{': ' if tally else ''}{tally}.")
-    if pick:
-        interval = f"95% between {brief(pick.low)} and {brief(pick.high)}"
-        say(f"Best, allowing for noise: {brief(pick.mean)} expected, {interval}")
-        say(f"  at {assignments(pick.params)}, from {counted(len(replicates), 'trial')} there")
-    else:
+    if not (pick and noisy):
         _print_leaders(study, leaders, several)
         if passed_over := [trial.number for trial in study.pareto if not study.allows(trial)]:
             say(f"Left out, as the space or the rule no longer allows it: trial {listing(passed_over)}.")
+    if pick:
+        title = "Best, allowing for noise" if noisy else "The model's pick"
+        say(f"{title}: {brief(pick.mean)} expected, 95% between {brief(pick.low)} and {brief(pick.high)}")
+        there = f", from {counted(len(replicates), 'trial')} there" * noisy
+        say(
+            f"  at {assignments(pick.params)}{there}"
+            if noisy or leaders[:1] != replicates
+            else "  at the same setting"
+        )
     if running:
         say("\nAwaiting a result:")
         print_trials(study, running)

@@ -5,17 +5,20 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import ridgewalk as rw
 from ridgewalk.cli.printing import listing, remark
 from ridgewalk.cli.space_file import read_space
 from ridgewalk.errors import StorageError
-from ridgewalk.goal import Goal
+from ridgewalk.goal import Direction, Goal, Target
 from ridgewalk.space import Space
 from ridgewalk.storage.location import Location
 from ridgewalk.tables.numbers import PLAIN
 
-_GOAL = re.compile(r"(.+?)\s*[=:]\s*(min|max)(?:imi[sz]e)?", re.IGNORECASE)
+_GOAL = re.compile(rf"(.+?)\s*[=:]\s*(?:(min|max)(?:imi[sz]e)?|({PLAIN.pattern}))", re.IGNORECASE)
+# Given to --constraint or --candidates, it lifts the stored ones.
+_NONE = "none"
 _LIMIT = re.compile(rf"(.+?)\s*(<=|>=)\s*({PLAIN.pattern})")
 
 
@@ -45,6 +48,8 @@ class Settled:
     repeats: bool
     stored: rw.Study | None = None
     unchanged: bool = False
+    constraints: list[str] | None = None
+    candidates: Any = None
 
     def open(self, storage: str) -> rw.Study:
         if self.stored is not None and self.unchanged:
@@ -54,6 +59,8 @@ class Settled:
             self.space.parameters,
             direction=self.goal.directions["value"] if unnamed else self.goal.directions,
             limits=self.goal.limits or None,
+            constraints=self.constraints,
+            candidates=self.candidates,
             storage=storage,
             name=self.name,
             seed=self.seed,
@@ -66,10 +73,12 @@ class Plan:
     """What the options say of a study. Whatever they leave out comes from the stored one."""
 
     space: Space | None = None
-    directions: dict[str, str] = field(default_factory=dict)
+    directions: dict[str, Direction] = field(default_factory=dict)
     limits: dict[str, tuple[float | None, float | None]] = field(default_factory=dict)
     seed: int | None = None
     repeats: bool = False
+    constraints: list[str] | None = None
+    candidates: Path | None = None
 
     @classmethod
     def from_options(
@@ -79,25 +88,39 @@ class Plan:
         maximize: bool,
         goals: list[str] | None,
         limits: list[str] | None,
+        constraints: list[str] | None,
+        candidates: Path | None,
         seed: int | None,
         repeats: bool,
     ) -> Plan:
         if minimize + maximize + bool(goals) > 1:
             raise ValueError("Give only one of --minimize, --maximize and --goal.")
-        directions = {"value": "minimize" if minimize else "maximize"} if minimize or maximize else {}
+        directions: dict[str, Direction] = {}
+        if minimize or maximize:
+            directions["value"] = "minimize" if minimize else "maximize"
         for goal in goals or ():
             if not (parts := _GOAL.fullmatch(goal.strip())) or parts[1] in directions:
                 raise ValueError(
-                    f"--goal takes NAME=minimize or NAME=maximize, each name once, not {goal!r}."
+                    f"--goal takes NAME=minimize, NAME=maximize or NAME=TARGET, each name once, not {goal!r}."
                 )
-            directions[parts[1]] = f"{parts[2].lower()}imize"
+            directions[parts[1]] = f"{parts[2].lower()}imize" if parts[2] else Target(float(parts[3]))
         bounds: dict[str, tuple[float | None, float | None]] = {}
         for limit in limits or ():
             if not (parts := _LIMIT.fullmatch(limit.strip())):
                 raise ValueError(f"--limit takes 'NAME<=NUMBER' or 'NAME>=NUMBER', in quotes, not {limit!r}.")
             low, high = bounds.get(parts[1], (None, None))
             bounds[parts[1]] = (low, float(parts[3])) if parts[2] == "<=" else (float(parts[3]), high)
-        return cls(None if space is None else read_space(space), directions, bounds, seed, repeats)
+        texts = [] if constraints == [_NONE] else constraints or None
+        return cls(
+            None if space is None else read_space(space), directions, bounds, seed, repeats, texts, candidates
+        )
+
+    def _listed(self, space: Space, stored: rw.Study | None) -> Any:
+        if self.candidates is None or str(self.candidates) == _NONE:
+            return self.candidates and []
+        from ridgewalk.cli.sheets.lists import read_candidates
+
+        return read_candidates(self.candidates, space, stored)
 
     def settle(self, storage: str | None, name: str | None) -> Settled:
         """Return the study that these options come to, changing nothing yet."""
@@ -112,7 +135,10 @@ class Plan:
         if stored is None:
             if self.space is None or not self.directions:
                 raise ValueError("Say which way is better: give --minimize or --maximize.")
-            return Settled(self.space, Goal(self.directions, self.limits), name, self.seed, self.repeats)
+            goal, listed = Goal(self.directions, self.limits), self._listed(self.space, None)
+            return Settled(
+                self.space, goal, name, self.seed, self.repeats, None, False, self.constraints, listed
+            )
         space, goal = Space(stored.space), stored.goal
         directions = self.directions or goal.directions
         if list(directions) == ["value"] and list(directions.values()) == list(goal.directions.values()):
@@ -123,4 +149,11 @@ class Plan:
         same = (self.space or space).parameters == space.parameters and goal == stored.goal
         repeats = self.repeats or stored.repeats
         same = same and self.seed in (None, stored.seed) and repeats == stored.repeats
-        return Settled(self.space or space, goal, stored.name, self.seed, repeats, stored, same)
+        same = same and self.constraints in (None, stored.constraints) and self.candidates is None
+        if self.constraints and (
+            lifted := [text for text in stored.constraints if text not in self.constraints]
+        ):
+            remark(f"Note: --constraint replaces the stored ones, so {listing(lifted)} no longer applies.")
+        space = self.space or space
+        listed = self._listed(space, stored)
+        return Settled(space, goal, stored.name, self.seed, repeats, stored, same, self.constraints, listed)

@@ -39,6 +39,7 @@ class Acquisition:
         self,
         region: Region,
         observations: Observations,
+        classifier: Classifier | None,
         starts: Mapping[str, Any],
         *,
         noisy: bool,
@@ -57,11 +58,11 @@ class Acquisition:
             for outcome, fitted in self._models.items()
             if np.isfinite(observations.bounds[:, outcome]).any()
         }
-        running, failed = (
-            region.inputs(region.among(r)) for r in (observations.running, observations.failed)
-        )
-        self._processes = {outcome: m.process.with_fantasies(running) for outcome, m in self._models.items()}
-        self._classifier = self._classify(failed) if len(failed) else None
+        running = region.among(observations.running)
+        self._classifier = classifier
+        self._processes = {
+            outcome: m.process.with_fantasies(region.inputs(running)) for outcome, m in self._models.items()
+        }
         self._losses = [
             Loss(self._models[outcome].warp)
             if np.isnan(target)
@@ -87,15 +88,10 @@ class Acquisition:
                     y[known],
                     panel,
                     active=self._active,
-                    pessimism=self._region.pessimism if outcome in gloomy else 0.0,
+                    mean=(lambda x: self._region.pessimism) if outcome in gloomy else None,
                     start=starts.get(str(outcome)),
                 )
         return models
-
-    def _classify(self, failed: np.ndarray) -> Classifier:
-        x = np.vstack([self._kernel.x, failed])
-        worked = np.arange(len(x)) < len(self._kernel.x)
-        return Classifier(self._kernel.at(x), worked, self._active)
 
     def _incumbents(self, running: np.ndarray, pins: np.ndarray | None) -> np.ndarray:
         """Return the warped objectives, (n, k), of feasible results, and as expected of running trials."""
@@ -114,7 +110,9 @@ class Acquisition:
         seen = seen[observations.feasible[results]]
         if not len(running):
             return np.asarray(seen)
-        predictions = {outcome: m.process.predict(running) for outcome, m in self._models.items()}
+        predictions = {
+            outcome: m.process.predict(self._region.inputs(running)) for outcome, m in self._models.items()
+        }
         expected = np.column_stack([predictions[outcome][0] for outcome in range(observations.objectives)])
         return np.vstack([seen, expected[self._log_usable(running, predictions) > LOG_LIKELY]])
 
@@ -125,13 +123,13 @@ class Acquisition:
             self._to_beat, self._losses, np.where(np.isnan(self._observations.targets), worst, np.inf)
         )
 
-    def _log_usable(self, inputs: np.ndarray, predictions: Mapping[int, Prediction]) -> np.ndarray:
+    def _log_usable(self, rows: np.ndarray, predictions: Mapping[int, Prediction]) -> np.ndarray:
         """Return the log of the chance that a trial works and stays within the limits, made cautious."""
-        total = np.zeros(len(inputs))
+        total = np.zeros(len(rows))
         for outcome, (low, high) in self._limits.items():
             total += log_probability_between(*predictions[outcome], low, high)
         if self._classifier is not None:
-            chance = self._classifier.log_chance(inputs)
+            chance = self._classifier.log_chance(self._region.space.inputs.of(rows))
             total += chance
             excused = RECENT * self._classifier.random_failure_rate
             risk = min(RISK ** (self._observations.ended_in_failure[-RECENT:].sum() - excused), MOST_RISK)
@@ -156,7 +154,7 @@ class Acquisition:
         """Return the score of each row, shape (m,)."""
         inputs = self._region.inputs(rows)
         predictions = self._predict(inputs)
-        usable = self._log_usable(inputs, predictions)
+        usable = self._log_usable(rows, predictions)
         if self._ucb_weight is not None:
             return np.asarray(usable + self._ucb_weight * predictions[0][1] - predictions[0][0])
         return np.asarray(usable + self._log_gain(predictions) - self._region.penalty(rows, inputs))

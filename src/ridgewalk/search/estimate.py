@@ -104,8 +104,8 @@ class Estimate:
         bad, good = (side == way for way in (1, -1))
         # A forecast that is unsure by much of the ordinary results' range is no evidence of anything.
         sure = biases / 2 <= np.ptp(y[side == 0] / 2) / 2
-        caused = (
-            _remembered(have_a_cause, x, space.inputs, bad & sure) | _remembered(have_a_cause, x, space.inputs, good & sure)
+        caused = _remembered(have_a_cause, x, space.inputs, bad & sure) | _remembered(
+            have_a_cause, x, space.inputs, good & sure
         )
         repeated, contradicted = _second_runs(space, x, side, caused)
         kept = (side == 0) | repeated | (caused & ~contradicted)
@@ -179,7 +179,9 @@ def _without_sentinels(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.where(sentinels, ceiling, y), sentinels
 
 
-def _second_runs(space: Space, x: np.ndarray, side: np.ndarray, caused: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _second_runs(
+    space: Space, x: np.ndarray, side: np.ndarray, caused: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Return the surprises that most runs at about the same setting bear out, and those that they contradict."""
     repeated, contradicted = np.zeros((2, len(x)), dtype=bool)
     for index in np.flatnonzero(side):

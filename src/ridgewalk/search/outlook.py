@@ -6,13 +6,11 @@ import numpy as np
 
 from ridgewalk.goal import Goal
 from ridgewalk.search.estimate import Estimate
+from ridgewalk.search.failures import classify
 from ridgewalk.search.observations import Observations
-from ridgewalk.search.region import mean_active
 from ridgewalk.space import Space
-from ridgewalk.surrogate.classifier import Classifier
-from ridgewalk.surrogate.kernel import Kernel
 
-DRAWS, MAX_FAILURES = 64, 128
+DRAWS = 64
 
 
 class Outlook:
@@ -21,12 +19,7 @@ class Outlook:
     def __init__(self, space: Space, goal: Goal, observations: Observations) -> None:
         self._space, self._observations = space, observations
         self.models = [Estimate(space, goal, observations, outcome) for outcome in goal.outcomes]
-        self._classifier = None
-        if len(observations.failed):
-            worked = observations.rows[self.models[0].results]
-            rows = np.vstack([worked, observations.failed[-MAX_FAILURES:]])
-            kernel = Kernel(space.inputs.of(rows), space.inputs)
-            self._classifier = Classifier(kernel, np.arange(len(rows)) < len(worked), mean_active(rows))
+        self._classifier = classify(space, observations)
 
     def losses(self, rows: np.ndarray) -> np.ndarray:
         """Return the objectives' losses at their expected values, shape (m, k)."""

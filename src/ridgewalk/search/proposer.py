@@ -12,6 +12,7 @@ import numpy as np
 from ridgewalk.goal import Goal
 from ridgewalk.search import design, maximize
 from ridgewalk.search.acquisition import Acquisition
+from ridgewalk.search.failures import classify
 from ridgewalk.search.history import History
 from ridgewalk.search.observations import Observations
 from ridgewalk.search.pool import MAX_LISTED, Allow, Entry, Pool, Score, Terms
@@ -131,6 +132,7 @@ class Proposer:
         if not observations.varies or (too_early and self._ucb is None):
             return design.spread_out(terms, observations.tried, size, rng), {}
         memo, noisy, pins = {}, self.repeats or observations.has_noise, self.space.encode(fixed)
+        classifier = classify(self.space, observations)
         elsewhere = (np.isfinite(pins) & (pins != observations.rows[0])).any()
         # With noise or several objectives, no one result is known to be the best.
         has_centre = observations.feasible[0] and observations.objectives == 1 and not (noisy or elsewhere)
@@ -139,7 +141,13 @@ class Proposer:
         ):
             thetas = _last_thetas(trials, region)
             acquisition = Acquisition(
-                region, observations, thetas, noisy=noisy, ucb_weight=weight, pins=pins if elsewhere else None
+                region,
+                observations,
+                classifier,
+                thetas,
+                noisy=noisy,
+                ucb_weight=weight,
+                pins=pins if elsewhere else None,
             )
             memo[region.name] = acquisition.thetas
             pool = Pool(terms, acquisition, size)

@@ -45,7 +45,7 @@ class Region:
         return self.space.inputs.of(rows)
 
     def among(self, rows: np.ndarray) -> np.ndarray:
-        """Return those of some failed or running settings that bear on this region."""
+        """Return those of some running settings that bear on this region."""
         return rows[-MAX_RESULTS // 2 :]
 
     def sample(self, count: int, rng: np.random.Generator) -> np.ndarray:

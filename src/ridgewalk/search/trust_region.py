@@ -60,11 +60,6 @@ class TrustRegion(Region):
         nearest = np.argsort(self._distances(observations.rows[eligible]), kind="stable")[:size]
         self.results = eligible[np.sort(nearest)]
         self._fit_axes(observations.rows[self.results])
-        self._hopeless = [
-            (column, np.setdiff1d(observations.failed[:, column], observations.rows[:, column]))
-            for column in space.inputs.labels
-            if len(observations.failed)
-        ]
         self._reach = self._distances(observations.rows[self.results]).max()
 
     def _apart(self, rows: np.ndarray, spacing: float, count: int) -> np.ndarray:
@@ -115,10 +110,7 @@ class TrustRegion(Region):
         return self.space.snap(rows)
 
     def penalty(self, rows: np.ndarray, inputs: np.ndarray) -> np.ndarray:
-        # Failures elsewhere are out of this model's sight, so a choice that has only ever failed is left
-        # to the whole-space search.
-        hopeless = sum(np.isin(rows[:, column], levels) for column, levels in self._hopeless)
-        return np.asarray(TRUST * np.maximum(self._squared_radius(inputs) - 1, 0) ** 2 + 1e6 * hopeless)
+        return np.asarray(TRUST * np.maximum(self._squared_radius(inputs) - 1, 0) ** 2)
 
 
 class CoarseTrustRegion(TrustRegion):

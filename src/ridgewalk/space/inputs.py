@@ -6,6 +6,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
+# The share of the distance between two labels that their descriptors decide, and a cap that keeps the oddest
+# labels from being the farthest from everything.
+_DESCRIBED, _FARTHEST = 0.7, 1.5
+
 
 class Inputs:
     """Columns that hold numbers, spanning about [0, 1], or labels, which are only equal or not.
@@ -32,8 +36,12 @@ class Inputs:
         return np.where(np.isnan(rows), np.where(self.is_label, -1.0, 0.5), rows)
 
     def squared_distances(self, x: np.ndarray, point: np.ndarray) -> np.ndarray:
-        """Return how far inputs, (n, d), lie from one point. Any two labels are one unit apart."""
-        return np.asarray(np.where(self.is_label, x != point, (x - point) ** 2).sum(axis=1))
+        """Return how far inputs, (n, d), lie from one point. Two labels are one unit apart, or about that."""
+        squares = np.where(self.is_label, x != point, (x - point) ** 2)
+        for column in self.descriptors:
+            apart = np.sum((self.described(x, column) - self.described(point[None], column)) ** 2, axis=1)
+            squares[:, column] *= 1 - _DESCRIBED + _DESCRIBED * np.minimum(apart, _FARTHEST)
+        return np.asarray(squares.sum(axis=1))
 
     def described(self, x: np.ndarray, column: int) -> np.ndarray:
         """Return the descriptors of a column's labels, (n, k). A label that has none gets their mean, 0."""

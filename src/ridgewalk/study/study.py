@@ -97,6 +97,14 @@ class Study(StudyView):
             or checked.table
         ):
             moves.require_room(checked, {})
+        if (
+            checked.table
+            and checked.candidates
+            and (unused := len(checked.table) - len(checked.candidates.rows))
+        ):
+            run.warn(
+                f"{unused:,} of the candidates lie outside the space or its constraints, and are left out."
+            )
         self._scheduler = TrialScheduler(Ledger(definition), allow)
         _ = self._scheduler.proposer  # It checks that the options combine, before anything is stored.
         if storage is not None:

@@ -11,7 +11,7 @@ import numpy as np
 
 from ridgewalk.surrogate.kernel import Kernel
 from ridgewalk.surrogate.prior import Prior
-from ridgewalk.surrogate.process import GaussianProcess
+from ridgewalk.surrogate.process import GaussianProcess, Mean
 from ridgewalk.surrogate.warp import Warp
 
 # Newton steps from the last trial's fit, and from the prior.
@@ -93,25 +93,28 @@ def fit(
     panel: Sequence[Expert],
     *,
     active: float,
-    pessimism: float = 0.0,
+    mean: Mean | None = None,
     start: Any = None,
     steps: int | None = None,
 ) -> Model:
-    """Return the model of results y at the kernel's points. `start` is an earlier model's `thetas`."""
+    """Return the model of results y at the kernel's points. `start` is an earlier model's `thetas`.
+
+    `mean` is the prior mean, in standard deviations of the warped results from their own mean.
+    """
     hyperpriors = {prior: prior.over(kernel, active) for prior in {e.prior for e in panel}}
     starts = _starts(start, (len(panel), len(hyperpriors[panel[0].prior].mean)))
     steps = steps or (COLD_STEPS if starts is None else WARM_STEPS if len(y) < SETTLED else 1)
     fits = []
     for index, (offset, prior, multistart) in enumerate(panel):
-        warp, hyperprior = Warp(y, offset, pessimism), hyperpriors[prior]
+        warp, hyperprior = Warp(y, offset), hyperpriors[prior]
         theta = (
             hyperprior.mean
             if starts is None
             else np.clip(starts[index], hyperprior.lowest, hyperprior.highest)
         )
-        process = GaussianProcess(kernel, hyperprior, theta, warp.y).improved(steps)
+        process = GaussianProcess(kernel, hyperprior, theta, warp.y, mean).improved(steps)
         if multistart and starts is not None and len(y) < SETTLED:
-            afresh = GaussianProcess(kernel, hyperprior, hyperprior.mean, warp.y).improved(COLD_STEPS)
+            afresh = GaussianProcess(kernel, hyperprior, hyperprior.mean, warp.y, mean).improved(COLD_STEPS)
             process = min(process, afresh, key=lambda fitted: fitted.loss)
         doubt = -WARP_DOUBT * math.log(offset) if offset else 0.0
         fits.append((process.loss - warp.log_jacobian + doubt, warp, process))

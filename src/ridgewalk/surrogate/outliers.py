@@ -68,7 +68,8 @@ def have_a_cause(x: np.ndarray, inputs: Inputs, surprising: np.ndarray) -> np.nd
     numbers = x[:, inputs.ordered[:MAX_CURVED]]
     quadratic = np.c_[points, (numbers[:, :, None] * numbers[:, None]).reshape(len(x), -1)]
     together = surprising.sum() > 1 and (
-        _lie_apart(points, surprising) or any(_beyond_a_surface(form, surprising) for form in (points, quadratic))
+        _lie_apart(points, surprising)
+        or any(_beyond_a_surface(form, surprising) for form in (points, quadratic))
     )
     return surprising if together else _on_a_cliff(x, inputs, surprising)
 
@@ -87,7 +88,9 @@ def _beyond_a_surface(features: np.ndarray, group: np.ndarray) -> bool:
 
     def is_parted(members: np.ndarray) -> bool:
         sides = np.where(members, -1, 1)[:, None] * np.c_[features, np.ones(len(features))]
-        return bool(linprog(np.zeros(sides.shape[1]), sides, -np.ones(len(sides)), bounds=(None, None)).success)
+        return bool(
+            linprog(np.zeros(sides.shape[1]), sides, -np.ones(len(sides)), bounds=(None, None)).success
+        )
 
     rng = np.random.default_rng(0)
     return is_parted(group) and not any(is_parted(rng.permutation(group)) for _ in range(round(1 / LEVEL)))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -16,18 +17,33 @@ MAX_STEP = 1.5
 # A step that promises less than this, in log posterior, cannot change which point comes next.
 TOLERANCE = 0.05
 
+# From inputs, (m, d), to the values that are expected there before any is seen.
+Mean = Callable[[np.ndarray], np.ndarray | float]
+
+
+def _zero(x: np.ndarray) -> float:
+    return 0.0
+
 
 class GaussianProcess:
-    """A process of mean zero, given the values y, shape (n,), at the kernel's points.
+    """A process with a prior mean, by default zero, given the values y, shape (n,), at the kernel's points.
 
     `loss` is minus the log posterior of theta, up to a constant that depends on n alone.
     The last `exact` values are taken to have next to no noise.
     """
 
     def __init__(
-        self, kernel: Kernel, hyperprior: Hyperprior, theta: np.ndarray, y: np.ndarray, exact: int = 0
+        self,
+        kernel: Kernel,
+        hyperprior: Hyperprior,
+        theta: np.ndarray,
+        y: np.ndarray,
+        mean: Mean | None = None,
+        exact: int = 0,
     ) -> None:
         self.kernel, self.hyperprior, self.y = kernel, hyperprior, y
+        self._mean = mean or _zero
+        self._residuals = y - self._mean(kernel.x)
         while True:
             self.covariance = Covariance(kernel, theta, smooth=hyperprior.smooth)
             if exact:
@@ -39,9 +55,9 @@ class GaussianProcess:
             # Points closer than rounding can resolve are noise to the model. Enough noise always factors.
             theta = np.append(theta[:-1], theta[-1] + 2)
         self.theta = theta
-        self._alpha = dpotrs(self._chol, y, lower=True)[0]
+        self._alpha = dpotrs(self._chol, self._residuals, lower=True)[0]
         self._standard = (theta - hyperprior.mean) / hyperprior.sd
-        misfit = y @ self._alpha + self._standard @ self._standard
+        misfit = self._residuals @ self._alpha + self._standard @ self._standard
         self.loss = float(0.5 * misfit + np.log(self._chol.diagonal()).sum())
 
     @cached_property
@@ -55,7 +71,7 @@ class GaussianProcess:
         gradient and is positive definite, so a step or two does the work of dozens of L-BFGS.
         """
         root = self._root
-        applied, traces = self.covariance.derivatives(self.y, self._alpha, root.T @ root)
+        applied, traces = self.covariance.derivatives(self._residuals, self._alpha, root.T @ root)
         gradient = 0.5 * (traces - self._alpha @ applied) + self._standard / self.hyperprior.sd
         whitened = root @ applied
         return gradient, 0.5 * whitened.T @ whitened + np.diag(self.hyperprior.sd**-2.0)
@@ -74,7 +90,7 @@ class GaussianProcess:
             step *= min(1.0, MAX_STEP / np.abs(step).max())
             thetas = (np.clip(best.theta + fraction * step, lowest, highest) for fraction in (1.0, 0.3))
             for theta in thetas:
-                moved = GaussianProcess(self.kernel, self.hyperprior, theta, self.y)
+                moved = GaussianProcess(self.kernel, self.hyperprior, theta, self.y, self._mean)
                 if moved.loss < best.loss:
                     best = moved
                     break
@@ -85,7 +101,7 @@ class GaussianProcess:
     def predict(self, x: np.ndarray | Embedding) -> tuple[np.ndarray, np.ndarray]:
         """Return the mean and standard deviation of the function, without noise, at x, shape (m, d)."""
         cross, prior = self.covariance.cross(x)
-        mean = cross @ self._alpha
+        mean = self._prior_mean(x) + cross @ self._alpha
         whitened = dtrmm(1.0, self._root, cross.T, lower=True, overwrite_b=True)
         variance = prior - np.einsum("ij,ij->j", whitened, whitened)
         # The difference of two numbers near `prior` has no digits below this.
@@ -93,7 +109,10 @@ class GaussianProcess:
 
     def mean(self, x: np.ndarray | Embedding) -> np.ndarray:
         """Return the mean alone, which is cheaper."""
-        return np.asarray(self.covariance.cross(x)[0] @ self._alpha)
+        return np.asarray(self._prior_mean(x) + self.covariance.cross(x)[0] @ self._alpha)
+
+    def _prior_mean(self, x: np.ndarray | Embedding) -> np.ndarray | float:
+        return self._mean(x.x if isinstance(x, Embedding) else x)
 
     def left_out(self) -> tuple[np.ndarray, np.ndarray]:
         """Return each value's mean and deviation, given the others (Rasmussen & Williams, eq. 5.12)."""
@@ -106,5 +125,5 @@ class GaussianProcess:
             return self
         kernel = self.kernel.at(np.vstack([self.kernel.x, x]))
         return GaussianProcess(
-            kernel, self.hyperprior, self.theta, np.concatenate([self.y, self.mean(x)]), exact=len(x)
+            kernel, self.hyperprior, self.theta, np.concatenate([self.y, self.mean(x)]), self._mean, len(x)
         )

@@ -9,14 +9,13 @@ CEILING = 1e6
 
 
 class Warp:
-    """Maps results y, shape (n,), to `self.y`: their gap to the best, perhaps logged, with variance 1.
+    """Maps results y, shape (n,), to `self.y`: their gap to the best, perhaps logged, and standardized.
 
     With an offset the map is log(gap + offset), the gap counted in median gaps. It spreads the good results
-    apart and squeezes the bad. The mean of `self.y` is -pessimism, so a process of mean zero expects
-    untried regions to be that much worse than the trials were.
+    apart and squeezes the bad.
     """
 
-    def __init__(self, y: np.ndarray, offset: float | None, pessimism: float) -> None:
+    def __init__(self, y: np.ndarray, offset: float | None) -> None:
         self._offset = offset
         self._best = y.min()
         halves = np.sort(y / 2 - self._best / 2)  # The whole gaps could overflow.
@@ -25,7 +24,7 @@ class Warp:
         gap = self._gap(y)
         bent = self._bend(gap)
         self._scale = float(bent.std()) or 1.0
-        self._shift = bent.mean() + pessimism * self._scale
+        self._shift = bent.mean()
         self.y = (bent - self._shift) / self._scale
         # Added to a log likelihood of self.y, it makes those of different warps comparable.
         self.log_jacobian = -len(y) * np.log(self._scale) - (np.log(gap + offset).sum() if offset else 0.0)

@@ -3,23 +3,39 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import ridgewalk as rw
 from ridgewalk.cli.printing import counted, print_json, remark, say
-from ridgewalk.cli.sheets.cells import Headings, cell, timestamp
+from ridgewalk.cli.sheets.cells import Headings, Scales, cell, timestamp
+from ridgewalk.cli.sheets.telling import read_settings
 from ridgewalk.cli.status import print_trials, record
 from ridgewalk.cli.studies import Plan, open_study
 from ridgewalk.cli.writing import Cell, check_sheet_path, free_name, write_sheet
+from ridgewalk.tables.layout import Layout
 from ridgewalk.trial import State, Trial
 
 
-def ask(storage: str, name: str | None, plan: Plan, count: int, *, out: Path | None, as_json: bool) -> None:
+@dataclass(frozen=True)
+class Batch:
+    count: int
+    fix: Sequence[str]
+    same: Sequence[str]
+    replicates: int
+
+
+def ask(storage: str, name: str | None, plan: Plan, batch: Batch, *, out: Path | None, as_json: bool) -> None:
     check_sheet_path(out)
-    study = plan.settle(storage, name).open(storage)
+    settled, count = plan.settle(storage, name), batch.count
+    # A value that is fixed on purpose is no code for a missing one.
+    scales, layout = Scales(settled.space, settled.stored), Layout(missing=["NA"])
+    fixed = read_settings(batch.fix, "--fix", settled.space, scales, layout)
+    settled.space.require_names(batch.same)
+    study = settled.open(storage)
     earlier = sum(trial.state is State.RUNNING for trial in study.trials)
-    trials = study.ask_batch(count)
+    trials = study.ask_batch(count, fixed=fixed, same=batch.same, replicates=batch.replicates)
     headings = Headings(study.space, study.goal)
     try:
         if out is not None or not as_json:
@@ -39,7 +55,9 @@ def ask(storage: str, name: str | None, plan: Plan, count: int, *, out: Path | N
             f"\nWrote {out}. Fill in its {' and '.join(headings.results.values())}, then add it to the study."
         )
     if len(trials) < count:
-        remark(f"Note: only {counted(len(trials), 'setting')} of the space had not been tried.")
+        remark(
+            f"Note: only {counted(len(trials) // batch.replicates, 'setting')} of the space had not been tried."
+        )
     if earlier:
         remark(
             f"Note: still open from before: {counted(earlier, 'trial')}. export --state running lists them."

@@ -37,10 +37,11 @@ def tell(
     study = open_study(storage, name)
     space = Space(study.space)
     scales = Scales(space, study)
-    read = partial(_number, scales, Layout(missing=missing, percent=percent))
+    layout = Layout(missing=missing, percent=percent)
+    read = partial(_number, scales, layout)
     entry = Entry("Nothing was stored")
     entry.state, entry.values = _read_result(words, study.goal.outcomes, read)
-    edits = _read_settings(settings, space, read)
+    edits = read_settings(settings, "--set", space, scales, layout)
     with study.transaction():
         trials = {trial.number: trial for trial in study.trials}
         if number not in trials:
@@ -76,8 +77,11 @@ def _read_result(words: Sequence[str], outcomes: Sequence[str], read: Read) -> t
     return (State.RUNNING, {}) if any(map(math.isnan, values.values())) else (State.COMPLETE, values)
 
 
-def _read_settings(settings: Sequence[str], space: Space, read: Read) -> dict[str, Any]:
-    edits = {}
+def read_settings(
+    settings: Sequence[str], option: str, space: Space, scales: Scales, layout: Layout
+) -> dict[str, Any]:
+    """Return the values that were typed as NAME=VALUE after an option."""
+    edits, read = {}, partial(_number, scales, layout)
     for setting in settings:
         typed, _, text = setting.partition("=")
         name = _one_of(typed, space.names)
@@ -85,7 +89,7 @@ def _read_settings(settings: Sequence[str], space: Space, read: Read) -> dict[st
         try:
             edits[name] = read_choice(text, kind) if isinstance(kind, Choice) else read(name, text)
         except LookupError:
-            raise ValueError(f"--set {setting} gives no value. Write --set {name}=VALUE.") from None
+            raise ValueError(f"{option} {setting} gives no value. Write {option} {name}=VALUE.") from None
     return edits
 
 

@@ -1,0 +1,81 @@
+import csv
+import io
+from pathlib import Path
+
+import pytest
+
+import ridgewalk as rw
+
+
+def rows(text):
+    return list(csv.DictReader(io.StringIO(text)))
+
+
+@pytest.fixture
+def blend(cli):
+    Path("s.toml").write_text("a = { low = 0, high = 100 }\nb = { low = 0, high = 100 }\nheat = [20, 40]\n")
+    return lambda words, *more, **options: cli(f"ask s.db {words}", *more, **options)
+
+
+def test_a_study_keeps_its_constraint_and_target_from_plate_to_plate(cli, blend):
+    blend("--space s.toml --goal pH=7.5 --constraint", "a + b == 100")
+    plate = rows(blend("-n 6 --same heat --replicates 2").out)
+    assert ({int(row["a"]) + int(row["b"]) for row in plate}, len({row["heat"] for row in plate})) == (
+        {100},
+        1,
+    )
+    assert {row["b"] for row in rows(blend("-n 2 --fix a=31").out)} == {"69"}
+    for number, value in enumerate([9, 7.4, 7.3, 2]):
+        cli(f"tell s.db {number} {value}")
+    status = cli("status s.db --json").json
+    assert (status["directions"], status["recommended"]["params"]["a"]) == (
+        {"pH": {"target": 7.5}},
+        int(plate[0]["a"]),
+    )
+    assert "No setting" in blend("--constraint", "a + b > 300", code=1).err
+    blend("--constraint none")
+    assert rw.Study.open("s.db").constraints == []
+
+
+def test_tune_keeps_to_a_constraint(cli, blend):
+    cli("tune s.toml --minimize --trials 4 --study s.db --constraint", "a == 3 * b", "--", "echo", "{a}")
+    assert all(trial.params["a"] == 3 * trial.params["b"] for trial in rw.Study.open("s.db").trials)
+
+
+def test_candidates_and_descriptors_come_from_files(cli):
+    Path("lab").mkdir()
+    Path("lab/solvents.csv").write_text(
+        "Name;polarity;boils\nthf;0,2;66\nwater;1;100\n007;0,4;153\nDMF;0,4;150\n"
+    )
+    Path("lab/s.toml").write_text(
+        'solvent = { values = ["DMF", "007", "THF"], descriptors = "solvents.csv" }\ndose = { low = 0.0, high = 9.0 }\n'
+    )
+    Path("stock.csv").write_text("ID;Solvent;Dose (mg)\n1;007;0,25\n2;thf;7,5\n3;water;1\n")
+    asked = cli("ask s.db --space lab/s.toml --maximize --candidates stock.csv -n 5")
+    assert sorted((row["solvent"], row["dose"]) for row in rows(asked.out)) == [
+        ("007", "0.25"),
+        ("THF", "7.5"),
+    ]
+    assert "1 of the candidates" in asked.err
+    expected = rw.Choice(["DMF", "007", "THF"], descriptors=[[0.4, 150], [0.4, 153], [0.2, 66]])
+    assert rw.Study.open("s.db").space["solvent"] == expected
+    assert len(rows(cli("ask s.db --candidates none -n 3").out)) == 3
+
+
+def test_predict_takes_a_study(cli):
+    rw.minimize(
+        lambda p: p["x"] + (p["k"] == "b"),
+        {"x": rw.Real(0, 1), "k": ["a", "b"]},
+        trials=10,
+        storage="s.db",
+        seed=0,
+    )
+    Path("new.csv").write_text("id,K,x\n007,B,0.25\n008,a,0.5\n")
+    found = rows(cli("predict s.db new.csv --keep id").out)
+    assert [(row["id"], float(row["prediction"])) for row in found] == [
+        ("007", pytest.approx(1.25, abs=0.02)),
+        ("008", pytest.approx(0.5, abs=0.02)),
+    ]
+    Path("new.csv").write_text("k,x\nc,0.25\n")
+    assert "line 2" in cli("predict s.db new.csv", code=1).err
+    assert "The model's pick" in cli("status s.db").out
