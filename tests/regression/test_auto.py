@@ -7,8 +7,6 @@ from numpy.testing import assert_allclose
 from scipy import optimize, stats
 
 import ridgewalk as rw
-from ridgewalk.regression.auto.evidence import Candidate, Problem
-from ridgewalk.regression.auto.search import Search
 from ridgewalk.regression.data import read_data
 
 X = np.linspace(0, 1000, 60)[:, None]

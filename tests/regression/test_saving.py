@@ -14,7 +14,7 @@ from sklearn.base import clone
 
 import ridgewalk as rw
 
-VERSION_1 = Path(__file__).with_name("version_1.json")
+VERSION_1 = Path(__file__).with_name("version_1") / "every_term.json"
 
 rng = np.random.default_rng(0)
 FRAME = pd.DataFrame(

@@ -1,17 +1,24 @@
 """Least squares on a basis that the user names."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from types import MethodType
 from typing import Any, Literal, Self
+
+import numpy as np
 
 from ridgewalk.regression.bases import Basis, Linear
 from ridgewalk.regression.bases.base import is_auto
 from ridgewalk.regression.batches import extend
-from ridgewalk.regression.columns import Column, as_table, find_columns
+from ridgewalk.regression.columns import Column, find_columns
 from ridgewalk.regression.data import Data, NoWeightError, read_data
-from ridgewalk.regression.fitting import Options, fit_basis
+from ridgewalk.regression.fit import Fit
+from ridgewalk.regression.fitting import Options, fit_basis, in_user_units
+from ridgewalk.regression.frames import as_table, numbered_labels
 from ridgewalk.regression.model import Regressor
-from ridgewalk.regression.rivals import periods_of, with_fitted_periods, with_larger_sizes
+from ridgewalk.regression.reference import periods_of, with_larger_sizes, with_period_doubt
+from ridgewalk.regression.response import Response
+from ridgewalk.regression.robust import gross_rows
 from ridgewalk.regression.selection import has_auto, resolve
 
 
@@ -21,8 +28,11 @@ def _require_streamable(model: "BasisRegressor") -> None:
         raise AttributeError(
             'Leave-one-out needs all rows at once. For partial_fit, use one alpha or "auto".'
         )
+    if model.robust:
+        raise AttributeError("Outliers are found using all rows at once. For partial_fit, use robust=False.")
     for part in model.basis.parts if isinstance(model.basis, Basis) else ():
         open_settings = [f"{name}=" for name, value in vars(part).items() if is_auto(value)]
+        open_settings += ["reach=None"] * (part.reach is not None)
         if remedy := part.unstreamable() or ", ".join(open_settings):
             raise AttributeError(
                 f"{part!r} is placed using all rows at once. For partial_fit, give {remedy}."
@@ -32,6 +42,25 @@ def _require_streamable(model: "BasisRegressor") -> None:
 def _holds_labels(basis: Basis, columns: tuple[Column, ...]) -> bool:
     """Whether the basis knows some labels by their places, which a new label would shift."""
     return any(columns[j].categories for p in basis.parts if p.reads_categories for j in p.pick(columns))
+
+
+def _require_plain_positions(basis: Basis, table: Any) -> None:
+    """Refuse a number in `columns=` that is the position of one column and the label of another."""
+    labels = numbered_labels(table) or ()
+    for part in basis.parts if labels else ():
+        for key in () if part.columns is None else np.ravel(np.array(part.columns, dtype=object)):
+            if key in labels and labels.index(key) != key:
+                raise ValueError(
+                    f"{part!r} goes by position, but the column labelled {key} is at position "
+                    f"{labels.index(key)}. Name the columns with X.rename(columns=str), or pass X.to_numpy()."
+                )
+
+
+def _chosen_fit(basis: Basis, data: Data, options: Options) -> Fit:
+    fit = fit_basis(resolve(basis, data, options), data, options)
+    if not has_auto(basis):
+        return fit
+    return with_period_doubt(with_larger_sizes(fit, basis, data, options), data, known=periods_of(basis))
 
 
 class _IfStreamable:
@@ -62,6 +91,11 @@ class BasisRegressor(Regressor):
         "scaled" is each basis's own P, which does not depend on the units of X. "raw" is the sum of
         the squares of `coef_`, as in scikit-learn's Ridge.
     fit_intercept : bool
+    transform : None or "log"
+        With "log" the basis is fitted to log y. Predictions, which are then medians, and their
+        intervals are in the units of y.
+    robust : bool
+        Whether to set aside gross errors, which `outliers_` then lists.
 
     Examples
     --------
@@ -78,17 +112,23 @@ class BasisRegressor(Regressor):
         alpha: float | Sequence[float] | Literal["auto"] = 0.0,
         penalty: Literal["scaled", "raw"] = "scaled",
         fit_intercept: bool = True,
+        transform: Literal["log"] | None = None,
+        robust: bool = False,
     ) -> None:
         self.basis = basis
         self.alpha = alpha
         self.penalty = penalty
         self.fit_intercept = fit_intercept
+        self.transform = transform
+        self.robust = robust
 
     def _settings(self) -> tuple[Basis, Options]:
         if not (self.basis is None or isinstance(self.basis, Basis)):
             raise TypeError(
                 f"basis must be like rw.Polynomial(3) or rw.Spline() + rw.Fourier(), not {self.basis!r}."
             )
+        if not isinstance(self.robust, bool | np.bool_):
+            raise ValueError(f"robust must be True or False, not {self.robust!r}.")
         return self.basis or Linear(), Options.read(self.alpha, self.penalty, self.fit_intercept)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, yerr: Any = None) -> Self:
@@ -106,11 +146,14 @@ class BasisRegressor(Regressor):
         """
         basis, options = self._settings()
         table = as_table(X)
-        data = read_data(table, y, sample_weight, yerr)
-        fit = fit_basis(resolve(basis, data, options), data, options)
-        if has_auto(basis):
-            fit = with_larger_sizes(fit, basis, data, tuned=not isinstance(options.alpha, float))
-            fit = with_fitted_periods(fit, data, known=periods_of(basis))
+        _require_plain_positions(basis, table)
+        data, response = read_data(table, y, sample_weight, yerr).steadied(), Response.read(vars(self)["transform"])
+        working, outliers = response.working(data), []
+        if self.robust and (aside := gross_rows(basis, working, options)).any():
+            data, working, outliers = data.take(~aside), working.take(~aside), data.places()[aside].tolist()
+        fit = _chosen_fit(basis, working, options)
+        fit = in_user_units(fit, response, working, data) if response.log else fit
+        fit = replace(fit, outliers=tuple(outliers)) if outliers else fit
         self._keep(fit, table)
         self._warn_if_collinear()
         return self
@@ -125,30 +168,40 @@ class BasisRegressor(Regressor):
         basis, options = self._settings()
         before = self._fit if self.__sklearn_is_fitted__() else None
         table = self._same_columns(X) if before else as_table(X)
+        _require_plain_positions(basis, table)
         columns = before.frame.columns if before else None
         fixed_labels = _holds_labels(basis, columns or find_columns(table))
         try:
             data = read_data(table, y, sample_weight, yerr, columns, fixed_labels=fixed_labels)
         except NoWeightError:
             return self
+        response = Response.read(vars(self)["transform"])
+        data = response.working(data.steadied(before and before.frame.ranges))
         basis = resolve(basis, data, options)
         if before:
             self._require_same_problem(basis, options, data)
-            self._result = extend(before, basis, data, options)
+        fit = extend(before, basis, data, options)
+        if response.log:  # The rows are gone, and with them the error in the units of y.
+            fit = replace(fit, response=response, scores=replace(fit.scores, rmse=fit.rmse * np.nan))
+        if before:
+            self._result = fit
         else:
-            self._keep(extend(None, basis, data, options), table)
+            self._keep(fit, table)
         if self._result.factor.rows > self._result.design.size:
             self._warn_if_collinear()
         return self
 
     def _require_same_problem(self, basis: Basis, options: Options, data: Data) -> None:
         before = self._result
-        if (basis, options.raw, options.intercept) != (
+        if (basis, options.raw, options.intercept, vars(self)["transform"]) != (
             before.basis,
             before.design.raw,
             before.design.intercept,
+            self.transform_,
         ):
-            raise ValueError("basis, penalty or fit_intercept has changed since the last batch. Start again.")
+            raise ValueError(
+                "basis, penalty, fit_intercept or transform has changed since the last batch. Start again."
+            )
         if data.absolute != before.frame.absolute or data.Y.shape[1] != len(before.refined.squares):
             raise ValueError(
                 "Every batch needs the same number of targets, and either all have yerr or none."

@@ -5,18 +5,19 @@ from dataclasses import replace
 import numpy as np
 
 from ridgewalk.regression.bases import Basis, Term
-from ridgewalk.regression.bases.base import Layout, Mixed
+from ridgewalk.regression.bases.base import Combined, Layout
 from ridgewalk.regression.bases.linear import Levels, Slopes
 from ridgewalk.regression.columns import Column
 from ridgewalk.regression.data import Data, Ranges
 from ridgewalk.regression.design import Design, build_design
 from ridgewalk.regression.extended import Array
 from ridgewalk.regression.fit import Fit, Frame, Scores
-from ridgewalk.regression.fitting import Options, choose_alpha, factorize, fitting_threads
+from ridgewalk.regression.fitting import Options, choose_alpha, fitting_threads
 from ridgewalk.regression.repeats import Seen
-from ridgewalk.regression.solver.factor import Factor, qr_factor
+from ridgewalk.regression.solver.factor import Factor
+from ridgewalk.regression.solver.qr import qr_factor
 from ridgewalk.regression.solver.refine import Refined, too_tight
-from ridgewalk.regression.solver.solve import solve
+from ridgewalk.regression.solver.solve import factorize, solve
 
 
 def extend(before: Fit | None, basis: Basis, data: Data, options: Options) -> Fit:
@@ -113,7 +114,7 @@ def _restated(before: Fit, design: Design, frame: Frame) -> Factor:
 
 def _labelled(term: Term) -> int | None:
     """Return the category column whose labels a term indicates, if it does."""
-    inner = term.inner if isinstance(term, Mixed) else term
+    inner = term.inner if isinstance(term, Combined) else term
     return inner.column if isinstance(inner, Levels) else None
 
 

@@ -1,34 +1,21 @@
 """What a model knows of its input columns, and how a user's table becomes numbers."""
 
-import sys
 import warnings
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, Literal
 
 import numpy as np
-from sklearn.utils import check_array
 
 from ridgewalk.regression.extended import Array
+from ridgewalk.regression.frames import is_frame, numbered_labels
 
 MAX_CATEGORIES = 2_000
 UNSEEN = -1  # The code of a category that the fit never saw.
+_NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty")
 
 Kind = Literal["number", "date", "duration", "category"]
 Label = str | int | float | bool
-
-
-@dataclass(frozen=True)
-class Hold:
-    """A value of a column past which a curve stays as it is there."""
-
-    column: int
-    limit: float
-    above: bool
-
-    def passed(self, X: Array) -> Array:
-        x = np.asarray(X[:, self.column], dtype=float)
-        return x > self.limit if self.above else x < self.limit
 
 
 @dataclass(frozen=True)
@@ -45,6 +32,8 @@ class Column:
     low, high, typical
         The range and the median, as floats, Timestamps or Timedeltas. A category column has no
         range, and its typical value is the commonest label.
+    label : int or None
+        The number that labelled the column in a DataFrame, if that was not its position.
     """
 
     name: str
@@ -54,6 +43,7 @@ class Column:
     low: Any = None
     high: Any = None
     typical: Any = None
+    label: int | None = None
 
     def grid(self, count: int = 200) -> Any:
         """Return evenly spaced values across the range, or every category, ready for `predict`."""
@@ -84,7 +74,7 @@ class Column:
         if self.kind == "category":
             return self._codes(values, fitting)
         try:
-            if self.kind != "number" and values.dtype.kind not in "iuf":
+            if self.kind != "number":
                 values = self._elapsed(values) / pd.Timedelta(days=1)
             elif values.dtype.kind in "mMc":
                 raise TypeError(f"it holds {values.dtype}")
@@ -95,6 +85,13 @@ class Column:
     def _elapsed(self, values: Any) -> Any:
         import pandas as pd
 
+        if (
+            pd.api.types.infer_dtype(values.astype(object) if values.dtype == "category" else values)
+            in _NUMBERS
+        ):
+            # 1964 might be a year, or days or seconds since 1970.
+            remedy = "pd.to_timedelta" if self.kind == "duration" else "pd.to_datetime"
+            raise TypeError(f"{values.iloc[0]} is a number with no unit. Convert the column with {remedy}.")
         if self.kind == "duration":
             return pd.to_timedelta(values)
         dates = pd.to_datetime(values, format="ISO8601")
@@ -113,8 +110,10 @@ class Column:
             return self
         declared = list(map(_label, getattr(values.dtype, "categories", ())))
         if labels <= set(declared):
-            return _category(self.name, [label for label in declared if label in labels])
-        return _category(self.name, sorted(labels, key=lambda label: (isinstance(label, str), label)))
+            ordered = [label for label in declared if label in labels]
+        else:
+            ordered = sorted(labels, key=lambda label: (isinstance(label, str), label))
+        return replace(_category(self.name, ordered), label=self.label)
 
     def _codes_of(self, labels: Any) -> Array:
         known = {label: code for code, label in enumerate(self.categories)}
@@ -142,34 +141,15 @@ def missing_value(where: str, row: int) -> ValueError:
     )
 
 
-def as_table(X: Any) -> Any:
-    """Return X as a DataFrame, or as a 2-D array of real numbers in whatever type they have."""
-    if type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "fiub" and X.size:
-        return X
-    if is_frame(X):
-        if not X.size:
-            raise ValueError(f"X is empty, with shape {X.shape}. Give at least one row and one column.")
-        return X
-    if hasattr(X, "to_frame"):
-        return as_table(X.to_frame())
-    is_dates = isinstance(X, np.ndarray) and X.dtype.kind in "mM"
-    if is_dates or hasattr(X, "columns"):
-        import pandas as pd
-
-        return as_table(pd.DataFrame(X if is_dates else {name: np.asarray(X[name]) for name in X.columns}))
-    if np.ma.is_masked(X):
-        X = X.astype(float).filled(np.nan)
-    try:
-        return check_array(X, dtype=float, ensure_all_finite=False, input_name="X")
-    except ValueError as error:
-        if "could not convert string" in str(error):
-            raise ValueError(f"X holds text ({error}). Pass a DataFrame to use text as categories.") from None
-        raise
-
-
-def is_frame(X: Any) -> bool:
-    pandas = sys.modules.get("pandas")
-    return pandas is not None and isinstance(X, pandas.DataFrame)
+def require_same_order(table: Any, columns: tuple[Column, ...]) -> None:
+    """Refuse a frame that has the fitted columns' numbers in other places."""
+    fitted = [j if column.label is None else column.label for j, column in enumerate(columns)]
+    given = list(numbered_labels(table) or fitted)
+    if given != fitted and sorted(given) == sorted(fitted):
+        raise ValueError(
+            f"The columns of X are labelled {given[:12]}, but were fitted as {fitted[:12]}. Put them in that "
+            "order, or go by position with X.to_numpy()."
+        )
 
 
 @lru_cache(maxsize=4)
@@ -188,9 +168,13 @@ def find_columns(table: Any, *, keep_unused: bool = False) -> tuple[Column, ...]
     if len(set(names)) < len(names):
         twice = next(name for name in names if names.count(name) > 1)
         raise ValueError(f"X has two columns named {twice!r}. Rename or drop one.")
-    return tuple(
+    columns = (
         Column(name) if dtype.kind in "fiub" else _inspect(name, table.iloc[:, j], keep_unused)
         for j, (name, dtype) in enumerate(zip(names, table.dtypes, strict=True))
+    )
+    labels = numbered_labels(table) or range(len(names))
+    return tuple(
+        c if k == j else replace(c, label=k) for j, (c, k) in enumerate(zip(columns, labels, strict=True))
     )
 
 
@@ -202,7 +186,7 @@ def _inspect(name: str, values: Any, keep_unused: bool) -> Column:
         return Column(name, "date", zone="UTC" if getattr(values.iloc[0], "tzinfo", None) else None)
     if held in ("timedelta64", "timedelta"):
         return Column(name, "duration")
-    if held in ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"):
+    if held in _NUMBERS:
         return Column(name)
     if held == "categorical":
         labels = (values if keep_unused else values.cat.remove_unused_categories()).cat.categories
@@ -243,12 +227,12 @@ def _label(value: Any) -> Label:
 def encode(table: Any, columns: tuple[Column, ...], *, fitting: bool = False) -> Array:
     """Return a table as an array of numbers, without a copy where it already is one."""
     if not is_frame(table):
-        if not any(column.categories for column in columns):
+        if all(column.kind == "number" for column in columns):
             return table  # type: ignore[no-any-return]
         import pandas as pd
 
         table = pd.DataFrame(table)
     plain = all(isinstance(dtype, np.dtype) and dtype.kind in "fiu" for dtype in set(table.dtypes))
-    if plain and not any(column.categories for column in columns):
+    if plain and all(column.kind == "number" for column in columns):
         return np.asarray(table.to_numpy())
     return np.array([column.encode(table.iloc[:, j], fitting=fitting) for j, column in enumerate(columns)]).T

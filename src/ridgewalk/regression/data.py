@@ -9,18 +9,12 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_array
 
-from ridgewalk.regression.columns import (
-    Column,
-    as_table,
-    encode,
-    find_columns,
-    is_frame,
-    missing_value,
-    with_new_labels,
-)
+from ridgewalk.regression.columns import Column, encode, find_columns, missing_value, with_new_labels
 from ridgewalk.regression.extended import Array
+from ridgewalk.regression.frames import as_pandas, as_table, is_frame, require_same_rows
 
 _EXTREME = 1e140  # Beyond this or its inverse, sums of squares could overflow or vanish.
+_ROUNDING = 1e-13  # Relative: what a few hundred operations may leave.
 _SAMPLE_ROWS = 500
 _SAMPLE_CELLS = 4_000
 _FEWEST_SAMPLE_ROWS = 25
@@ -58,6 +52,7 @@ class Data:
     targets: tuple[str, ...] | None = None
     labelled: frozenset[int] = frozenset()  # The category columns.
     counts: Array | None = None  # How many observations each row stands for, where that is not one.
+    kept: Array | None = None  # The user's position of each row, if some were dropped.
 
     def __len__(self) -> int:
         return len(self.X)
@@ -69,7 +64,36 @@ class Data:
     def take(self, rows: Array | slice) -> "Data":
         weights = None if self.weights is None else self.weights[rows]
         counts = None if self.counts is None else self.counts[rows]
-        return replace(self, X=self.X[rows], Y=self.Y[rows], weights=weights, counts=counts)
+        kept = None if self.kept is None else self.kept[rows]
+        return replace(self, X=self.X[rows], Y=self.Y[rows], weights=weights, counts=counts, kept=kept)
+
+    def places(self) -> Array:
+        return np.arange(len(self)) if self.kept is None else self.kept
+
+    def row_weights(self) -> Array:
+        return np.ones(len(self)) if self.weights is None else self.weights
+
+    def steadied(self, earlier: Ranges | None = None) -> "Data":
+        """Return the data with each column that differs only by rounding made constant.
+
+        A scaled penalty does not know small units from large, and would fit a slope to the rounding.
+        """
+        if self.X.dtype != float:
+            return self
+        X, first = self.X, self.X[0] if earlier is None else earlier.low
+        with np.errstate(invalid="ignore"):
+            room = _ROUNDING * np.abs(first)
+            columns = np.flatnonzero(np.abs(X[-1] - first) < room)
+            # Most columns show that they vary within a few rows.
+            for rows in (X[:: len(X) // 32 + 1], X) if len(columns) else ():
+                columns = columns[np.abs(rows[:, columns] - first[columns]).max(axis=0) < room[columns]]
+        columns = [j for j in columns.tolist() if ((X[:, j] - first[j]) % 1).any()]
+        columns = [j for j in columns if earlier is None or earlier.low[j] == earlier.high[j]]
+        if not columns:
+            return self
+        X = X.copy()
+        X[:, columns] = first[columns]
+        return replace(self, X=X)
 
     def column(self, index: int) -> Array:
         return np.asarray(self.X[:, index], dtype=float)
@@ -155,14 +179,16 @@ def read_data(
 
     The `columns` of earlier batches gain new labels, unless the first batch's declared ones are fixed.
     """
-    table = as_table(X)
+    table, y = as_table(X), as_pandas(y)
+    require_same_rows(table, y=y, sample_weight=sample_weight, yerr=yerr)
     Y = _read_targets(y, len(table))
     weights = read_weights(sample_weight, yerr, len(table))
+    kept = None
     if weights is not None and not weights.all():
         found = find_columns(table)
         require_finite(encode(table, found), found)  # While each row still has the user's number.
-        kept = weights > 0
-        table, Y, weights = table[kept], Y[kept], weights[kept]
+        kept = np.flatnonzero(weights)
+        table, Y, weights = table[weights > 0], Y[kept], weights[kept]
     plain = not (columns or is_frame(table))
     if not columns:
         columns = find_columns(table, keep_unused=fixed_labels)
@@ -173,7 +199,9 @@ def read_data(
     targets = tuple(map(str, names)) if all(isinstance(name, str) for name in names) else None
     values = table if plain else encode(table, columns, fitting=True)
     absolute = yerr is not None
-    return Data(values, Y.reshape(len(Y), -1), weights, columns, absolute, Y.ndim == 1, targets, labelled)
+    return Data(
+        values, Y.reshape(len(Y), -1), weights, columns, absolute, Y.ndim == 1, targets, labelled, kept=kept
+    )
 
 
 def _read_targets(y: Any, count: int) -> Array:

@@ -1,7 +1,7 @@
 """The design matrix of a basis on a table, made a block of rows at a time."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -10,7 +10,8 @@ from scipy.linalg import lapack
 from scipy.sparse.csgraph import connected_components
 
 from ridgewalk.regression.bases import Basis, Term
-from ridgewalk.regression.bases.base import Layout, Mixed
+from ridgewalk.regression.bases.base import Combined, Layout, Mixed
+from ridgewalk.regression.bases.damped import Damped
 from ridgewalk.regression.bases.linear import Levels, Slopes
 from ridgewalk.regression.data import Data, row_blocks
 from ridgewalk.regression.extended import EPS, Array, decimals, exact_sum, like, many_digits, row_squares
@@ -49,9 +50,19 @@ class Design:
         """The only term, if the design is the table itself, which allows short cuts."""
         return self.terms[0] if len(self.terms) == 1 and isinstance(self.terms[0], Slopes) else None
 
+    @cached_property
+    def _plain(self) -> "Design | None":
+        terms = tuple(term.inner if isinstance(term, Damped) else term for term in self.terms)
+        return None if terms == self.terms else replace(self, terms=terms)
+
+    @property
+    def undamped(self) -> "Design":
+        """The design whose trends go on for ever. It is the same at the fitted rows."""
+        return self._plain or self
+
     @property
     def mixed(self) -> bool:
-        return any(isinstance(term, Mixed) for term in self.terms)
+        return any(isinstance(term, Combined) for term in self.undamped.terms)
 
     def values(self, X: Array, spare: int = 0, order: Order = "C") -> Array:
         """Return the transposed design matrix, (size + spare, n), with the spare rows unset."""
@@ -95,7 +106,7 @@ class Design:
         """Return d, such that the penalty is Σ d w². A scaled one needs each function's variance."""
         penalty = np.zeros(self.size)
         for (term, span), strength in zip(self.spans, self.strengths, strict=True):
-            if self.raw and not isinstance(term, Mixed):
+            if self.raw:
                 penalty[span] = term.raw_penalty()
             elif term.standardized and variance is not None:
                 penalty[span] = term.penalty() * variance[span]
@@ -108,7 +119,7 @@ class Design:
     def noise(self) -> Array:
         """Return how much of each function may be mere rounding in the user's numbers."""
         noise = np.zeros(self.size)
-        for term, span in self.spans:
+        for term, span in self.undamped.spans:
             if isinstance(term, Slopes) and term.moved:
                 noise[span] = EPS * np.abs(term.origin) / term.scale
         return noise
@@ -182,16 +193,26 @@ def build_design(basis: Basis, layout: Layout, *, raw: bool = False) -> Design:
                 made.append(Levels(j, len(data.columns[j].categories), layout.intercept or bool(indicated)))
                 indicated.add(j)
         made = [term for term in made if term.size]
-        terms += map(_with_raw_penalty, made) if raw else made
+        made = list(map(_with_raw_penalty, made)) if raw else made
+        terms += made if part.reach is None else [_damped(term, part, layout) for term in made]
         strengths += [float(part.strength)] * len(made)
     if not terms and not layout.intercept:
         raise ValueError("The basis has no functions. Give it columns, or use fit_intercept=True.")
     return Design(tuple(terms), tuple(strengths), layout.intercept, raw)
 
 
+def _damped(term: Term, part: Basis, layout: Layout) -> Term:
+    picked = np.array(part.pick(layout.data.columns))
+    if np.size(part.reach) not in (1, len(picked)):  # type: ignore[arg-type]
+        raise ValueError(f"{part!r} is used on {len(picked)} columns; give one reach, or one for each.")
+    numbers = ~np.isin(picked, list(layout.data.labelled))
+    own, reach = picked[numbers], (np.zeros(len(picked)) + np.ravel(part.reach))[numbers]  # type: ignore[arg-type]
+    return Damped(term, own, layout.ranges.low[own], layout.ranges.high[own], reach)
+
+
 def _with_raw_penalty(term: Term) -> Term:
     """Recombine a term so that the sum of its squared user's coefficients is a diagonal penalty."""
-    term = term.inner if isinstance(term, Mixed) else term
+    term = term.inner if isinstance(term, Combined) else term
     if term.raw_penalty() is not None:
         return term
     require_room(term.size, term.size)

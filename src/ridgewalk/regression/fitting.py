@@ -13,23 +13,23 @@ from ridgewalk.regression.bases import Basis, Linear
 from ridgewalk.regression.bases.base import Layout, finite_array, is_auto
 from ridgewalk.regression.data import Data
 from ridgewalk.regression.design import Design, build_design, count_functions
-from ridgewalk.regression.extended import Array
+from ridgewalk.regression.extended import Array, row_squares
 from ridgewalk.regression.fit import Fit, Frame, Scores
+from ridgewalk.regression.outliers import LeftOut
+from ridgewalk.regression.posterior import curve
 from ridgewalk.regression.repeats import Seen, counted
-from ridgewalk.regression.solver.factor import Factor, gram_factor, qr_factor
+from ridgewalk.regression.response import Response
+from ridgewalk.regression.solver.factor import Factor
 from ridgewalk.regression.solver.path import leave_one_out, trace_path, wide_leave_one_out
 from ridgewalk.regression.solver.refine import refine
-from ridgewalk.regression.solver.solution import DirectSolution, TriangleSolution
-from ridgewalk.regression.solver.solve import solve, solve_fully
+from ridgewalk.regression.solver.solve import factorize, solve
 from ridgewalk.surrogate.threads import one_blas_thread
 
 # Sizes, in cells of the design matrix.
 _NEVER_THREADED = 2_000
-_QR_IS_CHEAP = 10_000
 _EXTRA_PASS_IS_CHEAP = 250_000
 _EXACT_RANGES_ARE_CHEAP = 2_000_000
-# The Gram matrix loses log10(inflation) digits; refinement restores the coefficients, but not their errors.
-_WORST_INFLATION = 1e8
+_MOST_ROWS_LEFT_OUT = 100_000
 _NARROW = 128  # Functions.
 _WORTH_THREADS = 2e9  # Multiplications.
 
@@ -68,10 +68,10 @@ class Options:
         return self.alpha or 0.0
 
 
-def fit_basis(basis: Basis, data: Data, options: Options, *, chosen: bool = False) -> Fit:
-    """Fit a basis that has no "auto" left in it. `chosen` says that its penalties were tuned elsewhere."""
+def fit_basis(basis: Basis, data: Data, options: Options) -> Fit:
+    """Fit a basis that has no "auto" left in it."""
     with fitting_threads(basis, data):
-        return _fit(basis, data, options, chosen)
+        return _fit(basis, data, options)
 
 
 def fitting_threads(basis: Basis, data: Data) -> AbstractContextManager[None]:
@@ -82,57 +82,71 @@ def fitting_threads(basis: Basis, data: Data) -> AbstractContextManager[None]:
     return nullcontext() if long_calls or cells < _NEVER_THREADED else one_blas_thread()
 
 
-def _fit(basis: Basis, data: Data, options: Options, chosen: bool) -> Fit:
+def _fit(basis: Basis, data: Data, options: Options) -> Fit:
     # A line needs only a rough centre, and exact ranges would add half again to a long fit.
     rough = data.X.size > _EXACT_RANGES_ARE_CHEAP and isinstance(basis, Linear) and basis.columns is None
     ranges = data.sampled_ranges if rough else data.ranges
     design = build_design(basis, Layout(data, ranges, options.intercept), raw=options.raw)
     factor, first = factorize(design, data, options.least_alpha)
-    cheap = len(data) * design.size <= _EXTRA_PASS_IS_CHEAP or (chosen and len(data) <= 100_000)
+    cheap = len(data) * design.size <= _EXTRA_PASS_IS_CHEAP
     seen = None
     if isinstance(options.alpha, float):
         alpha, scores = options.alpha, Scores()
-    elif options.listed or chosen:
+    elif options.listed:
         rows = counted(data)
-        scored = rows if cheap or options.listed else None
-        alpha, scores = choose_alpha(design, factor, options.alpha, rows.observations, scored)
+        alpha, scores = choose_alpha(design, factor, options.alpha, rows.observations, rows)
     else:
         # Batches count their observations in the same way, and so choose the same alpha.
         seen, scored = Seen.of(data, design.size), counted(data) if cheap else None
         alpha, scores = choose_alpha(design, factor, None, seen.count(data.absolute), scored)
     solution = first if first and alpha == options.least_alpha else solve(factor, design, alpha)
     refined = refine(design, data, factor, solution)
-    if chosen:
-        scores = replace(scores, tuned=True)
     left_out, waits = None, data.X.size <= _EXTRA_PASS_IS_CHEAP
     if (cheap or options.listed) and scores.loo_rmse is None:
-        left_out = _left_out(design, factor, data, waits)
+        left_out = _left_out(factor, data, waits)
     frame = Frame(data.columns, ranges, data.targets, data.flat, data.absolute)
     fit = Fit(basis, frame, design, factor, alpha, solution, refined, scores, seen=seen, left_out=left_out)
     return fit if waits else replace(fit, scores=fit.scored, left_out=None)
 
 
-def _left_out(design: Design, factor: Factor, data: Data, waits: bool) -> Callable[[Array, Array], Array]:
+def _left_out(factor: Factor, data: Data, waits: bool) -> Callable[[Fit], Scores]:
     """Return what finds the leave-one-out errors. If it `waits`, it has its own copy of the rows."""
     weights = None if data.weights is None else data.weights.copy()
     if factor.wide:
-        return partial(wide_leave_one_out, factor, weights)
-    return partial(leave_one_out, design, Data(data.X.copy(), data.Y.copy(), weights, ()) if waits else data)
+        data = Data(np.empty(0), np.empty(0), weights, ())
+    elif waits:
+        data = Data(data.X.copy(), data.Y.copy(), weights, ())
+    return partial(_with_loo_rmse, data)
 
 
-def factorize(
-    design: Design, data: Data, alpha: float
-) -> tuple[Factor, DirectSolution | TriangleSolution | None]:
-    """Take the Gram route where it proves safe at this alpha, and QR otherwise."""
-    cells = len(data) * design.size
-    if cells > _QR_IS_CHEAP and len(data) >= design.size and (found := gram_factor(design, data)):
-        factor, gram = found
-        solution = solve_fully(factor, design, alpha, gram)
-        # The Gram matrix cannot tell collinear from nearly so, but a column of zeros is plain.
-        complete = solution.rank >= np.count_nonzero(factor.norms)
-        if complete and solution.inflation <= min(cells / 2, _WORST_INFLATION):
-            return factor, solution
-    return qr_factor(design, data), None
+def _with_loo_rmse(data: Data, fit: Fit) -> Scores:
+    solved = fit.refined.high, fit.solution.root
+    if fit.factor.wide:
+        errors = wide_leave_one_out(fit.factor, data.weights, *solved)
+    else:
+        errors = leave_one_out(fit.design, data, *solved)
+    return replace(fit.scores, loo_rmse=np.sqrt(row_squares(errors.T) / fit.factor.weight))
+
+
+def rows_left_out(fit: Fit, data: Data, weights: Array) -> LeftOut:
+    """Return each row as the others predict it, given its weight in the fit, which may be zero."""
+    middle, variance = curve(fit, data.X)
+    return LeftOut.of(data.Y, data.Y - middle, np.minimum(variance, 1e100), weights)
+
+
+def in_user_units(fit: Fit, response: Response, working: Data, data: Data) -> Fit:
+    """Return a fit of the `working` rows with its response, and its errors in the units and weights of `data`."""
+    fit, weights = replace(fit, response=response), data.row_weights()
+
+    def rmse(predicted: Array) -> Array:
+        return np.asarray(np.sqrt(weights @ (data.Y - predicted) ** 2 / weights.sum()))
+
+    scores = replace(fit.scores, rmse=rmse(fit.predict(data.X)), loo_rmse=None)
+    if len(data) <= _MOST_ROWS_LEFT_OUT:
+        left_out = rows_left_out(fit, working, working.row_weights())
+        if (left_out.variance * working.row_weights()).max() < 1e10:  # No row fixes a coefficient alone.
+            scores = replace(scores, loo_rmse=rmse(response.to_user(left_out.level)))
+    return replace(fit, scores=scores, left_out=None)
 
 
 def choose_alpha(
@@ -148,6 +162,6 @@ def choose_alpha(
         best = int(tied[np.argmax(alphas[tied])])
     row_by_row = data is not None and (data.counts is None or np.allclose(data.counts, 1))
     loo_rmse = np.sqrt(squares[best] / factor.weight) if row_by_row else None
-    return float(alphas[best]), Scores(
-        loo_rmse, alphas, errors, observations=observations if listed is None else None
-    )
+    if listed is not None:
+        return float(alphas[best]), Scores(loo_rmse, alphas, errors)
+    return float(alphas[best]), Scores(loo_rmse, alphas, errors, "alpha", observations)

@@ -10,12 +10,13 @@ from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import validate_data
 
-from ridgewalk.regression import text
+from ridgewalk.regression import posterior, text
 from ridgewalk.regression.bases import Basis
-from ridgewalk.regression.columns import Column, as_table, encode, is_frame
+from ridgewalk.regression.columns import Column, encode, require_same_order
 from ridgewalk.regression.data import read_weights, require_finite
 from ridgewalk.regression.extended import Array
 from ridgewalk.regression.fit import Fit
+from ridgewalk.regression.frames import as_table, is_frame
 
 
 class CollinearityWarning(UserWarning):
@@ -26,6 +27,24 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
     """Prediction, inference and saving. With several targets, each result gains a leading axis."""
 
     _result: Fit
+
+    @property
+    def transform(self) -> Any:
+        """The argument of that name. scikit-learn takes whatever has one for a transformer, so None is hidden."""
+        if (value := vars(self).get("transform")) is None:
+            raise AttributeError(f"This {type(self).__name__} has no transform. See transform_ once it is fitted.")
+        return value
+
+    @transform.setter
+    def transform(self, value: Any) -> None:
+        vars(self)["transform"] = value
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the arguments and, if `deep`, those of the basis as `basis__degree` and so on."""
+        own = {name: vars(self)[name] for name in self._get_param_names()}
+        if deep and isinstance(basis := own.get("basis"), Basis):
+            own |= {f"basis__{name}": value for name, value in basis.get_params().items()}
+        return own
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_result" in vars(self)
@@ -54,6 +73,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         table = as_table(X)
         if is_frame(table) or table.shape[1] != self.n_features_in_ or "feature_names_in_" in vars(self):
             validate_data(self, table, skip_check_array=True, reset=False)
+            require_same_order(table, self._fit.frame.columns)
         return table
 
     def _encode(self, X: Any) -> Array:
@@ -72,7 +92,12 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
     def predict(self, X: Any) -> Array:
         """Return the fitted curve at each row of X."""
         fit, values = self._fit, self._encode(X)
-        if fit.holds or fit.design.slopes is None or fit.design.slopes.size < values.shape[1]:
+        if (
+            fit.response.log
+            or fit.response.nonnegative
+            or fit.design.slopes is None
+            or fit.design.slopes.size < values.shape[1]
+        ):
             require_finite(values, fit.frame.columns)
             return self._per_row(fit.predict(values))
         # NaN in any column reaches the result of a plain line, which spares a pass over X.
@@ -86,7 +111,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
     def _band(self, X: Any, level: float, noise: Any) -> tuple[Array, Array]:
         values = self._encode(X)
         require_finite(values, self._fit.frame.columns)
-        low, high = self._fit.band(values, level, noise(len(values)))
+        low, high = posterior.interval(self._fit, values, level, noise(values))
         return self._per_row(low), self._per_row(high)
 
     def predict_interval(
@@ -110,17 +135,19 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
                 else "This model was fitted without yerr, so describe new rows with sample_weight."
             )
 
-        def noise(rows: int) -> Array | float:
-            weights = read_weights(sample_weight, yerr, rows)
+        def noise(values: Array) -> Array | float:
+            if (weights := read_weights(sample_weight, yerr, len(values))) is None:
+                return fit.typical_row_variance()
             with np.errstate(divide="ignore"):
-                return fit.typical_row_variance() if weights is None else 1 / weights
+                relative = fit.response.log and fit.frame.absolute
+                return 1 / (weights * fit.predict(values)[:, 0] ** 2 if relative else weights)
 
         return self._band(X, level, noise)
 
     def confidence_interval(self, X: Any = None, level: float = 0.95) -> tuple[Array, Array]:
         """Return (low, high) for the true curve at each row of X or, with no X, for `coef_`."""
         if X is not None:
-            return self._band(X, level, lambda rows: None)
+            return self._band(X, level, lambda values: None)
         half = self._fit.quantile(level) * self.stderr_
         return self.coef_ - half, self.coef_ + half
 
@@ -208,7 +235,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
 
     @property
     def n_rows_(self) -> int:
-        """The number of rows fitted, not counting those of weight zero."""
+        """The number of rows fitted, not counting outliers and those of weight zero."""
         return self._fit.factor.rows
 
     @property
@@ -225,7 +252,8 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
     def loo_rmse_(self) -> Any:
         """The same for each row left out in turn.
 
-        None where that would cost a large fit an extra pass, or where some row alone fixes a coefficient.
+        It takes the basis and penalties as given, except that AutoRegressor chooses again for each row of a
+        table of up to 40. None where that would cost a large fit an extra pass, or where some row alone fixes a coefficient.
         """
         errors = self._fit.scored.loo_rmse
         return None if errors is None or not np.isfinite(errors).all() else self._per_target(errors)
@@ -249,6 +277,16 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
     def basis_(self) -> Basis:
         """The basis used, with every "auto" filled in."""
         return self._fit.basis
+
+    @property
+    def transform_(self) -> str | None:
+        """The scale of the fit: "log" if the coefficients describe the logarithm of y, and otherwise None."""
+        return "log" if self._fit.response.log else None
+
+    @property
+    def outliers_(self) -> Array:
+        """The positions of the rows that were set aside as gross errors."""
+        return np.array(self._fit.outliers, dtype=int)
 
     @property
     def columns_(self) -> tuple[Column, ...]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.fft import next_fast_len, rfft
 
-from ridgewalk.regression.bases.fourier import MOST_AUTO_HARMONICS, Waves
+from ridgewalk.regression.bases.fourier import MOST_AUTO_HARMONICS, Fourier, FourierTerm
 from ridgewalk.regression.extended import Array
 from ridgewalk.regression.solver.factor import triangle
 
@@ -14,6 +14,7 @@ _MOST_CYCLES = 50_000
 _OVERSAMPLING = 5
 _BINS_PER_CYCLE = 8
 _NEWTON_STEPS = 12
+_SEEN = 0.05  # The share of a harmonic that its weaker phase must show at the rows.
 _LEAST_NOVELTY = 0.3
 
 
@@ -34,7 +35,7 @@ class PeriodSearch:
     """
 
     def __init__(self, x: Array, Y: Array, root: Array, others: Array) -> None:
-        self.span = float(np.ptp(x))
+        self.span, self.start = float(np.ptp(x)), float(x.min())
         self.u = (x - x.min()) / self.span - 0.5
         self.root, self.others = root, others
         left = self._beyond_others(Y)
@@ -85,10 +86,22 @@ class PeriodSearch:
         """Return the best period near one found before."""
         return self.span / self._polish(self.span / period, harmonics, 0.5)
 
-    def promise(self, fewest_cycles: float) -> tuple[float, float]:
-        """Return the gain of a plain sine at the strongest line, and the share that it explains."""
-        unexplained = self._unexplained(self._peak(fewest_cycles), 1)
-        return float(self._gains(unexplained)[0]), float(1 - unexplained.min())
+    def promise(self, fewest_cycles: float) -> float:
+        """Return the gain of a plain sine at the strongest line."""
+        return float(self._gains(self._unexplained(self._peak(fewest_cycles), 1))[0])
+
+    def strength(self, period: float, harmonics: int) -> float:
+        """Return the χ² of a wave: what it explains, over the variance that it leaves."""
+        left = self._unexplained(self.span / period, harmonics)[-1]
+        return float(self.dof * (1 / np.maximum(left, 1e-12) - 1).clip(0).sum())
+
+    def visible(self, period: float, harmonics: int, column: int) -> Fourier:
+        """Return the wave, less any function that is zero at every row and so could be anything between."""
+        waves = self._waves(self.span / period, harmonics)[:, -2:]
+        least, most = np.linalg.eigvalsh(waves.T @ waves)
+        return Fourier(
+            harmonics, period, columns=[column], nyquist=self.start if least < _SEEN * most else None
+        )
 
     def _beyond_others(self, values: Array) -> Array:
         known = self.others @ (self.others.T @ values)
@@ -105,11 +118,11 @@ class PeriodSearch:
         return float(max(cycles[np.argmax(power * allowed)], fewest_cycles))
 
     def _waves(self, cycles: float, harmonics: int) -> Array:
-        return (Waves(0, 1 / cycles, harmonics).values(self.u[:, None]) * self.root).T
+        return (FourierTerm(0, 1 / cycles, harmonics).values(self.u[:, None]) * self.root).T
 
     def _order(self, cycles: float, harmonics: int | None) -> tuple[float, int]:
         """Return the gain and the number of harmonics that has the most."""
-        room = min(MOST_AUTO_HARMONICS, int(1.01 * self.highest / cycles), self.dof // 6)
+        room = min(MOST_AUTO_HARMONICS, int(1.03 * self.highest / cycles), self.dof // 6)
         most = harmonics or max(room, 1)
         gains = self._gains(self._unexplained(cycles, most))
         best = most - 1 if harmonics else int(np.argmax(gains))

@@ -143,11 +143,12 @@ def distinct_rows(data: Data) -> tuple[Array, Array, Array]:
     return first[order], weights[order], counts[order]
 
 
-def distinct(data: Data) -> Data:
-    """Return each row once."""
-    rows, weights, counts = distinct_rows(data)
-    data = data if len(rows) == len(data) else data.take(rows)
-    return replace(data, weights=weights, counts=counts if counts.max() > 1 else None)
+def locate(data: Data, among: Data) -> Array:
+    """Return the place of each row among some others, or -1 where it is not one of them."""
+    rows, known = (_identified(each.X, each.Y)[1] for each in (data, among))
+    order = known.argsort()
+    places = order[np.searchsorted(known, rows, sorter=order) % len(known)]
+    return np.where(known[places] == rows, places, -1)
 
 
 def _least(kept: Array, new: Array, room: int) -> Array:

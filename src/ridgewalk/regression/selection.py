@@ -1,5 +1,6 @@
-"""Fill in the "auto" settings of a basis: periods by least squares, the rest by leave-one-out."""
+"""Fill in the "auto" settings of a basis: periods by least squares, the rest by REML."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import product
 from typing import Any
@@ -7,14 +8,15 @@ from typing import Any
 import numpy as np
 
 from ridgewalk.regression.bases import Basis, Fourier, Gaussian, Sum
-from ridgewalk.regression.bases.base import Layout, Mixed, is_auto
+from ridgewalk.regression.bases.base import Combined, Layout, is_auto
+from ridgewalk.regression.criteria import g_prior_deviance
 from ridgewalk.regression.data import Data
 from ridgewalk.regression.design import build_design, count_functions, require_room, split_columns
-from ridgewalk.regression.extended import Array
+from ridgewalk.regression.extended import EPS, Array
 from ridgewalk.regression.fitting import Options, fit_basis
 from ridgewalk.regression.periods import PeriodSearch, orthonormal
 from ridgewalk.regression.repeats import distinct_rows
-from ridgewalk.regression.solver.path import leave_one_out
+from ridgewalk.regression.solver.path import trace_path
 from ridgewalk.surrogate.threads import one_blas_thread
 
 MOST_ROWS = 20_000  # Choices are made on a sample of a longer table.
@@ -23,6 +25,8 @@ _STUDY_TRIALS = 24
 # Mixed functions count as exact to this share only. Otherwise very wide bumps may win with huge weights
 # that cancel, and leave their predictions a digit or two.
 _PRECISION = 1e-11
+_ROUNDING = 100 * EPS  # Relative to y. A residual below this is no evidence.
+_STEP_COST = 0.5  # In deviance.
 _PATIENCE = 6  # How many sizes in a row may fail to improve before larger ones are skipped.
 
 
@@ -85,7 +89,7 @@ def _searched(basis: Basis, data: Data, options: Options) -> Basis:
         return settle_in_turn(waves + sized)
     # A flexible trend can swallow a slow wave, and a wave can pose as the trend: try each first.
     both = [settle_in_turn(waves + sized), settle_in_turn(sized + waves)]
-    return min(both, key=lambda found: _row_errors(found, data, options).mean())
+    return min(both, key=lambda found: _deviance(found, data, options))
 
 
 def larger(basis: Basis, chosen: Basis, data: Data, steps: int) -> Basis:
@@ -97,7 +101,8 @@ def larger(basis: Basis, chosen: Basis, data: Data, steps: int) -> Basis:
         for name, values in _choices(part, data).items():
             if isinstance(values, list) and (above := [v for v in values if v > getattr(found, name)]):
                 sizes[name] = above[:steps][-1]
-        grown.append(replace(found, **sizes))
+        # A harmonic beyond the last that the rows can see would be free to do anything between them.
+        grown.append(found if getattr(found, "nyquist", None) is not None else replace(found, **sizes))
     return join(grown)
 
 
@@ -142,52 +147,52 @@ def _settle(part: Basis, others: list[Basis], data: Data, options: Options) -> B
     if not choices:
         return part.copy()
 
-    def errors(settings: dict[str, Any]) -> Array:
-        return _row_errors(join([*others, _with(part, settings, data)]), data, options)
+    def deviance(settings: dict[str, Any]) -> float:
+        return _deviance(join([*others, _with(part, settings, data)]), data, options)
 
     if all(isinstance(values, list) for values in choices.values()):
         tried = [dict(zip(choices, values, strict=True)) for values in product(*choices.values())]
-        return _with(part, _simplest_good(tried, errors), data)
+        return _with(part, _likeliest(tried, deviance), data)
     from ridgewalk.study import minimize
 
     def objective(settings: dict[str, Any]) -> float:
         # Rounding keeps the search on one course whatever the row order and the units.
-        return round(float(np.log(np.clip(errors(settings).mean(), 1e-20, 1e6))), 6)
+        return round(min(deviance(settings) / data.Y.size, 20.0), 6)
 
     study = minimize(objective, choices, trials=_STUDY_TRIALS, seed=0, progress=False)
     return _with(part, dict(study.best.params), data)
 
 
-def _row_errors(basis: Basis, data: Data, options: Options) -> Array:
-    """Return each row's squared leave-one-out error as a share of the variance; infinite if undefined."""
-    unusable = np.full(len(data), np.inf)
+def _deviance(basis: Basis, data: Data, options: Options) -> float:
+    """Return the deviance of a basis, less that of no functions; infinite if the rows cannot judge it."""
     if count_functions(basis, data) > max(_MOST_FUNCTIONS, 3 * data.X.shape[1]):
-        return unusable
+        return np.inf
     fit = fit_basis(basis, data, options)
-    squares = leave_one_out(fit.design, data, fit.refined.high, fit.solution.root) ** 2
-    for term, span in fit.design.spans:
-        if isinstance(term, Mixed):
-            rounding = ((_PRECISION * term.mix @ fit.refined.high[span]) ** 2).sum(axis=0)
-            squares += rounding * (fit.factor.weight / len(data))
-    squares = (squares * (len(data) / np.maximum(fit.factor.total, 1e-300))).mean(axis=1)
-    # A row that alone fixes a coefficient, such as a lone label, scores as if nothing were known of it.
-    return np.asarray(np.nan_to_num(squares, nan=max(1.0, np.nanmax(squares, initial=0))))
+    rounding = _ROUNDING**2 * ((fit.factor.z**2).sum(axis=0) + fit.factor.rest) + np.finfo(float).tiny
+    for term, span in fit.design.undamped.spans:
+        if isinstance(term, Combined):
+            rounding += ((_PRECISION * term.mix @ fit.refined.high[span]) ** 2).sum(
+                axis=0
+            ) * fit.factor.weight
+    total, dof = fit.factor.total + rounding, len(data) - options.intercept
+    null = dof * float(np.log(total).sum())
+    if isinstance(options.alpha, float) or not fit.alpha:
+        size = fit.effective_size - options.intercept
+        return g_prior_deviance(fit.refined.squares + rounding, total, size, dof) - null
+    path = trace_path(fit.design, fit.factor, np.array([fit.alpha]), len(data))
+    free = np.count_nonzero(path.prior == 0) - options.intercept
+    deviance = replace(path, rest=path.rest + rounding).deviance(np.array([fit.alpha]))[0]
+    return float(deviance + free * np.log(total).sum() - null)
 
 
-def _simplest_good(tried: list[dict[str, Any]], errors_of: Any) -> dict[str, Any]:
-    """Return the first setting whose errors are within chance of the best."""
-    errors: list[Array] = []
+def _likeliest(tried: list[dict[str, Any]], deviance_of: Callable[[dict[str, Any]], float]) -> dict[str, Any]:
+    """Return the likeliest of some settings, each of which is a little less likely than the one before."""
+    scores: list[float] = []
     for settings in tried:
-        errors.append(errors_of(settings))
-        best = int(np.argmin([row.mean() for row in errors]))
-        if len(errors) - best > _PATIENCE or not np.isfinite(errors[-1]).all():
+        scores.append(deviance_of(settings) + _STEP_COST * len(scores))
+        if len(scores) - np.argmin(scores) > _PATIENCE or not np.isfinite(scores[-1]):
             break
-    for settings, row in zip(tried[:best], errors, strict=False):
-        excess = row - errors[best]
-        # One wild row makes the standard error huge, so a tie is also capped at a tenth of the error.
-        if excess.mean() <= min(excess.std() / np.sqrt(len(row)), 0.1 * errors[best].mean()) + 1e-24:
-            return settings
-    return tried[best]
+    return tried[int(np.argmin(scores))]
 
 
 def _with_period(part: Fourier, others: list[Basis], data: Data) -> Basis:
@@ -200,5 +205,9 @@ def _with_period(part: Fourier, others: list[Basis], data: Data) -> Basis:
     design = build_design(Sum(tuple(others)), Layout(data, data.ranges, True))
     known = orthonormal((design.values(np.asarray(data.X, dtype=float)) * root).T)
     centred = (data.Y - data.Y.mean(axis=0)) * root[:, None]
-    found = PeriodSearch(data.column(own[0]), centred, root, known).best(0.5, harmonics)
-    return replace(part, period=found.length, harmonics=found.harmonics)
+    search = PeriodSearch(data.column(own[0]), centred, root, known)
+    found = search.best(0.5, harmonics)
+    if harmonics:
+        return replace(part, period=found.length)
+    wave = search.visible(found.length, found.harmonics, own[0])
+    return replace(part, period=wave.period, harmonics=wave.harmonics, nyquist=wave.nyquist)

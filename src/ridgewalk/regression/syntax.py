@@ -2,12 +2,13 @@
 
 import copy
 import keyword
+import math
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Self
 
-from ridgewalk.regression.columns import Column, Hold, Label
+from ridgewalk.regression.columns import Column, Label
 
 _EXCEL_DAY_OF_1970 = 25_569
 # A sum of more terms than this is bracketed in groups, as Python's compiler recurses on each term.
@@ -17,32 +18,39 @@ _LONGEST_SUM = 200
 class Syntax:
     """The short spelling that labels a coefficient."""
 
-    holds: Sequence[Hold] = ()
-
     def __init__(self, columns: Sequence[Column], variables: Sequence[str] | None = None) -> None:
         self.columns = columns
         self.variables = variables or [column.name for column in columns]
+        self.damped: Mapping[int, tuple[float, float, float]] = {}
 
     def number(self, value: float) -> str:
         return f"{value:.10g}" if abs(value) >= 1e4 else f"{value:.6g}"
 
-    def holding(self, holds: Sequence[Hold]) -> Self:
-        """Return this spelling, with variables that stop at these holds."""
+    def titled(self, kind: str, columns: Iterable[int]) -> str:
+        names = [self.variables[column] for column in columns]
+        shown = names if len(names) < 6 else [*names[:4], f"{len(names) - 4:,} more"]
+        return f"{kind}: {', '.join(shown)}"
+
+    def damping(self, damped: Mapping[int, tuple[float, float, float]]) -> Self:
+        """Return this spelling, with columns that are damped beyond (low, high) over a reach."""
         twin = copy.copy(self)
-        twin.holds = holds
+        twin.damped = damped
         return twin
 
     def variable(self, column: int) -> str:
-        name = self.variables[column]
-        for hold in self.holds:
-            if hold.column == column:
-                name = self.call("minimum" if hold.above else "maximum", f"{name},{self.number(hold.limit)}")
-        return name
+        name = self._undamped(column)
+        return self._damp(name, *self.damped[column]) if column in self.damped else name
+
+    def _undamped(self, column: int) -> str:
+        return self.variables[column]
+
+    def _damp(self, x: str, low: float, high: float, reach: float) -> str:
+        return f"damped({x})"
 
     def as_float(self, column: int) -> str:
         return self.variable(column)
 
-    def power(self, base: str, exponent: int) -> str:
+    def power(self, base: str, exponent: float) -> str:
         return base if exponent == 1 else f"{base}^{exponent}"
 
     def call(self, function: str, argument: str) -> str:
@@ -73,7 +81,18 @@ def _join(parts: list[str]) -> str:
     return parts[0] + "".join(f" - {part[1:]}" if part[0] == "-" else f" + {part}" for part in parts[1:])
 
 
-class PythonSyntax(Syntax):
+class _Code(Syntax):
+    """A spelling that can be evaluated."""
+
+    def _damp(self, x: str, low: float, high: float, reach: float) -> str:
+        inside = x
+        for function, end in ("maximum", low), ("minimum", high):
+            inside = self.call(function, f"{inside},{self.number(end)}") if math.isfinite(end) else inside
+        beyond = self.call("tanh", f"({x} - {inside})/{self.number(reach)}")
+        return f"({inside} + {self.number(reach)}*{beyond})" if reach else inside
+
+
+class PythonSyntax(_Code):
     """An expression over NumPy, as `np`, and one variable for each column."""
 
     def __init__(self, columns: Sequence[Column], variables: Sequence[str] | None = None) -> None:
@@ -86,9 +105,9 @@ class PythonSyntax(Syntax):
         # On integers NumPy's reciprocal is 0 and its square overflows; on booleans its sine has 3 digits.
         return f"1.0*{self.variable(column)}"
 
-    def power(self, base: str, exponent: int) -> str:
+    def power(self, base: str, exponent: float) -> str:
         # A float exponent keeps an array of integers from overflowing.
-        return base if exponent == 1 else f"{base}**{exponent}.0"
+        return base if exponent == 1 else f"{base}**{float(exponent)!r}"
 
     def call(self, function: str, argument: str) -> str:
         return f"np.{function}({argument})"
@@ -117,7 +136,7 @@ def identifiers(names: Sequence[str]) -> list[str]:
     return result
 
 
-class ExcelSyntax(Syntax):
+class ExcelSyntax(_Code):
     """A cell formula over the second row of a sheet whose columns are those of X."""
 
     def __init__(self, columns: Sequence[Column], variables: Sequence[str] | None = None) -> None:
@@ -126,9 +145,9 @@ class ExcelSyntax(Syntax):
     def number(self, value: float) -> str:
         return repr(float(value)).upper()
 
-    def variable(self, column: int) -> str:
+    def _undamped(self, column: int) -> str:
         offset = _EXCEL_DAY_OF_1970 if self.columns[column].kind == "date" else 0
-        return self.minus(super().variable(column), offset)
+        return self.minus(self.variables[column], offset)
 
     def call(self, function: str, argument: str) -> str:
         if function not in _EXCEL_FUNCTIONS:

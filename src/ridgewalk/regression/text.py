@@ -7,11 +7,15 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import chdtrc
 
+from ridgewalk.regression.bases.damped import Damped
 from ridgewalk.regression.fit import Fit
+from ridgewalk.regression.posterior import term_test
 from ridgewalk.regression.syntax import ExcelSyntax, PythonSyntax, Syntax
 
 _EXCEL_LIMIT = 8_192
 _MOST_ROWS_SHOWN = 60
+_LONGEST_BASIS = 100  # Characters. The table of terms says more than a longer one would.
+_MOST_OUTLIERS_NAMED = 20
 _UNITS = {"date": "days since 1970-01-01 00:00", "duration": "days"}
 
 
@@ -22,9 +26,7 @@ def formula(fit: Fit, target: int, style: str, names: Sequence[str] | None) -> s
     columns = fit.frame.columns
     if names is not None and (isinstance(names, str) or len(names) != len(columns)):
         raise ValueError(f"names must be a list with one name for each of the {len(columns)} columns.")
-    syntax = (PythonSyntax if style == "python" else ExcelSyntax)(columns, names and list(names)).holding(
-        fit.holds
-    )
+    syntax = (PythonSyntax if style == "python" else ExcelSyntax)(columns, names and list(names))
     weights = fit.refined.high[:, target]
     constant, terms = weights[0] if fit.design.intercept else 0.0, []
     for term, span in fit.design.spans:
@@ -32,6 +34,10 @@ def formula(fit: Fit, target: int, style: str, names: Sequence[str] | None) -> s
         constant += offset
         terms += pieces
     text = syntax.total(constant, terms)
+    if fit.response.log:
+        text = syntax.call("exp", text)
+    elif fit.response.nonnegative:
+        text = syntax.call("maximum", f"{text},0")
     if style == "python":
         notes = _date_notes(fit, syntax.variables)
         return f"{text}  # {'; '.join(notes)}" if notes else text
@@ -52,6 +58,12 @@ def _date_notes(fit: Fit, names: Sequence[str]) -> list[str]:
     ]
 
 
+def _listed(items: Sequence[object], most: int) -> str:
+    return ", ".join(map(str, items[:most])) + (
+        f" and {len(items) - most:,} more" if len(items) > most else ""
+    )
+
+
 def collinearity(fit: Fit) -> str | None:
     """Say which functions the data cannot tell apart, if any."""
     if not fit.solution.undetermined:
@@ -67,7 +79,7 @@ def collinearity(fit: Fit) -> str | None:
         listed = "those whose stderr_ is NaN"
     else:
         names = [fit.labels[i] for i in np.flatnonzero(np.isnan(fit.unit_errors)) if i]
-        listed = ", ".join(names[:12]) + (f" and {len(names) - 12:,} more" if len(names) > 12 else "")
+        listed = _listed(names, 12)
     return (
         f"{cause} (rank {fit.rank:,} of {size:,}): {_printable(listed)}. Their coefficients are the "
         "minimum-norm answer and have no standard errors. Drop the redundant ones, or set alpha."
@@ -76,13 +88,23 @@ def collinearity(fit: Fit) -> str | None:
 
 def _facts(fit: Fit, target: int) -> list[tuple[str, str]]:
     squares, total = fit.refined.squares[target], fit.factor.total[target]
-    facts = [("Basis", repr(fit.basis)), ("Rows", f"{fit.factor.rows:,}")]
+    facts = [("Basis", repr(fit.basis))] if len(repr(fit.basis)) <= _LONGEST_BASIS else []
+    facts.append(("Rows", f"{fit.factor.rows:,}"))
+    if fit.outliers:
+        facts.append(
+            ("Outliers set aside", f"{_listed(fit.outliers, _MOST_OUTLIERS_NAMED)} (rows, counting from 0)")
+        )
     if fit.alpha:
-        facts.append(("alpha", f"{fit.alpha:.4g} ({'raw' if fit.design.raw else 'scaled'} penalty)"))
+        if fit.scores.tuned != "terms":
+            facts.append(("alpha", f"{fit.alpha:.4g} ({'raw' if fit.design.raw else 'scaled'} penalty)"))
         facts.append(("Effective coefficients", f"{fit.effective_size:.1f} of {fit.design.size:,}"))
-    facts.append(("RMSE", f"{fit.rmse[target]:.6g}"))
-    if fit.scored.loo_rmse is not None and np.isfinite(fit.scored.loo_rmse[target]):
-        facts.append(("Leave-one-out RMSE", f"{fit.scored.loo_rmse[target]:.6g}"))
+    if np.isfinite(fit.rmse[target]):
+        facts.append(("RMSE", f"{fit.rmse[target]:.6g}"))
+    if fit.scored.loo_rmse is not None and np.isfinite(loo_rmse := fit.scored.loo_rmse[target]):
+        chosen = "choosing the model again for each row" if fit.scored.refitted else "given the chosen model"
+        facts.append(
+            ("Leave-one-out RMSE", f"{loo_rmse:.6g}" + f", {chosen}" * (fit.scores.tuned == "terms"))
+        )
     if total > 0:
         facts.append(("R²" if fit.design.intercept else "R² about zero", f"{1 - squares / total:.6f}"))
     if fit.frame.absolute:
@@ -93,32 +115,73 @@ def _facts(fit: Fit, target: int) -> list[tuple[str, str]]:
     return facts
 
 
+def _term_rows(fit: Fit, target: int) -> list[list[str]]:
+    rows, syntax = [["term", "edf", "F", "p"]], Syntax(fit.frame.columns)
+    for term, span in fit.design.spans[:_MOST_ROWS_SHOWN]:
+        edf, f, p = term_test(fit, span, target)
+        rows.append(
+            [term.title(syntax), f"{edf:.2f}", *([f"{f:.4g}", f"{p:.2g}"] if np.isfinite(f) else ["", ""])]
+        )
+    return rows
+
+
+def _readable(fit: Fit) -> list[int]:
+    """Return the places of the coefficients that mean something one by one."""
+    smooth = [not fit.design.intercept, *(term.smooth for term in fit.design.terms for _ in range(term.size))]
+    return [i for i, hidden in enumerate(smooth) if not hidden]
+
+
+def _tables(fit: Fit, target: int) -> list[list[list[str]]]:
+    return [rows for rows in (_term_rows(fit, target), _coefficient_rows(fit, target)) if len(rows) > 1]
+
+
 def _coefficient_rows(fit: Fit, target: int) -> list[list[str]]:
     reach = fit.quantile(0.95)
-    rows = [["term", "coefficient", "posterior sd" if fit.alpha else "std. error", "95% low", "95% high"]]
+    rows = [["function", "coefficient", "posterior sd" if fit.alpha else "std. error", "95% low", "95% high"]]
     each = list(zip(fit.labels, fit.coefficients[:, target], fit.stderr[:, target], strict=True))
-    for label, value, error in each[not fit.design.intercept :][:_MOST_ROWS_SHOWN]:
+    for label, value, error in (each[i] for i in _readable(fit)[:_MOST_ROWS_SHOWN]):
         spread = [f"{error:.4g}", f"{value - reach * error:.7g}", f"{value + reach * error:.7g}"]
         rows.append([label, f"{value:.10g}", *(spread if np.isfinite(error) else ["unknown", "", ""])])
     return rows
 
 
+def _response_notes(fit: Fit) -> list[str]:
+    response, notes = fit.response, []
+    if response.log:
+        notes.append(
+            "The coefficients, R² and sigma describe the logarithm of y. RMSEs and predictions are in the units "
+            f"of y, and a prediction is its {'mean' if response.shift else 'median'}."
+        )
+    if response.nonnegative:
+        notes.append("y is never negative, so predictions and intervals stop at zero.")
+    if function := response.variance:
+        ends = response.to_user(function.levels[[0, -1]])
+        notes.append(
+            f"The noise depends on the level: it is {function.spreads[0]:.2g} sigma where y is near {ends[0]:.4g}, "
+            f"and {function.spreads[-1]:.2g} sigma near {ends[1]:.4g}. The rows and R² are weighted to match."
+        )
+    return notes
+
+
 def _notes(fit: Fit) -> list[str]:
     notes = [f"{note}." for note in _date_notes(fit, [column.name for column in fit.frame.columns])]
-    if fit.holds:
-        say = Syntax(fit.frame.columns)
-        limits = (
-            f"{say.variable(h.column)} {'>' if h.above else '<'} {say.number(h.limit)}" for h in fit.holds
-        )
-        notes.append(f"Far along a long tail the curve is held level: where {', '.join(limits)}.")
-    if fit.design.size > _MOST_ROWS_SHOWN:
-        notes.append(f"{fit.design.size - _MOST_ROWS_SHOWN:,} more coefficients are in coef_.")
+    notes += _response_notes(fit)
+    damped = sorted({j for term in fit.design.terms if isinstance(term, Damped) for j in term.columns})
+    if damped:
+        names = [fit.frame.columns[j].name for j in damped]
+        notes.append(f"Beyond the data, the trend is damped and levels off in {_listed(names, 12)}.")
+    if hidden := fit.design.size - len(_readable(fit)[:_MOST_ROWS_SHOWN]):
+        notes.append(f"{hidden:,} more coefficients are in coef_.")
+    if fit.scores.tuned == "terms" and fit.design.terms:
+        notes.append("The terms were chosen from these rows, so their p-values are too small.")
     if fit.alpha:
         notes.append("Under a penalty, the errors are posterior standard deviations.")
     if fit.frame.absolute:
         notes.append("The errors follow from yerr, and are not rescaled by χ².")
     elif np.isnan(fit.sigma).any():
-        notes.append("No rows are left over to measure the noise, so there are no error bars.")
+        notes.append(
+            "No rows are left over to measure the noise, so the error is unknown and there are no error bars."
+        )
     return notes + ([warning] if (warning := collinearity(fit)) else [])
 
 
@@ -150,7 +213,7 @@ def summary(fit: Fit) -> str:
     sections = []
     for target, title in enumerate(_titles(fit)):
         sections.append([_printable(title), *_aligned(_facts(fit, target), numbers=False)])
-        sections.append(_aligned(_coefficient_rows(fit, target), numbers=True))
+        sections += [_aligned(rows, numbers=True) for rows in _tables(fit, target)]
     sections.append(list(map(_printable, _notes(fit))))
     return "\n\n".join("\n".join(lines) for lines in sections if lines)
 
@@ -164,11 +227,11 @@ def _html_rows(rows: Sequence[Sequence[str]], tag: str) -> str:
 def summary_html(fit: Fit) -> str:
     parts = []
     for target, title in enumerate(_titles(fit)):
-        header, *rows = _coefficient_rows(fit, target)
         parts.append(
             f"<table><caption>{html.escape(title)}</caption>{_html_rows(_facts(fit, target), 'td')}</table>"
         )
-        parts.append(f"<table>{_html_rows([header], 'th')}{_html_rows(rows, 'td')}</table>")
+        for header, *rows in _tables(fit, target):
+            parts.append(f"<table>{_html_rows([header], 'th')}{_html_rows(rows, 'td')}</table>")
     parts += [f"<p>{html.escape(note)}</p>" for note in _notes(fit)]
     # These classes keep MathJax from reading a $ in a column's name as mathematics.
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'

@@ -1,43 +1,49 @@
 """Least squares that chooses its own basis."""
 
 from dataclasses import replace
-from typing import Any, Self
+from functools import partial
+from typing import Any, Literal, Self
 
 import numpy as np
 
-from ridgewalk.regression.auto.choice import blended, choose, is_perfect, rivals
-from ridgewalk.regression.auto.evidence import Candidate, Problem
-from ridgewalk.regression.auto.search import SURE_LAW_SHARE, Search
-from ridgewalk.regression.auto.supple import supple
-from ridgewalk.regression.auto.tails import holds
-from ridgewalk.regression.auto.waves import calendar_periods
-from ridgewalk.regression.bases import Basis, Linear, Polynomial, Spline, Sum
-from ridgewalk.regression.columns import as_table
+from ridgewalk.regression.auto.assemble import assemble, named
+from ridgewalk.regression.auto.candidate import Candidate
+from ridgewalk.regression.auto.catalog import Catalog
+from ridgewalk.regression.auto.noise import Noise, Scale, best_scale
+from ridgewalk.regression.auto.problem import NOISE_FLOOR
+from ridgewalk.regression.auto.search import Choice
+from ridgewalk.regression.auto.waves import calendar
+from ridgewalk.regression.bases import Linear, Sum
 from ridgewalk.regression.data import Data, read_data
-from ridgewalk.regression.design import count_functions
-from ridgewalk.regression.fit import Fit, Rival, Supple
-from ridgewalk.regression.fitting import Options, fit_basis
+from ridgewalk.regression.extended import Array
+from ridgewalk.regression.fit import Fit, Frame, Scores
+from ridgewalk.regression.fitting import Options, fit_basis, in_user_units
+from ridgewalk.regression.frames import as_table
 from ridgewalk.regression.model import Regressor
-from ridgewalk.regression.repeats import distinct
-from ridgewalk.regression.rivals import with_fitted_periods
-from ridgewalk.regression.selection import join, sample
+from ridgewalk.regression.reference import with_period_doubt
+from ridgewalk.regression.repeats import locate
+from ridgewalk.regression.response import Response, VarianceFunction, never_negative
+from ridgewalk.regression.robust import beyond_the_sample
+from ridgewalk.regression.selection import sample
 from ridgewalk.surrogate.threads import one_blas_thread
 
-# Past these, only a line is fitted, with one penalty for all columns.
-MOST_COLUMNS = 300
-MOST_LINEAR_FUNCTIONS = 1_500
-# A penalty that takes less than this many coefficients' worth of freedom is dropped.
-_NEGLIGIBLE_SHRINKAGE = 0.2
-_COLLINEAR = 1e-13  # An eigenvalue that is only rounding, where functions have a length of about 1.
+# Up to here, one row can sway the choice of model, and a search without each takes a few seconds in all.
+MOST_ROWS_REFITTED = 40
 
 
 class AutoRegressor(Regressor):
-    """Least squares that chooses its bases and their penalties from the data.
+    """Least squares that chooses its bases, their penalties and a model of the noise from the data.
 
-    It weighs a constant, a line, a polynomial, a spline in each column, periods, products of columns
-    and a Gaussian surface, and keeps the simplest that does as well as any. The same data always
-    give the same model. `basis_` and `alpha_` hold the choice, and the fitted model has the same
-    attributes and methods as a `BasisRegressor`, `partial_fit` aside.
+    The curve is a sum of penalized terms: lines, powers, splines, waves, products and a Gaussian process.
+    The marginal likelihood sets every penalty, and keeps a plain law where that does as well as any. The
+    noise may grow with the level, and gross errors are set aside as `outliers_`. The same data always give
+    the same model. It has the attributes and methods of a `BasisRegressor`, `partial_fit` aside.
+
+    Parameters
+    ----------
+    transform : None or "log"
+        "log" fits the logarithm of y, as for `BasisRegressor`. With None the data decide, and `transform_`
+        says what they chose.
 
     Examples
     --------
@@ -45,96 +51,114 @@ class AutoRegressor(Regressor):
     Polynomial(degree=2)
     """
 
+    def __init__(self, *, transform: Literal["log"] | None = None) -> None:
+        self.transform = transform
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, yerr: Any = None) -> Self:
         """Choose a model and fit it. The arguments are those of `BasisRegressor.fit`."""
-        table = as_table(X)
-        self._keep(_best_fit(read_data(table, y, sample_weight, yerr)), table)
+        table, asked = as_table(X), Response.read(vars(self)["transform"])
+        data = read_data(table, y, sample_weight, yerr).steadied()
+        fit = _best_fit(data, asked)
+        if 2 < len(data) <= MOST_ROWS_REFITTED:
+            rows = data.take(np.arange(len(data)))  # A copy, which the user cannot change before it is read.
+            fit = replace(fit, left_out=partial(_with_refitted_loo_rmse, rows, asked))
+        self._keep(fit, table)
         self._warn_if_collinear()
         return self
 
 
-def _best_fit(data: Data) -> Fit:
-    varying = np.flatnonzero(data.ranges.high > data.ranges.low).tolist()
-    if not varying or not np.ptp(data.Y, axis=0).any():
-        return fit_basis(Sum(), data, Options(), chosen=True)
-    line = Linear(columns=varying)
-    if len(varying) > MOST_COLUMNS or count_functions(line, data) > MOST_LINEAR_FUNCTIONS:
-        return fit_basis(_named(line, data), data, Options(None), chosen=True)
-    with one_blas_thread():
-        problem = Problem(distinct(sample(data)))
-        if not (problem.Y.size and problem.varying):
-            return _refitted(Candidate.constant(problem), data, chosen=True)
-        search = Search(problem)
-        candidates = search.candidates()
-        best = choose(candidates)
-        if is_perfect(best) or _is_collinear_law(best):
-            blend, others, eased = best, [], None
-        else:
-            blend, others, eased = blended(best, candidates), rivals(best, candidates), supple(search, best)
-    fit = replace(
-        _refitted(blend, data, chosen=True),
-        rivals=tuple(Rival.of(_refitted(other, data), share) for other, share in others),
-        supple=eased and Supple.of(_refitted(eased[0], data), eased[1]),
-        holds=holds(blend, data.ranges),
+def _with_refitted_loo_rmse(data: Data, asked: Response, fit: Fit) -> Scores:
+    """Return the scores with the error of the whole search, run without each row in turn."""
+    rows = np.flatnonzero(~np.isin(data.places(), fit.outliers))
+    fits = (_best_fit(data.take(np.arange(len(data)) != i), asked, errors=False) for i in rows)
+    predicted = np.concatenate(
+        [other.predict(np.asarray(data.X[[i]], float)) for i, other in zip(rows, fits, strict=True)]
     )
-    return with_fitted_periods(fit, data, known=calendar_periods(best))
+    squares = np.average((data.Y[rows] - predicted) ** 2, axis=0, weights=data.row_weights()[rows])
+    return replace(fit.scores, loo_rmse=np.sqrt(squares), refitted=True)
 
 
-def _refitted(candidate: Candidate, data: Data, *, chosen: bool = False) -> Fit:
-    shrinkage = (candidate.sizes - candidate.freedom).sum()
-    exact = shrinkage < _NEGLIGIBLE_SHRINKAGE or _is_collinear_law(candidate)
-    parts = _parts(candidate)
-    basis = join([_named(part, data) for part in (_unpenalized(parts) if exact else parts)])
-    return fit_basis(basis, data, Options(float(not exact)), chosen=chosen)
+def _best_fit(data: Data, asked: Response, *, errors: bool = True) -> Fit:
+    varying = np.flatnonzero(data.ranges.high > data.ranges.low).tolist()
+    working = asked.working(data)
+    rows = sample(replace(data, weights=working.weights))
+    if len(rows) < 3 or not (varying and np.ptp(rows.Y, axis=0).any() and np.ptp(rows.X, axis=0).any()):
+        # Two rows can show a slope, but nothing is left over to weigh it against noise.
+        basis = named(Linear(columns=varying), data) if varying and np.ptp(rows.Y, axis=0).any() else Sum()
+        return _finished(fit_basis(basis, working, Options()), asked, working, data)
+    with one_blas_thread():
+        scale = best_scale(Catalog(rows, len(data)), asked.log)
+        noise, choice = scale.best()
+        exact = choice.model.noise < 100 * NOISE_FLOOR
+        reference = scale.search.reference(choice.model) if errors and not exact else None
+    response = _response(scale, noise, choice.model, asked)
+    working = response.working(data)
+    aside, variances = _each_row(noise, choice, data, working, response.shift)
+    outliers, frame = (
+        data.places()[aside].tolist(),
+        Frame(data.columns, data.ranges, data.targets, data.flat, data.absolute),
+    )
+    if outliers:
+        data, working, variances = data.take(~aside), working.take(~aside), variances[~aside]
+    unit = float(rows.row_weights().mean())
+    if function := noise.function:
+        # The weights keep their mean, so that sigma_ is the noise of a typical row.
+        typical = float(np.average(1 / variances, weights=working.row_weights()))
+        working, unit = (
+            replace(working, weights=working.row_weights() / (variances * typical)),
+            unit / typical,
+        )
+        function = VarianceFunction(function.levels + response.shift, function.spreads * typical**0.5)
+        response = replace(response, variance=function)
+
+    fit = _fitted(noise.catalog, choice, working, unit)
+    if errors:
+        if reference:
+            fit = replace(fit, reference=_fitted(noise.catalog, Choice(reference, 0.0), working, unit))
+        known = [
+            float(p)
+            for wave in choice.model.of_kind("wave")
+            for p in calendar(noise.catalog, wave.columns[0])
+        ]
+        fit = _finished(with_period_doubt(fit, working, known), response, working, data)
+    return replace(fit, frame=frame, response=response, outliers=tuple(outliers))
 
 
-def _is_collinear_law(found: Candidate) -> bool:
-    """Whether collinear columns fit so closely that the least penalty would give them false error bars."""
-    if found.loo.sum() > SURE_LAW_SHARE:
-        return False
-    lines = found.keeping(found.of_kind("line", "labels", "power") & (found.of_kind("power").cumsum() <= 1))
-    return found.size < found.problem.rows - 1 and np.linalg.matrix_rank(lines.gram, _COLLINEAR) < lines.size
+def _fitted(catalog: Catalog, choice: Choice, data: Data, unit: float) -> Fit:
+    basis, alpha = assemble(catalog, choice.model, unit, law=choice.law)
+    fit = fit_basis(basis, data, Options(alpha))
+    optimism = 1 + sum(term.tuned_size for term in choice.model.terms) / max(choice.model.problem.dof, 1)
+    return replace(fit, scores=Scores(tuned="terms", optimism=optimism), left_out=None)
 
 
-def _parts(candidate: Candidate) -> list[Basis]:
-    """Return the bases whose penalties, at an alpha of 1, are the candidate's."""
-    data = candidate.problem.data
-    strengths = {
-        group: float(p * group.unit) for group, p in zip(candidate.groups, candidate.penalties, strict=True)
-    }
-    slopes = {group.columns: strengths[group] for group in strengths if group.kind == "line"}
-    bent = {group.columns for group in strengths if group.kind == "bend"}
-    powers = [strengths[group] for group in strengths if group.kind == "power"]
-    parts: list[Basis] = []
-    for group, strength in strengths.items():
-        basis = replace(group.basis, strength=strength)
-        if isinstance(basis, Spline):
-            x = data.column(group.columns[0])
-            variance = np.cov((x - x.min()) / np.ptp(x), aweights=data.weights, ddof=0)
-            basis = replace(basis, slope_penalty=float(slopes[group.columns] * variance / strength))
-        elif isinstance(basis, Polynomial):
-            if any(isinstance(part, Polynomial) for part in parts):
-                continue
-            basis = replace(basis, degree=len(powers), damping=round(powers[1] / powers[0], 6))
-        if not (group.kind == "line" and group.columns in bent):
-            parts.append(basis)
-    return parts
+def _finished(fit: Fit, response: Response, working: Data, data: Data) -> Fit:
+    return in_user_units(replace(fit, scores=replace(fit.scores, tuned="terms")), response, working, data)
 
 
-def _unpenalized(parts: list[Basis]) -> list[Basis]:
-    lines = [j for part in parts if isinstance(part, Linear) for j in np.ravel(part.columns or []).tolist()]
-    plain: dict[str, Any] = {"strength": 1.0, "damping": 1.0, "slope_penalty": 0.0}
-    rest = [
-        replace(part, **{name: value for name, value in plain.items() if hasattr(part, name)})
-        for part in parts
-        if not isinstance(part, Linear)
-    ]
-    return [Linear(columns=sorted(lines)), *rest] if lines else rest
+def _response(scale: Scale, noise: Noise, model: Candidate, asked: Response) -> Response:
+    fitted = noise.Y - noise.units[1] * model.residuals.T
+    if scale.log:
+        return (
+            asked if asked.log else Response(log=True, shift=replace(scale, noise=noise).shift(fitted[:, 0]))
+        )
+    kept, spread = ~noise.aside, noise.units[1] * np.sqrt(model.noise / noise.catalog.weights)[:, None]
+    return Response(
+        nonnegative=model.noise > 100 * NOISE_FLOOR
+        and never_negative(noise.Y[kept], fitted[kept], spread[kept])
+    )
 
 
-def _named(part: Basis, data: Data) -> Basis:
-    """Return a basis with its columns given by name, or left out if it uses all."""
-    picked = part.pick(data.columns)
-    part = part.copy()
-    part.columns = None if len(picked) == len(data.columns) else [data.columns[j].name for j in picked]
-    return part
+def _each_row(noise: Noise, choice: Choice, data: Data, working: Data, shift: float) -> tuple[Array, Array]:
+    """Return which rows of the whole table are gross errors, and the relative variance of each."""
+    rows = noise.catalog.data
+    places = locate(data, rows)
+    aside, variances = noise.aside[places], noise.variances[places]
+    if places.min() >= 0:
+        return aside, variances
+    kept = replace(rows, Y=noise.Y + shift, weights=noise.weights).take(~noise.aside)
+    fit = _fitted(noise.catalog, choice, kept, 1.0)
+    level = fit.predict(working.X)
+    if noise.function:
+        variances = np.where(places < 0, noise.function(level[:, 0] - shift), variances)
+    errors = (working.Y - level) * np.sqrt(working.row_weights() / variances)[:, None]
+    return beyond_the_sample(errors, places, noise.aside), variances

@@ -40,9 +40,23 @@ class Term(ABC):
     def labels(self, syntax: Syntax) -> list[str]:
         """Spell the user's functions."""
 
+    @abstractmethod
+    def title(self, syntax: Syntax) -> str:
+        """Name the term as a whole."""
+
+    @property
+    def smooth(self) -> bool:
+        """Whether the coefficients only draw a curve together, and mean little one by one."""
+        return False
+
     @property
     def follows_range(self) -> bool:
         """Whether the inner functions, though not their span, depend on the ranges of the columns."""
+        return False
+
+    @property
+    def kernel(self) -> bool:
+        """Whether the functions stand for a Gaussian process of variance 1, which has more between them."""
         return False
 
     def values(self, X: Array) -> Array:
@@ -85,17 +99,28 @@ class Term(ABC):
 
 
 @dataclass(frozen=True, eq=False)
-class Mixed(Term):
-    """Combinations of another term's functions, chosen to make a penalty a plain sum of squares."""
+class Wrapper(Term):
+    """A term that is made from another, and goes by its name."""
 
     inner: Term
+
+    @property
+    def smooth(self) -> bool:
+        return self.inner.smooth
+
+    def title(self, syntax: Syntax) -> str:
+        return self.inner.title(syntax)
+
+
+@dataclass(frozen=True, eq=False)
+class Combined(Wrapper):
+    """Combinations of another term's functions, chosen to make a penalty a plain sum of squares."""
+
     mix: Array  # (inner.size, size)
-    conversion: Array  # (1 + inner.size, size): the constant, then the user's coefficients.
-    strengths: Array
 
     @property
     def size(self) -> int:
-        return len(self.strengths)
+        return int(self.mix.shape[1])
 
     @property
     def follows_range(self) -> bool:
@@ -110,13 +135,6 @@ class Mixed(Term):
     def apply(self, X: Array, weights: Array) -> Array:
         return self.inner.apply(X, self.mix @ weights)
 
-    def penalty(self) -> Array:
-        return self.strengths
-
-    def to_user(self, weights: Array) -> Pair:
-        converted = self.conversion @ weights
-        return converted[0], converted[1:]
-
     def exactly_to_user(self, high: Array, low: Array) -> Pair:
         # The conversion is itself rounded, so there are no further digits to keep.
         constant, coefficients = self.to_user(high)
@@ -124,6 +142,24 @@ class Mixed(Term):
 
     def write(self, weights: Array, syntax: Syntax) -> Pieces:
         return self.inner.write(self.mix @ weights, syntax)
+
+
+@dataclass(frozen=True, eq=False)
+class Mixed(Combined):
+    """Combinations with a penalty each, whose conversion to the user's coefficients was worked out apart."""
+
+    conversion: Array  # (1 + inner.size, size): the constant, then the user's coefficients.
+    strengths: Array
+
+    def penalty(self) -> Array:
+        return self.strengths
+
+    def raw_penalty(self) -> Array:
+        return self.strengths
+
+    def to_user(self, weights: Array) -> Pair:
+        converted = self.conversion @ weights
+        return converted[0], converted[1:]
 
 
 @dataclass(frozen=True)
@@ -141,12 +177,15 @@ class Basis(ABC):
 
     columns: Sequence[int | str] | int | str | None = field(default=None, kw_only=True)
     strength: float = field(default=1.0, kw_only=True)
+    reach: float | Sequence[float] | None = field(default=None, kw_only=True)
 
     # Whether category columns enter the functions themselves, and so need no indicators.
     reads_categories: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         require_factor("strength", self.strength)
+        if self.reach is not None and not ((reach := finite_array(self.reach)).size and reach.min() >= 0):
+            raise ValueError(f"reach must be a distance from 0, for all columns or each, not {self.reach!r}.")
 
     @abstractmethod
     def count(self, columns: Sequence[Column]) -> int:
@@ -195,7 +234,7 @@ class Basis(ABC):
         return Sum((*self.parts, *other.parts))
 
     def __repr__(self) -> str:
-        ordered = sorted(fields(self), key=lambda entry: entry.name in ("columns", "strength"))
+        ordered = sorted(fields(self), key=lambda entry: entry.name in ("columns", "strength", "reach"))
         settings = [(entry.name, getattr(self, entry.name), entry.default) for entry in ordered]
         shown = [f"{name}={_short(value)}" for name, value, usual in settings if repr(value) != repr(usual)]
         return f"{type(self).__name__}({', '.join(shown)})"

@@ -38,18 +38,24 @@ class Fourier(Basis):
     drift : bool
         Multiplies each wave by x, measured from the middle of its range. Added to a plain Fourier of
         the same period, this lets the shape grow or change along x.
-    columns, strength
+    nyquist : float, optional
+        One of the evenly spaced x, where the last harmonic has two of them in each cycle. They cannot see
+        its phase, so it keeps only the cosine that peaks at this x.
+    columns, strength, reach
         As for `Linear`.
     """
 
     harmonics: int | Literal["auto"] = "auto"
     period: float | Literal["auto"] = "auto"
     drift: bool = field(default=False, kw_only=True)
+    nyquist: float | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if not (is_auto(self.harmonics) or is_count(self.harmonics, 1)):
             raise ValueError(f'harmonics must be "auto" or a whole number from 1, not {self.harmonics!r}.')
+        if self.nyquist is not None and finite_array(self.nyquist).ndim:
+            raise ValueError(f"nyquist must be one value of x or None, not {self.nyquist!r}.")
         period = finite_array(self.period)
         if not (is_auto(self.period) or (period.ndim == 0 and period > 0)):
             raise ValueError(
@@ -75,12 +81,16 @@ class Fourier(Basis):
             # Whole periods are taken off a far-away column, so that its phase keeps its digits.
             origin = period * round(low / period) if abs(low) > 1_000 * period else 0.0
             middle, half = middle_and_half(low, high) if self.drift else (0.0, 0.0)
-            terms.append(Waves(column, period, int(self.harmonics), origin, float(middle), float(half)))
+            terms.append(
+                FourierTerm(
+                    column, period, int(self.harmonics), origin, float(middle), float(half), self.nyquist
+                )
+            )
         return terms
 
 
 @dataclass(frozen=True, eq=False)
-class Waves(Term):
+class FourierTerm(Term):
     """The sine and then the cosine of each harmonic, times (x - middle) / half unless half is 0."""
 
     column: int
@@ -89,10 +99,11 @@ class Waves(Term):
     origin: float = 0.0
     middle: float = 0.0
     half: float = 0.0
+    crest: float | None = None  # Where the last harmonic peaks, if it is a lone cosine.
 
     @property
     def size(self) -> int:
-        return 2 * self.harmonics
+        return 2 * self.harmonics - (self.crest is not None)
 
     @property
     def follows_range(self) -> bool:
@@ -102,9 +113,11 @@ class Waves(Term):
         turns = (X[:, self.column] - self.origin) / self.period
         angle = math.tau * (turns - np.rint(turns))
         wave = first = np.cos(angle) + 1j * np.sin(angle)
-        for k in range(self.harmonics):
+        for k in range(self.size // 2):
             out[2 * k], out[2 * k + 1] = wave.imag, wave.real
             wave = wave * first
+        if self.crest is not None:
+            out[-1] = np.cos(math.tau * self.harmonics / self.period * (X[:, self.column] - self.crest))
         if self.half:
             out *= (X[:, self.column] - self.middle) / self.half
 
@@ -115,13 +128,18 @@ class Waves(Term):
         return np.full(self.size, (self.half or 1.0) ** -2)
 
     def penalty(self) -> Array:
-        return np.repeat(np.arange(1.0, self.harmonics + 1) ** 2, 2)
+        return np.repeat(np.arange(1.0, self.harmonics + 1) ** 2, 2)[: self.size]
+
+    def title(self, syntax: Syntax) -> str:
+        return syntax.titled(f"{'drift' if self.half else 'wave'} of period {self.period:.6g}", [self.column])
 
     def labels(self, syntax: Syntax) -> list[str]:
         x = syntax.shifted(self.column, self.origin)
         lead = f"{syntax.shifted(self.column, self.middle)}*" if self.half else ""
+        waves = [(wave, k, x) for k in range(1, self.size // 2 + 1) for wave in ("sin", "cos")]
+        if self.crest is not None:
+            waves.append(("cos", self.harmonics, syntax.shifted(self.column, self.crest)))
         return [
-            lead + syntax.call(wave, f"{syntax.number(math.tau * k / self.period)}*{x}")
-            for k in range(1, self.harmonics + 1)
-            for wave in ("sin", "cos")
+            lead + syntax.call(wave, f"{syntax.number(math.tau * k / self.period)}*{text}")
+            for wave, k, text in waves
         ]

@@ -33,7 +33,7 @@ class Functions(Basis):
     functions : list of callables
         Each takes a 1-D array and returns one of the same length. `formula` and `save` work with
         NumPy's own functions, such as `np.sin` and `np.log`.
-    columns, strength
+    columns, strength, reach
         As for `Linear`.
     """
 
@@ -98,6 +98,9 @@ class Applied(Term):
                     f"{X[np.argmin(np.isfinite(row)), column]:g} in column {column}. "
                     "Drop such rows, or limit the function with columns=."
                 )
+
+    def title(self, syntax: Syntax) -> str:
+        return syntax.titled("functions", self.columns)
 
     def labels(self, syntax: Syntax) -> list[str]:
         names = [_name(function).replace("<lambda>", f"f{i}") for i, function in enumerate(self.functions)]

@@ -10,8 +10,8 @@ from scipy.linalg import lapack
 
 from ridgewalk.regression.bases.base import (
     Basis,
+    Combined,
     Layout,
-    Mixed,
     Pieces,
     Term,
     finite_array,
@@ -20,13 +20,14 @@ from ridgewalk.regression.bases.base import (
 )
 from ridgewalk.regression.columns import Column
 from ridgewalk.regression.data import Data, row_blocks
-from ridgewalk.regression.extended import Array, row_squares
+from ridgewalk.regression.extended import Array, Pair, row_squares
 from ridgewalk.regression.syntax import Syntax
 from ridgewalk.space import Real
 
 # Added to the bumps' overlap matrix, which bounds the cancellation among their coefficients.
 JITTER = 1e-8
 MAX_CENTERS = 8_000
+_LONG_TAIL = 0.2  # Deviance for each row. A lognormal sample gains this at a skewness of about 1.
 _MOST_CANDIDATES = 2_000  # Rows among which a few centers are spread.
 _OFF_GRID = 0.5**0.5  # Keeps even steps from landing on evenly spaced rows, where rounding would decide.
 _AUTO_CENTERS = [3, 5, 8, 12, 18, 27, 40, 60, 90, 135, 200]
@@ -48,18 +49,23 @@ class Gaussian(Basis):
     bend : list, optional
         For each column None, or (origin, scale) to measure distance along
         scale * asinh((x - origin) / scale), which suits a column with a long tail.
-    columns, strength
+    tail : float, optional
+        Gives the bumps the heavier tails of the rational quadratic kernel, (1 + Σ (...)² / 2 tail)^-tail.
+    columns, strength, reach
         As for `Linear`.
     """
 
     centers: Any = "auto"
     width: float | Sequence[float] | Literal["auto"] = "auto"
     bend: Sequence[tuple[float, float] | None] | None = field(default=None, kw_only=True)
+    tail: float | None = field(default=None, kw_only=True)
 
     reads_categories: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.tail is not None and not ((tail := finite_array(self.tail)).ndim == 0 and tail > 0):
+            raise ValueError(f"tail must be a positive number or None, not {self.tail!r}.")
         centers, width = finite_array(self.centers), finite_array(self.width)
         if not (
             is_auto(self.centers) or is_count(self.centers, 1) or (centers.size and centers.ndim in (1, 2))
@@ -89,16 +95,18 @@ class Gaussian(Basis):
     def unstreamable(self) -> str | None:
         return None if np.ndim(self.centers) else "centers=[positions]"
 
-    def unplaced(self, columns: Sequence[int], data: Data) -> "Bumps":
+    def unplaced(self, columns: Sequence[int], data: Data) -> "RBFTerm":
         """Return bumps that know their columns and bends, but have no widths or centers yet."""
         bend = np.array([pair or (0.0, 0.0) for pair in self.bend or [None] * len(columns)], dtype=float)
         if bend.shape != (len(columns), 2):
             raise ValueError(f"bend needs None or (origin, scale) for each of the {len(columns)} columns.")
         labelled = np.array([bool(data.columns[column].categories) for column in columns])
         width, centers = np.ones(len(columns)), np.empty((0, len(columns)))
-        return Bumps(np.array(columns), labelled, bend[:, 0], bend[:, 1], width, centers)
+        return RBFTerm(
+            np.array(columns), labelled, bend[:, 0], bend[:, 1], width, centers, float(self.tail or 0)
+        )
 
-    def bumps(self, columns: Sequence[int], data: Data) -> "Bumps":
+    def bumps(self, columns: Sequence[int], data: Data) -> "RBFTerm":
         """Return the plain bumps, placed on the data."""
         width, centers = finite_array(self.width), finite_array(self.centers)
         if width.size not in (1, len(columns)) or (
@@ -118,7 +126,34 @@ class Gaussian(Basis):
             )
         overlap = bumps.overlap() + JITTER * np.eye(bumps.size)
         mix = lapack.dtrtri(np.linalg.cholesky(overlap).T)[0]
-        return [Mixed(bumps, mix, np.vstack([np.zeros(bumps.size), mix]), np.ones(bumps.size))]
+        return [Whitened(bumps, mix)]
+
+
+@dataclass(frozen=True, eq=False)
+class Whitened(Combined):
+    """Bumps combined so that cᵀKc is the plain sum of their squared weights."""
+
+    @property
+    def kernel(self) -> bool:
+        return True
+
+    def to_user(self, weights: Array) -> Pair:
+        return weights[0] * 0, self.mix @ weights
+
+
+def even_bend(x: Array) -> tuple[float, float] | None:
+    """Return the origin and scale of the asinh that makes x likeliest as a normal sample, if x has a long tail."""
+    distinct, span = np.unique(x), np.ptp(x)
+    origin = distinct[0] if x.mean() > np.median(x) else distinct[-1]
+    scales = 0.5 ** np.arange(-4, 12)[:, None]
+    u = (x - origin) / span / scales
+    deviance = np.log((scales * np.arcsinh(u)).var(axis=1)) + np.log1p(u * u).mean(axis=1)
+    # Ties at the origin would reward a scale far below the steps between values.
+    deviance[scales[:, 0] * span < np.sort(np.abs(distinct - origin))[1 + len(distinct) // 10]] = np.inf
+    best = int(deviance.argmin())
+    if len(distinct) < 5 or deviance[0] - deviance[best] < _LONG_TAIL:
+        return None
+    return float(origin), float(span * scales[best, 0])
 
 
 def _first_greatest(values: Array) -> int:
@@ -126,7 +161,7 @@ def _first_greatest(values: Array) -> int:
 
 
 @dataclass(frozen=True, eq=False)
-class Bumps(Term):
+class RBFTerm(Term):
     """One bump at each row of `centers`, which are in the units of the data."""
 
     columns: Array
@@ -135,6 +170,7 @@ class Bumps(Term):
     bend: Array  # Zero where a column is straight.
     width: Array
     centers: Array
+    tail: float = 0.0  # Zero for a Gaussian.
 
     @property
     def size(self) -> int:
@@ -212,6 +248,11 @@ class Bumps(Term):
         exponent = np.matmul(left, right.T, out=out)
         for j in np.flatnonzero(self.labelled):
             exponent -= (self.centers[:, j, None] != points[:, j]) * (0.5 / self.width[j] ** 2)
+        if self.tail:
+            exponent *= -1 / self.tail
+            exponent += 1
+            np.log(exponent, out=exponent)
+            exponent *= -self.tail
         # Tails are cut off far below rounding, as products of denormal numbers are very slow.
         if exponent.min() < -100:
             np.maximum(exponent, -100, out=exponent)
@@ -222,6 +263,13 @@ class Bumps(Term):
 
     def fill(self, X: Array, out: Array) -> None:
         self._at(X[:, self.columns], out)
+
+    @property
+    def smooth(self) -> bool:
+        return True
+
+    def title(self, syntax: Syntax) -> str:
+        return syntax.titled("surface", self.columns)
 
     def labels(self, syntax: Syntax) -> list[str]:
         names = ", ".join(syntax.variable(column) for column in self.columns)
@@ -242,4 +290,9 @@ class Bumps(Term):
             " + ".join(self._distance(j, value, syntax) for j, value in enumerate(center))
             for center in self.coordinates(self.centers)
         ]
-        return 0.0, [(w, syntax.call("exp", f"-0.5*({text})")) for w, text in zip(weights, sums, strict=True)]
+        return 0.0, [(w, self._bump(text, syntax)) for w, text in zip(weights, sums, strict=True)]
+
+    def _bump(self, squares: str, syntax: Syntax) -> str:
+        if not self.tail:
+            return syntax.call("exp", f"-0.5*({squares})")
+        return syntax.power(f"(1 + ({squares})/{syntax.number(2 * self.tail)})", -self.tail)

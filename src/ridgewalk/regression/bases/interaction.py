@@ -24,7 +24,7 @@ class Interaction(Basis):
 
     Parameters
     ----------
-    columns, strength
+    columns, strength, reach
         As for `Linear`.
     """
 
@@ -69,6 +69,9 @@ class Product(Term):
 
     def raw_penalty(self) -> Array:
         return np.full(self.size, self.half.prod() ** -2.0)
+
+    def title(self, syntax: Syntax) -> str:
+        return syntax.titled("product", self.columns)
 
     def labels(self, syntax: Syntax) -> list[str]:
         factors = [

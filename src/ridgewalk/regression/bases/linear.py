@@ -31,6 +31,8 @@ class Linear(Basis):
         column gets one coefficient for each label but the first.
     strength : float
         Multiplies this basis's share of the penalty.
+    reach : float or one for each column, optional
+        Damps the trend: a distance d beyond the data counts as reach × tanh(d / reach).
     """
 
     def count(self, columns: Sequence[Column]) -> int:
@@ -115,6 +117,9 @@ class Slopes(Term):
     def raw_penalty(self) -> Array:
         return np.asarray(np.square(1 / self.scale))
 
+    def title(self, syntax: Syntax) -> str:
+        return syntax.titled("line", self.columns)
+
     def labels(self, syntax: Syntax) -> list[str]:
         return [syntax.variable(column) for column in self.columns]
 
@@ -157,6 +162,9 @@ class Levels(Term):
 
     def raw_penalty(self) -> Array | None:
         return None if self.has_reference else np.ones(self.size)
+
+    def title(self, syntax: Syntax) -> str:
+        return syntax.titled("labels", [self.column])
 
     def labels(self, syntax: Syntax) -> list[str]:
         return [syntax.equals(self.column, code) for code in range(self.has_reference, self.count)]

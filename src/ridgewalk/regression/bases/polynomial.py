@@ -57,7 +57,7 @@ class Polynomial(Basis):
         scikit-learn's PolynomialFeatures.
     damping : float
         Each further degree has its penalty multiplied by this, which favours smooth curves.
-    columns, strength
+    columns, strength, reach
         As for `Linear`.
     """
 
@@ -268,6 +268,9 @@ class Powers(Term):
 
     def _spell(self, bases: list[str], syntax: Syntax) -> list[str]:
         return ["*".join(syntax.power(bases[j], k) for j, k in monomial) for monomial in self._monomials]
+
+    def title(self, syntax: Syntax) -> str:
+        return syntax.titled(f"degree {self.degree}", self.columns)
 
     def labels(self, syntax: Syntax) -> list[str]:
         return self._spell([syntax.variable(column) for column in self.columns], syntax)

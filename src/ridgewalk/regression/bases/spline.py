@@ -43,7 +43,7 @@ class Spline(Basis):
         A number of knots, both ends included, is spread evenly over the column's distinct values.
     slope_penalty : float
         Adds this times the square of the rise, over the range, of the line fitted to the knots' heights.
-    columns, strength
+    columns, strength, reach
         As for `Linear`.
     """
 
@@ -191,12 +191,19 @@ class Curve(Term):
         heights = like(self.heights @ weights.astype(float), weights)
         return heights[0], heights[1:] - heights[0]
 
+    @property
+    def smooth(self) -> bool:
+        return True
+
+    def title(self, syntax: Syntax) -> str:
+        return syntax.titled("spline", [self.column])
+
     def labels(self, syntax: Syntax) -> list[str]:
-        return [f"spline({syntax.variable(self.column)} = {syntax.number(knot)})" for knot in self.knots[1:]]
+        return [f"spline({syntax.variables[self.column]} = {syntax.number(knot)})" for knot in self.knots[1:]]
 
     def write(self, weights: Array, syntax: Syntax) -> Pieces:
-        # Holds lie beyond the knots, and spelling them in every piece could overfill a spreadsheet's cell.
-        plain = syntax.holding(())
+        # Damping acts beyond the knots, and spelling them in every piece could overfill a spreadsheet's cell.
+        plain = syntax.damping({})
         x = plain.variable(self.column)
         edges = [syntax.number(knot) for knot in self.knots]
         terms = []

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import eigh
 
+from ridgewalk.regression.criteria import profiled_deviance
 from ridgewalk.regression.data import Data
 from ridgewalk.regression.design import Design
 from ridgewalk.regression.extended import EPS, Array, row_squares
@@ -13,26 +14,26 @@ from ridgewalk.regression.solver.factor import Factor, reflect
 from ridgewalk.regression.solver.solve import solve_fully
 
 # A row with less than this left of 1 - leverage fixes a coefficient alone: leaving it out is undefined.
-_LEAST_SLACK = 1e-11
+_LEAST_SPARE = 1e-11
 # Directions that an alpha barely shrinks are mixed by rounding, which shows at this many times that alpha.
 _REACH = 1e10
 _LARGEST_RIDGE = 1e250  # Leaves the ladder room below overflow.
 _BLOCK_ROWS = 32, 1_000
-_UNSEEN = 1e-22  # A direction with no more of its curvature from the data is outside their span.
+_OUTSIDE = 1e-22  # A direction with no more of its curvature from the data is outside their span.
 
 
 @dataclass(frozen=True)
 class Path:
     """Directions in which both the Gram matrix (`data`) and the penalty (`prior`) are diagonal.
 
-    At any alpha, the weights are directions @ (pull / (data + alpha * prior)). If `in_rows`, the
+    At any alpha, the weights are directions @ (Xty / (data + alpha * prior)). If `in_rows`, the
     directions have been multiplied by the wide factor's r, which makes them far smaller.
     """
 
     directions: Array  # (size, m)
     data: Array  # (m,)
     prior: Array  # (m,)
-    pull: Array  # (m, targets)
+    Xty: Array  # (m, targets)
     rest: Array  # The squared residuals with no penalty.
     rows: int  # Observations: copies of a row may count as one.
     weight: float  # Of all rows.
@@ -46,7 +47,7 @@ class Path:
 
     @property
     def _explained(self) -> Array:
-        return np.asarray(self.pull**2 / self.data[:, None])
+        return np.asarray(self.Xty**2 / self.data[:, None])
 
     def deviance(self, alphas: Array) -> Array:
         """Return -2 log of the marginal likelihood, with the noise level at its best (REML)."""
@@ -54,15 +55,15 @@ class Path:
         squares = self.rest + shrinkage.T @ self._explained
         floor = EPS**2 * self._explained.sum(axis=0) + np.finfo(float).tiny
         penalized = self.prior > 0
-        misfit = (self.rows - np.sum(~penalized)) * np.log(squares + floor).sum(axis=1)
-        return np.asarray(misfit - len(self.rest) * np.log(shrinkage[penalized]).sum(axis=0))
+        volume = -np.log(shrinkage[penalized]).sum(axis=0)
+        return profiled_deviance(squares + floor, volume, self.rows - int(np.sum(~penalized)))
 
     def generalized_squares(self, alphas: Array) -> Array:
         """Return leave-one-out squares as if all rows had equal leverage (GCV), (alphas, targets)."""
         shrinkage = self._shrinkage(alphas)
-        slack = (self.rows - len(self.data) + shrinkage.sum(axis=0)) / self.rows
+        one_minus_leverage = (self.rows - len(self.data) + shrinkage.sum(axis=0)) / self.rows
         squares = self.rest + shrinkage.T**2 @ self._explained
-        return np.asarray(squares / np.maximum(slack, _LEAST_SLACK)[:, None] ** 2)
+        return np.asarray(squares / np.maximum(one_minus_leverage, _LEAST_SPARE)[:, None] ** 2)
 
     def likeliest(self) -> tuple[Array, int]:
         """Return a ladder of alphas over all that changes the fit, and the place of the likeliest."""
@@ -105,19 +106,19 @@ class Path:
             if weights is not None:
                 scores *= np.sqrt(weights)[:, None]
                 Y = Y * np.sqrt(weights)[:, None]
-            misses = [scores @ (gains * pull[:, None]) for pull in self.pull.T]
-            slack = np.square(scores, out=scores) @ gains
-            np.subtract(0.0 if saturated else 1.0, slack, out=slack)
-            if slack.min() <= (floor := 0.0 if saturated else _LEAST_SLACK):
-                slack[slack <= floor] = np.nan
+            misses = [scores @ (gains * Xty[:, None]) for Xty in self.Xty.T]
+            one_minus_leverage = np.square(scores, out=scores) @ gains
+            np.subtract(0.0 if saturated else 1.0, one_minus_leverage, out=one_minus_leverage)
+            if one_minus_leverage.min() <= (floor := 0.0 if saturated else _LEAST_SPARE):
+                one_minus_leverage[one_minus_leverage <= floor] = np.nan
             for target, miss in enumerate(misses):
                 if not saturated:
                     miss -= Y[:, target, None]
-                miss /= slack
+                miss /= one_minus_leverage
                 squares[:, target] += np.einsum(
                     "ij,ij->j", miss, miss if counts is None else miss * counts[:, None]
                 )
-            del scores, misses, slack, miss  # Or two blocks would be held at once.
+            del scores, misses, one_minus_leverage, miss  # Or two blocks would be held at once.
         return np.where(np.isnan(squares), np.inf, squares)
 
 
@@ -151,7 +152,7 @@ def trace_path(design: Design, factor: Factor, alphas: Array | None, observation
 def _path_about(middle: float, design: Design, factor: Factor, penalty: Array, observations: int) -> Path:
     root = solve_fully(factor, design, middle).root
     left, values, right = np.linalg.svd(factor.r @ root, full_matrices=False)
-    kept = values**2 > _UNSEEN
+    kept = values**2 > _OUTSIDE
     directions = root @ right[kept].T
     prior = penalty @ directions**2
     # Free directions tie in `values` with those that are barely shrunk, so only `prior` tells which they are.
@@ -159,8 +160,8 @@ def _path_about(middle: float, design: Design, factor: Factor, penalty: Array, o
     prior[free] *= middle * prior[free] > 1e-13
     projected = left[:, kept].T @ factor.z
     rest = factor.rest + ((factor.z - left[:, kept] @ projected) ** 2).sum(axis=0)
-    pull = values[kept, None] * projected
-    return Path(directions, values[kept] ** 2, prior, pull, rest, observations, factor.weight)
+    Xty = values[kept, None] * projected
+    return Path(directions, values[kept] ** 2, prior, Xty, rest, observations, factor.weight)
 
 
 def _dual_path(factor: Factor, penalty: Array, observations: int) -> Path | None:
@@ -174,8 +175,8 @@ def _dual_path(factor: Factor, penalty: Array, observations: int) -> Path | None
     data, prior = np.append(np.ones(first), values), np.append(np.zeros(first), np.ones(len(values)))
     directions = np.eye(len(data))
     np.multiply(vectors, np.sqrt(values), out=directions[first:, first:])
-    pull = directions.T @ factor.z
-    return Path(directions, data, prior, pull, factor.rest, observations, factor.weight, in_rows=True)
+    Xty = directions.T @ factor.z
+    return Path(directions, data, prior, Xty, factor.rest, observations, factor.weight, in_rows=True)
 
 
 def _unreflected(values: Array, intercept: bool, weights: Array | None) -> Array:
@@ -189,8 +190,10 @@ def wide_leave_one_out(factor: Factor, row_weights: Array | None, weights: Array
     misses, spread = factor.z - factor.r @ weights, factor.r @ root
     if factor.intercept:
         misses, spread = reflect(misses, row_weights), reflect(spread, row_weights)
-    slack = 1 - row_squares(spread)
-    return np.asarray(misses / np.where(slack < _LEAST_SLACK, np.nan, slack)[:, None])
+    one_minus_leverage = 1 - row_squares(spread)
+    return np.asarray(
+        misses / np.where(one_minus_leverage < _LEAST_SPARE, np.nan, one_minus_leverage)[:, None]
+    )
 
 
 def leave_one_out(design: Design, data: Data, weights: Array, root: Array) -> Array:
@@ -198,9 +201,12 @@ def leave_one_out(design: Design, data: Data, weights: Array, root: Array) -> Ar
     errors = []
     for X, Y, row_weights in data.blocks(design.size):
         fitted, leverage = design.fitted_and_spread(X, weights, root)
-        slack = 1 - (leverage if row_weights is None else leverage * row_weights)
-        slack[slack < _LEAST_SLACK] = np.nan
+        one_minus_leverage = 1 - (leverage if row_weights is None else leverage * row_weights)
+        one_minus_leverage[one_minus_leverage < _LEAST_SPARE] = np.nan
         errors.append(
-            (Y - fitted) / (slack if row_weights is None else slack / np.sqrt(row_weights))[:, None]
+            (Y - fitted)
+            / (one_minus_leverage if row_weights is None else one_minus_leverage / np.sqrt(row_weights))[
+                :, None
+            ]
         )
     return errors[0] if len(errors) == 1 else np.concatenate(errors)

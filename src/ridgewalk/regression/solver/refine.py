@@ -17,7 +17,7 @@ from ridgewalk.regression.extended import (
     two_sum,
 )
 from ridgewalk.regression.solver.factor import Factor
-from ridgewalk.regression.solver.solution import DirectSolution, DualSolution, Solution, TriangleSolution
+from ridgewalk.regression.solver.solution import Solution
 
 # Up to this many cells of the design matrix, extended precision costs too little to weigh up.
 _ALWAYS_EXTENDED = 2_000
@@ -37,7 +37,7 @@ def refine(design: Design, data: Data, factor: Factor, solution: Solution) -> Re
     """Improve a solution as far as its digits need; on a long, well-conditioned table, not at all."""
     high, low = solution.weights, np.zeros(solution.weights.shape)
     cells = len(data) * design.size
-    if isinstance(solution, DualSolution):
+    if solution.squares is not None:
         if design.slopes or not design.raw or cells > _ALWAYS_EXTENDED:
             return Refined(high, low, solution.squares)
         solution = solution.whole
@@ -61,10 +61,10 @@ def refine(design: Design, data: Data, factor: Factor, solution: Solution) -> Re
     for step in range(1, _MOST_STEPS + 1):
         gradient, squares = residuals(design, data, high, low)
         slope = gradient[0] + gradient[1]
-        pull = (
+        descent = (
             slope if solution.ridge is None else _less_penalty(gradient, solution.ridge[:, None], high, low)
         )
-        change = solution.step(pull)
+        change = solution.step(descent)
         squares += row_squares((factor.r @ change).T) - 2 * np.vecdot(change.T, slope.T)
         high, low = two_sum(high, low + change)
         if not extended or contraction ** (step + 1) < 1e-24:
@@ -77,9 +77,7 @@ def too_tight(factor: Factor, inflation: float, squares: Array) -> bool:
     return bool((inflation * factor.total > 25 * factor.rows * len(factor.norms) * squares).any())
 
 
-def _relative_error(
-    design: Design, factor: Factor, solution: DirectSolution | TriangleSolution, squares: Array
-) -> float:
+def _relative_error(design: Design, factor: Factor, solution: Solution, squares: Array) -> float:
     """Estimate the relative error that double precision leaves in the user's coefficients."""
     with np.errstate(all="ignore"):
         converted = design.to_user(np.concatenate([solution.weights, solution.sketch], axis=1))

@@ -1,7 +1,7 @@
 """What a solver returns: the weights now, and what their errors need when it is asked for."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -14,7 +14,7 @@ _OUTSIDE = 1e-6
 
 
 @dataclass(frozen=True)
-class Unseen:
+class NullSpace:
     """The directions of w that the data say nothing about: all but the span of `seen`."""
 
     means: Array  # (size,): what the intercept absorbs of each function.
@@ -42,78 +42,45 @@ class Unseen:
 
 
 @dataclass(frozen=True)
-class DirectSolution:
-    """The weights (size, targets), whose covariance is σ² root rootᵀ, plus what is unseen."""
+class Solution:
+    """The weights (size, targets), whose covariance is σ² root rootᵀ, plus that of the null space.
+
+    A route gives `root` itself, or the triangle whose inverse it is, or a way to `solve_again` for it.
+    The last two cost as much as the solve or more, and so wait until `root` is read.
+    """
 
     weights: Array
-    root: Array
-    inflation: float  # The largest variance inflation factor, a measure of the Gram matrix's conditioning.
-    unseen: Unseen | None = None
-    ridge: Array | None = None  # alpha × d
-
-    @property
-    def undetermined(self) -> bool:
-        return self.unseen is not None and not np.isfinite(self.unseen.variance)
-
-    @property
-    def rank(self) -> int:
-        return int(self.root.shape[1])
-
-    @property
-    def sketch(self) -> Array:
-        """A matrix whose combinations of rows are about as long as those of `root`."""
-        return self.root
-
-    def step(self, pull: Array) -> Array:
-        """Return root rootᵀ pull."""
-        return np.asarray(self.root @ (self.root.T @ pull))
-
-
-@dataclass(frozen=True)
-class TriangleSolution:
-    """The same for a large triangle of full rank. Its inverse, `root`, costs as much as the solve again."""
-
-    weights: Array
-    upper: Array
-    sketch: Array
-    inflation: float  # From the sketch, so within a factor of about 3.
-    ridge: Array | None = None
-    unseen = None
-    undetermined = False
-
-    @cached_property
-    def root(self) -> Array:
-        return np.asarray(lapack.dtrtri(self.upper)[0])
-
-    @property
-    def rank(self) -> int:
-        return len(self.upper)
-
-    def step(self, pull: Array) -> Array:
-        return np.asarray(lapack.dpotrs(self.upper, pull)[0])
-
-
-@dataclass(frozen=True)
-class DualSolution:
-    """The same for more functions than rows. The errors need another solve, several times as costly."""
-
-    weights: Array
-    squares: Array
     rank: int
-    undetermined: bool
-    solve_again: Callable[[], "DirectSolution | TriangleSolution"]
+    inflation: float = 1.0  # The largest variance inflation factor, a measure of conditioning.
+    sketch: Array = field(
+        default_factory=lambda: np.empty(0)
+    )  # `root`, or `root` times a few random vectors.
+    upper: Array | None = None
+    solve_again: Callable[[], "Solution"] | None = None
+    outside: NullSpace | None = None
+    undetermined: bool = False
+    ridge: Array | None = None  # alpha × d
+    squares: Array | None = None  # Of the residuals, where the route has them to more digits than the factor.
 
     @cached_property
-    def whole(self) -> "DirectSolution | TriangleSolution":
-        return self.solve_again()
+    def _again(self) -> "Solution | None":
+        return self.solve_again() if self.solve_again else None
 
     @property
+    def whole(self) -> "Solution":
+        return self._again or self
+
+    @cached_property
     def root(self) -> Array:
-        return self.whole.root
+        whole = self.whole
+        return whole.sketch if whole.upper is None else np.asarray(lapack.dtrtri(whole.upper)[0])
 
     @property
-    def unseen(self) -> Unseen | None:
-        return self.whole.unseen
+    def null_space(self) -> NullSpace | None:
+        return self.whole.outside
 
-
-Solution = DirectSolution | TriangleSolution | DualSolution
+    def step(self, gradient: Array) -> Array:
+        """Return root rootᵀ gradient."""
+        if self.upper is None:
+            return np.asarray(self.root @ (self.root.T @ gradient))
+        return np.asarray(lapack.dpotrs(self.upper, gradient)[0])

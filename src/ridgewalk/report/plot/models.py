@@ -121,7 +121,7 @@ def _place(column: Column, values: Any) -> np.ndarray:
 def _only_column(column: Column, X: Any) -> np.ndarray:
     import pandas as pd
 
-    from ridgewalk.regression.columns import as_table
+    from ridgewalk.regression.frames import as_table
 
     return _place(column, pd.DataFrame(as_table(X)).iloc[:, 0])
 
@@ -190,7 +190,7 @@ def fit(
 
 
 def _draw_diagonal(ax: Axes, one: _Target, X: Any, predicted: np.ndarray, level: float) -> None:
-    from ridgewalk.regression.columns import as_table
+    from ridgewalk.regression.frames import as_table
 
     low, high = map(
         one.pick, one.model.predict_interval(as_table(X)[:: -(-len(predicted) // _BAND_ROWS)], level)

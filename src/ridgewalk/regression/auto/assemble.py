@@ -1,0 +1,109 @@
+"""Write a candidate as bases whose penalties, at an alpha of 1, are its priors."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ridgewalk.regression.auto.candidate import Candidate, Component
+from ridgewalk.regression.auto.catalog import Catalog
+from ridgewalk.regression.bases import Basis, Linear, Polynomial, Spline
+from ridgewalk.regression.bases.gaussian import even_bend
+from ridgewalk.regression.data import Data
+from ridgewalk.regression.extended import Array, row_squares
+from ridgewalk.regression.selection import join
+
+# A trend goes on for this many ranges of its column, and one more for each 20 of its evidence.
+_LEAST_REACH, _EVIDENCE_PER_RANGE = 0.5, 20.0
+_ENDLESS = 10.0  # Ranges. A trend that would go on so far is not damped.
+_NEGLIGIBLE_SHRINKAGE = 0.2  # A penalty that takes less than this many coefficients' worth is dropped.
+_COLLINEAR = 1e-13  # The share of a column's variance that is only rounding.
+
+
+def assemble(catalog: Catalog, model: Candidate, scale: float, *, law: bool) -> tuple[Basis, float]:
+    """Return the basis and alpha, for rows whose weights are `scale` times those of the model's problem."""
+    strengths = {term: scale * term.unit * model.noise / model.variance(term) for term in model.terms}
+    lines = {term.columns[0]: term for term in model.of_kind("line") if len(term.columns) == 1}
+    degrees = dict.fromkeys(_with_twins(catalog, list(lines)) if law else (), 1)
+    degrees |= {term.columns[0]: term.order for term in sorted(model.of_kind("power"), key=lambda t: t.order)}
+    splines = {term.columns[0] for term in model.of_kind("spline")}
+    reaches = _reaches(catalog, model, law)
+
+    parts: list[Basis] = []
+    for degree, reach in dict.fromkeys((degrees[j], reaches.get(j)) for j in sorted(degrees)):
+        own = [j for j in sorted(degrees) if (degrees[j], reaches.get(j)) == (degree, reach)]
+        parts.append(
+            replace(Polynomial(degree) if degree > 1 else Linear(), columns=own, strength=0.0, reach=reach)
+        )
+    for term, strength in strengths.items():
+        basis, j = replace(term.basis, strength=strength), term.columns[0]
+        if term.kind == "power" or (term is lines.get(j) and (j in degrees or j in splines)):
+            continue
+        if term.kind == "line":
+            # A line's scaled penalty goes by the variance under the final weights.
+            own = [k for k in term.columns if term is lines.get(k) or k not in lines]
+            ratio = _variance(term.values, catalog.weights) / _variance(term.values, model.problem.weights)
+            basis = replace(basis, columns=own, strength=strength * ratio)
+        elif isinstance(basis, Spline):
+            x = catalog.data.column(j)
+            variance = _variance(((x - x.min()) / np.ptp(x))[None], catalog.weights)
+            basis = replace(basis, slope_penalty=strengths[lines[j]] * variance / strength)
+        if term.kind in ("line", "spline", "product") and reaches.keys() & set(
+            own := list(basis.pick(catalog.data.columns))
+        ):
+            reach = [reaches.get(k, _ENDLESS * float(np.ptp(catalog.data.column(k)))) for k in own]
+            basis = replace(basis, reach=reach[0] if len(reach) == 1 else reach)
+        parts.append(basis)
+    shrinkage = sum(len(term) - model.edf(term) for term in model.terms if term.kind not in ("line", "power"))
+    if catalog.absorbed is not None:
+        parts.append(Linear(columns=[catalog.absorbed], strength=scale / model.problem.label_variance))
+    elif law and shrinkage < _NEGLIGIBLE_SHRINKAGE:
+        return join([named(replace(part, strength=1.0), catalog.data) for part in parts]), 0.0
+    return join([named(part, catalog.data) for part in parts]), 1.0
+
+
+def _variance(values: Array, weights: Array) -> float:
+    centred = values - np.average(values, axis=1, weights=weights)[:, None]
+    return float(np.average(centred**2, axis=1, weights=weights).sum())
+
+
+def _with_twins(catalog: Catalog, columns: list[int]) -> list[int]:
+    """Add the columns that these determine exactly. The data cannot prefer either, so the errors must say so."""
+    if not columns or len(catalog.data) < len(columns) + 3:
+        return columns
+    values = catalog.standardized[catalog.numbers]
+    span = np.linalg.qr(catalog.standardized[columns].T)[0]
+    left = row_squares(values - values @ span @ span.T) / len(catalog.data)
+    return [j for j, share in zip(catalog.numbers, left, strict=True) if share < _COLLINEAR or j in columns]
+
+
+def _reaches(catalog: Catalog, model: Candidate, law: bool) -> dict[int, float]:
+    """Return how far beyond the data the trend goes on, in each column where it is damped.
+
+    If a slope wanders as an Ornstein-Uhlenbeck process, its forecast dies away over a length that is in
+    proportion to its square over the variance of its change within the data. That ratio is the evidence.
+    A law is believed and goes on, except along a long tail, where a few rows decide most of the range.
+    """
+    weights, reaches = catalog.weights, {}
+    doubts = model.membership @ (row_squares(model.mode.root) * model.mode.scale**2 * model.gram.diagonal())
+
+    def size(terms: list[Component]) -> float:
+        return _variance(model.effect(terms), weights) / len(model.problem.Y)
+
+    for term in sorted(model.of_kind("line", "power"), key=lambda term: (term.order, -len(term.columns))):
+        doubt = model.noise * doubts[model.terms.index(term)] / model.problem.weights.sum()
+        bends = [spline for spline in model.of_kind("spline") if spline.columns == term.columns]
+        ranges = _LEAST_REACH + size([term]) / (doubt + size(bends)) / _EVIDENCE_PER_RANGE
+        for j in term.columns:
+            x = catalog.data.column(j)
+            reaches[j] = float(ranges * np.ptp(x))
+            if ranges > _ENDLESS or (law and not even_bend(x)):
+                del reaches[j]
+    return reaches
+
+
+def named(part: Basis, data: Data) -> Basis:
+    """Return a basis with its columns given by name, or left out if it uses all."""
+    picked = part.pick(data.columns)
+    part = part.copy()
+    part.columns = None if len(picked) == len(data.columns) else [data.columns[j].name for j in picked]
+    return part

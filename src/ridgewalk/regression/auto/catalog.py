@@ -1,0 +1,155 @@
+"""The terms that a table can be given, and a screen for those that are too many to try at once."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+
+from ridgewalk.regression.auto.candidate import Candidate, Component
+from ridgewalk.regression.auto.priors import TERM_COST
+from ridgewalk.regression.bases import Basis, Interaction, Linear, Polynomial, Spline
+from ridgewalk.regression.bases.base import Layout
+from ridgewalk.regression.data import Data
+from ridgewalk.regression.design import build_design
+from ridgewalk.regression.extended import Array, row_squares
+
+# These bound the work. Past each, a screen or a cheaper method takes over.
+MOST_COLUMNS = 24  # With terms of their own.
+MOST_LABELS = 60  # In a factor that is not taken out of the problem, or in a product.
+_MOST_PRODUCTS = 12
+_MOST_DEGREE = 10
+
+
+class Catalog:
+    """Makes the terms for `data`, which is a sample of a table of so many `rows`."""
+
+    def __init__(self, data: Data, rows: int) -> None:
+        self.rows = rows
+        self.data, self.layout = data, Layout(data, data.ranges, True)
+        self.weights = np.ones(len(data)) if data.weights is None else data.weights / data.weights.mean()
+        self.distinct = (1 + np.count_nonzero(np.diff(np.sort(data.X, axis=0), axis=0), axis=0)).tolist()
+        varying = [j for j, count in enumerate(self.distinct) if count > 1]
+        self.numbers = [j for j in varying if j not in data.labelled]
+        factors = sorted((j for j in varying if j in data.labelled), key=self.distinct.__getitem__)
+        self.absorbed = factors.pop() if factors and self.distinct[factors[-1]] > MOST_LABELS else None
+        self.factors = sorted(factors)
+        self._made: dict[tuple[object, ...], Component] = {}
+
+    def component(self, kind: str, basis: Basis, order: int = 1, cost: float = 0.0) -> Component:
+        """Return a basis as a term whose prior is its scaled penalty."""
+        design = build_design(basis, self.layout)
+        values = design.values(self.data.X)[1:]
+        values -= (values @ self.weights / len(self.data))[:, None]
+        variance = np.square(values) @ self.weights / len(self.data)
+        penalty = design.penalty(np.append(0, variance))[1:]
+        kept = penalty > 0  # A spline's line is a term of its own.
+        unit = float((variance[kept] / penalty[kept]).sum()) or 1.0
+        values = values[kept] / np.sqrt(penalty[kept] * unit)[:, None]
+        return Component(kind, tuple(basis.pick(self.data.columns)), basis, values, unit, order, cost)
+
+    def _once(self, kind: str, basis: Basis, *key: int, order: int = 1, cost: float = 0.0) -> Component:
+        if (kind, *key) not in self._made:
+            self._made[kind, *key] = self.component(kind, basis, order, cost)
+        return self._made[kind, *key]
+
+    def line(self, j: int) -> Component:
+        return self._once("labels" if j in self.data.labelled else "line", Linear(columns=[j]), j)
+
+    def ridge(self, columns: Sequence[int]) -> Component:
+        """Return the lines of many columns as one term, with no more functions than rows."""
+        term = self.component("line", Linear(columns=list(columns)))
+        if len(term) <= len(self.data):
+            return term
+        sizes, axes = np.linalg.eigh(term.values.T @ term.values)
+        return replace(term, values=(axes * np.sqrt(np.maximum(sizes, 0))).T)
+
+    def spline(self, j: int, knots: int) -> Component:
+        knots = min(knots, self.distinct[j])
+        return self._once("spline", Spline(knots, columns=[j]), j, knots, order=2)
+
+    def powers(self, j: int, degree: int) -> list[Component]:
+        """Return a term for each power from 2, orthogonal to the lower ones."""
+        degree = min(degree, _MOST_DEGREE, self.distinct[j] - 2, len(self.data) // 2)
+        if degree < 2:
+            return []
+        root = np.sqrt(self.weights / len(self.data))
+        whole = build_design(Polynomial(degree, columns=[j]), self.layout).values(self.data.X)
+        values = np.linalg.qr((whole * root).T)[0].T / root
+        return [
+            Component(
+                "power", (j,), Polynomial(k, columns=[j]), values[k : k + 1], 0.0, k, TERM_COST * (k - 1)
+            )
+            for k in range(2, degree + 1)
+        ]
+
+    @cached_property
+    def standardized(self) -> Array:
+        """(columns, n): each column of numbers, with mean 0 and variance 1; zeros for the others."""
+        values, ranges = np.zeros(self.data.X.T.shape), self.data.ranges
+        own = ((self.data.X - ranges.low)[:, self.numbers] / (ranges.high - ranges.low)[self.numbers]).T
+        values[self.numbers] = (own - own.mean(axis=1, keepdims=True)) / own.std(axis=1, keepdims=True)
+        return values
+
+    def straight(self, base: Candidate) -> list[int]:
+        """Return the columns that get a line of their own: all, or of many, those that stand out."""
+        if len(self.numbers) <= MOST_COLUMNS:
+            return self.numbers
+        found = _standing_out(self.standardized[self.numbers], base, MOST_COLUMNS)
+        return sorted(self.numbers[i] for i in found)
+
+    def curved(self, base: Candidate) -> list[int]:
+        """Return the columns that are offered a curve: all, or of many, those along which residuals bend."""
+        columns = [j for j in self.numbers if self.distinct[j] > 2]
+        if len(columns) <= MOST_COLUMNS:
+            return columns
+        ranks = np.array([np.unique(self.data.column(j), return_inverse=True)[1] for j in columns])
+        angles = np.pi * ranks / ranks.max(axis=1, keepdims=True)
+        found = [_standing_out(np.cos(k * angles), base, MOST_COLUMNS // 2) for k in (2, 3, 4)]
+        own = {term.columns[0] for term in base.of_kind("line") if len(term.columns) == 1}
+        return sorted({columns[i] for some in found for i in some} | own.intersection(columns))
+
+    def prominent(self, base: Candidate, most: int) -> list[int]:
+        """Return up to `most` columns of numbers: those with terms, then those that follow y most closely."""
+        own = {j for term in base.terms if len(term.columns) < 3 for j in term.columns}
+        strength = row_squares(self.standardized @ base.problem.WMY.T)
+        strength += row_squares(self.standardized**2 @ (base.residuals * base.problem.weights).T) / 2
+        return sorted(sorted(self.numbers, key=lambda j: (j not in own, -strength[j]))[:most])
+
+    def products(self, base: Candidate) -> list[Component]:
+        """Return the products of two columns that stand out in the residuals."""
+        columns = self.prominent(base, int((4e6 / len(self.data)) ** 0.5)) + self.factors
+        lines = {j: self.line(j).values if j in self.factors else self.standardized[j, None] for j in columns}
+        pairs = [(i, j) for i, j in combinations(columns, 2) if len(lines[i]) * len(lines[j]) <= MOST_LABELS]
+        if not pairs:
+            return []
+        blocks = [(lines[i][:, None] * lines[j]).reshape(-1, len(self.data)) for i, j in pairs]
+        owners = np.arange(len(pairs)).repeat([len(block) for block in blocks])
+        found = np.unique(owners[_standing_out(np.concatenate(blocks), base, _MOST_PRODUCTS)])
+        cost = TERM_COST + 2 * float(np.log(len(pairs)))
+        chosen = (sorted(pairs[k]) for k in found)
+        return [
+            self._once("product", Interaction(columns=pair), *pair, order=2, cost=cost) for pair in chosen
+        ]
+
+
+def _standing_out(values: Array, base: Candidate, most: int) -> list[int]:
+    """Return the rows of values (m, n) that explain more of the residuals than the best of m would by chance.
+
+    Each is taken out of the residuals and of the others before the next is picked (forward selection).
+    """
+    root = np.sqrt(base.problem.weights)
+    values, left = base.problem.centred(values) * root, base.residuals * root
+    floor = 1e-9 * row_squares(values) + 1e-300
+    found: list[int] = []
+    for dof in range(base.problem.dof - 1, max(base.problem.dof - 1 - most, 1), -1):
+        explained = row_squares(values @ left.T) / np.maximum(row_squares(values), floor)
+        best, total = int(explained.argmax()), np.vdot(left, left)
+        if not explained[best] > -total * np.expm1(-(2 * np.log(len(values)) + TERM_COST) / dof):
+            break
+        found.append(best)
+        axis = values[best] / np.linalg.norm(values[best])
+        left = left - np.outer(left @ axis, axis)
+        values -= np.outer(values @ axis, axis)
+    return found

@@ -1,0 +1,160 @@
+"""Learn the curve and its noise in turn: the scale of y, the variance at each level, and the gross errors."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ridgewalk.regression.auto.candidate import Candidate
+from ridgewalk.regression.auto.catalog import Catalog
+from ridgewalk.regression.auto.priors import LOG_COST
+from ridgewalk.regression.auto.problem import NOISE_FLOOR, Problem
+from ridgewalk.regression.auto.search import Choice, Search
+from ridgewalk.regression.extended import Array
+from ridgewalk.regression.outliers import find_outliers, gross_errors
+from ridgewalk.regression.response import VarianceFunction, evened, variance_function
+
+_ROUNDS = 4
+_LEAST_ERROR = 10 * NOISE_FLOOR**0.5
+_LEAST_RATIO = 2.0  # Of the largest y to the least. Within it, a logarithm is all but a straight line.
+
+
+@dataclass(frozen=True, eq=False)
+class Noise:
+    """What is believed of each row of Y, (n, targets), which is on the fitted scale."""
+
+    catalog: Catalog
+    Y: Array
+    aside: Array
+    variances: Array  # Relative to what the row's weight says.
+    function: VarianceFunction | None = None
+    label_variance: float = 1.0
+
+    @cached_property
+    def weights(self) -> Array:
+        return np.asarray(self.catalog.weights / self.variances)
+
+    @cached_property
+    def units(self) -> tuple[Array, Array]:
+        """The mean and standard deviation of each target."""
+        kept, weights = self.Y[~self.aside], self.catalog.weights[~self.aside]
+        mean = np.average(kept, axis=0, weights=weights)
+        spread = np.sqrt(np.average((kept - mean) ** 2, axis=0, weights=weights))
+        return mean, np.where(np.ptp(kept, axis=0) > 0, spread, 1.0)
+
+    @cached_property
+    def problem(self) -> Problem:
+        catalog, (mean, spread) = self.catalog, self.units
+        codes = None if catalog.absorbed is None else catalog.data.X[:, catalog.absorbed].astype(int)
+        Y = np.ascontiguousarray(((self.Y - mean) / spread).T)
+        return Problem(Y, self.weights * ~self.aside, codes, self.label_variance)
+
+    def level(self, model: Candidate) -> Array:
+        """Return each row as the others predict it, in the units of Y."""
+        return np.asarray(self.units[0] + self.units[1] * model.left_out.level)
+
+    def _refitted(self, model: Candidate, aside: Array) -> tuple["Noise", Candidate]:
+        if np.array_equal(aside, self.aside):
+            return self, model
+        other = replace(self, aside=aside)
+        return other, model.on(other.problem).tuned()
+
+    def revised(self, model: Candidate, *, trim: bool) -> "Noise":
+        """Return what a model says of the noise. With `trim`, it is fitted again without the suspects."""
+        X, fits = self.catalog.data.X, [(self, model)]
+
+        def judge(aside: Array) -> Array:
+            fits.append(self._refitted(model, aside))
+            return evened(fits[-1][1].left_out, self.weights, ~aside)
+
+        if trim:
+            aside = find_outliers(judge, X, self.Y, _LEAST_ERROR, self.aside)
+        else:
+            aside = gross_errors(judge(self.aside), X, self.Y, _LEAST_ERROR)
+        noise, model = fits[-1] if aside.any() else (self, model)
+        found = Noise(self.catalog, self.Y, aside, np.ones(len(aside)))
+        rest = model.problem.with_label_variance(model.problem.Y - model.effect(model.terms))
+        found = replace(found, label_variance=rest.label_variance)
+        # yerr says what the noise is, and several targets would each need weights of their own.
+        if self.catalog.data.absolute or self.Y.shape[1] > 1 or model.noise < _LEAST_ERROR**2:
+            return found
+        level = noise.level(model)[:, 0]
+        errors = model.left_out.standardized(self.weights)[:, 0] * np.sqrt(self.variances)
+        if (function := variance_function(level[~aside], errors[~aside])) is None:
+            return found
+        return replace(found, variances=function(level), function=function)
+
+    def agrees_with(self, other: "Noise") -> bool:
+        return (
+            np.array_equal(self.aside, other.aside)
+            and (self.function is None) == (other.function is None)
+            and 0.5 < self.label_variance / other.label_variance < 2
+        )
+
+
+@dataclass(frozen=True)
+class Scale:
+    """The search on y itself or on its logarithm, with the noise that it assumed."""
+
+    log: bool
+    noise: Noise
+    search: Search
+
+    @classmethod
+    def learn(cls, catalog: Catalog, log: bool) -> "Scale":
+        Y = np.log(catalog.data.Y) if log else catalog.data.Y
+        noise = Noise(catalog, Y, np.zeros(len(Y), dtype=bool), np.ones(len(Y)))
+        noise = replace(
+            noise, label_variance=noise.problem.with_label_variance(noise.problem.Y).label_variance
+        )
+        search = Search(catalog, noise.problem)
+        for _ in range(_ROUNDS - 1):
+            if (revised := noise.revised(search.smooth, trim=True)).agrees_with(noise):
+                break
+            noise, search = revised, Search(catalog, revised.problem)
+        return cls(log, noise, search)
+
+    @property
+    def score(self) -> float:
+        """The best score so far, as a density of y in the user's units. A gross error is uniform in its range."""
+        y, noise = self.noise.catalog.data.Y[:, 0], self.noise
+        jacobian = 2 * noise.problem.dof * np.log(noise.units[1][0])
+        if self.log:
+            jacobian += 2 * noise.problem.dof * noise.Y[~noise.aside].mean() + LOG_COST
+        return float(
+            self.search.without_surface.score + jacobian + 2 * noise.aside.sum() * np.log(np.ptp(y) * len(y))
+        )
+
+    def shift(self, level: Array) -> float:
+        """Return what must be added to a curve of log y at the rows for it to give the mean of y."""
+        weights, y = self.noise.catalog.weights * ~self.noise.aside, self.noise.Y[:, 0]
+        return float(np.log(weights @ np.exp(y - y.max()) / (weights @ np.exp(level - y.max()))))
+
+    def squares(self, rows: Array) -> float:
+        """Return the squared errors of these rows when left out, in the user's units."""
+        noise, model = self.noise, self.search.without_surface.model
+        level = noise.level(model)[:, 0]
+        with np.errstate(over="ignore"):
+            if self.log:
+                level = np.exp(level + self.shift(noise.Y[:, 0] - noise.units[1] * model.residuals[0]))
+            return float((noise.catalog.weights * (noise.catalog.data.Y[:, 0] - level) ** 2)[rows].sum())
+
+    def best(self) -> tuple[Noise, Choice]:
+        """Return the best model. A surface may explain what looked like noise, which is then learned again."""
+        noise, choice = self.noise, self.search.best()
+        if not choice.model.of_kind("surface"):
+            return noise, choice
+        revised = noise.revised(choice.model, trim=False)
+        if revised.function is None and revised.agrees_with(noise):
+            return noise, choice
+        return revised, replace(choice, model=choice.model.on(revised.problem).tuned(2))
+
+
+def best_scale(catalog: Catalog, log: bool) -> Scale:
+    """Return the search on log y if that is asked for, or is both likelier and better at predicting y."""
+    plain, data = Scale.learn(catalog, log), catalog.data
+    if log or data.absolute or data.Y.shape[1] > 1 or not 0 < _LEAST_RATIO * data.Y.min() < data.Y.max():
+        return plain
+    other = Scale.learn(catalog, True)
+    rows = ~other.noise.aside
+    return other if other.score < plain.score and other.squares(rows) < plain.squares(rows) else plain

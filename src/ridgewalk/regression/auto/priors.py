@@ -1,0 +1,49 @@
+"""Every prior of AutoRegressor, in one table.
+
+y is scaled to variance 1, and each term to a prior variance of v over the rows. log v is Gaussian, and the
+terms of one kind share part of their deviation, so they learn from each other how large such effects are:
+between one ridge penalty for all, and automatic relevance determination. A *cost* is -2 log of prior odds.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ridgewalk.regression.criteria import Hyperprior
+
+
+@dataclass(frozen=True)
+class Prior:
+    total: float  # The median of the sum over all terms of the kind.
+    shared_sd: float  # Of the logarithm.
+    own_sd: float
+    cost: float = 0.0  # Of a model that has any.
+
+
+PRIORS = {
+    "line": Prior(0.5, 2.0, 1.5),
+    "labels": Prior(0.3, 2.0, 2.0),
+    "power": Prior(0.1, 2.0, 3.0),
+    "product": Prior(0.1, 2.0, 2.0),
+    "wave": Prior(0.3, 2.0, 2.0),
+    "drift": Prior(0.03, 2.0, 2.0),
+    "spline": Prior(0.1, 3.0, 2.0, cost=3.0),
+    "surface": Prior(0.5, 2.5, 0.0, cost=3.0),
+    # The surface's 1 / width² along each standardized column, and the shape of its kernel.
+    "relevance": Prior(0.3, 2.0, 2.5),
+    "tail": Prior(2.0, 1.0, 0.0),
+}
+TERM_COST = 2.0  # Of each term of a law, and again for each further degree of a power.
+LOG_COST = 6.0  # Of a logarithmic response.
+
+
+def hyperprior(kinds: Sequence[str]) -> Hyperprior:
+    """Return the prior of θ: the log variance of the noise, and then one logarithm for each of `kinds`."""
+    mean, precision = np.zeros(1 + len(kinds)), np.zeros((1 + len(kinds),) * 2)
+    for kind in set(kinds):
+        prior, own = PRIORS[kind], 1 + np.flatnonzero([kind == other for other in kinds])
+        mean[own] = np.log(prior.total / len(own))
+        covariance = prior.shared_sd**2 + prior.own_sd**2 * np.eye(len(own))
+        precision[np.ix_(own, own)] = np.linalg.inv(covariance)
+    return Hyperprior(mean, precision)

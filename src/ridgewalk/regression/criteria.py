@@ -1,0 +1,94 @@
+"""The restricted marginal likelihood (REML), by which every penalty, size and term is chosen.
+
+With y = Bw + noise, a Gaussian prior on the penalized weights and a flat one on the free weights,
+the *deviance* is -2 log of the likelihood with w integrated out (Wood, 2011):
+
+    dof · log σ² + log|I + prior covariance · BᵀB / σ²| + (residual squares + penalty) / σ²,
+
+where dof is the observations less the free weights. θ stands for the logarithms of the variances and
+widths that it depends on. They have a Gaussian prior of their own, and `climb` finds their mode.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol, TypeVar
+
+import numpy as np
+
+from ridgewalk.regression.extended import Array
+
+_LONGEST_STEP = 3.0  # In a logarithm. The quadratic model of the deviance is poor beyond this.
+_SETTLED = 0.05  # A fall in deviance that no comparison of models would notice.
+
+
+def profiled_deviance(squares: Array, log_determinant: Array | float, dof: float) -> Array:
+    """Return the deviance with each target's σ at its best, less a constant. `squares` ends in targets."""
+    return np.asarray(dof * np.log(squares).sum(axis=-1) + squares.shape[-1] * log_determinant)
+
+
+def g_prior_deviance(residual: Array, total: Array, size: float, dof: float) -> float:
+    """Return the deviance of `size` weights whose prior is the one that least squares implies.
+
+    That is Zellner's prior, with covariance g σ² (BᵀB)⁻¹. REML sets 1 + g to the F statistic.
+    """
+    if size >= dof:
+        return np.inf
+    explained = np.maximum(total - residual, 0)
+    f = max(float(np.mean(explained / residual)) * (dof - size) / max(size, 1e-9), 1.0)
+    return float(profiled_deviance(residual + explained / f, size * np.log(f), dof))
+
+
+class Slope(Protocol):
+    """The deviance at some θ, its gradient, and the average information, which stands in for its Hessian."""
+
+    @property
+    def deviance(self) -> float: ...
+    @property
+    def gradient(self) -> Array: ...
+    @property
+    def information(self) -> Array: ...
+
+
+State = TypeVar("State", bound=Slope)
+
+
+@dataclass(frozen=True)
+class Hyperprior:
+    """A Gaussian prior on θ. Its first entry, the noise's, is flat."""
+
+    mean: Array
+    precision: Array
+
+    def deviance(self, theta: Array) -> float:
+        return float((theta - self.mean) @ self.precision @ (theta - self.mean))
+
+    def occam_factor(self, information: Array) -> float:
+        """Return the deviance that integrating over θ adds to that at its mode (Laplace's method)."""
+        prior = self.precision[1:, 1:]
+        return float(np.linalg.slogdet(prior + information[1:, 1:] / 2)[1] - np.linalg.slogdet(prior)[1])
+
+
+def climb(
+    evaluate: Callable[[Array], State], theta: Array, prior: Hyperprior, steps: int
+) -> tuple[Array, State]:
+    """Return the posterior mode of θ, by Newton steps on the average information (Gilmour et al., 1995)."""
+    state = evaluate(theta)
+    value, caution = state.deviance + prior.deviance(theta), 1.0
+    for _ in range(steps):
+        gradient = state.gradient + 2 * prior.precision @ (theta - prior.mean)
+        # Damping by the gradient's own size bounds each step, and vanishes at the mode.
+        damping = np.diag(np.abs(gradient) / _LONGEST_STEP + 1e-9)
+        step = -np.linalg.solve(state.information + 2 * prior.precision + damping, gradient) / caution
+        step = np.clip(step, -_LONGEST_STEP, _LONGEST_STEP)
+        if abs(step @ gradient) < _SETTLED:
+            break
+        try:
+            trial = evaluate(theta + step)
+            reached = trial.deviance + prior.deviance(theta + step)
+        except np.linalg.LinAlgError:
+            reached = np.inf
+        if reached < value:
+            theta, state, value, caution = theta + step, trial, reached, max(caution / 2, 1.0)
+        else:
+            caution *= 3
+    return theta, state

@@ -1,0 +1,119 @@
+"""Gross errors: rows that no noise like that of the others could have given.
+
+Each row is judged by its error when left out of the fit, over the standard deviation of that error. The
+others' errors follow Johnson's SU law, under which asinh((error - origin) / scale) is normal. That family
+holds the normal and the lognormal, so a long or one-sided tail is noise. A gross error falls anywhere in
+the range, and on any row. The likeliest number of them is set aside (Box & Tiao, 1968).
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import bdtrc, gammaln
+
+from ridgewalk.regression.extended import Array, row_squares
+
+_MOST_SHARE = 0.2  # Of the rows. More would not be a few errors, but a second population.
+_FEWEST_ROWS = 6
+_COST = 8.0  # -2 log of the prior odds that a table has any.
+_SUSPECT = 3.5  # In robust standard deviations. Such rows are kept out of the fit that judges them.
+_ROUNDS = 4
+_CLUSTERED = 1e-3  # Suspects that are neighbours against such odds are a feature of the curve.
+_ORIGINS = np.array([0, -0.5, 0.5, -1, 1, -2, 2])
+_SCALES = np.array([0.03, 0.3, 1, 2, 4, 1e3])
+_MOST_COMPARED = 200
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    """Each row's prediction from the others, (n, targets), its error, and its variance for unit noise."""
+
+    level: Array
+    errors: Array
+    variance: Array
+
+    @classmethod
+    def of(cls, Y: Array, residuals: Array, variance: Array, weights: Array) -> "LeftOut":
+        """Return this from one fit, given its variance at each row. Rows of weight zero were not in it."""
+        one_minus_leverage = np.maximum(1 - weights * variance, 1e-12)
+        errors = residuals / one_minus_leverage[:, None]
+        return cls(Y - errors, errors, variance / one_minus_leverage)
+
+    def standardized(self, weights: Array) -> Array:
+        return np.asarray(self.errors / np.sqrt(self.variance + 1 / weights)[:, None])
+
+
+def find_outliers(judge: Callable[[Array], Array], X: Array, Y: Array, floor: float, aside: Array) -> Array:
+    """Return which rows are gross errors, starting from those set `aside`.
+
+    `judge` fits without the rows of a mask, and returns every row's standardized error, (n, targets).
+    Errors below `floor` are rounding.
+    """
+    if len(X) < _FEWEST_ROWS:
+        return aside
+    errors = judge(aside)
+    # Errors hide each other by bending the fit, so every suspect is kept out before any is judged.
+    for _ in range(_ROUNDS):
+        sizes = np.abs(_robustly_scaled(errors, floor)).max(axis=1)
+        suspects = sizes > max(_SUSPECT, np.sort(sizes)[-1 - int(_MOST_SHARE * len(X))])
+        if not (suspects & ~aside).any():
+            break
+        errors = judge(aside := suspects)
+    return gross_errors(errors, X, Y, floor)
+
+
+def gross_errors(errors: Array, X: Array, Y: Array, floor: float) -> Array:
+    """Return which rows are gross errors, given standardized errors that they have not swayed."""
+    found = np.zeros(len(X), dtype=bool)
+    if len(X) < _FEWEST_ROWS:
+        return found
+    for z, y in zip(_robustly_scaled(errors, floor).T, Y.T, strict=True):
+        rows = _likeliest(z)
+        # Rare events in an otherwise constant y are all that there is to fit.
+        if len(rows) and np.ptp(np.delete(y, rows)) and not _clustered(rows, z, X):
+            found[rows] = True
+    return found
+
+
+def _robustly_scaled(errors: Array, floor: float) -> Array:
+    centred = errors - np.median(errors, axis=0)
+    return np.asarray(centred / np.maximum(1.4826 * np.median(np.abs(centred), axis=0), floor + 1e-300))
+
+
+def _likeliest(z: Array) -> Array:
+    """Return the rows, among the largest z, that are likelier as gross errors than as noise."""
+    order = np.argsort(np.abs(z))
+    z, n = z[order], len(z)
+    k = np.arange(min(int(_MOST_SHARE * n), np.count_nonzero(np.abs(z) > _SUSPECT)) + 1)
+    if len(k) == 1:
+        return order[:0]
+    kept, noise = n - k, np.full(len(k), np.inf)
+    for scale in _SCALES:
+        u = (z - _ORIGINS[:, None]) / scale
+        normal = np.arcsinh(u)
+        terms = normal, normal**2, np.log1p(u * u)
+        total, squares, stretch = (term.cumsum(axis=1)[:, kept - 1] for term in terms)
+        # z has a spread of 1 unless that is below rounding, which must not pass for precision.
+        variance = np.maximum(squares / kept - (total / kept) ** 2, 0.1 / (1 + scale**2))
+        noise = np.minimum(
+            noise, (kept * np.log(2 * np.pi * np.e * variance * scale**2) + stretch).min(axis=0)
+        )
+    # A gross error's size is uniform in its logarithm, from the noise's to a hundred times the largest.
+    sizes = np.abs(z[::-1][: len(k) - 1])
+    gross = 2 * np.append(0, np.log(2 * sizes * np.log(100 * sizes[0])).cumsum())
+    which_rows = 2 * (gammaln(n + 1) - gammaln(k + 1) - gammaln(kept + 1))
+    return order[n - int(np.argmin(noise + gross + which_rows + _COST * (k > 0))) :]
+
+
+def _clustered(rows: Array, z: Array, X: Array) -> bool:
+    """Whether the nearest row to a suspect errs the same way more often than chance would have it."""
+    points = (X - X.min(axis=0)) / np.where(np.ptp(X, axis=0) > 0, np.ptp(X, axis=0), 1)
+    compared, alike = rows[:_MOST_COMPARED], 0
+    for row in compared:
+        distances = row_squares(points - points[row]).round(12)
+        distances[row] = np.inf
+        alike += bool(z[distances.argmin()] * np.sign(z[row]) > _SUSPECT)
+    # Two neighbours count each other, so it is pairs that are independent.
+    pairs, chance = (alike + 1) // 2, np.mean(np.abs(z) > _SUSPECT)
+    return 2 * alike > len(compared) and bool(bdtrc(pairs - 1, (len(compared) + 1) // 2, chance) < _CLUSTERED)

@@ -1,0 +1,109 @@
+"""Intervals, from the posterior of the curve.
+
+At a row with functions b, the curve has the variance σ² |bᵀ root|². Tuned penalties add the first-order
+effect of their own doubt (Wood, Pya & Säfken, 2016). Where a search has simplified the curve, the posterior
+is that of a *reference* fit which kept the freedom that was taken away, and an interval about the simple curve
+also holds its distance from that fit (Piironen & Vehtari, 2017).
+"""
+
+import numpy as np
+from scipy.special import chdtrc, fdtrc, stdtrit
+
+from ridgewalk.regression.columns import UNSEEN
+from ridgewalk.regression.data import row_blocks
+from ridgewalk.regression.extended import Array, Pair
+from ridgewalk.regression.fit import Fit
+
+_MOST_LABELS_COMPARED = 40
+
+
+def curve(fit: Fit, X: Array) -> Pair:
+    """Return the curve at X as it goes on undamped, and its variance for unit noise, given the penalties."""
+    design, weights, solution = fit.design.undamped, fit.refined.high, fit.solution
+    middle, variance = np.empty((len(X), weights.shape[1])), np.empty(len(X))
+    for rows in row_blocks(len(X), design.size):
+        block = np.asarray(X[rows], dtype=float)
+        middle[rows], variance[rows] = design.fitted_and_spread(block, weights, solution.root)
+        if solution.null_space is not None:
+            variance[rows] += solution.null_space.added_variance(design.values(block).T)
+    return middle, variance
+
+
+def _tuning_variance(fit: Fit, X: Array) -> Array:
+    """Return what doubt about the penalties adds at X, and what a Gaussian process holds between its centers."""
+    design, total = fit.design.undamped, np.zeros((len(X), fit.refined.high.shape[1]))
+    moves = fit.penalty_moves
+    for rows in row_blocks(len(X), design.size):
+        values = design.values(np.asarray(X[rows], dtype=float))
+        total[rows] = (np.tensordot(values, moves, (0, 0)) ** 2).sum(axis=1)
+        for (term, span), strength in zip(design.spans, design.strengths, strict=True):
+            if term.kernel and strength and not design.raw:
+                between = np.maximum(1 - (values[span] ** 2).sum(axis=0), 0) / (fit.alpha * strength)
+                total[rows] += between[:, None] * fit.noise_variance
+    return total
+
+
+def _new_label_variance(fit: Fit, X: Array, column: int, level: float) -> Array:
+    """Return what a new label adds to the variance at rows X, as one more draw beside the known ones."""
+    known = len(fit.frame.columns[column].categories)
+    codes = np.unique(np.linspace(0, known - 1, _MOST_LABELS_COMPARED).round())
+    middle, own = curve(fit, X)
+    squares, doubt, X = np.zeros_like(middle), np.zeros_like(own), X.copy()
+    for code in codes:
+        X[:, column] = code
+        labelled, variance = curve(fit, X)
+        squares += (labelled - middle) ** 2
+        doubt += variance / len(codes)
+    # A penalty draws the labels together, and leaves the rest of their spread in the posterior.
+    hidden = np.fmax(doubt - own, 0)[:, None] * fit.noise_variance if fit.alpha else 0.0
+    spread = (squares / (len(codes) - 1) + hidden) * (1 + 1 / known)
+    # A spread that is measured on few labels is itself in doubt.
+    return np.asarray(spread * (stdtrit(len(codes) - 1, (1 + level) / 2) / fit.quantile(level)) ** 2)
+
+
+def _squared_error(fit: Fit, X: Array, level: float) -> Pair:
+    """Return the fitted curve at X, and its expected squared distance from the true one."""
+    believed = fit.reference or fit
+    middle, variance = curve(believed, X)
+    error = variance[:, None] * believed.noise_variance
+    if believed.scores.tuned and believed.alpha:
+        error += _tuning_variance(believed, X)
+    if believed is not fit or fit.design.undamped is not fit.design:
+        centre, middle = middle, fit.design.predict(X, fit.refined.high)
+        error += (centre - middle) ** 2
+    for j, column in enumerate(fit.frame.columns):
+        if len(column.categories) > 1 and (new := X[:, j] == UNSEEN).any():
+            error[new] += _new_label_variance(fit, X[new], j, level)
+    return middle, error
+
+
+def interval(fit: Fit, X: Array, level: float, row_variance: Array | float | None) -> Pair:
+    """Return the bounds of new rows that have this noise or, with None, of the true curve."""
+    reach, response = fit.quantile(level), fit.response
+    middle, half = _squared_error(fit, X, level)
+    if row_variance is not None:
+        noise = np.reshape(row_variance, (-1, 1)) * fit.noise_variance
+        half += noise * response.variance(middle) if response.variance else noise
+        middle -= response.shift
+    np.sqrt(half, out=half)
+    half *= reach * fit.scores.optimism
+    return response.to_user(middle - half), response.to_user(np.add(middle, half, out=half))
+
+
+def term_test(fit: Fit, span: slice, target: int) -> tuple[float, float, float]:
+    """Return a term's effective degrees of freedom, and the F statistic and p-value of its being zero.
+
+    The Wald test uses as many directions of the term's fitted values as it has degrees of freedom (Wood,
+    2013). With no penalty it is the usual F test.
+    """
+    edf, noise = float(fit.edf[span].sum()), fit.noise_variance[target]
+    own = fit.factor.r[int(fit.design.intercept) :, span]
+    if not (noise > 0 and own.any()) or fit.solution.undetermined:
+        return edf, np.nan, np.nan
+    own = np.linalg.qr(own, mode="r")
+    spread = own @ fit.solution.root[span]
+    variances, axes = np.linalg.eigh(spread @ spread.T)
+    rank = int(np.clip(np.ceil(edf - 0.05), 1, len(variances)))
+    along = axes[:, -rank:].T @ (own @ fit.refined.high[span, target])
+    f = float(np.mean(along**2 / variances[-rank:]) / noise)
+    return edf, f, float(chdtrc(rank, f * rank) if fit.frame.absolute else fdtrc(rank, fit.dof, f))

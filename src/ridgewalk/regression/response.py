@@ -1,0 +1,109 @@
+"""The scale on which y is fitted, and how its noise depends on the level of the curve."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy.special import log_ndtr, ndtr
+
+from ridgewalk.regression.data import Data
+from ridgewalk.regression.extended import Array
+from ridgewalk.regression.outliers import LeftOut
+
+# Each is -2 log of prior odds.
+_UNEVEN_COST = 8.0
+_NONNEGATIVE_COST = 6.0
+_KNOTS = np.linspace(-2, 2, 9)  # Normal scores of the levels at which the noise is tabulated.
+_PRIOR_SD = np.array([1e3, 1.0, 0.25])  # Of the log variance's mean, slope and curvature in that score.
+
+
+@dataclass(frozen=True)
+class VarianceFunction:
+    """The noise's standard deviation, relative to that of a typical row, at rising levels of the curve."""
+
+    levels: Array
+    spreads: Array
+
+    def __call__(self, level: Array) -> Array:
+        """Return the relative variance. Noise that grows towards an end goes on growing, in proportion."""
+        levels, spreads = self.levels, self.spreads
+        slope = (spreads[-1] - spreads[0]) / (levels[-1] - levels[0])
+        beyond = np.maximum(slope * (level - np.clip(level, levels[0], levels[-1])), 0)
+        return np.asarray((np.interp(level, levels, spreads) + beyond) ** 2)
+
+
+def variance_function(level: Array, errors: Array) -> VarianceFunction | None:
+    """Return how the variance of standardized errors follows the level, or None if it may be constant.
+
+    Its logarithm is a parabola in the level's normal score, fitted by gamma quasi-likelihood (McCullagh &
+    Nelder, chapter 10). The dispersion is measured, so that heavy tails do not pass for a pattern.
+    """
+    levels, squares = np.quantile(level, ndtr(_KNOTS)), errors**2
+    distinct = np.append(True, np.diff(levels) > 1e-9 * np.ptp(levels))
+    if distinct.sum() < 2 or not squares.any():
+        return None
+    levels, knots, squares = levels[distinct], _KNOTS[distinct], squares / squares.mean()
+    A, weights = np.vander(np.interp(level, levels, knots), 3, increasing=True), np.zeros(3)
+    dispersion = 2.0
+    for _ in range(12):
+        ratios = squares * np.exp(-A @ weights)
+        dispersion = max(float(ratios.var() / ratios.mean() ** 2), 2.0)
+        precision = A.T @ A / dispersion + np.diag(_PRIOR_SD**-2)
+        step = np.linalg.solve(precision, A.T @ (ratios - 1) / dispersion - weights / _PRIOR_SD**2)
+        weights += step / max(1.0, np.abs(step).max())
+    gain = 2 * (1 - A @ weights - squares * np.exp(-A @ weights)).sum() / dispersion
+    if gain - np.sum((weights / _PRIOR_SD) ** 2) < _UNEVEN_COST:
+        return None
+    spreads = np.exp(np.vander(knots, 3, increasing=True) @ weights / 2)
+    return VarianceFunction(levels, spreads / np.sqrt(VarianceFunction(levels, spreads)(level).mean()))
+
+
+def evened(left_out: LeftOut, weights: Array, fitted: Array) -> Array:
+    """Return standardized errors, less any dependence on the level that the `fitted` rows show."""
+    errors = left_out.standardized(weights)
+    for level, own in zip(left_out.level.T, errors.T, strict=True):
+        if function := variance_function(level[fitted], own[fitted]):
+            own /= np.sqrt(function(level))
+    return errors
+
+
+def never_negative(y: Array, level: Array, noise: Array) -> bool:
+    """Whether y has no negative value, though normal noise about these levels would have given some."""
+    return bool(y.min() >= 0 and -2 * log_ndtr(level / noise).sum() > _NONNEGATIVE_COST)
+
+
+@dataclass(frozen=True)
+class Response:
+    """Turns the fitted curve into the user's y."""
+
+    log: bool = False
+    shift: float = 0.0  # Added to log y, so that the curve gives the mean of y and not its median.
+    nonnegative: bool = False
+    variance: VarianceFunction | None = None
+
+    @classmethod
+    def read(cls, transform: Any) -> "Response":
+        if not (transform is None or (isinstance(transform, str) and transform == "log")):
+            raise ValueError(f'transform must be None or "log", not {transform!r}.')
+        return cls(log=transform is not None)
+
+    def working(self, data: Data) -> Data:
+        """Return the data on the fitted scale. An error of yerr in y is one of yerr / y in its logarithm."""
+        if not self.log:
+            return data
+        if (least := data.Y.min()) <= 0:
+            row = int(data.places()[data.Y.min(axis=1).argmin()])
+            raise ValueError(
+                f"A logarithm needs y above zero, but y is {least:g} in row {row} (counting from 0). "
+                "Drop such rows, or fit without the logarithm."
+            )
+        if data.absolute and data.Y.shape[1] > 1:
+            raise ValueError("In logarithms, one yerr is another error for each target. Fit them one by one.")
+        weights = data.weights * data.Y[:, 0] ** 2 if data.absolute else data.weights
+        return replace(data, Y=np.log(data.Y) + self.shift, weights=weights)
+
+    def to_user(self, curve: Array) -> Array:
+        if self.log:
+            with np.errstate(over="ignore"):
+                return np.asarray(np.exp(curve))
+        return np.maximum(curve, 0) if self.nonnegative else curve

@@ -1,0 +1,111 @@
+"""Reduce a table through the Cholesky factor of BᵀWB: the fast route, which squares the condition number."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from scipy.linalg import lapack
+
+from ridgewalk.regression.bases.base import Combined
+from ridgewalk.regression.data import Data
+from ridgewalk.regression.design import Design
+from ridgewalk.regression.extended import Array, row_squares
+from ridgewalk.regression.solver.factor import (
+    Factor,
+    finish,
+    rough_mean,
+    weighted_rows,
+)
+
+
+def gram_factor(design: Design, data: Data) -> tuple[Factor, Array] | None:
+    """Return the Gram matrix's factor, and the matrix. It is fast, but squares the condition number."""
+    level = rough_mean(design, data)
+    with np.errstate(over="ignore", invalid="ignore"):
+        gram, across, squares = (_table_gram if design.slopes else _gram)(design, data, level)
+        diagonal = gram.diagonal().copy()
+        # No product is larger than both of its squares.
+        if not math.isfinite(diagonal.sum() + squares.sum()):
+            return None
+    empty = None if diagonal.all() else np.flatnonzero(diagonal == 0)
+    for jitter in 0, 1e-14:
+        # With jitter, a penalty may still make the problem well posed; the solver checks that it does.
+        r = gram.T.copy(order="F")
+        if jitter or empty is not None:
+            r.flat[:: len(r) + 1] += diagonal * jitter + (diagonal == 0)
+        r, failed = lapack.dpotrf(r, overwrite_a=True)
+        if not failed:
+            z = lapack.dtrtrs(r, across, trans=1)[0]
+            if empty is not None:
+                r[empty, empty] = 0
+            rest = np.maximum(squares - row_squares(z.T), 0)
+            return finish((r, z, rest), design, data, level, gram=True), gram
+    return None
+
+
+def _gram(design: Design, data: Data, level: Array) -> tuple[Array, Array, Array]:
+    """Return BᵀB, BᵀY and the squares of Y, all weighted."""
+    size = design.size
+    if design.raw and design.mixed:
+        # A raw penalty's recombination is well conditioned, so it can be applied once and not to each row.
+        mix, design = np.eye(size), design.undamped
+        for term, span in design.spans:
+            if isinstance(term, Combined):
+                mix[span, span] = term.mix
+        plain = tuple(term.inner if isinstance(term, Combined) else term for term in design.terms)
+        gram, across, squares = _gram(replace(design, terms=plain), data, level)
+        return mix.T @ gram @ mix, mix.T @ across, squares
+    whole = np.zeros((size + len(level),) * 2)
+    for X, Y, weights in data.blocks(size):
+        rows = weighted_rows(design, X, Y, weights, level)
+        whole += rows @ rows.T
+        del rows  # Or two blocks would be held at once.
+    return whole[:size, :size], whole[:size, size:], whole.diagonal()[size:]
+
+
+def _table_gram(design: Design, data: Data, level: Array) -> tuple[Array, Array, Array]:
+    """As `_gram` for a linear design, reading the table where it lies."""
+    slopes = design.slopes
+    if slopes is None or not 1e-100 < slopes.scale.min() <= slopes.scale.max() < 1e100:
+        return _gram(design, data, level)
+    count, edge = slopes.size, 1 + len(level)
+    gram, across, corner = (
+        np.zeros((count + 1, count + 1)),
+        np.zeros((edge, count + 1)),
+        np.zeros((edge, edge)),
+    )
+    for X, Y, weights in data.blocks(count, in_place=True):
+        block, sides = slopes.centred(X), np.empty((edge, len(X)))
+        sides[0] = 1
+        np.subtract(Y.T, level[:, None], out=sides[1:])
+        if weights is not None:
+            sides *= np.sqrt(weights)
+            block = np.multiply(block, sides[0, :, None], out=None if block is X else block)
+        if corner[0, 0]:
+            gram[1:, 1:] += block.T @ block
+        else:
+            np.matmul(block.T, block, out=gram[1:, 1:])
+        # BLAS copies the block before a matrix product, which two vector products avoid.
+        across[:, 1:] += [side @ block for side in sides] if edge == 2 else sides @ block
+        corner += sides @ sides.T
+        del block, sides
+    across[:, 0] = corner[0]
+    gram[0] = gram[:, 0] = across[0]
+    shrink = np.concatenate([[1.0], 1 / slopes.scale])
+    gram *= shrink
+    gram *= shrink[:, None]
+    kept = slice(1 - design.intercept, None)
+    return gram[kept, kept], (across[1:] * shrink).T[kept], corner.diagonal()[1:]
+
+
+def penalized_gram(factor: Factor, gram: Array, ridge: Array) -> tuple[Array, Array] | None:
+    """As `stacked`, in a quarter of the time, for a factor that has squared the conditioning already."""
+    gram.flat[:: len(gram) + 1] += ridge
+    upper, failed = lapack.dpotrf(gram.T, overwrite_a=True)
+    if failed:
+        return None
+    # The intercept's row is unchanged, and is kept apart lest a large mean of y swamp the rest.
+    first = int(factor.intercept)
+    z = lapack.dtrtrs(upper, factor.r[first:].T @ factor.z[first:], trans=1)[0]
+    z[:first] = factor.z[:first]
+    return upper, z

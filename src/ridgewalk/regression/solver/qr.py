@@ -1,0 +1,55 @@
+"""Reduce a table by Householder reflections: the route that is safe at any conditioning."""
+
+import math
+
+import numpy as np
+
+from ridgewalk.regression.data import Data, require_finite
+from ridgewalk.regression.design import Design, Order
+from ridgewalk.regression.extended import Array
+from ridgewalk.regression.solver.factor import (
+    Factor,
+    cut,
+    finish,
+    reflect,
+    rough_mean,
+    triangle,
+    weighted_rows,
+)
+
+
+def qr_factor(design: Design, data: Data) -> Factor:
+    """Factor by Householder reflections, a block at a time. It is safe at any conditioning."""
+    level = rough_mean(design, data)
+    with np.errstate(over="ignore", invalid="ignore"):
+        upper = (_wide_rows if len(data) < design.size else _blocked_triangle)(design, data, level)
+        flat = upper.ravel("K")
+        finite = math.isfinite(flat @ flat)
+    if not finite:
+        require_finite(data.X, data.columns)
+        raise ValueError("The basis functions or weights overflow. Express the data in other units.")
+    return finish(cut(upper, design.size), design, data, level, gram=False)
+
+
+def _blocked_triangle(design: Design, data: Data, level: Array) -> Array:
+    pending: list[Array] = []
+    for X, Y, weights in data.blocks(design.size):
+        # Each reduction also pays for the triangle so far, so it waits for as many rows again.
+        if sum(part.shape[1] for part in pending) > 2 * design.size:
+            pending = [_side_by_side_triangle(pending).T]
+        pending.append(weighted_rows(design, X, Y, weights, level))
+    return _side_by_side_triangle(pending)
+
+
+def _side_by_side_triangle(parts: list[Array]) -> Array:
+    return triangle((parts[0] if len(parts) == 1 else np.hstack(parts)).T)
+
+
+def _wide_rows(design: Design, data: Data, level: Array) -> Array:
+    # A line's functions are laid out as the table is, which spares transposing it.
+    order: Order = "F" if design.slopes else "C"
+    rows = weighted_rows(design, np.asarray(data.X, dtype=float), data.Y, data.weights, level, order).T
+    if design.intercept:
+        rows = reflect(rows, data.weights)
+        rows[1:, 0] = 0
+    return rows

@@ -1,0 +1,71 @@
+"""Solve for collinear functions, by the singular values of r with its columns scaled to length 1."""
+
+import numpy as np
+from scipy.linalg import svd
+
+from ridgewalk.regression.extended import Array
+from ridgewalk.regression.solver.factor import Factor
+from ridgewalk.regression.solver.solution import NullSpace, Solution
+from ridgewalk.regression.solver.triangular import inflation, reduced, solve_triangular
+
+# Singular values below this, with columns of length 1, are rounding error. NIST's hardest set
+# reaches 2e-10 as raw powers.
+RANK_TOLERANCE = 1e-12
+_GRAM_RANK_TOLERANCE = 1e-6
+
+
+def solve_deficient(
+    r: Array, z: Array, norms: Array, penalty: Array, noise: Array, intercept: bool
+) -> Solution:
+    """Of all the weights that fit equally well, return those with the least penalty."""
+    scale, seen = _span(r, norms, noise, intercept, RANK_TOLERANCE)
+    cost = np.sqrt(penalty) * scale
+    # Unpenalized functions are far cheaper than any other, and equally so.
+    cost = np.where(cost > 0, cost, 1e-4 * cost[cost > 0].min() if cost.any() else 1.0)
+    lift = np.linalg.qr(seen / cost[:, None])[0] * (scale / cost)[:, None] if seen.size else seen
+    lift[~seen.any(axis=1)] = 0
+    if intercept:
+        lift = np.column_stack([np.eye(len(norms), 1), lift])
+    complete = lift.shape[1] == len(norms)
+    means = r[0] / r[0, 0] if intercept else np.zeros(len(norms))
+    outside = None if complete else NullSpace(means, scale, seen, np.inf)
+    if not lift.size:
+        return Solution(
+            np.zeros((len(norms), z.shape[1])), 0, 1.0, lift, outside=outside, undetermined=not complete
+        )
+    if complete:
+        lift = np.eye(len(norms))
+    inner = solve_triangular(*reduced(r @ lift, z), np.ones(lift.shape[1]))
+    if inner is None:
+        raise ValueError('The columns differ too much in scale for penalty="raw". Use penalty="scaled".')
+    root = lift @ inner.root
+    return Solution(
+        lift @ inner.weights,
+        root.shape[1],
+        inflation(root, norms),
+        root,
+        outside=outside,
+        undetermined=not complete,
+    )
+
+
+def rank(factor: Factor, noise: Array) -> int:
+    """Return the number of independent functions, the intercept included."""
+    tolerance = _GRAM_RANK_TOLERANCE if factor.from_gram else RANK_TOLERANCE
+    seen = _span(factor.r, factor.norms, noise * factor.weight**0.5, factor.intercept, tolerance)[1]
+    return int(seen.shape[1]) + factor.intercept
+
+
+def _span(r: Array, norms: Array, noise: Array, intercept: bool, tolerance: float) -> tuple[Array, Array]:
+    """Return a scale for each function, and an orthonormal basis of the centred, scaled rows."""
+    scale = 1 / np.where(norms > 0, norms, 1)
+    centred = r[int(intercept) :] * scale
+    if not centred.size:
+        return scale, np.zeros((len(norms), 0))
+    _, values, directions = svd(
+        centred, full_matrices=False, lapack_driver="gesvd" if len(r) < 50 else "gesdd"
+    )
+    floor = tolerance * max(values[0], 1) + 2 * np.abs(directions) @ (noise * scale)
+    seen = directions[values > floor].T
+    seen[np.linalg.norm(centred, axis=0) < tolerance] = 0
+    return scale, seen
