@@ -147,7 +147,10 @@ class BasisRegressor(Regressor):
         basis, options = self._settings()
         table = as_table(X)
         _require_plain_positions(basis, table)
-        data, response = read_data(table, y, sample_weight, yerr).steadied(), Response.read(vars(self)["transform"])
+        data, response = (
+            read_data(table, y, sample_weight, yerr).steadied(),
+            Response.read(vars(self)["transform"]),
+        )
         working, outliers = response.working(data), []
         if self.robust and (aside := gross_rows(basis, working, options)).any():
             data, working, outliers = data.take(~aside), working.take(~aside), data.places()[aside].tolist()

@@ -62,6 +62,11 @@ class Hyperprior:
     def deviance(self, theta: Array) -> float:
         return float((theta - self.mean) @ self.precision @ (theta - self.mean))
 
+    def effective_sizes(self, information: Array) -> Array:
+        """Return how far the data, and not this prior, have set each entry of θ, from 0 to 1."""
+        posterior = information + 2 * self.precision + 1e-9 * np.eye(len(information))
+        return np.asarray(np.linalg.solve(posterior, information).diagonal())
+
     def occam_factor(self, information: Array) -> float:
         """Return the deviance that integrating over θ adds to that at its mode (Laplace's method)."""
         prior = self.precision[1:, 1:]

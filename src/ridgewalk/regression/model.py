@@ -32,7 +32,9 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
     def transform(self) -> Any:
         """The argument of that name. scikit-learn takes whatever has one for a transformer, so None is hidden."""
         if (value := vars(self).get("transform")) is None:
-            raise AttributeError(f"This {type(self).__name__} has no transform. See transform_ once it is fitted.")
+            raise AttributeError(
+                f"This {type(self).__name__} has no transform. See transform_ once it is fitted."
+            )
         return value
 
     @transform.setter

@@ -16,12 +16,13 @@ from ridgewalk.regression.extended import Array, row_squares
 
 _MOST_SHARE = 0.2  # Of the rows. More would not be a few errors, but a second population.
 _FEWEST_ROWS = 6
-_COST = 8.0  # -2 log of the prior odds that a table has any.
+_COST = 4.0  # -2 log of the prior odds that a table has any.
 _SUSPECT = 3.5  # In robust standard deviations. Such rows are kept out of the fit that judges them.
 _ROUNDS = 4
 _CLUSTERED = 1e-3  # Suspects that are neighbours against such odds are a feature of the curve.
 _ORIGINS = np.array([0, -0.5, 0.5, -1, 1, -2, 2])
-_SCALES = np.array([0.03, 0.3, 1, 2, 4, 1e3])
+# The scales, from a very long tail to the normal law, each with -2 log of its prior odds.
+_SCALES = {0.03: 14.0, 0.3: 9.0, 1.0: 6.0, 2.0: 4.0, 4.0: 3.0, 1e3: 0.0}
 _MOST_COMPARED = 200
 
 
@@ -89,7 +90,7 @@ def _likeliest(z: Array) -> Array:
     if len(k) == 1:
         return order[:0]
     kept, noise = n - k, np.full(len(k), np.inf)
-    for scale in _SCALES:
+    for scale, cost in _SCALES.items():
         u = (z - _ORIGINS[:, None]) / scale
         normal = np.arcsinh(u)
         terms = normal, normal**2, np.log1p(u * u)
@@ -97,7 +98,7 @@ def _likeliest(z: Array) -> Array:
         # z has a spread of 1 unless that is below rounding, which must not pass for precision.
         variance = np.maximum(squares / kept - (total / kept) ** 2, 0.1 / (1 + scale**2))
         noise = np.minimum(
-            noise, (kept * np.log(2 * np.pi * np.e * variance * scale**2) + stretch).min(axis=0)
+            noise, (kept * np.log(2 * np.pi * np.e * variance * scale**2) + stretch).min(axis=0) + cost
         )
     # A gross error's size is uniform in its logarithm, from the noise's to a hundred times the largest.
     sizes = np.abs(z[::-1][: len(k) - 1])

@@ -84,6 +84,7 @@ def interval(fit: Fit, X: Array, level: float, row_variance: Array | float | Non
     if row_variance is not None:
         noise = np.reshape(row_variance, (-1, 1)) * fit.noise_variance
         half += noise * response.variance(middle) if response.variance else noise
+        half *= response.calibration(middle) if response.calibration else 1.0
         middle -= response.shift
     np.sqrt(half, out=half)
     half *= reach * fit.scores.optimism

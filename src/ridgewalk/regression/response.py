@@ -10,10 +10,12 @@ from ridgewalk.regression.data import Data
 from ridgewalk.regression.extended import Array
 from ridgewalk.regression.outliers import LeftOut
 
-# Each is -2 log of prior odds.
-_UNEVEN_COST = 8.0
+# Each is -2 log of prior odds. Noise grows with the level far more often than it shrinks.
+_GROWING_COST, _SHRINKING_COST = 5.0, 10.0
 _NONNEGATIVE_COST = 6.0
+_CALIBRATION_CAUTION = 0.4  # A false pattern costs less in an interval than in the weights of a fit.
 _KNOTS = np.linspace(-2, 2, 9)  # Normal scores of the levels at which the noise is tabulated.
+_TAIL_SCORES = np.array([1.8, 2.0, 2.2, 2.4])
 _PRIOR_SD = np.array([1e3, 1.0, 0.25])  # Of the log variance's mean, slope and curvature in that score.
 
 
@@ -32,7 +34,7 @@ class VarianceFunction:
         return np.asarray((np.interp(level, levels, spreads) + beyond) ** 2)
 
 
-def variance_function(level: Array, errors: Array) -> VarianceFunction | None:
+def variance_function(level: Array, errors: Array, caution: float = 1.0) -> VarianceFunction | None:
     """Return how the variance of standardized errors follows the level, or None if it may be constant.
 
     Its logarithm is a parabola in the level's normal score, fitted by gamma quasi-likelihood (McCullagh &
@@ -52,10 +54,27 @@ def variance_function(level: Array, errors: Array) -> VarianceFunction | None:
         step = np.linalg.solve(precision, A.T @ (ratios - 1) / dispersion - weights / _PRIOR_SD**2)
         weights += step / max(1.0, np.abs(step).max())
     gain = 2 * (1 - A @ weights - squares * np.exp(-A @ weights)).sum() / dispersion
-    if gain - np.sum((weights / _PRIOR_SD) ** 2) < _UNEVEN_COST:
+    if gain - np.sum((weights / _PRIOR_SD) ** 2) < caution * (
+        _GROWING_COST if weights[1] > 0 else _SHRINKING_COST
+    ):
         return None
     spreads = np.exp(np.vander(knots, 3, increasing=True) @ weights / 2)
     return VarianceFunction(levels, spreads / np.sqrt(VarianceFunction(levels, spreads)(level).mean()))
+
+
+def calibration(level: Array, errors: Array) -> VarianceFunction | None:
+    """Return the factor on the predicted variance that left-out errors call for, given in predicted deviations.
+
+    It follows the level where they do, and rises where their tails are longer than a normal law's.
+    """
+    function = variance_function(level, errors, _CALIBRATION_CAUTION)
+    errors = errors / np.sqrt(function(level)) if function else errors
+    tails = np.quantile(np.abs(errors), 2 * ndtr(_TAIL_SCORES) - 1) / _TAIL_SCORES
+    # A few rows say little about a tail.
+    widening = 1 + max(tails.mean() - 1, 0) * len(errors) / (len(errors) + 30)
+    if function is None:
+        return VarianceFunction(np.array([0.0, 1.0]), np.full(2, widening)) if widening > 1 else None
+    return replace(function, spreads=function.spreads * widening)
 
 
 def evened(left_out: LeftOut, weights: Array, fitted: Array) -> Array:
@@ -79,7 +98,8 @@ class Response:
     log: bool = False
     shift: float = 0.0  # Added to log y, so that the curve gives the mean of y and not its median.
     nonnegative: bool = False
-    variance: VarianceFunction | None = None
+    variance: VarianceFunction | None = None  # Of the noise, by which the rows were weighted.
+    calibration: VarianceFunction | None = None  # What the errors of left-out rows show beyond that.
 
     @classmethod
     def read(cls, transform: Any) -> "Response":

@@ -7,7 +7,6 @@ import numpy as np
 from ridgewalk.regression.auto.candidate import Candidate, Component
 from ridgewalk.regression.auto.catalog import Catalog
 from ridgewalk.regression.bases import Basis, Linear, Polynomial, Spline
-from ridgewalk.regression.bases.gaussian import even_bend
 from ridgewalk.regression.data import Data
 from ridgewalk.regression.extended import Array, row_squares
 from ridgewalk.regression.selection import join
@@ -19,14 +18,16 @@ _NEGLIGIBLE_SHRINKAGE = 0.2  # A penalty that takes less than this many coeffici
 _COLLINEAR = 1e-13  # The share of a column's variance that is only rounding.
 
 
-def assemble(catalog: Catalog, model: Candidate, scale: float, *, law: bool) -> tuple[Basis, float]:
+def assemble(
+    catalog: Catalog, model: Candidate, scale: float, *, law: bool, log: bool
+) -> tuple[Basis, float]:
     """Return the basis and alpha, for rows whose weights are `scale` times those of the model's problem."""
     strengths = {term: scale * term.unit * model.noise / model.variance(term) for term in model.terms}
     lines = {term.columns[0]: term for term in model.of_kind("line") if len(term.columns) == 1}
     degrees = dict.fromkeys(_with_twins(catalog, list(lines)) if law else (), 1)
     degrees |= {term.columns[0]: term.order for term in sorted(model.of_kind("power"), key=lambda t: t.order)}
     splines = {term.columns[0] for term in model.of_kind("spline")}
-    reaches = _reaches(catalog, model, law)
+    reaches = _reaches(catalog, model, log)
 
     parts: list[Basis] = []
     for degree, reach in dict.fromkeys((degrees[j], reaches.get(j)) for j in sorted(degrees)):
@@ -76,27 +77,33 @@ def _with_twins(catalog: Catalog, columns: list[int]) -> list[int]:
     return [j for j, share in zip(catalog.numbers, left, strict=True) if share < _COLLINEAR or j in columns]
 
 
-def _reaches(catalog: Catalog, model: Candidate, law: bool) -> dict[int, float]:
+def _reaches(catalog: Catalog, model: Candidate, log: bool) -> dict[int, float]:
     """Return how far beyond the data the trend goes on, in each column where it is damped.
 
-    If a slope wanders as an Ornstein-Uhlenbeck process, its forecast dies away over a length that is in
-    proportion to its square over the variance of its change within the data. That ratio is the evidence.
-    A law is believed and goes on, except along a long tail, where a few rows decide most of the range.
+    If a slope wanders as an Ornstein-Uhlenbeck process, its forecast dies away over a length in proportion
+    to its square over the variance of its change within the data. That ratio is the evidence. Plain lines, and
+    a polynomial in one column, are believed and go on, unless a few rows of a long tail decide them.
     """
-    weights, reaches = catalog.weights, {}
+    weights, reaches = catalog.weights * (model.problem.weights > 0), {}
     doubts = model.membership @ (row_squares(model.mode.root) * model.mode.scale**2 * model.gram.diagonal())
+    squares = np.mean(model.left_out.errors**2, axis=1)
+    plain = not (log or model.of_kind("spline", "surface"))
+    alone = len({j for term in model.terms for j in term.columns}) == 1
 
     def size(terms: list[Component]) -> float:
         return _variance(model.effect(terms), weights) / len(model.problem.Y)
 
     for term in sorted(model.of_kind("line", "power"), key=lambda term: (term.order, -len(term.columns))):
-        doubt = model.noise * doubts[model.terms.index(term)] / model.problem.weights.sum()
-        bends = [spline for spline in model.of_kind("spline") if spline.columns == term.columns]
-        ranges = _LEAST_REACH + size([term]) / (doubt + size(bends)) / _EVIDENCE_PER_RANGE
+        # The sandwich estimate also holds where the outermost rows are the noisiest.
+        sandwich = np.sum((term.values * weights) ** 2 @ squares) / weights.sum() ** 2
+        doubt = max(model.noise * doubts[model.terms.index(term)] / model.problem.weights.sum(), sandwich)
+        change = doubt + size(
+            [spline for spline in model.of_kind("spline") if spline.columns == term.columns]
+        )
+        ranges = (_LEAST_REACH + size([term]) / change / _EVIDENCE_PER_RANGE) / term.order
         for j in term.columns:
-            x = catalog.data.column(j)
-            reaches[j] = float(ranges * np.ptp(x))
-            if ranges > _ENDLESS or (law and not even_bend(x)):
+            reaches[j] = float(ranges * np.ptp(catalog.data.column(j)))
+            if ranges > _ENDLESS or (plain and (alone or term.order == 1) and not catalog.bend(j)):
                 del reaches[j]
     return reaches
 

@@ -156,10 +156,16 @@ class Candidate:
     @cached_property
     def score(self) -> float:
         """-2 log of the candidate's posterior probability, less a constant."""
-        costs = sum(term.cost for term in self.terms)
-        costs += sum(PRIORS[kind].cost for kind in sorted({term.kind for term in self.terms}))
+        kinds = sorted({term.kind for term in self.terms})
+        costs = sum(term.cost for term in self.terms) + sum(PRIORS[kind].cost for kind in kinds)
         variances = self.prior.deviance(self.theta) + self.prior.occam_factor(self.mode.information)
         return self.mode.deviance + variances + costs
+
+    @property
+    def tuned_size(self) -> float:
+        """The effective number of variances, widths and shapes that the data have set."""
+        own = self.prior.effective_sizes(self.mode.information)[1:].sum()
+        return float(own + sum(term.tuned_size for term in self.terms))
 
     @property
     def noise(self) -> float:
@@ -192,7 +198,7 @@ class Candidate:
             problem.Y.T, self.residuals.T, problem.variance + row_squares(spread), problem.weights
         )
 
-    def pruned(self, cost: Callable[[Component], float]) -> "Candidate":
+    def pruned(self, cost: Callable[[Component], float], steps: int = 40) -> "Candidate":
         """Drop, weakest first, each term that lowers the deviance by less than its cost."""
         u, covariance = self.mode.u.copy(), self.mode.root @ self.mode.root.T
         ends = self.sizes.cumsum()
@@ -206,16 +212,16 @@ class Candidate:
             gain = row_squares(axes.T @ u[own]) @ (1 / sizes) / self.noise + u.shape[1] * np.log(sizes).sum()
             return float(gain) - cost(term)
 
-        left, count = list(self.terms), -1
+        left, count = [term for term in self.terms if cost(term) > -np.inf], -1
+        fixed = [term for term in self.terms if term not in left]
         while count != len(left):
             count = len(left)
             for term in sorted(left, key=lambda term: (-term.order, round(surplus(term), 6))):
-                if surplus(term) < 0 and not any(other.needs(term) for other in left):
+                if surplus(term) < 0 and not any(other.needs(term) for other in left + fixed):
                     own = places[term]
                     slope = covariance[:, own] @ np.linalg.pinv(covariance[own, own], hermitian=True)
                     u -= slope @ u[own]
                     covariance -= slope @ covariance[own]
                     left.remove(term)
-        if len(left) == len(self.terms):
-            return self
-        return self.without([term for term in self.terms if term not in left]).tuned()
+        dropped = [term for term in self.terms if term not in left + fixed]
+        return self.without(dropped).tuned(steps) if dropped else self

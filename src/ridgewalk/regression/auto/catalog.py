@@ -8,9 +8,10 @@ from itertools import combinations
 import numpy as np
 
 from ridgewalk.regression.auto.candidate import Candidate, Component
-from ridgewalk.regression.auto.priors import TERM_COST
+from ridgewalk.regression.auto.priors import LONG_TAIL_COST, TERM_COST
 from ridgewalk.regression.bases import Basis, Interaction, Linear, Polynomial, Spline
 from ridgewalk.regression.bases.base import Layout
+from ridgewalk.regression.bases.gaussian import even_bend
 from ridgewalk.regression.data import Data
 from ridgewalk.regression.design import build_design
 from ridgewalk.regression.extended import Array, row_squares
@@ -35,6 +36,7 @@ class Catalog:
         factors = sorted((j for j in varying if j in data.labelled), key=self.distinct.__getitem__)
         self.absorbed = factors.pop() if factors and self.distinct[factors[-1]] > MOST_LABELS else None
         self.factors = sorted(factors)
+        self._bends: dict[int, tuple[float, float] | None] = {}
         self._made: dict[tuple[object, ...], Component] = {}
 
     def component(self, kind: str, basis: Basis, order: int = 1, cost: float = 0.0) -> Component:
@@ -69,6 +71,15 @@ class Catalog:
         knots = min(knots, self.distinct[j])
         return self._once("spline", Spline(knots, columns=[j]), j, knots, order=2)
 
+    def bend(self, j: int) -> tuple[float, float] | None:
+        """Return the asinh that evens out a column, if it has a long tail."""
+        if j not in self._bends:
+            self._bends[j] = None if j in self.data.labelled else even_bend(self.data.column(j))
+        return self._bends[j]
+
+    def tail_cost(self, j: int) -> float:
+        return LONG_TAIL_COST if self.bend(j) else 0.0
+
     def powers(self, j: int, degree: int) -> list[Component]:
         """Return a term for each power from 2, orthogonal to the lower ones."""
         degree = min(degree, _MOST_DEGREE, self.distinct[j] - 2, len(self.data) // 2)
@@ -79,7 +90,13 @@ class Catalog:
         values = np.linalg.qr((whole * root).T)[0].T / root
         return [
             Component(
-                "power", (j,), Polynomial(k, columns=[j]), values[k : k + 1], 0.0, k, TERM_COST * (k - 1)
+                "power",
+                (j,),
+                Polynomial(k, columns=[j]),
+                values[k : k + 1],
+                0.0,
+                k,
+                (TERM_COST + self.tail_cost(j)) * (k - 1),
             )
             for k in range(2, degree + 1)
         ]

@@ -12,10 +12,12 @@ from ridgewalk.regression.auto.problem import NOISE_FLOOR, Problem
 from ridgewalk.regression.auto.search import Choice, Search
 from ridgewalk.regression.extended import Array
 from ridgewalk.regression.outliers import find_outliers, gross_errors
-from ridgewalk.regression.response import VarianceFunction, evened, variance_function
+from ridgewalk.regression.response import VarianceFunction, calibration, evened, variance_function
 
 _ROUNDS = 4
 _LEAST_ERROR = 10 * NOISE_FLOOR**0.5
+_CLEARLY_BETTER = 0.95  # Ratios of squared errors in left-out rows: that which a logarithm must reach,
+_TOLERATED = 1.1  # and that which weights may cost.
 _LEAST_RATIO = 2.0  # Of the largest y to the least. Within it, a logarithm is all but a straight line.
 
 
@@ -82,7 +84,23 @@ class Noise:
         errors = model.left_out.standardized(self.weights)[:, 0] * np.sqrt(self.variances)
         if (function := variance_function(level[~aside], errors[~aside])) is None:
             return found
-        return replace(found, variances=function(level), function=function)
+        tempered = [replace(function, spreads=function.spreads**power) for power in (1, 0.5)]
+        options = [replace(found, variances=own(level), function=own) for own in tempered] + [found]
+        if not trim:
+            return options[0] if self.function else found
+        # Where the curve is misspecified, weights can give up the noisy rows altogether, and are then tempered.
+        weights = self.catalog.weights * ~aside
+        squares = [weights @ model.on(own.problem).tuned(5).left_out.errors[:, 0] ** 2 for own in options]
+        return next(
+            own for own, error in zip(options, squares, strict=True) if error <= _TOLERATED * min(squares)
+        )
+
+    def calibration(self, model: Candidate) -> VarianceFunction | None:
+        """Return how the errors of left-out rows still depend on the level, over what the model expects."""
+        if self.catalog.data.absolute or self.Y.shape[1] > 1 or model.left_out.errors.std() < _LEAST_ERROR:
+            return None
+        errors = model.left_out.standardized(self.weights)[~self.aside, 0] / model.noise**0.5
+        return calibration(self.level(model)[~self.aside, 0], errors)
 
     def agrees_with(self, other: "Noise") -> bool:
         return (
@@ -117,12 +135,12 @@ class Scale:
     @property
     def score(self) -> float:
         """The best score so far, as a density of y in the user's units. A gross error is uniform in its range."""
-        y, noise = self.noise.catalog.data.Y[:, 0], self.noise
+        y, noise, choice = self.noise.catalog.data.Y[:, 0], self.noise, self.search.without_surface
         jacobian = 2 * noise.problem.dof * np.log(noise.units[1][0])
         if self.log:
             jacobian += 2 * noise.problem.dof * noise.Y[~noise.aside].mean() + LOG_COST
         return float(
-            self.search.without_surface.score + jacobian + 2 * noise.aside.sum() * np.log(np.ptp(y) * len(y))
+            choice.cost + choice.model.score + jacobian + 2 * noise.aside.sum() * np.log(np.ptp(y) * len(y))
         )
 
     def shift(self, level: Array) -> float:
@@ -157,4 +175,8 @@ def best_scale(catalog: Catalog, log: bool) -> Scale:
         return plain
     other = Scale.learn(catalog, True)
     rows = ~other.noise.aside
-    return other if other.score < plain.score and other.squares(rows) < plain.squares(rows) else plain
+    return (
+        other
+        if other.score < plain.score and other.squares(rows) < _CLEARLY_BETTER * plain.squares(rows)
+        else plain
+    )

@@ -19,6 +19,7 @@ class Prior:
     shared_sd: float  # Of the logarithm.
     own_sd: float
     cost: float = 0.0  # Of a model that has any.
+    summed: bool = True
 
 
 PRIORS = {
@@ -28,22 +29,30 @@ PRIORS = {
     "product": Prior(0.1, 2.0, 2.0),
     "wave": Prior(0.3, 2.0, 2.0),
     "drift": Prior(0.03, 2.0, 2.0),
-    "spline": Prior(0.1, 3.0, 2.0, cost=3.0),
-    "surface": Prior(0.5, 2.5, 0.0, cost=3.0),
+    "spline": Prior(0.1, 3.0, 2.0, cost=1.0),
+    "surface": Prior(0.5, 2.5, 0.0, cost=1.0),
     # The surface's 1 / width² along each standardized column, and the shape of its kernel.
     "relevance": Prior(0.3, 2.0, 2.5),
-    "tail": Prior(2.0, 1.0, 0.0),
+    "tail": Prior(1.0, 1.5, 0.0),
+    "ease": Prior(3.0, 1.0, 2.0, summed=False),  # The factor by which a long tail's bend is eased.
 }
 TERM_COST = 2.0  # Of each term of a law, and again for each further degree of a power.
-LOG_COST = 6.0  # Of a logarithmic response.
+# Of each power or wave along a long tail, where it could be shaped to a few rows.
+LONG_TAIL_COST = 8.0
+# Of a model that is no law. A law pays as much times the share of y that it leaves, as laws tend to fit closely.
+SHRUNK_COST = 4.0
+LOG_COST = 12.0  # Of a logarithmic response.
 
 
 def hyperprior(kinds: Sequence[str]) -> Hyperprior:
     """Return the prior of θ: the log variance of the noise, and then one logarithm for each of `kinds`."""
     mean, precision = np.zeros(1 + len(kinds)), np.zeros((1 + len(kinds),) * 2)
     for kind in set(kinds):
-        prior, own = PRIORS[kind], 1 + np.flatnonzero([kind == other for other in kinds])
-        mean[own] = np.log(prior.total / len(own))
+        prior, own = (
+            PRIORS[kind],
+            1 + np.flatnonzero([kind == other for other in kinds]),
+        )
+        mean[own] = np.log(prior.total / (len(own) if prior.summed else 1))
         covariance = prior.shared_sd**2 + prior.own_sd**2 * np.eye(len(own))
         precision[np.ix_(own, own)] = np.linalg.inv(covariance)
     return Hyperprior(mean, precision)

@@ -29,6 +29,8 @@ from ridgewalk.surrogate.threads import one_blas_thread
 
 # Up to here, one row can sway the choice of model, and a search without each takes a few seconds in all.
 MOST_ROWS_REFITTED = 40
+# Tuning k settings on n rows hides about k / n of the errors' size (Akaike); held-out rows show half as much again.
+_OPTIMISM = 1.5
 
 
 class AutoRegressor(Regressor):
@@ -111,10 +113,12 @@ def _best_fit(data: Data, asked: Response, *, errors: bool = True) -> Fit:
         function = VarianceFunction(function.levels + response.shift, function.spreads * typical**0.5)
         response = replace(response, variance=function)
 
-    fit = _fitted(noise.catalog, choice, working, unit)
+    if errors and (function := noise.calibration(choice.model)):
+        response = replace(response, calibration=replace(function, levels=function.levels + response.shift))
+    fit = _fitted(noise.catalog, choice, working, unit, scale.log)
     if errors:
         if reference:
-            fit = replace(fit, reference=_fitted(noise.catalog, Choice(reference, 0.0), working, unit))
+            fit = replace(fit, reference=_fitted(noise.catalog, Choice(reference), working, unit, scale.log))
         known = [
             float(p)
             for wave in choice.model.of_kind("wave")
@@ -124,10 +128,10 @@ def _best_fit(data: Data, asked: Response, *, errors: bool = True) -> Fit:
     return replace(fit, frame=frame, response=response, outliers=tuple(outliers))
 
 
-def _fitted(catalog: Catalog, choice: Choice, data: Data, unit: float) -> Fit:
-    basis, alpha = assemble(catalog, choice.model, unit, law=choice.law)
+def _fitted(catalog: Catalog, choice: Choice, data: Data, unit: float, log: bool) -> Fit:
+    basis, alpha = assemble(catalog, choice.model, unit, law=choice.law, log=log)
     fit = fit_basis(basis, data, Options(alpha))
-    optimism = 1 + sum(term.tuned_size for term in choice.model.terms) / max(choice.model.problem.dof, 1)
+    optimism = 1 + _OPTIMISM * (0 if choice.law else choice.model.tuned_size) / choice.model.problem.dof
     return replace(fit, scores=Scores(tuned="terms", optimism=optimism), left_out=None)
 
 
@@ -142,10 +146,9 @@ def _response(scale: Scale, noise: Noise, model: Candidate, asked: Response) -> 
             asked if asked.log else Response(log=True, shift=replace(scale, noise=noise).shift(fitted[:, 0]))
         )
     kept, spread = ~noise.aside, noise.units[1] * np.sqrt(model.noise / noise.catalog.weights)[:, None]
-    return Response(
-        nonnegative=model.noise > 100 * NOISE_FLOOR
-        and never_negative(noise.Y[kept], fitted[kept], spread[kept])
-    )
+    growing = noise.function is not None and noise.function.spreads[0] < noise.function.spreads[-1]
+    found = model.noise > 100 * NOISE_FLOOR and never_negative(noise.Y[kept], fitted[kept], spread[kept])
+    return Response(nonnegative=found or bool(growing and noise.Y[kept].min() >= 0))
 
 
 def _each_row(noise: Noise, choice: Choice, data: Data, working: Data, shift: float) -> tuple[Array, Array]:
@@ -156,7 +159,7 @@ def _each_row(noise: Noise, choice: Choice, data: Data, working: Data, shift: fl
     if places.min() >= 0:
         return aside, variances
     kept = replace(rows, Y=noise.Y + shift, weights=noise.weights).take(~noise.aside)
-    fit = _fitted(noise.catalog, choice, kept, 1.0)
+    fit = _fitted(noise.catalog, choice, kept, 1.0, False)
     level = fit.predict(working.X)
     if noise.function:
         variances = np.where(places < 0, noise.function(level[:, 0] - shift), variances)

@@ -8,10 +8,11 @@ import numpy as np
 
 from ridgewalk.regression.auto.candidate import Candidate, Component
 from ridgewalk.regression.auto.catalog import Catalog
-from ridgewalk.regression.auto.priors import TERM_COST
-from ridgewalk.regression.auto.problem import Problem
+from ridgewalk.regression.auto.priors import SHRUNK_COST, TERM_COST
+from ridgewalk.regression.auto.problem import NOISE_FLOOR, Problem
 from ridgewalk.regression.auto.surface import with_surface
 from ridgewalk.regression.auto.waves import with_waves
+from ridgewalk.regression.criteria import profiled_deviance
 
 _CROWDED = (
     0.6  # A spline that uses this share of its functions is offered twice as many, as by mgcv's k.check.
@@ -22,10 +23,10 @@ _IDLE = 0.05  # Effective degrees of freedom.
 
 @dataclass(frozen=True)
 class Choice:
-    """A candidate with its score. The lines and powers of a *law* are believed, and so are not shrunk."""
+    """A candidate, and the cost of its form. The lines and powers of a *law* are believed, and so are not shrunk."""
 
     model: Candidate
-    score: float
+    cost: float = SHRUNK_COST
     law: bool = False
 
 
@@ -89,28 +90,39 @@ class Search:
         splines = smooth.of_kind("spline")
         bent = [term for term in splines if smooth.edf(term) > 0.5]
         powers = [p for term in bent for p in self.catalog.powers(term.columns[0], 2 + int(smooth.edf(term)))]
-        pool = smooth.without(splines).plus(powers).tuned()
-        model = pool.pruned(lambda term: term.cost + TERM_COST)
+        model = smooth.without(splines).plus(powers).tuned().pruned(lambda term: term.cost + TERM_COST)
         # Every number of columns is as likely as any other, and so is every set of that many.
         offered = len(self.catalog.numbers) + len(self.catalog.factors)
         used = len({j for term in model.terms for j in term.columns})
+        cost = 2 * math.log(math.comb(offered, used)) + TERM_COST * (used < offered)
+        cost += 2 * math.log(len(self.curved) or 1) * len({term.columns for term in model.of_kind("power")})
         law = all(len(term.columns) == 1 for term in model.of_kind("line"))
-        return Choice(model, model.score + 2 * math.log(math.comb(offered, used)), law)
+        return Choice(model, cost + SHRUNK_COST * min(model.noise, 1), law)
 
     @cached_property
     def without_surface(self) -> Choice:
         shrunk = [self.lines, self.smooth, self.smooth.without(self.smooth.of_kind("spline")).tuned()]
-        choices = [Choice(model, model.score + TERM_COST) for model in shrunk]
-        constant = Candidate.constant(self.lines.problem)
-        return min(
-            self.law, Choice(constant, constant.score, True), *choices, key=lambda choice: choice.score
-        )
+        constant = Choice(Candidate.constant(self.lines.problem), SHRUNK_COST, law=True)
+        return min(constant, self.law, *map(Choice, shrunk), key=self._criterion)
+
+    def _criterion(self, choice: Choice) -> float:
+        """Return the mean of two estimates of a model's deviance: by REML, and from left-out rows.
+
+        The first is the steadier where the model is right. The second does not take it to be, and weighs
+        the rows as the user does. It counts each fitted width as Akaike would.
+        """
+        model = choice.model
+        weights = self.catalog.weights * (model.problem.weights > 0)
+        squares = weights @ (model.left_out.errors**2 + NOISE_FLOOR)
+        left_out = float(profiled_deviance(squares, 0.0, model.problem.dof))
+        left_out += sum(2 * term.tuned_size if term.kind == "surface" else term.cost for term in model.terms)
+        return choice.cost + (model.score + left_out) / 2
 
     def best(self) -> Choice:
         best = self.without_surface
-        if (surface := with_surface(self.catalog, self.smooth)) and surface.score + TERM_COST < best.score:
-            best = Choice(surface, surface.score + TERM_COST)
-        return best if best.law else Choice(_without_idle_terms(best.model), best.score)
+        if surface := with_surface(self.catalog, self.smooth):
+            best = min(best, Choice(surface), key=self._criterion)
+        return best if best.law else Choice(_without_idle_terms(best.model))
 
     def reference(self, model: Candidate) -> Candidate | None:
         """Return a model without curves with a spline in each column, for intervals that allow for one."""
@@ -121,4 +133,10 @@ class Search:
 
 def _without_idle_terms(model: Candidate) -> Candidate:
     """Drop the terms that do next to nothing, and those that the data speak against."""
-    return model.pruned(lambda term: np.inf if model.edf(term) < _IDLE else -TERM_COST)
+
+    def cost(term: Component) -> float:
+        if term.kind == "surface":
+            return -np.inf
+        return np.inf if model.edf(term) < _IDLE else term.cost - TERM_COST
+
+    return model.pruned(cost, steps=3)

@@ -7,6 +7,7 @@ the deviance has the gradient tr(Q ∂K) - yᵀQ ∂K Q y, with Q the inverse of
 """
 
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 from scipy.linalg import blas, lapack
@@ -16,7 +17,7 @@ from ridgewalk.regression.auto.catalog import Catalog
 from ridgewalk.regression.auto.priors import hyperprior
 from ridgewalk.regression.auto.problem import NOISE_FLOOR
 from ridgewalk.regression.bases import Gaussian
-from ridgewalk.regression.bases.gaussian import JITTER, even_bend
+from ridgewalk.regression.bases.gaussian import JITTER
 from ridgewalk.regression.criteria import climb
 from ridgewalk.regression.extended import Array, row_squares
 
@@ -26,6 +27,7 @@ _MOST_COLUMNS = 40
 _MOST_CENTERS = 1_000
 _FEWEST_CENTERS = 200
 _WORK = 2e10  # Rows times centers squared, in the final fit.
+_IRRELEVANT = 0.1  # Information on a log relevance: about the deviance that its column saves.
 _UNSEEN_SHARE = 0.02  # Of the noise's variance. So much of the process may be left between the centers.
 
 
@@ -36,27 +38,76 @@ class _Mode:
     information: Array
 
 
-class _Process:
-    """A model plus the process, on some rows. θ is the model's, then log v, log a and each log relevance."""
+@dataclass(frozen=True)
+class _Axes:
+    """The columns as axes of the process: a number is one axis, and a factor has one for each label.
 
-    def __init__(self, model: Candidate, axes: Array, owners: Array, rows: Array) -> None:
+    Their parameters are each column's log relevance, and then the log of how far each long tail's bend
+    has been eased from the one that evens it out.
+    """
+
+    values: Array  # (n, axes), from 0 to 1 or, where there is a bend, in units of its scale.
+    owners: Array  # The column of each axis.
+    numbers: Array  # Which axes hold numbers.
+    bent: Array  # The places of those with a bend.
+
+    @classmethod
+    def of(cls, catalog: Catalog, columns: list[int]) -> "_Axes":
+        blocks = []
+        for j in columns:
+            x = catalog.data.column(j)
+            origin, scale = catalog.bend(j) or (x.mean(), np.ptp(x))
+            blocks.append(
+                1.0 * (x == np.unique(x)[:, None]) if j in catalog.factors else (x[None] - origin) / scale
+            )
+        owners = np.arange(len(columns)).repeat([len(block) for block in blocks])
+        numbers = np.array([columns[k] not in catalog.factors for k in owners])
+        bent = np.flatnonzero([catalog.bend(columns[k]) is not None for k in owners])
+        return cls(np.concatenate(blocks).T, owners, numbers, bent)
+
+    @property
+    def count(self) -> int:
+        return int(self.owners[-1]) + 1
+
+    def at(self, theta: Array) -> tuple[Array, Array, Array]:
+        """Return the axes in units of their widths, the bent ones' derivatives in their easing, and the widths."""
+        z, ease = self.values.copy(), np.exp(theta[self.count :])
+        u = z[:, self.bent] / ease
+        z[:, self.bent] = ease * np.arcsinh(u)
+        turn = z[:, self.bent] - ease * u / np.hypot(1, u)
+        z -= z.mean(axis=0)
+        # The prior takes a number in standard deviations, and puts two labels √2 apart.
+        spread = np.where(self.numbers, z.std(axis=0), 1.0)
+        own = z[:, self.bent]
+        turn -= own * (own * turn).mean(axis=0) / spread[self.bent] ** 2
+        widths = spread * np.exp(-theta[self.owners] / 2)
+        return z / widths, turn / widths[self.bent], np.where(self.numbers, widths, widths / 2**0.5)
+
+
+class _Process:
+    """A model plus the process, on some rows. θ is the model's, then log v, log a and that of the axes."""
+
+    def __init__(self, model: Candidate, axes: _Axes, rows: Array) -> None:
         problem = model.problem
         self.model, self.Y, self.values = model, problem.Y[:, rows].T, model.values[:, rows]
-        self.axes, self.owners, self.noise = axes[rows], owners, 1 / problem.weights[rows]
+        self.axes, self.rows, self.noise = axes, rows, 1 / problem.weights[rows]
         codes = None if problem.codes is None else problem.codes[rows]
         self.labels = None if codes is None else problem.label_variance * (codes[:, None] == codes)
         self.first = len(model.theta)
+        moved = np.append(axes.owners, axes.count + np.arange(len(axes.bent)))
+        self.moves = np.eye(moved.max() + 1)[
+            :, moved
+        ]  # Which parameter each derivative of an axis belongs to.
 
-    def kernel(self, theta: Array) -> tuple[Array, Array, Array, Array]:
-        """Return the scaled axes, 1 + d² / 2a, its logarithm, and k."""
+    def kernel(self, theta: Array, z: Array) -> tuple[Array, Array, Array]:
+        """Return 1 + d² / 2a, its logarithm, and k, for the scaled axes z."""
         variance, tail = np.exp(theta[self.first : self.first + 2])
-        z = self.axes * np.exp(theta[self.first + 2 :] @ self.owners / 2)
         half = (row_squares(z) / (2 * tail) + 0.5)[:, None]
         base = np.hstack([z / -tail, half, half**0]) @ np.hstack([z, half**0, half]).T
         log = np.log(base)
         kernel = np.multiply(log, -tail)
         kernel += np.log(variance)
-        return z, base, log, np.exp(kernel, out=kernel)
+        return base, log, np.exp(kernel, out=kernel)
 
     def _inverse(self, covariance: Array) -> tuple[Array, float]:
         """Return Q and the log determinant that goes with it. The covariance is overwritten."""
@@ -74,8 +125,10 @@ class _Process:
     def __call__(self, theta: Array) -> _Mode:
         (count, targets), member = self.Y.shape, self.model.membership
         noise, (variance, tail) = np.exp(theta[0]), np.exp(theta[self.first : self.first + 2])
-        z, slope, shape, kernel = self.kernel(theta)
-        # ∂k / ∂log relevance is -slope/2 times that column's part of d², and ∂k / ∂log a is a times shape.
+        z, turn = (part[self.rows] for part in self.axes.at(theta[self.first + 2 :])[:2])
+        slope, shape, kernel = self.kernel(theta, z)
+        z, dz = np.hstack([z, z[:, self.axes.bent]]), np.hstack([z / 2, turn])
+        # Moving an axis by dz changes k by -slope Δz Δdz, and ∂k / ∂log a is a times shape.
         np.divide(kernel, slope, out=slope)
         shape *= kernel
         np.subtract(kernel, shape, out=shape)
@@ -90,15 +143,18 @@ class _Process:
         a = Q @ self.Y
         own, information = np.zeros(len(theta)), np.zeros((len(theta), len(theta)))
         for y in a.T:
-            moved = np.hstack([y[:, None], z * y[:, None], z * z * y[:, None]])
-            plain, first, second = np.split(slope @ moved, [1, 1 + z.shape[1]], axis=1)
+            by_z, by_dz, by_both, plain = np.split(
+                slope @ (np.hstack([z, dz, z * dz, z[:, :1] ** 0]) * y[:, None]),
+                z.shape[1] * np.arange(1, 4),
+                axis=1,
+            )
             changes = np.vstack(  # ∂K Q y for each entry of θ.
                 [
                     noise * (self.noise * y + (0 if self.labels is None else self.labels @ y)),
                     (member * (values @ y)) @ values,
                     kernel @ y + JITTER * variance * y,
                     tail * (shape @ y),
-                    self.owners @ (z * first - (z * z * plain + second) / 2).T,
+                    self.moves @ (z * by_dz + dz * by_z - z * dz * plain - by_both).T,
                 ]
             )
             own += changes @ y
@@ -110,77 +166,68 @@ class _Process:
                 member @ np.vecdot(values @ Q, values),
                 np.vdot(Q, kernel) + JITTER * variance * Q.trace(),
                 tail * np.vdot(Q, shape),
-                self.owners @ (np.vecdot(z.T, (slope @ z).T) - slope.sum(axis=0) @ (z * z)),
+                2 * self.moves @ (np.vecdot(z.T, (slope @ dz).T) - slope.sum(axis=0) @ (z * dz)),
             ]
         )
         deviance = targets * volume + np.vdot(a, self.Y)
         return _Mode(float(deviance), targets * traces - own, information)
 
 
-def _axes(catalog: Catalog, basis: Gaussian) -> tuple[Array, Array, Array]:
-    """Return standardized axes (n, m), which column owns each, (columns, m), and each column's unit."""
-    columns = basis.pick(catalog.data.columns)
-    along = basis.unplaced(columns, catalog.data).coordinates(catalog.data.X[:, columns]).T
-    blocks, units = [], []
-    for j, x in zip(columns, along, strict=True):
-        if j in catalog.factors:
-            units.append(0.5**0.5)
-            blocks.append(1.0 * (x == np.unique(x)[:, None]))
-        else:
-            units.append(float(((x - x[0]) / np.ptp(x)).std() * np.ptp(x)))
-            blocks.append((x[None] - x.mean()) / units[-1])
-    owners = np.eye(len(blocks)).repeat([len(block) for block in blocks], axis=1)
-    return np.concatenate(blocks).T, owners, np.array(units)
-
-
 def with_surface(catalog: Catalog, model: Candidate) -> Candidate | None:
     """Return the model with a Gaussian process, all variances tuned together; None if it has no use for one."""
     data = catalog.data
     columns = sorted(catalog.prominent(model, _MOST_COLUMNS) + catalog.factors[:_MOST_COLUMNS])
-    if len(columns) < 2 or model.noise < 10 * NOISE_FLOOR:
+    if not columns or model.noise < 10 * NOISE_FLOOR:
         return None
-    bends = [None if j in catalog.factors else even_bend(data.column(j)) for j in columns]
-    axes, owners, units = _axes(catalog, Gaussian(columns=columns, bend=bends))
-    prior = hyperprior(
-        [*(term.kind for term in model.terms), "surface", "tail", *["relevance"] * len(columns)]
-    )
+    axes = _Axes.of(catalog, columns)
+    kinds = [*(term.kind for term in model.terms), "surface"]
+    prior = hyperprior([*kinds, "tail", *["relevance"] * axes.count, *["ease"] * len(axes.bent)])
     first = len(model.theta)
     theta = np.concatenate([model.theta, prior.mean[first:]])
     theta[:first] -= 1  # The process starts with a share of what the noise and the other terms had.
-    theta[first + 2 :] += 1
-    order = np.flatnonzero(model.problem.weights)
-    order = order[np.random.default_rng(0).permutation(len(order))]
+    theta[first + 2 : first + 2 + axes.count] += 1
+    # Drawing the rows by their rank in y makes the draw the same in any order and sign of the columns.
+    order = np.argsort(data.Y[:, 0], kind="stable")[np.random.default_rng(0).permutation(len(data))]
+    order = order[model.problem.weights[order] > 0]
     for rows, steps in _STAGES:
-        process = _Process(model, axes, owners, order[:rows])
+        process = _Process(model, axes, order[:rows])
         theta, mode = climb(process, theta, prior, steps)
         if rows >= len(order):
             break
 
-    kernel, noise = process.kernel(theta)[3], np.exp(theta[0])
+    z, _, widths = axes.at(theta[first + 2 :])
+    kernel, noise = process.kernel(theta, z[process.rows])[2], np.exp(theta[0])
     variance, tail = np.exp(theta[first : first + 2])
-    relevance = np.exp(theta[first + 2 :])
-    matters = relevance * variance > _UNSEEN_SHARE * noise / len(order)
+    # The least relevant columns go, so long as together they cannot be told from no relevance at all.
+    own = first + 2 + np.argsort(mode.information.diagonal()[first + 2 :][: axes.count])
+    together = mode.information[np.ix_(own, own)].cumsum(axis=0).cumsum(axis=1).diagonal()
+    matters = np.ones(axes.count, dtype=bool)
+    matters[own[np.maximum.accumulate(together) < _IRRELEVANT] - first - 2] = False
     # Pivoting picks each center where the process is least determined by those before it.
+    np.fill_diagonal(kernel, variance * (1 + np.linspace(JITTER, 0, len(kernel))))  # Rounding breaks no ties.
     _, pivots, rank, _ = lapack.dpstrf(kernel, tol=max(_UNSEEN_SHARE * noise, JITTER * variance))
     if rank < 2 or not matters.any():
         return None
     most = int(np.clip((_WORK / catalog.rows) ** 0.5, _FEWEST_CENTERS, _MOST_CENTERS))
-    kept = [j for j, used in zip(columns, matters, strict=True) if used]
+    eases = iter(np.exp(theta[first + 2 + axes.count :]).tolist())
+    bends = [bend and (bend[0], bend[1] * next(eases)) for bend in map(catalog.bend, columns)]
+    scales = [
+        1.0 if j in catalog.factors else (catalog.bend(j) or (0, np.ptp(data.column(j))))[1] for j in columns
+    ]
+    kept, bends = list(compress(columns, matters)), list(compress(bends, matters))
     basis = Gaussian(
         data.X[np.ix_(order[pivots[: min(rank, most)] - 1], kept)],
-        (units / np.sqrt(relevance))[matters].tolist(),
-        bend=[bend for bend, used in zip(bends, matters, strict=True) if used] if any(bends) else None,
+        (widths[np.unique(axes.owners, return_index=True)[1]] * scales)[matters].tolist(),
+        bend=bends if any(bends) else None,
         tail=float(tail),
         columns=kept,
     )
     # What the widths and the shape cost is known only here, and so goes with the term.
-    variances = hyperprior([*(term.kind for term in model.terms), "surface"])
+    variances = hyperprior(kinds)
     cost = prior.deviance(theta) - variances.deviance(theta[: first + 1])
     cost += prior.occam_factor(mode.information)
     cost -= variances.occam_factor(mode.information[: first + 1, : first + 1])
-    doubt = np.linalg.solve(mode.information + 2 * prior.precision, mode.information)
-    term = replace(
-        catalog.component("surface", basis, cost=cost), tuned_size=float(doubt.diagonal()[first:].sum())
-    )
+    tuned_size = float(prior.effective_sizes(mode.information)[first + 1 :].sum())
+    term = replace(catalog.component("surface", basis, cost=cost), tuned_size=tuned_size)
     found = replace(model.plus([term]), theta=np.append(theta[:first], np.log(variance * term.unit)))
     return found.tuned(2 if len(order) <= _STAGES[-1][0] else 10)

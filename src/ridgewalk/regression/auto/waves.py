@@ -54,7 +54,8 @@ class _Waves:
     """The search along one of `count` columns."""
 
     def __init__(self, catalog: Catalog, column: int, count: int) -> None:
-        self.catalog, self.column, self.count, self.x = catalog, column, count, catalog.data.column(column)
+        self.catalog, self.column, self.x = catalog, column, catalog.data.column(column)
+        self.cost = 2 * np.log(count) + 2 * TERM_COST + catalog.tail_cost(column)
 
     def _spline(self, model: Candidate) -> list[Component]:
         return [term for term in model.of_kind("spline") if term.columns == (self.column,)]
@@ -75,7 +76,10 @@ class _Waves:
         values, where = np.unique(self.x, return_inverse=True)
         root = np.sqrt(np.bincount(where, weights) + 1e-300)[:, None]
         sums = np.column_stack([np.bincount(where, y * weights) for y in left]) / root
-        return PeriodSearch(values, sums, root[:, 0], root / np.linalg.norm(root)).promise(fewest) > 0
+        return (
+            PeriodSearch(values, sums, root[:, 0], root / np.linalg.norm(root)).promise(fewest)
+            > self.cost - 3 * TERM_COST
+        )
 
     def proposals(self, model: Candidate) -> list[Candidate]:
         x, spline = self.x, self._spline(model)
@@ -87,6 +91,8 @@ class _Waves:
         trends = {round(1.5 * edf): model.residuals}
         if edf > 2 or len(x) < 100:
             trends |= dict.fromkeys((0, int(edf / 4)), model.residuals + model.effect(spline))
+        if fewest > len(x) / 2:
+            return []
         found: dict[float, Candidate] = {}
         for trend, left in trends.items():
             search = self._search(model, trend) if trend and left is not model.residuals else None
@@ -94,7 +100,7 @@ class _Waves:
             if not self._promising(left, model.problem.weights, fewest):
                 continue
             search = search or self._search(model, trend)
-            if search.dof < 8 or (period := search.best(fewest)).gain < 0:
+            if search.dof < 8 or (period := search.best(fewest)).gain < self.cost - 2 * TERM_COST:
                 continue
             cycles = search.span / period.length
             # A period held at its limit is a trend that wanted to be slower still.
@@ -107,7 +113,7 @@ class _Waves:
         """Add a wave at this period or, if the data allow it, at the calendar's next to it."""
         # The period is one of `highest` cycles, and a wave of strength χ² fixes it to one part in χ of a cycle.
         strength = np.log1p(search.strength(period, harmonics))
-        cost = 2 * np.log(self.count) + TERM_COST * (1 + np.log(harmonics))
+        cost = self.cost + TERM_COST * np.log(harmonics)
         options = [(period, cost + 2 * np.log(search.highest) + strength)]
         usual = calendar(self.catalog, self.column)
         near = usual[np.abs(search.span / usual - search.span / period) < 0.25]

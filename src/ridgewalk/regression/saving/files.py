@@ -38,9 +38,7 @@ def save_model(model: Regressor, path: str | os.PathLike[str], metadata: dict[st
         "format": FORMAT,
         "version": VERSION,
         "estimator": name,
-        "settings": {
-            key: _setting(key).write(vars(model)[key]) for key in _MODELS[name]._get_param_names()
-        },
+        "settings": {key: _setting(key).write(vars(model)[key]) for key in _MODELS[name]._get_param_names()},
         "metadata": dict(metadata),
         "named": hasattr(model, "feature_names_in_"),
         "table": TABLE.write(fit.frame),

@@ -145,12 +145,14 @@ TABLE = record(
     yerr=("absolute", FLAG),
 )
 
+_BY_LEVEL = optional(record(VarianceFunction, levels=_VECTOR, spreads=_VECTOR))
 RESPONSE = record(
     Response,
     log=FLAG,
     shift=NUMBER,
     nonnegative=FLAG,
-    noise=("variance", optional(record(VarianceFunction, levels=_VECTOR, spreads=_VECTOR))),
+    noise=("variance", _BY_LEVEL),
+    calibration=_BY_LEVEL,
 )
 
 # The fields of a Fit that fix its posterior. The solution follows from them.

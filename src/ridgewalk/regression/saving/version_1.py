@@ -97,7 +97,7 @@ def migrated(document: dict[str, Any]) -> dict[str, Any]:
         "named": document["named"],
         "table": fit["frame"],
         "basis": fit["basis"],
-        "response": {"log": False, "shift": 0.0, "nonnegative": False, "noise": None},
+        "response": {"log": False, "shift": 0.0, "nonnegative": False, "noise": None, "calibration": None},
         "outliers": [],
         "fit": _posterior(fit, fit["scores"]),
         "reference": _posterior(fit["supple"], {}) if fit.get("supple") else None,
