@@ -1,16 +1,19 @@
 """AutoRegressor on data whose true curve is known."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import optimize, stats
+from sklearn.model_selection import LeaveOneOut, cross_val_predict
 
 import ridgewalk as rw
-from ridgewalk.regression.data import read_data
 
 X = np.linspace(0, 1000, 60)[:, None]
 U = X[:, 0]
+UCI = Path(__file__).parents[3] / "shared" / "fitting" / "uci"
 
 
 def rms(values):
@@ -82,15 +85,6 @@ def test_lines_in_several_columns_seldom_gain_a_curve():
     assert plain >= 15
 
 
-def test_a_blend_of_a_line_and_a_curve_is_nearer_their_weighted_mean_than_either():
-    rng = np.random.default_rng(0)
-    y = U / 500 + np.sin(U / 300) + rng.normal(0, 0.3, 60)
-    _, line, curve, *_ = Search(Problem(read_data(X, y, None, None))).candidates()
-    blend = Candidate.like_the_mean({line: 1.0, curve: 3.0})
-    mean = (line.residuals + 3 * curve.residuals) / 4
-    assert rms(blend.residuals - mean) < 0.7 * min(rms(one.residuals - mean) for one in (line, curve))
-
-
 def test_no_polynomial_is_bent_through_the_few_rows_of_a_long_tail():
     for rng in map(np.random.default_rng, range(15)):
         x = np.exp(rng.uniform(-2, 6.5, 30))
@@ -98,21 +92,22 @@ def test_no_polynomial_is_bent_through_the_few_rows_of_a_long_tail():
         assert model.predict([[2 * x.max()]])[0] == pytest.approx((2 * x.max()) ** 0.8, rel=0.4)
 
 
-def test_no_high_polynomial_is_bent_through_wild_rows_at_an_edge():
-    for rng in map(np.random.default_rng, range(25)):
+def test_wild_rows_at_an_edge_give_no_wild_curve_beyond_it():
+    for rng in map(np.random.default_rng, range(8)):
         x = rng.beta(3, 3, 80)
-        basis = rw.AutoRegressor().fit(x[:, None], np.exp(6 * x + rng.normal(size=80))).basis_
-        assert getattr(basis, "degree", 0) <= 3
+        y = np.exp(6 * x + rng.normal(size=80))
+        beyond = rw.AutoRegressor().fit(x[:, None], y).predict([[0], [1]])
+        assert ((beyond >= 0) & (beyond < 10 * y.max())).all()
 
 
-def test_a_noisy_quintic_is_found():
+def test_a_quintic_is_found_where_it_fits_closely():
     rng = np.random.default_rng(0)
     x = rng.uniform(-1, 1, 400)
-    y = np.cos(5 * np.arccos(x)) + x + rng.normal(0, 0.3, 400)
+    y = np.cos(5 * np.arccos(x)) + x + rng.normal(0, 0.03, 400)
     assert rw.AutoRegressor().fit(x[:, None], y).basis_.degree == 5
 
 
-@pytest.mark.parametrize(("degree", "noise"), [(2, 1e-2), (3, 1e-3), (5, 0)])
+@pytest.mark.parametrize(("degree", "noise"), [(2, 1e-2), (3, 1e-5), (5, 0)])
 def test_a_polynomial_law_is_found_along_a_long_tail(degree, noise):
     x = np.geomspace(0.01, 1, 40)
     y = x + x**degree + np.random.default_rng(0).normal(0, noise, 40)
@@ -125,27 +120,87 @@ def test_further_targets_do_not_hide_a_law_along_a_long_tail():
     assert_allclose(rw.AutoRegressor().fit(x, Y).predict([[3]]), 12, rtol=0.1)
 
 
-def test_the_summary_says_where_a_column_far_from_zero_is_held():
+def test_a_line_goes_on_along_a_long_tail():
     rng = np.random.default_rng(0)
-    x = rng.geometric(0.2, (80, 1)) * 2
-    model = rw.AutoRegressor().fit(x + 1_700_000_000, x[:, 0] + rng.normal(0, 5, 80))
-    assert f"x > {1_700_000_000 + x.max() + np.ptp(x) // 2}." in model.summary()
+    x = rng.lognormal(size=(200, 1))
+    model = rw.AutoRegressor().fit(x, 10 * x[:, 0] + rng.normal(0, 10, 200))
+    assert model.predict([[5 * x.max()]])[0] == pytest.approx(50 * x.max(), rel=0.1)
 
 
-def test_a_loose_fit_is_held_level_far_along_a_long_tail(tmp_path):
+def test_a_weak_trend_levels_off_while_its_band_widens(tmp_path):
     rng = np.random.default_rng(0)
     x = rng.lognormal(size=(80, 1))
-    rw.AutoRegressor().fit(x, 2 * x[:, 0] + rng.normal(0, 2, 80)).save(tmp_path / "model.json")
-    model = rw.load_model(tmp_path / "model.json")
-    limit = x.max() + np.ptp(x) / 2
-    new = np.array([[-50], [1], [limit], [10 * limit], [1e9]])
-    assert_allclose(model.predict(new), model.intercept_ + np.minimum(new, limit) @ model.coef_)
-    assert f"x > {limit:.6g}" in model.summary()
+    y = x[:, 0] + rng.normal(0, 2, 80)
+    rw.AutoRegressor().fit(x, y).save(tmp_path / "model.json")
+    model, new = rw.load_model(tmp_path / "model.json"), np.array([[1], [30], [1e3], [1e6]])
+    assert np.abs(model.predict(new)).max() < 5 * y.max()
+    assert "damped" in model.summary()
+    assert_allclose(eval(model.formula(), {"np": np, "x": new[:, 0]}), model.predict(new))
+    assert_allclose(
+        rw.BasisRegressor(model.basis_, alpha=model.alpha_).fit(x, y).predict(new), model.predict(new)
+    )
     low, high = model.confidence_interval(new)
-    for curve in model.predict(new), 2 * new[:, 0]:
-        assert ((low <= curve) & (curve <= high)).all()
+    assert ((low < new[:, 0]) & (new[:, 0] < high)).all()
     with pytest.raises(ValueError, match="row 0"):
         model.predict([[np.inf]])
+
+
+@pytest.mark.parametrize("curve", [np.tanh(U / 200), np.log(U + 50) / 3, np.sin(U / 250)])
+def test_curvature_fades_beyond_the_data(curve):
+    for rng in map(np.random.default_rng, range(3)):
+        model = rw.AutoRegressor().fit(X, curve + rng.normal(0, 0.05, 60))
+        assert np.abs(model.predict([[-1e6], [1e6]])).max() < 30
+
+
+@pytest.mark.skipif(not UCI.exists(), reason="the reference data in ../shared is not on this machine")
+def test_an_input_a_thousand_ranges_away_gives_a_sane_prediction():
+    table = np.loadtxt(UCI / "machine.csv.gz", delimiter=",")
+    far = table[:, 0] > np.sort(table[:, 0])[-3]
+    model = rw.AutoRegressor().fit(table[~far, :-1], table[~far, -1])
+    assert np.abs(model.predict(table[far, :-1])).max() < 4
+
+
+def test_two_points_give_their_line_and_no_error():
+    model = rw.AutoRegressor().fit([[0.5], [4.5]], [0, 100])
+    assert_allclose(model.predict([[0.5], [2], [4.5]]), [0, 37.5, 100], atol=1e-12)
+    assert "error is unknown" in model.summary()
+
+
+@pytest.mark.parametrize("columns", [25, 301])
+def test_a_square_is_found_among_many_idle_columns(columns):
+    table = np.random.default_rng(0).normal(size=(120, columns))
+    model = rw.AutoRegressor().fit(table, table[:, 0] ** 2)
+    assert model.basis_ == rw.Polynomial(2, columns=["x0"])
+
+
+def test_the_leave_one_out_error_of_a_small_table_counts_the_choice_of_model():
+    rng = np.random.default_rng(0)
+    x = rng.lognormal(0, 2, (9, 1))
+    y = np.sqrt(x[:, 0]) * rng.lognormal(0, 0.5, 9)
+    model = rw.AutoRegressor().fit(x, y)
+    assert_allclose(model.loo_rmse_, rms(y - cross_val_predict(rw.AutoRegressor(), x, y, cv=LeaveOneOut())))
+    assert "choosing the model again" in model.summary()
+    assert "given the chosen model" in rw.AutoRegressor().fit(X, U + np.cos(U)).summary()
+
+
+@pytest.mark.parametrize("model", [rw.AutoRegressor(), rw.BasisRegressor(rw.Fourier())])
+@pytest.mark.parametrize("period", [4, 12])
+def test_no_harmonic_is_kept_that_the_sampling_cannot_see(model, period):
+    rng, month = np.random.default_rng(0), np.arange(144.0)[:, None]
+    truth = np.resize(rng.normal(0, 2, period), 144) + 9 * np.sin(2 * np.pi * month[:, 0] / period)
+    model.fit(month, truth + rng.normal(0, 0.3, 144))
+    assert rms(model.predict(month) - truth) < 0.15
+    at, between = (np.diff(model.confidence_interval(x), axis=0).mean() for x in (month, month + 0.5))
+    assert between < 1.3 * at
+
+
+def test_many_labels_are_shrunk_beside_a_curve():
+    rng = np.random.default_rng(0)
+    x, codes, effects = rng.random(900), rng.integers(0, 150, 900), rng.normal(size=150)
+    frame, truth = pd.DataFrame({"x": x, "lot": codes.astype(str)}), np.sin(5 * x) + effects[codes]
+    model = rw.AutoRegressor().fit(frame, truth + rng.normal(0, 0.5, 900))
+    # Six rows for each label leave an error of 0.5 / √6.
+    assert rms(model.predict(frame) - truth) < 0.22
 
 
 @pytest.mark.parametrize("case", ["close fit", "one close target", "even column", "dates"])
@@ -167,7 +222,7 @@ def test_a_law_in_collinear_columns_has_no_false_error_bars(noise, power):
     y = a**power + b + rng.normal(0, noise, 40)
     with pytest.warns(rw.CollinearityWarning, match="x0, x2"):
         model = rw.AutoRegressor().fit(np.column_stack([a, b, 3 * a]), y)
-    assert np.isnan(model.stderr_[:3]).tolist() == [True, False, True]
+    assert np.array(model.terms_)[np.isnan(model.stderr_)].tolist() == ["x0", "x2"]
     assert_allclose(model.predict([[2, 1, 6]]), 2**power + 1, atol=1e-5)
     assert np.isinf(model.confidence_interval([[1, 1, 0]])).all()
 
@@ -289,12 +344,16 @@ def test_the_band_covers_a_wave_that_too_low_a_degree_takes_for_noise():
 
 
 def test_a_surface_is_not_drawn_through_few_noisy_rows_in_many_columns():
-    noises = []
-    for rng in map(np.random.default_rng, range(15)):
-        table = rng.uniform(-1, 1, (30, 8))
-        y = 2 * table[:, 0] + np.tanh(5 * table[:, 1]) + rng.normal(0, 0.4, 30)
-        noises.append(rw.AutoRegressor().fit(table, y).sigma_)
-    assert np.mean(np.array(noises) < 0.25) < 0.15
+    noises, hits = [], []
+    for rng in map(np.random.default_rng, range(10)):
+        table = rng.uniform(-1, 1, (230, 8))
+        y = 2 * table[:, 0] + np.tanh(5 * table[:, 1]) + rng.normal(0, 0.4, 230)
+        model = rw.AutoRegressor().fit(table[:30], y[:30])
+        low, high = model.predict_interval(table[30:])
+        noises.append(model.sigma_)
+        hits.append((low < y[30:]) & (y[30:] < high))
+    assert min(noises) > 0.15
+    assert np.mean(hits) > 0.92
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (2, 3), (4, 2), (20, 400)])

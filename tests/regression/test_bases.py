@@ -43,7 +43,8 @@ def in_excel(formula, cells):
     assert not re.search(r"(^=|[(*+])\s*-[^\s*()]*\^", formula), "Excel reads -a^2 as (-a)^2"
     code = re.sub(r"(?<![<>])=", "==", formula[1:]).replace("^", "**").replace('""', '\\"')
     known = {"SIN": np.sin, "COS": np.cos, "EXP": np.exp, "LN": np.log, "SQRT": np.sqrt, "ASINH": np.arcsinh}
-    return eval(code, {**known, "MIN": np.minimum, "MAX": np.maximum, "EXACT": lambda a, b: a == b, **cells})
+    known |= {"MIN": np.minimum, "MAX": np.maximum, "TANH": np.tanh}
+    return eval(code, {**known, "EXACT": lambda a, b: a == b, **cells})
 
 
 def test_fourier_and_functions_have_the_plain_coefficients():
@@ -113,13 +114,13 @@ def test_formulas_evaluate_to_predict(basis, options):
 @pytest.mark.parametrize(
     "curve", [lambda a, b: a + b, lambda a, b: 3 * np.sin(a) + b, lambda a, b: a * b + 3 * np.cos(a + 2 * b)]
 )
-def test_formulas_stop_where_a_long_tail_is_held(curve, side):
+def test_formulas_follow_a_damped_trend(curve, side):
     rng = np.random.default_rng(0)
     a, b = rng.exponential(size=200), rng.normal(size=200)
     model = rw.AutoRegressor().fit(np.column_stack([side * a, b]), curve(a, b) + rng.normal(size=200))
     a, b = np.linspace(-40, 40, 300), rng.normal(size=300)
     expected = pytest.approx(model.predict(np.column_stack([a, b])), rel=1e-8, abs=1e-8)
-    assert ("np.minimum(x0" if side > 0 else "np.maximum(x0") in model.formula()
+    assert "np.tanh" in model.formula()
     assert eval(model.formula(), {"np": np, "x0": a, "x1": b}) == expected
     with warnings.catch_warnings(action="ignore"):  # A surface may be too long for one cell.
         assert in_excel(model.formula("excel"), {"A2": a, "B2": b}) == expected

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
+from scipy.interpolate import CubicSpline
 
 import ridgewalk as rw
 
@@ -36,6 +37,17 @@ def test_errors_and_intervals_agree_with_statsmodels(weights, intercept):
         model.predict_interval(NEW, level=0.9, sample_weight=2), new.conf_int(obs=True, alpha=0.1).T
     )
     assert f"{oracle.rsquared:.6f}" in model.summary()
+
+
+def test_the_summary_tests_each_term_as_statsmodels_does():
+    model = rw.BasisRegressor(rw.Linear(columns=[0]) + rw.Spline(5, columns=[1])).fit(X, Y)
+    knots = np.quantile(X[:, 1], np.linspace(0, 1, 5))
+    splines = CubicSpline(knots, np.eye(5), bc_type="natural")(X[:, 1])
+    f, p, _ = (
+        sm.OLS(Y, np.column_stack([X[:, 0], splines])).fit().compare_f_test(sm.OLS(Y, powers(X)[:, :2]).fit())
+    )
+    (row,) = (line for line in model.summary().splitlines() if line.startswith("spline"))
+    assert row.split()[2:] == ["4.00", f"{f:.4g}", f"{p:.2g}"]
 
 
 def test_weights_are_relative():

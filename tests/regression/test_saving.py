@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import re
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ from sklearn.base import clone
 import ridgewalk as rw
 
 VERSION_1 = Path(__file__).with_name("version_1") / "every_term.json"
+RELEASED = Path(__file__).parents[3] / "shared" / "released"
 
 rng = np.random.default_rng(0)
 FRAME = pd.DataFrame(
@@ -29,7 +31,7 @@ Y = np.sin(FRAME["größe"] * FRAME["load"]) + (FRAME.lab == "a") + rng.normal(0
 
 
 def every_kind_of_term(n):
-    """The table and curve behind version_1.json, a sum of every kind of basis."""
+    """The table and curve behind every_term.json, a sum of every kind of basis."""
     x = np.linspace(1, 4, n)
     frame = pd.DataFrame({"x": x, "t": np.cos(7 * x), "lab": np.resize(["a", "b"], n)})
     y = 2 + x**2 + np.log(x) + np.sin(2 * np.pi * x) + 3 * frame.t * (x - 2.5) + (frame.lab == "b")
@@ -42,6 +44,38 @@ def test_a_version_1_file_still_loads():
     assert_allclose(model.predict(frame), y, atol=1e-8)
     assert_allclose(eval(model.formula(), {"np": np, **frame}), y, atol=1e-8)
     assert_allclose(model.stderr_, clone(model).fit(*every_kind_of_term(30), yerr=0.1).stderr_, rtol=1e-6)
+
+
+@pytest.mark.parametrize("folder", [VERSION_1.parent, RELEASED], ids=["own", "shared"])
+@pytest.mark.filterwarnings("ignore:X has feature names")
+def test_version_1_files_keep_their_predictions_coefficients_and_errors(folder, tmp_path):
+    if not folder.exists():
+        pytest.skip("the reference data in ../shared is not on this machine")
+    for name, expected in json.loads((folder / "expected.json").read_text()).items():
+        if "predict" not in expected:
+            continue
+        opened, at = rw.load_model((folder / name).with_suffix(".json")), pd.DataFrame(expected["at"])
+        for column in opened.columns_:
+            if column.kind == "date":
+                at[column.name] = pd.to_datetime(at[column.name])
+        opened.save(tmp_path / "again.json")
+        for model in opened, rw.load_model(tmp_path / "again.json"):
+            assert_allclose(model.predict(at), expected["predict"], rtol=1e-10)
+            assert_allclose(model.coef_, expected["coef"], rtol=1e-10)
+            assert_allclose(model.stderr_, expected["stderr"], rtol=1e-8)
+            low, high = model.predict_interval(at)
+            assert ((low < model.predict(at)) & (model.predict(at) < high)).all()
+
+
+def test_a_surface_makes_a_small_file_that_names_no_class(tmp_path):
+    rng = np.random.default_rng(0)
+    X = rng.uniform(-2, 2, (140, 4))
+    model = rw.AutoRegressor().fit(X, np.sin(X[:, 0] * X[:, 1]) + X[:, 2] + rng.normal(0, 0.1, 140))
+    model.save(tmp_path / "model.json")
+    text = (tmp_path / "model.json").read_text()
+    assert '"radial"' in text
+    assert len(text) < 200_000
+    assert not re.search(r'"[A-Z][a-z]+([A-Z][a-z]+)*"', text)
 
 
 @pytest.mark.parametrize("y", [Y, np.column_stack([Y, Y**2])], ids=["one target", "two"])
@@ -104,7 +138,7 @@ def test_a_refused_save_leaves_the_earlier_file(tmp_path):
         (lambda text: text[:500], "cut short"),
         (lambda text: "[" * 100_000, "not a saved model"),
         (lambda text: "[1, 2]", "not a saved model"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "Upgrade Ridgewalk"),
+        (lambda text: text.replace('"version": 1', '"version": 3'), "Upgrade Ridgewalk"),
         (lambda text: text.replace('"log"', '"load"'), "damaged"),
     ],
 )
@@ -122,10 +156,14 @@ def places(value):
             yield from places(value[key])
 
 
-@settings(max_examples=150)
+@pytest.mark.parametrize("version", [1, 2])
+@settings(max_examples=75)
 @given(st.randoms(use_true_random=True), st.sampled_from([None, True, -1, 0, 10**9, 0.5, 1e308, "x", [], {}]))
-def test_a_damaged_file_gives_a_working_model_or_a_clear_error(tmp_path_factory, random, junk):
-    document, path = json.loads(VERSION_1.read_text()), tmp_path_factory.getbasetemp() / "damaged.json"
+def test_a_damaged_file_gives_a_working_model_or_a_clear_error(tmp_path_factory, version, random, junk):
+    path = tmp_path_factory.getbasetemp() / "damaged.json"
+    if version == 2:
+        rw.load_model(VERSION_1).save(path)
+    document = json.loads((path if version == 2 else VERSION_1).read_text())
     container, key = random.choice(list(places(document)))
     container[key] = junk
     path.write_text(json.dumps(document))

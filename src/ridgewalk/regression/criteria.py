@@ -54,10 +54,15 @@ State = TypeVar("State", bound=Slope)
 
 @dataclass(frozen=True)
 class Hyperprior:
-    """A Gaussian prior on θ. Its first entry, the noise's, is flat."""
+    """A Gaussian prior on θ. Its first entry, the noise's, is flat.
+
+    Where a curve could pass through every row, the likelihood is level as the noise falls to nothing. A `tilt`
+    of 2 then seeks the mode of the noise's variance, and not of its logarithm.
+    """
 
     mean: Array
     precision: Array
+    tilt: float = 0.0
 
     def deviance(self, theta: Array) -> float:
         return float((theta - self.mean) @ self.precision @ (theta - self.mean))
@@ -78,9 +83,10 @@ def climb(
 ) -> tuple[Array, State]:
     """Return the posterior mode of θ, by Newton steps on the average information (Gilmour et al., 1995)."""
     state = evaluate(theta)
-    value, caution = state.deviance + prior.deviance(theta), 1.0
+    value, caution = state.deviance + prior.deviance(theta) - prior.tilt * theta[0], 1.0
     for _ in range(steps):
         gradient = state.gradient + 2 * prior.precision @ (theta - prior.mean)
+        gradient[0] -= prior.tilt
         # Damping by the gradient's own size bounds each step, and vanishes at the mode.
         damping = np.diag(np.abs(gradient) / _LONGEST_STEP + 1e-9)
         step = -np.linalg.solve(state.information + 2 * prior.precision + damping, gradient) / caution
@@ -89,7 +95,7 @@ def climb(
             break
         try:
             trial = evaluate(theta + step)
-            reached = trial.deviance + prior.deviance(theta + step)
+            reached = trial.deviance + prior.deviance(theta + step) - prior.tilt * (theta + step)[0]
         except np.linalg.LinAlgError:
             reached = np.inf
         if reached < value:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.fft import next_fast_len, rfft
 
-from ridgewalk.regression.bases.fourier import MOST_AUTO_HARMONICS, Fourier, FourierTerm
+from ridgewalk.regression.bases.fourier import MOST_AUTO_HARMONICS, FourierTerm
 from ridgewalk.regression.extended import Array
 from ridgewalk.regression.solver.factor import triangle
 
@@ -14,7 +14,6 @@ _MOST_CYCLES = 50_000
 _OVERSAMPLING = 5
 _BINS_PER_CYCLE = 8
 _NEWTON_STEPS = 12
-_SEEN = 0.05  # The share of a harmonic that its weaker phase must show at the rows.
 _LEAST_NOVELTY = 0.3
 
 
@@ -35,7 +34,7 @@ class PeriodSearch:
     """
 
     def __init__(self, x: Array, Y: Array, root: Array, others: Array) -> None:
-        self.span, self.start = float(np.ptp(x)), float(x.min())
+        self.span = float(np.ptp(x))
         self.u = (x - x.min()) / self.span - 0.5
         self.root, self.others = root, others
         left = self._beyond_others(Y)
@@ -94,14 +93,6 @@ class PeriodSearch:
         """Return the χ² of a wave: what it explains, over the variance that it leaves."""
         left = self._unexplained(self.span / period, harmonics)[-1]
         return float(self.dof * (1 / np.maximum(left, 1e-12) - 1).clip(0).sum())
-
-    def visible(self, period: float, harmonics: int, column: int) -> Fourier:
-        """Return the wave, less any function that is zero at every row and so could be anything between."""
-        waves = self._waves(self.span / period, harmonics)[:, -2:]
-        least, most = np.linalg.eigvalsh(waves.T @ waves)
-        return Fourier(
-            harmonics, period, columns=[column], nyquist=self.start if least < _SEEN * most else None
-        )
 
     def _beyond_others(self, values: Array) -> Array:
         known = self.others @ (self.others.T @ values)

@@ -83,8 +83,8 @@ def interval(fit: Fit, X: Array, level: float, row_variance: Array | float | Non
     middle, half = _squared_error(fit, X, level)
     if row_variance is not None:
         noise = np.reshape(row_variance, (-1, 1)) * fit.noise_variance
-        half += noise * response.variance(middle) if response.variance else noise
-        half *= response.calibration(middle) if response.calibration else 1.0
+        new = half + (noise * response.variance(middle) if response.variance else noise)
+        half = np.maximum(new * response.calibration(middle), half) if response.calibration else new
         middle -= response.shift
     np.sqrt(half, out=half)
     half *= reach * fit.scores.optimism

@@ -16,7 +16,7 @@ from ridgewalk.regression.fit import Fit
 from ridgewalk.regression.fitting import Options, fit_basis
 from ridgewalk.regression.selection import larger
 
-_SIZE_STEPS = 6
+_SIZE_STEPS = 10
 
 
 def periods_of(basis: Basis) -> list[float | str]:

@@ -98,11 +98,14 @@ def larger(basis: Basis, chosen: Basis, data: Data, steps: int) -> Basis:
     grown = []
     for part, found in zip(asked, chosen.parts, strict=True):
         sizes = {}
-        for name, values in _choices(part, data).items():
+        opened = replace(
+            found,
+            **{name: value for name, value in vars(part).items() if is_auto(value) and name != "period"},
+        )
+        for name, values in _choices(opened, data).items():
             if isinstance(values, list) and (above := [v for v in values if v > getattr(found, name)]):
                 sizes[name] = above[:steps][-1]
-        # A harmonic beyond the last that the rows can see would be free to do anything between them.
-        grown.append(found if getattr(found, "nyquist", None) is not None else replace(found, **sizes))
+        grown.append(_with(found, sizes, data))
     return join(grown)
 
 
@@ -137,6 +140,12 @@ def _with(part: Basis, settings: dict[str, Any], data: Data) -> Basis:
     part = replace(part, **settings)
     if isinstance(part, Gaussian) and "width" in settings:
         return part.with_relative_width(settings["width"], part.pick(data.columns), data)
+    if (
+        isinstance(part, Fourier)
+        and "harmonics" in settings
+        and len(own := split_columns(part, data)[0]) == 1
+    ):
+        return part.visible(data.column(own[0]))
     return part
 
 
@@ -207,7 +216,5 @@ def _with_period(part: Fourier, others: list[Basis], data: Data) -> Basis:
     centred = (data.Y - data.Y.mean(axis=0)) * root[:, None]
     search = PeriodSearch(data.column(own[0]), centred, root, known)
     found = search.best(0.5, harmonics)
-    if harmonics:
-        return replace(part, period=found.length)
-    wave = search.visible(found.length, found.harmonics, own[0])
-    return replace(part, period=wave.period, harmonics=wave.harmonics, nyquist=wave.nyquist)
+    part = replace(part, period=found.length)
+    return part if harmonics else _with(part, {"harmonics": found.harmonics}, data)

@@ -67,6 +67,9 @@ class Syntax:
     def shifted(self, column: int, origin: float) -> str:
         return self.minus(self.variable(column), origin)
 
+    def bent(self, column: int, origin: float, scale: float) -> str:
+        return self.call("arcsinh", f"{self.shifted(column, origin)}/{self.number(scale)}")
+
     def total(self, constant: float, terms: Sequence[tuple[float, str]]) -> str:
         """Spell constant + Σ coefficient * function."""
         parts = [self.number(constant)] if constant or not terms else []

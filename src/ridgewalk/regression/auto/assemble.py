@@ -15,7 +15,6 @@ from ridgewalk.regression.selection import join
 _LEAST_REACH, _EVIDENCE_PER_RANGE = 0.5, 20.0
 _ENDLESS = 10.0  # Ranges. A trend that would go on so far is not damped.
 _NEGLIGIBLE_SHRINKAGE = 0.2  # A penalty that takes less than this many coefficients' worth is dropped.
-_COLLINEAR = 1e-13  # The share of a column's variance that is only rounding.
 
 
 def assemble(
@@ -24,9 +23,9 @@ def assemble(
     """Return the basis and alpha, for rows whose weights are `scale` times those of the model's problem."""
     strengths = {term: scale * term.unit * model.noise / model.variance(term) for term in model.terms}
     lines = {term.columns[0]: term for term in model.of_kind("line") if len(term.columns) == 1}
-    degrees = dict.fromkeys(_with_twins(catalog, list(lines)) if law else (), 1)
+    degrees = dict.fromkeys(catalog.with_twins(list(lines)) if law else (), 1)
     degrees |= {term.columns[0]: term.order for term in sorted(model.of_kind("power"), key=lambda t: t.order)}
-    splines = {term.columns[0] for term in model.of_kind("spline")}
+    splines = {term.columns[0] for term in model.of_kind("spline") if not (catalog.bend(term.columns[0]))}
     reaches = _reaches(catalog, model, log)
 
     parts: list[Basis] = []
@@ -44,7 +43,7 @@ def assemble(
             own = [k for k in term.columns if term is lines.get(k) or k not in lines]
             ratio = _variance(term.values, catalog.weights) / _variance(term.values, model.problem.weights)
             basis = replace(basis, columns=own, strength=strength * ratio)
-        elif isinstance(basis, Spline):
+        elif isinstance(basis, Spline) and j in splines:
             x = catalog.data.column(j)
             variance = _variance(((x - x.min()) / np.ptp(x))[None], catalog.weights)
             basis = replace(basis, slope_penalty=strengths[lines[j]] * variance / strength)
@@ -67,28 +66,17 @@ def _variance(values: Array, weights: Array) -> float:
     return float(np.average(centred**2, axis=1, weights=weights).sum())
 
 
-def _with_twins(catalog: Catalog, columns: list[int]) -> list[int]:
-    """Add the columns that these determine exactly. The data cannot prefer either, so the errors must say so."""
-    if not columns or len(catalog.data) < len(columns) + 3:
-        return columns
-    values = catalog.standardized[catalog.numbers]
-    span = np.linalg.qr(catalog.standardized[columns].T)[0]
-    left = row_squares(values - values @ span @ span.T) / len(catalog.data)
-    return [j for j, share in zip(catalog.numbers, left, strict=True) if share < _COLLINEAR or j in columns]
-
-
 def _reaches(catalog: Catalog, model: Candidate, log: bool) -> dict[int, float]:
     """Return how far beyond the data the trend goes on, in each column where it is damped.
 
     If a slope wanders as an Ornstein-Uhlenbeck process, its forecast dies away over a length in proportion
-    to its square over the variance of its change within the data. That ratio is the evidence. Plain lines, and
-    a polynomial in one column, are believed and go on, unless a few rows of a long tail decide them.
+    to its square over the variance of its change within the data. That ratio is the evidence. Plain lines are
+    believed and go on, unless a few rows of a long tail decide them. Higher powers need more evidence.
     """
     weights, reaches = catalog.weights * (model.problem.weights > 0), {}
     doubts = model.membership @ (row_squares(model.mode.root) * model.mode.scale**2 * model.gram.diagonal())
     squares = np.mean(model.left_out.errors**2, axis=1)
     plain = not (log or model.of_kind("spline", "surface"))
-    alone = len({j for term in model.terms for j in term.columns}) == 1
 
     def size(terms: list[Component]) -> float:
         return _variance(model.effect(terms), weights) / len(model.problem.Y)
@@ -100,10 +88,13 @@ def _reaches(catalog: Catalog, model: Candidate, log: bool) -> dict[int, float]:
         change = doubt + size(
             [spline for spline in model.of_kind("spline") if spline.columns == term.columns]
         )
-        ranges = (_LEAST_REACH + size([term]) / change / _EVIDENCE_PER_RANGE) / term.order
+        ranges = _LEAST_REACH + size([term]) / change / _EVIDENCE_PER_RANGE
         for j in term.columns:
-            reaches[j] = float(ranges * np.ptp(catalog.data.column(j)))
-            if ranges > _ENDLESS or (plain and (alone or term.order == 1) and not catalog.bend(j)):
+            reaches[j] = float(ranges * np.ptp(catalog.data.column(j)) / term.order)
+            believed = (
+                plain and term.order == 1 and (catalog.data.columns[j].kind == "date" or not catalog.bend(j))
+            )
+            if believed or ranges > _ENDLESS * max(term.order - 1, 1) ** 2:
                 del reaches[j]
     return reaches
 

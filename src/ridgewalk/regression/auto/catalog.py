@@ -8,7 +8,7 @@ from itertools import combinations
 import numpy as np
 
 from ridgewalk.regression.auto.candidate import Candidate, Component
-from ridgewalk.regression.auto.priors import LONG_TAIL_COST, TERM_COST
+from ridgewalk.regression.auto.priors import LONG_TAIL_COST, LOOSE_POWER_COST, TERM_COST
 from ridgewalk.regression.bases import Basis, Interaction, Linear, Polynomial, Spline
 from ridgewalk.regression.bases.base import Layout
 from ridgewalk.regression.bases.gaussian import even_bend
@@ -21,6 +21,9 @@ MOST_COLUMNS = 24  # With terms of their own.
 MOST_LABELS = 60  # In a factor that is not taken out of the problem, or in a product.
 _MOST_PRODUCTS = 12
 _MOST_DEGREE = 10
+_COLLINEAR = 1e-13  # The share of a column's variance that is only rounding.
+# Along a bent axis a straight line is itself a curve, with a few times the variance of the next smoothest.
+_BENT_SLOPE_PENALTY = 1.0
 
 
 class Catalog:
@@ -69,7 +72,9 @@ class Catalog:
 
     def spline(self, j: int, knots: int) -> Component:
         knots = min(knots, self.distinct[j])
-        return self._once("spline", Spline(knots, columns=[j]), j, knots, order=2)
+        bend = self.bend(j)
+        basis = Spline(knots, columns=[j], bend=bend, slope_penalty=_BENT_SLOPE_PENALTY if bend else 0.0)
+        return self._once("spline", basis, j, knots, order=2)
 
     def bend(self, j: int) -> tuple[float, float] | None:
         """Return the asinh that evens out a column, if it has a long tail."""
@@ -80,14 +85,16 @@ class Catalog:
     def tail_cost(self, j: int) -> float:
         return LONG_TAIL_COST if self.bend(j) else 0.0
 
-    def powers(self, j: int, degree: int) -> list[Component]:
-        """Return a term for each power from 2, orthogonal to the lower ones."""
+    def powers(self, j: int, degree: int, noise: float) -> list[Component]:
+        """Return a term for each power from 2, orthogonal to the lower ones, where `noise` is unexplained."""
         degree = min(degree, _MOST_DEGREE, self.distinct[j] - 2, len(self.data) // 2)
         if degree < 2:
             return []
         root = np.sqrt(self.weights / len(self.data))
         whole = build_design(Polynomial(degree, columns=[j]), self.layout).values(self.data.X)
         values = np.linalg.qr((whole * root).T)[0].T / root
+        # A parabola is a natural law for a lone input. Any other power must also fit closely.
+        lone, loose = len(self.numbers) == 1, LOOSE_POWER_COST * noise**0.5
         return [
             Component(
                 "power",
@@ -96,7 +103,7 @@ class Catalog:
                 values[k : k + 1],
                 0.0,
                 k,
-                (TERM_COST + self.tail_cost(j)) * (k - 1),
+                (TERM_COST + self.tail_cost(j)) * (k - 1) + loose * (k - 1 - lone),
             )
             for k in range(2, degree + 1)
         ]
@@ -108,6 +115,15 @@ class Catalog:
         own = ((self.data.X - ranges.low)[:, self.numbers] / (ranges.high - ranges.low)[self.numbers]).T
         values[self.numbers] = (own - own.mean(axis=1, keepdims=True)) / own.std(axis=1, keepdims=True)
         return values
+
+    def with_twins(self, columns: list[int]) -> list[int]:
+        """Add the columns that these determine exactly. The data cannot prefer either, so the errors must say so."""
+        if not columns or len(self.data) < len(columns) + 3:
+            return columns
+        values = self.standardized[self.numbers]
+        span = np.linalg.qr(self.standardized[columns].T)[0]
+        left = row_squares(values - values @ span @ span.T) / len(self.data)
+        return [j for j, share in zip(self.numbers, left, strict=True) if share < _COLLINEAR or j in columns]
 
     def straight(self, base: Candidate) -> list[int]:
         """Return the columns that get a line of their own: all, or of many, those that stand out."""

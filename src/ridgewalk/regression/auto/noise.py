@@ -31,6 +31,7 @@ class Noise:
     variances: Array  # Relative to what the row's weight says.
     function: VarianceFunction | None = None
     label_variance: float = 1.0
+    targets: Array | float = 1.0  # Scales each standardized target down, until all have the same noise.
 
     @cached_property
     def weights(self) -> Array:
@@ -38,11 +39,11 @@ class Noise:
 
     @cached_property
     def units(self) -> tuple[Array, Array]:
-        """The mean and standard deviation of each target."""
+        """The mean and the unit of each target."""
         kept, weights = self.Y[~self.aside], self.catalog.weights[~self.aside]
         mean = np.average(kept, axis=0, weights=weights)
         spread = np.sqrt(np.average((kept - mean) ** 2, axis=0, weights=weights))
-        return mean, np.where(np.ptp(kept, axis=0) > 0, spread, 1.0)
+        return mean, np.where(np.ptp(kept, axis=0) > 0, spread, 1.0) * self.targets
 
     @cached_property
     def problem(self) -> Problem:
@@ -50,6 +51,11 @@ class Noise:
         codes = None if catalog.absorbed is None else catalog.data.X[:, catalog.absorbed].astype(int)
         Y = np.ascontiguousarray(((self.Y - mean) / spread).T)
         return Problem(Y, self.weights * ~self.aside, codes, self.label_variance)
+
+    @property
+    def _given(self) -> bool:
+        """Whether the weights are final: yerr says what the noise is, and several targets would each need theirs."""
+        return self.catalog.data.absolute or self.Y.shape[1] > 1
 
     def level(self, model: Candidate) -> Array:
         """Return each row as the others predict it, in the units of Y."""
@@ -76,28 +82,26 @@ class Noise:
         noise, model = fits[-1] if aside.any() else (self, model)
         found = Noise(self.catalog, self.Y, aside, np.ones(len(aside)))
         rest = model.problem.with_label_variance(model.problem.Y - model.effect(model.terms))
-        found = replace(found, label_variance=rest.label_variance)
-        # yerr says what the noise is, and several targets would each need weights of their own.
-        if self.catalog.data.absolute or self.Y.shape[1] > 1 or model.noise < _LEAST_ERROR**2:
+        sizes = (
+            np.sqrt(model.residuals**2 @ (self.weights * ~aside) / len(aside) + _LEAST_ERROR**2)
+            * self.targets
+        )
+        found = replace(found, label_variance=rest.label_variance, targets=sizes / sizes.min())
+        if self._given or model.noise < _LEAST_ERROR**2 or not (trim or self.function):
             return found
         level = noise.level(model)[:, 0]
         errors = model.left_out.standardized(self.weights)[:, 0] * np.sqrt(self.variances)
-        if (function := variance_function(level[~aside], errors[~aside])) is None:
-            return found
-        tempered = [replace(function, spreads=function.spreads**power) for power in (1, 0.5)]
-        options = [replace(found, variances=own(level), function=own) for own in tempered] + [found]
-        if not trim:
-            return options[0] if self.function else found
-        # Where the curve is misspecified, weights can give up the noisy rows altogether, and are then tempered.
-        weights = self.catalog.weights * ~aside
-        squares = [weights @ model.on(own.problem).tuned(5).left_out.errors[:, 0] ** 2 for own in options]
-        return next(
-            own for own, error in zip(options, squares, strict=True) if error <= _TOLERATED * min(squares)
+        function = variance_function(level[~aside], errors[~aside])
+        return found.weighted(function, level)
+
+    def weighted(self, function: VarianceFunction | None, level: Array) -> "Noise":
+        return replace(
+            self, function=function, variances=function(level) if function else np.ones(len(level))
         )
 
     def calibration(self, model: Candidate) -> VarianceFunction | None:
         """Return how the errors of left-out rows still depend on the level, over what the model expects."""
-        if self.catalog.data.absolute or self.Y.shape[1] > 1 or model.left_out.errors.std() < _LEAST_ERROR:
+        if self._given or model.left_out.errors.std() < _LEAST_ERROR:
             return None
         errors = model.left_out.standardized(self.weights)[~self.aside, 0] / model.noise**0.5
         return calibration(self.level(model)[~self.aside, 0], errors)
@@ -107,6 +111,7 @@ class Noise:
             np.array_equal(self.aside, other.aside)
             and (self.function is None) == (other.function is None)
             and 0.5 < self.label_variance / other.label_variance < 2
+            and np.abs(np.log2(self.targets / other.targets)).max() < 1
         )
 
 
@@ -119,18 +124,37 @@ class Scale:
     search: Search
 
     @classmethod
-    def learn(cls, catalog: Catalog, log: bool) -> "Scale":
+    def learn(cls, catalog: Catalog, log: bool, periodic: list[int] | None = None) -> "Scale":
         Y = np.log(catalog.data.Y) if log else catalog.data.Y
         noise = Noise(catalog, Y, np.zeros(len(Y), dtype=bool), np.ones(len(Y)))
         noise = replace(
             noise, label_variance=noise.problem.with_label_variance(noise.problem.Y).label_variance
         )
-        search = Search(catalog, noise.problem)
+        found = even = cls(log, noise, Search(catalog, noise.problem, periodic))
         for _ in range(_ROUNDS - 1):
-            if (revised := noise.revised(search.smooth, trim=True)).agrees_with(noise):
+            if (revised := found.noise.revised(found.search.smooth, trim=True)).agrees_with(found.noise):
                 break
-            noise, search = revised, Search(catalog, revised.problem)
-        return cls(log, noise, search)
+            found = found._with(revised)
+            even = even if revised.function else found
+        if (function := found.noise.function) is None:
+            return found
+        # Where the curve is misspecified, weights can give up the noisy rows altogether, and are then tempered.
+        level = found.noise.level(found.search.smooth)[:, 0]
+        for tempered in replace(function, spreads=np.sqrt(function.spreads)), None:
+            if found.squares(~found.noise.aside) <= _TOLERATED * even.squares(~found.noise.aside):
+                break
+            found = found._with(found.noise.weighted(tempered, level))
+        return found
+
+    @property
+    def periodic(self) -> list[int]:
+        """The columns in which waves were found."""
+        return [wave.columns[0] for wave in self.search.smooth.of_kind("wave")]
+
+    def _with(self, noise: Noise) -> "Scale":
+        # A gross error can hide a wave, but weights cannot.
+        periodic = self.periodic if np.array_equal(noise.aside, self.noise.aside) else None
+        return Scale(self.log, noise, Search(noise.catalog, noise.problem, periodic))
 
     @property
     def score(self) -> float:
@@ -173,7 +197,7 @@ def best_scale(catalog: Catalog, log: bool) -> Scale:
     plain, data = Scale.learn(catalog, log), catalog.data
     if log or data.absolute or data.Y.shape[1] > 1 or not 0 < _LEAST_RATIO * data.Y.min() < data.Y.max():
         return plain
-    other = Scale.learn(catalog, True)
+    other = Scale.learn(catalog, True, plain.periodic if len(catalog.numbers) > 1 else None)
     rows = ~other.noise.aside
     return (
         other

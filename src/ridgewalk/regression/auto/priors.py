@@ -39,6 +39,7 @@ PRIORS = {
 TERM_COST = 2.0  # Of each term of a law, and again for each further degree of a power.
 # Of each power or wave along a long tail, where it could be shaped to a few rows.
 LONG_TAIL_COST = 8.0
+LOOSE_POWER_COST = 10.0  # For each degree, times the noise's share of the spread of y.
 # Of a model that is no law. A law pays as much times the share of y that it leaves, as laws tend to fit closely.
 SHRUNK_COST = 4.0
 LOG_COST = 12.0  # Of a logarithmic response.
@@ -55,4 +56,4 @@ def hyperprior(kinds: Sequence[str]) -> Hyperprior:
         mean[own] = np.log(prior.total / (len(own) if prior.summed else 1))
         covariance = prior.shared_sd**2 + prior.own_sd**2 * np.eye(len(own))
         precision[np.ix_(own, own)] = np.linalg.inv(covariance)
-    return Hyperprior(mean, precision)
+    return Hyperprior(mean, precision, 2.0 * bool({"spline", "surface"} & set(kinds)))

@@ -29,8 +29,8 @@ from ridgewalk.surrogate.threads import one_blas_thread
 
 # Up to here, one row can sway the choice of model, and a search without each takes a few seconds in all.
 MOST_ROWS_REFITTED = 40
-# Tuning k settings on n rows hides about k / n of the errors' size (Akaike); held-out rows show half as much again.
-_OPTIMISM = 1.5
+# Tuning k settings on n rows hides about k / n of the errors' size (Akaike); held-out rows show twice that.
+_OPTIMISM = 2.0
 
 
 class AutoRegressor(Regressor):

@@ -31,9 +31,9 @@ class Choice:
 
 
 class Search:
-    """The candidates for one scale of y and one set of weights."""
+    """The candidates for one scale of y and one set of weights. Waves are sought in the `periodic` columns, or all."""
 
-    def __init__(self, catalog: Catalog, problem: Problem) -> None:
+    def __init__(self, catalog: Catalog, problem: Problem, periodic: list[int] | None = None) -> None:
         self.catalog, constant = catalog, Candidate.constant(problem)
         own = catalog.straight(constant)
         lines = [catalog.line(j) for j in sorted(own + catalog.factors)]
@@ -41,6 +41,7 @@ class Search:
             lines.append(catalog.ridge(rest))
         self.lines = constant.plus(lines).tuned()
         self.curved = catalog.curved(self.lines)
+        self.periodic = [j for j in self.curved if periodic is None or j in periodic]
 
     def _own_lines(self, base: Candidate, terms: list[Component]) -> Candidate:
         """Add terms with the lines that they need, which leave the ridge over the other columns."""
@@ -56,7 +57,9 @@ class Search:
     @cached_property
     def additive(self) -> Candidate:
         """A line and a spline in each column."""
-        return self.with_splines(self.lines)
+        model = self.with_splines(self.lines)
+        # A ridge over hundreds of idle columns would slow every later step.
+        return model.pruned(lambda term: 0.0 if len(term.columns) > 1 else -np.inf)
 
     def _with_more_knots(self, model: Candidate) -> Candidate:
         while len(model.gram) < _MOST_FUNCTIONS:
@@ -76,7 +79,7 @@ class Search:
     @cached_property
     def smooth(self) -> Candidate:
         """The additive model with the waves, knots and products that the data support."""
-        model = self._with_more_knots(with_waves(self.catalog, self.additive, self.curved))
+        model = self._with_more_knots(with_waves(self.catalog, self.additive, self.periodic))
         if products := self.catalog.products(model):
             trial = self._own_lines(model, products).tuned()
             trial = trial.pruned(lambda term: term.cost if term.kind == "product" else -np.inf)
@@ -89,11 +92,16 @@ class Search:
         smooth = self.smooth
         splines = smooth.of_kind("spline")
         bent = [term for term in splines if smooth.edf(term) > 0.5]
-        powers = [p for term in bent for p in self.catalog.powers(term.columns[0], 2 + int(smooth.edf(term)))]
+        powers = [
+            p
+            for term in bent
+            for p in self.catalog.powers(term.columns[0], 2 + int(smooth.edf(term)), smooth.noise)
+        ]
         model = smooth.without(splines).plus(powers).tuned().pruned(lambda term: term.cost + TERM_COST)
         # Every number of columns is as likely as any other, and so is every set of that many.
         offered = len(self.catalog.numbers) + len(self.catalog.factors)
-        used = len({j for term in model.terms for j in term.columns})
+        columns = {j for term in model.terms for j in term.columns} - {self.catalog.absorbed}
+        used = len(columns.union(self.catalog.with_twins(sorted(columns & set(self.catalog.numbers)))))
         cost = 2 * math.log(math.comb(offered, used)) + TERM_COST * (used < offered)
         cost += 2 * math.log(len(self.curved) or 1) * len({term.columns for term in model.of_kind("power")})
         law = all(len(term.columns) == 1 for term in model.of_kind("line"))
@@ -109,13 +117,16 @@ class Search:
         """Return the mean of two estimates of a model's deviance: by REML, and from left-out rows.
 
         The first is the steadier where the model is right. The second does not take it to be, and weighs
-        the rows as the user does. It counts each fitted width as Akaike would.
+        the rows as the user does. It counts each fitted width as Akaike's criterion does, corrected for few rows.
         """
         model = choice.model
         weights = self.catalog.weights * (model.problem.weights > 0)
         squares = weights @ (model.left_out.errors**2 + NOISE_FLOOR)
         left_out = float(profiled_deviance(squares, 0.0, model.problem.dof))
-        left_out += sum(2 * term.tuned_size if term.kind == "surface" else term.cost for term in model.terms)
+        each = 2 / max(1 - (model.tuned_size + 1) / model.problem.dof, 1e-3)
+        left_out += sum(
+            each * term.tuned_size if term.kind == "surface" else term.cost for term in model.terms
+        )
         return choice.cost + (model.score + left_out) / 2
 
     def best(self) -> Choice:

@@ -22,7 +22,7 @@ from ridgewalk.regression.criteria import climb
 from ridgewalk.regression.extended import Array, row_squares
 
 # These bound the work, which grows with the cube of the rows: most steps are taken on a few of them.
-_STAGES = (300, 20), (1_000, 7)  # Rows, and Newton steps.
+_STAGES = (300, 16), (1_000, 6)  # Rows, and Newton steps.
 _MOST_COLUMNS = 40
 _MOST_CENTERS = 1_000
 _FEWEST_CENTERS = 200
@@ -39,7 +39,7 @@ class _Mode:
 
 
 @dataclass(frozen=True)
-class _Axes:
+class Axes:
     """The columns as axes of the process: a number is one axis, and a factor has one for each label.
 
     Their parameters are each column's log relevance, and then the log of how far each long tail's bend
@@ -52,7 +52,7 @@ class _Axes:
     bent: Array  # The places of those with a bend.
 
     @classmethod
-    def of(cls, catalog: Catalog, columns: list[int]) -> "_Axes":
+    def of(cls, catalog: Catalog, columns: list[int]) -> "Axes":
         blocks = []
         for j in columns:
             x = catalog.data.column(j)
@@ -84,16 +84,17 @@ class _Axes:
         return z / widths, turn / widths[self.bent], np.where(self.numbers, widths, widths / 2**0.5)
 
 
-class _Process:
+class RowSpace:
     """A model plus the process, on some rows. θ is the model's, then log v, log a and that of the axes."""
 
-    def __init__(self, model: Candidate, axes: _Axes, rows: Array) -> None:
+    def __init__(self, model: Candidate, axes: Axes, rows: Array) -> None:
         problem = model.problem
         self.model, self.Y, self.values = model, problem.Y[:, rows].T, model.values[:, rows]
         self.axes, self.rows, self.noise = axes, rows, 1 / problem.weights[rows]
         codes = None if problem.codes is None else problem.codes[rows]
         self.labels = None if codes is None else problem.label_variance * (codes[:, None] == codes)
         self.first = len(model.theta)
+        self.work = np.empty((4, len(rows), len(rows)))  # Fresh memory for each step would cost a third more.
         moved = np.append(axes.owners, axes.count + np.arange(len(axes.bent)))
         self.moves = np.eye(moved.max() + 1)[
             :, moved
@@ -103,9 +104,9 @@ class _Process:
         """Return 1 + d² / 2a, its logarithm, and k, for the scaled axes z."""
         variance, tail = np.exp(theta[self.first : self.first + 2])
         half = (row_squares(z) / (2 * tail) + 0.5)[:, None]
-        base = np.hstack([z / -tail, half, half**0]) @ np.hstack([z, half**0, half]).T
-        log = np.log(base)
-        kernel = np.multiply(log, -tail)
+        base, log, kernel = self.work[:3]
+        np.matmul(np.hstack([z / -tail, half, half**0]), np.hstack([z, half**0, half]).T, out=base)
+        np.multiply(np.log(base, out=log), -tail, out=kernel)
         kernel += np.log(variance)
         return base, log, np.exp(kernel, out=kernel)
 
@@ -116,10 +117,10 @@ class _Process:
             raise np.linalg.LinAlgError("The covariance is singular.")
         volume = 2 * np.log(upper.diagonal()).sum()
         inverse = lapack.dpotri(upper, overwrite_c=True)[0]
-        inverse = inverse + inverse.T
+        inverse += inverse.T
         inverse.flat[:: len(inverse) + 1] /= 2
         ones = inverse.sum(axis=0)
-        inverse = blas.dger(-1 / ones.sum(), ones, ones, a=inverse.T, overwrite_a=True).T
+        inverse = blas.dger(-1 / ones.sum(), ones, ones, a=inverse, overwrite_a=True).T
         return inverse, float(volume + np.log(ones.sum()))
 
     def __call__(self, theta: Array) -> _Mode:
@@ -134,7 +135,7 @@ class _Process:
         np.subtract(kernel, shape, out=shape)
         shape -= slope
         values = self.values * np.exp(theta[1 : self.first] @ member / 2)[:, None]
-        covariance = values.T @ values
+        covariance = np.matmul(values.T, values, out=self.work[3])
         covariance += kernel
         covariance.flat[:: count + 1] += (noise + NOISE_FLOOR) * self.noise + JITTER * variance
         if self.labels is not None:
@@ -179,7 +180,7 @@ def with_surface(catalog: Catalog, model: Candidate) -> Candidate | None:
     columns = sorted(catalog.prominent(model, _MOST_COLUMNS) + catalog.factors[:_MOST_COLUMNS])
     if not columns or model.noise < 10 * NOISE_FLOOR:
         return None
-    axes = _Axes.of(catalog, columns)
+    axes = Axes.of(catalog, columns)
     kinds = [*(term.kind for term in model.terms), "surface"]
     prior = hyperprior([*kinds, "tail", *["relevance"] * axes.count, *["ease"] * len(axes.bent)])
     first = len(model.theta)
@@ -190,7 +191,7 @@ def with_surface(catalog: Catalog, model: Candidate) -> Candidate | None:
     order = np.argsort(data.Y[:, 0], kind="stable")[np.random.default_rng(0).permutation(len(data))]
     order = order[model.problem.weights[order] > 0]
     for rows, steps in _STAGES:
-        process = _Process(model, axes, order[:rows])
+        process = RowSpace(model, axes, order[:rows])
         theta, mode = climb(process, theta, prior, steps)
         if rows >= len(order):
             break

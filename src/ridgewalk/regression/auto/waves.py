@@ -24,14 +24,14 @@ def with_waves(catalog: Catalog, model: Candidate, columns: list[int]) -> Candid
     """Return the model with every period that the data support in these columns."""
     columns = [j for j in columns if catalog.distinct[j] >= _FEWEST_VALUES]
     for _ in range(_MOST_PERIODS):
-        trials = [trial for j in columns for trial in _Waves(catalog, j, len(columns)).proposals(model)]
+        trials = [trial for j in columns for trial in _Waves(catalog, j).proposals(model)]
         if not trials or (best := min(trials, key=lambda trial: trial.score)).score > model.score:
             break
         model = best
         # Each period was pulled a little by whatever the model lacked when it was found.
         for _ in range(min(len(model.of_kind("wave")), 2)):
             for wave in model.of_kind("wave"):
-                model = _Waves(catalog, wave.columns[0], len(columns)).polished(model, wave)
+                model = _Waves(catalog, wave.columns[0]).polished(model, wave)
         wave = model.of_kind("wave")[-1]
         drift = catalog.component("drift", replace(_fourier(wave), drift=True), cost=2 * TERM_COST)
         model = min(model, model.plus([drift], 0.01).tuned(), key=lambda candidate: candidate.score)
@@ -51,11 +51,11 @@ def _fourier(wave: Component) -> Fourier:
 
 
 class _Waves:
-    """The search along one of `count` columns."""
+    """The search along one column."""
 
-    def __init__(self, catalog: Catalog, column: int, count: int) -> None:
+    def __init__(self, catalog: Catalog, column: int) -> None:
         self.catalog, self.column, self.x = catalog, column, catalog.data.column(column)
-        self.cost = 2 * np.log(count) + 2 * TERM_COST + catalog.tail_cost(column)
+        self.cost = 2 * np.log(len(catalog.numbers)) + 2 * TERM_COST + catalog.tail_cost(column)
 
     def _spline(self, model: Candidate) -> list[Component]:
         return [term for term in model.of_kind("spline") if term.columns == (self.column,)]
@@ -119,7 +119,9 @@ class _Waves:
         near = usual[np.abs(search.span / usual - search.span / period) < 0.25]
         options += [(float(length), cost + 2 * np.log(len(usual))) for length in near]
         waves = (
-            self.catalog.component("wave", search.visible(length, harmonics, self.column), cost=float(cost))
+            self.catalog.component(
+                "wave", Fourier(harmonics, length, columns=[self.column]).visible(self.x), cost=float(cost)
+            )
             for length, cost in options
         )
         return min((model.plus([wave]).tuned() for wave in waves), key=lambda candidate: candidate.score)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -22,6 +22,7 @@ from ridgewalk.regression.extended import Array, Pair, like
 from ridgewalk.regression.syntax import Syntax
 
 MOST_AUTO_HARMONICS = 12
+_SEEN = 0.05  # The share of a harmonic that its weaker phase must show at the rows.
 
 
 @dataclass(repr=False, eq=False)
@@ -66,7 +67,25 @@ class Fourier(Basis):
         return 2 * int(self.harmonics) * len(columns)
 
     def choices(self, columns: Sequence[int], data: Data) -> dict[str, Any]:
-        return {"harmonics": list(range(1, MOST_AUTO_HARMONICS + 1))} if is_auto(self.harmonics) else {}
+        if not is_auto(self.harmonics):
+            return {}
+        most = MOST_AUTO_HARMONICS
+        for column in () if is_auto(self.period) else columns:
+            # On a grid, harmonics above Nyquist's repeat the lower ones at the rows, and differ between them.
+            steps = np.diff(np.unique(data.column(column)))
+            if (
+                len(steps)
+                and np.abs((ratios := steps / np.median(steps)) - ratios.round().clip(1)).max() < 0.1
+            ):
+                most = min(most, int(0.515 * float(self.period) / np.median(steps)) or most)
+        return {"harmonics": list(range(1, most + 1))}
+
+    def visible(self, x: Array) -> "Fourier":
+        """Return the wave, less any function that is zero at every x and so could be anything between them."""
+        last = FourierTerm(0, float(self.period) / int(self.harmonics), 1, x.min()).values(x[:, None])
+        least, most = np.linalg.eigvalsh(last @ last.T)
+        unseen = least < _SEEN * most and np.ptp(x) > float(self.period)
+        return replace(self, nyquist=float(x.min()) if unseen else None)
 
     def unstreamable(self) -> str | None:
         if self.drift:

@@ -281,7 +281,7 @@ class RBFTerm(Term):
             return f"(1 - {syntax.equals(column, int(center))})*{syntax.number(width**-2.0)}"
         x = syntax.variable(column)
         if bend := self.bend[j]:
-            x = syntax.call("arcsinh", f"{syntax.minus(x, self.origin[j])}/{syntax.number(bend)}")
+            x = syntax.bent(column, self.origin[j], bend)
             center, width = center / bend, width / abs(bend)
         return syntax.power(f"({syntax.minus(x, center)}/{syntax.number(width)})", 2)
 

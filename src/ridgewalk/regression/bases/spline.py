@@ -43,16 +43,23 @@ class Spline(Basis):
         A number of knots, both ends included, is spread evenly over the column's distinct values.
     slope_penalty : float
         Adds this times the square of the rise, over the range, of the line fitted to the knots' heights.
+    bend : (origin, scale), optional
+        Draws the spline along asinh((x - origin) / scale), which suits a column with a long tail.
     columns, strength, reach
         As for `Linear`.
     """
 
     knots: int | Sequence[float] | Literal["auto"] = "auto"
     slope_penalty: float = field(default=0.0, kw_only=True)
+    bend: tuple[float, float] | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require_factor("slope_penalty", self.slope_penalty)
+        if self.bend is not None and not ((bend := finite_array(self.bend)).shape == (2,) and bend[1] > 0):
+            raise ValueError(
+                f"bend must be None or (origin, scale), with a positive scale, not {self.bend!r}."
+            )
         if is_auto(self.knots):
             return
         positions = finite_array(self.knots)
@@ -82,7 +89,14 @@ class Spline(Basis):
                 f"{self!r} is too large for memory: columns × knots² is {cells:,}, and the limit is "
                 f"{_MAX_CELLS:,}. Use fewer knots, or fewer columns with columns=."
             )
-        return [_curve(column, positions, self.slope_penalty) for column, positions in knots.items()]
+        return [self._curve(column, positions) for column, positions in knots.items()]
+
+    def _curve(self, column: int, knots: Array) -> "Curve":
+        origin, bend = (0.0, 0.0) if self.bend is None else map(float, self.bend)
+        # A search fits the same few knots again and again.
+        shapes = _remembered_shapes if len(knots) <= _AUTO_KNOTS[-1] else _shapes
+        heights, roughness = shapes(tuple(_along(knots, origin, bend).tolist()))
+        return Curve(column, knots, heights, np.append(self.slope_penalty, roughness), origin, bend)
 
     def _positions(self, x: Array) -> Array:
         if np.ndim(self.knots):
@@ -108,11 +122,8 @@ def _hat_products(lengths: Array) -> Array:
     return products
 
 
-def _curve(column: int, knots: Array, slope_penalty: float) -> "Curve":
-    # A search fits the same few knots again and again.
-    shapes = _remembered_shapes if len(knots) <= _AUTO_KNOTS[-1] else _shapes
-    heights, roughness = shapes(tuple(knots.tolist()))
-    return Curve(column, knots, heights, np.append(slope_penalty, roughness))
+def _along(x: Array, origin: float, bend: float) -> Array:
+    return np.asarray(np.arcsinh((x - origin) / bend)) if bend else x
 
 
 def _shapes(knots: tuple[float, ...]) -> Pair:
@@ -140,19 +151,25 @@ class Curve(Term):
     knots: Array
     heights: Array
     roughness: Array
+    origin: float = 0.0
+    bend: float = 0.0  # Zero if the axis is straight.
 
     @property
     def size(self) -> int:
         return len(self.roughness)
 
+    @cached_property
+    def _places(self) -> Array:
+        return _along(self.knots, self.origin, self.bend)
+
     @property
     def _span(self) -> float:
-        return float(self.knots[-1] - self.knots[0])
+        return float(self._places[-1] - self._places[0])
 
     @cached_property
     def _pieces(self) -> Array:
         """(4, knots + 1, size): each piece as a cubic in (x - its start) / span, highest power first."""
-        steps = np.diff(self.knots) / self._span
+        steps = np.diff(self._places) / self._span
         second = np.zeros_like(self.heights)
         if len(steps) > 1:
             second[1:-1] = _curvature_map(steps) @ self.heights
@@ -168,11 +185,13 @@ class Curve(Term):
         return pieces
 
     def _evaluate(self, X: Array, pieces: Array) -> Array:
-        u = (self.knots - self.knots[0]) / self._span
+        u = (self._places - self._places[0]) / self._span
         # The two straight ends are pieces of no length, which PPoly extends outwards.
         breaks = np.concatenate([[0.0], u, [2.0]])
         return np.asarray(
-            PPoly.construct_fast(pieces, breaks)((X[:, self.column] - self.knots[0]) / self._span)
+            PPoly.construct_fast(pieces, breaks)(
+                (_along(X[:, self.column], self.origin, self.bend) - self._places[0]) / self._span
+            )
         )
 
     def fill(self, X: Array, out: Array) -> None:
@@ -209,7 +228,8 @@ class Curve(Term):
         terms = []
         for i, cubic in enumerate((self._pieces @ weights).T):
             own = plain if 0 < i < len(edges) else syntax
-            u = f"({own.shifted(self.column, self.knots[max(i - 1, 0)])}/{syntax.number(self._span)})"
+            along = own.bent(self.column, self.origin, self.bend) if self.bend else own.variable(self.column)
+            u = f"({own.minus(along, self._places[max(i - 1, 0)])}/{syntax.number(self._span)})"
             powers = [(cubic[3 - k], syntax.power(u, k)) for k in (1, 2, 3) if cubic[3 - k]]
             inside = [f"({x} >= {edges[i - 1]})"] if i else []
             inside += [f"({x} < {edges[i]})"] if i < len(edges) else []

@@ -55,7 +55,7 @@ BASIS: Kind = union(
     {
         "linear": _basis(bases.Linear),
         "polynomial": _basis(bases.Polynomial, "degree", "interactions", "damping"),
-        "spline": _basis(bases.Spline, "knots", "slope_penalty"),
+        "spline": _basis(bases.Spline, "knots", "slope_penalty", "bend"),
         "fourier": _basis(bases.Fourier, "harmonics", "period", "drift", "nyquist"),
         "gaussian": _basis(bases.Gaussian, "centers", "width", "bend", "tail"),
         "functions": _basis(bases.Functions, "functions"),
@@ -82,7 +82,13 @@ _TERM: Kind = union(
             damping=SIZE,
         ),
         "natural_spline": _term(
-            Curve, column=whole(), knots=_VECTOR, heights=_MATRIX, penalty=("roughness", _VECTOR)
+            Curve,
+            column=whole(),
+            knots=_VECTOR,
+            heights=_MATRIX,
+            penalty=("roughness", _VECTOR),
+            origin=NUMBER,
+            bend=SIZE,
         ),
         "harmonics": _term(
             FourierTerm,

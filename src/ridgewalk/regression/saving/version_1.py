@@ -9,17 +9,15 @@ from ridgewalk.regression.saving.values import SETTING, write_array
 # The new kind of each old record, and the keys that it has gained.
 _BASIS = {"reach": None}
 _KINDS: dict[str, tuple[str, dict[str, Any]]] = {
-    **{
-        name: (name.lower(), _BASIS)
-        for name in ("Linear", "Polynomial", "Spline", "Functions", "Interaction", "Sum")
-    },
+    **{name: (name.lower(), _BASIS) for name in ("Linear", "Polynomial", "Functions", "Interaction", "Sum")},
     "Fourier": ("fourier", _BASIS | {"nyquist": None}),
+    "Spline": ("spline", _BASIS | {"bend": None}),
     "Gaussian": ("gaussian", _BASIS | {"tail": None}),
     "Column": ("number", {"number": None}),
     "Slopes": ("lines", {}),
     "Levels": ("contrasts", {}),
     "Powers": ("chebyshev", {}),
-    "Curve": ("natural_spline", {}),
+    "Curve": ("natural_spline", {"origin": 0.0, "bend": 0.0}),
     "Waves": ("harmonics", {"crest": None}),
     "Bumps": ("radial", {"tail": 0.0}),
     "Applied": ("functions", {}),
