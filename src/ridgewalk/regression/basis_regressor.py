@@ -179,7 +179,7 @@ class BasisRegressor(Regressor):
         except NoWeightError:
             return self
         response = Response.read(vars(self)["transform"])
-        data = response.working(data.steadied(before and before.frame.ranges))
+        data = response.working(data.steadied(before.frame.ranges if before else None))
         basis = resolve(basis, data, options)
         if before:
             self._require_same_problem(basis, options, data)

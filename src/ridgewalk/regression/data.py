@@ -87,12 +87,13 @@ class Data:
             # Most columns show that they vary within a few rows.
             for rows in (X[:: len(X) // 32 + 1], X) if len(columns) else ():
                 columns = columns[np.abs(rows[:, columns] - first[columns]).max(axis=0) < room[columns]]
-        columns = [j for j in columns.tolist() if ((X[:, j] - first[j]) % 1).any()]
-        columns = [j for j in columns if earlier is None or earlier.low[j] == earlier.high[j]]
-        if not columns:
+        # Large whole numbers are exact, however near they lie.
+        rounded = [j for j in columns.tolist() if ((X[:, j] - first[j]) % 1).any()]
+        rounded = [j for j in rounded if earlier is None or earlier.low[j] == earlier.high[j]]
+        if not rounded:
             return self
         X = X.copy()
-        X[:, columns] = first[columns]
+        X[:, rounded] = first[rounded]
         return replace(self, X=X)
 
     def column(self, index: int) -> Array:

@@ -86,7 +86,7 @@ def _likeliest(z: Array) -> Array:
     """Return the rows, among the largest z, that are likelier as gross errors than as noise."""
     order = np.argsort(np.abs(z))
     z, n = z[order], len(z)
-    k = np.arange(min(int(_MOST_SHARE * n), np.count_nonzero(np.abs(z) > _SUSPECT)) + 1)
+    k = np.arange(min(int(_MOST_SHARE * n), int(np.sum(np.abs(z) > _SUSPECT))) + 1)
     if len(k) == 1:
         return order[:0]
     kept, noise = n - k, np.full(len(k), np.inf)

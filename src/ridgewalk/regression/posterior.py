@@ -1,9 +1,9 @@
 """Intervals, from the posterior of the curve.
 
 At a row with functions b, the curve has the variance σ² |bᵀ root|². Tuned penalties add the first-order
-effect of their own doubt (Wood, Pya & Säfken, 2016). Where a search has simplified the curve, the posterior
-is that of a *reference* fit which kept the freedom that was taken away, and an interval about the simple curve
-also holds its distance from that fit (Piironen & Vehtari, 2017).
+effect of their own doubt. Where a search has simplified the curve, the posterior
+is that of a *reference* fit, which keeps the freedom that was taken away. Its band, and that of a trend which
+goes on undamped, is stretched if need be to hold the prediction.
 """
 
 import numpy as np
@@ -13,6 +13,7 @@ from ridgewalk.regression.columns import UNSEEN
 from ridgewalk.regression.data import row_blocks
 from ridgewalk.regression.extended import Array, Pair
 from ridgewalk.regression.fit import Fit
+from ridgewalk.regression.solver.factor import triangle
 
 _MOST_LABELS_COMPARED = 40
 
@@ -61,47 +62,55 @@ def _new_label_variance(fit: Fit, X: Array, column: int, level: float) -> Array:
     return np.asarray(spread * (stdtrit(len(codes) - 1, (1 + level) / 2) / fit.quantile(level)) ** 2)
 
 
-def _squared_error(fit: Fit, X: Array, level: float) -> Pair:
-    """Return the fitted curve at X, and its expected squared distance from the true one."""
+def _believed(fit: Fit, X: Array, level: float) -> Pair:
+    """Return the posterior mean and variance of the curve at X."""
     believed = fit.reference or fit
-    middle, variance = curve(believed, X)
-    error = variance[:, None] * believed.noise_variance
+    centre, unit = curve(believed, X)
+    variance = unit[:, None] * believed.noise_variance
     if believed.scores.tuned and believed.alpha:
-        error += _tuning_variance(believed, X)
-    if believed is not fit or fit.design.undamped is not fit.design:
-        centre, middle = middle, fit.design.predict(X, fit.refined.high)
-        error += (centre - middle) ** 2
+        variance += _tuning_variance(believed, X)
     for j, column in enumerate(fit.frame.columns):
         if len(column.categories) > 1 and (new := X[:, j] == UNSEEN).any():
-            error[new] += _new_label_variance(fit, X[new], j, level)
-    return middle, error
+            variance[new] += _new_label_variance(fit, X[new], j, level)
+    return centre, variance
 
 
 def interval(fit: Fit, X: Array, level: float, row_variance: Array | float | None) -> Pair:
     """Return the bounds of new rows that have this noise or, with None, of the true curve."""
-    reach, response = fit.quantile(level), fit.response
-    middle, half = _squared_error(fit, X, level)
-    if row_variance is not None:
-        noise = np.reshape(row_variance, (-1, 1)) * fit.noise_variance
-        new = half + (noise * response.variance(middle) if response.variance else noise)
-        half = np.maximum(new * response.calibration(middle), half) if response.calibration else new
-        middle -= response.shift
-    np.sqrt(half, out=half)
-    half *= reach * fit.scores.optimism
-    return response.to_user(middle - half), response.to_user(np.add(middle, half, out=half))
+    reach, response = fit.quantile(level) * fit.scores.optimism, fit.response
+    centre, variance = _believed(fit, X, level)
+    plain = fit.reference is None and fit.design.undamped is fit.design
+    middle = centre if plain else fit.design.predict(X, fit.refined.high)
+    if row_variance is None:
+        half = reach * np.sqrt(variance)
+        low, high = np.minimum(centre - half, middle), np.maximum(centre + half, middle)
+        return response.to_user(low), response.to_user(high)
+    noise = np.reshape(row_variance, (-1, 1)) * fit.noise_variance
+    total = variance + (noise * response.variance(middle) if response.variance else noise)
+    if response.calibration:
+        total = np.maximum(total * response.calibration(middle), variance)
+    if not plain:
+        total += (centre - middle) ** 2
+    half = reach * np.sqrt(total, out=total)
+    middle = middle - response.shift
+    low, high = middle - half, np.add(middle, half, out=half)
+    if not plain:  # The interval for new rows holds the band for the curve.
+        own = reach * np.sqrt(variance)
+        low, high = np.minimum(low, centre - own), np.maximum(high, centre + own)
+    return response.to_user(low), response.to_user(high)
 
 
 def term_test(fit: Fit, span: slice, target: int) -> tuple[float, float, float]:
     """Return a term's effective degrees of freedom, and the F statistic and p-value of its being zero.
 
-    The Wald test uses as many directions of the term's fitted values as it has degrees of freedom (Wood,
-    2013). With no penalty it is the usual F test.
+    The Wald test uses as many directions of the term's fitted values as it has degrees of freedom, as
+    mgcv's does. With no penalty it is the usual F test.
     """
     edf, noise = float(fit.edf[span].sum()), fit.noise_variance[target]
     own = fit.factor.r[int(fit.design.intercept) :, span]
     if not (noise > 0 and own.any()) or fit.solution.undetermined:
         return edf, np.nan, np.nan
-    own = np.linalg.qr(own, mode="r")
+    own = triangle(np.array(own, order="F"))
     spread = own @ fit.solution.root[span]
     variances, axes = np.linalg.eigh(spread @ spread.T)
     rank = int(np.clip(np.ceil(edf - 0.05), 1, len(variances)))

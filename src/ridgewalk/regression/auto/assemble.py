@@ -50,8 +50,8 @@ def assemble(
         if term.kind in ("line", "spline", "product") and reaches.keys() & set(
             own := list(basis.pick(catalog.data.columns))
         ):
-            reach = [reaches.get(k, _ENDLESS * float(np.ptp(catalog.data.column(k)))) for k in own]
-            basis = replace(basis, reach=reach[0] if len(reach) == 1 else reach)
+            each = [reaches.get(k, _ENDLESS * float(np.ptp(catalog.data.column(k)))) for k in own]
+            basis = replace(basis, reach=each[0] if len(each) == 1 else each)
         parts.append(basis)
     shrinkage = sum(len(term) - model.edf(term) for term in model.terms if term.kind not in ("line", "power"))
     if catalog.absorbed is not None:

@@ -1,7 +1,7 @@
 """The models that AutoRegressor compares: a law, lines, smooth curves, and those with a surface."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -18,6 +18,9 @@ _CROWDED = (
     0.6  # A spline that uses this share of its functions is offered twice as many, as by mgcv's k.check.
 )
 _MOST_FUNCTIONS = 500
+# A reference is used just when its curves look slight, by truth or by luck, so their log variance is raised
+# by about the prior's standard deviation.
+_UNDERSMOOTHING = 3.0
 _IDLE = 0.05  # Effective degrees of freedom.
 
 
@@ -137,9 +140,11 @@ class Search:
 
     def reference(self, model: Candidate) -> Candidate | None:
         """Return a model without curves with a spline in each column, for intervals that allow for one."""
-        if model.of_kind("spline", "surface"):
+        if model.of_kind("surface", "spline"):
             return None
-        return self.with_splines(model.plus(self.lines.terms))
+        wider = self.with_splines(model.plus(self.lines.terms))
+        curves = np.array([False, *(term.kind in ("spline", "wave") for term in wider.terms)])
+        return replace(wider, theta=wider.theta + _UNDERSMOOTHING * curves)
 
 
 def _without_idle_terms(model: Candidate) -> Candidate:

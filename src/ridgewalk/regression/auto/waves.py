@@ -1,5 +1,6 @@
 """Repeating patterns: a periodogram proposes a period, and the marginal likelihood judges it."""
 
+import math
 from dataclasses import replace
 from typing import cast
 
@@ -55,7 +56,7 @@ class _Waves:
 
     def __init__(self, catalog: Catalog, column: int) -> None:
         self.catalog, self.column, self.x = catalog, column, catalog.data.column(column)
-        self.cost = 2 * np.log(len(catalog.numbers)) + 2 * TERM_COST + catalog.tail_cost(column)
+        self.cost = 2 * math.log(len(catalog.numbers)) + 2 * TERM_COST + catalog.tail_cost(column)
 
     def _spline(self, model: Candidate) -> list[Component]:
         return [term for term in model.of_kind("spline") if term.columns == (self.column,)]

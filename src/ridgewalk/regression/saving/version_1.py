@@ -47,7 +47,9 @@ def _converted(value: Any, *, setting: bool = False) -> Any:
         return value
     old = value["type"]
     if old == "array":
-        numbers = np.array(value["values"], dtype={"float": float, "int": int, "bool": bool}[value["of"]])
+        numbers: Any = np.array(
+            value["values"], dtype={"float": float, "int": int, "bool": bool}[value["of"]]
+        )
         numbers = numbers.reshape(value["shape"], order=value["order"])
         return SETTING.write(numbers) if setting else write_array(numbers)
     if old == "tuple":
