@@ -132,7 +132,9 @@ class Fit:
         moves = np.zeros((design.size, len(spans), self.refined.high.shape[1]))
         for k, span in enumerate(spans):
             # The information on a log variance is half the degrees of freedom that it rules.
-            information = moves.shape[2] * self.edf[span][ridge[span] > 0].sum() / 2 + _LOG_PENALTY_SD**-2
+            information = (
+                moves.shape[2] * max(self.edf[span] @ (ridge[span] > 0), 0) / 2 + _LOG_PENALTY_SD**-2
+            )
             moves[:, k] = (
                 root @ (root[span].T @ (ridge[span, None] * self.refined.high[span])) / information**0.5
             )

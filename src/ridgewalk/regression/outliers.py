@@ -10,20 +10,21 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import bdtrc, gammaln
+from scipy.special import gammaln
 
 from ridgewalk.regression.extended import Array, row_squares
 
 _MOST_SHARE = 0.2  # Of the rows. More would not be a few errors, but a second population.
+_FEW, _IDENTITY = 5, 30.0  # Rows; and standard deviations, beside which the noise of the rest is as nothing.
 _FEWEST_ROWS = 6
 _COST = 4.0  # -2 log of the prior odds that a table has any.
 _SUSPECT = 3.5  # In robust standard deviations. Such rows are kept out of the fit that judges them.
 _ROUNDS = 4
-_CLUSTERED = 1e-3  # Suspects that are neighbours against such odds are a feature of the curve.
+_NEIGHBOURHOOD = 5  # Rows. If a tenth are gross errors, four of five are so by chance once in 2,000 times.
 _ORIGINS = np.array([0, -0.5, 0.5, -1, 1, -2, 2])
 # The scales, from a very long tail to the normal law, each with -2 log of its prior odds.
 _SCALES = {0.03: 14.0, 0.3: 9.0, 1.0: 6.0, 2.0: 4.0, 4.0: 3.0, 1e3: 0.0}
-_MOST_COMPARED = 200
+_MOST_COMPARED = 1_000
 
 
 @dataclass(frozen=True)
@@ -48,8 +49,8 @@ class LeftOut:
 def find_outliers(judge: Callable[[Array], Array], X: Array, Y: Array, floor: float, aside: Array) -> Array:
     """Return which rows are gross errors, starting from those set `aside`.
 
-    `judge` fits without the rows of a mask, and returns every row's standardized error, (n, targets).
-    Errors below `floor` are rounding.
+    `judge` fits without the rows of a mask, and returns every row's standardized error, (n, targets), in
+    units of the spread of y. Errors below `floor` are rounding.
     """
     if len(X) < _FEWEST_ROWS:
         return aside
@@ -69,11 +70,15 @@ def gross_errors(errors: Array, X: Array, Y: Array, floor: float) -> Array:
     found = np.zeros(len(X), dtype=bool)
     if len(X) < _FEWEST_ROWS:
         return found
-    for z, y in zip(_robustly_scaled(errors, floor).T, Y.T, strict=True):
-        rows = _likeliest(z)
-        # Rare events in an otherwise constant y are all that there is to fit.
-        if len(rows) and np.ptp(np.delete(y, rows)) and not _clustered(rows, z, X):
-            found[rows] = True
+    for z, own, y in zip(_robustly_scaled(errors, floor).T, errors.T, Y.T, strict=True):
+        # Where y takes two values, the rarer one is the event that is being fitted.
+        if not (len(rows := _likeliest(z)) and len(np.unique(y)) > 2):
+            continue
+        # Where most rows obey an identity, many ordinary values that do not are a second population.
+        if not (
+            len(rows) > _FEW and np.median(np.abs(z[rows])) > _IDENTITY and np.median(np.abs(own[rows])) < 1
+        ):
+            found[_isolated(rows, z, X)] = True
     return found
 
 
@@ -107,14 +112,12 @@ def _likeliest(z: Array) -> Array:
     return order[n - int(np.argmin(noise + gross + which_rows + _COST * (k > 0))) :]
 
 
-def _clustered(rows: Array, z: Array, X: Array) -> bool:
-    """Whether the nearest row to a suspect errs the same way more often than chance would have it."""
+def _isolated(rows: Array, z: Array, X: Array) -> Array:
+    """Return the rows that lie in no cluster of large errors. Gross errors fall at random; a cluster is a feature."""
     points = (X - X.min(axis=0)) / np.where(np.ptp(X, axis=0) > 0, np.ptp(X, axis=0), 1)
-    compared, alike = rows[:_MOST_COMPARED], 0
-    for row in compared:
-        distances = row_squares(points - points[row]).round(12)
-        distances[row] = np.inf
-        alike += bool(z[distances.argmin()] * np.sign(z[row]) > _SUSPECT)
-    # Two neighbours count each other, so it is pairs that are independent.
-    pairs, chance = (alike + 1) // 2, np.mean(np.abs(z) > _SUSPECT)
-    return 2 * alike > len(compared) and bool(bdtrc(pairs - 1, (len(compared) + 1) // 2, chance) < _CLUSTERED)
+    suspects = np.flatnonzero(np.abs(z) > _SUSPECT)
+    clustered = np.zeros(len(z), dtype=bool)
+    for row in suspects[:: -(-len(suspects) // _MOST_COMPARED)]:
+        nearest = np.argsort(row_squares(points - points[row]).round(12), kind="stable")[:_NEIGHBOURHOOD]
+        clustered[nearest] |= np.count_nonzero(np.abs(z[nearest]) > _SUSPECT) >= _NEIGHBOURHOOD - 1
+    return np.asarray(rows[~clustered[rows]])

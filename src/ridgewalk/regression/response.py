@@ -15,7 +15,7 @@ _GROWING_COST, _SHRINKING_COST = 5.0, 10.0
 _NONNEGATIVE_COST = 6.0
 _CALIBRATION_CAUTION = 0.4  # A false pattern costs less in an interval than in the weights of a fit.
 _KNOTS = np.linspace(-2, 2, 9)  # Normal scores of the levels at which the noise is tabulated.
-_TAIL_SCORES = np.array([1.8, 2.0, 2.2, 2.4])
+_TAIL_SCORES = np.array([2.0, 2.2, 2.4, 2.6])
 _PRIOR_SD = np.array([1e3, 1.0, 0.25])  # Of the log variance's mean, slope and curvature in that score.
 
 
@@ -77,8 +77,11 @@ def calibration(level: Array, errors: Array) -> VarianceFunction | None:
     return replace(function, spreads=function.spreads * widening)
 
 
-def evened(left_out: LeftOut, weights: Array, fitted: Array) -> Array:
+def evened(left_out: LeftOut, weights: Array, fitted: Array, given: Data) -> Array:
     """Return standardized errors, less any dependence on the level that the `fitted` rows show."""
+    if not given.absolute:
+        # A heavy weight may be a count of equal rows, and a value that recurs is no more suspect for it.
+        weights = weights * np.minimum(np.median(given.row_weights()) / given.row_weights(), 1)
     errors = left_out.standardized(weights)
     for level, own in zip(left_out.level.T, errors.T, strict=True):
         if function := variance_function(level[fitted], own[fitted]):

@@ -29,7 +29,7 @@ def gross_rows(basis: Basis, data: Data, options: Options) -> Array:
 
     def judge(aside: Array) -> Array:
         spread = rows.Y[~aside].std(axis=0) + 1e-6 * np.abs(rows.Y[~aside]).max(axis=0) + 1e-300
-        errors = evened(rows_left_out(fitted(aside), rows, weights * ~aside), weights, ~aside)
+        errors = evened(rows_left_out(fitted(aside), rows, weights * ~aside), weights, ~aside, rows)
         return np.asarray(errors / spread / weights.mean() ** 0.5)
 
     aside = find_outliers(judge, rows.X, rows.Y, _ROUNDING, np.zeros(len(rows), dtype=bool))

@@ -18,9 +18,12 @@ _NEGLIGIBLE_SHRINKAGE = 0.2  # A penalty that takes less than this many coeffici
 
 
 def assemble(
-    catalog: Catalog, model: Candidate, scale: float, *, law: bool, log: bool
+    catalog: Catalog, model: Candidate, scale: float, *, law: bool, log: float
 ) -> tuple[Basis, float]:
-    """Return the basis and alpha, for rows whose weights are `scale` times those of the model's problem."""
+    """Return the basis and alpha, for rows whose weights are `scale` times those of the model's problem.
+
+    `log` is the spread of log y where that is what is fitted, and otherwise zero.
+    """
     strengths = {term: scale * term.unit * model.noise / model.variance(term) for term in model.terms}
     lines = {term.columns[0]: term for term in model.of_kind("line") if len(term.columns) == 1}
     degrees = dict.fromkeys(catalog.with_twins(list(lines)) if law else (), 1)
@@ -66,7 +69,7 @@ def _variance(values: Array, weights: Array) -> float:
     return float(np.average(centred**2, axis=1, weights=weights).sum())
 
 
-def _reaches(catalog: Catalog, model: Candidate, log: bool) -> dict[int, float]:
+def _reaches(catalog: Catalog, model: Candidate, log: float) -> dict[int, float]:
     """Return how far beyond the data the trend goes on, in each column where it is damped.
 
     If a slope wanders as an Ornstein-Uhlenbeck process, its forecast dies away over a length in proportion
@@ -75,22 +78,23 @@ def _reaches(catalog: Catalog, model: Candidate, log: bool) -> dict[int, float]:
     """
     weights, reaches = catalog.weights * (model.problem.weights > 0), {}
     doubts = model.membership @ (row_squares(model.mode.root) * model.mode.scale**2 * model.gram.diagonal())
-    squares = np.mean(model.left_out.errors**2, axis=1)
+    squares = np.mean(model.left_out.errors * model.residuals.T, axis=1)
     plain = not (log or model.of_kind("spline", "surface"))
 
     def size(terms: list[Component]) -> float:
         return _variance(model.effect(terms), weights) / len(model.problem.Y)
 
     for term in sorted(model.of_kind("line", "power"), key=lambda term: (term.order, -len(term.columns))):
-        # The sandwich estimate also holds where the outermost rows are the noisiest.
+        # The sandwich estimate (HC2) also holds where the outermost rows are the noisiest.
         sandwich = np.sum((term.values * weights) ** 2 @ squares) / weights.sum() ** 2
         doubt = max(model.noise * doubts[model.terms.index(term)] / model.problem.weights.sum(), sandwich)
-        change = doubt + size(
-            [spline for spline in model.of_kind("spline") if spline.columns == term.columns]
-        )
+        splines = [spline for spline in model.of_kind("spline") if spline.columns == term.columns]
+        change = doubt + size(splines)
         ranges = _LEAST_REACH + size([term]) / change / _EVIDENCE_PER_RANGE
+        # A power, or the exponential of a line, runs away the faster the higher its degree or its rise.
+        degree = term.order * (1 + log * float(np.ptp(model.effect([term, *splines])))) ** 2
         for j in term.columns:
-            reaches[j] = float(ranges * np.ptp(catalog.data.column(j)) / term.order)
+            reaches[j] = float(ranges * np.ptp(catalog.data.column(j)) / degree)
             believed = (
                 plain and term.order == 1 and (catalog.data.columns[j].kind == "date" or not catalog.bend(j))
             )

@@ -16,6 +16,7 @@ from ridgewalk.regression.response import VarianceFunction, calibration, evened,
 
 _ROUNDS = 4
 _LEAST_ERROR = 10 * NOISE_FLOOR**0.5
+_LEAST_SURFACE_ERROR = 1e-3  # Of the spread of y. A surface may miss even exact data by this much.
 _CLEARLY_BETTER = 0.95  # Ratios of squared errors in left-out rows: that which a logarithm must reach,
 _TOLERATED = 1.1  # and that which weights may cost.
 _LEAST_RATIO = 2.0  # Of the largest y to the least. Within it, a logarithm is all but a straight line.
@@ -73,12 +74,12 @@ class Noise:
 
         def judge(aside: Array) -> Array:
             fits.append(self._refitted(model, aside))
-            return evened(fits[-1][1].left_out, self.weights, ~aside)
+            return evened(fits[-1][1].left_out, self.weights, ~aside, self.catalog.data)
 
         if trim:
             aside = find_outliers(judge, X, self.Y, _LEAST_ERROR, self.aside)
         else:
-            aside = gross_errors(judge(self.aside), X, self.Y, _LEAST_ERROR)
+            aside = gross_errors(judge(self.aside), X, self.Y, _LEAST_SURFACE_ERROR)
         noise, model = fits[-1] if aside.any() else (self, model)
         found = Noise(self.catalog, self.Y, aside, np.ones(len(aside)))
         rest = model.problem.with_label_variance(model.problem.Y - model.effect(model.terms))

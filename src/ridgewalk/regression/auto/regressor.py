@@ -102,7 +102,7 @@ def _best_fit(data: Data, asked: Response, *, errors: bool = True) -> Fit:
     )
     if outliers:
         data, working, variances = data.take(~aside), working.take(~aside), variances[~aside]
-    unit = float(rows.row_weights().mean())
+    unit, log = float(rows.row_weights().mean()), float(noise.units[1].max()) * scale.log
     if function := noise.function:
         # The weights keep their mean, so that sigma_ is the noise of a typical row.
         typical = float(np.average(1 / variances, weights=working.row_weights()))
@@ -115,10 +115,10 @@ def _best_fit(data: Data, asked: Response, *, errors: bool = True) -> Fit:
 
     if errors and (function := noise.calibration(choice.model)):
         response = replace(response, calibration=replace(function, levels=function.levels + response.shift))
-    fit = _fitted(noise.catalog, choice, working, unit, scale.log)
+    fit = _fitted(noise.catalog, choice, working, unit, log)
     if errors:
         if reference:
-            fit = replace(fit, reference=_fitted(noise.catalog, Choice(reference), working, unit, scale.log))
+            fit = replace(fit, reference=_fitted(noise.catalog, Choice(reference), working, unit, log))
         known = [
             float(p)
             for wave in choice.model.of_kind("wave")
@@ -128,7 +128,7 @@ def _best_fit(data: Data, asked: Response, *, errors: bool = True) -> Fit:
     return replace(fit, frame=frame, response=response, outliers=tuple(outliers))
 
 
-def _fitted(catalog: Catalog, choice: Choice, data: Data, unit: float, log: bool) -> Fit:
+def _fitted(catalog: Catalog, choice: Choice, data: Data, unit: float, log: float) -> Fit:
     basis, alpha = assemble(catalog, choice.model, unit, law=choice.law, log=log)
     fit = fit_basis(basis, data, Options(alpha))
     optimism = 1 + _OPTIMISM * (0 if choice.law else choice.model.tuned_size) / choice.model.problem.dof
@@ -159,7 +159,7 @@ def _each_row(noise: Noise, choice: Choice, data: Data, working: Data, shift: fl
     if places.min() >= 0:
         return aside, variances
     kept = replace(rows, Y=noise.Y + shift, weights=noise.weights).take(~noise.aside)
-    fit = _fitted(noise.catalog, choice, kept, 1.0, False)
+    fit = _fitted(noise.catalog, choice, kept, 1.0, 0.0)
     level = fit.predict(working.X)
     if noise.function:
         variances = np.where(places < 0, noise.function(level[:, 0] - shift), variances)

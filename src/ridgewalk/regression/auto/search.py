@@ -94,7 +94,7 @@ class Search:
         """The best model of lines, powers, products and waves alone, each of which has earned its cost."""
         smooth = self.smooth
         splines = smooth.of_kind("spline")
-        bent = [term for term in splines if smooth.edf(term) > 0.5]
+        bent = [term for term in splines if smooth.edf(term) > 0.5 or len(splines) == 1]
         powers = [
             p
             for term in bent
@@ -135,7 +135,9 @@ class Search:
     def best(self) -> Choice:
         best = self.without_surface
         if surface := with_surface(self.catalog, self.smooth):
-            best = min(best, Choice(surface), key=self._criterion)
+            # In one column a spline says the same more plainly, and goes on straight.
+            cost = SHRUNK_COST + TERM_COST * (len(surface.of_kind("surface")[0].columns) == 1)
+            best = min(best, Choice(surface, cost), key=self._criterion)
         return best if best.law else Choice(_without_idle_terms(best.model))
 
     def reference(self, model: Candidate) -> Candidate | None:
@@ -150,9 +152,12 @@ class Search:
 def _without_idle_terms(model: Candidate) -> Candidate:
     """Drop the terms that do next to nothing, and those that the data speak against."""
 
+    # A term keeps the benefit of the doubt, unless a surface can take over its work.
+    doubt = 0.0 if any(len(term.columns) > 1 for term in model.of_kind("surface")) else TERM_COST
+
     def cost(term: Component) -> float:
         if term.kind == "surface":
             return -np.inf
-        return np.inf if model.edf(term) < _IDLE else term.cost - TERM_COST
+        return np.inf if model.edf(term) < _IDLE else term.cost - doubt
 
     return model.pruned(cost, steps=3)
