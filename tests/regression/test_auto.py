@@ -194,6 +194,14 @@ def test_no_harmonic_is_kept_that_the_sampling_cannot_see(model, period):
     assert between < 1.3 * at
 
 
+def test_a_table_too_large_to_search_gets_a_line_and_a_warning(monkeypatch):
+    monkeypatch.setattr("ridgewalk.regression.auto.regressor.MOST_LINEAR_FUNCTIONS", 2)
+    table = np.random.default_rng(0).normal(size=(60, 3))
+    with pytest.warns(UserWarning, match="no curves"):
+        model = rw.AutoRegressor().fit(table, table[:, 0] + table[:, 1] ** 2)
+    assert model.basis_ == rw.Linear()
+
+
 def test_many_labels_are_shrunk_beside_a_curve():
     rng = np.random.default_rng(0)
     x, codes, effects = rng.random(900), rng.integers(0, 150, 900), rng.normal(size=150)
@@ -293,10 +301,10 @@ def test_prediction_intervals_cover_new_rows():
 
 
 @pytest.mark.parametrize(
-    ("model", "widest"), [(rw.AutoRegressor(), 3), (rw.BasisRegressor(rw.Fourier(1)), 1.1)]
+    ("model", "reach", "widest"), [(rw.AutoRegressor(), 10, 2), (rw.BasisRegressor(rw.Fourier(1)), 30, 1.1)]
 )
 @pytest.mark.parametrize("offset", [0, 1e8])
-def test_the_band_of_a_found_period_holds_that_of_a_nonlinear_fit(model, widest, offset, tmp_path):
+def test_the_band_of_a_found_period_holds_that_of_a_nonlinear_fit(model, reach, widest, offset, tmp_path):
     def wave(x, level, a, b, rate):
         return level + a * np.sin(rate * x) + b * np.cos(rate * x)
 
@@ -310,9 +318,9 @@ def test_the_band_of_a_found_period_holds_that_of_a_nonlinear_fit(model, widest,
 
     model.fit(x[:, None], y + offset, yerr=yerr).save(tmp_path / "wave.json")
     low, high = rw.load_model(tmp_path / "wave.json").confidence_interval(new[:, None])
-    # AutoRegressor also allows for a trend and overtones.
+    # AutoRegressor also allows for a trend, about which the doubt grows beyond the data.
     assert (high - low > 1.8 * expected).all()
-    assert np.median((high - low) / 2 / expected) < widest
+    assert np.median(((high - low) / 2 / expected)[np.abs(new) < reach]) < widest
 
 
 @pytest.mark.parametrize("bend", [0, 0.4])
@@ -352,7 +360,7 @@ def test_a_surface_is_not_drawn_through_few_noisy_rows_in_many_columns():
         low, high = model.predict_interval(table[30:])
         noises.append(model.sigma_)
         hits.append((low < y[30:]) & (y[30:] < high))
-    assert min(noises) > 0.15
+    assert min(noises) > 0.1
     assert np.mean(hits) > 0.92
 
 

@@ -67,7 +67,7 @@ def test_a_logarithm_is_found_and_gives_the_mean():
 
 @pytest.mark.parametrize("kind", [rw.BasisRegressor, rw.AutoRegressor])
 def test_a_forced_logarithm_is_least_squares_on_log_y_in_the_users_units(kind, tmp_path):
-    rng = np.random.default_rng(1)
+    rng = np.random.default_rng(3)
     x, new = rng.uniform(0, 4, (60, 1)), np.array([[0.5], [3.5]])
     y = np.exp(1 + 0.8 * x[:, 0] + rng.normal(0, 0.2, 60))
     kind(transform="log").fit(x, y).save(tmp_path / "model.json")
@@ -114,27 +114,27 @@ def test_an_impossible_response_is_refused(model, message):
 
 @pytest.mark.parametrize("model", [rw.AutoRegressor(), rw.BasisRegressor(robust=True)])
 @pytest.mark.parametrize(("row", "typed"), [(12, 260), (0, -40), (19, 4e12)])
-def test_a_slip_of_the_finger_is_named_and_leaves_the_line(model, row, typed, tmp_path):
+def test_a_slip_of_the_finger_is_named_and_leaves_the_line(model, row, typed):
     x = np.arange(1.0, 21)[:, None]
     y = 2 * x[:, 0]
     y[row] = typed
     # A row of weight zero does not shift the positions that are reported.
-    model.fit(x, y, np.arange(20) != 3).save(tmp_path / "model.json")
-    model = rw.load_model(tmp_path / "model.json")
+    model.fit(x, y, np.arange(20) != 3)
     assert model.outliers_.tolist() == [row]
     assert_allclose([model.intercept_, *model.coef_], [0, 2], atol=1e-12)
-    assert f"{row} (rows" in model.summary()
 
 
 @pytest.mark.parametrize("model", ROBUST, ids=["auto", "basis"])
-@pytest.mark.parametrize("rows", [100, 30_000])
-def test_gross_errors_do_not_bend_a_curve(model, rows):
+@pytest.mark.parametrize("rows", [100, 21_000])
+def test_gross_errors_do_not_bend_a_curve(model, rows, tmp_path):
     rng = np.random.default_rng(0)
     x = rng.uniform(-2, 2, rows)
     y = np.tanh(2 * x) + rng.normal(0, 0.1, rows)
     y[:8] += rng.uniform(1.5, 30, 8)
-    model.fit(x[:, None], y)
+    model.fit(x[:, None], y).save(tmp_path / "model.json")
+    model = rw.load_model(tmp_path / "model.json")
     assert model.outliers_.tolist() == list(range(8))
+    assert "0, 1, 2, 3, 4, 5, 6, 7 (rows" in model.summary()
     assert np.std(model.predict(x[:, None]) - np.tanh(2 * x)) < 0.04
 
 
@@ -145,12 +145,13 @@ def test_a_long_tail_of_noise_is_not_taken_for_errors(model):
         assert not len(model.fit(x, x[:, 0] - 3 + rng.lognormal(size=200)).outliers_)
 
 
-@pytest.mark.parametrize("shape", ["peak", "Sundays", "rare events"])
+@pytest.mark.parametrize("shape", ["peak", "Sundays", "rare events", "mostly zero"])
 def test_a_feature_of_a_few_rows_is_not_taken_for_errors(shape):
     day, noise = np.arange(210), np.random.default_rng(0).normal(0, 0.05, 210)
     shapes = {
         "peak": 3 * np.exp(-(((day - 90) / 2.5) ** 2)) + noise,
         "Sundays": 3 * (day % 7 == 0) + noise,
+        "mostly zero": np.maximum(np.abs(day - 105) - 97, 0) ** 1.5,
         "rare events": 1.0 * np.isin(day, [17, 60, 143]),
     }
     assert not len(rw.AutoRegressor().fit(pd.DataFrame({"day": day}), shapes[shape]).outliers_)

@@ -18,7 +18,7 @@ import numpy as np
 from ridgewalk.regression.extended import Array
 
 _LONGEST_STEP = 3.0  # In a logarithm. The quadratic model of the deviance is poor beyond this.
-_SETTLED = 0.05  # A fall in deviance that no comparison of models would notice.
+_SETTLED = 0.2  # A fall in deviance that no comparison of models would notice.
 
 
 def profiled_deviance(squares: Array, log_determinant: Array | float, dof: float) -> Array:
@@ -56,8 +56,8 @@ State = TypeVar("State", bound=Slope)
 class Hyperprior:
     """A Gaussian prior on θ. Its first entry, the noise's, is flat.
 
-    Where a curve could pass through every row, the likelihood is level as the noise falls to nothing. A `tilt`
-    of 2 then seeks the mode of the noise's variance, and not of its logarithm.
+    Where a curve could pass through every row, the likelihood is level as the noise falls to nothing.
+    A `tilt` of 2 then seeks the mode of the noise's variance, and not of its logarithm.
     """
 
     mean: Array

@@ -78,15 +78,18 @@ class Data:
 
         A scaled penalty does not know small units from large, and would fit a slope to the rounding.
         """
-        if self.X.dtype != float:
+        X = self.X
+        first = X[0] if earlier is None else earlier.low
+        if X.dtype != float:
             return self
-        X, first = self.X, self.X[0] if earlier is None else earlier.low
-        with np.errstate(invalid="ignore"):
-            room = _ROUNDING * np.abs(first)
-            columns = np.flatnonzero(np.abs(X[-1] - first) < room)
-            # Most columns show that they vary within a few rows.
-            for rows in (X[:: len(X) // 32 + 1], X) if len(columns) else ():
-                columns = columns[np.abs(rows[:, columns] - first[columns]).max(axis=0) < room[columns]]
+        # Most columns vary within a few rows. Nothing is subtracted, as X may yet hold infinity.
+        ends = first * (1 - _ROUNDING), first * (1 + _ROUNDING)
+        columns = ((X[-1] > ends[0]) != (X[-1] > ends[1])).nonzero()[0]
+        for rows in X[:: len(X) // 32 + 1], X:
+            if not len(columns):
+                return self
+            own = rows[:, columns]
+            columns = columns[((own > ends[0][columns]) != (own > ends[1][columns])).all(axis=0)]
         # Large whole numbers are exact, however near they lie.
         rounded = [j for j in columns.tolist() if ((X[:, j] - first[j]) % 1).any()]
         rounded = [j for j in rounded if earlier is None or earlier.low[j] == earlier.high[j]]

@@ -125,7 +125,7 @@ class Fit:
 
     @cached_property
     def penalty_moves(self) -> Array:
-        """(size, penalties, targets): how the weights move when each tuned penalty does by one standard error."""
+        """(size, penalties, targets): how the weights move with one standard error in each penalty."""
         design, root = self.design, self.solution.root
         ridge = self.alpha * design.penalty(self.factor.variance)
         spans = [span for _, span in design.spans] if self.scores.tuned == "terms" else [slice(None)]
@@ -133,7 +133,7 @@ class Fit:
         for k, span in enumerate(spans):
             # The information on a log variance is half the degrees of freedom that it rules.
             information = (
-                moves.shape[2] * max(self.edf[span] @ (ridge[span] > 0), 0) / 2 + _LOG_PENALTY_SD**-2
+                moves.shape[2] * max(float(self.edf[span] @ (ridge[span] > 0)), 0) / 2 + _LOG_PENALTY_SD**-2
             )
             moves[:, k] = (
                 root @ (root[span].T @ (ridge[span, None] * self.refined.high[span])) / information**0.5

@@ -135,7 +135,7 @@ def rows_left_out(fit: Fit, data: Data, weights: Array) -> LeftOut:
 
 
 def in_user_units(fit: Fit, response: Response, working: Data, data: Data) -> Fit:
-    """Return a fit of the `working` rows with its response, and its errors in the units and weights of `data`."""
+    """Return a fit of the `working` rows with its response, and errors in the units of `data`."""
     fit, weights = replace(fit, response=response), data.row_weights()
 
     def rmse(predicted: Array) -> Array:

@@ -32,7 +32,7 @@ def as_table(X: Any) -> Any:
 
 
 def as_pandas(values: Any) -> Any:
-    """Return a frame or series of another library, such as Polars or PyArrow, as pandas'; anything else as it is."""
+    """Return another library's frame or series as pandas', and anything else as it is."""
     if isinstance(values, np.ndarray | list | tuple) or type(values).__module__.startswith("pandas"):
         return values
     import narwhals.stable.v2 as nw
@@ -59,9 +59,9 @@ def as_pandas(values: Any) -> Any:
 
 def require_same_rows(table: Any, **others: Any) -> None:
     """Refuse pandas objects that label the table's rows in another order, as rows are paired by position."""
-    for name, other in others.items():
+    for name, other in others.items() if is_frame(table) else ():
         labels = getattr(other, "index", None)
-        if not (is_frame(table) and hasattr(labels, "equals")) or table.index.equals(labels):
+        if not hasattr(labels, "equals") or table.index.equals(labels):
             continue
         if len(other) == len(table) and other.index.isin(table.index).all():
             raise ValueError(

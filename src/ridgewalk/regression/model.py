@@ -30,7 +30,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
 
     @property
     def transform(self) -> Any:
-        """The argument of that name. scikit-learn takes whatever has one for a transformer, so None is hidden."""
+        """The argument. scikit-learn takes whatever has one for a transformer, so None is hidden."""
         if (value := vars(self).get("transform")) is None:
             raise AttributeError(
                 f"This {type(self).__name__} has no transform. See transform_ once it is fitted."
@@ -255,7 +255,8 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         """The same for each row left out in turn.
 
         It takes the basis and penalties as given, except that AutoRegressor chooses again for each row of a
-        table of up to 40. None where that would cost a large fit an extra pass, or where some row alone fixes a coefficient.
+        table of up to 40. None where that would cost a large fit an extra pass, or where some row alone
+        fixes a coefficient.
         """
         errors = self._fit.scored.loo_rmse
         return None if errors is None or not np.isfinite(errors).all() else self._per_target(errors)

@@ -113,7 +113,7 @@ def _likeliest(z: Array) -> Array:
 
 
 def _isolated(rows: Array, z: Array, X: Array) -> Array:
-    """Return the rows that lie in no cluster of large errors. Gross errors fall at random; a cluster is a feature."""
+    """Return the rows in no cluster of large errors. Gross errors fall at random; a cluster is a feature."""
     points = (X - X.min(axis=0)) / np.where(np.ptp(X, axis=0) > 0, np.ptp(X, axis=0), 1)
     suspects = np.flatnonzero(np.abs(z) > _SUSPECT)
     clustered = np.zeros(len(z), dtype=bool)

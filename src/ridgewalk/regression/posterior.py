@@ -31,7 +31,7 @@ def curve(fit: Fit, X: Array) -> Pair:
 
 
 def _tuning_variance(fit: Fit, X: Array) -> Array:
-    """Return what doubt about the penalties adds at X, and what a Gaussian process holds between its centers."""
+    """Return what doubt about the penalties adds at X, and a Gaussian process between its centers."""
     design, total = fit.design.undamped, np.zeros((len(X), fit.refined.high.shape[1]))
     moves = fit.penalty_moves
     for rows in row_blocks(len(X), design.size):

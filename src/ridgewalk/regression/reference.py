@@ -48,7 +48,7 @@ class _Tangent(Basis):
     def bind(self, columns: Sequence[int], layout: Layout) -> list[Term]:
         wave = self.wave
         middle, half = middle_and_half(layout.ranges.low[wave.column], layout.ranges.high[wave.column])
-        # a sin kθ + b cos kθ has the derivative k x (a cos kθ - b sin kθ). The waves themselves absorb x's origin.
+        # a sin kθ + b cos kθ has the derivative k x (a cos kθ - b sin kθ). The waves absorb x's origin.
         pairs, mix = wave.size // 2, np.zeros((wave.size, 1))
         amplitudes = self.weights[: 2 * pairs].reshape(pairs, 2)
         mix[: 2 * pairs, 0] = (amplitudes[:, ::-1] * [-1, 1] * np.arange(1, pairs + 1)[:, None]).ravel()
@@ -58,7 +58,7 @@ class _Tangent(Basis):
 
 
 def with_period_doubt(fit: Fit, data: Data, known: Collection[float | str]) -> Fit:
-    """Return the fit with a reference that may move each period that is not `known`, as Gauss-Newton would."""
+    """Return the fit with a reference that may move each period not `known`, as Gauss-Newton would."""
     strongest = fit.refined.high[
         :, np.argmax(fit.factor.total / (fit.refined.squares + 1e-300 + fit.factor.total * 1e-24))
     ]

@@ -63,7 +63,7 @@ def variance_function(level: Array, errors: Array, caution: float = 1.0) -> Vari
 
 
 def calibration(level: Array, errors: Array) -> VarianceFunction | None:
-    """Return the factor on the predicted variance that left-out errors call for, given in predicted deviations.
+    """Return the factor on the predicted variance that standardized left-out errors call for.
 
     It follows the level where they do, and rises where their tails are longer than a normal law's.
     """

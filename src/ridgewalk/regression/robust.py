@@ -43,7 +43,7 @@ def gross_rows(basis: Basis, data: Data, options: Options) -> Array:
 
 
 def beyond_the_sample(errors: Array, places: Array, aside: Array) -> Array:
-    """Return the gross errors of a long table, given the `places` of its rows in a sample and those set aside.
+    """Return the gross errors of a long table, given the `places` of its rows in a sample, and its own.
 
     Any other row is one if it errs by half as much again as every row that the sample kept.
     """

@@ -149,16 +149,17 @@ def _response_notes(fit: Fit) -> list[str]:
     response, notes = fit.response, []
     if response.log:
         notes.append(
-            "The coefficients, R² and sigma describe the logarithm of y. RMSEs and predictions are in the units "
-            f"of y, and a prediction is its {'mean' if response.shift else 'median'}."
+            "The coefficients, R² and sigma describe the logarithm of y. RMSEs and predictions are in the "
+            f"units of y, and a prediction is its {'mean' if response.shift else 'median'}."
         )
     if response.nonnegative:
         notes.append("y is never negative, so predictions and intervals stop at zero.")
     if function := response.variance:
         ends = response.to_user(function.levels[[0, -1]])
         notes.append(
-            f"The noise depends on the level: it is {function.spreads[0]:.2g} sigma where y is near {ends[0]:.4g}, "
-            f"and {function.spreads[-1]:.2g} sigma near {ends[1]:.4g}. The rows and R² are weighted to match."
+            f"The noise depends on the level: it is {function.spreads[0]:.2g} sigma where y is near "
+            f"{ends[0]:.4g}, and {function.spreads[-1]:.2g} sigma near {ends[1]:.4g}. "
+            "The rows and R² are weighted to match."
         )
     return notes
 

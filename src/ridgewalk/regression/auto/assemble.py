@@ -91,8 +91,11 @@ def _reaches(catalog: Catalog, model: Candidate, log: float) -> dict[int, float]
         splines = [spline for spline in model.of_kind("spline") if spline.columns == term.columns]
         change = doubt + size(splines)
         ranges = _LEAST_REACH + size([term]) / change / _EVIDENCE_PER_RANGE
+        bent = catalog.bend(term.columns[0])  # Its spline rises only as a power of x.
         # A power, or the exponential of a line, runs away the faster the higher its degree or its rise.
-        degree = term.order * (1 + log * float(np.ptp(model.effect([term, *splines])))) ** 2
+        degree = (
+            term.order * (1 + log * float(np.ptp(model.effect([term] if bent else [term, *splines])))) ** 2
+        )
         for j in term.columns:
             reaches[j] = float(ranges * np.ptp(catalog.data.column(j)) / degree)
             believed = (

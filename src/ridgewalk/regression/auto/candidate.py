@@ -1,8 +1,8 @@
 """A sum of penalized terms, with every variance set by REML.
 
 Each term's functions are scaled so that its weights have a standard normal prior times √v. With
-s = √(v / σ²) and G the Gram matrix, H = I + sGs is the posterior precision of the unit weights u. The gradient
-of the deviance in log v is the term's effective degrees of freedom less |u|² / σ² (MacKay, 1992).
+s = √(v / σ²) and G the Gram matrix, H = I + sGs is the posterior precision of the unit weights u. The
+gradient of the deviance in log v is the term's effective degrees of freedom less |u|² / σ² (MacKay, 1992).
 """
 
 from collections.abc import Callable, Sequence

@@ -42,6 +42,11 @@ class Catalog:
         self._bends: dict[int, tuple[float, float] | None] = {}
         self._made: dict[tuple[object, ...], Component] = {}
 
+    @property
+    def linear_size(self) -> int:
+        """The functions that the lines and labels add to every candidate."""
+        return min(len(self.numbers), len(self.data)) + sum(self.distinct[j] for j in self.factors)
+
     def component(self, kind: str, basis: Basis, order: int = 1, cost: float = 0.0) -> Component:
         """Return a basis as a term whose prior is its scaled penalty."""
         design = build_design(basis, self.layout)
@@ -117,7 +122,7 @@ class Catalog:
         return values
 
     def with_twins(self, columns: list[int]) -> list[int]:
-        """Add the columns that these determine exactly. The data cannot prefer either, so the errors must say so."""
+        """Add the columns that these determine exactly, so that the errors show the collinearity."""
         if not columns or len(self.data) < len(columns) + 3:
             return columns
         values = self.standardized[self.numbers]

@@ -55,7 +55,7 @@ class Noise:
 
     @property
     def _given(self) -> bool:
-        """Whether the weights are final: yerr says what the noise is, and several targets would each need theirs."""
+        """Whether the weights are final: yerr has set them, or several targets must share them."""
         return self.catalog.data.absolute or self.Y.shape[1] > 1
 
     def level(self, model: Candidate) -> Array:
@@ -66,7 +66,7 @@ class Noise:
         if np.array_equal(aside, self.aside):
             return self, model
         other = replace(self, aside=aside)
-        return other, model.on(other.problem).tuned()
+        return other, model.on(other.problem).tuned(12)
 
     def revised(self, model: Candidate, *, trim: bool) -> "Noise":
         """Return what a model says of the noise. With `trim`, it is fitted again without the suspects."""
@@ -139,7 +139,7 @@ class Scale:
             even = even if revised.function else found
         if (function := found.noise.function) is None:
             return found
-        # Where the curve is misspecified, weights can give up the noisy rows altogether, and are then tempered.
+        # Where the curve is misspecified, weights can give up the noisy rows, and are then tempered.
         level = found.noise.level(found.search.smooth)[:, 0]
         for tempered in replace(function, spreads=np.sqrt(function.spreads)), None:
             if found.squares(~found.noise.aside) <= _TOLERATED * even.squares(~found.noise.aside):
@@ -159,7 +159,7 @@ class Scale:
 
     @property
     def score(self) -> float:
-        """The best score so far, as a density of y in the user's units. A gross error is uniform in its range."""
+        """The best score so far, in the user's units. A gross error is uniform in the range of y."""
         y, noise, choice = self.noise.catalog.data.Y[:, 0], self.noise, self.search.without_surface
         jacobian = 2 * noise.problem.dof * np.log(noise.units[1][0])
         if self.log:
@@ -183,14 +183,14 @@ class Scale:
             return float((noise.catalog.weights * (noise.catalog.data.Y[:, 0] - level) ** 2)[rows].sum())
 
     def best(self) -> tuple[Noise, Choice]:
-        """Return the best model. A surface may explain what looked like noise, which is then learned again."""
+        """Return the best model. A surface may explain what looked like noise, so that is revised."""
         noise, choice = self.noise, self.search.best()
         if not choice.model.of_kind("surface"):
             return noise, choice
         revised = noise.revised(choice.model, trim=False)
         if revised.function is None and revised.agrees_with(noise):
             return noise, choice
-        return revised, replace(choice, model=choice.model.on(revised.problem).tuned(2))
+        return revised, replace(choice, model=choice.model.on(revised.problem).tuned(1))
 
 
 def best_scale(catalog: Catalog, log: bool) -> Scale:

@@ -40,7 +40,7 @@ TERM_COST = 2.0  # Of each term of a law, and again for each further degree of a
 # Of each power or wave along a long tail, where it could be shaped to a few rows.
 LONG_TAIL_COST = 8.0
 LOOSE_POWER_COST = 10.0  # For each degree, times the noise's share of the spread of y.
-# Of a model that is no law. A law pays as much times the share of y that it leaves, as laws tend to fit closely.
+# Of a model that is no law. A law pays this times the share of y that it leaves, as laws fit closely.
 SHRUNK_COST = 4.0
 LOG_COST = 12.0  # Of a logarithmic response.
 

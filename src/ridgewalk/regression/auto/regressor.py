@@ -1,5 +1,6 @@
 """Least squares that chooses its own basis."""
 
+import warnings
 from dataclasses import replace
 from functools import partial
 from typing import Any, Literal, Self
@@ -29,6 +30,7 @@ from ridgewalk.surrogate.threads import one_blas_thread
 
 # Up to here, one row can sway the choice of model, and a search without each takes a few seconds in all.
 MOST_ROWS_REFITTED = 40
+MOST_LINEAR_FUNCTIONS = 1_500  # The search factors a matrix of this size some hundreds of times.
 # Tuning k settings on n rows hides about k / n of the errors' size (Akaike); held-out rows show twice that.
 _OPTIMISM = 2.0
 
@@ -88,8 +90,17 @@ def _best_fit(data: Data, asked: Response, *, errors: bool = True) -> Fit:
         # Two rows can show a slope, but nothing is left over to weigh it against noise.
         basis = named(Linear(columns=varying), data) if varying and np.ptp(rows.Y, axis=0).any() else Sum()
         return _finished(fit_basis(basis, working, Options()), asked, working, data)
+    if (size := (catalog := Catalog(rows, len(data))).linear_size) > MOST_LINEAR_FUNCTIONS:
+        warnings.warn(
+            f"The lines and labels alone are {size:,} functions, and the search takes "
+            f"{MOST_LINEAR_FUNCTIONS:,}. Only they were fitted, with no curves and no outliers. "
+            "Drop columns or merge labels to get those.",
+            stacklevel=3,
+        )
+        line = named(Linear(columns=varying), data)
+        return _finished(fit_basis(line, working, Options(None)), asked, working, data)
     with one_blas_thread():
-        scale = best_scale(Catalog(rows, len(data)), asked.log)
+        scale = best_scale(catalog, asked.log)
         noise, choice = scale.best()
         exact = choice.model.noise < 100 * NOISE_FLOOR
         reference = scale.search.reference(choice.model) if errors and not exact else None

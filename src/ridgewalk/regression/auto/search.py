@@ -26,7 +26,7 @@ _IDLE = 0.05  # Effective degrees of freedom.
 
 @dataclass(frozen=True)
 class Choice:
-    """A candidate, and the cost of its form. The lines and powers of a *law* are believed, and so are not shrunk."""
+    """A candidate, and the cost of its form. The lines and powers of a *law* are not shrunk."""
 
     model: Candidate
     cost: float = SHRUNK_COST
@@ -34,7 +34,7 @@ class Choice:
 
 
 class Search:
-    """The candidates for one scale of y and one set of weights. Waves are sought in the `periodic` columns, or all."""
+    """The candidates for one scale of y and one set of weights. `periodic` limits where waves are sought."""
 
     def __init__(self, catalog: Catalog, problem: Problem, periodic: list[int] | None = None) -> None:
         self.catalog, constant = catalog, Candidate.constant(problem)
@@ -74,7 +74,7 @@ class Search:
             ]
             finer = [self.catalog.spline(term.columns[0], 2 * len(term) + 4) for term in crowded]
             trial = model.without(crowded).plus(finer, np.array([model.variance(term) for term in crowded]))
-            if not crowded or (trial := trial.tuned()).score > model.score - TERM_COST:
+            if not crowded or (trial := trial.tuned(6)).score > model.score - TERM_COST:
                 break
             model = trial
         return model
@@ -120,7 +120,7 @@ class Search:
         """Return the mean of two estimates of a model's deviance: by REML, and from left-out rows.
 
         The first is the steadier where the model is right. The second does not take it to be, and weighs
-        the rows as the user does. It counts each fitted width as Akaike's criterion does, corrected for few rows.
+        the rows as the user does. It counts each fitted width as the corrected AIC does.
         """
         model = choice.model
         weights = self.catalog.weights * (model.problem.weights > 0)
@@ -160,4 +160,4 @@ def _without_idle_terms(model: Candidate) -> Candidate:
             return -np.inf
         return np.inf if model.edf(term) < _IDLE else term.cost - doubt
 
-    return model.pruned(cost, steps=3)
+    return model.pruned(cost, steps=1)

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from ridgewalk.regression.auto.candidate import Candidate
-from ridgewalk.regression.auto.catalog import Catalog
+from ridgewalk.regression.auto.catalog import MOST_LABELS, Catalog
 from ridgewalk.regression.auto.priors import hyperprior
 from ridgewalk.regression.auto.problem import NOISE_FLOOR
 from ridgewalk.regression.bases import Gaussian
@@ -22,7 +22,7 @@ from ridgewalk.regression.criteria import climb
 from ridgewalk.regression.extended import Array, row_squares
 
 # These bound the work, which grows with the cube of the rows: most steps are taken on a few of them.
-_STAGES = (300, 16), (1_000, 6)  # Rows, and Newton steps.
+_STAGES = (300, 14), (1_000, 6)  # Rows, and Newton steps.
 _MOST_COLUMNS = 40
 _MOST_CENTERS = 1_000
 _FEWEST_CENTERS = 200
@@ -70,7 +70,7 @@ class Axes:
         return int(self.owners[-1]) + 1
 
     def at(self, theta: Array) -> tuple[Array, Array, Array]:
-        """Return the axes in units of their widths, the bent ones' derivatives in their easing, and the widths."""
+        """Return the axes over their widths, the bent ones' derivatives in their easing, and the widths."""
         z, ease = self.values.copy(), np.exp(theta[self.count :])
         u = z[:, self.bent] / ease
         z[:, self.bent] = ease * np.arcsinh(u)
@@ -175,9 +175,10 @@ class RowSpace:
 
 
 def with_surface(catalog: Catalog, model: Candidate) -> Candidate | None:
-    """Return the model with a Gaussian process, all variances tuned together; None if it has no use for one."""
+    """Return the model with a Gaussian process, all tuned together; None if it has no use for one."""
     data = catalog.data
-    columns = sorted(catalog.prominent(model, _MOST_COLUMNS) + catalog.factors[:_MOST_COLUMNS])
+    factors = [j for j in catalog.factors if catalog.distinct[j] <= MOST_LABELS]
+    columns = sorted(catalog.prominent(model, _MOST_COLUMNS) + factors[:_MOST_COLUMNS])
     if not columns or model.noise < 10 * NOISE_FLOOR:
         return None
     axes = Axes.of(catalog, columns)
@@ -231,4 +232,4 @@ def with_surface(catalog: Catalog, model: Candidate) -> Candidate | None:
     tuned_size = float(prior.effective_sizes(mode.information)[first + 1 :].sum())
     term = replace(catalog.component("surface", basis, cost=cost), tuned_size=tuned_size)
     found = replace(model.plus([term]), theta=np.append(theta[:first], np.log(variance * term.unit)))
-    return found.tuned(2 if len(order) <= _STAGES[-1][0] else 10)
+    return found.tuned(0 if len(order) <= _STAGES[-1][0] else 10)

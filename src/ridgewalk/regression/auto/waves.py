@@ -62,7 +62,7 @@ class _Waves:
         return [term for term in model.of_kind("spline") if term.columns == (self.column,)]
 
     def _search(self, model: Candidate, trend: int) -> PeriodSearch:
-        """Return a search beside the model's terms, with only the `trend` smoothest functions of its spline."""
+        """Return a search beside the model, with only the `trend` smoothest functions of its spline."""
         root, spline = np.sqrt(model.problem.weights), self._spline(model)
         own = [term for term in model.terms if term.columns == (self.column,)]
         known = np.vstack([root**0, *(term.values[: trend if term in spline else None] for term in own)])
@@ -112,7 +112,7 @@ class _Waves:
 
     def _with(self, model: Candidate, search: PeriodSearch, period: float, harmonics: int) -> Candidate:
         """Add a wave at this period or, if the data allow it, at the calendar's next to it."""
-        # The period is one of `highest` cycles, and a wave of strength χ² fixes it to one part in χ of a cycle.
+        # Of up to `highest` cycles, a wave of strength χ² fixes its own to one part in χ of a cycle.
         strength = np.log1p(search.strength(period, harmonics))
         cost = self.cost + TERM_COST * np.log(harmonics)
         options = [(period, cost + 2 * np.log(search.highest) + strength)]

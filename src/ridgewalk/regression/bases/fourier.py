@@ -81,7 +81,7 @@ class Fourier(Basis):
         return {"harmonics": list(range(1, most + 1))}
 
     def visible(self, x: Array) -> "Fourier":
-        """Return the wave, less any function that is zero at every x and so could be anything between them."""
+        """Return the wave, less any function that is zero at every x and so could be anything between."""
         last = FourierTerm(0, float(self.period) / int(self.harmonics), 1, x.min()).values(x[:, None])
         least, most = np.linalg.eigvalsh(last @ last.T)
         unseen = least < _SEEN * most and np.ptp(x) > float(self.period)

@@ -1,4 +1,4 @@
-"""The kinds of value in a model file. Each writes a Python value as JSON, and checks it when reading it back."""
+"""The kinds of value in a model file. Each is written as JSON, and checked when it is read back."""
 
 import base64
 import math
