@@ -22,7 +22,9 @@ Y = np.sin(X[:, 0] / 20) + rng.normal(0, 0.1, 300)
 @parametrize_with_checks(
     [rw.BasisRegressor(), rw.BasisRegressor(rw.Spline(4), alpha=0.01), rw.AutoRegressor()]
 )
-def test_scikit_learn_checks(estimator, check):
+def test_scikit_learn_checks(estimator, check, monkeypatch):
+    # Pickling a small model would first repeat its search for each row, which has its own test.
+    monkeypatch.setattr("ridgewalk.regression.auto.regressor.MOST_ROWS_REFITTED", 0)
     check(estimator)
 
 

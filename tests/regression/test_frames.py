@@ -58,6 +58,7 @@ def test_numbered_columns_are_not_confused_with_positions(tmp_path):
         model.predict(table[[2, 1]])
 
 
+@pytest.mark.filterwarnings("ignore::ridgewalk.regression.CollinearityWarning")
 @pytest.mark.parametrize("batch", [30, 1])
 def test_a_column_that_is_constant_up_to_rounding_gets_no_slope(batch):
     X, model = np.column_stack([FRAME.dose, np.resize([0.3, 0.1 + 0.2], 30)]), rw.BasisRegressor(alpha=1)

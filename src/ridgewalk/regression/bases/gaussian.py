@@ -142,7 +142,7 @@ class Whitened(Combined):
 
 
 def even_bend(x: Array) -> tuple[float, float] | None:
-    """Return the origin and scale of the asinh that makes x most like a normal sample, if it has a long tail."""
+    """Return the origin and scale of the asinh that makes x most nearly normal, if it has a long tail."""
     distinct, span = np.unique(x), np.ptp(x)
     origin = distinct[0] if x.mean() > np.median(x) else distinct[-1]
     scales = 0.5 ** np.arange(-4, 12)[:, None]
