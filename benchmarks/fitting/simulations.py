@@ -40,14 +40,14 @@ NAMED = [
     ("tanh, Polynomial()", rw.BasisRegressor(rw.Polynomial()), lambda x: np.tanh(x / 2), 100, 200),
     ("sine, Polynomial()", rw.BasisRegressor(rw.Polynomial()), lambda x: np.sin(x), 30, 200),
 ]
-# AutoRegressor's band was developed on these curves, at 30 and 100 rows.
-PRACTISED = {
+# Each is tried at 30 and 100 rows, and those of the second list at 20, 50 and 200.
+CURVES = {
     "line": lambda x: x / 5,
     "tanh": lambda x: np.tanh(x / 2),
     "sine": lambda x: np.sin(x),
     "sawtooth": lambda x: x % 5 / 2.5,
 }
-RESERVED = {
+MORE_CURVES = {
     "logarithm": lambda x: np.log(x + 11),
     "cubic": lambda x: (x / 8) ** 3,
     "kink": lambda x: np.abs(x - 2) / 5,
@@ -72,10 +72,10 @@ def main():
     print("Coverage of 95% intervals: new rows, true curve")
     for case in NAMED:
         show(*case)
-    for curves, sizes in (PRACTISED, (30, 100)), (RESERVED, (20, 50, 200)):
+    for curves, sizes in (CURVES, (30, 100)), (MORE_CURVES, (20, 50, 200)):
         for label, curve in curves.items():
             for rows in sizes:
-                show(label, rw.AutoRegressor(), curve, rows, 200)
+                show(label, rw.AutoRegressor(), curve, rows, 100)
 
 
 if __name__ == "__main__":

@@ -11,8 +11,9 @@ from ridgewalk.regression.data import Data
 from ridgewalk.regression.extended import Array, row_squares
 from ridgewalk.regression.selection import join
 
-# A trend goes on for this many ranges of its column, and one more for each 20 of its evidence.
-_LEAST_REACH, _EVIDENCE_PER_RANGE = 0.5, 20.0
+# A trend goes on for this many ranges of its column, and one more for each 15 of its evidence.
+_LEAST_REACH, _EVIDENCE_PER_RANGE = 0.5, 15.0
+_CLOSE = 1e-4  # A polynomial that leaves much less of y than this is a series, and holds near the data.
 _ENDLESS = 10.0  # Ranges. A trend that would go on so far is not damped.
 _NEGLIGIBLE_SHRINKAGE = 0.2  # A penalty that takes less than this many coefficients' worth is dropped.
 
@@ -93,9 +94,8 @@ def _reaches(catalog: Catalog, model: Candidate, log: float) -> dict[int, float]
         ranges = _LEAST_REACH + size([term]) / change / _EVIDENCE_PER_RANGE
         bent = catalog.bend(term.columns[0])  # Its spline rises only as a power of x.
         # A power, or the exponential of a line, runs away the faster the higher its degree or its rise.
-        degree = (
-            term.order * (1 + log * float(np.ptp(model.effect([term] if bent else [term, *splines])))) ** 2
-        )
+        rise = log * float(np.ptp(model.effect([term] if bent else [term, *splines])))
+        degree = (1 + (term.order - 1) * min(model.noise / _CLOSE, 1)) * (1 + rise) ** 2
         for j in term.columns:
             reaches[j] = float(ranges * np.ptp(catalog.data.column(j)) / degree)
             believed = (
