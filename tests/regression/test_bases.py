@@ -112,7 +112,8 @@ def test_formulas_evaluate_to_predict(basis, options):
 
 @pytest.mark.parametrize("side", [1, -1])
 @pytest.mark.parametrize(
-    "curve", [lambda a, b: a + b, lambda a, b: 3 * np.sin(a) + b, lambda a, b: a * b + 3 * np.cos(a + 2 * b)]
+    "curve",
+    [lambda a, b: a / 2 + b, lambda a, b: 3 * np.sin(a) + b, lambda a, b: a * b + 3 * np.cos(a + 2 * b)],
 )
 def test_formulas_follow_a_damped_trend(curve, side):
     rng = np.random.default_rng(0)
