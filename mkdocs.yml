@@ -17,6 +17,8 @@ nav:
       - how-to/job-array.md
       - how-to/conditions.md
       - how-to/rules.md
+      - how-to/plates.md
+      - how-to/candidates.md
       - how-to/failures.md
       - how-to/noise.md
       - how-to/limits.md

@@ -209,3 +209,20 @@ def test_the_layout_is_shown_as_options_that_work(cli):
     options = shown.err.partition("read with ")[2].splitlines()[0]
     assert options == "--encoding utf-8 --separator comma --decimal point --header 3 --start 5 --end 25"
     assert cli(f"{words} {options}").out == shown.out
+
+
+@pytest.mark.parametrize("options", ["", "--basis linear --robust"])
+def test_a_gross_error_is_named_by_its_line(cli, options):
+    rows = [f"{x},{'' if x == 2 else 260 if x == 13 else 2 * x}" for x in range(1, 21)]
+    Path("d.csv").write_text("\n".join(["x,y", *rows]))
+    found = cli(f"fit d.csv --y y --x x --json {options}").json
+    assert (found["outliers"], found["coef"]) == ([14], pytest.approx([2]))
+    assert "line 14" in cli(f"fit d.csv --y y --x x {options}").out
+
+
+def test_a_log_response_is_answered_in_its_own_units(cli):
+    Path("d.csv").write_text("\n".join(["x,y", *(f"{x},{3 * 2**x}" for x in range(9))]))
+    assert cli("fit d.csv --y y --x x --basis linear --log-y --save m.json --json").json["transform"] == "log"
+    assert cli("predict m.json d.csv --json").json["prediction"] == pytest.approx(
+        [3 * 2**x for x in range(9)]
+    )

@@ -55,6 +55,10 @@ def fit(
     degree: Annotated[int | None, Option(min=0, help="The polynomial's degree.")] = None,
     period: Annotated[float | None, Option(help="The Fourier period, in x's units; days for dates.")] = None,
     alpha: Annotated[str | None, Option(help="The penalty: a number, or auto.")] = None,
+    log_y: Annotated[
+        bool, Option("--log-y", help="Fit the logarithm of y, and answer in y's units.")
+    ] = False,
+    robust: Annotated[bool, Option("--robust", help="With a basis given, set gross errors aside.")] = False,
     formula: Annotated[FormulaStyle, Option(help="The formula's language.")] = FormulaStyle.PYTHON,
     plot: Annotated[Path | None, Option(help="Draw the fit in this .png, .svg or .pdf file.")] = None,
     save: Annotated[Path | None, Option(help="Save the model as JSON, for predict.")] = None,
@@ -81,6 +85,7 @@ def fit(
 
     fitting.check_outputs(plot, save)
     model = fitting.make_model(basis, degree, period, alpha)
+    fitting.set_options(model, log_y=log_y, robust=robust)
     source = Source(file, o.layout(context), show_layout)
     data = read_observations(source, y, x or [], yerr, categorical or [])
     fitting.fit(model, data, style=formula.value, plot=plot, save=save, as_json=json)

@@ -49,6 +49,17 @@ def make_model(basis: str | None, degree: int | None, period: float | None, alph
     return rw.BasisRegressor(joined, alpha=_penalty(alpha))
 
 
+def set_options(model: Any, *, log_y: bool, robust: bool) -> None:
+    if log_y:
+        model.set_params(transform="log")
+    if robust and isinstance(model, rw.BasisRegressor):  # AutoRegressor always is.
+        model.set_params(robust=True)
+
+
+def _outlying_lines(model: Any, data: Observations) -> list[int]:
+    return [int(line) for line in data.dropped.table.lines[data.dropped.usable][model.outliers_]]
+
+
 def _penalty(alpha: str | None) -> Any:
     if alpha is None or alpha.lower() == "auto":
         return 0.0 if alpha is None else "auto"
@@ -101,6 +112,8 @@ def _figures(model: Any, data: Observations, style: str) -> dict[str, Any]:
         "sigma": model.sigma_,
         "chi2": model.chi2_,
         "dof": model.dof_,
+        "transform": model.transform_,
+        "outliers": _outlying_lines(model, data),
         "basis": repr(model.basis_),
         "alpha": model.alpha_,
         "formula": _formula(model, data, style),
@@ -117,6 +130,8 @@ def _print_fit(model: Any, data: Observations, style: str) -> None:
     say(f"Used {counted(len(data.y), 'row')}; dropped {len(data.dropped) or 'none'}.")
     for line in data.dropped.describe():
         say(f"  {line}")
+    if lines := _outlying_lines(model, data):
+        say(f"Set aside as gross errors: line {listing(lines)}.")
     say(f"\n{model.summary()}\n")
     formula = _formula(model, data, style)
     say(formula if style == "excel" else f"{data.y.name} = {formula}")

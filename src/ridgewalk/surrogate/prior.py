@@ -32,7 +32,7 @@ class Prior:
 
     length: Normal = (-0.8, 0.7)
     category_length: Normal = (0.7, 0.7)
-    descriptor_length: Normal = (1.5, 1.0)
+    descriptor_length: Normal = (1.0, 1.0)
     matern: Normal = (0.0, 1.5)
     constant: Normal = (-2.0, 1.0)
     linear: Normal = (-1.2, 2.0)
@@ -41,7 +41,7 @@ class Prior:
     products: Normal = (-3.0, 2.0)
     waves: Normal = (-3.0, 1.5)
     main_effect: Normal = (-3.0, 3.0)
-    descriptor_effect: Normal = (-1.5, 1.5)
+    descriptor_effect: Normal = (-0.7, 1.2)
     levels: Normal = (-1.5, 1.5)
     noise: Normal = (-7.0, 2.0)
     # Whether a Gaussian kernel takes the Matérn term's place.
