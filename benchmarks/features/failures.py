@@ -1,4 +1,4 @@
-"""Failure regions: at most a third of the later trials fail, and the regret beats the peer's.
+"""Failure regions: under a quarter of the later trials fail, and the regret beats the peer's.
 
 The later trials are the second half. Optuna's samplers ignore a failed trial, so each also runs as an expert
 would have it, told the worst value so far in place of a failure. The peer is the best of those four.
@@ -103,6 +103,6 @@ def report(cases, runs):
     print_table(rows)
     failed = max(row["later failed"] for row in rows)
     wins = sum((row["log regret"], 1) < (row["its log regret"], row["trial ratio"]) for row in rows)
-    print(f"Later trials that fail, at worst: {failed:.2f}; goal at most 0.33")
+    print(f"Later trials that fail, at worst: {failed:.2f}; goal under 0.25")
     print(f"Regret beats the best peer's on {wins} of {len(rows)}; goal all")
-    return failed <= 1 / 3 and wins == len(rows)
+    return failed < 1 / 4 and wins == len(rows)

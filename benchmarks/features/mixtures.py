@@ -1,8 +1,8 @@
 """Constraints: 1.5 times fewer trials than free weights divided by their sum, and no more than Ax needs.
 
-A measured table answers with its nearest row. The tables are read from the folder that RIDGEWALK_MIXTURES names,
-where there is one: mix_oer (Stein et al. 2019), mix_opv (Langner et al. 2020) and mix_p3ht (Bash et al. 2021).
-Ax is run where it is installed, with the last part left out and the others' sum bounded.
+A measured table answers with its nearest row. The tables are read from the folder that RIDGEWALK_MIXTURES
+names, where there is one: mix_oer (Stein et al. 2019), mix_opv (Langner et al. 2020) and mix_p3ht (Bash et
+al. 2021). Ax is run where it is installed, with the last part left out and the others' sum bounded.
 """
 
 import json

@@ -1,6 +1,7 @@
-"""Targets: an outcome within 1% of its range from the target, in half the trials that minimizing the distance needs.
+"""Targets: a hit, to 1% of the outcome's range, in half the trials that minimizing the distance needs.
 
-Each run draws its target from the middle 80% of the outcome's range. A run that never hits counts its whole budget.
+Each run draws its target from the middle 80% of the outcome's range. A run that never hits counts its whole
+budget.
 """
 
 import numpy as np

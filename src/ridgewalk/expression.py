@@ -12,13 +12,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 MAX_LENGTH = 100_000
-# Shares of the size of the values: what rounding does to a comparison, and to an equality that was solved for.
+# Shares of the size of the values: what rounding does to a comparison, and to an equality that was solved
+# for.
 ROUNDING, SOLVED = 1e-14, 1e-11
 
 Values = Mapping[str, np.ndarray]
 
 _OPERATORS: dict[type, Callable[..., Any]] = {
-    ast.Mult: np.multiply, ast.Div: np.divide, ast.FloorDiv: np.floor_divide, ast.Mod: np.mod, ast.Pow: np.power,
+    ast.Mult: np.multiply, ast.Div: np.divide, ast.FloorDiv: np.floor_divide, ast.Mod: np.mod, ast.Pow:
+    np.power,
 }  # fmt: skip
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "abs": np.abs, "sqrt": np.sqrt, "exp": np.exp, "log": np.log, "log2": np.log2, "log10": np.log10,
@@ -27,7 +29,8 @@ _REDUCTIONS: dict[str, Callable[..., Any]] = {"min": np.minimum, "max": np.maxim
 _COMPARISONS = {ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=", ast.Eq: "==", ast.NotEq: "!="}
 _QUOTED = re.compile(r"""("[^"]*"|'[^']*')|`([^`]+)`""")
 _GRAMMAR = (
-    f"Use numbers, names, + - * / // % **, comparisons, in, and, or, not, and {', '.join([*_FUNCTIONS, *_REDUCTIONS])}. "
+    f"Use numbers, names, + - * / // % **, comparisons, in, and, or, not, and "
+    f"{', '.join([*_FUNCTIONS, *_REDUCTIONS])}. "
     "Put an odd name in backticks, and a choice in quotes."
 )
 

@@ -48,7 +48,8 @@ def test_candidates_and_descriptors_come_from_files(cli):
         "Name;polarity;boils\nthf;0,2;66\nwater;1;100\n007;0,4;153\nDMF;0,4;150\n"
     )
     Path("lab/s.toml").write_text(
-        'solvent = { values = ["DMF", "007", "THF"], descriptors = "solvents.csv" }\ndose = { low = 0.0, high = 9.0 }\n'
+        'solvent = { values = ["DMF", "007", "THF"], descriptors = "solvents.csv" }\n'
+        "dose = { low = 0.0, high = 9.0 }\n"
     )
     Path("stock.csv").write_text("ID;Solvent;Dose (mg)\n1;007;0,25\n2;thf;7,5\n3;water;1\n")
     asked = cli("ask s.db --space lab/s.toml --maximize --candidates stock.csv -n 5")

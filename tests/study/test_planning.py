@@ -142,7 +142,7 @@ def test_a_stored_list_is_used_up_within_the_space_and_its_constraints(tmp_path)
     rest = rw.Study(space, direction="minimize", storage=tmp_path / "s.db").ask_batch(99)
     for trials, kind in ((first, "b"), (rest, "a")):
         assert sorted(t.params["x"] for t in trials) == sorted(
-            rows.query("x <= 0.8 and x <= y and kind == @kind").x
+            rows.query(f"x <= 0.8 and x <= y and kind == {kind!r}").x
         )
     with pytest.raises(rw.SpaceExhausted):
         study.ask()

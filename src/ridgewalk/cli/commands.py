@@ -127,7 +127,7 @@ def predict(
 
     source = Source(file, o.layout(context), show_layout)
     if predicting.is_study(model):
-        from ridgewalk.cli.sheets import lists
+        from ridgewalk.cli import lists
         from ridgewalk.cli.studies import open_study
 
         if yerr is not None or level != 0.95:

@@ -118,7 +118,7 @@ class Plan:
     def _listed(self, space: Space, stored: rw.Study | None) -> Any:
         if self.candidates is None or str(self.candidates) == _NONE:
             return self.candidates and []
-        from ridgewalk.cli.sheets.lists import read_candidates
+        from ridgewalk.cli.lists import read_candidates
 
         return read_candidates(self.candidates, space, stored)
 

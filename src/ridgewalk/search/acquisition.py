@@ -21,7 +21,7 @@ from ridgewalk.surrogate.kernel import Kernel
 # Expected improvement alone would pay for many failures with one lucky success. So each recent failure
 # that random failures do not explain cuts the risk a proposal may take by this factor, however sure the
 # classifier is.
-RISK, MOST_RISK, RECENT, CAUTION = 0.2, 0.6, 12, 1e4
+RISK, MOST_RISK, RECENT, CAUTION = 0.2, 0.6, 12, 1e8
 LOG_LIKELY = math.log(0.5)
 
 Prediction = tuple[np.ndarray, np.ndarray]

@@ -45,7 +45,8 @@ def _remembered(function: Callable[..., T], *arguments: Any) -> T:
 class Purpose(Enum):
     """What a model is for, which decides what a doubtful result may do to it."""
 
-    # Only a second run beside a surprise can show it to be an accident. Until then, intervals make room for it.
+    # Only a second run beside a surprise can show it to be an accident. Until then, intervals make room for
+    # it.
     PREDICT = auto()
     # One lone result should not outweigh all that the others show.
     EXPLAIN = auto()
@@ -114,7 +115,8 @@ class Estimate:
             kept &= complete & (~bad | (outcome in goal.targets))
         data = x[kept], space.inputs, y[kept], biases[kept], active, purpose is Purpose.PICK
         self._model = _remembered(Ensemble, *data)
-        # A surprise that no second run contradicts may be the truth where it lies, and a good one the optimum.
+        # A surprise that no second run contradicts may be the truth where it lies, and a good one the
+        # optimum.
         standing = (side != 0) & ~contradicted & (purpose is not Purpose.EXPLAIN)
         self._x, self._y = x, y
         # Once a study has had one accident, like surprises with no cause are taken for more of them.
@@ -182,7 +184,7 @@ def _without_sentinels(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _second_runs(
     space: Space, x: np.ndarray, side: np.ndarray, caused: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the surprises that most runs at about the same setting bear out, and those that they contradict."""
+    """Return the surprises that most runs at about the same setting bear out, and those contradicted."""
     repeated, contradicted = np.zeros((2, len(x)), dtype=bool)
     for index in np.flatnonzero(side):
         # At the edge of a cliff, even the nearest setting may differ.

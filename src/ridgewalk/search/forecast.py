@@ -1,11 +1,12 @@
 """Where stopped trials would have ended, and how far off that may be, for the answers that a study gives.
 
-The pace is the median curve of the better complete trials, and u is the share of its gain that is still to come.
-A trial's gap to the pace is modelled as a + b u + c u (1 - u) + roughness, so it would have ended at a. Curves
-that are shifted, scaled or share a start have c = 0 and are forecast exactly; a slower one bends. The sizes of
-b, c and the roughness beside a gap's own are those that make the study's curves likeliest.
+The pace is the median curve of the better complete trials, and u is the share of its gain that is still to
+come. A trial's gap to the pace is modelled as a + b u + c u (1 - u) + roughness, so it would have ended at a.
+Curves that are shifted, scaled or share a start have c = 0 and are forecast exactly; a slower one bends. The
+sizes of b, c and the roughness beside a gap's own are those that make the study's curves likeliest.
 
-The search has a more hopeful projection of its own, in stopping.py, since it must not give up on slow starters.
+The search has a more hopeful projection of its own, in stopping.py, since it must not give up on slow
+starters.
 """
 
 from __future__ import annotations

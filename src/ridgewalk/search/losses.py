@@ -42,7 +42,7 @@ class Loss:
 
 
 class Distance(Loss):
-    """The distance from a target. The model is of the outcome, which is smooth where the distance has a kink."""
+    """The distance from a target. The outcome is modelled, as it is smooth where the distance has a kink."""
 
     def __init__(self, warp: Warp, target: float) -> None:
         super().__init__(warp)

@@ -1,4 +1,4 @@
-"""What all of a study's models together expect of settings: their losses, and whether they would be of use."""
+"""What all of a study's models together expect of settings: their losses, and whether they are usable."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ class Outlook:
         return self._observations.losses(np.column_stack([model.mean(rows) for model in objectives]))
 
     def draws(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return draws of the losses, (m, draws, k), the chance that each is usable, and noise's share, (m,)."""
+        """Return draws of the losses, (m, draws, k), the chance of being usable, and noise's share, (m,)."""
         count = self._observations.objectives
         draws, noisy = zip(*(model.draws(rows, DRAWS) for model in self.models), strict=True)
         # The outcomes are taken as independent, so each has its draws in an order of its own.

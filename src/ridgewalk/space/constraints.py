@@ -24,7 +24,7 @@ _POLYTOPES_KEPT = 64
 
 
 class Constraints:
-    """Conditions on some parameters. Rows are codes with NaN where inactive, and `fixed` holds pinned values."""
+    """Conditions on some parameters. Rows are codes with NaN where inactive, and `fixed` pins values."""
 
     def __init__(self, texts: Sequence[str], parameters: Mapping[str, Parameter]) -> None:
         if len(texts) > MAX_CONSTRAINTS:
@@ -94,7 +94,7 @@ class Constraints:
     def polytopes(
         self, rows: np.ndarray, fixed: Mapping[str, Any]
     ) -> Iterator[tuple[np.ndarray, list[int], Polytope]]:
-        """Yield the rows to which the same linear constraints apply, the columns in those, and their polytope."""
+        """Yield the rows to which the same linear constraints apply, their columns, and their polytope."""
         if not any(self._linear) or not len(rows):
             return
         applies = np.column_stack([self._applies(condition, rows) for condition in self.conditions])

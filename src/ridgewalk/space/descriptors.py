@@ -27,7 +27,7 @@ class Descriptors:
 
     @classmethod
     def of(cls, given: Any, values: Sequence[Any], index: Callable[[Any], int | None]) -> Descriptors | None:
-        """Return those of a DataFrame by value or an array in the values' order, or None if all are constant."""
+        """Return those of a DataFrame by value or an array in order, or None if all are constant."""
         try:
             table = np.array(
                 _by_value(given, values, index) if hasattr(given, "columns") else given, dtype=float

@@ -53,7 +53,7 @@ def scatter(space: Space, rows: np.ndarray, rng: np.random.Generator) -> np.ndar
 
 
 def sample(space: Space, count: int, rng: np.random.Generator) -> np.ndarray:
-    """Return random rows. Half are left for `repair` to move, which finds the faces, where blends are simple."""
+    """Return random rows. `repair` is left to move half, which finds the faces, where blends are simple."""
     rows = space.from_uniform(rng.random((count, len(space))))
     rows[::2] = scatter(space, rows[::2], rng)
     return rows

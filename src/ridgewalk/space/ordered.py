@@ -120,7 +120,7 @@ class Ordered(Parameter):
         return self.numbers(codes)
 
     def stepped(self, numbers: np.ndarray, steps: int) -> np.ndarray:
-        """Return the values that lie some steps from those nearest to these numbers, as far as there are any."""
+        """Return the values some steps away from those nearest to these numbers, if there are any."""
         positions = self._position(self.codes_of(np.clip(numbers, *self.ends))) + steps
         return self.numbers(self._code(np.clip(positions, 0, self._last)))
 

@@ -43,7 +43,8 @@ class Polytope:
         self._listed = np.flatnonzero(self._stepped & (steps == 0)).tolist()
         rooms = map(partial(_tightened, steps), weights, relations, bounds - weights @ self._low)
         room, strict = np.array(list(rooms)).T
-        # Values on steps may meet a bound exactly. To miss a strict one, they need a margin that solvers can see.
+        # Values on steps may meet a bound exactly. To miss a strict one, they need a margin that solvers can
+        # see.
         self._b = room / size - np.where(self._on_steps, _STRICT * strict, _MARGIN * ~self._equal)
 
     def _excess(self, u: np.ndarray) -> np.ndarray:
@@ -174,7 +175,7 @@ class Polytope:
         return np.asarray(self._low + self._width * u)
 
     def solve(self, rng: np.random.Generator) -> np.ndarray | None:
-        """Return a random corner's values, steps included, by integer programming, or None where there is none."""
+        """Return a random corner's values, steps included, by integer programming, or else None."""
         parts = [kind.as_variables() for kind in self._kinds]
         to_u = block_diag(*(part.weights / width for part, width in zip(parts, self._width, strict=True)))
         sums = block_diag(*(np.ones(len(part.weights)) for part in parts))
@@ -191,7 +192,7 @@ class Polytope:
 
 
 def _tightened(steps: np.ndarray, weights: np.ndarray, relation: str, room: float) -> tuple[float, bool]:
-    """Return the most that a weighted sum of steps can reach within some room, and whether it must stay below."""
+    """Return the largest weighted sum of steps within some room, and whether it must stay below."""
     if relation == "==" or not steps[weights != 0].all():
         return room, relation == "<"
     sizes = [Fraction(f"{size:.12g}") for size in weights * steps]

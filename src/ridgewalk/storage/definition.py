@@ -151,7 +151,7 @@ def _with_kept(new: Space, old: Space, kept: Collection[str]) -> Space:
             moves.require_room(space, {})
     except ValueError as error:
         raise ValueError(
-            f"{error} The stored constraints and candidates still apply, unless you pass others, or [] for none."
+            f"{error} The stored constraints and candidates still apply, unless you pass others or []."
         ) from None
     return space
 

@@ -115,7 +115,7 @@ def _within_limits(proposer: Proposer, observations: Observations, row: np.ndarr
 
 
 def _nearest_allowed(proposer: Proposer, params: dict[str, Any]) -> dict[str, Any] | None:
-    """Return a past setting as the space would have it: on its steps, with its sums, and with new parameters."""
+    """Return a past setting as the space would have it: with its steps, sums and new parameters."""
     space = proposer.space
     row = space.encode(params)
     if space.contains(params) or (space.table is not None and not space.lacking(row[None])[0]):
@@ -138,7 +138,8 @@ def _best_given(proposer: Proposer, observations: Observations, fixed: Mapping[s
 
     def score(rows: np.ndarray) -> np.ndarray:
         losses, usable, _ = outlook.draws(rows)
-        # A pick is for use, so doubt counts against it. Any that is likely to be usable beats all that are not.
+        # A pick is for use, so doubt counts against it. Any that is likely to be usable beats all that are
+        # not.
         cautious = (losses[..., 0].mean(axis=1) + CAUTION * losses[..., 0].std(axis=1)) / spread
         return np.asarray(-cautious - 1e6 * np.maximum(LIKELY - usable.mean(axis=1), 0))
 
@@ -170,7 +171,7 @@ def predict(
 
 
 def _records(space: Space, frame: Any) -> list[dict[str, Any]]:
-    """Return a DataFrame's rows as settings. Other columns are left out, and so are the empty cells of numbers."""
+    """Return a DataFrame's rows as settings. Other columns are left out, as are empty cells of numbers."""
     import pandas as pd
 
     frame = frame.to_pandas() if hasattr(frame, "to_pandas") else frame

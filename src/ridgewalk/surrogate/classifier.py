@@ -20,7 +20,7 @@ SHAPE = Prior(
 OPTIMISM = 0.5
 # The rate of random failures is learned as if these random failures and other trials had been seen before.
 PRIOR_FAILURES, PRIOR_TRIALS = 0.5, 10.0
-SWEEPS, DAMPING = 15, 0.5
+SWEEPS, DAMPING = 30, 0.5
 
 
 class Classifier:

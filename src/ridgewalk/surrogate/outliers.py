@@ -61,7 +61,7 @@ def surprises(x: np.ndarray, inputs: Inputs, y: np.ndarray, active: float) -> np
 
 
 def have_a_cause(x: np.ndarray, inputs: Inputs, surprising: np.ndarray) -> np.ndarray:
-    """Return the surprising results whose places chance would not give them, so that they are no accidents."""
+    """Return the surprising results whose places chance would not give them, which are no accidents."""
     if not surprising.any():
         return surprising
     points = kernel_of(x, inputs).points.coordinates
@@ -84,7 +84,7 @@ def _lie_apart(points: np.ndarray, group: np.ndarray) -> bool:
 
 
 def _beyond_a_surface(features: np.ndarray, group: np.ndarray) -> bool:
-    """Say whether a surface that is linear in some features parts a group from the rest, and no random group."""
+    """Say whether a surface linear in some features parts a group from the rest, and no random group."""
 
     def is_parted(members: np.ndarray) -> bool:
         sides = np.where(members, -1, 1)[:, None] * np.c_[features, np.ones(len(features))]

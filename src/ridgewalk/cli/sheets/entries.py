@@ -9,9 +9,9 @@ from itertools import islice
 import numpy as np
 
 import ridgewalk as rw
+from ridgewalk.cli.cells import ENDINGS, Headings, Scales, read_choice
 from ridgewalk.cli.printing import first_few, listing
 from ridgewalk.cli.reading import counts_rows
-from ridgewalk.cli.sheets.cells import ENDINGS, Headings, Scales, read_choice
 from ridgewalk.cli.sheets.storing import Entry
 from ridgewalk.goal import Goal
 from ridgewalk.space import Choice, Space

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 import ridgewalk as rw
+from ridgewalk.cli.cells import Headings, Scales, cell, timestamp
 from ridgewalk.cli.printing import counted, print_json, remark, say
-from ridgewalk.cli.sheets.cells import Headings, Scales, cell, timestamp
 from ridgewalk.cli.sheets.telling import read_settings
 from ridgewalk.cli.status import print_trials, record
 from ridgewalk.cli.studies import Plan, open_study
@@ -55,9 +55,7 @@ def ask(storage: str, name: str | None, plan: Plan, batch: Batch, *, out: Path |
             f"\nWrote {out}. Fill in its {' and '.join(headings.results.values())}, then add it to the study."
         )
     if len(trials) < count:
-        remark(
-            f"Note: only {counted(len(trials) // batch.replicates, 'setting')} of the space had not been tried."
-        )
+        remark(f"Note: only {counted(len(trials) // batch.replicates, 'setting')} had not been tried.")
     if earlier:
         remark(
             f"Note: still open from before: {counted(earlier, 'trial')}. export --state running lists them."

@@ -7,8 +7,8 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from itertools import pairwise
 from typing import Any
 
+from ridgewalk.cli.cells import agree, same, timestamp
 from ridgewalk.cli.printing import assignments, remark, spell
-from ridgewalk.cli.sheets.cells import agree, same, timestamp
 from ridgewalk.cli.sheets.storing import Entry, already_told
 from ridgewalk.tables.dates import moments
 from ridgewalk.tables.numbers import read_number

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import ridgewalk as rw
+from ridgewalk.cli.cells import agree, same
 from ridgewalk.cli.printing import assignments
-from ridgewalk.cli.sheets.cells import agree, same
 from ridgewalk.trial import State, Trial
 
 

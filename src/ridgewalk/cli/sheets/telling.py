@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+from ridgewalk.cli.cells import ENDINGS, Scales, read_choice
 from ridgewalk.cli.printing import assignments, listing, print_json, say
-from ridgewalk.cli.sheets.cells import ENDINGS, Scales, read_choice
 from ridgewalk.cli.sheets.storing import Entry, store
 from ridgewalk.cli.status import record
 from ridgewalk.cli.studies import open_study

@@ -1,4 +1,4 @@
-"""Tables of settings without results: a list of candidates, and the settings that `predict` is asked about."""
+"""Tables of settings without results: a list of candidates, and those that `predict` is asked about."""
 
 from __future__ import annotations
 
@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 
 import ridgewalk as rw
+from ridgewalk.cli.cells import Scales, cell, read_choice
 from ridgewalk.cli.printing import first_few, listing, print_json
 from ridgewalk.cli.reading import Source
-from ridgewalk.cli.sheets.cells import Scales, cell, read_choice
 from ridgewalk.cli.writing import Cells, check_sheet_path, free_name, write_sheet
 from ridgewalk.space import Choice, Space
 from ridgewalk.tables.columns import Column
@@ -29,7 +29,7 @@ def _columns(table: Table, space: Space) -> dict[str, Column]:
 
 
 def _values(name: str, column: Column, space: Space, scales: Scales) -> np.ndarray:
-    """Return a column's values, with NaN in an empty cell. A label that is no choice stays as it is written."""
+    """Return a column's values, with NaN in an empty cell. A label that is no choice stays as written."""
     if not isinstance(kind := space.parameters[name], Choice):
         numbers = np.array(scales.read(name, column))
         for row in np.flatnonzero(np.isnan(numbers)).tolist():
