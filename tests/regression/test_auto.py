@@ -383,3 +383,11 @@ def test_a_long_table_is_chosen_for_on_a_sample_and_fitted_whole():
 def test_the_chosen_basis_holds_plain_numbers(y):
     basis = rw.AutoRegressor().fit(X, y).basis_
     assert "np." not in repr([vars(part) for part in basis.parts])
+
+
+@pytest.mark.parametrize("width", [1.0, 1.5])
+def test_a_peak_far_narrower_than_the_first_knots_is_followed(width):
+    x = np.arange(200.0)[:, None]
+    truth = 1 + 10 * np.exp(-0.5 * ((x[:, 0] - 120.3) / width) ** 2)
+    model = rw.AutoRegressor().fit(x, truth + np.random.default_rng(0).normal(0, 0.1, 200))
+    assert_allclose(model.predict(x), truth, atol=0.6)

@@ -148,6 +148,13 @@ class Catalog:
         own = {term.columns[0] for term in base.of_kind("line") if len(term.columns) == 1}
         return sorted({columns[i] for some in found for i in some} | own.intersection(columns))
 
+    def serial_score(self, base: Candidate, j: int) -> float:
+        """Return the correlation of residuals at neighbouring values of a column, over its standard error."""
+        where, weights = np.unique(self.data.column(j), return_inverse=True)[1], base.problem.weights
+        sums = np.array([np.bincount(where, row * weights) for row in base.residuals])
+        sums /= np.sqrt(np.bincount(where, weights) + 1e-300)
+        return float(np.vdot(sums[:, 1:], sums[:, :-1]) / (np.vdot(sums, sums) + 1e-300) * sums.size**0.5)
+
     def prominent(self, base: Candidate, most: int) -> list[int]:
         """Return up to `most` columns of numbers: those with terms, then those that follow y most closely."""
         own = {j for term in base.terms if len(term.columns) < 3 for j in term.columns}

@@ -14,9 +14,8 @@ from ridgewalk.regression.auto.surface import with_surface
 from ridgewalk.regression.auto.waves import with_waves
 from ridgewalk.regression.criteria import profiled_deviance
 
-_CROWDED = (
-    0.6  # A spline that uses this share of its functions is offered twice as many, as by mgcv's k.check.
-)
+_CROWDED = 0.6  # A spline that uses this share of its functions is offered twice as many.
+_SERIAL = 4.0  # So is one whose neighbouring residuals agree, by this many standard errors.
 _MOST_FUNCTIONS = 500
 # A reference is used just when its curves look slight, by truth or by luck, so their log variance is raised
 # by about the prior's standard deviation.
@@ -65,19 +64,29 @@ class Search:
         return model.pruned(lambda term: 0.0 if len(term.columns) > 1 else -np.inf)
 
     def _with_more_knots(self, model: Candidate) -> Candidate:
+        """Double the knots of each spline that fails either test of mgcv's k.check, and keep the best.
+
+        A narrow peak gains nothing until the knots are as close as it is wide, so the search goes on for
+        as long as neighbouring residuals agree.
+        """
+        best = model
         while len(model.gram) < _MOST_FUNCTIONS:
-            crowded = [
-                term
-                for term in model.of_kind("spline")
-                if model.edf(term) > _CROWDED * len(term)
-                and len(term) + 2 < self.catalog.distinct[term.columns[0]]
-            ]
-            finer = [self.catalog.spline(term.columns[0], 2 * len(term) + 4) for term in crowded]
-            trial = model.without(crowded).plus(finer, np.array([model.variance(term) for term in crowded]))
-            if not crowded or (trial := trial.tuned(6)).score > model.score - TERM_COST:
+            variances = {}
+            for term in model.of_kind("spline"):
+                if len(term) + 2 >= self.catalog.distinct[term.columns[0]]:
+                    continue
+                if model is best and model.edf(term) > _CROWDED * len(term):
+                    variances[term] = model.variance(term)
+                elif self.catalog.serial_score(model, term.columns[0]) > _SERIAL:
+                    # A spline that has given up on the detail would stay so. At this variance, its finest
+                    # function, whose prior falls as the fourth power of its order, weighs as the noise does.
+                    variances[term] = model.noise * len(term) ** 4 / model.problem.dof
+            if not variances:
                 break
-            model = trial
-        return model
+            finer = [self.catalog.spline(term.columns[0], 2 * len(term) + 4) for term in variances]
+            model = model.without([*variances]).plus(finer, np.array([*variances.values()])).tuned(6)
+            best = model if model.score <= best.score - TERM_COST else best
+        return best
 
     @cached_property
     def smooth(self) -> Candidate:
