@@ -155,3 +155,42 @@ def test_a_feature_of_a_few_rows_is_not_taken_for_errors(shape):
         "rare events": 1.0 * np.isin(day, [17, 60, 143]),
     }
     assert not len(rw.AutoRegressor().fit(pd.DataFrame({"day": day}), shapes[shape]).outliers_)
+
+
+@pytest.mark.parametrize("model", [rw.AutoRegressor(), rw.BasisRegressor(robust=True)])
+@pytest.mark.parametrize("share", [0.03, 0.1, 0.2, 0.3])
+def test_claims_among_zeros_are_no_errors_but_a_slip_among_them_is(model, share):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 10, (300, 1))
+    y = (rng.random(300) < share) * rng.exponential(100, 300)
+    assert not len(model.fit(x, y).outliers_)
+    assert model.predict(x).mean() == pytest.approx(y.mean(), rel=0.1)
+    y[3] = 1e6
+    assert model.fit(x, y).outliers_.tolist() == [3]
+
+
+def test_weights_that_follow_the_level_leave_each_group_at_its_mean():
+    rng = np.random.default_rng(0)
+    groups = pd.DataFrame({"spray": np.repeat(["a", "b"], 30)})
+    for y in rng.negative_binomial(3, 3 / (3 + np.array([[2], [20]])), (5, 2, 30)):
+        model = rw.AutoRegressor().fit(groups, y.ravel())
+        assert "noise depends on the level" in model.summary()
+        assert_allclose(model.predict(groups)[::30], y.mean(axis=1), rtol=0.03)
+
+
+def test_the_interval_about_a_constant_is_that_of_a_normal_sample():
+    for rng in map(np.random.default_rng, range(5)):
+        x, y = rng.random((200, 1)), rng.normal(7, 1, 200)
+        low, high = rw.AutoRegressor().fit(x, y).predict_interval([[0.5]])
+        assert (high - low)[0] == pytest.approx(2 * 1.97 * y.std(ddof=1), rel=0.12)
+
+
+@pytest.mark.parametrize("model", [rw.AutoRegressor(), rw.BasisRegressor(robust=True)])
+def test_an_error_on_few_rows_is_seldom_taken_for_noise_that_grows_towards_it(model):
+    rng, missed = np.random.default_rng(0), 0
+    for _ in range(50):
+        x = rng.random((20, 1))
+        y = 5 * x[:, 0] + rng.normal(size=20) + 50 * (np.arange(20) == 0)
+        missed += 0 not in model.fit(x, y).outliers_
+    # A few samples have so long a tail of their own that the error could belong to it.
+    assert missed <= 2

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg import lapack
 
 Array = NDArray[Any]
 Pair = tuple[Array, Array]
@@ -35,6 +36,13 @@ def decimals(values: Array) -> Array:
 def like(values: Array, other: Array) -> Array:
     """Return floats in the number type of `other`, so that the two can be combined."""
     return decimals(values) if other.dtype == object else values
+
+
+def symmetric_pinv(matrix: Array, rcond: float) -> Array:
+    """Return NumPy's `pinv` of a symmetric matrix, without the overhead that rules on a small one."""
+    sizes, axes, _ = lapack.dsyevd(matrix, lower=True)
+    kept = np.abs(sizes) > rcond * max(-sizes[0], sizes[-1])
+    return np.asarray(axes[:, kept] / sizes[kept] @ axes[:, kept].T)
 
 
 def row_squares(matrix: Array) -> Array:

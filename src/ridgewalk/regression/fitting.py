@@ -131,7 +131,7 @@ def _with_loo_rmse(data: Data, fit: Fit) -> Scores:
 def rows_left_out(fit: Fit, data: Data, weights: Array) -> LeftOut:
     """Return each row as the others predict it, given its weight in the fit, which may be zero."""
     middle, variance = curve(fit, data.X)
-    return LeftOut.of(data.Y, data.Y - middle, np.minimum(variance, 1e100), weights)
+    return LeftOut.of(data.Y, middle, np.minimum(variance, 1e100), weights)
 
 
 def in_user_units(fit: Fit, response: Response, working: Data, data: Data) -> Fit:

@@ -29,18 +29,23 @@ _MOST_COMPARED = 1_000
 
 @dataclass(frozen=True)
 class LeftOut:
-    """Each row's prediction from the others, (n, targets), its error, and its variance for unit noise."""
+    """Each row's prediction from the others, (n, targets), its error, and its variance for unit noise.
 
+    Noise is modelled along the `fitted` level, not the left-out one. Among rows with the same inputs that
+    falls as the row's own y rises, so any scatter would seem to follow it.
+    """
+
+    fitted: Array
     level: Array
     errors: Array
     variance: Array
 
     @classmethod
-    def of(cls, Y: Array, residuals: Array, variance: Array, weights: Array) -> "LeftOut":
+    def of(cls, Y: Array, fitted: Array, variance: Array, weights: Array) -> "LeftOut":
         """Return this from one fit, given its variance at each row. Rows of weight zero were not in it."""
         one_minus_leverage = np.maximum(1 - weights * variance, 1e-12)
-        errors = residuals / one_minus_leverage[:, None]
-        return cls(Y - errors, errors, variance / one_minus_leverage)
+        errors = (Y - fitted) / one_minus_leverage[:, None]
+        return cls(fitted, Y - errors, errors, variance / one_minus_leverage)
 
     def standardized(self, weights: Array) -> Array:
         return np.asarray(self.errors / np.sqrt(self.variance + 1 / weights)[:, None])
@@ -57,7 +62,7 @@ def find_outliers(judge: Callable[[Array], Array], X: Array, Y: Array, floor: fl
     errors = judge(aside)
     # Errors hide each other by bending the fit, so every suspect is kept out before any is judged.
     for _ in range(_ROUNDS):
-        sizes = np.abs(_robustly_scaled(errors, floor)).max(axis=1)
+        sizes = np.abs(_robustly_scaled(errors, Y, floor)).max(axis=1)
         suspects = sizes > max(_SUSPECT, np.sort(sizes)[-1 - int(_MOST_SHARE * len(X))])
         if not (suspects & ~aside).any():
             break
@@ -70,9 +75,10 @@ def gross_errors(errors: Array, X: Array, Y: Array, floor: float) -> Array:
     found = np.zeros(len(X), dtype=bool)
     if len(X) < _FEWEST_ROWS:
         return found
-    for z, own, y in zip(_robustly_scaled(errors, floor).T, errors.T, Y.T, strict=True):
+    for z, own, y in zip(_robustly_scaled(errors, Y, floor).T, errors.T, Y.T, strict=True):
+        judged = _off_the_point_mass(y)
         # Where y takes two values, the rarer one is the event that is being fitted.
-        if not (len(rows := _likeliest(z)) and len(np.unique(y)) > 2):
+        if not (len(rows := judged[_likeliest(z[judged])]) and len(np.unique(y)) > 2):
             continue
         # Where most rows obey an identity, many ordinary values that do not are a second population.
         if not (
@@ -82,9 +88,20 @@ def gross_errors(errors: Array, X: Array, Y: Array, floor: float) -> Array:
     return found
 
 
-def _robustly_scaled(errors: Array, floor: float) -> Array:
-    centred = errors - np.median(errors, axis=0)
-    return np.asarray(centred / np.maximum(1.4826 * np.median(np.abs(centred), axis=0), floor + 1e-300))
+def _off_the_point_mass(y: Array) -> Array:
+    """Return the rows, less any that share one value with most of the table, as the zeros of claims do.
+
+    Those are no draws from a density. They would put the noise at nothing, and make errors of all the rest.
+    """
+    others = np.flatnonzero(y != np.median(y))
+    return others if 0 < 2 * len(others) < len(y) else np.arange(len(y))
+
+
+def _robustly_scaled(errors: Array, Y: Array, floor: float) -> Array:
+    scaled = errors - np.median(errors, axis=0)
+    for z, y in zip(scaled.T, Y.T, strict=True):
+        z /= max(1.4826 * np.median(np.abs(z[_off_the_point_mass(y)])), floor + 1e-300)
+    return np.asarray(scaled)
 
 
 def _likeliest(z: Array) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.fft import next_fast_len, rfft
 
 from ridgewalk.regression.bases.fourier import MOST_AUTO_HARMONICS, FourierTerm
-from ridgewalk.regression.extended import Array
+from ridgewalk.regression.extended import Array, symmetric_pinv
 from ridgewalk.regression.solver.factor import triangle
 
 _MOST_CYCLES = 50_000
@@ -142,7 +142,7 @@ class PeriodSearch:
         for _ in range(steps):
             waves = self._waves(cycles, harmonics)
             own = self._beyond_others(waves)
-            inverse = np.linalg.pinv(own.T @ own, rcond=1e-10, hermitian=True)
+            inverse = symmetric_pinv(own.T @ own, 1e-10)
             amplitudes = inverse @ (own.T @ self.left)
             turning = waves[:, 1::2] @ (orders * amplitudes[::2]) - waves[:, ::2] @ (
                 orders * amplitudes[1::2]

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy.linalg import lapack
 from scipy.special import log_ndtr, ndtr
 
 from ridgewalk.regression.data import Data
@@ -17,6 +18,7 @@ _CALIBRATION_CAUTION = 0.4  # A false pattern costs less in an interval than in 
 _KNOTS = np.linspace(-2, 2, 9)  # Normal scores of the levels at which the noise is tabulated.
 _TAIL_SCORES = np.array([2.0, 2.2, 2.4, 2.6])
 _PRIOR_SD = np.array([1e3, 1.0, 0.25])  # Of the log variance's mean, slope and curvature in that score.
+_SETTLED = 1e-3  # A step in those, which moves a variance by about as small a share.
 
 
 @dataclass(frozen=True)
@@ -46,13 +48,14 @@ def variance_function(level: Array, errors: Array, caution: float = 1.0) -> Vari
         return None
     levels, knots, squares = levels[distinct], _KNOTS[distinct], squares / squares.mean()
     A, weights = np.vander(np.interp(level, levels, knots), 3, increasing=True), np.zeros(3)
-    dispersion = 2.0
+    gram, prior = A.T @ A, np.diag(_PRIOR_SD**-2)
     for _ in range(12):
-        ratios = squares * np.exp(-A @ weights)
-        dispersion = max(float(ratios.var() / ratios.mean() ** 2), 2.0)
-        precision = A.T @ A / dispersion + np.diag(_PRIOR_SD**-2)
-        step = np.linalg.solve(precision, A.T @ (ratios - 1) / dispersion - weights / _PRIOR_SD**2)
-        weights += step / max(1.0, np.abs(step).max())
+        ratios = squares * np.exp(A @ -weights)
+        dispersion = max(len(A) * (ratios @ ratios) / ratios.sum() ** 2 - 1, 2.0)
+        step = lapack.dposv(gram / dispersion + prior, (ratios - 1) @ A / dispersion - prior @ weights)[1]
+        weights += step / max(1.0, size := np.abs(step).max())
+        if size < _SETTLED:
+            break
     gain = 2 * (1 - A @ weights - squares * np.exp(-A @ weights)).sum() / dispersion
     if gain - np.sum((weights / _PRIOR_SD) ** 2) < caution * (
         _GROWING_COST if weights[1] > 0 else _SHRINKING_COST
@@ -83,9 +86,11 @@ def evened(left_out: LeftOut, weights: Array, fitted: Array, given: Data) -> Arr
         # A heavy weight may be a count of equal rows, and a value that recurs is no more suspect for it.
         weights = weights * np.minimum(np.median(given.row_weights()) / given.row_weights(), 1)
     errors = left_out.standardized(weights)
-    for level, own in zip(left_out.level.T, errors.T, strict=True):
-        if function := variance_function(level[fitted], own[fitted]):
-            own /= np.sqrt(function(level))
+    for curve, level, own in zip(left_out.fitted.T, left_out.level.T, errors.T, strict=True):
+        # One row is no pattern. A gross error near an end would otherwise pass for noise that grows there.
+        rows = np.delete(np.flatnonzero(fitted), np.abs(own[fitted]).argmax())
+        if function := variance_function(curve[rows], own[rows]):
+            own /= np.sqrt(function(level))  # A row is judged at a level that it has not raised itself.
     return errors
 
 

@@ -10,13 +10,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from ridgewalk.regression.auto.priors import PRIORS, hyperprior
 from ridgewalk.regression.auto.problem import NOISE_FLOOR, Problem
 from ridgewalk.regression.bases import Basis
 from ridgewalk.regression.criteria import Hyperprior, climb
-from ridgewalk.regression.extended import Array, row_squares
+from ridgewalk.regression.extended import Array, row_squares, symmetric_pinv
 from ridgewalk.regression.outliers import LeftOut
 
 _JITTER = 1e-13  # Rounding in a Gram matrix, relative to its diagonal.
@@ -52,7 +52,7 @@ class Mode:
     information: Array
     scale: Array  # s
     u: Array  # (size, targets)
-    root: Array  # H⁻¹ = root rootᵀ
+    root: Array  # Upper triangular, with H⁻¹ = root rootᵀ.
     edf: Array  # Of each term.
 
 
@@ -94,7 +94,7 @@ class Candidate:
         new = np.concatenate([term.values for term in terms])
         weighted = self.problem.centred(new) * self.problem.weights
         across = np.concatenate([np.empty((0, len(new))), *(term.values @ weighted.T for term in self.terms)])
-        gram = np.block([[self.gram, across], [across.T, new @ weighted.T]])
+        gram = np.vstack([np.hstack([self.gram, across]), np.hstack([across.T, new @ weighted.T])])
         theta = np.append(self.theta, np.log(variance) + np.zeros(len(terms)))
         Xty = np.concatenate([self.Xty, new @ self.problem.WMY.T])
         return Candidate(self.problem, (*self.terms, *terms), theta, gram, Xty)
@@ -114,7 +114,8 @@ class Candidate:
     def _mode(self, theta: Array) -> Mode:
         problem, noise, member = self.problem, np.exp(theta[0]), self.membership
         targets, scale = len(problem.Y), np.exp((theta[1:] - theta[0]) / 2).repeat(self.sizes)
-        root = self.gram * scale * scale[:, None]
+        root = self.gram * scale
+        root *= scale[:, None]
         root.flat[:: len(root) + 1] = root.diagonal() * (1 + _JITTER) + 1
         if len(root):
             upper, failed = lapack.dpotrf(root.T, overwrite_a=True)
@@ -142,7 +143,7 @@ class Candidate:
 
     @cached_property
     def prior(self) -> Hyperprior:
-        return hyperprior([term.kind for term in self.terms])
+        return hyperprior(tuple(term.kind for term in self.terms))
 
     def tuned(self, steps: int = 40) -> "Candidate":
         """Return the candidate at the likeliest variances."""
@@ -150,7 +151,7 @@ class Candidate:
         start[0] = max(start[0], start[1:].max(initial=-np.inf) + np.log(NOISE_FLOOR))
         theta, mode = climb(self._mode, start, self.prior, steps)
         found = replace(self, theta=theta)
-        vars(found).update(mode=mode, prior=self.prior)
+        vars(found).update(mode=mode, prior=self.prior, sizes=self.sizes, membership=self.membership)
         return found
 
     @cached_property
@@ -193,10 +194,13 @@ class Candidate:
     def left_out(self) -> LeftOut:
         """Each row as the others predict it."""
         problem = self.problem
-        spread = problem.centred(self.values).T @ (self.mode.root * self.mode.scale[:, None])
-        return LeftOut.of(
-            problem.Y.T, self.residuals.T, problem.variance + row_squares(spread), problem.weights
-        )
+        spread = problem.centred(self.values).T
+        if self.terms:
+            root = self.mode.root * self.mode.scale[:, None]
+            spread = blas.dtrmm(1.0, root, spread, side=1, overwrite_b=True)
+        # The last digits of this difference follow the row's own y, and must not tell equal levels apart.
+        fitted = (problem.Y - self.residuals).round(12)
+        return LeftOut.of(problem.Y.T, fitted.T, problem.variance + row_squares(spread), problem.weights)
 
     def pruned(self, cost: Callable[[Component], float], steps: int = 40) -> "Candidate":
         """Drop, weakest first, each term that lowers the deviance by less than its cost."""
@@ -207,7 +211,7 @@ class Candidate:
         def surplus(term: Component) -> float:
             # The Savage-Dickey ratio: the prior's density at zero over the posterior's.
             own = places[term]
-            sizes, axes = np.linalg.eigh(covariance[own, own])
+            sizes, axes, _ = lapack.dsyevd(covariance[own, own], lower=True)
             sizes = np.maximum(sizes, 1e-300)
             gain = row_squares(axes.T @ u[own]) @ (1 / sizes) / self.noise + u.shape[1] * np.log(sizes).sum()
             return float(gain) - cost(term)
@@ -217,9 +221,9 @@ class Candidate:
         while count != len(left):
             count = len(left)
             for term in sorted(left, key=lambda term: (-term.order, round(surplus(term), 6))):
-                if surplus(term) < 0 and not any(other.needs(term) for other in left + fixed):
+                if not any(other.needs(term) for other in left + fixed) and surplus(term) < 0:
                     own = places[term]
-                    slope = covariance[:, own] @ np.linalg.pinv(covariance[own, own], hermitian=True)
+                    slope = covariance[:, own] @ symmetric_pinv(covariance[own, own], 1e-15)
                     u -= slope @ u[own]
                     covariance -= slope @ covariance[own]
                     left.remove(term)

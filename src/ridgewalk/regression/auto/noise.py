@@ -62,6 +62,10 @@ class Noise:
         """Return each row as the others predict it, in the units of Y."""
         return np.asarray(self.units[0] + self.units[1] * model.left_out.level)
 
+    def curve(self, model: Candidate) -> Array:
+        """Return the fitted level of each row, in the units of Y."""
+        return np.asarray(self.units[0] + self.units[1] * model.left_out.fitted)
+
     def _refitted(self, model: Candidate, aside: Array) -> tuple["Noise", Candidate]:
         if np.array_equal(aside, self.aside):
             return self, model
@@ -90,10 +94,12 @@ class Noise:
         found = replace(found, label_variance=rest.label_variance, targets=sizes / sizes.min())
         if self._given or model.noise < _LEAST_ERROR**2 or not (trim or self.function):
             return found
-        level = noise.level(model)[:, 0]
+        return found.weighted(noise.along(model, ~aside), noise.curve(model)[:, 0])
+
+    def along(self, model: Candidate, rows: Array) -> VarianceFunction | None:
+        """Return how the noise of these rows follows the model's curve, or None if it may be constant."""
         errors = model.left_out.standardized(self.weights)[:, 0] * np.sqrt(self.variances)
-        function = variance_function(level[~aside], errors[~aside])
-        return found.weighted(function, level)
+        return variance_function(self.curve(model)[rows, 0], errors[rows])
 
     def weighted(self, function: VarianceFunction | None, level: Array) -> "Noise":
         return replace(
@@ -105,7 +111,7 @@ class Noise:
         if self._given or model.left_out.errors.std() < _LEAST_ERROR:
             return None
         errors = model.left_out.standardized(self.weights)[~self.aside, 0] / model.noise**0.5
-        return calibration(self.level(model)[~self.aside, 0], errors)
+        return calibration(self.curve(model)[~self.aside, 0], errors)
 
     def agrees_with(self, other: "Noise") -> bool:
         return (
@@ -139,8 +145,11 @@ class Scale:
             even = even if revised.function else found
         if (function := found.noise.function) is None:
             return found
+        level = found.noise.curve(found.search.smooth)[:, 0]
+        # A smooth curve rises to meet a few large values by chance, so the chosen one must bear it out.
+        if not found.noise.along(found.search.without_surface.model, ~found.noise.aside):
+            return found._with(found.noise.weighted(None, level))
         # Where the curve is misspecified, weights can give up the noisy rows, and are then tempered.
-        level = found.noise.level(found.search.smooth)[:, 0]
         for tempered in replace(function, spreads=np.sqrt(function.spreads)), None:
             if found.squares(~found.noise.aside) <= _TOLERATED * even.squares(~found.noise.aside):
                 break

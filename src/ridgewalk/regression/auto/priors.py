@@ -5,8 +5,8 @@ terms of one kind share part of their deviation, so they learn from each other h
 between one ridge penalty for all, and automatic relevance determination. A *cost* is -2 log of prior odds.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -45,14 +45,12 @@ SHRUNK_COST = 4.0
 LOG_COST = 12.0  # Of a logarithmic response.
 
 
-def hyperprior(kinds: Sequence[str]) -> Hyperprior:
+@lru_cache(maxsize=64)
+def hyperprior(kinds: tuple[str, ...]) -> Hyperprior:
     """Return the prior of θ: the log variance of the noise, and then one logarithm for each of `kinds`."""
     mean, precision = np.zeros(1 + len(kinds)), np.zeros((1 + len(kinds),) * 2)
     for kind in set(kinds):
-        prior, own = (
-            PRIORS[kind],
-            1 + np.flatnonzero([kind == other for other in kinds]),
-        )
+        prior, own = PRIORS[kind], 1 + np.flatnonzero([kind == other for other in kinds])
         mean[own] = np.log(prior.total / (len(own) if prior.summed else 1))
         covariance = prior.shared_sd**2 + prior.own_sd**2 * np.eye(len(own))
         precision[np.ix_(own, own)] = np.linalg.inv(covariance)

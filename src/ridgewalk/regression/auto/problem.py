@@ -51,6 +51,8 @@ class Problem:
     def centred(self, values: Array) -> Array:
         """Apply M to each row of values (m, n)."""
         weighted = self._ones * self.weights
+        if self.codes is None:
+            return np.asarray(values - (values @ weighted / weighted.sum())[:, None])
         return np.asarray(
             self._less_labels(values) - np.outer(values @ weighted / weighted.sum(), self._ones)
         )

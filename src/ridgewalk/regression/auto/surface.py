@@ -23,6 +23,7 @@ from ridgewalk.regression.extended import Array, row_squares
 
 # These bound the work, which grows with the cube of the rows: most steps are taken on a few of them.
 _STAGES = (300, 14), (1_000, 6)  # Rows, and Newton steps.
+_STRIP = 64  # Columns of a square matrix that are worked on together, so that they stay in the cache.
 _MOST_COLUMNS = 40
 _MOST_CENTERS = 1_000
 _FEWEST_CENTERS = 200
@@ -85,67 +86,78 @@ class Axes:
 
 
 class RowSpace:
-    """A model plus the process, on some rows. θ is the model's, then log v, log a and that of the axes."""
+    """A model plus the process, on some rows. θ is the model's, then log v, log a and that of the axes.
+
+    Its square matrices are symmetric, so only their upper triangles are worked out and read.
+    """
 
     def __init__(self, model: Candidate, axes: Axes, rows: Array) -> None:
         problem = model.problem
         self.model, self.Y, self.values = model, problem.Y[:, rows].T, model.values[:, rows]
         self.axes, self.rows, self.noise = axes, rows, 1 / problem.weights[rows]
         codes = None if problem.codes is None else problem.codes[rows]
-        self.labels = None if codes is None else problem.label_variance * (codes[:, None] == codes)
+        self.labels = None if codes is None else problem.label_variance * (codes[:, None] == codes).T
         self.first = len(model.theta)
-        self.work = np.empty((4, len(rows), len(rows)))  # Fresh memory for each step would cost a third more.
+        # Fresh memory for each step would cost a third more. The order is Fortran's, as LAPACK wants it.
+        self.work = np.zeros((4, len(rows), len(rows))).transpose(0, 2, 1)
+        self.strips = [
+            np.s_[: start + _STRIP, start : start + _STRIP] for start in range(0, len(rows), _STRIP)
+        ]
+        # Which parameter each derivative of an axis belongs to.
         moved = np.append(axes.owners, axes.count + np.arange(len(axes.bent)))
-        self.moves = np.eye(moved.max() + 1)[
-            :, moved
-        ]  # Which parameter each derivative of an axis belongs to.
+        self.moves = np.eye(moved.max() + 1)[:, moved]
 
     def kernel(self, theta: Array, z: Array) -> tuple[Array, Array, Array]:
-        """Return 1 + d² / 2a, its logarithm, and k, for the scaled axes z."""
-        variance, tail = np.exp(theta[self.first : self.first + 2])
-        half = (row_squares(z) / (2 * tail) + 0.5)[:, None]
-        base, log, kernel = self.work[:3]
-        np.matmul(np.hstack([z / -tail, half, half**0]), np.hstack([z, half**0, half]).T, out=base)
-        np.multiply(np.log(base, out=log), -tail, out=kernel)
-        kernel += np.log(variance)
-        return base, log, np.exp(kernel, out=kernel)
+        """Return k, its slope and its shape, for the scaled axes z.
 
-    def _inverse(self, covariance: Array) -> tuple[Array, float]:
-        """Return Q and the log determinant that goes with it. The covariance is overwritten."""
-        upper, failed = lapack.dpotrf(covariance.T, overwrite_a=True)
+        Moving an axis by dz changes k by -slope Δz Δdz, and ∂k / ∂log a is a times shape.
+        """
+        tail, (kernel, slope, shape) = np.exp(theta[self.first + 1]), self.work[:3]
+        half = (row_squares(z) / (2 * tail) + 0.5)[:, None]
+        left, right = np.hstack([z / -tail, half, half**0]), np.hstack([z, half**0, half])
+        for strip in self.strips:
+            base = (left[strip[1]] @ right[strip[0]].T).T  # 1 + d² / 2a
+            log = np.log(base)
+            kernel[strip] = k = np.exp(theta[self.first] - tail * log)
+            slope[strip] = np.divide(k, base, out=base)
+            shape[strip] = k - log * k - base
+        return kernel, slope, shape
+
+    def _inverse(self, covariance: Array, values: Array) -> tuple[Array, float, Array]:
+        """Return Q, its log determinant, and vᵀQv for each row v of values. The covariance is overwritten."""
+        upper, failed = lapack.dpotrf(covariance, overwrite_a=True)
         if failed:
             raise np.linalg.LinAlgError("The covariance is singular.")
         volume = 2 * np.log(upper.diagonal()).sum()
-        inverse = lapack.dpotri(upper, overwrite_c=True)[0]
-        inverse += inverse.T
-        inverse.flat[:: len(inverse) + 1] /= 2
-        ones = inverse.sum(axis=0)
-        inverse = blas.dger(-1 / ones.sum(), ones, ones, a=inverse, overwrite_a=True).T
-        return inverse, float(volume + np.log(ones.sum()))
+        root = lapack.dtrtri(upper, overwrite_c=True)[0]
+        ones = root @ root.sum(axis=0)
+        forms = (
+            row_squares(blas.dtrmm(1.0, root, values.T, trans_a=True).T) - (values @ ones) ** 2 / ones.sum()
+        )
+        Q = blas.dsyr(-1 / ones.sum(), ones, a=lapack.dlauum(root, overwrite_c=True)[0], overwrite_a=True)
+        return Q, float(volume + np.log(ones.sum())), forms
 
     def __call__(self, theta: Array) -> _Mode:
         (count, targets), member = self.Y.shape, self.model.membership
         noise, (variance, tail) = np.exp(theta[0]), np.exp(theta[self.first : self.first + 2])
         z, turn = (part[self.rows] for part in self.axes.at(theta[self.first + 2 :])[:2])
-        slope, shape, kernel = self.kernel(theta, z)
+        kernel, slope, shape = self.kernel(theta, z)
         z, dz = np.hstack([z, z[:, self.axes.bent]]), np.hstack([z / 2, turn])
-        # Moving an axis by dz changes k by -slope Δz Δdz, and ∂k / ∂log a is a times shape.
-        np.divide(kernel, slope, out=slope)
-        shape *= kernel
-        np.subtract(kernel, shape, out=shape)
-        shape -= slope
         values = self.values * np.exp(theta[1 : self.first] @ member / 2)[:, None]
-        covariance = np.matmul(values.T, values, out=self.work[3])
-        covariance += kernel
+        covariance = self.work[3]
+        for strip in self.strips:
+            covariance[strip] = (
+                kernel[strip] if self.labels is None else kernel[strip] + noise * self.labels[strip]
+            )
+        if len(values):
+            covariance = blas.dsyrk(1.0, values.T, 1.0, covariance, overwrite_c=True)
         covariance.flat[:: count + 1] += (noise + NOISE_FLOOR) * self.noise + JITTER * variance
-        if self.labels is not None:
-            covariance += noise * self.labels
-        Q, volume = self._inverse(covariance)
-        a = Q @ self.Y
-        own, information = np.zeros(len(theta)), np.zeros((len(theta), len(theta)))
-        for y in a.T:
+        Q, volume, forms = self._inverse(covariance, values)
+        deviance, own, information = targets * volume, np.zeros(len(theta)), np.zeros((len(theta),) * 2)
+        for target in self.Y.T:
+            y = blas.dsymv(1.0, Q, target)
             by_z, by_dz, by_both, plain = np.split(
-                slope @ (np.hstack([z, dz, z * dz, z[:, :1] ** 0]) * y[:, None]),
+                blas.dsymm(1.0, slope, np.hstack([z, dz, z * dz, z[:, :1] ** 0]) * y[:, None]),
                 z.shape[1] * np.arange(1, 4),
                 axis=1,
             )
@@ -153,25 +165,32 @@ class RowSpace:
                 [
                     noise * (self.noise * y + (0 if self.labels is None else self.labels @ y)),
                     (member * (values @ y)) @ values,
-                    kernel @ y + JITTER * variance * y,
-                    tail * (shape @ y),
+                    blas.dsymv(1.0, kernel, y) + JITTER * variance * y,
+                    blas.dsymv(tail, shape, y),
                     self.moves @ (z * by_dz + dz * by_z - z * dz * plain - by_both).T,
                 ]
             )
+            deviance += y @ target
             own += changes @ y
-            information += changes @ Q @ changes.T
-        slope *= Q
+            information += changes @ blas.dsymm(1.0, Q, changes.T)
+        for strip in self.strips:
+            slope[strip] *= Q[strip]
+        by_dz, plain = np.split(blas.dsymm(1.0, slope, np.hstack([dz, z[:, :1] ** 0])), [-1], axis=1)
         traces = np.hstack(
             [
-                noise * (Q.diagonal() @ self.noise + (0 if self.labels is None else np.vdot(Q, self.labels))),
-                member @ np.vecdot(values @ Q, values),
-                np.vdot(Q, kernel) + JITTER * variance * Q.trace(),
-                tail * np.vdot(Q, shape),
-                2 * self.moves @ (np.vecdot(z.T, (slope @ dz).T) - slope.sum(axis=0) @ (z * dz)),
+                noise * (Q.diagonal() @ self.noise + (0 if self.labels is None else _trace(Q, self.labels))),
+                member @ forms,
+                _trace(Q, kernel) + JITTER * variance * Q.trace(),
+                tail * _trace(Q, shape),
+                2 * self.moves @ (z * (by_dz - plain * dz)).sum(axis=0),
             ]
         )
-        deviance = targets * volume + np.vdot(a, self.Y)
         return _Mode(float(deviance), targets * traces - own, information)
+
+
+def _trace(Q: Array, M: Array) -> float:
+    """Return tr(QM) from the upper triangles of two symmetric matrices. Q holds zeros below its own."""
+    return float(2 * np.vdot(Q.T, M.T) - Q.diagonal() @ M.diagonal())
 
 
 def with_surface(catalog: Catalog, model: Candidate) -> Candidate | None:
@@ -182,8 +201,8 @@ def with_surface(catalog: Catalog, model: Candidate) -> Candidate | None:
     if not columns or model.noise < 10 * NOISE_FLOOR:
         return None
     axes = Axes.of(catalog, columns)
-    kinds = [*(term.kind for term in model.terms), "surface"]
-    prior = hyperprior([*kinds, "tail", *["relevance"] * axes.count, *["ease"] * len(axes.bent)])
+    kinds = (*(term.kind for term in model.terms), "surface")
+    prior = hyperprior((*kinds, "tail", *["relevance"] * axes.count, *["ease"] * len(axes.bent)))
     first = len(model.theta)
     theta = np.concatenate([model.theta, prior.mean[first:]])
     theta[:first] -= 1  # The process starts with a share of what the noise and the other terms had.
@@ -198,7 +217,7 @@ def with_surface(catalog: Catalog, model: Candidate) -> Candidate | None:
             break
 
     z, _, widths = axes.at(theta[first + 2 :])
-    kernel, noise = process.kernel(theta, z[process.rows])[2], np.exp(theta[0])
+    kernel, noise = process.kernel(theta, z[process.rows])[0], np.exp(theta[0])
     variance, tail = np.exp(theta[first : first + 2])
     # The least relevant columns go, so long as together they cannot be told from no relevance at all.
     own = first + 2 + np.argsort(mode.information.diagonal()[first + 2 :][: axes.count])
