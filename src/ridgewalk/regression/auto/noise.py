@@ -179,7 +179,7 @@ class Scale:
 
     def shift(self, level: Array) -> float:
         """Return what must be added to a curve of log y at the rows for it to give the mean of y."""
-        weights, y = self.noise.catalog.weights * ~self.noise.aside, self.noise.Y[:, 0]
+        weights, y = self.noise.weights * ~self.noise.aside, self.noise.Y[:, 0]
         return float(np.log(weights @ np.exp(y - y.max()) / (weights @ np.exp(level - y.max()))))
 
     def squares(self, rows: Array) -> float:
