@@ -391,3 +391,13 @@ def test_a_peak_far_narrower_than_the_first_knots_is_followed(width):
     truth = 1 + 10 * np.exp(-0.5 * ((x[:, 0] - 120.3) / width) ** 2)
     model = rw.AutoRegressor().fit(x, truth + np.random.default_rng(0).normal(0, 0.1, 200))
     assert_allclose(model.predict(x), truth, atol=0.6)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("curve", [np.reciprocal, np.log, lambda x: x**-0.5])
+def test_the_steep_end_of_a_curve_is_neither_noise_nor_an_error(curve, sign):
+    x = np.linspace(0.05, 5, 30)
+    y = curve(x) + np.random.default_rng(0).normal(0, 0.02, 30)
+    model = rw.AutoRegressor().fit(sign * x[:, None], y)
+    assert not len(model.outliers_)
+    assert_allclose(model.predict(sign * x[:, None]), curve(x), rtol=0.03, atol=0.04)

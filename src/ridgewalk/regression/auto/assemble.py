@@ -1,6 +1,7 @@
 """Write a candidate as bases whose penalties, at an alpha of 1, are its priors."""
 
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
@@ -29,7 +30,7 @@ def assemble(
     lines = {term.columns[0]: term for term in model.of_kind("line") if len(term.columns) == 1}
     degrees = dict.fromkeys(catalog.with_twins(list(lines)) if law else (), 1)
     degrees |= {term.columns[0]: term.order for term in sorted(model.of_kind("power"), key=lambda t: t.order)}
-    splines = {term.columns[0] for term in model.of_kind("spline") if not (catalog.bend(term.columns[0]))}
+    splines = {term.columns[0] for term in model.of_kind("spline") if not cast(Spline, term.basis).bend}
     reaches = _reaches(catalog, model, log)
 
     parts: list[Basis] = []

@@ -8,7 +8,7 @@ from itertools import combinations
 import numpy as np
 
 from ridgewalk.regression.auto.candidate import Candidate, Component
-from ridgewalk.regression.auto.priors import LONG_TAIL_COST, LOOSE_POWER_COST, TERM_COST
+from ridgewalk.regression.auto.priors import LONG_TAIL_COST, LOOSE_POWER_COST, STEEP_COST, TERM_COST
 from ridgewalk.regression.bases import Basis, Interaction, Linear, Polynomial, Spline
 from ridgewalk.regression.bases.base import Layout
 from ridgewalk.regression.bases.gaussian import even_bend
@@ -24,6 +24,7 @@ _MOST_DEGREE = 10
 _COLLINEAR = 1e-13  # The share of a column's variance that is only rounding.
 # Along a bent axis a straight line is itself a curve, with a few times the variance of the next smoothest.
 _BENT_SLOPE_PENALTY = 1.0
+_STEEP_SCALES = 0.05, 0.01  # Of the range. Beyond this from its end, a stretched axis is logarithmic.
 
 
 class Catalog:
@@ -74,6 +75,15 @@ class Catalog:
             return term
         sizes, axes = np.linalg.eigh(term.values.T @ term.values)
         return replace(term, values=(axes * np.sqrt(np.maximum(sizes, 0))).T)
+
+    def steep_splines(self, j: int, knots: int, end: float) -> list[Component]:
+        """Return splines along axes that are stretched about one end of a column, as 1 / x needs."""
+        knots, span = min(knots, self.distinct[j]), float(np.ptp(self.data.column(j)))
+        bases = (
+            Spline(knots, columns=[j], bend=(end, share * span), slope_penalty=_BENT_SLOPE_PENALTY)
+            for share in _STEEP_SCALES
+        )
+        return [self.component("spline", basis, 2, STEEP_COST) for basis in bases]
 
     def spline(self, j: int, knots: int) -> Component:
         knots = min(knots, self.distinct[j])

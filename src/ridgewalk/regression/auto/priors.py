@@ -39,6 +39,7 @@ PRIORS = {
 TERM_COST = 2.0  # Of each term of a law, and again for each further degree of a power.
 # Of each power or wave along a long tail, where it could be shaped to a few rows.
 LONG_TAIL_COST = 8.0
+STEEP_COST = 12.0  # Of a spline that may turn much faster at one end than elsewhere.
 LOOSE_POWER_COST = 10.0  # For each degree, times the noise's share of the spread of y.
 # Of a model that is no law. A law pays this times the share of y that it leaves, as laws fit closely.
 SHRUNK_COST = 4.0

@@ -13,9 +13,12 @@ from ridgewalk.regression.auto.problem import NOISE_FLOOR, Problem
 from ridgewalk.regression.auto.surface import with_surface
 from ridgewalk.regression.auto.waves import with_waves
 from ridgewalk.regression.criteria import profiled_deviance
+from ridgewalk.regression.extended import row_squares
 
 _CROWDED = 0.6  # A spline that uses this share of its functions is offered twice as many.
 _SERIAL = 4.0  # So is one whose neighbouring residuals agree, by this many standard errors.
+_SUPPLE = 3.0  # Effective degrees of freedom. A spline with fewer is straining after nothing.
+_END = 0.1  # Of the range.
 _MOST_FUNCTIONS = 500
 # A reference is used just when its curves look slight, by truth or by luck, so their log variance is raised
 # by about the prior's standard deviation.
@@ -88,10 +91,30 @@ class Search:
             best = model if model.score <= best.score - TERM_COST else best
         return best
 
+    def _with_steep_end(self, model: Candidate) -> Candidate:
+        """Stretch a lone curve's axis about the end at which it misses the most, if that is likelier.
+
+        One smoothness for the whole range would take the last rows of a steep rise for noise or errors.
+        Among several curves, such a miss is more often an interaction, which is left to the surface.
+        """
+        curves = [term for term in model.of_kind("spline") if model.edf(term) > _SUPPLE]
+        if len(curves) != 1:
+            return model
+        x = self.catalog.data.column(j := curves[0].columns[0])
+        worst = x[np.argmax(row_squares(model.left_out.errors) * model.problem.weights)]
+        end = float(min(x.min(), x.max(), key=lambda end: abs(end - worst)))
+        if abs(end - worst) > _END * np.ptp(x):
+            return model
+        rest, variance = model.without(curves), model.variance(curves[0])
+        steep = self.catalog.steep_splines(j, len(curves[0]) + 2, end)
+        trials = (rest.plus([term], variance).tuned() for term in steep)
+        return min(model, *trials, key=lambda candidate: candidate.score)
+
     @cached_property
     def smooth(self) -> Candidate:
         """The additive model with the waves, knots and products that the data support."""
         model = self._with_more_knots(with_waves(self.catalog, self.additive, self.periodic))
+        model = self._with_steep_end(model)
         if products := self.catalog.products(model):
             trial = self._own_lines(model, products).tuned()
             trial = trial.pruned(lambda term: term.cost if term.kind == "product" else -np.inf)

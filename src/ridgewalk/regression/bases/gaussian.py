@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, ClassVar, Literal
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from ridgewalk.regression.bases.base import (
     Basis,
@@ -136,6 +136,17 @@ class Whitened(Combined):
     @property
     def kernel(self) -> bool:
         return True
+
+    @cached_property
+    def _triangular(self) -> bool:
+        """Whether the mix is a Cholesky factor's inverse, as any but a file's is sure to be."""
+        return self.mix.shape[0] == self.size and not np.tril(self.mix, -1).any()
+
+    def fill(self, X: Array, out: Array) -> None:
+        if self._triangular and len(X):  # This takes half the multiplications.
+            out[:] = blas.dtrmm(1.0, self.mix, self.inner.values(X).T, side=1, overwrite_b=True).T
+        else:
+            super().fill(X, out)
 
     def to_user(self, weights: Array) -> Pair:
         return weights[0] * 0, self.mix @ weights
