@@ -87,9 +87,7 @@ def evened(left_out: LeftOut, weights: Array, fitted: Array, given: Data) -> Arr
         weights = weights * np.minimum(np.median(given.row_weights()) / given.row_weights(), 1)
     errors = left_out.standardized(weights)
     for curve, level, own in zip(left_out.fitted.T, left_out.level.T, errors.T, strict=True):
-        # One row is no pattern. A gross error near an end would otherwise pass for noise that grows there.
-        rows = np.delete(np.flatnonzero(fitted), np.abs(own[fitted]).argmax())
-        if function := variance_function(curve[rows], own[rows]):
+        if function := variance_function(curve[fitted], own[fitted]):
             own /= np.sqrt(function(level))  # A row is judged at a level that it has not raised itself.
     return errors
 

@@ -162,7 +162,7 @@ class Catalog:
         """Return the correlation of residuals at neighbouring values of a column, over its standard error."""
         where, weights = np.unique(self.data.column(j), return_inverse=True)[1], base.problem.weights
         sums = np.array([np.bincount(where, row * weights) for row in base.residuals])
-        sums /= np.sqrt(np.bincount(where, weights) + 1e-300)
+        sums = sums / np.sqrt(np.bincount(where, weights) + 1e-300)
         return float(np.vdot(sums[:, 1:], sums[:, :-1]) / (np.vdot(sums, sums) + 1e-300) * sums.size**0.5)
 
     def prominent(self, base: Candidate, most: int) -> list[int]:

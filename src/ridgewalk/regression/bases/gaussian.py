@@ -139,7 +139,7 @@ class Whitened(Combined):
 
     @cached_property
     def _triangular(self) -> bool:
-        """Whether the mix is a Cholesky factor's inverse, as any but a file's is sure to be."""
+        """Whether the mix is upper triangular. `bind` makes it so, but a model file may hold any."""
         return self.mix.shape[0] == self.size and not np.tril(self.mix, -1).any()
 
     def fill(self, X: Array, out: Array) -> None:
