@@ -43,7 +43,7 @@ def test_open_boxes_cover_each_undominated_cell_once(objectives, seed):
 def test_expected_volume_gain_matches_simulation(objectives):
     rng = np.random.default_rng(5)
     values = rng.integers(8, size=(15, objectives)).astype(float)  # With ties.
-    warps = [Warp(column, None, 0.7) for column in values.T]
+    warps = [Warp(column, None) for column in values.T]
     gaps = np.column_stack([warp.gap(warp.y) for warp in warps])
     front = moocore.filter_dominated(gaps)
     reference = front.max(axis=0) + MARGIN * np.maximum(np.ptp(front, axis=0), 1)

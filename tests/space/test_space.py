@@ -63,7 +63,7 @@ def test_a_list_is_ordered_only_if_it_holds_numbers():
         {"a": [4, 1, 2.5], "b": [True, False], "c": [1, None], "d": np.arange(3), "e": range(9, 0, -3)}
     )
 
-    assert space.categorical.tolist() == [False, True, True, False, False]
+    assert space.inputs.is_label.tolist() == [False, True, True, False, False]
     assert space.decode(np.zeros(5)) == {"a": 1, "b": True, "c": 1, "d": 0, "e": 3}
 
 

@@ -45,8 +45,7 @@ def _remembered(function: Callable[..., T], *arguments: Any) -> T:
 class Purpose(Enum):
     """What a model is for, which decides what a doubtful result may do to it."""
 
-    # Only a second run beside a surprise can show it to be an accident. Until then, intervals make room for
-    # it.
+    # Only a second run beside a surprise can show it to be an accident. Until then, intervals cover it.
     PREDICT = auto()
     # One lone result should not outweigh all that the others show.
     EXPLAIN = auto()
@@ -62,7 +61,7 @@ class Estimate:
     Attributes
     ----------
     results
-        Which of the observations's results it rests on. Accidents are not among them.
+        Which of the observations' results it rests on. Accidents are not among them.
     sign
         What turns its values back into the outcome's.
     spread
@@ -115,8 +114,7 @@ class Estimate:
             kept &= complete & (~bad | (outcome in goal.targets))
         data = x[kept], space.inputs, y[kept], biases[kept], active, purpose is Purpose.PICK
         self._model = _remembered(Ensemble, *data)
-        # A surprise that no second run contradicts may be the truth where it lies, and a good one the
-        # optimum.
+        # A surprise that no second run contradicts may be true where it lies, and a good one the optimum.
         standing = (side != 0) & ~contradicted & (purpose is not Purpose.EXPLAIN)
         self._x, self._y = x, y
         # Once a study has had one accident, like surprises with no cause are taken for more of them.
