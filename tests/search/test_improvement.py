@@ -5,6 +5,7 @@ import pytest
 
 from ridgewalk.search.hypervolume import MARGIN, VolumeGain, open_boxes
 from ridgewalk.search.improvement import log_expected_improvement, log_probability_between
+from ridgewalk.search.losses import Loss
 from ridgewalk.surrogate.warp import Warp
 
 
@@ -51,7 +52,9 @@ def test_expected_volume_gain_matches_simulation(objectives):
     volumes = [moocore.hypervolume(np.vstack([front, draw]), ref=reference) for draw in draws]
     gains = np.array(volumes) - moocore.hypervolume(front, ref=reference)
 
-    gain = VolumeGain(np.column_stack([warp.y for warp in warps]), warps, np.full(objectives, np.inf))
+    gain = VolumeGain(
+        np.column_stack([warp.y for warp in warps]), [*map(Loss, warps)], np.full(objectives, np.inf)
+    )
 
     ours = np.exp(gain.log_expected([(np.array([-2.0]), np.array([0.6]))] * objectives))
     assert ours == pytest.approx(gains.mean(), abs=4 * gains.std() / np.sqrt(len(gains)))

@@ -200,7 +200,7 @@ class Surface:
         norm = BoundaryNorm(levels.tolist(), colours.N, extend=extend)
         with np.errstate(over="ignore"):  # Matplotlib divides 1e250, its open end, by the levels' range.
             filled = ax.contourf(x, y, mean, levels, cmap=colours, norm=norm, extend=extend)
-        bar = ax.figure.colorbar(filled, ax=ax, format=f"%.{fewest_digits(levels.tolist())}g")
+            bar = ax.figure.colorbar(filled, ax=ax, format=f"%.{fewest_digits(levels.tolist())}g")
         bar.minorticks_off()
         bar.set_label(title, **as_typed())
 
