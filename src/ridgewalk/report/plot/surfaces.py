@@ -184,6 +184,7 @@ class Surface:
 
     def _colour(self, ax: Axes, x: np.ndarray, y: np.ndarray, mean: np.ndarray) -> None:
         from matplotlib import colormaps
+        from matplotlib.cm import ScalarMappable
         from matplotlib.colors import BoundaryNorm
 
         # Past the worst result the model only extrapolates, so all of that gets one colour.
@@ -199,8 +200,9 @@ class Surface:
         colours = colormaps["viridis_r" if self._sign > 0 else "viridis"]
         norm = BoundaryNorm(levels.tolist(), colours.N, extend=extend)
         with np.errstate(over="ignore"):  # Matplotlib divides 1e250, its open end, by the levels' range.
-            filled = ax.contourf(x, y, mean, levels, cmap=colours, norm=norm, extend=extend)
-            bar = ax.figure.colorbar(filled, ax=ax, format=f"%.{fewest_digits(levels.tolist())}g")
+            ax.contourf(x, y, mean, levels, cmap=colours, norm=norm, extend=extend)
+        key = ScalarMappable(norm, colours)
+        bar = ax.figure.colorbar(key, ax=ax, format=f"%.{fewest_digits(levels.tolist())}g")
         bar.minorticks_off()
         bar.set_label(title, **as_typed())
 
