@@ -80,3 +80,10 @@ def test_predict_takes_a_study(cli):
     Path("new.csv").write_text("k,x\nc,0.25\n")
     assert "line 2" in cli("predict s.db new.csv", code=1).err
     assert "The model's pick" in cli("status s.db").out
+
+
+@pytest.mark.parametrize("request_", ["--fix a=50", "-n 3 --replicates 2", "--fix a=1 --fix a=2"])
+def test_a_refused_request_leaves_the_constraints(blend, request_):
+    blend("--space s.toml --minimize --constraint", "a + b == 100")
+    blend(f"{request_} --constraint", "a <= 30", code=1)
+    assert rw.Study.open("s.db").constraints == ["a + b == 100"]

@@ -206,3 +206,21 @@ def test_predict_takes_a_frame_with_inactive_cells():
     space = {"kind": [None, "b"], "m": rw.Real(0, 1, when={"kind": ["b"]})}
     study = rw.minimize(lambda p: p.get("m", 2.0), space, trials=8, seed=0)
     assert study.predict(study.to_frame()).mean == pytest.approx(study.to_frame().value, abs=0.02)
+
+
+def test_descriptors_are_not_misaligned_and_outlast_a_plain_space(tmp_path):
+    table, lots = pd.DataFrame({"lot": [104, 101, 103, 102], "size": [9.0, 1, 4, 2]}), [101, 102, 103, 104]
+    with pytest.raises(ValueError, match="'lot' names the values"):
+        rw.Choice(lots, descriptors=table)
+    described = rw.Choice(lots, descriptors=table.set_index("lot"))
+    assert described == rw.Choice(lots, descriptors=[1.0, 2, 4, 9])
+
+    for kind in (described, rw.Choice(lots)):
+        study = rw.Study({"lot": kind}, direction="minimize", storage=tmp_path / "s.db")
+        assert study.space["lot"] == rw.Study.open(tmp_path / "s.db").space["lot"] == described
+
+
+def test_a_candidates_column_in_another_case_is_asked_about():
+    stock = pd.DataFrame({"Grain": [12.0, 45], "kind": ["c", "d"]})
+    with pytest.raises(ValueError, match="'Grain' for 'grain'"):
+        rw.Study({"grain": rw.Real(10, 100), "kind": ["c", "d"]}, direction="maximize", candidates=stock)

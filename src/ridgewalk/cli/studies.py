@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -51,7 +51,16 @@ class Settled:
     constraints: list[str] | None = None
     candidates: Any = None
 
-    def open(self, storage: str) -> rw.Study:
+    def rehearsal(self) -> rw.Study:
+        """Return an empty study in memory, on which a request can be refused before anything is stored."""
+        kept = (
+            self.constraints
+            if self.stored is None or self.constraints is not None
+            else self.stored.constraints
+        )
+        return replace(self, name=None, stored=None, constraints=kept).open(None)
+
+    def open(self, storage: str | None) -> rw.Study:
         if self.stored is not None and self.unchanged:
             return self.stored
         unnamed = self.goal.outcomes == ["value"] and not self.goal.limits

@@ -49,6 +49,10 @@ class Table:
             raise TypeError("candidates= needs a DataFrame, not a path. Read the file with rw.read_table.")
         frame = given.to_pandas() if hasattr(given, "to_pandas") else pd.DataFrame(given)
         names = [name for name in parameters if name in frame.columns]
+        searched = {name.casefold(): name for name in parameters if name not in names}
+        for column in frame.columns:
+            if column not in names and (name := searched.get(str(column).strip().casefold())):
+                raise ValueError(f"Is the candidates' column {column!r} for {name!r}? Rename it, or drop it.")
         if not names or not len(frame) or not frame[names].columns.is_unique:
             raise ValueError(
                 f"candidates= needs rows, and one column for some of {', '.join(map(repr, parameters))}. "

@@ -64,6 +64,10 @@ def _by_value(frame: Any, values: Sequence[Any], index: Callable[[Any], int | No
     ]
     if frame.index.equals(pd.RangeIndex(len(frame))) and frame.index.name is None:
         if not words:
+            order = list(range(len(values)))
+            for name, column in frame.items():
+                if (found := list(map(index, column.tolist()))) != order and set(found).issuperset(order):
+                    raise ValueError(f"if {name!r} names the values, make it the index. Else pass an array")
             return frame
         frame = frame.set_index(words[0])
     positions = pd.Series([index(label) for label in frame.index], dtype=float)

@@ -140,13 +140,26 @@ def _kind_from_json(name: str, stored: Mapping[str, Any], decode: Callable[[str,
     return Parameter.kinds[stored["kind"]].from_json(stored, partial(decode, name), when)
 
 
+def _described(new: Parameter, old: Parameter | None) -> Parameter:
+    """Return a choice that was given without descriptors with the stored ones, if they cover its values."""
+    if not (isinstance(new, Choice) and isinstance(old, Choice) and old.descriptors and not new.descriptors):
+        return new
+    rows = [old.descriptors.points[at] for at in map(old.index, new.values) if at is not None]
+    return (
+        replace(new, descriptors=replace(old.descriptors, points=tuple(rows)))
+        if len(rows) == new.size
+        else new
+    )
+
+
 def _with_kept(new: Space, old: Space, kept: Collection[str]) -> Space:
     texts = (old if "constraints" in kept else new).constraint_texts
     table = (old if "candidates" in kept else new).table
-    if texts == new.constraint_texts and table is new.table:
+    parameters = {name: _described(kind, old.parameters.get(name)) for name, kind in new.parameters.items()}
+    if texts == new.constraint_texts and table is new.table and parameters == new.parameters:
         return new
     try:
-        space = Space(new.parameters, texts, table)
+        space = Space(parameters, texts, table)
         if new.parameters != old.parameters or (texts, table) != (old.constraint_texts, old.table):
             moves.require_room(space, {})
     except ValueError as error:

@@ -85,6 +85,8 @@ def read_settings(
     for setting in settings:
         typed, _, text = setting.partition("=")
         name = _one_of(typed, space.names)
+        if name in edits:
+            raise ValueError(f"{option} gives {name} twice. Give it once.")
         kind = space.parameters[name]
         try:
             edits[name] = read_choice(text, kind) if isinstance(kind, Choice) else read(name, text)
