@@ -203,7 +203,8 @@ def importance(proposer: Proposer, trials: Sequence[Trial], outcome: str | None 
     """Return each parameter's total effect on the model, as a share of their sum, largest first.
 
     A total effect is the variance that goes when one parameter alone is drawn again (Jansen 1999). That of a
-    parameter which could vary and never did is unknown, and is NaN.
+    parameter which could vary and never did is unknown, and is NaN. Each is an expectation over the model's
+    doubt (Oakley & O'Hagan 2004), since the mean alone is flat wherever the search has not been.
     """
     space, observations = proposer.space, proposer.observations(trials)
     estimate = _estimate(proposer, observations, outcome, Purpose.EXPLAIN)
@@ -229,7 +230,9 @@ def importance(proposer: Proposer, trials: Sequence[Trial], outcome: str | None 
         if space.constraints.summed[column]:  # The other parts make up the sum.
             moved = np.nan_to_num(moves.repair(space, moved, {}).rows)
         if (allowed := _allowed(proposer, moved)).any():
-            change = estimate.mean(space.deactivate(moved[allowed])) / 2 - base[allowed] / 2
+            before, after = space.deactivate(first[allowed]), space.deactivate(moved[allowed])
+            change = estimate.mean(after) / 2 - base[allowed] / 2
+            change = np.hypot(change, estimate.doubt_between(before, after) / 2)
             effects[column] = norm(change) / math.sqrt(len(change))  # Its square could overflow.
     effects = (effects / (np.fmax.reduce(effects) or 1.0)) ** 2
     shares = effects / (np.nansum(effects) or 1.0)

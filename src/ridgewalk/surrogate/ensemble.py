@@ -158,6 +158,15 @@ class Ensemble:
         points = self._kernel.embed(x)
         return np.asarray(self._shares @ [m.expected(m.process.mean(points)) for m in self._members])
 
+    def doubt_between(self, x: np.ndarray, other: np.ndarray) -> np.ndarray:
+        """Return the deviation of the difference between the outcome at x and at other points, (m,)."""
+        a, b, doubts = self._kernel.embed(x), self._kernel.embed(other), []
+        for member in self._members:
+            middle = (member.process.mean(a) + member.process.mean(b)) / 2
+            half = member.process.doubt_between(a, b) / 2
+            doubts.append(np.abs(member.warp.inverse(middle + half) - member.warp.inverse(middle - half)))
+        return np.asarray(self._shares @ doubts)
+
     def _normals(self, x: np.ndarray, untried: np.ndarray, *, tails: bool) -> list[_Normal]:
         points = self._kernel.embed(x)
         return [member.normal(points, untried, tails=tails) for member in self._members]

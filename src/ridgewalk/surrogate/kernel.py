@@ -125,6 +125,12 @@ class Covariance:
         variance += self._amplitude + self._trend_variances[-1] * len(categories)
         return self._against_points(z, norms, features)[0], variance
 
+    def between(self, a: Embedding, b: Embedding) -> np.ndarray:
+        """Return the prior variance of the difference between each of m points and its partner, (m,)."""
+        squared = np.sum(((a.coordinates - b.coordinates) * self._stretch) ** 2, axis=1)
+        trends = (a.features - b.features) ** 2 @ self._weights
+        return np.asarray(2 * self._amplitude * (1 - self._shape(squared)[0]) + trends)
+
     def derivatives(
         self, y: np.ndarray, alpha: np.ndarray, inverse: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:

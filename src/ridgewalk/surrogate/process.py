@@ -111,6 +111,11 @@ class GaussianProcess:
         """Return the mean alone, which is cheaper."""
         return np.asarray(self._prior_mean(x) + self.covariance.cross(x)[0] @ self._alpha)
 
+    def doubt_between(self, a: Embedding, b: Embedding) -> np.ndarray:
+        """Return the deviation of the difference between the function at each point and at its partner."""
+        whitened = (self.covariance.cross(a)[0] - self.covariance.cross(b)[0]) @ self._root.T
+        return np.asarray(np.sqrt(np.maximum(self.covariance.between(a, b) - np.sum(whitened**2, axis=1), 0)))
+
     def _prior_mean(self, x: np.ndarray | Embedding) -> np.ndarray | float:
         return self._mean(x.x if isinstance(x, Embedding) else x)
 
