@@ -77,6 +77,8 @@ def test_predict_takes_a_study(cli):
         ("007", pytest.approx(1.25, abs=0.02)),
         ("008", pytest.approx(0.5, abs=0.02)),
     ]
+    Path("new.csv").write_text("k,x\na,0.25\nb,25\n")
+    assert "in 1 row, first on line 3" in cli("predict s.db new.csv").err
     Path("new.csv").write_text("k,x\nc,0.25\n")
     assert "line 2" in cli("predict s.db new.csv", code=1).err
     assert "The model's pick" in cli("status s.db").out

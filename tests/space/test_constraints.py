@@ -165,11 +165,20 @@ def test_a_small_set_of_solutions_is_tried_whole():
     assert sorted(tuple(trial.params.values()) for trial in study.ask_batch(99)) == expected
 
 
-def test_a_constraint_applies_while_its_parameters_are_active():
-    space = {"kind": ["one", "two"], "a": rw.Real(0, 9), "b": rw.Real(0, 9, when={"kind": ["two"]})}
-    tried = run(space, ["a + b == 1"])
+@pytest.mark.parametrize("step", [None, 0.5])
+def test_an_inactive_part_of_a_sum_counts_as_none(step):
+    space = {"kind": ["one", "two"], "a": rw.Real(0, 9, step=step), "c": rw.Real(0, 9, step=step)}
+    space["b"] = rw.Real(1, 9, step=step, when={"kind": ["two"]})
+    tried = run(space, ["a + b + c == 10", "b >= a"])
     assert {p["kind"] for p in tried} == {"one", "two"}
-    assert all(p["a"] + p["b"] == pytest.approx(1) for p in tried if "b" in p)
+    assert all(p["a"] + p.get("b", 0) + p["c"] == pytest.approx(10) for p in tried)
+    # A comparison with an inactive parameter does not hold the others to 0.
+    assert all(p["b"] >= p["a"] - 1e-9 if "b" in p else p["a"] >= 1 - 1e-9 for p in tried)
+
+    options = {"direction": "minimize", "constraints": ["a + b + c == 10"]}
+    assert rw.Study(space, start=[{"a": 2, "c": 3}], **options).ask().params["b"] == pytest.approx(5)
+    with pytest.raises(ValueError, match="a \\+ b \\+ c"):
+        rw.Study(space, start=[{"kind": "one", "a": 2, "c": 3}], **options)
 
 
 @pytest.mark.parametrize(

@@ -224,3 +224,15 @@ def test_a_candidates_column_in_another_case_is_asked_about():
     stock = pd.DataFrame({"Grain": [12.0, 45], "kind": ["c", "d"]})
     with pytest.raises(ValueError, match="'Grain' for 'grain'"):
         rw.Study({"grain": rw.Real(10, 100), "kind": ["c", "d"]}, direction="maximize", candidates=stock)
+
+
+@pytest.mark.parametrize(("stock", "pick"), [([1, 2, 3, 4, 9], 4), ([5.5, 9.5], 5.5)])
+def test_the_pick_is_among_the_present_candidates(stock, pick, tmp_path):
+    options = {"space": {"x": rw.Real(0, 10)}, "direction": "minimize", "storage": tmp_path / "s.db"}
+    first = rw.Study(**options, candidates={"x": [1, 2, 3, 4, 5, 7, 8, 9]}, seed=0)
+    first.optimize(lambda p: (p["x"] - 5) ** 2, trials=8)
+
+    study = rw.Study(**options, candidates={"x": stock})
+
+    assert study.recommend().params == {"x": pick}
+    assert study.best.params == {"x": 5}

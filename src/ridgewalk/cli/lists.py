@@ -12,7 +12,7 @@ import pandas as pd
 
 import ridgewalk as rw
 from ridgewalk.cli.cells import Scales, cell, read_choice
-from ridgewalk.cli.printing import first_few, listing, print_json
+from ridgewalk.cli.printing import counted, first_few, listing, print_json
 from ridgewalk.cli.reading import Source
 from ridgewalk.cli.writing import Cells, check_sheet_path, free_name, write_sheet
 from ridgewalk.space import Choice, Space
@@ -59,8 +59,8 @@ def read_candidates(path: Path, space: Space, study: rw.Study | None) -> pd.Data
 
 def predict(study: rw.Study, source: Source, *, keep: Sequence[str], out: Path | None, as_json: bool) -> None:
     check_sheet_path(out)
-    space = Space(study.space)
-    scales, settings, faults = Scales(space, study), [], []
+    space = Space(study.space, study.constraints)
+    scales, settings, faults, beyond = Scales(space, study), [], [], []
     with source.table(space.names, verbatim=True, records=True) as table:
         values = {
             name: _values(name, column, space, scales) for name, column in _columns(table, space).items()
@@ -71,6 +71,14 @@ def predict(study: rw.Study, source: Source, *, keep: Sequence[str], out: Path |
                 settings.append(space.check({name: v[row] for name, v in values.items() if v[row] == v[row]}))
             except ValueError as error:
                 faults.append(f"{table.path}, line {line}: {error}")
+            else:
+                if not space.admits(settings[-1]):
+                    beyond.append(line)
+        if beyond:
+            table.notes.append(
+                f"the model extrapolates beyond the study's ranges or constraints in "
+                f"{counted(len(beyond), 'row')}, first on line {beyond[0]}."
+            )
     if faults:
         raise ValueError(first_few("These rows are no settings of the study.", faults))
     results: dict[str, np.ndarray] = {}

@@ -148,6 +148,13 @@ class Candidates:
             self._listed, np.nan_to_num(self.rows[rng.integers(len(self.rows), size=len(rows))]), rows
         )
 
+    def _having(self, codes: np.ndarray) -> np.ndarray:
+        given = self._listed & np.isfinite(codes)
+        return np.flatnonzero((np.abs(self.rows[:, given] - codes[given]) < 1e-12).all(axis=1))
+
+    def __contains__(self, row: np.ndarray) -> bool:
+        return len(self._having(row)) > 0
+
     def _points(self, rows: np.ndarray) -> np.ndarray:
         scaled = rows * np.where(self._space.inputs.is_label, _LABEL_SPACING, 1)
         return np.asarray(np.nan_to_num(scaled[:, self._listed], nan=_INACTIVE))
@@ -157,8 +164,7 @@ class Candidates:
         if self._index is None or self._index[0] != pins.tobytes():
             from scipy.spatial import KDTree
 
-            pinned = self._listed & np.isfinite(pins)
-            matching = np.flatnonzero((np.abs(self.rows[:, pinned] - pins[pinned]) < 1e-12).all(axis=1))
+            matching = self._having(pins)
             tree = KDTree(self._points(self.rows[matching]), balanced_tree=False, compact_nodes=False)
             self._index = pins.tobytes(), tree, matching
         _, tree, matching = self._index

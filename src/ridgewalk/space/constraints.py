@@ -1,11 +1,13 @@
 """A space's constraints: which settings meet them, and how to get from any setting to one that does.
 
-A constraint applies to a setting in which all the parameters that it names are active.
+An inactive part of a weighted sum counts as 0, while another part on its side is active. Otherwise a
+constraint applies only to a setting in which all the parameters that it names are active.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import compress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -32,6 +34,7 @@ class Constraints:
         self.conditions, self._parameters = [Condition(text) for text in texts], parameters
         self._columns = {name: column for column, name in enumerate(parameters)}
         self._linear = [list(filter(self._is_numeric, one.linear_parts())) for one in self.conditions]
+        self._sides = list(map(_sides, self.conditions, self._linear))
         self._polytopes: dict[Any, tuple[list[int], Polytope] | None] = {}
         equalities = [part for parts in self._linear for part in parts if part.relation == "=="]
         # Which columns are parts of a fixed sum.
@@ -55,8 +58,9 @@ class Constraints:
         except (TypeError, ValueError) as error:
             raise ValueError(f"The constraint {condition.text!r} does not suit the space: {error}") from None
 
-    def _applies(self, condition: Condition, rows: np.ndarray) -> np.ndarray:
-        return np.asarray(np.isfinite(rows[:, [self._columns[name] for name in condition.names]]).all(axis=1))
+    def _applies(self, sides: Sequence[Sequence[str]], active: np.ndarray) -> np.ndarray:
+        present = [active[:, [self._columns[name] for name in side]].any(axis=1) for side in sides]
+        return np.broadcast_to(np.all(present, axis=0), len(active))
 
     def violation(self, rows: np.ndarray, fixed: Mapping[str, Any]) -> np.ndarray:
         """Return 0 for each row that meets every constraint, and for the others how far off they are."""
@@ -69,10 +73,25 @@ class Constraints:
 
     def violation_of(self, values: Mapping[str, np.ndarray], rows: np.ndarray) -> np.ndarray:
         """As `violation`, given the rows' values by name."""
-        total = np.zeros(len(rows))
-        for condition in self.conditions:
-            total += np.where(self._applies(condition, rows), condition.violation(values), 0)
+        total, active = np.zeros(len(rows)), np.isfinite(rows)
+        for condition, sides in zip(self.conditions, self._sides, strict=True):
+            parts = {n: np.where(active[:, self._columns[n]], values[n], 0) for n in self._optional(sides)}
+            total += np.where(self._applies(sides, active), condition.violation({**values, **parts}), 0)
         return total
+
+    def _optional(self, sides: Sequence[Sequence[str]]) -> list[str]:
+        """Return the parts of sums that may be inactive."""
+        return [name for side in sides if len(side) > 1 for name in side if self._parameters[name].when]
+
+    def _is_inactive(self, name: str, params: Mapping[str, Any]) -> bool:
+        """Say whether a parameter is switched off, and not just missing from a partial setting."""
+        return any(
+            self._parameters[parent].encode(params[parent])
+            not in map(self._parameters[parent].encode, values)
+            if parent in params
+            else self._is_inactive(parent, params)
+            for parent, values in (self._parameters[name].when or {}).items()
+        )
 
     def _array(self, name: str, value: Any) -> np.ndarray:
         kind = self._parameters[name]
@@ -81,12 +100,13 @@ class Constraints:
     def broken(self, params: Mapping[str, Any], *, as_run: bool = False) -> list[str]:
         """Return the constraints that a setting breaks, among those whose parameters it has."""
         found = []
-        for condition, linear in zip(self.conditions, self._linear, strict=True):
-            if all(name in params for name in condition.names):
+        for condition, linear, sides in zip(self.conditions, self._linear, self._sides, strict=True):
+            given = {**params, **{n: 0 for n in self._optional(sides) if self._is_inactive(n, params)}}
+            if given.keys() >= set(condition.names) and all(params.keys() & side for side in sides):
                 weighed = (
                     as_run and linear and any(isinstance(self._parameters[n], Real) for n in condition.names)
                 )
-                values = {name: self._array(name, params[name]) for name in condition.names}
+                values = {name: self._array(name, given[name]) for name in condition.names}
                 if condition.violation(values, AS_RUN if weighed else SOLVED).any():
                     found.append(condition.text)
         return found
@@ -97,19 +117,20 @@ class Constraints:
         """Yield the rows to which the same linear constraints apply, their columns, and their polytope."""
         if not any(self._linear) or not len(rows):
             return
-        applies = np.column_stack([self._applies(condition, rows) for condition in self.conditions])
-        patterns = applies[:1] if (applies == applies[0]).all() else np.unique(applies, axis=0)
+        active = np.isfinite(rows)
+        optional = list(dict.fromkeys(name for sides in self._sides for name in self._optional(sides)))
+        applies = [self._applies(sides, active) for sides in self._sides]
+        kinds = np.column_stack([*applies, ~active[:, [self._columns[name] for name in optional]]])
         pins = {name: float(value) for name, value in fixed.items() if not self._parameters[name].is_label}
-        for pattern in patterns:
+        for pattern in kinds[:1] if (kinds == kinds[0]).all() else np.unique(kinds, axis=0):
             if (key := (pattern.tobytes(), *pins.items())) not in self._polytopes:
                 if len(self._polytopes) == _POLYTOPES_KEPT:
                     self._polytopes.clear()
-                parts = [
-                    part for on, parts in zip(pattern, self._linear, strict=True) if on for part in parts
-                ]
-                self._polytopes[key] = self._polytope(parts, pins)
+                parts = [part for parts in compress(self._linear, pattern) for part in parts]
+                absent = dict.fromkeys(compress(optional, pattern[len(self) :]), 0.0)
+                self._polytopes[key] = self._polytope(parts, pins | absent)
             if (found := self._polytopes[key]) is not None:
-                yield np.flatnonzero((applies == pattern).all(axis=1)), *found
+                yield np.flatnonzero((kinds == pattern).all(axis=1)), *found
 
     def _polytope(
         self, parts: Sequence[Linear], pins: Mapping[str, float]
@@ -137,3 +158,10 @@ class Constraints:
             list(kinds.values()), weights, [part.relation for part in parts], np.array(bounds)
         )
         return [self._columns[name] for name in kinds], polytope
+
+
+def _sides(condition: Condition, linear: Sequence[Linear]) -> list[list[str]]:
+    """Return the groups of names that each need an active one: a linear part's two sides, and lone names."""
+    sides = [[n for n, w in part.weights.items() if w * sign > 0] for part in linear for sign in (1, -1)]
+    summed = {name for side in sides for name in side}
+    return [*filter(None, sides), *([name] for name in condition.names if name not in summed)]

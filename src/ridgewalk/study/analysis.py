@@ -85,7 +85,7 @@ def recommend(
     losses = observations.losses(estimate.mean(ran)[:, None])[:, 0] if len(ran) else np.zeros(0)
     for pick in np.lexsort((losses, space.lacking(ran))):
         trial = trials[observations.indices[feasible[pick]]]
-        if _mostly_fails(observations, ran[pick]):
+        if _mostly_fails(observations, ran[pick]) or (space.candidates and ran[pick] not in space.candidates):
             continue
         params = {name: value for name, value in trial.params.items() if name in space.parameters}
         # Without the rule at hand, only a setting that has run is known to be allowed.
@@ -93,6 +93,8 @@ def recommend(
         proven = setting == params and not (proposer.repeats or observations.has_noise)
         if setting and (proven or _within_limits(proposer, observations, space.encode(setting))):
             return _recommendation(estimate, setting, space.encode(setting))
+    if space.candidates and not lacks_rule:  # No item in stock has run, so the pick is a prediction.
+        return _best_given(proposer, observations, {})
     raise NoResult("No complete trial is within the present space, rule and limits. Run more trials first.")
 
 
@@ -145,7 +147,8 @@ def _best_given(proposer: Proposer, observations: Observations, fixed: Mapping[s
 
     _, row, params = proposer.highest(score, observations, fixed, untried=False)
     if outlook.draws(row[None])[1].mean() < 0.5:
-        raise NoResult(f"No setting with {dict(fixed)} is likely to work and to be within the limits.")
+        given = f" with {dict(fixed)}" if fixed else ""
+        raise NoResult(f"No setting{given} is likely to work and to be within the limits.")
     return _recommendation(outlook.models[0], params, row)
 
 
