@@ -27,9 +27,6 @@ TRENDS = "linear", "bowl", "squares", "products", "waves", "levels"
 NO_TRENDS = replace(model.GENERAL, **dict.fromkeys(TRENDS, (-15.0, 0.1)))
 # The constants that take each ingredient out.
 WITHOUT = {
-    "pessimism": [(region.Region, "pessimism", 0.0)],
-    "the smooth expert": [(model, "FEW_INPUTS", 0)],
-    "the 3,000-point threshold": [(proposer, "FINE_GRID", 1)],
     "trust regions": [(proposer, "CYCLE", 1)],
     "output warps": [(model, "OFFSETS", (None,))],
     "trends and the quadratic expert": [(model, "GENERAL", NO_TRENDS), (model, "QUADRATIC", NO_TRENDS)],

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.optimize import minimize
 from sklearn.gaussian_process import GaussianProcessRegressor
-from sklearn.gaussian_process.kernels import RBF, Matern
+from sklearn.gaussian_process.kernels import Matern
 
 from ridgewalk.space.inputs import Inputs
 from ridgewalk.surrogate.kernel import Covariance, Kernel
@@ -33,16 +33,15 @@ def process():
     )
 
 
-@pytest.mark.parametrize(("noise", "smooth"), [(1e-6, False), (0.3, False), (1e-3, True)])
-def test_mean_variance_and_likelihood_match_scikit_learn(noise, smooth):
+@pytest.mark.parametrize("noise", [1e-6, 0.3])
+def test_mean_variance_and_likelihood_match_scikit_learn(noise):
     rng = np.random.default_rng(7)
     x, y, new = rng.random((25, 3)), rng.normal(size=25), rng.random((40, 3))
     lengths, kernel = np.array([0.3, 0.8, 2.0]), Kernel(x, Inputs(np.zeros(3, bool)))
-    shape = RBF(lengths) if smooth else Matern(lengths, nu=2.5)
-    oracle = GaussianProcessRegressor(1.7 * shape, alpha=noise, optimizer=None).fit(x, y)
+    oracle = GaussianProcessRegressor(1.7 * Matern(lengths, nu=2.5), alpha=noise, optimizer=None).fit(x, y)
     theta = np.log([*lengths, 1.7, *[1e-300] * len(TRENDS), noise])
 
-    ours = GaussianProcess(kernel, Prior(smooth=smooth).over(kernel, 3)._replace(mean=theta), theta, y)
+    ours = GaussianProcess(kernel, Prior().over(kernel, 3)._replace(mean=theta), theta, y)
 
     # A condition number below 1e7 leaves about nine digits.
     assert_allclose(ours.predict(new), oracle.predict(new, return_std=True), rtol=1e-7)
@@ -87,11 +86,7 @@ def loss_at(process, theta):
     return GaussianProcess(process.kernel, process.hyperprior, theta, process.y).loss
 
 
-@pytest.mark.parametrize("smooth", [False, True])
-def test_gradient_matches_finite_differences(process, smooth):
-    process = GaussianProcess(
-        process.kernel, process.hyperprior._replace(smooth=smooth), process.theta, process.y
-    )
+def test_gradient_matches_finite_differences(process):
     steps = 1e-5 * np.eye(len(process.theta))
     expected = [
         (loss_at(process, process.theta + h) - loss_at(process, process.theta - h)) / 2e-5 for h in steps

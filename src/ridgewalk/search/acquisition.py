@@ -77,8 +77,6 @@ class Acquisition:
         """Return a model of each outcome that has a result, by its column in the observations."""
         nearby = isinstance(self._region, TrustRegion)
         panel = model.experts(nearby=nearby, noisy=self._noisy, inputs=self._active)
-        # An untried setting is no likelier to be above a target than below it.
-        gloomy = np.flatnonzero(np.isnan(self._observations.targets))
         models = {}
         for outcome, y in enumerate(self._observations.values[self._region.results].T):
             known, kernel = np.isfinite(y), self._kernel
@@ -88,7 +86,6 @@ class Acquisition:
                     y[known],
                     panel,
                     active=self._active,
-                    mean=(lambda x: self._region.pessimism) if outcome in gloomy else None,
                     start=starts.get(str(outcome)),
                 )
         return models

@@ -31,8 +31,6 @@ NEARBY_FROM, NEARBY_FROM_PER_INPUT = 12, 2
 MAX_NEARBY_INPUTS = 16
 # How many trials back to look for a fit to start from.
 LOOKBACK = 32
-# On a grid smaller than this, the whole-space model already resolves single steps.
-FINE_GRID = 3000
 
 
 class Proposal(NamedTuple):
@@ -160,8 +158,9 @@ class Proposer:
         """Yield the regions to search, until one has a setting that is worth a trial."""
         columns = np.intersect1d(self.space.inputs.ordered, np.flatnonzero(np.isfinite(observations.rows[0])))
         enough = len(observations.rows) >= max(NEARBY_FROM, NEARBY_FROM_PER_INPUT * len(columns))
-        fine = np.log(self.space.sizes[columns]).sum() >= np.log(FINE_GRID)
         few_inputs = 0 < len(columns) <= MAX_NEARBY_INPUTS
+        # Where the numbers have fewer combinations than there are results, all of them are nearby.
+        fine = np.log(self.space.sizes[columns]).sum() > np.log(len(observations.rows))
         if number % CYCLE and enough and fine and few_inputs and self._ucb is None:
             long_run = is_long_run(observations, columns)
             if not (long_run and number % 2):

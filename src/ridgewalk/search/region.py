@@ -23,8 +23,6 @@ class Region:
     """The whole space. `results` says which of the observed results its models learn from."""
 
     name = "whole"
-    # Untried parts are expected to be this many standard deviations worse than the trials so far.
-    pessimism = 0.7
     # A region whose best offer is less likely than this to be a gain gives its turn to a wider one.
     worth_a_trial = 0.0
 

@@ -38,7 +38,7 @@ class TrustRegion(Region):
     valley. Here the valley is turned and stretched to fill the unit cube, much as CMA-ES would do.
     """
 
-    name, pessimism, worth_a_trial = "nearby", 0.0, 0.1
+    name, worth_a_trial = "nearby", 0.1
 
     def __init__(
         self, space: Space, observations: Observations, columns: np.ndarray, spacing: float = 0.0

@@ -78,17 +78,11 @@ def matern(squared: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return r, slope
 
 
-def gaussian(squared: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return what `matern` does, for the Matérn's infinitely smooth limit, k = exp(-r²/10)."""
-    values = np.exp(-0.1 * np.maximum(squared, 0.0))
-    return values, 0.6 * values
-
-
 class Covariance:
     """A kernel at one theta. `matrix`, shape (n, n), is that of the kernel's points, noise included."""
 
-    def __init__(self, kernel: Kernel, theta: np.ndarray, *, smooth: bool = False) -> None:
-        self._kernel, self._shape = kernel, gaussian if smooth else matern
+    def __init__(self, kernel: Kernel, theta: np.ndarray) -> None:
+        self._kernel = kernel
         d = kernel.lengths
         stretch, variances = math.sqrt(5) * np.exp(-theta[:d]), np.exp(theta[d:])
         self._amplitude, self.noise = float(variances[0]), float(variances[-1])
@@ -108,7 +102,7 @@ class Covariance:
         squared = z @ (-2 * self._z.T)
         squared += norms[:, None]
         squared += self._norms
-        matrix, slope = self._shape(squared)
+        matrix, slope = matern(squared)
         # amplitude · matrix + features · weightedᵀ, in one pass.
         total = dgemm(1.0, self._weighted.T, features.T, self._amplitude, matrix.T, trans_a=1, overwrite_c=1)
         return total.T, slope
@@ -129,7 +123,7 @@ class Covariance:
         """Return the prior variance of the difference between each of m points and its partner, (m,)."""
         squared = np.sum(((a.coordinates - b.coordinates) * self._stretch) ** 2, axis=1)
         trends = (a.features - b.features) ** 2 @ self._weights
-        return np.asarray(2 * self._amplitude * (1 - self._shape(squared)[0]) + trends)
+        return np.asarray(2 * self._amplitude * (1 - matern(squared)[0]) + trends)
 
     def derivatives(
         self, y: np.ndarray, alpha: np.ndarray, inverse: np.ndarray

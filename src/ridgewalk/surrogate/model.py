@@ -37,9 +37,6 @@ QUADRATIC = Prior(
 _NO_TRENDS: dict[str, Any] = dict.fromkeys(
     ("linear", "bowl", "squares", "products", "waves", "levels"), (-11.0, 1.0)
 )
-# Rolling hills under a fine roughness. Only in a few inputs do results lie close enough to show that.
-FEW_INPUTS = 3
-SMOOTH = Prior(smooth=True, length=(-1.3, 0.7), noise=(-4.5, 1.2), **_NO_TRENDS)
 # Among more inputs than this, often only a few matter. A sparse prior holds an input to be idle until
 # results show otherwise. It has no trends, since those weigh all inputs alike.
 MANY_INPUTS = 12
@@ -63,8 +60,6 @@ def experts(*, nearby: bool = False, noisy: bool = False, inputs: float = 0) -> 
     if noisy:
         general, sparse = replace(general, noise=NOISY), replace(sparse, noise=NOISY)
     panel = [*(Expert(offset, general) for offset in OFFSETS), Expert(None, QUADRATIC)]
-    if 0 < inputs <= FEW_INPUTS and not (nearby or noisy):
-        panel += [Expert(offset, SMOOTH) for offset in OFFSETS[:2]]
     if inputs > MANY_INPUTS and not nearby:
         panel += [Expert(offset, sparse, multistart=True) for offset in OFFSETS[:2]]
     return panel

@@ -17,13 +17,12 @@ LENGTH_GROWTH = 0.3
 
 
 class Hyperprior(NamedTuple):
-    """The mean, standard deviation and bounds of each entry of theta, and which distance kernel it is for."""
+    """The mean, standard deviation and bounds of each entry of theta."""
 
     mean: np.ndarray
     sd: np.ndarray
     lowest: np.ndarray
     highest: np.ndarray
-    smooth: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,8 +43,6 @@ class Prior:
     descriptor_effect: Normal = (-0.7, 1.2)
     levels: Normal = (-1.5, 1.5)
     noise: Normal = (-7.0, 2.0)
-    # Whether a Gaussian kernel takes the Matérn term's place.
-    smooth: bool = False
 
     def over(self, kernel: Kernel, active: float) -> Hyperprior:
         """Return the prior of a kernel's theta. A point has `active` of its inputs on average."""
@@ -57,4 +54,4 @@ class Prior:
         mean, sd = np.vstack([lengths, self.matern, *trends, self.noise]).T
         # The bounds only keep the arithmetic finite: variances stay within 13 decades of each other.
         lowest = np.concatenate([np.full(d, -6.0), np.full(len(mean) - d, -22.0)])
-        return Hyperprior(mean, sd, lowest, np.full(len(mean), 7.0), self.smooth)
+        return Hyperprior(mean, sd, lowest, np.full(len(mean), 7.0))

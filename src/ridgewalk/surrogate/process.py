@@ -45,7 +45,7 @@ class GaussianProcess:
         self._mean = mean or _zero
         self._residuals = y - self._mean(kernel.x)
         while True:
-            self.covariance = Covariance(kernel, theta, smooth=hyperprior.smooth)
+            self.covariance = Covariance(kernel, theta)
             if exact:
                 last = np.arange(len(y) - exact, len(y))
                 self.covariance.matrix[last, last] -= 0.99 * self.covariance.noise
