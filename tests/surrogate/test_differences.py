@@ -14,6 +14,7 @@ def test_the_doubt_of_a_difference_is_that_of_the_joint_posterior():
     joint = Covariance(kernel.at(x), process.theta).matrix
     posterior = np.linalg.inv(np.linalg.inv(joint)[12:, 12:]) - process.covariance.noise * np.eye(2)
 
-    doubt = process.doubt_between(kernel.embed(x[12:13]), kernel.embed(x[13:]))
+    *means, doubt = process.compare(kernel.embed(x[12:13]), kernel.embed(x[13:]))
 
+    assert np.ravel(means) == pytest.approx(process.predict(x[12:])[0])
     assert doubt**2 == pytest.approx([1, -1] @ posterior @ [1, -1], rel=1e-6)

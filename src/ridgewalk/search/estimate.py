@@ -146,9 +146,9 @@ class Estimate:
         chunks = map(self._inputs, _chunks(rows))
         return np.concatenate([self._as_measured(x, self._model.mean(x)) for x in chunks])
 
-    def doubt_between(self, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
-        """Return the deviation of the difference between the outcome at each row and at its partner."""
-        return self._model.doubt_between(self._inputs(rows), self._inputs(others))
+    def half_change(self, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
+        """Return half the root mean square change in the outcome from each row to its partner."""
+        return self._model.half_change(self._inputs(rows), self._inputs(others))
 
     def draws(self, rows: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
         """Return evenly spread values at each row, (m, count), and noise's share in a trial there, (m,)."""

@@ -25,6 +25,8 @@ SLOPES, BENDS, ROUGHNESS = (0.01, 0.1, 0.5, 2.0), (0.01, 0.1, 0.5, 2.0), (1e-3, 
 # Where curves bend or are rough, the form says little: on real ones, from a tenth to twice of a gap remains.
 # Then this share of a gap closes on average, and this is the deviation of what remains.
 CLOSES, DEVIATION = 0.25, 0.4
+# However regular a curve's start, its later steps were never seen, and may move it by this share of its gap.
+UNSEEN = 0.15
 # The bend and the roughness at which most of that doubt applies.
 BENT, ROUGH = 0.5, 0.05
 # Stopped trials lie further from the best than complete ones, so their gaps stray this many times as far.
@@ -58,7 +60,8 @@ def forecast(trials: Sequence[Trial], values: np.ndarray, sign: float) -> tuple[
     missed, expected, _ = _extrapolate(u, gaps, known, pace.noise)
     strays = np.abs(missed - last)[~cut] ** 2 - (2 * expected[~cut]) ** 2 - (2 * pace.noise) ** 2
     drift = DRIFT * np.sqrt(max(np.quantile(strays, 0.85, method="lower"), 0))
-    errors = np.hypot(np.hypot(errors, drift), DEVIATION * doubt * np.maximum(np.abs(ends), np.abs(last)))
+    share = np.hypot(DEVIATION * doubt, UNSEEN)
+    errors = np.hypot(np.hypot(errors, drift), share * np.maximum(np.abs(ends), np.abs(last)))
     ends = pace.unit * ends * (1 - CLOSES * doubt)
     finals[followed[cut]] = pace.value + ends[cut]
     # A result in other units than the scores is unlikely to be proportional to them.

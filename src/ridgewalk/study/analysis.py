@@ -225,7 +225,6 @@ def importance(proposer: Proposer, trials: Sequence[Trial], outcome: str | None 
             np.isnan(tried), second[0], np.clip(tried, 0, np.where(space.inputs.is_label, np.inf, 1))
         )
         first = np.vstack([first[allowed], space.snap(known[: max(FEWEST_SAMPLES - allowed.sum(), 0)])])
-    base = estimate.mean(space.deactivate(first))
     effects = np.where(space.sizes > 1, np.nan, 0.0)
     for column in np.flatnonzero(estimate.varied & (space.sizes > 1)):
         moved = first.copy()
@@ -233,9 +232,7 @@ def importance(proposer: Proposer, trials: Sequence[Trial], outcome: str | None 
         if space.constraints.summed[column]:  # The other parts make up the sum.
             moved = np.nan_to_num(moves.repair(space, moved, {}).rows)
         if (allowed := _allowed(proposer, moved)).any():
-            before, after = space.deactivate(first[allowed]), space.deactivate(moved[allowed])
-            change = estimate.mean(after) / 2 - base[allowed] / 2
-            change = np.hypot(change, estimate.doubt_between(before, after) / 2)
+            change = estimate.half_change(space.deactivate(first[allowed]), space.deactivate(moved[allowed]))
             effects[column] = norm(change) / math.sqrt(len(change))  # Its square could overflow.
     effects = (effects / (np.fmax.reduce(effects) or 1.0)) ** 2
     shares = effects / (np.nansum(effects) or 1.0)

@@ -22,10 +22,10 @@ from ridgewalk.surrogate.prior import Prior
 from ridgewalk.surrogate.process import GaussianProcess
 from ridgewalk.surrogate.warp import RangeWarp
 
-# Unlike the search, which must move on few results, this lets the data say whether there is noise and
-# whether a parameter matters at all.
+# Unlike the search, which must move on few results, this lets the data say whether there is noise. Wider
+# priors on lengths and main effects would let a few results decide that a parameter does not matter.
 GENERAL = Prior(
-    length=(0.4, 1.2), category_length=(0.7, 1.0), descriptor_length=(0.0, 1.5),
+    length=(0.0, 0.7), category_length=(0.7, 1.0), descriptor_length=(0.0, 1.5), main_effect=(-3.0, 1.2),
     matern=(-1.0, 2.0), constant=(0.0, 1.0), waves=(-11.0, 1.0), noise=(-5.0, 3.0),
 )  # fmt: skip
 EXACT = replace(QUADRATIC, main_effect=(-16.0, 2.0), noise=(-12.0, 3.0))
@@ -48,7 +48,7 @@ FAR_DOF = 3
 PRIOR_ERRORS, PRIOR_SCALE = 3, 1.3
 # A search keeps away from bad settings, so where it has not been, a surprise is more often a bad one. There
 # the worse side of an interval is longer by this share.
-SKEW = 1.0
+SKEW = 1.5
 # The effect of a value that no trial had, in standard deviations of the results.
 UNTRIED = 0.5
 _Z = float(ndtri(0.975))
@@ -158,14 +158,15 @@ class Ensemble:
         points = self._kernel.embed(x)
         return np.asarray(self._shares @ [m.expected(m.process.mean(points)) for m in self._members])
 
-    def doubt_between(self, x: np.ndarray, other: np.ndarray) -> np.ndarray:
-        """Return the deviation of the difference between the outcome at x and at other points, (m,)."""
-        a, b, doubts = self._kernel.embed(x), self._kernel.embed(other), []
+    def half_change(self, x: np.ndarray, other: np.ndarray) -> np.ndarray:
+        """Return half the root mean square change from x to other points, (m,). The whole could overflow."""
+        a, b, changes, doubts = self._kernel.embed(x), self._kernel.embed(other), [], []
         for member in self._members:
-            middle = (member.process.mean(a) + member.process.mean(b)) / 2
-            half = member.process.doubt_between(a, b) / 2
-            doubts.append(np.abs(member.warp.inverse(middle + half) - member.warp.inverse(middle - half)))
-        return np.asarray(self._shares @ doubts)
+            before, after, sd = member.process.compare(a, b)
+            changes.append(member.expected(after) / 2 - member.expected(before) / 2)
+            low, high = (member.warp.inverse((before + after + side * sd) / 2) for side in (-1, 1))
+            doubts.append(np.abs(high / 2 - low / 2))
+        return np.asarray(np.hypot(self._shares @ changes, self._shares @ doubts))
 
     def _normals(self, x: np.ndarray, untried: np.ndarray, *, tails: bool) -> list[_Normal]:
         points = self._kernel.embed(x)

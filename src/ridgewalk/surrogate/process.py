@@ -111,10 +111,12 @@ class GaussianProcess:
         """Return the mean alone, which is cheaper."""
         return np.asarray(self._prior_mean(x) + self.covariance.cross(x)[0] @ self._alpha)
 
-    def doubt_between(self, a: Embedding, b: Embedding) -> np.ndarray:
-        """Return the deviation of the difference between the function at each point and at its partner."""
-        whitened = (self.covariance.cross(a)[0] - self.covariance.cross(b)[0]) @ self._root.T
-        return np.asarray(np.sqrt(np.maximum(self.covariance.between(a, b) - np.sum(whitened**2, axis=1), 0)))
+    def compare(self, a: Embedding, b: Embedding) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the means at some points and at their partners, and the deviation of each difference."""
+        at_a, at_b = self.covariance.cross(a)[0], self.covariance.cross(b)[0]
+        variance = self.covariance.between(a, b) - np.sum(((at_a - at_b) @ self._root.T) ** 2, axis=1)
+        means = self._prior_mean(a) + at_a @ self._alpha, self._prior_mean(b) + at_b @ self._alpha
+        return *means, np.sqrt(np.maximum(variance, 0))
 
     def _prior_mean(self, x: np.ndarray | Embedding) -> np.ndarray | float:
         return self._mean(x.x if isinstance(x, Embedding) else x)
