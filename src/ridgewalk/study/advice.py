@@ -69,7 +69,7 @@ def advise(proposer: Proposer, observations: Observations, permitted: Callable[[
     size = f"under {MATERIAL:.1%}" if share < MATERIAL else f"{share:.1%}" if share < 0.1 else f"{share:.0%}"
     what = "gain" if observations.objectives == 1 else "add to the Pareto front"
     return Advice(
-        share >= MATERIAL, f"the next trial is expected to {what} {size} of the results' spread", bounds
+        bool(share >= MATERIAL), f"the next trial is expected to {what} {size} of the results' spread", bounds
     )
 
 
