@@ -102,7 +102,7 @@ def chain(depth):
         (lambda: Space({}), "1 to 1,000 parameters"),
         (lambda: Space({str(i): [0, 1] for i in range(1001)}), "1 to 1,000 parameters"),
         (lambda: Space({"x": (0, 1)}), "rw.Real"),
-        (lambda: Space({"x": "abc"}), "list of values"),
+        (lambda: Space({"x": {"a", "b"}}), "list of values"),
         (lambda: Space({"x": []}), "empty"),
         (lambda: Space({"x": [1, 1.0]}), "twice"),
         (lambda: Space({"x": np.eye(2)}), "1-D"),

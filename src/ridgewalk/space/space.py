@@ -16,6 +16,7 @@ from ridgewalk.space.candidates import Candidates, Table
 from ridgewalk.space.choice import Choice
 from ridgewalk.space.constraints import Constraints
 from ridgewalk.space.inputs import Inputs
+from ridgewalk.space.layout import Layout
 from ridgewalk.space.ordered import Int, Ordinal
 from ridgewalk.space.parameter import Parameter, is_finite_number, listed
 
@@ -30,12 +31,8 @@ def as_parameter(name: str, given: Any) -> Parameter:
     if isinstance(given, tuple):
         raise TypeError(
             f"Parameter {name!r} is the tuple {given!r}, which could mean a range or a list of values. "
-            "Write rw.Real(low, high) or rw.Int(low, high) for a range, or a list in square brackets."
-        )
-    if not isinstance(given, list | range) and not getattr(given, "ndim", 0):
-        raise TypeError(
-            f"Parameter {name!r} is the {type(given).__name__} {given!r}. "
-            "Give rw.Real(low, high), rw.Int(low, high) or a list of values; a list of one fixes it."
+            "Write rw.Real(low, high) or rw.Int(low, high) for a range, or a list in square brackets. "
+            f"To hand on the tuple itself, write [{given!r}]."
         )
     try:
         if isinstance(given, range) and given:
@@ -60,14 +57,13 @@ class Space:
         table: Table | None = None,
     ) -> None:
         if isinstance(parameters, Space):
-            parameters = parameters.parameters
+            parameters = parameters.layout.nest(parameters.parameters)
         if not isinstance(parameters, Mapping):
             raise TypeError(f"A space is a dict such as {{'x': rw.Real(0, 1)}}, not {parameters!r}.")
+        layout, parameters = Layout.split(parameters)
+        self.layout: Layout = layout
         if not 0 < len(parameters) <= MAX_PARAMETERS:
             raise ValueError(f"A space needs 1 to {MAX_PARAMETERS:,} parameters, not {len(parameters):,}.")
-        for name in parameters:
-            if not isinstance(name, str) or not name:
-                raise TypeError(f"A parameter's name must be some text, not {name!r}.")
         self.parameters: dict[str, Parameter] = {
             name: as_parameter(name, given) for name, given in parameters.items()
         }
@@ -169,6 +165,7 @@ class Space:
         """
         if not isinstance(params, Mapping):
             raise TypeError(f"A setting is a dict of values by parameter name, not {params!r}.")
+        params = self.layout.tuned(params)
         self.require_names(params)
         row = self.encode(params)
         active = self.active(row[None])[0]
