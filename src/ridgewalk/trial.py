@@ -8,7 +8,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
-from typing import Any, Generic, TypeVar, cast
+from pathlib import Path
+from typing import Any, Generic, Protocol, TypeVar, cast
 
 T = TypeVar("T")
 
@@ -53,6 +54,25 @@ class _Copied(Generic[T]):
         trial.__dict__[self._slot] = self._duplicate(value)
 
 
+class _Layout(Protocol):
+    """Turns dotted names into the shape in which the space was written, and back."""
+
+    def nest(self, params: Mapping[str, Any], constants: Mapping[str, Any]) -> dict[str, Any]: ...
+
+    def flatten(self, params: Mapping[str, Any]) -> dict[str, Any]: ...
+
+
+class _Nested(_Copied[dict[str, Any]]):
+    """The field of settings, which hands them out in the space's shape."""
+
+    def __get__(self, trial: Any, owner: type) -> dict[str, Any]:
+        if trial is None or (trial.layout is None and not trial.constants):
+            return super().__get__(trial, owner)
+        if trial.layout is None:
+            return {**trial.flat_params, **trial.constants}
+        return cast(_Layout, trial.layout).nest(trial.flat_params, trial.constants)
+
+
 @dataclass(frozen=True)
 class Trial:
     """One setting of the parameters, and what came of it.
@@ -62,7 +82,7 @@ class Trial:
     number
         Its place in the study, from 0.
     params
-        The active parameters' values.
+        The active parameters' values and the constants, nested as the space is.
     state
         Whether it is running, or how it ended.
     value
@@ -85,12 +105,15 @@ class Trial:
         The number of the lost or interrupted trial whose settings it tries again.
     replaced
         The trial as it stood before each correction of its result, oldest first.
+    worker
+        Which of the run's workers had it, from 0.
     """
 
     number: int
-    params: _Copied[dict[str, Any]] = _Copied(dict, ())
+    params: _Nested = _Nested(dict, ())
     state: State = State.RUNNING
-    value: float | None = None
+    # Any in place of None, so that a type checker lets the value of `best` be used as the number that it is.
+    value: float | Any = None
     values: _Copied[dict[str, float]] = _Copied(dict, ())
     info: _Copied[Any] = _Copied(copy.deepcopy, None)
     error: str | None = None
@@ -101,9 +124,19 @@ class Trial:
     added: bool = field(default=False, repr=False)
     retry_of: int | None = field(default=None, repr=False)
     replaced: tuple[Trial, ...] = field(default=(), repr=False)
+    worker: int = field(default=0, repr=False, compare=False)
+    # The constants that it ran with, by dotted name.
+    constants: Mapping[str, Any] = field(default_factory=dict, repr=False, compare=False)
+    # How many steps it had each time that it went on under its own number, and when it last did.
+    resumed_from: Sequence[int] = field(default=(), repr=False, compare=False)
+    resumed: datetime | None = field(default=None, repr=False, compare=False)
+    # Its duration before that.
+    earlier_seconds: float = field(default=0.0, repr=False, compare=False)
+    # How many of those times it had been stopped, and not lost.
+    continued: int = field(default=0, repr=False, compare=False)
     # The call of optimize that answers for it. A trial from ask() has none, so it is never lost.
     runner: str | None = field(default=None, repr=False, compare=False)
-    # Names the start= setting that it tries.
+    # Names the start= setting or the queue's entry that it tries.
     start_key: str | None = field(default=None, repr=False, compare=False)
     # Whether its settings broke the allow= rule when that was last given, for readers who lack the rule.
     forbidden: bool = field(default=False, repr=False, compare=False)
@@ -114,16 +147,47 @@ class Trial:
     # The JSON that the proposer left with this trial, to start its next fit from.
     memo: Any = field(default=None, repr=False, compare=False)
 
+    # These three are not stored: the history derives them from the study.
+    layout: _Layout | None = field(default=None, repr=False, compare=False)
+    root: Path | None = field(default=None, repr=False, compare=False)
+    first_attempt: Trial | None = field(default=None, repr=False, compare=False)
+
     def __hash__(self) -> int:
         return hash((self.number, self.started))
 
     @property
+    def flat_params(self) -> dict[str, Any]:
+        """The active parameters' values by dotted name, without the constants."""
+        given = vars(self)["_params"]
+        flat = dict(given) if self.layout is None else self.layout.flatten(given)
+        for name in self.constants:
+            flat.pop(name, None)
+        return flat
+
+    @property
+    def folder(self) -> Path:
+        """A place for its checkpoints and artifacts, which a retry inherits. It is made on first use."""
+        folder = self.folder_path
+        if self.state is State.RUNNING:
+            folder.mkdir(parents=True, exist_ok=True)
+        return folder
+
+    @property
+    def folder_path(self) -> Path:
+        """Where its folder is or would be."""
+        first = self.first_attempt or self
+        if self.root is None or first.started is None:
+            raise ValueError("Only a trial of a study has a folder.")
+        # The time keeps a study that is made anew from the checkpoints of the one that it replaces.
+        return self.root / f"trial-{first.number:04}-{first.started:%Y%m%d-%H%M%S-%f}"
+
+    @property
     def duration(self) -> float | None:
-        """The seconds from its start to its end, or None while it runs or where it was lost."""
+        """The seconds for which it ran, or None while it runs or where it was lost."""
         # A lost trial is finished when its loss is noticed, which may be days later.
         if self.started is None or self.finished is None or self.state is State.LOST:
             return None
-        return (self.finished - self.started).total_seconds()
+        return self.earlier_seconds + (self.finished - (self.resumed or self.started)).total_seconds()
 
     def steps_with(self, *more: Sequence[float]) -> tuple[tuple[float, float], ...]:
         """Return its scores with more of (step, score)."""

@@ -3,7 +3,9 @@
 import multiprocessing
 import os
 import signal
+import time
 from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
+from unittest import mock
 
 import pytest
 
@@ -47,7 +49,7 @@ def test_a_broken_pool_loses_its_trial_and_the_next_run_repeats_it():
     assert study.trials[3].params == study.trials[1].params
 
 
-def test_dask_outlasts_a_worker_killed_in_mid_trial(tmp_path):
+def test_dask_relays_reports_and_outlasts_a_worker_killed_in_mid_trial(tmp_path):
     import dask
     from distributed import Client, LocalCluster
 
@@ -61,6 +63,18 @@ def test_dask_outlasts_a_worker_killed_in_mid_trial(tmp_path):
             os.kill(os.getpid(), signal.SIGKILL)
         return 1.0
 
+    def remote(params):
+        # As on another machine, the run's private folder cannot be written.
+        with mock.patch("ridgewalk.execution.spool.append", return_value=False):
+            rw.set_info(run="r17")
+            rw.should_stop(1, 0.5)
+        deadline = time.monotonic() + 30
+        while (
+            not (seen := rw.Study.open(tmp_path / "far.db").trials[0]).steps and time.monotonic() < deadline
+        ):
+            time.sleep(0.05)
+        return {"value": seen.steps[0][1], "info": {"seen": seen.info}}
+
     # One setting, repeated: Dask would run identical calls only once.
     study = rw.Study({"n": [1]}, direction="minimize", repeats=True, storage=tmp_path / "study.db")
     with (
@@ -70,6 +84,9 @@ def test_dask_outlasts_a_worker_killed_in_mid_trial(tmp_path):
         ) as cluster,
         Client(cluster) as client,
     ):
+        options = {"storage": tmp_path / "far.db", "executor": client.get_executor(), "workers": 1}
+        far = rw.minimize(remote, SPACE, trials=1, **options).best
+        assert (far.value, far.info["seen"]) == (0.5, {"run": "r17"})
         # Dask can hang if a worker is killed or closed as it restarts, so three die and none returns.
         for nanny in cluster.workers.values():
             nanny.close_gracefully()

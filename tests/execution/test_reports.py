@@ -39,7 +39,7 @@ def paced(**options):
     return study
 
 
-@pytest.mark.parametrize("by", ["trial", "number", "thread"])
+@pytest.mark.parametrize("by", ["trial", "number", "thread", "function in a thread"])
 def test_should_stop_works_inside_an_objective(place, by):
     study = paced()
 
@@ -48,7 +48,8 @@ def test_should_stop_works_inside_an_objective(place, by):
         with ThreadPoolExecutor(1) as thread:
             for step in range(1, 21):
                 ask = partial(study.should_stop, trial.number if by == "number" else trial, step, 9.0)
-                if thread.submit(ask).result() if by == "thread" else ask():
+                ask = partial(rw.should_stop, step, 9.0) if "function" in by else ask
+                if thread.submit(ask).result() if "thread" in by else ask():
                     break
         return 9.0
 
@@ -56,6 +57,23 @@ def test_should_stop_works_inside_an_objective(place, by):
     last = study.trials[-1]
     assert (last.state, last.value) == ("stopped", 9.0)
     assert 0 < len(last.steps) < 5
+
+
+def test_notes_add_up_and_a_last_step_is_never_a_stop():
+    def objective(params):
+        rw.set_info(run="r17", epoch=0)
+        rw.set_info(epoch=5)
+        assert rw.should_stop(4, 9.0) and not rw.should_stop(5, 9.0, last=True)
+        return {"value": 9.0, "info": {"host": "a"}}
+
+    study = paced()
+    study.optimize(objective, trials=4)
+    assert (study.trials[3].state, study.trials[3].info) == (
+        "complete",
+        {"run": "r17", "epoch": 5, "host": "a"},
+    )
+    with pytest.raises(rw.RidgewalkError, match="only inside an objective"):
+        rw.should_stop(1, 1.0)
 
 
 def test_another_process_may_be_told_to_stop_a_trial(tmp_path):

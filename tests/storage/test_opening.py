@@ -2,8 +2,11 @@
 
 import dataclasses
 import functools
+import itertools
+import multiprocessing
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import traceback
@@ -12,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import sqlalchemy
 
 import ridgewalk as rw
 
@@ -335,6 +339,35 @@ def test_the_version_1_file_opens_and_goes_on(tmp_path):
 
     labelled = rw.Study({"f": [np.cos, np.sin]}, direction="minimize", storage=path, name="labels")
     assert labelled.best.params["f"] is np.sin
+
+
+@pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
+@pytest.mark.parametrize("feature", ["queue", "constant"])
+def test_a_kill_at_any_statement_leaves_version_1_or_2_whole(tmp_path, sql, feature):
+    original = Path(__file__).with_name("version_1.db")
+    before = rw.Study.open(shutil.copy(original, tmp_path), "labels").to_frame().astype(str)
+
+    def migrate(path, statements):
+        left = iter(range(statements, -1, -1))
+        die = lambda *_: next(left) or os.kill(os.getpid(), signal.SIGKILL)  # noqa: E731
+        sqlalchemy.event.listen(sqlalchemy.Engine, "after_cursor_execute", die)
+        space = {"f": [np.cos, np.sin]} | ({"epochs": 10} if feature == "constant" else {})
+        study = rw.Study(space, direction="minimize", storage=path, name="labels")
+        if feature == "queue":
+            study.enqueue({"f": np.cos})
+
+    for statements in itertools.count():
+        path = str(shutil.copy(original, tmp_path / f"{statements}.db"))
+        process = multiprocessing.get_context("fork").Process(target=migrate, args=(path, statements))
+        process.start()
+        process.join()
+        study = rw.Study.open(path, "labels")
+        assert study.to_frame().astype(str).equals(before)
+        used = bool(study.layout.constants or study._scheduler.ledger.history.queue)
+        assert sql(path, "SELECT version FROM ridgewalk_format") in ([[(2,)]] if used else [[(1,)], [(2,)]])
+        if process.exitcode != -signal.SIGKILL:
+            break
+    assert used and statements > 5
 
 
 @pytest.mark.parametrize(

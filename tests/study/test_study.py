@@ -29,7 +29,9 @@ def test_a_study_in_memory_loads_no_heavy_library():
         "print([name for name in ('sqlalchemy', 'loky', 'pandas', 'rich', 'sklearn') if name in sys.modules])"
     )
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
-    assert (done.stdout, done.stderr) == ("[]\n", "")  # Nor is there a progress bar off a terminal.
+    assert done.stdout == "[]\n"
+    # Off a terminal, there is a line for each trial in place of the bar.
+    assert [line.split()[:2] for line in done.stderr.splitlines()] == [["Trial", str(n)] for n in range(12)]
 
 
 @pytest.mark.parametrize("seed", [5, None])

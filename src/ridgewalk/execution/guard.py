@@ -10,7 +10,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
 import psutil
@@ -18,6 +18,8 @@ import psutil
 _SECONDS_BETWEEN_LOOKS = 0.25
 # Listing a worker's children reads every process of the machine, which costs far more than a look.
 _LOOKS_BETWEEN_LISTINGS = 4
+# A process that is stuck in a driver may never die.
+_SECONDS_TO_DIE = 30.0
 
 
 def find(pid: int) -> psutil.Process | None:
@@ -40,21 +42,49 @@ def _descendants(process: psutil.Process) -> list[psutil.Process]:
     return []
 
 
+def _group(leader: int) -> Iterator[psutil.Process]:
+    for process in psutil.process_iter():
+        with suppress(OSError):
+            if os.getpgid(process.pid) == leader:
+                yield process
+
+
+def _wait(processes: Sequence[psutil.Process], seconds: float) -> None:
+    deadline = time.monotonic() + seconds
+    while any(map(is_alive, processes)) and time.monotonic() < deadline:
+        time.sleep(0.005)
+
+
+def _kill(processes: Sequence[psutil.Process]) -> None:
+    for process in processes:
+        with suppress(psutil.Error):
+            process.kill()
+    # Until it is gone, a killed process holds the device that the next trial is about to get.
+    _wait(processes, _SECONDS_TO_DIE)
+
+
 def end(worker: psutil.Process | None, patience: float = 0.0, known: Iterable[psutil.Process] = ()) -> None:
     """Kill a worker, unless it exits within `patience` seconds, and in any case what it started."""
     if worker is None:
         return
-    deadline = time.monotonic() + patience
-    while is_alive(worker) and time.monotonic() < deadline:
-        time.sleep(0.005)
+    _wait([worker], patience)
     # Listed first: orphans can no longer be traced to the worker, but most are still in its group.
     processes = [worker, *_descendants(worker), *known]
     if sys.platform != "win32" and find(worker.pid) in (None, worker):
         with suppress(OSError):
             os.killpg(worker.pid, signal.SIGKILL)
+            processes += _group(worker.pid)
+    _kill(processes)
+
+
+def terminate(program: psutil.Process | None, patience: float) -> None:
+    """Ask a program and what it started to end, and kill those that have not within `patience` seconds."""
+    processes = [] if program is None else [program, *_descendants(program)]
     for process in processes:
         with suppress(psutil.Error):
-            process.kill()
+            process.terminate()
+    _wait(processes, patience)
+    _kill(processes)
 
 
 class Guard:

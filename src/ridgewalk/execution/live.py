@@ -7,14 +7,20 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
-from typing import Any, Protocol
+from typing import Any, Protocol, SupportsFloat
 
 from ridgewalk.errors import RidgewalkError
-from ridgewalk.execution.result import Result
+from ridgewalk.execution.result import Result, as_json, as_step, merge_info
+from ridgewalk.goal import Goal
 from ridgewalk.trial import Trial, add_step
 
+ONE_OBJECTIVE_ONLY = (
+    "Early stopping needs one objective, but this study has several. "
+    "Return all outcomes at the end, or keep one objective and put limits= on the others."
+)
+
 # Takes a trial's number, and a new "step" or its latest "info".
-Report = Callable[[int, dict[str, Any]], None]
+Report = Callable[[int, dict[str, Any]], object]
 
 _current: ContextVar[LiveTrial] = ContextVar("ridgewalk_trial")
 # For the objective's own threads, which do not inherit its context.
@@ -30,10 +36,12 @@ class Rule(Protocol):
 class LiveTrial:
     """Passes on each report as it comes, and keeps them all for the result."""
 
-    def __init__(self, trial: Trial, study: bytes, rule: Rule | None, report: Report) -> None:
-        self.trial, self._study, self._rule, self._report = trial, study, rule, report
-        self.steps: list[tuple[float, float]] = []
-        self._info: Any = None
+    def __init__(self, trial: Trial, study: bytes, goal: Goal, rule: Rule | None, report: Report) -> None:
+        self.trial, self.study, self.goal, self._rule, self._report = trial, study, goal, rule, report
+        self.steps = list(trial.steps)
+        # What set_info gave, which adds up, and what came with the latest score, which does not.
+        self._notes: dict[str, Any] = trial.info if isinstance(trial.info, dict) else {}
+        self._info: Any = None if self._notes else trial.info
         # The last answer of should_stop.
         self.stopping = False
 
@@ -41,10 +49,12 @@ class LiveTrial:
         """Say whether this is the trial that a call on some study means."""
         if isinstance(trial, Trial):
             return (trial.number, trial.started) == (self.trial.number, self.trial.started)
-        return (trial, study) == (self.trial.number, self._study)
+        return (trial, study) == (self.trial.number, self.study)
 
     def score(self, step: float, score: float) -> bool:
         """Report a score, and say whether the trial should stop. One that is not finite says so."""
+        if self.goal.objective is None:
+            raise ValueError(ONE_OBJECTIVE_ONLY)
         if not math.isfinite(score):
             return True
         add_step(self.steps, step, score)
@@ -55,13 +65,19 @@ class LiveTrial:
         """Report the JSON that the trial keeps unless later JSON replaces it."""
         if info is not None and info != self._info:
             self._info = info
-            self._report(self.trial.number, {"info": info})
+            self._report(self.trial.number, {"info": merge_info(self._notes, info)})
+
+    def add_notes(self, notes: dict[str, Any]) -> None:
+        """Report JSON by key, which the trial keeps beside that of other keys."""
+        self._notes = self._notes | notes
+        if isinstance(self._info, dict):
+            self._info = self._info | notes
+        self._report(self.trial.number, {"info": merge_info(self._notes, self._info)})
 
     def complete(self, result: Result) -> Result:
         """Return a result with all that was reported."""
-        return replace(
-            result, steps=tuple(self.steps), info=self._info if result.info is None else result.info
-        )
+        info = merge_info(self._notes, self._info if result.info is None else result.info)
+        return replace(result, steps=tuple(self.steps), info=info)
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -80,9 +96,53 @@ def find(trial: Trial | int, study: bytes) -> LiveTrial | None:
     return next((live for live in list(_running) if live.is_named_by(trial, study)), None)
 
 
+def is_running(study: bytes) -> bool:
+    """Say whether any objective of a study is running in this process."""
+    return any(live.study == study for live in list(_running))
+
+
+def current(caller: str) -> LiveTrial:
+    """Return the trial whose objective, or one of whose threads, has made this call."""
+    if (live := _current.get(None)) is not None:
+        return live
+    if len(running := list(_running)) == 1:
+        return running[0]
+    if running:
+        raise RidgewalkError(
+            f"{caller} cannot tell which of this process's trials this thread works for. "
+            "Start the thread's function through contextvars.copy_context().run."
+        )
+    raise RidgewalkError(
+        f"{caller} works only inside an objective that optimize runs. "
+        "For a trial from ask, use study.should_stop and study.tell."
+    )
+
+
 def current_trial() -> Trial:
-    """Return the trial that `optimize` is running here. Call it inside the objective, on any worker."""
-    try:
-        return _current.get().trial
-    except LookupError:
-        raise RidgewalkError("current_trial() works only inside an objective that optimize runs.") from None
+    """Return the trial that `optimize` is running here, as it stood when the objective was called."""
+    return current("current_trial()").trial
+
+
+def should_stop(step: float, value: SupportsFloat, *, last: bool = False) -> bool:
+    """Record the running trial's score at a step, and say whether to give it up.
+
+    Call it anywhere inside the objective, on any worker. After True, return the last score: the trial is
+    recorded as stopped.
+
+    Parameters
+    ----------
+    step
+        How far the trial has come, such as the epoch. An earlier step than the last replaces the later ones.
+    value
+        The score that is being optimized. NaN and infinity give True.
+    last
+        The trial has no step left to take, so it is complete however poor its score.
+    """
+    live = current("should_stop()")
+    live.stopping = live.score(*as_step(step, value)) and not last
+    return live.stopping
+
+
+def set_info(**items: Any) -> None:
+    """Store JSON values in the running trial's `info` at once, such as a run's id. Other keys stay."""
+    current("set_info()").add_notes(as_json(items, "Info", lenient=True))

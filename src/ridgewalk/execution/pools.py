@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import json
 import os
 import pickle
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
+from contextlib import suppress
 from typing import Any, Protocol
 
 from ridgewalk.errors import RidgewalkError
@@ -60,24 +62,39 @@ class InlinePool:
 class _Call:
     """One trial as a callable that any executor can send."""
 
-    def __init__(self, job: Job, task: Task, spool: Spool) -> None:
-        self._job, self._task, self._spool = job, task, spool
+    def __init__(self, job: Job, task: Task, spool: Spool, topic: str | None) -> None:
+        self._job, self._task, self._spool, self._topic = job, task, spool, topic
         self._pickled: bytes | None = None
         self.__name__ = f"trial-{task.trial.number}"  # What Dask's dashboard shows.
 
     def __call__(self) -> Result | Exception:
         try:
             if not hasattr(self, "_job"):  # Not sooner: Dask's scheduler may lack the objective's imports.
-                self._job, self._task, self._spool, _ = pickle.loads(self._pickled or b"")
-            return self._job.run(self._task, self._spool.write, (Exception, SystemExit))
+                self._job, self._task, self._spool, self._topic, _ = pickle.loads(self._pickled or b"")
+            return self._job.run(self._task, self._reporter(), (Exception, SystemExit))
         except SystemExit as error:  # From an import.
             return Result.of_error(error)
         except Exception as error:  # Returned, to tell it from the executor's own errors.
             return error
 
+    def _reporter(self) -> Report:
+        """Return the way back to the run: its spool, or from another machine an event of Dask's."""
+        if self._topic is None:
+            return self._spool.write
+        from distributed import get_worker
+
+        worker, topic = get_worker(), self._topic
+
+        def send(*report: Any) -> None:
+            if not self._spool.write(*report):
+                worker.log_event(topic, json.dumps(report))
+
+        return send
+
     def __getstate__(self) -> dict[str, Any]:
         # Dask pickles a call several times, and runs calls that pickle alike only once.
-        self._pickled = self._pickled or serialize(self._job, self._task, self._spool, os.urandom(16))
+        if self._pickled is None:
+            self._pickled = serialize(self._job, self._task, self._spool, self._topic, os.urandom(16))
         return {"_pickled": self._pickled}
 
 
@@ -87,7 +104,12 @@ class ExecutorPool:
     def __init__(self, job: Job, executor: Executor) -> None:
         self._job, self._executor = job, executor
         self._submitted: set[Future[Any]] = set()
-        self.spool = Spool()
+        self.spool = spool = Spool()
+        self._client: Any = getattr(executor, "_client", executor)
+        self._topic = spool.folder.name if hasattr(self._client, "subscribe_topic") else None
+        if self._topic:
+            with suppress(Exception):  # A client that is closed says so when it is given a trial.
+                self._client.subscribe_topic(self._topic, lambda event: spool.write(*json.loads(event[1])))
 
     def submit(self, task: Task) -> Future[Result]:
         outer: Future[Result] = Future()
@@ -99,7 +121,7 @@ class ExecutorPool:
             except BaseException as error:
                 outer.set_exception(error)
 
-        inner = self._executor.submit(_Call(self._job, task, self.spool))
+        inner = self._executor.submit(_Call(self._job, task, self.spool, self._topic))
         self._submitted.add(inner)
         inner.add_done_callback(finish)
         return outer
@@ -107,6 +129,9 @@ class ExecutorPool:
     def close(self) -> None:
         for future in list(self._submitted):
             future.cancel()
+        if self._topic:
+            with suppress(Exception):
+                self._client.unsubscribe_topic(self._topic)
         self.spool.remove()
 
 

@@ -67,6 +67,21 @@ def as_number(value: Any, what: str) -> float:
         return math.inf
 
 
+def as_step(step: Any, value: Any) -> tuple[float, float]:
+    """Return a user's step and score as numbers."""
+    at, score = as_number(step, "A step"), as_number(value, "A score")
+    if not math.isfinite(at):
+        raise ValueError(f"A step must be a finite number, such as the epoch, not {step!r}.")
+    return int(at) if at.is_integer() else at, score
+
+
+def merge_info(items: dict[str, Any], info: Any) -> Any:
+    """Return a trial's info with more items. Beside them, info that is no dict goes under "info"."""
+    if not items or info is None:
+        return items or info
+    return items | (info if isinstance(info, dict) else {"info": info})
+
+
 def is_result(value: Any) -> bool:
     """Say whether a value is meant as a result: a number, a dict or an exception, but not None or a model."""
     try:
@@ -107,9 +122,7 @@ def _outcomes_and_info(goal: Goal, told: Mapping[Any, Any], lenient: bool) -> tu
             if not lenient or name in goal.outcomes:
                 raise
             others[str(name)] = value
-    if others:
-        info = others if info is None else others | (info if isinstance(info, dict) else {"info": info})
-    return values, as_json(info, "'info'", lenient=lenient)
+    return values, as_json(merge_info(others, info), "'info'", lenient=lenient)
 
 
 def read_info(goal: Goal, told: Any) -> Any:

@@ -1,7 +1,7 @@
 """How reports reach the run from other processes and threads: a file of JSON lines for each trial.
 
 A file keeps what a killed worker wrote, never holds a worker up, and needs nothing of the executor. A worker
-on another machine finds no such folder, and its reports come with its result.
+on another machine finds no such folder.
 """
 
 from __future__ import annotations
@@ -15,16 +15,27 @@ from pathlib import Path
 from typing import Any
 
 
+def append(path: Path, report: dict[str, Any]) -> bool:
+    """Add a line to a file of reports, and say whether that worked."""
+    with suppress(OSError), open(path, "ab", buffering=0) as file:
+        file.write(f"{json.dumps(report)}\n".encode())
+        return True
+    return False
+
+
 class Spool:
     """A private folder. It can be pickled, for a worker to write to."""
 
     def __init__(self) -> None:
         self.folder = Path(tempfile.mkdtemp(prefix="ridgewalk-"))
 
-    def write(self, number: int, report: dict[str, Any]) -> None:
-        """Append one of a trial's reports."""
-        with suppress(OSError), open(self.folder / str(number), "ab", buffering=0) as file:
-            file.write(f"{json.dumps(report)}\n".encode())
+    def write(self, number: int, report: dict[str, Any]) -> bool:
+        """Append one of a trial's reports, and say whether that worked."""
+        return append(self.folder / str(number), report)
+
+    def tail(self, number: int) -> Tail:
+        """Return a reader of a trial's reports."""
+        return Tail(self.folder / str(number))
 
     def mark_finished(self, number: int) -> None:
         """Leave a sign that a trial's objective has returned."""
@@ -43,8 +54,8 @@ class Spool:
 class Tail:
     """Reads one trial's reports as they come."""
 
-    def __init__(self, spool: Spool, number: int) -> None:
-        self._path, self._position = spool.folder / str(number), 0
+    def __init__(self, path: Path) -> None:
+        self._path, self._position = path, 0
 
     def read(self) -> Iterator[dict[str, Any]]:
         """Give the reports that have been written in full since the last call."""

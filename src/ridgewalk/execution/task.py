@@ -9,16 +9,13 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ridgewalk.execution.live import LiveTrial, Report, Rule
+from ridgewalk.execution.live import ONE_OBJECTIVE_ONLY, LiveTrial, Report, Rule
+from ridgewalk.execution.logbook import Logbook
 from ridgewalk.execution.lookahead import has_more
 from ridgewalk.execution.result import Result, as_number, is_result, read_info, read_result
 from ridgewalk.goal import Goal
+from ridgewalk.space.layout import Layout
 from ridgewalk.trial import State, Trial
-
-ONE_OBJECTIVE_ONLY = (
-    "Early stopping needs one objective, but this study has several. "
-    "Return all outcomes at the end, or keep one objective and put limits= on the others."
-)
 
 
 class MachineFault(Exception):
@@ -45,22 +42,35 @@ class Task:
 class Job:
     """What all trials share.
 
-    The choices travel with the objective, so that on a worker both still refer to the same objects.
+    The choices and constants travel with the objective, so that on a worker they are still its objects.
     """
 
     objective: Callable[[dict[str, Any]], Any]
     goal: Goal
     choices: Mapping[str, Sequence[Any]]
+    layout: Layout
     study: bytes
+    # Whether a trial may have to go on from its folder after this whole run has been killed.
+    keeps_logbook: bool
 
     def run(
         self, task: Task, report: Report, failures: tuple[type[BaseException], ...] = (Exception,)
     ) -> Result:
         """Return the trial's result, which `failures` fail. Raise only where no trial could work."""
         picked = {name: self.choices[name][position] for name, position in task.picks.items()}
-        live = LiveTrial(
-            replace(task.trial, params=task.trial.params | picked), self.study, task.rule, report
-        )
+        shape = {} if self.layout.is_plain else {"layout": self.layout, "constants": self.layout.constants}
+        trial = task.trial.changed({"params": task.trial.params | picked, **shape})
+        if not self.keeps_logbook:
+            return self._attempt(LiveTrial(trial, self.study, self.goal, task.rule, report), failures)
+        logbook = Logbook(trial, report)
+        trial, result = logbook.recover()
+        live = LiveTrial(trial, self.study, self.goal, task.rule, logbook.report)
+        if result is not None:
+            return live.complete(result)
+        logbook.end(result := self._attempt(live, failures))
+        return result
+
+    def _attempt(self, live: LiveTrial, failures: tuple[type[BaseException], ...]) -> Result:
         try:
             with live.running():
                 result = self._call(live)
@@ -91,8 +101,10 @@ class Job:
 
     def _follow(self, scores: Generator[Any, None, Any], live: LiveTrial) -> Result:
         """Run a generator until it ends, diverges or should stop."""
-        told, warned = None, False
-        for step in itertools.count(1):
+        # One that was lost after its last step yields nothing more.
+        told: Any = live.steps[-1][1] if live.steps else None
+        warned = False
+        for step in itertools.count(len(live.steps) + 1):
             try:
                 told = next(scores)
             except StopIteration as end:

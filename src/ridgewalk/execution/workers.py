@@ -8,12 +8,12 @@ import pickle
 import sys
 import threading
 import time
+from collections.abc import Sequence
 from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor, wait
 from contextlib import closing, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from multiprocessing.reduction import ForkingPickler
-from queue import SimpleQueue
 from types import FunctionType
 from typing import Any
 
@@ -211,7 +211,7 @@ class _Worker:
 class WorkerPool:
     """Runs each trial in one of several processes. A thread of the parent waits on each."""
 
-    def __init__(self, job: Job, workers: int, timeout: float | None) -> None:
+    def __init__(self, job: Job, workers: int, timeout: float | None, devices: Sequence[str]) -> None:
         _allow_open_files(workers)
         share = str(max(loky.cpu_count() // workers, 1))
         env = {name: os.environ.get(name, share) for name in _THREAD_LIMITS}
@@ -224,22 +224,13 @@ class WorkerPool:
             self.spool.remove()
             raise
         self._guard = guard.Guard(self.spool.folder)
-        self._workers = [_Worker(pickled, env, self._guard, sending) for _ in range(workers)]
-        self._idle: SimpleQueue[_Worker] = SimpleQueue()
-        for worker in self._workers:
-            self._idle.put(worker)
+        envs = [env | {"CUDA_VISIBLE_DEVICES": device} for device in devices[:workers]] or [env] * workers
+        self._workers = [_Worker(pickled, own, self._guard, sending) for own in envs]
         self._threads = ThreadPoolExecutor(workers, thread_name_prefix="ridgewalk-worker")
         self._timeout = timeout
 
     def submit(self, task: Task) -> Future[Result]:
-        return self._threads.submit(self._run, task)
-
-    def _run(self, task: Task) -> Result:
-        worker = self._idle.get()
-        try:
-            return worker.run(task, self._timeout, self.spool)
-        finally:
-            self._idle.put(worker)
+        return self._threads.submit(self._workers[task.trial.worker].run, task, self._timeout, self.spool)
 
     def close(self) -> None:
         with closing(self._guard):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -11,6 +12,7 @@ from typing import Any
 from ridgewalk.goal import Goal
 from ridgewalk.space import Choice, Parameter, Space, moves
 from ridgewalk.space.candidates import Table
+from ridgewalk.space.layout import Layout
 from ridgewalk.space.parameter import is_finite_number
 from ridgewalk.storage.values import SettingCodec, from_json
 from ridgewalk.trial import State, Trial
@@ -30,11 +32,15 @@ class Definition:
     horizon: int | None = None
     has_rule: bool = False
     metadata: Mapping[str, Any] = field(default_factory=dict)
+    folder: str | None = None
 
     def to_json(self, codec: SettingCodec) -> dict[str, Any]:
         """Return the stored form."""
+        layout = self.space.layout
         return {
             "space": {name: _kind_to_json(name, kind, codec) for name, kind in self.space.parameters.items()},
+            **({} if layout.is_plain else {"paths": list(layout.paths.values())}),
+            **({"constants": codec.encode(layout.constants)} if layout.constants else {}),
             **({"constraints": self.space.constraint_texts} if len(self.space.constraints) else {}),
             **({"candidates": codec.key_of(self.space.table)} if self.space.table else {}),
             "directions": self.goal.directions_as_json(),
@@ -45,15 +51,15 @@ class Definition:
             "horizon": self.horizon,
             "has_rule": self.has_rule,
             **({"metadata": self.metadata} if self.metadata else {}),
+            **({"folder": self.folder} if self.folder else {}),
         }
 
     @property
     def version(self) -> int:
         """The oldest format whose readers would heed all of it."""
         space = self.space
-        return (
-            2 if len(space.constraints) or space.table or space.inputs.descriptors or self.goal.targets else 1
-        )
+        narrowed = len(space.constraints) or space.table or space.inputs.descriptors
+        return 2 if narrowed or self.goal.targets or self.folder or not space.layout.is_plain else 1
 
     @classmethod
     def from_json(
@@ -62,8 +68,12 @@ class Definition:
         """Undo `to_json`. A codec gives its own objects for the labels that it knows."""
         decode = codec.decode_value if codec else lambda _, value: from_json(value)
         parameters = {name: _kind_from_json(name, kind, decode) for name, kind in stored["space"].items()}
+        layout = Layout(
+            {".".join(path): tuple(path) for path in stored.get("paths", ())},
+            {name: decode(name, value) for name, value in stored.get("constants", {}).items()},
+        )
         return cls(
-            Space(parameters, stored.get("constraints", ()), table),
+            Space(layout.nest(parameters), stored.get("constraints", ()), table),
             Goal.from_json(stored["directions"], stored["limits"]),
             stored["seed"],
             tuple(
@@ -73,6 +83,7 @@ class Definition:
             stored["horizon"],
             stored["has_rule"],
             stored.get("metadata", {}),
+            stored.get("folder"),
         )
 
     def following(self, old: Definition, *, kept: Collection[str]) -> Definition:
@@ -100,6 +111,7 @@ class Definition:
             seed=(old if "seed" in kept else self).seed,
             has_rule=self.has_rule or old.has_rule,
             metadata=old.metadata,
+            folder=self.folder or old.folder,
         )
 
     def keeping(self, own: Definition) -> Definition:
@@ -109,7 +121,11 @@ class Definition:
             with suppress(ValueError):  # It names a parameter or a choice that is gone.
                 start.append(self.space.check(params, partial=True))
         horizon = self.horizon or (None if self.goal.limits else own.horizon)
-        return replace(self, start=tuple(start), repeats=self.repeats or own.repeats, horizon=horizon)
+        space = copy.copy(self.space)
+        if set(space.names) == set(own.space.names):  # Its objective was written for its shape and constants.
+            space.layout = own.space.layout
+        repeats = self.repeats or own.repeats
+        return replace(self, space=space, start=tuple(start), repeats=repeats, horizon=horizon)
 
     def check_new_limits(self, old: Definition, trials: Iterable[Trial]) -> None:
         """Raise where an outcome gains a limit that the stored trials cannot be judged by."""
@@ -159,7 +175,7 @@ def _with_kept(new: Space, old: Space, kept: Collection[str]) -> Space:
     if texts == new.constraint_texts and table is new.table and parameters == new.parameters:
         return new
     try:
-        space = Space(parameters, texts, table)
+        space = Space(new.layout.nest(parameters), texts, table)
         if new.parameters != old.parameters or (texts, table) != (old.constraint_texts, old.table):
             moves.require_room(space, {})
     except ValueError as error:

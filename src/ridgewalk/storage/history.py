@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from ridgewalk.goal import Goal
+from ridgewalk.space.layout import Layout
 from ridgewalk.trial import State, Trial
 
 # Settings that keep killing their process are given up after this many further tries.
@@ -23,14 +24,19 @@ class History:
     unbroken
         The trials as they would stand had none been lost: a retry takes the place, and the number, of the
         trial that it repeats. Proposals are made from these, so a killed study goes on as an unbroken one.
+        Their `params` are flat, and lack the constants.
     running, counted, retryable
         The numbers of the trials that run; that count toward `trials=`; whose settings await a retry.
     best
         The qualifying trial of lowest rank.
+    queue
+        Every setting that was ever enqueued, oldest first.
     """
 
-    def __init__(self, goal: Goal, trials: Iterable[Trial] = ()) -> None:
-        self.goal = goal
+    def __init__(self, goal: Goal, layout: Layout, root: Path, trials: Iterable[Trial] = ()) -> None:
+        self.goal, self.layout, self.root = goal, layout, root
+        self._context = {"layout": None if layout.is_plain else layout, "root": root}
+        self.queue: list[dict[str, Any]] = []
         self.trials: list[Trial] = []
         self.unbroken: list[Trial] = []
         self.running: set[int] = set()
@@ -43,12 +49,16 @@ class History:
         self._attempts: list[list[int]] = []
         self.best: Trial | None = None
         for trial in trials:
-            self._put(trial)
+            self._put(trial.changed(self._context))
 
     def apply(self, number: int, change: Mapping[str, Any]) -> Trial:
         """Begin or change a trial. `change` holds new values of its fields, or scores to add to its steps."""
-        old = self.trials[number] if number != len(self.trials) else Trial(number)
-        fields = dict(change)
+        is_new = number == len(self.trials)
+        old = Trial(number) if is_new else self.trials[number]
+        fields = {**self._context, **change} if is_new else dict(change)
+        if fields.get("retry_of") is not None:
+            earlier = self.trials[fields["retry_of"]]
+            fields["first_attempt"] = earlier.first_attempt or Trial(earlier.number, started=earlier.started)
         if "step" in fields:
             fields["steps"] = old.steps_with(fields.pop("step"))
         if "more_steps" in fields:
@@ -56,8 +66,10 @@ class History:
         if "values" in fields:
             failed = fields["state"] is State.FAILED
             fields["value"] = None if failed else fields["values"].get(self.goal.objective)
-        if "state" in fields and old.state.has_result:
-            fields["replaced"] = (*old.replaced, replace(old, replaced=()))
+        if "resumed" in fields:
+            self.results_seen += 1  # One is withdrawn, and what follows from them is as stale.
+        elif "state" in fields and old.state.has_result:
+            fields["replaced"] = (*old.replaced, old.changed({"replaced": ()}))
         trial = old.changed(fields)
         self._put(trial)
         return trial
@@ -86,16 +98,15 @@ class History:
             numbers.append(trial.number)
         attempts = [self.trials[number] for number in numbers]
         standing = next((one for one in reversed(attempts) if one.state.has_result), attempts[-1])
+        as_it_is = standing.number == place and standing.layout is None and not standing.constants
         self.unbroken[place : place + 1] = [
-            standing if standing.number == place else replace(standing, number=place)
+            standing if as_it_is else standing.changed({"number": place, "layout": None, "constants": {}})
         ]
+        # A trial that gains steps between its losses may go on however often that happens.
+        tries = len(numbers) + standing.resumed_from.count(len(standing.steps))
         self.retryable.difference_update(numbers)
         # cancel() clears the runner, so a cancelled trial that has one was interrupted.
-        if (
-            standing.state in (State.LOST, State.CANCELLED)
-            and standing.runner
-            and len(numbers) <= MAX_RETRIES
-        ):
+        if standing.state in (State.LOST, State.CANCELLED) and standing.runner and tries <= MAX_RETRIES:
             self.retryable.add(standing.number)
 
     def qualifies(self, trial: Trial) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
@@ -29,10 +29,10 @@ from ridgewalk.storage import schema
 from ridgewalk.storage.database import Database
 from ridgewalk.storage.definition import Definition
 from ridgewalk.storage.ledger import Overtaken
-from ridgewalk.storage.schema import changes, heartbeats, studies
+from ridgewalk.storage.schema import changes, formats, heartbeats, studies
 from ridgewalk.storage.values import SettingCodec
 
-Change = tuple[int, dict[str, Any]]
+Change = tuple[int | None, dict[str, Any]]
 
 # The changes from a revision on, after the definition, as revision 0, unless it has a known checksum.
 _NEWS = union_all(
@@ -44,6 +44,7 @@ _NEWS = union_all(
     ),
 ).order_by("revision")
 _APPEND = insert(changes)
+_TO_VERSION_2 = update(formats).where(formats.c.version < 2).values(version=2)
 # The database's clock, since those of the machines may disagree.
 _NOW = cast(extract("epoch", func.now()), BigInteger)
 _SECONDS_A_DAY = 86_400
@@ -137,9 +138,7 @@ class Journal:
             finally:
                 self.database.roll_back()
 
-    def commit(
-        self, revision: int, pending: Sequence[tuple[int, Mapping[str, Any]]], definition: Definition
-    ) -> None:
+    def commit(self, revision: int, pending: Sequence[Change], definition: Definition) -> None:
         """Durably append changes after a revision that was read with `lock`, and store a new definition."""
         rows = [
             {"study": self._study, "revision": at, **schema.seal(schema.change_to_json(*change, self._codec))}
@@ -148,6 +147,8 @@ class Journal:
         sealed = None if definition is self._defined[0] else schema.seal(definition.to_json(self._codec))
 
         def write(connection: Connection) -> None:
+            if any(change.keys() & schema.FIELDS_OF_VERSION_2 for _, change in pending):
+                connection.execute(_TO_VERSION_2)
             if rows:
                 connection.execute(_APPEND, rows)
             if sealed:

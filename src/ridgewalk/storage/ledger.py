@@ -5,9 +5,12 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Generator, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from ridgewalk.errors import StorageError
+from ridgewalk.goal import Goal
+from ridgewalk.space.layout import Layout
 from ridgewalk.storage.definition import Definition
 from ridgewalk.storage.history import History
 from ridgewalk.trial import Trial
@@ -17,7 +20,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 # A change of the open transaction: the trial's number, its new fields, and the trial as it stood before.
-_Entry = tuple[int, dict[str, Any], Trial | None]
+# A change to the queue has no number.
+_Entry = tuple[int | None, dict[str, Any], Trial | None]
 
 _TRIES_WHEN_OVERTAKEN = 5
 
@@ -30,11 +34,22 @@ class Ledger:
     """Lets threads and processes take turns at changing one history, each turn all or nothing."""
 
     def __init__(self, definition: Definition, journal: Journal | None = None) -> None:
-        self.definition, self.history = definition, History(definition.goal)
-        self.journal = journal
+        self.definition, self.journal = definition, journal
+        path = journal and journal.database.location.path
+        self._root = Path(f"{path}.trials" if path else "ridgewalk-trials")
+        with suppress(OSError):  # Resolved now, since an objective may change the working directory.
+            self._root = self._root.absolute()
+        self.history = History(*self._context(definition))
         self.lock = threading.RLock()
         self._revision = 0
         self._pending: list[_Entry] | None = None
+
+    def _context(self, definition: Definition) -> tuple[Goal, Layout, Path]:
+        return definition.goal, definition.space.layout, Path(definition.folder or self._root)
+
+    def _rebuild(self, trials: list[Trial]) -> None:
+        history = History(*self._context(self.definition), trials)
+        history.queue, self.history = self.history.queue, history
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "lock"} | {"_pending": None}
@@ -60,14 +75,20 @@ class Ledger:
         definition, changes = journal.read(self._revision, lock=lock)
         self.redefine(definition)
         for number, change in changes:
-            self.history.apply(number, change)
+            if number is None:
+                self.history.queue.append(change["queued"])
+            else:
+                self.history.apply(number, change)
             self._revision += 1
 
     def redefine(self, definition: Definition) -> None:
         """Take on a definition. Inside a transaction it is stored."""
-        if definition.goal is not self.history.goal and definition.goal != self.history.goal:
-            self.history = History(definition.goal, self.history.trials)
+        if definition is self.definition:
+            return
+        (goal, layout, root), old = self._context(definition), self.history
         self.definition = definition
+        if (goal, layout.paths, root) != (old.goal, old.layout.paths, old.root):
+            self._rebuild(old.trials)
 
     def transaction(self) -> AbstractContextManager[None]:
         """Shut out other writers. The changes recorded meanwhile are durable on leaving, or else undone."""
@@ -98,6 +119,7 @@ class Ledger:
     def _undoing_on_error(self) -> Iterator[None]:
         pending = [] if self._pending is None else self._pending
         kept, revision, definition = len(pending), self._revision, self.definition
+        queued = len(self.history.queue)
         try:
             yield
         except BaseException:
@@ -105,9 +127,12 @@ class Ledger:
             if len(pending) > kept:
                 trials = list(self.history.trials)
                 for number, _, old in reversed(pending[kept:]):
-                    trials[number : number + 1] = [] if old is None else [old]
+                    if number is not None:
+                        trials[number : number + 1] = [] if old is None else [old]
+                del self.history.queue[queued:]
+                self._rebuild(trials)
                 # If Ctrl-C came just after the commit, the next read brings the changes back.
-                self.history, self._revision = History(self.history.goal, trials), revision
+                self._revision = revision
                 del pending[kept:]
             raise
 
@@ -128,11 +153,19 @@ class Ledger:
 
     def record(self, number: int, **change: Any) -> Trial:
         """Begin or change a trial, inside a transaction."""
+        trials = self.history.trials
+        self._append((number, change, trials[number] if number < len(trials) else None))
+        return self.history.apply(number, change)
+
+    def enqueue(self, params: dict[str, Any]) -> None:
+        """Put a setting at the end of the queue, inside a transaction."""
+        self._append((None, {"queued": params}, None))
+        self.history.queue.append(params)
+
+    def _append(self, entry: _Entry) -> None:
         if self._pending is None:
             raise RuntimeError("A change needs a transaction.")
-        trials = self.history.trials
-        self._pending.append((number, change, trials[number] if number < len(trials) else None))
-        return self.history.apply(number, change)
+        self._pending.append(entry)
 
     @contextmanager
     def impatiently(self) -> Iterator[None]:

@@ -15,6 +15,9 @@ from ridgewalk.trial import State
 
 # A storage stays at version 1 until one of its studies needs what version 2 added.
 VERSION = 2
+# The fields of a change that a reader of version 1 would misread.
+FIELDS_OF_VERSION_2 = {"queued", "resumed"}
+_SETTINGS, _TIMES = ("params", "constants", "queued"), ("started", "finished", "resumed")
 
 metadata = MetaData()
 formats = Table("ridgewalk_format", metadata, Column("version", Integer, nullable=False))
@@ -62,27 +65,29 @@ def unseal(text: str, checksum: int) -> dict[str, Any]:
     return dict(json.loads(text))
 
 
-def change_to_json(number: int, change: Mapping[str, Any], codec: SettingCodec) -> dict[str, Any]:
-    """Return the stored form of a change to a trial."""
+def change_to_json(number: int | None, change: Mapping[str, Any], codec: SettingCodec) -> dict[str, Any]:
+    """Return the stored form of a change to a trial, or without a number to the queue."""
     stored = {"number": number, **change}
-    if "params" in change:
-        stored["params"] = codec.encode(change["params"])
-    for name in ("started", "finished"):
+    for name in _SETTINGS:
         if name in change:
+            stored[name] = codec.encode(change[name])
+    for name in _TIMES:
+        if change.get(name):
             stored[name] = change[name].isoformat()
     return stored
 
 
-def change_from_json(stored: Mapping[str, Any], codec: SettingCodec) -> tuple[int, dict[str, Any]]:
+def change_from_json(stored: Mapping[str, Any], codec: SettingCodec) -> tuple[int | None, dict[str, Any]]:
     """Undo `change_to_json`."""
     change = dict(stored)
-    if "params" in change:
-        change["params"] = codec.decode(change["params"])
+    for name in _SETTINGS:
+        if name in change:
+            change[name] = codec.decode(change[name])
     if "state" in change:
         change["state"] = State(change["state"])
     if "steps" in change:
         change["steps"] = tuple(map(tuple, change["steps"]))
-    for name in ("started", "finished"):
-        if name in change:
+    for name in _TIMES:
+        if change.get(name):
             change[name] = datetime.fromisoformat(change[name])
     return change.pop("number"), change

@@ -136,6 +136,7 @@ class SettingCodec:
 
     def __init__(self, space: Space) -> None:
         self._choices = {name: kind for name, kind in space.parameters.items() if isinstance(kind, Choice)}
+        self._choices |= {name: Choice([value]) for name, value in space.layout.constants.items()}
         # Labels are taken once, since the objective may change the objects.
         self._stored = {name: [*map(to_json, kind.values)] for name, kind in self._choices.items()}
         self._ordinals = {

@@ -4,15 +4,21 @@ from __future__ import annotations
 
 import inspect
 import os
+import re
 import reprlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import compress
 from numbers import Integral
+from pathlib import Path
 from typing import Any
 
 from ridgewalk.space import Space
 from ridgewalk.space.candidates import Table
 from ridgewalk.space.parameter import is_number
+from ridgewalk.trial import Trial
+
+Callback = Callable[[Trial], object]
+Callbacks = Callback | Sequence[Callback]
 
 MAX_NAME_LENGTH = 500
 # A batch is proposed while all other writers wait.
@@ -70,6 +76,51 @@ def check_callable(value: Any, name: str) -> None:
         raise TypeError(f"{name} must be a function, not {value!r}.")
 
 
+def callbacks(given: Any) -> list[Callback]:
+    """Return the functions of `callback=`."""
+    functions = [] if given is None else [given] if callable(given) else given
+    if not (isinstance(functions, Sequence) and all(map(callable, functions))):
+        raise TypeError(f"callback must be a function or a list of them, not {given!r}.")
+    return list(functions)
+
+
+def devices_of(devices: Any, workers: int | None, executor: object) -> list[str]:
+    """Return each worker's CUDA_VISIBLE_DEVICES."""
+    if devices is None:
+        return []
+    names = [] if isinstance(devices, str) or not isinstance(devices, Iterable) else list(map(str, devices))
+    if not names or not all(re.fullmatch(r"0|[1-9][0-9]*|(GPU|MIG)-[\w/-]+", name) for name in names):
+        raise ValueError(f"devices needs a list of GPU numbers or UUIDs, such as [0, 1], not {devices!r}.")
+    if len(set(names)) < len(names):
+        raise ValueError(
+            f"devices={devices!r} names one twice, but each trial gets a device of its own. "
+            "To share them, leave devices out and choose one by the trial's worker."
+        )
+    if executor is not None:
+        raise ValueError("devices cannot be given to another executor's workers. Set them where those start.")
+    if workers is not None and workers > len(names):
+        raise ValueError(f"{workers} workers need as many devices, not {len(names)}. Use fewer workers.")
+    # A cluster's scheduler allots devices in this variable, and the others belong to other people.
+    visible = re.findall(r"[^,\s]+", os.environ.get("CUDA_VISIBLE_DEVICES", ""))
+    if not visible or set(names) <= set(visible):
+        return names
+    if not all(name.isdigit() and int(name) < len(visible) for name in names):
+        raise ValueError(
+            f"devices={devices!r} goes beyond this process's CUDA_VISIBLE_DEVICES={','.join(visible)}. "
+            "Name some of those, or count them from 0."
+        )
+    return [visible[int(name)] for name in names]
+
+
+def folder_of(folder: Any) -> str | None:
+    """Return where the trials' folders go, in a form that holds in any working directory."""
+    if not isinstance(folder, str | os.PathLike | None):
+        raise TypeError(f"folder must be a path, not {folder!r}.")
+    if folder is not None and (path := Path(folder).expanduser().resolve()).is_file():
+        raise ValueError(f"folder={str(folder)!r} is a file. Name a folder, which need not exist yet.")
+    return None if folder is None else str(path)
+
+
 def check_objective(objective: Any) -> None:
     """Refuse what could only fail every trial."""
     if not callable(objective):
@@ -115,13 +166,13 @@ def space_of(parameters: Any, constraints: Any, candidates: Any) -> Space:
     space = Space(parameters, texts)
     if candidates is None or (isinstance(candidates, list | tuple) and not candidates):
         return space
-    return Space(space.parameters, texts, Table.of(candidates, space.parameters))
+    return Space(space, texts, Table.of(candidates, space.parameters))
 
 
 def fixed_values(space: Space, fixed: Any) -> dict[str, Any]:
     """Return the values of `fixed=`. Numbers may lie between the steps, or outside the bounds."""
     checked = {} if fixed is None else space.check(fixed, partial=True)
-    if fixed is not None and (idle := fixed.keys() - checked.keys()):
+    if fixed is not None and (idle := space.layout.tuned(fixed).keys() - checked.keys()):
         raise ValueError(f"{min(idle)!r} is not active under the other fixed values. Leave it out.")
     return checked
 
@@ -138,14 +189,19 @@ def start_settings(space: Space, start: Any, allow: Any) -> tuple[dict[str, Any]
     if not isinstance(start, Iterable | None) or isinstance(start, str):
         raise TypeError(f"start= needs a list of settings such as [{{'x': 0.5}}], not {start!r}.")
     given = [] if start is None else [start] if isinstance(start, Mapping) else start
-    settings = tuple(space.check(params, partial=True) for params in given)
-    for params in settings:
-        if broken := space.constraints.broken(params):
-            raise ValueError(f"The start setting {params} breaks {broken[0]!r}. Change it, or leave it out.")
-    for params in settings if allow else ():
-        active = set(compress(space.names, space.active(space.encode(params)[None])[0]))
-        if active == params.keys() and not allow(dict(params)):
-            raise ValueError(
-                f"The start setting {params} breaks the allow= rule. Change it, or leave it out."
-            )
-    return settings
+    return tuple(setting_to_try(space, params, allow, "start") for params in given)
+
+
+def setting_to_try(space: Space, given: Any, allow: Any, role: str) -> dict[str, Any]:
+    """Return a setting that the user wants tried. It may be partial, or lie outside the bounds."""
+    params = space.check(given, partial=True)
+    if broken := space.constraints.broken(params):
+        raise ValueError(f"The {role} setting {params} breaks {broken[0]!r}. Change it, or leave it out.")
+    if allow and is_whole(space, params) and not allow(space.layout.nest(params)):
+        raise ValueError(f"The {role} setting {params} breaks the allow= rule. Change it, or leave it out.")
+    return params
+
+
+def is_whole(space: Space, params: Mapping[str, Any]) -> bool:
+    """Say whether a setting has a value for every active parameter, and no other."""
+    return set(compress(space.names, space.active(space.encode(params)[None])[0])) == params.keys()

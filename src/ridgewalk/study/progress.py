@@ -1,16 +1,20 @@
-"""The progress bar of optimize: on a terminal or in a notebook, and nowhere else."""
+"""What optimize shows as it goes: a bar on a terminal, one line in a notebook, and else a log."""
 
 from __future__ import annotations
 
+import logging
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from typing import Any
 
 from ridgewalk.storage.history import History
+from ridgewalk.trial import State, Trial
 
 Progress = Callable[[History], None]
+
+logger = logging.getLogger("ridgewalk")
 
 
 def _status(history: History) -> str:
@@ -24,11 +28,39 @@ def _is_terminal(stream: Any) -> bool:
     return hasattr(stream, "isatty") and bool(stream.isatty())
 
 
+def _notebook_display() -> Any:
+    ipython = sys.modules.get("IPython")
+    return ipython.display if ipython is not None and hasattr(ipython.get_ipython(), "kernel") else None
+
+
+def _assignments(values: dict[str, Any]) -> str:
+    return ", ".join(f"{n}={v:.6g}" if isinstance(v, float) else f"{n}={v!r:.60}" for n, v in values.items())
+
+
+def _line(trial: Trial, history: History) -> str:
+    steps = f" at step {trial.steps[-1][0]:g}" if trial.steps else ""
+    took = "" if trial.duration is None else f" after {trial.duration:.1f} s"
+    outcome = f"{trial.error:.500}" if trial.error else _assignments(trial.values)
+    parts = outcome, _assignments(trial.flat_params), _status(history)
+    line = f"Trial {trial.number} {trial.state}{steps}{took}: {' | '.join(filter(None, parts))}"
+    return " ".join(line.split())
+
+
+def log_trial(trial: Trial, history: History, wanted: bool) -> None:
+    """Log a finished trial. Where no bar shows, print the line unless the user's logging takes it."""
+    level = logging.INFO if trial.state in (State.COMPLETE, State.STOPPED) else logging.WARNING
+    silenced = level < logger.level or level <= logger.manager.disable
+    if logger.hasHandlers() and logger.isEnabledFor(level):
+        logger.log(level, "%s", _line(trial, history))
+    elif wanted and not (silenced or sys.stderr is None or _is_terminal(sys.stderr) or _notebook_display()):
+        with suppress(OSError, ValueError):  # A closed pipe need not end the run.
+            print(_line(trial, history), file=sys.stderr, flush=True)
+
+
 def progress_display(total: int | None, wanted: bool) -> AbstractContextManager[Progress]:
     """Return a block that gives a function to call with the history after each trial."""
-    ipython = sys.modules.get("IPython")
-    if wanted and ipython is not None and hasattr(ipython.get_ipython(), "kernel"):
-        return _in_notebook(ipython.display, total)
+    if wanted and (display := _notebook_display()):
+        return _in_notebook(display, total)
     if wanted and _is_terminal(sys.stderr):
         return _on_terminal(total)
     return nullcontext(lambda history: None)

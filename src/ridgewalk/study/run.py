@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import itertools
 import math
 import os
 import sys
@@ -15,14 +16,16 @@ from functools import partial
 from queue import Empty, SimpleQueue
 
 from ridgewalk.errors import AllFailed, RidgewalkError, SpaceExhausted, StorageError
+from ridgewalk.execution.live import ONE_OBJECTIVE_ONLY
 from ridgewalk.execution.pools import Pool
 from ridgewalk.execution.result import Result
 from ridgewalk.execution.spool import Tail
-from ridgewalk.execution.task import ONE_OBJECTIVE_ONLY, Job, Task
+from ridgewalk.execution.task import Job, Task
 from ridgewalk.space import Choice
 from ridgewalk.storage import runners
+from ridgewalk.study import arguments
 from ridgewalk.study.plan import Plan
-from ridgewalk.study.progress import Progress, progress_display
+from ridgewalk.study.progress import Progress, log_trial, progress_display
 from ridgewalk.study.recorder import Recorder
 from ridgewalk.study.scheduler import TrialScheduler
 from ridgewalk.trial import State, Trial
@@ -51,7 +54,9 @@ def optimize(scheduler: TrialScheduler, plan: Plan) -> None:
         raise ValueError("optimize stores each result as it comes, so call it outside study.transaction().")
     _ = scheduler.asking_proposer
     choices = {name: kind for name, kind in space.parameters.items() if isinstance(kind, Choice)}
-    job = Job(plan.objective, goal, {name: kind.values for name, kind in choices.items()}, scheduler.token)
+    values = {name: kind.values for name, kind in choices.items()}
+    keeps_logbook = plan.resumable and scheduler.ledger.journal is not None
+    job = Job(plan.objective, goal, values, space.layout, scheduler.token, keeps_logbook)
     with (
         closing(scheduler.ledger),
         closing(Recorder(scheduler.ledger)) as recorder,
@@ -84,6 +89,8 @@ class _Run:
         # The parameters that the objective was written for.
         self._names = set((scheduler.own or scheduler.definition).space.names)
         self._tails: dict[int, Tail] = {}
+        # The worker of each trial that is under way.
+        self._workers: dict[int, int] = {}
         self._total = math.inf if plan.trials is None else plan.trials
         self._deadline = time.monotonic() + (plan.timeout or math.inf)
         self._futures: dict[int, Future[Result]] = {}
@@ -135,8 +142,9 @@ class _Run:
                     break
                 self._started += 1
                 number = task.trial.number
+                self._workers[number] = task.trial.worker
                 if self._pool.spool is not None:
-                    self._tails[number] = Tail(self._pool.spool, number)
+                    self._tails[number] = self._pool.spool.tail(number)
                 self._futures[number] = future = self._pool.submit(task)
                 future.add_done_callback(partial(self._note_end, number))
             except Exception as error:
@@ -157,18 +165,23 @@ class _Run:
         scheduler.mark_lost()
         if len(self._ledger.history.counted) + len(scheduler.runners_at_work()) >= self._total:
             return None
+        worker = next(itertools.filterfalse(set(self._workers.values()).__contains__, itertools.count()))
         try:
-            trial, self._exhausted = scheduler.begin(self._runner), None
+            trial = scheduler.begin(self._runner, worker=worker, resumable=self._plan.resumable)
         except SpaceExhausted as error:
             self._exhausted = error
             return None
-        params = trial.params
+        self._exhausted = None
+        return self._task(trial)
+
+    def _task(self, trial: Trial) -> Task:
+        scheduler, params = self._scheduler, trial.flat_params
         places = {name: kind.index(params[name]) for name, kind in self._choices.items() if name in params}
         picks = {name: place for name, place in places.items() if place is not None}
         # A worker needs the rule only for a generator, and is spared the search's imports otherwise.
         has_rule = scheduler.definition.goal.objective is not None and self._ledger.history.has_curves
-        light = replace(trial, params=params | dict.fromkeys(picks), memo=None)
-        return Task(light, picks, scheduler.stopping_rule() if has_rule else None)
+        bare = {"params": params | dict.fromkeys(picks), "memo": None, "layout": None, "constants": {}}
+        return Task(trial.changed(bare), picks, scheduler.stopping_rule() if has_rule else None)
 
     def _collect(self) -> None:
         """Wait for a trial to end, and store its result."""
@@ -185,7 +198,7 @@ class _Run:
                 raise RidgewalkError(result.fault)
         except Exception as error:
             self._fault = self._fault or error
-        del self._futures[number]
+        del self._futures[number], self._workers[number]
         try:
             for trial in self._store():
                 self._review(trial)
@@ -201,7 +214,9 @@ class _Run:
             trials = self._ledger.history.trials
             results = {n: _as_stopped(trials[n], result) for n, result in self._unstored.items()}
             return [
-                self._scheduler.finish(n, r) for n, r in results.items() if not _is_recorded(trials[n], r)
+                self._scheduler.finish(n, result)
+                for n, result in results.items()
+                if not _is_recorded(trials[n], result, self._runner)
             ]
 
         self._recorder.flush()
@@ -211,9 +226,10 @@ class _Run:
 
     def _review(self, trial: Trial) -> None:
         self._progress(self._ledger.history)
-        if self._plan.callback is not None:
+        log_trial(trial, self._ledger.history, self._plan.progress)
+        for callback in arguments.callbacks(self._plan.callback):
             try:
-                self._plan.callback(trial)
+                callback(trial)
             except StopIteration:
                 self._deadline = -math.inf
         if trial.state in (State.COMPLETE, State.STOPPED):
@@ -279,8 +295,8 @@ def _as_stopped(trial: Trial, result: Result) -> Result:
     )
 
 
-def _is_recorded(trial: Trial, result: Result) -> bool:
+def _is_recorded(trial: Trial, result: Result, runner: str) -> bool:
     """Say whether a trial needs no record of this result: a write that seemed to fail may have landed."""
     if not result.state.has_result:
-        return trial.state is not State.RUNNING
+        return trial.state is not State.RUNNING or trial.runner != runner
     return (trial.state, trial.values, trial.error) == (result.state, result.values, result.error)

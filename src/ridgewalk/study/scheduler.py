@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import math
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -16,6 +16,8 @@ from ridgewalk.storage import runners
 from ridgewalk.storage.definition import Definition
 from ridgewalk.storage.ledger import Ledger
 from ridgewalk.storage.values import holds_label, setting_key
+from ridgewalk.study.arguments import is_whole, setting_to_try
+from ridgewalk.study.progress import logger
 from ridgewalk.trial import State, Trial
 
 if TYPE_CHECKING:
@@ -25,13 +27,16 @@ Allow = Callable[[dict[str, Any]], bool]
 
 _NONE: Mapping[str, Any] = {}
 _LOST = "The process that ran this trial ended without a result."
+_QUEUE = "queue "
 
 
 class _Search:
     """What follows from one definition."""
 
     def __init__(self, definition: Definition, allow: Allow | None) -> None:
-        self.definition, self._allow = definition, allow
+        self.definition, layout = definition, definition.space.layout
+        # The user's rule takes a setting in the space's shape, and this one takes it flat.
+        self.allow = allow if allow is None or layout.is_plain else lambda flat: allow(layout.nest(flat))
         self.starts = {setting_key(params): params for params in definition.start}
 
     @cached_property
@@ -44,7 +49,7 @@ class _Search:
             options.space,
             options.goal,
             seed=options.seed,
-            allow=self._allow,
+            allow=self.allow,
             repeats=options.repeats,
             acquisition=None if options.horizon is None else UCB(horizon=options.horizon),
         )
@@ -52,15 +57,17 @@ class _Search:
     @cached_property
     def asking_proposer(self) -> Proposer:
         """The search, once it is known to have all that new settings depend on."""
-        if self.definition.has_rule and self._allow is None:
+        if self.definition.has_rule and self.allow is None:
             raise ValueError(
                 "This study was made with an allow= rule, which cannot be stored. Pass it again, as in "
                 "Study.open(storage, allow=rule); allow=lambda params: True lifts it."
             )
-        for name, kind in self.definition.space.parameters.items():
-            if isinstance(kind, Choice) and holds_label(kind.values):
+        space = self.definition.space
+        choices = {name: kind.values for name, kind in space.parameters.items() if isinstance(kind, Choice)}
+        for name, values in {**choices, **space.layout.constants}.items():
+            if holds_label(values):
                 raise RidgewalkError(
-                    f"The choices of {name!r} are Python objects, of which only labels are stored. "
+                    f"The values of {name!r} are Python objects, of which only labels are stored. "
                     "For new trials, open the study with its space: Study(space, storage=..., ...)."
                 )
         return self.proposer
@@ -77,6 +84,8 @@ class TrialScheduler:
         self.own = own
         # Tells this study's copy in a worker from any other study.
         self.token = token or os.urandom(16)
+        # Whether this is that copy.
+        self.is_copy = token is not None
         self._current: tuple[Definition, _Search] | None = None
         self._rule: tuple[object, StoppingRule] | None = None
 
@@ -126,7 +135,7 @@ class TrialScheduler:
             trials = list(history.trials)
         for number in orphans:
             if trials[number].state is State.RUNNING:
-                trials[number] = replace(trials[number], state=State.LOST, error=_LOST)
+                trials[number] = trials[number].changed({"state": State.LOST, "error": _LOST})
         return trials
 
     def mark_lost(self) -> None:
@@ -134,14 +143,56 @@ class TrialScheduler:
         for number in self._orphans():
             self.finish(number, Result(State.LOST, error=_LOST))
 
-    def begin(self, runner: str | None = None, fixed: Mapping[str, Any] = _NONE) -> Trial:
-        """Record a new running trial: a retry, else a start= setting, else the search's proposal."""
+    def begin(
+        self,
+        runner: str | None = None,
+        fixed: Mapping[str, Any] = _NONE,
+        *,
+        worker: int = 0,
+        resumable: bool = False,
+    ) -> Trial:
+        """Start a trial: a lost one again, else a start= or an enqueued setting, else a proposal."""
         _ = self.asking_proposer
-        fields = self._retry(fixed) or self._start(fixed) or self._propose(fixed)
-        return self._record(fields if runner is None else fields | {"runner": runner})
+        # A runner that was taken for dead may still have its own trial under way.
+        lost = next((t for t in self._retryable(fixed) if not (resumable and t.runner == runner)), None)
+        if lost is None:
+            fields = self._start(fixed) or self._dequeue(fixed) or self._propose(fixed)
+        elif resumable and runner is not None:
+            return self.resume(lost.number, runner, worker)
+        else:
+            fields = {"params": lost.flat_params, "memo": lost.memo, "start_key": lost.start_key}
+            fields["retry_of"] = lost.number
+        place = {"runner": runner, "worker": worker}
+        return self.record_running(fields | {name: value for name, value in place.items() if value})
 
-    def _record(self, fields: Mapping[str, Any]) -> Trial:
-        return self.ledger.record(len(self.ledger.history.trials), **fields, started=datetime.now(UTC))
+    def resume(self, number: int, runner: str, worker: int) -> Trial:
+        """Set a stopped, lost or interrupted trial running again, with its number, steps, info and folder."""
+        old = self.ledger.history.trials[number]
+        return self.ledger.record(
+            number,
+            state=State.RUNNING,
+            values={},
+            error=None,
+            finished=None,
+            stopping=False,
+            runner=runner,
+            worker=worker,
+            constants=self.definition.space.layout.constants,
+            resumed=datetime.now(UTC),
+            resumed_from=[*old.resumed_from, len(old.steps)],
+            continued=old.continued + (old.state is State.STOPPED),
+            earlier_seconds=old.duration or old.earlier_seconds,
+        )
+
+    def record_running(self, fields: Mapping[str, Any]) -> Trial:
+        """Record a new trial that has no result yet."""
+        number = len(self.ledger.history.trials)
+        return self.ledger.record(number, **fields, **self._constants(), started=datetime.now(UTC))
+
+    def _constants(self) -> dict[str, Any]:
+        """Return the field with which a trial keeps the present constants, as they may change later."""
+        constants = self.definition.space.layout.constants
+        return {"constants": constants} if constants else {}
 
     def begin_batch(
         self, count: int, fixed: Mapping[str, Any], same: Sequence[str], replicates: int
@@ -151,27 +202,21 @@ class TrialScheduler:
         trials: list[Trial] = []
         while len(trials) < count:
             try:
-                params = (trial := self.begin(fixed=fixed)).params
+                params = (trial := self.begin(fixed=fixed)).flat_params
             except SpaceExhausted:
                 if trials:
                     break
                 raise
-            trials += [trial, *(self._record({"params": params}) for _ in range(replicates - 1))]
+            trials += [trial, *(self.record_running({"params": params}) for _ in range(replicates - 1))]
             fixed = {**{name: params[name] for name in same if name in params}, **fixed}
         return trials
 
-    def _retry(self, fixed: Mapping[str, Any]) -> dict[str, Any] | None:
+    def _retryable(self, fixed: Mapping[str, Any]) -> Iterator[Trial]:
         history = self.ledger.history
         for number in sorted(history.retryable):
             lost = history.trials[number]
-            if self._agrees(lost.params, fixed) and self._is_still_valid(lost):
-                return {
-                    "params": lost.params,
-                    "memo": lost.memo,
-                    "retry_of": number,
-                    "start_key": lost.start_key,
-                }
-        return None
+            if self._agrees(lost.flat_params, fixed) and self._is_still_valid(lost):
+                yield lost
 
     def _agrees(self, params: Mapping[str, Any], fixed: Mapping[str, Any]) -> bool:
         kinds = self.definition.space.parameters
@@ -179,36 +224,35 @@ class TrialScheduler:
 
     def _is_still_valid(self, trial: Trial) -> bool:
         """Say whether a trial's settings suit the space and the rule, which may both have changed."""
-        space, params = self.definition.space, trial.params
+        space, params, allow = self.definition.space, trial.flat_params, self._search.allow
         try:
             if space.check(params).keys() != params.keys() or space.constraints.broken(params):
                 return False
         except ValueError:
             return False
         inside = all(space.parameters[name].contains(value) for name, value in params.items())
-        return (inside or trial.start_key in self._search.starts) and (
-            self.allow is None or bool(self.allow(params))
-        )
+        asked_for = trial.start_key in self._search.starts or (trial.start_key or "").startswith(_QUEUE)
+        return (inside or asked_for) and (allow is None or bool(allow(params)))
 
     def allows(self, trial: Trial) -> bool:
         """Say whether the space and the rule still allow a trial's settings."""
-        space, params = self.definition.space, trial.params
+        space, params = self.definition.space, trial.flat_params
         # A number that its list lacks was removed from it, unless it was not there when it ran either.
         unlisted = space.unlisted(params)
         excused = unlisted if trial.unlisted is None and trial.added else trial.unlisted or ()
         return space.admits(params) and set(unlisted) <= set(excused) and not self._breaks_rule(trial)
 
     def _breaks_rule(self, trial: Trial) -> bool:
-        if self.allow is None:
+        if (allow := self._search.allow) is None:
             return trial.forbidden
         space = self.definition.space
         try:
             params = space.check(
-                {name: value for name, value in trial.params.items() if name in space.parameters}
+                {name: value for name, value in trial.flat_params.items() if name in space.parameters}
             )
         except ValueError:  # The rule was not written for a setting of an earlier space.
             return False
-        return space.admits(params) and not self.allow(params)
+        return space.admits(params) and not allow(params)
 
     def misjudged(self, trials: Iterable[Trial]) -> list[Trial]:
         """Return those of these trials whose stored verdict is not that of this opener's rule."""
@@ -230,6 +274,23 @@ class TrialScheduler:
                     raise ValueError(f"The start setting {start} cannot be completed. {error}") from error
         return None
 
+    def _dequeue(self, fixed: Mapping[str, Any]) -> dict[str, Any] | None:
+        history, space = self.ledger.history, self.definition.space
+        for place, queued in enumerate(history.queue):
+            if (key := f"{_QUEUE}{place}") in history.start_keys:
+                continue
+            try:
+                if self._agrees(space.check(queued, partial=True), fixed):
+                    params = setting_to_try(space, {**queued, **fixed}, self.allow, "enqueued")
+                    # A whole setting is run even if it has been before.
+                    fields = {"params": params} if is_whole(space, params) else self._propose(params)
+                    return fields | {"start_key": key}
+            except (SpaceExhausted, ValueError) as error:
+                if not fixed:  # Nothing can be taken off the queue, so one entry must not hold up the study.
+                    history.start_keys.add(key)
+                    logger.warning("The enqueued setting %s is skipped. %s", queued, error)
+        return None
+
     def _propose(self, fixed: Mapping[str, Any]) -> dict[str, Any]:
         trials = self.ledger.history.unbroken
         proposal = self.asking_proposer.propose(trials, len(trials), fixed)
@@ -242,6 +303,8 @@ class TrialScheduler:
         if "params" in more:
             more["unlisted"] = self.definition.space.unlisted(more["params"])
         trials = self.ledger.history.trials
+        if number == len(trials):
+            more |= self._constants()
         # What the trial reported as it ran stands, but a correction replaces all of an earlier result.
         reported = (
             trials[number].info if number < len(trials) and not trials[number].state.has_result else None
@@ -258,6 +321,15 @@ class TrialScheduler:
         if "params" in more or trial.added:
             self.judge([trial])
         return trial
+
+    def score(self, trial: Trial, step: float, score: float) -> bool:
+        """Record a score of a trial that no objective is running here, and say whether it should stop."""
+        if trial.state not in (State.RUNNING, State.LOST):
+            raise ValueError(f"Trial {trial.number} is {trial.state}, so it takes no more scores.")
+        if not math.isfinite(score):
+            return self.ledger.record(trial.number, stopping=True).stopping
+        stopping = bool(self.stopping_rule().should_stop(trial.steps_with((step, score))))
+        return self.ledger.record(trial.number, step=(step, score), stopping=stopping).stopping
 
     def stopping_rule(self) -> StoppingRule:
         """Return the rule that the finished trials' curves give."""

@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import fields
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
 
 from ridgewalk.study.plan import Plan
 from ridgewalk.study.run import warn
@@ -14,8 +14,8 @@ from ridgewalk.study.study import Study
 
 if TYPE_CHECKING:
     from ridgewalk.search import UCB
+    from ridgewalk.study.arguments import Callbacks
     from ridgewalk.study.scheduler import Allow
-    from ridgewalk.trial import Trial
 
 _RUN_OPTIONS = {field.name for field in fields(Plan)} - {"objective"}
 
@@ -26,6 +26,7 @@ class Options(TypedDict, total=False):
     seed: int | None
     storage: str | os.PathLike[str] | None
     name: str | None
+    folder: str | os.PathLike[str] | None
     start: Sequence[Mapping[str, Any]] | None
     constraints: Sequence[str] | None
     candidates: Any
@@ -39,7 +40,9 @@ class Options(TypedDict, total=False):
     executor: Executor | None
     trial_timeout: float | None
     progress: bool
-    callback: Callable[[Trial], object] | None
+    callback: Callbacks | None
+    devices: Sequence[int | str] | None
+    resumable: bool
 
 
 def minimize(
@@ -73,7 +76,7 @@ def maximize(
 
 
 def _search(
-    direction: str,
+    direction: Literal["minimize", "maximize"],
     objective: Callable[[dict[str, Any]], Any],
     space: Mapping[str, Any],
     options: dict[str, Any],

@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 import dataclasses
-import math
 import os
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import AbstractContextManager
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
-from ridgewalk.errors import StorageError
+from ridgewalk.errors import RidgewalkError, StorageError
 from ridgewalk.execution import live
-from ridgewalk.execution.result import Result, as_json, as_number, read_result
-from ridgewalk.execution.task import ONE_OBJECTIVE_ONLY
-from ridgewalk.goal import Direction, Goal
+from ridgewalk.execution.result import Result, as_json, as_step, read_result
+from ridgewalk.goal import Goal, Target
 from ridgewalk.space import moves
 from ridgewalk.storage.definition import Definition
 from ridgewalk.storage.ledger import Ledger
@@ -30,6 +28,8 @@ if TYPE_CHECKING:
 
 DEFAULT_NAME = "default"
 
+Direction = Literal["minimize", "maximize"] | Target
+
 
 class Study(StudyView):
     """A search for the best settings. Threads may share it; with `storage`, so may processes and machines.
@@ -37,7 +37,8 @@ class Study(StudyView):
     Parameters
     ----------
     space
-        Parameters by name: `Real`, `Int`, `Ordinal`, `Choice` or a list of values.
+        Parameters by name: `Real`, `Int`, `Ordinal`, `Choice` or a list of values. A dict nests them, and
+        any other value is a constant.
     direction
         "minimize", "maximize", a `Target`, or a dict of them by outcome name, for up to four objectives.
     seed
@@ -46,6 +47,8 @@ class Study(StudyView):
         A file path for SQLite or a PostgreSQL URL. A study that is there already is resumed.
     name
         Tells the studies of one storage apart.
+    folder
+        Where the trials' folders go: by default beside the storage's file, or else in ./ridgewalk-trials.
     start
         Settings to try first, each once per study. They may be partial, or lie outside the bounds.
     constraints
@@ -72,6 +75,7 @@ class Study(StudyView):
         seed: int | None = None,
         storage: str | os.PathLike[str] | None = None,
         name: str | None = None,
+        folder: str | os.PathLike[str] | None = None,
         start: Sequence[Mapping[str, Any]] | None = None,
         constraints: Sequence[str] | None = None,
         candidates: Any = None,
@@ -91,6 +95,7 @@ class Study(StudyView):
             arguments.flag(repeats, "repeats"),
             arguments.horizon_of(acquisition),
             has_rule=allow is not None,
+            folder=arguments.folder_of(folder),
         )
         if (
             not any(params.keys() == checked.parameters.keys() for params in definition.start)
@@ -213,6 +218,19 @@ class Study(StudyView):
         _ = scheduler.proposer  # It loads now, and not while other writers wait.
         return scheduler.ledger.atomically(lambda: scheduler.begin_batch(count, given, shared, replicates))
 
+    def enqueue(self, params: Mapping[str, Any]) -> None:
+        """Have a setting tried next, by whichever process next starts a trial, and even if it was before.
+
+        It may be partial, or lie outside the bounds. Each call gives one trial, unlike `start`.
+        """
+        scheduler, space = self._scheduler, self._definition.space
+        if scheduler.ledger.journal is None and scheduler.is_copy and live.is_running(scheduler.token):
+            raise RidgewalkError("A worker has only a copy of a study in memory. Give the study a storage=.")
+        setting = arguments.setting_to_try(space, params, scheduler.allow, "enqueued")
+        if not arguments.is_whole(space, setting):
+            moves.require_room(space, setting)
+        scheduler.ledger.atomically(lambda: scheduler.ledger.enqueue(setting))
+
     def tell(
         self,
         trial: Trial | int,
@@ -269,13 +287,12 @@ class Study(StudyView):
 
     def add_running(self, params: Mapping[str, Any]) -> Trial:
         """Record a run from elsewhere that has no result yet. It stays open until it is told or cancelled."""
-        ledger = self._scheduler.ledger
-
-        def begin() -> Trial:
-            checked, now = self._scheduler.definition.space.check(params), datetime.now(UTC)
-            return ledger.record(len(ledger.history.trials), params=checked, added=True, started=now)
-
-        return ledger.atomically(begin)
+        scheduler = self._scheduler
+        return scheduler.ledger.atomically(
+            lambda: scheduler.record_running(
+                {"params": scheduler.definition.space.check(params), "added": True}
+            )
+        )
 
     def cancel(self, trial: Trial | int) -> Trial:
         """Give up a running or lost trial. It is not retried, and its settings may be proposed again."""
@@ -299,26 +316,13 @@ class Study(StudyView):
         After True, tell the last score, or return it from the objective: the trial is recorded as stopped.
         NaN and infinity give True.
         """
-        at, score = as_number(step, "A step"), as_number(value, "A score")
-        if not math.isfinite(at):
-            raise ValueError(f"A step must be a finite number, such as the epoch, not {step!r}.")
-        at = int(at) if at.is_integer() else at
-        if self._scheduler.definition.goal.objective is None:
-            raise ValueError(ONE_OBJECTIVE_ONLY)
-        if (running := live.find(trial, self._scheduler.token)) is not None:
+        scheduler, (at, score) = self._scheduler, as_step(step, value)
+        if scheduler.definition.goal.objective is None:
+            raise ValueError(live.ONE_OBJECTIVE_ONLY)
+        if (running := live.find(trial, scheduler.token)) is not None:
             running.stopping = running.score(at, score)
             return running.stopping
-
-        def judge() -> bool:
-            rule, old = self._scheduler.stopping_rule(), self._find(trial)
-            if old.state not in (State.RUNNING, State.LOST):
-                raise ValueError(f"Trial {old.number} is {old.state}, so it takes no more scores.")
-            if not math.isfinite(score):
-                return self._scheduler.ledger.record(old.number, stopping=True).stopping
-            stopping = bool(rule.should_stop(old.steps_with((at, score))))
-            return self._scheduler.ledger.record(old.number, step=(at, score), stopping=stopping).stopping
-
-        return self._scheduler.ledger.atomically(judge)
+        return scheduler.ledger.atomically(lambda: scheduler.score(self._find(trial), at, score))
 
     def optimize(
         self,
@@ -330,7 +334,9 @@ class Study(StudyView):
         executor: Executor | None = None,
         trial_timeout: float | None = None,
         progress: bool = True,
-        callback: Callable[[Trial], object] | None = None,
+        callback: arguments.Callbacks | None = None,
+        devices: Sequence[int | str] | None = None,
+        resumable: bool = False,
     ) -> None:
         """Run trials until the study has run `trials` in total, so a killed script's rerun finishes it.
 
@@ -354,18 +360,23 @@ class Study(StudyView):
         trial_timeout
             Seconds after which a trial is killed with its child processes, and fails.
         progress
-            Show a progress bar on a terminal or in a notebook.
+            Show a progress bar on a terminal or in a notebook, and elsewhere a line for each trial.
         callback
-            Called here with each trial once its result is stored. It may raise StopIteration, after which
-            no more trials start.
+            A function, or a list of them, called here with each trial once its result is stored. It may
+            raise StopIteration, after which no more trials start.
+        devices
+            GPUs by number. Each running trial sees one of its own. By default there is a worker for each.
+        resumable
+            Promises that the objective goes on from its trial's `folder`, after `len(trial.steps)` steps.
+            A lost trial then continues under its own number.
 
         Raises
         ------
         RidgewalkError
             The first ten trials of this call all failed.
         """
-        plan = Plan(objective, trials, timeout, workers, executor, trial_timeout, progress, callback)
-        run.optimize(self._scheduler, plan)
+        limits = trials, timeout, workers, executor, trial_timeout
+        run.optimize(self._scheduler, Plan(objective, *limits, progress, callback, devices, resumable))
 
     def _find(self, trial: Trial | int) -> Trial:
         trials = self._scheduler.ledger.history.trials
@@ -384,8 +395,8 @@ class Study(StudyView):
     def _as_run(self, trial: Trial, params: Mapping[str, Any]) -> dict[str, Any]:
         space = self._scheduler.definition.space
         space.check(params, partial=True)
-        asked = {name: value for name, value in trial.params.items() if name in space.parameters}
-        return space.check({**asked, **params})
+        asked = {name: value for name, value in trial.flat_params.items() if name in space.parameters}
+        return space.check({**asked, **space.layout.tuned(params)})
 
     def _store(self, step: Callable[[], Trial], describe: Callable[[], str]) -> Trial:
         try:

@@ -28,7 +28,8 @@ def to_frame(definition: Definition, trials: Sequence[Trial]) -> pd.DataFrame:
     """Return one row a trial. A name that is taken gains "outcome_" or "param_" in front."""
     import pandas as pd
 
-    values, params = [trial.values for trial in trials], [trial.params for trial in trials]
+    values = [trial.values for trial in trials]
+    params = [{**trial.flat_params, **trial.constants} for trial in trials]
     columns: dict[str, Any] = {
         "number": pd.Series([trial.number for trial in trials], dtype="int64"),
         "state": [trial.state.value for trial in trials],
@@ -66,7 +67,7 @@ def to_html(name: str, definition: Definition, trials: Sequence[Trial], best: Se
     outcomes, names = definition.goal.outcomes, definition.space.names
     rows = ["".join(f"<th>{_cell(title)}</th>" for title in ["number", "state", *outcomes, *names, "error"])]
     for trial in best[:_ROWS_SHOWN] or trials[-_ROWS_SHOWN:]:
-        values, params = trial.values, trial.params
+        values, params = trial.values, trial.flat_params
         cells = [trial.number, trial.state, *(values.get(key, "") for key in outcomes)]
         cells += [*(params.get(key, "") for key in names), trial.error or ""]
         rows.append("".join(f"<td>{_cell(cell)}</td>" for cell in cells))
