@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +11,6 @@ from ridgewalk.execution.live import Report
 from ridgewalk.execution.pools import ExecutorPool, InlinePool, Pool
 from ridgewalk.execution.task import Job
 from ridgewalk.study import arguments
-from ridgewalk.trial import Trial
 
 DEFAULT_TRIALS = 100
 
@@ -27,17 +26,22 @@ class Plan:
     executor: Executor | None = None
     trial_timeout: float | None = None
     progress: bool = True
-    callback: Callable[[Trial], object] | None = None
+    callback: arguments.Callbacks | None = None
+    devices: Sequence[int | str] | None = None
+    resumable: bool = False
 
     def __post_init__(self) -> None:
         arguments.check_objective(self.objective)
-        arguments.check_callable(self.callback, "callback")
+        arguments.callbacks(self.callback)
+        arguments.flag(self.resumable, "resumable")
         if self.trials is not None:
             self.trials = arguments.whole(self.trials, "trials")
         elif self.timeout is None:
             self.trials = DEFAULT_TRIALS
         if self.workers is not None:
             self.workers = arguments.whole(self.workers, "workers", 1)
+        if devices := arguments.devices_of(self.devices, self.workers, self.executor):
+            self.devices, self.workers = devices, self.workers or len(devices)
         self.timeout = arguments.seconds(self.timeout, "timeout")
         self.trial_timeout = arguments.seconds(self.trial_timeout, "trial_timeout")
         if self.executor is None:
@@ -59,8 +63,8 @@ class Plan:
         """Return the place where the trials run."""
         if self.executor is not None:
             return ExecutorPool(job, self.executor)
-        if self.workers in (None, 1) and self.trial_timeout is None:
+        if self.workers in (None, 1) and self.trial_timeout is None and not self.devices:
             return InlinePool(job, report)
         from ridgewalk.execution.workers import WorkerPool
 
-        return WorkerPool(job, self.workers or 1, self.trial_timeout)
+        return WorkerPool(job, self.workers or 1, self.trial_timeout, list(map(str, self.devices or ())))
