@@ -134,7 +134,8 @@ class BayesianOptimizer:
             raise ValueError(f"max_iter must be a whole number from 0, or None, not {max_iter!r}.")
         if self.ucb and not self.study.trials:
             rule = UCB(horizon=max(max_iter, 1))
-            self.study = Study(self.study.space, direction="maximize", seed=self.study.seed, acquisition=rule)
+            space = self.study.layout.nest(self.study.space)
+            self.study = Study(space, direction="maximize", seed=self.study.seed, acquisition=rule)
         return self._points(_STARTS + max_iter)
 
     def _points(self, count: int) -> Iterator[dict[str, Any]]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import ridgewalk as rw
@@ -22,7 +23,7 @@ def record(trial: Trial) -> dict[str, Any]:
     return {
         "number": trial.number,
         "state": trial.state,
-        "params": trial.params,
+        "params": trial.flat_params,
         "value": trial.value,
         "values": trial.values,
         "info": trial.info,
@@ -39,7 +40,7 @@ def print_status(study: rw.Study, *, as_json: bool, **more: Any) -> None:
     leaders = study.leaders
     pick = None if several else _pick(study)
     replicates = [t for t in trials if pick and t.state is State.COMPLETE and _is_at(t, pick.params)]
-    settings = [repr(trial.params) for trial in trials if trial.state is State.COMPLETE]
+    settings = [repr(trial.flat_params) for trial in trials if trial.state is State.COMPLETE]
     # With noise, the best result is only the luckiest.
     noisy = study.repeats or len(set(settings)) < len(settings)
     if pick and replicates and noisy:
@@ -89,13 +90,14 @@ def print_status(study: rw.Study, *, as_json: bool, **more: Any) -> None:
 
 def _pick(study: rw.Study) -> Recommendation | None:
     try:
-        return study.recommend()
+        pick = study.recommend()
     except rw.NoResult:
         return None
+    return replace(pick, params=dict(study.layout.tuned(pick.params)))
 
 
 def _is_at(trial: Trial, setting: dict[str, Any]) -> bool:
-    return setting.items() <= trial.params.items()
+    return setting.items() <= trial.flat_params.items()
 
 
 def _print_leaders(study: rw.Study, leaders: Sequence[Trial], several: bool) -> None:
@@ -110,7 +112,7 @@ def _print_leaders(study: rw.Study, leaders: Sequence[Trial], several: bool) -> 
     else:
         outcomes = {"result" if name == "value" else name: value for name, value in leaders[0].values.items()}
         say(f"Best: trial {leaders[0].number}, with {assignments(outcomes)}")
-        say(f"  at {assignments(leaders[0].params)}")
+        say(f"  at {assignments(leaders[0].flat_params)}")
 
 
 def print_trials(study: rw.Study, trials: Sequence[Trial], outcomes: Sequence[str] = ()) -> None:
@@ -118,7 +120,7 @@ def print_trials(study: rw.Study, trials: Sequence[Trial], outcomes: Sequence[st
     rows = (
         [
             trial.number,
-            *(trial.params.get(name, "") for name in names),
+            *(trial.flat_params.get(name, "") for name in names),
             *(trial.values[name] for name in outcomes),
         ]
         for trial in trials[:_SHOWN_TRIALS]

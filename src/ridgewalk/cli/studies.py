@@ -64,9 +64,10 @@ class Settled:
         if self.stored is not None and self.unchanged:
             return self.stored
         unnamed = self.goal.outcomes == ["value"] and not self.goal.limits
+        direction: Any = self.goal.directions["value"] if unnamed else self.goal.directions
         return rw.Study(
-            self.space.parameters,
-            direction=self.goal.directions["value"] if unnamed else self.goal.directions,
+            self.space.layout.nest(self.space.parameters),
+            direction=direction,
             limits=self.goal.limits or None,
             constraints=self.constraints,
             candidates=self.candidates,
@@ -148,14 +149,15 @@ class Plan:
             return Settled(
                 self.space, goal, name, self.seed, self.repeats, None, False, self.constraints, listed
             )
-        space, goal = Space(stored.space), stored.goal
+        space, goal = Space(stored.layout.nest(stored.space)), stored.goal
         directions = self.directions or goal.directions
         if list(directions) == ["value"] and list(directions.values()) == list(goal.directions.values()):
             directions = goal.directions  # --maximize also stands for a stored objective that has a name.
         goal = Goal(directions, self.limits or goal.limits)
         if lifted := [name for name in stored.goal.limits if name not in goal.limits]:
             remark(f"Note: --limit replaces the stored limits, so there is none on {listing(lifted)}.")
-        same = (self.space or space).parameters == space.parameters and goal == stored.goal
+        written = [one.layout.nest(one.parameters) for one in (self.space or space, space)]
+        same = written[0] == written[1] and goal == stored.goal
         repeats = self.repeats or stored.repeats
         same = same and self.seed in (None, stored.seed) and repeats == stored.repeats
         same = same and self.constraints in (None, stored.constraints) and self.candidates is None

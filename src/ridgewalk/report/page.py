@@ -81,6 +81,7 @@ def _contents(study: Study) -> dict[str, Any]:
         "first_error": next((trial for trial in trials if trial.error), None),
         "pick": pick,
         "parameters": list(study.space),
+        "layout": study.layout,
         "advice": study.advice(),
         "pictures": draw_pictures(study) if trials else [],
         "table": trial_table(study, trials, details=True),

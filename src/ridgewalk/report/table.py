@@ -38,7 +38,7 @@ def cell(value: Any) -> Cell:
 
 def trial_table(study: Study, trials: Sequence[Trial], *, details: bool) -> Table:
     """Return a row for each trial. `details` adds its state, time, error and info."""
-    values, params = [trial.values for trial in trials], [trial.params for trial in trials]
+    values, params = [trial.values for trial in trials], [trial.flat_params for trial in trials]
     columns: list[tuple[str, list[Any]]] = [("trial", [trial.number for trial in trials])]
     if details:
         within = map(study.goal.within_limits, values)

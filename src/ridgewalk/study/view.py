@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import heapq
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from itertools import compress
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -13,6 +14,7 @@ import numpy as np
 from ridgewalk.errors import NoResult, StorageError
 from ridgewalk.goal import Goal
 from ridgewalk.space import Parameter
+from ridgewalk.space.layout import Layout
 from ridgewalk.storage.definition import Definition
 from ridgewalk.storage.history import History
 from ridgewalk.study import arguments, tables
@@ -45,8 +47,13 @@ class StudyView:
 
     @property
     def space(self) -> dict[str, Parameter]:
-        """The parameters by name."""
+        """The parameters by dotted name."""
         return dict(self._definition.space.parameters)
+
+    @property
+    def layout(self) -> Layout:
+        """The space's nesting and constants, with `nest(params)` and `flatten(params)`."""
+        return self._definition.space.layout
 
     @property
     def constraints(self) -> list[str]:
@@ -137,7 +144,8 @@ class StudyView:
         if values := arguments.fixed_values(definition.space, fixed):
             _ = scheduler.asking_proposer  # The pick is a new setting.
         lacks_rule = definition.has_rule and scheduler.allow is None
-        return self._analyze(recommend, scheduler.allows, values, lacks_rule)
+        pick = self._analyze(recommend, scheduler.allows, values, lacks_rule)
+        return replace(pick, params=definition.space.layout.nest(pick.params))
 
     def importance(self, outcome: str | None = None) -> dict[str, float]:
         """Return each parameter's share in the variation of an outcome, or NaN for one that never varied."""
@@ -164,7 +172,9 @@ class StudyView:
         space = self._scheduler.definition.space
         count = min(arguments.batch_size(n, space, repeats=False), arguments.MAX_BATCH)
         with self._scheduler.ledger.reading() as history:
-            return self._scheduler.asking_proposer.promising(history.unbroken, count)
+            return [
+                *map(space.layout.nest, self._scheduler.asking_proposer.promising(history.unbroken, count))
+            ]
 
     def _analyze(self, question: Callable[..., T], *args: Any) -> T:
         with self._scheduler.ledger.reading() as history:

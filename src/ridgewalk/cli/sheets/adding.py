@@ -70,7 +70,7 @@ def add(
 def _name_open(absent: Iterable[Trial]) -> None:
     """Name the open trials that wait for a person, since a deleted or edited row leaves one behind."""
     lines = [
-        f"trial {trial.number}: {assignments(trial.params)}"
+        f"trial {trial.number}: {assignments(trial.flat_params)}"
         for trial in absent
         if trial.state is State.RUNNING and trial.runner is None
     ]

@@ -71,7 +71,7 @@ def export(storage: str, name: str | None, state: State | None, *, out: Path | N
     if out is not None or not as_json:
         headings = Headings(study.space, study.goal)
         # Earlier trials may have parameters that the space has since lost.
-        names = list(dict.fromkeys([*study.space, *(name for trial in trials for name in trial.params)]))
+        names = list(dict.fromkeys([*study.space, *(name for trial in trials for name in trial.flat_params)]))
         header = [
             headings.trial,
             *names,
@@ -104,7 +104,7 @@ def _extras(trial: Trial, outcomes: Sequence[str]) -> dict[str, Any]:
 def _rows(study: rw.Study, trials: Sequence[Trial], names: Sequence[str]) -> list[list[Cell]]:
     rows = []
     for trial in trials:
-        params, values = trial.params, trial.values
+        params, values = trial.flat_params, trial.values
         settings = (cell(params[name]) if name in params else None for name in names)
         rows.append([trial.number, *settings, *map(values.get, study.goal.outcomes)])
     return rows

@@ -63,7 +63,7 @@ class Matching:
             )
         self._claim(blank[::-1], running[::-1], _as_planned)  # Replicates are filled in from the top.
         self._claim(told, running, _as_planned)
-        rounded = [trial for trial in running if any(map(_is_stepless, trial.params.values()))]
+        rounded = [trial for trial in running if any(map(_is_stepless, trial.flat_params.values()))]
         self._claim(rows, rounded, _as_planned, key=lambda params: None)
         self._find_corrections()
         self._claim(blank, ended, _as_planned)  # Its result came another way.
@@ -79,7 +79,7 @@ class Matching:
         key, alike = key or _coarse, defaultdict(list)
         for trial in trials:
             if trial.number in self.free:
-                alike[key(trial.params)].append(trial)
+                alike[key(trial.flat_params)].append(trial)
         for row in rows if alike else ():
             if self.paired[row] is None:
                 entry = self._entries[row]
@@ -115,7 +115,7 @@ def _numbers_are_ours(
     asked = sum(not trial.added for trial in agreeing)
     waiting = [(e, t) for e, t in known if t.state is State.RUNNING and not t.added and not _as_planned(e, t)]
     # A row that keeps most of its planned settings was edited, since a stranger would not.
-    edited = sum(2 * _changes(entry, trial) < len(trial.params) for entry, trial in waiting)
+    edited = sum(2 * _changes(entry, trial) < len(trial.flat_params) for entry, trial in waiting)
     vouched = 2 * (asked + edited * (headed_as_asked or asked > 0)) >= len(claims)
     # `ask` counts from 0, and a notebook from 1.
     from_one = not asked and [e.number for e, _ in claims] == [str(n + 1) for n in range(len(claims))]
@@ -127,9 +127,9 @@ def _numbers_are_ours(
         return False
     entry, trial = waiting[0]
     raise entry.error(
-        f"trial {trial.number} was planned at {assignments(trial.params)}, and this row differs. If it is "
-        "that trial, run with other settings, give --trial-numbers study. If the sheet has a numbering of "
-        "its own, give --trial-numbers own."
+        f"trial {trial.number} was planned at {assignments(trial.flat_params)}, and this row differs. "
+        "If it is that trial, run with other settings, give --trial-numbers study. If the sheet has a "
+        "numbering of its own, give --trial-numbers own."
     )
 
 
@@ -147,14 +147,14 @@ def _copies(written: Any, planned: Any) -> bool:
 
 
 def _as_planned(entry: Entry, trial: Trial) -> bool:
-    planned = trial.params
+    planned = trial.flat_params
     return entry.params.keys() == planned.keys() and all(
         _copies(entry.params[n], planned[n]) for n in planned
     )
 
 
 def _changes(entry: Entry, trial: Trial) -> int:
-    planned = trial.params
+    planned = trial.flat_params
     return sum(not _copies(entry.params.get(name), planned.get(name)) for name in {*entry.params, *planned})
 
 

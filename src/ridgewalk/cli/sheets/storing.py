@@ -50,10 +50,10 @@ def store(study: rw.Study, entry: Entry, trial: Trial | None, *, replace: bool) 
     correcting = trial.state not in (State.RUNNING, State.LOST)
     if correcting and not replace:
         raise entry.error(
-            f"trial {trial.number} {_standing(trial)} at {assignments(trial.params)}, and this differs. "
+            f"trial {trial.number} {_standing(trial)} at {assignments(trial.flat_params)}, and this differs. "
             "To correct it, add --replace. If it is another run, put it in a new sheet with no trial number."
         )
-    planned = trial.params
+    planned = trial.flat_params
     run = {
         name: planned[name] if same(value, planned.get(name)) else value
         for name, value in entry.params.items()
@@ -72,4 +72,6 @@ def already_told(entry: Entry, trial: Trial) -> bool:
     if entry.state not in (State.COMPLETE, State.FAILED):
         return entry.state in (trial.state, State.RUNNING)
     stored = {name: trial.values.get(name) for name in entry.values}
-    return entry.state is trial.state and agree(entry.params, trial.params) and agree(entry.values, stored)
+    return (
+        entry.state is trial.state and agree(entry.params, trial.flat_params) and agree(entry.values, stored)
+    )

@@ -47,7 +47,9 @@ def tell(
         if number not in trials:
             running = [n for n, trial in trials.items() if trial.state is State.RUNNING]
             raise ValueError(f"The study has no trial {number}. Open trials: {listing(running) or 'none'}.")
-        entry.params = space.check(trials[number].params | edits) if edits else trials[number].params
+        entry.params = (
+            space.check(trials[number].flat_params | edits) if edits else trials[number].flat_params
+        )
         store(study, entry, trials[number], replace=replace)
         if scales.units:
             study.update_metadata({"column_units": scales.units})

@@ -52,10 +52,10 @@ class Surface:
         ranked = results.ranked()
         if not ranked:
             raise NoResult(f"No complete trial has a result for {self.outcome!r}. Run or tell some first.")
-        self._settings = [self._usable(trial.params) for trial in ranked]
+        self._settings = [self._usable(trial.flat_params) for trial in ranked]
         self._values = np.array([trial.values[self.outcome] for trial in ranked])
         stopped = [trial for trial in results.trials if trial.state is State.STOPPED]
-        self._stopped = [self._usable(trial.params) for trial in stopped]
+        self._stopped = [self._usable(trial.flat_params) for trial in stopped]
         self._in_order = results.values[results.complete]
         # A parameter that a cut switches on takes its value from the best trial that had it.
         self._defaults = {name: kind.decode(0.5) for name, kind in self._space.parameters.items()}
