@@ -49,7 +49,8 @@ def test_a_space_as_people_save_it(tmp_path, content):
     ("text", "message"),
     [
         ("# nothing", "no parameters"),
-        ("a = 3", "'a': 3 is a single value"),
+        ("a = 3", "only single values"),
+        ("a = { start = 0, stop = 1 }", "'start' is not one of its keys"),
         ("a = { min = 0, max = 1 }", "Did you mean 'low'"),
         ("a = { low = 0 }", "no high"),
         ("a = { low = 0.0, high = 1.0, log = true }", "'a': A log range"),

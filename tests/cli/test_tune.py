@@ -58,6 +58,32 @@ def test_failures_and_hangs_cost_one_trial_each(cli):
     assert trials["hang"].state == "failed"
 
 
+def test_a_program_reports_steps_and_is_stopped_with_its_children(cli):
+    Path("s.toml").write_text("[net]\nlevel = { low = 0.0, high = 9.0 }\nepochs = 20\n")
+    study = rw.Study({"net": {"level": rw.Real(0, 9), "epochs": 20}}, direction="minimize", storage="s.db")
+    for level in (0.0, 0.0, 0.0, 9.0):
+        study.enqueue({"net.level": level})
+    program = python(
+        "import subprocess\nlevel, epochs, folder, *rest = sys.argv[1:]\n"
+        "open(folder + '/seen', 'w').write(json.dumps([os.environ['CUDA_VISIBLE_DEVICES'], *rest]))\n"
+        "for step in range(1, int(epochs) + 1):\n"
+        "    print('{\"step\": \"broken', json.dumps({'step': step, 'other': 0}), sep='\\n')\n"
+        "    print(json.dumps({'step': step, 'value': float(level) + 1 / step}))\n"
+        "    if float(level) and step == 5: subprocess.run(['sleep', '60'])"
+    )
+    words = "{net.level}", "{net.epochs}", "{folder}", "{worker}", "{params}"
+    done = cli("tune s.toml --trials 4 --devices 3 --resumable --study s.db --json --", *program, *words)
+    first, *_, poor = study.trials
+    assert (first.state, first.steps) == ("complete", tuple((step, 1 / step) for step in range(1, 21)))
+    assert (poor.state, poor.value) == ("stopped", poor.steps[-1][1]) and poor.duration < 30
+    assert json.loads((poor.folder / "seen").read_text()) == [
+        "3",
+        "0",
+        '{"net": {"level": 9.0, "epochs": 20}}',
+    ]
+    assert done.json["best"]["params"] == {"net.level": 0.0}
+
+
 def test_a_program_that_never_scores_is_an_error(cli):
     error = cli(
         "tune space.toml --minimize --trials 2 --", *python("sys.exit('broken')"), "{params}", code=1
@@ -113,11 +139,11 @@ def test_arguments_are_filled_in():
     arguments += ['{"lr": {lr}, "o": {"k": {}}}', "{{lr}}", "{params}"]
     command = Command([sys.executable, *arguments], SPACE)
     params = {"lr": 0.1 + 0.2, "kind": "b c"}
-    assert command.fill(params, 7)[1:] == [
+    assert command.fill(rw.Trial(7, params))[1:] == [
         *["--lr=0.30000000000000004", "3.0e-01", "b c", "out/7"],
         *['{"lr": 0.30000000000000004, "o": {"k": {}}}', "{lr}", json.dumps(params)],
     ]
-    assert command.fill({"lr": 0.5, "kind": "a", "depth": 2}, 0)[3:6] == ["--depth", "2", "d=2"]
+    assert command.fill(rw.Trial(0, {"lr": 0.5, "kind": "a", "depth": 2}))[3:6] == ["--depth", "2", "d=2"]
 
 
 def test_the_last_line_is_found_after_progress_bars_colours_and_bad_bytes():
@@ -172,7 +198,7 @@ def test_any_argument_is_filled_in_or_refused_beforehand(argument):
     except ValueError as error:
         assert "{" in str(error)
     else:
-        assert len(command.fill({"lr": 0.5, "kind": "a", "depth": 2}, 0)) == 3
+        assert len(command.fill(rw.Trial(0, {"lr": 0.5, "kind": "a", "depth": 2}))) == 3
 
 
 def test_runs_that_share_a_log_folder_keep_their_own_scores_and_logs(cli):

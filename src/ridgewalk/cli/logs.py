@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import itertools
 import os
+import re
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 _TAIL_BYTES = 1_000_000
+_OBJECT = re.compile(rb"(?:^|[\r\n])[ \t]*(\{[^\r\n]*)(?=[\r\n])")
 
 
 def new_logs(folder: Path, number: int) -> tuple[Log, Log]:
@@ -25,12 +28,15 @@ class Log:
     """As a block, gives a descriptor for a program to print to.
 
     Afterwards `tail` is the end of what it printed, and `fault` is any error in writing that to the file.
+    Meanwhile `listener`, which must not raise, gets each line that may be a JSON object.
     """
 
     def __init__(self, path: Path) -> None:
         self._file = path.open("wb", buffering=0)
         self.tail = b""
         self.fault: OSError | None = None
+        self.listener: Callable[[bytes], None] | None = None
+        self._unfinished = b""
         # The program's children may keep the pipe open for ever, so a mark says where its own output ends.
         self._mark = os.urandom(16).hex().encode()
         self._ended = threading.Event()
@@ -52,11 +58,20 @@ class Log:
             while chunk := pipe.read(1 << 20):
                 before, mark, after = chunk.partition(self._mark)
                 self._write(before + after)
+                if not self._ended.is_set():
+                    self._announce(before + b"\n" * bool(mark))
                 tail += before
                 del tail[:-_TAIL_BYTES]
                 if mark:
                     self.tail = bytes(tail)
                     self._ended.set()
+
+    def _announce(self, data: bytes) -> None:
+        if self.listener is not None:
+            data = self._unfinished + data
+            self._unfinished = data[max(data.rfind(b"\n"), data.rfind(b"\r")) + 1 :][:_TAIL_BYTES]
+            for line in _OBJECT.findall(data):
+                self.listener(line)
 
     def _write(self, data: bytes) -> None:
         try:

@@ -4,26 +4,35 @@ from __future__ import annotations
 
 import difflib
 import json
+import os
 import re
 import shutil
 import subprocess
-from collections.abc import Mapping, Sequence
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Any
 
 from ridgewalk.cli.logs import Log, new_logs
 from ridgewalk.cli.printing import listing, remark, spell
-from ridgewalk.execution.live import current_trial
+from ridgewalk.execution import guard, live
+from ridgewalk.execution.result import as_step
 from ridgewalk.execution.task import MachineFault
 from ridgewalk.tables.words import clean
 
 if TYPE_CHECKING:
     from ridgewalk.space import Space
+    from ridgewalk.trial import Trial
 
 _BRACES = re.compile(r"\{\{(?P<literal>[^{}\"']+)\}\}|\{(?P<inside>[^{}]+)\}")
 _NAME_LIKE = re.compile(r"[^\W\d][\w.\-]*(:[<>^+#0]*\d*(\.\d+)?[dEeFfGg])?")
-_BUILT_IN = ("trial", "params")
+_BUILT_IN = ("trial", "params", "folder", "worker")
+# A program that exits this soon after a poor step had taken its last, and is complete.
+_SECONDS_TO_FINISH = 0.25
+_SECONDS_TO_CLEAN_UP = 10.0
 
 
 class Command:
@@ -31,8 +40,10 @@ class Command:
 
     def __init__(self, arguments: Sequence[str], space: Space) -> None:
         self.arguments = list(arguments)
-        self.names = [*space.names, *_BUILT_IN]
+        self._built_in = [name for name in _BUILT_IN if name not in space.layout.paths]
+        self.names = [*space.layout.paths, *self._built_in]
         used = {self._check(found, space) for argument in arguments for found in _BRACES.finditer(argument)}
+        self._uses_folder = "folder" in used and "folder" in self._built_in
         if "params" not in used and (unused := [name for name in space.names if name not in used]):
             remark(f"Note: the command never uses {listing(unused)}. Put {{{unused[0]}}} where it belongs.")
         program = arguments[0]
@@ -54,9 +65,10 @@ class Command:
             if style:
                 kind = space.parameters.get(name)
                 codes = range(kind.size or 1) if kind and name in _choices(space) else [0]
+                other = space.layout.constants.get(name, "" if name == "folder" else 0)
                 try:
                     for code in codes:
-                        format(kind.decode(code) if kind else 0, style)
+                        format(kind.decode(code) if kind else other, style)
                 except (TypeError, ValueError):
                     raise ValueError(
                         f"The format in {found[0]} does not suit {name!r}. Try {{{name}}}."
@@ -71,9 +83,11 @@ class Command:
             )
         return None
 
-    def fill(self, params: Mapping[str, Any], trial: int) -> list[str]:
+    def fill(self, trial: Trial) -> list[str]:
         """Return the arguments. One that needs an inactive parameter is left out, with its option."""
-        values = {"trial": trial, "params": dict(params), **params}
+        folder = str(trial.folder) if self._uses_folder else None
+        own = {"trial": trial.number, "params": trial.params, "folder": folder, "worker": trial.worker}
+        values = {**{name: own[name] for name in self._built_in}, **trial.constants, **trial.flat_params}
 
         def text(found: re.Match[str]) -> str:
             if placeholder := self._placeholder(found):
@@ -97,6 +111,53 @@ def _choices(space: Space) -> list[str]:
     return [space.names[column] for column in space.inputs.labels]
 
 
+class _Follower:
+    """Runs a program, reports the steps that it prints, and ends it when its trial should stop."""
+
+    def __init__(self, trial: live.LiveTrial) -> None:
+        self._trial = trial
+        self._verdicts: SimpleQueue[bool | None] = SimpleQueue()
+        # What it printed with its latest step.
+        self.latest: dict[str, Any] | None = None
+
+    def hear(self, line: bytes) -> None:
+        """Take a line of its output. One that lacks a step or the objective's score is only text."""
+        goal = self._trial.goal
+        if goal.objective is None or "step" in goal.outcomes or b'"step"' not in line:
+            return
+        with suppress(ValueError, TypeError, RecursionError):
+            printed = json.loads(line)
+            step = printed.pop("step", None)
+            if type(printed.get(goal.objective)) in (int, float):
+                poor = self._trial.score(*as_step(step, printed[goal.objective]))
+                self.latest = printed
+                self._verdicts.put(poor)
+
+    def run(self, arguments: list[str], stdout: int, stderr: int) -> int:
+        """Return the program's exit code."""
+        # Python would hold its lines back, as they go to a pipe.
+        env = {"PYTHONUNBUFFERED": "1", **os.environ}
+        with subprocess.Popen(
+            arguments, stdin=subprocess.DEVNULL, stdout=stdout, stderr=stderr, env=env
+        ) as run:
+            watcher = threading.Thread(target=self._watch, args=(guard.find(run.pid),), daemon=True)
+            watcher.start()
+            code = run.wait()
+        self._verdicts.put(None)
+        watcher.join()
+        return code
+
+    def _watch(self, program: Any) -> None:
+        while (poor := self._verdicts.get()) is False:
+            pass
+        if poor:
+            with suppress(Empty):
+                poor = self._verdicts.get(timeout=_SECONDS_TO_FINISH)
+        if poor is not None and guard.is_alive(program):
+            self._trial.stopping = True
+            guard.terminate(program, _SECONDS_TO_CLEAN_UP)
+
+
 @dataclass(frozen=True)
 class Program:
     """The objective: it runs the command, and keeps what that prints."""
@@ -106,15 +167,22 @@ class Program:
     folder: Path
 
     def __call__(self, params: dict[str, Any]) -> dict[str, Any] | ChildProcessError:
-        number = current_trial().number
+        running = live.current("A program")
         try:
-            output, errors = new_logs(self.folder, number)
+            output, errors = new_logs(self.folder, running.trial.number)
         except OSError as error:
             raise MachineFault(self._cannot_log(error)) from None
+        follower = _Follower(running)
+        output.listener = follower.hear
         with output as stdout, errors as stderr:
-            arguments = self.command.fill(params, number)
-            run = subprocess.run(arguments, stdin=subprocess.DEVNULL, stdout=stdout, stderr=stderr)
-        told = self._told(run.returncode, output, errors)
+            code = follower.run(self.command.fill(running.trial), stdout, stderr)
+        told: dict[str, Any] | ChildProcessError
+        if running.stopping:
+            told = follower.latest or {}
+        elif running.steps and not code and not last_line(output.tail):  # It was lost after its last step.
+            told = {self.outcomes[0]: running.steps[-1][1]}
+        else:
+            told = self._told(code, output, errors)
         if fault := output.fault or errors.fault:
             # A program that failed beside a full disk may have failed because of it.
             raise MachineFault(self._cannot_log(fault), told if isinstance(told, dict) else None)

@@ -1,4 +1,4 @@
-"""Reading space.toml, in which each top-level key is a parameter."""
+"""Reading space.toml, in which each key is a parameter, a constant or a table of those."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from typing import Any
 
 from ridgewalk.cli.printing import listing, remark, spell
 from ridgewalk.space import Choice, Int, Ordinal, Parameter, Real, Space
+from ridgewalk.space.layout import Layout
 from ridgewalk.space.parameter import is_finite_number
 from ridgewalk.tables.numbers import PLAIN
 from ridgewalk.tables.source import as_utf8, read_bytes
@@ -19,6 +20,8 @@ from ridgewalk.tables.words import fold
 MAX_SPACE_BYTES = 10_000_000
 _RANGE_KEYS = ("low", "high", "log", "step", "type", "when")
 _LIST_KEYS = ("values", "type", "when", "descriptors")
+_ALIASES = {"min": "low", "max": "high", "choices": "values", "lower": "low", "upper": "high"}
+_INLINE_TABLE = re.compile(r"""(?<![\w-])([\w-]++)["']?[ \t]*+=[ \t]*+\{""")
 _RANGES: dict[str, type[Real] | type[Int]] = {"real": Real, "float": Real, "int": Int, "integer": Int}
 _LISTS: dict[str, type[Choice] | type[Ordinal]] = {"choice": Choice, "ordinal": Ordinal}
 _FORMS = "Write a list such as [16, 32], or a range such as { low = 0.0, high = 1.0 }."
@@ -51,7 +54,10 @@ def parse_space(text: str, folder: Path = Path()) -> Space:
         entries = tomllib.loads(_PASTED.sub(lambda found: found[1] or " ", text))
         if not entries:
             raise ValueError(f"there are no parameters. Give each a line: name = value. {_FORMS}")
-        return Space({name: _parameter(name, entry, folder) for name, entry in entries.items()})
+        space = _group(entries, folder, set(_INLINE_TABLE.findall(text)))
+        if not Layout.split(space)[1]:
+            raise ValueError(f"{listing(entries)} holds only single values, so nothing is tuned. {_FORMS}")
+        return Space(space)
     except tomllib.TOMLDecodeError as error:
         place = re.search(r"at line (\d+)", str(error))
         line = text.split("\n")[int(place[1]) - 1] if place else text.rstrip().rpartition("\n")[2]
@@ -63,12 +69,32 @@ def parse_space(text: str, folder: Path = Path()) -> Space:
         raise ValueError(_TOO_DEEP) from None
 
 
+def _group(entries: dict[str, Any], folder: Path, inline: set[str], above: str = "") -> dict[str, Any]:
+    group = {}
+    for key, entry in entries.items():
+        if not isinstance(entry, list | dict):
+            _refuse_dates(entry)
+            group[key] = entry
+        elif isinstance(entry, dict) and _is_group(entry, key in inline):
+            group[key] = _group(entry, folder, inline, f"{above}{key}.")
+        else:
+            group[key] = _parameter(above + key, entry, folder)
+    return group
+
+
+def _is_group(table: dict[str, Any], inline: bool) -> bool:
+    """Say whether a table holds parameters and constants, and is not one parameter, perhaps misspelt."""
+    keys = {key.lower() for key, entry in table.items() if not isinstance(entry, dict)}
+    if not table or keys & {"low", "high", "values", "value", *_ALIASES}:
+        return False
+    # Braces around nothing but single values are most likely a range under other keys.
+    return not inline or any(isinstance(entry, list | dict) for entry in table.values())
+
+
 def _parameter(name: str, entry: Any, folder: Path) -> Parameter:
     try:
         if isinstance(entry, list):
             entry = {"values": entry}
-        if not isinstance(entry, dict):
-            raise ValueError(f"{entry!r} is a single value. {_FORMS} A list of one value fixes it.")
         entry = {key.lower(): value for key, value in entry.items()}
         _check_keys(entry)
         return _listed(entry, folder) if "values" in entry else _ranged(name, entry)
@@ -78,11 +104,12 @@ def _parameter(name: str, entry: Any, folder: Path) -> Parameter:
 
 def _check_keys(entry: dict[str, Any]) -> None:
     allowed = _LIST_KEYS if "values" in entry else _RANGE_KEYS
-    aliases = {"min": "low", "max": "high", "choices": "values", "lower": "low", "upper": "high"}
     for key in entry:
         if key not in allowed:
             close = (
-                [aliases[key]] if key in aliases else difflib.get_close_matches(key, [*allowed, "values"], 1)
+                [_ALIASES[key]]
+                if key in _ALIASES
+                else difflib.get_close_matches(key, [*allowed, "values"], 1)
             )
             remedy = (
                 f"Did you mean {close[0]!r}?"

@@ -19,6 +19,7 @@ from ridgewalk.cli.status import print_status
 from ridgewalk.cli.studies import Plan
 from ridgewalk.errors import AllFailed
 from ridgewalk.storage.location import Location
+from ridgewalk.study.arguments import devices_of
 from ridgewalk.study.study import DEFAULT_NAME
 from ridgewalk.trial import State, Trial
 
@@ -33,12 +34,19 @@ class Budget:
     trials: int | None
     timeout: float | None
     trial_timeout: float | None
-    workers: int
+    workers: int | None
+    devices: str | None
+    resumable: bool
 
     def __post_init__(self) -> None:
         for option, seconds in (("--timeout", self.timeout), ("--trial-timeout", self.trial_timeout)):
             if seconds is not None and not seconds > 0:
                 raise ValueError(f"{option} takes a number of seconds above 0, not {seconds:g}.")
+        devices_of(self.device_list, self.workers, None)
+
+    @property
+    def device_list(self) -> list[str] | None:
+        return None if self.devices is None else [name.strip() for name in self.devices.split(",")]
 
 
 def tune(
@@ -80,6 +88,8 @@ def tune(
                 trials=budget.trials,
                 timeout=budget.timeout,
                 workers=budget.workers,
+                devices=budget.device_list,
+                resumable=budget.resumable,
                 callback=adopt if unknown else None,
                 trial_timeout=min(budget.trial_timeout or _THREE_YEARS, _THREE_YEARS),
             )

@@ -22,7 +22,15 @@ def tune(
         float | None, Option(metavar="SECONDS", help="Start no trial after this long.")
     ] = None,
     trial_timeout: Annotated[float | None, Option(metavar="SECONDS", help="End a trial that hangs.")] = None,
-    workers: Annotated[int, Option(min=1, help="How many trials run at once.")] = 1,
+    workers: Annotated[
+        int | None, Option(min=1, help="How many trials run at once. Default: 1, or one for each device.")
+    ] = None,
+    devices: Annotated[
+        str | None, Option(metavar="0,1", help="GPUs, of which each running trial sees one of its own.")
+    ] = None,
+    resumable: Annotated[
+        bool, Option("--resumable", help="The program goes on from {folder}, so a lost trial continues.")
+    ] = False,
     study: Annotated[
         str | None, Option(help="The file or URL of the trials, so a rerun resumes. Default: a new file.")
     ] = None,
@@ -42,13 +50,14 @@ def tune(
     ridgewalk tune space.toml --minimize --trials 60 -- python train.py --lr {lr}
 
     Each {name} becomes that parameter's value, and the program runs without a shell. The last line that it
-    prints is its score: a number, or a JSON object of outcomes.
+    prints is its score: a number, or a JSON object of outcomes. Lines such as {"step": 3, "value": 0.4}
+    report its progress, and let a poor trial be stopped early.
     """
     from ridgewalk.cli import tuning
     from ridgewalk.cli.studies import Plan
 
     plan = Plan.from_options(space, minimize, maximize, goal, limit, constraint, candidates, seed, repeats)
-    budget = tuning.Budget(trials, timeout, trial_timeout, workers)
+    budget = tuning.Budget(trials, timeout, trial_timeout, workers, devices, resumable)
     tuning.tune(
         plan,
         command,
