@@ -1,4 +1,4 @@
-"""Ridgewalk's search as an Optuna sampler."""
+"""Ridgewalk's search as an Optuna sampler, and the import of an Optuna study."""
 
 from __future__ import annotations
 
@@ -13,16 +13,17 @@ except ModuleNotFoundError as error:
     if error.name != "optuna":
         raise
     raise ModuleNotFoundError(
-        'The sampler needs Optuna. In your checkout of Ridgewalk, run: pip install ".[optuna]"',
+        'This module needs Optuna. In your checkout of Ridgewalk, run: pip install ".[optuna]"',
         name="optuna",
     ) from None
 
 from optuna.distributions import BaseDistribution
 from optuna.trial import FrozenTrial
 
+from ridgewalk.integrations.optuna_import import import_study
 from ridgewalk.integrations.optuna_planner import Planner
 
-__all__ = ["Sampler"]
+__all__ = ["Sampler", "import_study"]
 
 
 class Sampler(optuna.samplers.BaseSampler):

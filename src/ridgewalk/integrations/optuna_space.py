@@ -98,8 +98,11 @@ class LearnedSpace:
                         values.append(params[name])
                         self._conditions = None
 
-    def parameters(self, exactly: Mapping[str, Parameter]) -> dict[str, Parameter]:
-        """Return the parameters that can vary, with the ranges in `exactly` in place of the learned ones."""
+    def parameters(self, exactly: Mapping[str, Parameter], *, fixed: bool = False) -> dict[str, Parameter]:
+        """Return the parameters that can vary, with the ranges in `exactly` in place of the learned ones.
+
+        With `fixed`, those that have one value are included.
+        """
         if self._conditions is None:
             self._conditions = self._infer_conditions()
         kinds: dict[str, Parameter] = {}
@@ -110,7 +113,7 @@ class LearnedSpace:
             if parent in kinds and kinds[parent].size is not None:
                 values = [value for value in values if kinds[parent].contains(value)]
                 kind = replace(kind, when={parent: values}) if values else kind
-            if kind.size != 1:
+            if fixed or kind.size != 1:
                 kinds[name] = kind
         return kinds
 

@@ -1,0 +1,22 @@
+"""What the callbacks of LightGBM and XGBoost share."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+
+def pick_score(
+    scores: Mapping[tuple[str, str], float], metric: str | None, data: str | None, training: str
+) -> float:
+    """Return the one score, by data set and metric, that is meant. The training set's has to be named."""
+    meant = [
+        score
+        for (name, measure), score in scores.items()
+        if metric in (None, measure) and (name != training if data is None else name == data)
+    ]
+    if len(meant) == 1:
+        return meant[0]
+    if not scores:
+        raise ValueError("The callback has no score to report. Give the training a validation set.")
+    options = " or ".join(f"Callback({measure!r}, {name!r})" for name, measure in scores)
+    raise ValueError(f"Say which score is being optimized: {options}.")
