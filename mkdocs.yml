@@ -28,6 +28,13 @@ nav:
       - how-to/tune-any-program.md
       - how-to/plan-experiments.md
       - how-to/pictures-and-reports.md
+  - Training loops:
+      - how-to/lightgbm.md
+      - how-to/xgboost.md
+      - how-to/pytorch.md
+      - how-to/lightning.md
+      - how-to/run-control.md
+      - how-to/mlflow.md
   - Fitting:
       - how-to/fit-a-file.md
       - how-to/calibrate.md

@@ -1,19 +1,22 @@
 """Every example in the manual runs.
 
 A page's `python` blocks run as one script in an empty folder, then its `sh` blocks. A block with
-title="name" is written to that file first. Other blocks are only shown.
+title="name" is written to that file first. Other blocks are only shown. A page that needs a library
+which the test extra lacks is skipped without it.
 """
 
 import os
 import re
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parents[1]
 FENCE = re.compile(r'^```(\w+)(?: title="([^"]+)")?\n(.*?)^```$', re.MULTILINE | re.DOTALL)
+HEAVY = re.compile(r"^import (torch|lightning|mlflow)\b", re.MULTILINE)
 
 
 def runnable(page):
@@ -32,6 +35,8 @@ def test_the_examples_run(page, tmp_path):
             (tmp_path / title).write_text(code, encoding="utf-8")
         elif language in scripts:
             scripts[language] += code
+    if missing := [name for name in HEAVY.findall(scripts["python"]) if not find_spec(name)]:
+        pytest.skip(f"{missing[0]} is not installed, as it is too large for the test extra")
     (tmp_path / "example.python").write_text(scripts["python"], encoding="utf-8")
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     environment = os.environ | {"PATH": path, "MPLBACKEND": "Agg"}

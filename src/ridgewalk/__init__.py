@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from ridgewalk.report import plot, write_report
     from ridgewalk.search import UCB
     from ridgewalk.space import Choice, Int, Ordinal, Real
-    from ridgewalk.study import Study, current_trial, maximize, minimize
+    from ridgewalk.study import Study, current_trial, maximize, minimize, set_info, should_stop
     from ridgewalk.tables.frames import read_table
     from ridgewalk.trial import State, Trial
 
@@ -60,6 +60,8 @@ __all__ = [
     "minimize",
     "plot",
     "read_table",
+    "set_info",
+    "should_stop",
     "write_report",
 ]
 
@@ -74,7 +76,7 @@ _NAMES_BY_MODULE = {
     "report": "write_report",
     "search": "UCB",
     "space": "Choice Int Ordinal Real",
-    "study": "Study current_trial maximize minimize",
+    "study": "Study current_trial maximize minimize set_info should_stop",
     "tables.frames": "read_table",
     "trial": "State Trial",
 }
