@@ -125,8 +125,10 @@ class StoppingRule:
         thresholds = _thresholds(leaders, _room(followed, leaders))
         return cls(sign, tuple(leaders.steps.tolist()), tuple(thresholds.tolist()))
 
-    def should_stop(self, steps: Sequence[tuple[float, float]]) -> bool:
-        """Say whether a trial with these (step, score) so far should stop."""
+    def should_stop(self, steps: Sequence[tuple[float, float]], best: float | None = None) -> bool:
+        """Say whether a trial with these (step, score) so far should stop. `best` saves reading them all."""
         index = bisect_right(self.steps, steps[-1][0]) - 1
         threshold = self.thresholds[index] if index >= 0 else np.inf
+        if best is not None:
+            return self.sign * best > threshold
         return all(self.sign * score > threshold for _, score in reversed(steps))
