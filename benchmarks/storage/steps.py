@@ -16,16 +16,17 @@ EARLIER = 5
 
 
 def curve(step, level):
-    return level + 1 / step
+    """Fall and then rise, as a network that overfits does. The rule must then look far back for the best."""
+    return level + 1 / step + step / 400
 
 
 def ours(path, steps, **options):
-    """Return the seconds a step of the whole call, and those of the first and the last tenth of the loop."""
+    """Return the seconds a step of the whole call, and the CPU's in the loop's first and last tenth."""
 
     def objective(params):
-        marks, level = [], -rw.current_trial().number  # Each is the best so far, so the rule lets it run.
+        marks, level = [], -rw.current_trial().number
         for step in range(1, steps + 1):
-            marks.append(time.perf_counter())
+            marks.append(time.thread_time())
             rw.should_stop(step, curve(step, level))
         tenth = steps // 10
         ends = [(marks[tenth] - marks[0]) / tenth, (marks[-1] - marks[-1 - tenth]) / tenth]
@@ -86,7 +87,7 @@ if __name__ == "__main__":
         for name, case in CASES.items():
             with tempfile.TemporaryDirectory() as folder:
                 times[name].append(case(f"{folder}/study.db"))
-    print("Microseconds a step: in all; in the loop's first tenth; in its last")
+    print("Microseconds a step: in all; of CPU in the loop's first tenth; in its last")
     for name, rows in times.items():
         print(
             f"{name:40}", *(f"{1e6 * statistics.median(column):9.1f}" for column in zip(*rows, strict=True))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 from bisect import bisect_left
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
@@ -168,8 +169,10 @@ class Trial:
     def folder(self) -> Path:
         """A place for its checkpoints and artifacts, which a retry inherits. It is made on first use."""
         folder = self.folder_path
-        if self.state is State.RUNNING:
-            folder.mkdir(parents=True, exist_ok=True)
+        # Twice, since another run that ends deletes the parent while it is empty.
+        for _ in range(2 if self.state is State.RUNNING else 0):
+            with suppress(FileNotFoundError):
+                folder.mkdir(parents=True, exist_ok=True)
         return folder
 
     @property

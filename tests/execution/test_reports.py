@@ -76,6 +76,18 @@ def test_notes_add_up_and_a_last_step_is_never_a_stop():
         rw.should_stop(1, 1.0)
 
 
+@pytest.mark.parametrize(("direction", "sign"), [("minimize", 1), ("maximize", -1)])
+def test_a_trial_is_judged_by_its_best_score_unless_it_has_gone_back_before_that(direction, sign):
+    def objective(params):
+        rw.set_info(said=[rw.should_stop(step, sign * v) for step, v in [(1, 9), (4, 0), (5, 9), (3, 9)]])
+        return 0
+
+    study = rw.Study(SPACE, direction=direction)
+    study.optimize(lambda params: (sign / step for step in range(1, 21)), trials=3)
+    study.optimize(objective, trials=4)
+    assert study.trials[3].info["said"][1:] == [False, False, True]
+
+
 def test_another_process_may_be_told_to_stop_a_trial(tmp_path):
     study = paced(storage=tmp_path / "s.db")
 

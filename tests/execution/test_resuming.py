@@ -64,6 +64,26 @@ def test_a_trial_that_is_killed_again_and_again_runs_each_step_once(tmp_path, tr
     assert list(trial.info) == ["from 0", "from 2", f"from {last}"]
 
 
+def test_a_lost_trial_keeps_every_step_and_a_finished_one_leaves_no_file(tmp_path):
+    def run(end):
+        def objective(params):
+            rw.set_info(run="r17")
+            yield from range(3)
+            end()
+
+        return rw.minimize(objective, SPACE, trials=1, storage=tmp_path / "s.db")
+
+    killed(lambda: run(die))
+    seen = rw.Study.open(tmp_path / "s.db").trials[0]
+    run(list)
+    shutil.rmtree(tmp_path / "s.db.trials")
+    for lost in (seen, rw.Study.open(tmp_path / "s.db").trials[0]):
+        assert (lost.state, lost.steps, lost.info) == ("lost", ((1, 0), (2, 1), (3, 2)), {"run": "r17"})
+    (tmp_path / "s.db").unlink()
+    run(list)
+    assert os.listdir(tmp_path) == ["s.db"]
+
+
 def test_a_result_that_was_never_stored_is_recovered(tmp_path):
     def run():
         study._scheduler.finish = die

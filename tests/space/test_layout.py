@@ -36,6 +36,9 @@ def test_a_nested_space_gives_the_flat_ones_trials_in_its_own_shape(tmp_path):
     assert study.predict([study.best.params]).mean == flat.predict([flat.best.params]).mean
     assert {*FLAT, "opt.epochs"} <= set(study.to_frame()) and study.importance().keys() == FLAT.keys()
 
+    rw.write_report(study, tmp_path / "s.html")
+    assert "<dt>opt.lr</dt>" in (tmp_path / "s.html").read_text()
+
     reader = rw.Study.open(tmp_path / "s.db", allow=bool)
     assert reader.best.params["opt"] == seen[study.best.number]["opt"]
     with pytest.raises(rw.RidgewalkError, match="only labels are stored"):

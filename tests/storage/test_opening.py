@@ -341,6 +341,22 @@ def test_the_version_1_file_opens_and_goes_on(tmp_path):
     assert labelled.best.params["f"] is np.sin
 
 
+def test_a_storage_stays_at_version_1_until_a_trial_is_resumed(stored, sql, tmp_path, monkeypatch):
+    def objective(params):
+        yield 1.0
+        if not rw.current_trial().steps:
+            raise KeyboardInterrupt
+
+    monkeypatch.chdir(tmp_path)
+    study = rw.Study({"x": rw.Real(0, 1)}, direction="minimize", storage=stored)
+    with pytest.raises(KeyboardInterrupt):
+        study.optimize(objective, trials=1, resumable=True)
+    assert sql(stored, "SELECT version FROM ridgewalk_format") == [(1,)]
+    study.optimize(objective, trials=1, resumable=True)
+    assert sql(stored, "SELECT version FROM ridgewalk_format") == [(2,)]
+    assert [(t.state, t.steps) for t in rw.Study.open(stored).trials] == [("complete", ((1, 1.0), (2, 1.0)))]
+
+
 @pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
 @pytest.mark.parametrize("feature", ["queue", "constant"])
 def test_a_kill_at_any_statement_leaves_version_1_or_2_whole(tmp_path, sql, feature):

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
+from itertools import accumulate
 from typing import Any, Protocol, SupportsFloat
 
 from ridgewalk.errors import RidgewalkError
@@ -28,9 +29,9 @@ _running: set[LiveTrial] = set()
 
 
 class Rule(Protocol):
-    """Judges a trial by its scores so far."""
+    """Judges a trial by its scores so far. It is given the best, so that it need not read them all."""
 
-    def should_stop(self, steps: Sequence[tuple[float, float]]) -> bool: ...
+    def should_stop(self, steps: Sequence[tuple[float, float]], best: float | None = None) -> bool: ...
 
 
 class LiveTrial:
@@ -39,6 +40,9 @@ class LiveTrial:
     def __init__(self, trial: Trial, study: bytes, goal: Goal, rule: Rule | None, report: Report) -> None:
         self.trial, self.study, self.goal, self._rule, self._report = trial, study, goal, rule, report
         self.steps = list(trial.steps)
+        self._better = max if -1 in goal.signs.values() else min
+        # The best score up to each step.
+        self._bests = list(accumulate((score for _, score in self.steps), self._better))
         # What set_info gave, which adds up, and what came with the latest score, which does not.
         self._notes: dict[str, Any] = trial.info if isinstance(trial.info, dict) else {}
         self._info: Any = None if self._notes else trial.info
@@ -58,8 +62,10 @@ class LiveTrial:
         if not math.isfinite(score):
             return True
         add_step(self.steps, step, score)
+        del self._bests[len(self.steps) - 1 :]
+        self._bests.append(best := self._better([*self._bests[-1:], score]))
         self._report(self.trial.number, {"step": (step, score)})
-        return self._rule is not None and bool(self._rule.should_stop(self.steps))
+        return self._rule is not None and bool(self._rule.should_stop(self.steps, best))
 
     def note(self, info: Any) -> None:
         """Report the JSON that the trial keeps unless later JSON replaces it."""

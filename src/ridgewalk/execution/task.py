@@ -50,8 +50,8 @@ class Job:
     choices: Mapping[str, Sequence[Any]]
     layout: Layout
     study: bytes
-    # Whether a trial may have to go on from its folder after this whole run has been killed.
-    keeps_logbook: bool
+    is_stored: bool
+    resumable: bool
 
     def run(
         self, task: Task, report: Report, failures: tuple[type[BaseException], ...] = (Exception,)
@@ -60,14 +60,24 @@ class Job:
         picked = {name: self.choices[name][position] for name, position in task.picks.items()}
         shape = {} if self.layout.is_plain else {"layout": self.layout, "constants": self.layout.constants}
         trial = task.trial.changed({"params": task.trial.params | picked, **shape})
-        if not self.keeps_logbook:
+        if not self.is_stored:
             return self._attempt(LiveTrial(trial, self.study, self.goal, task.rule, report), failures)
-        logbook = Logbook(trial, report)
-        trial, result = logbook.recover()
-        live = LiveTrial(trial, self.study, self.goal, task.rule, logbook.report)
-        if result is not None:
-            return live.complete(result)
-        logbook.end(result := self._attempt(live, failures))
+        logbook = Logbook(trial)
+
+        def log_and_report(number: int, news: dict[str, Any]) -> None:
+            logbook.write(news)
+            report(number, news)
+
+        # Even a trial that is new to the run may have begun before, on a Dask worker that died.
+        trial, result = logbook.read() if self.resumable else (trial, None)
+        if trial.steps and not logbook.has_left_traces():
+            trial = trial.changed({"steps": ()})
+        for step in trial.steps if trial.steps != task.trial.steps else ():
+            report(trial.number, {"step": step})
+        live = LiveTrial(trial, self.study, self.goal, task.rule, log_and_report)
+        result = self._attempt(live, failures) if result is None else live.complete(result)
+        if self.resumable:
+            logbook.end(result)
         return result
 
     def _attempt(self, live: LiveTrial, failures: tuple[type[BaseException], ...]) -> Result:

@@ -17,6 +17,7 @@ from queue import Empty, SimpleQueue
 
 from ridgewalk.errors import AllFailed, RidgewalkError, SpaceExhausted, StorageError
 from ridgewalk.execution.live import ONE_OBJECTIVE_ONLY
+from ridgewalk.execution.logbook import Logbook, tidy
 from ridgewalk.execution.pools import Pool
 from ridgewalk.execution.result import Result
 from ridgewalk.execution.spool import Tail
@@ -55,8 +56,8 @@ def optimize(scheduler: TrialScheduler, plan: Plan) -> None:
     _ = scheduler.asking_proposer
     choices = {name: kind for name, kind in space.parameters.items() if isinstance(kind, Choice)}
     values = {name: kind.values for name, kind in choices.items()}
-    keeps_logbook = plan.resumable and scheduler.ledger.journal is not None
-    job = Job(plan.objective, goal, values, space.layout, scheduler.token, keeps_logbook)
+    is_stored = scheduler.ledger.journal is not None
+    job = Job(plan.objective, goal, values, space.layout, scheduler.token, is_stored, plan.resumable)
     with (
         closing(scheduler.ledger),
         closing(Recorder(scheduler.ledger)) as recorder,
@@ -66,6 +67,8 @@ def optimize(scheduler: TrialScheduler, plan: Plan) -> None:
     ):
         run = _Run(scheduler, plan, choices, pool, recorder, runner, progress)
         run.run()
+    if is_stored and scheduler.definition.folder is None:
+        tidy(scheduler.ledger.history.root)
     if remark := run.remark():
         warn(remark)
 
@@ -222,6 +225,8 @@ class _Run:
         self._recorder.flush()
         stored = self._ledger.atomically(write) if self._unstored else []
         self._unstored.clear()
+        for trial in stored if self._ledger.journal and not self._plan.resumable else ():
+            Logbook(trial).remove()
         return stored
 
     def _review(self, trial: Trial) -> None:

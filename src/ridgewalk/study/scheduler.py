@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from ridgewalk.errors import RidgewalkError, SpaceExhausted
+from ridgewalk.execution.logbook import Logbook
 from ridgewalk.execution.result import Result
 from ridgewalk.space import Choice
 from ridgewalk.storage import runners
@@ -135,13 +136,18 @@ class TrialScheduler:
             trials = list(history.trials)
         for number in orphans:
             if trials[number].state is State.RUNNING:
-                trials[number] = trials[number].changed({"state": State.LOST, "error": _LOST})
+                trials[number] = self._as_lost(trials[number])
         return trials
 
     def mark_lost(self) -> None:
         """Record that the trials of dead runners are lost."""
         for number in self._orphans():
-            self.finish(number, Result(State.LOST, error=_LOST))
+            lost = self._as_lost(self.ledger.history.trials[number])
+            self.finish(number, Result(lost.state, info=lost.info, error=lost.error, steps=lost.steps))
+
+    def _as_lost(self, trial: Trial) -> Trial:
+        reported = trial if self.ledger.journal is None else Logbook(trial).read()[0]
+        return reported.changed({"state": State.LOST, "error": _LOST})
 
     def begin(
         self,

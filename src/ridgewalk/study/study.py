@@ -97,19 +97,10 @@ class Study(StudyView):
             has_rule=allow is not None,
             folder=arguments.folder_of(folder),
         )
-        if (
-            not any(params.keys() == checked.parameters.keys() for params in definition.start)
-            or checked.table
-        ):
+        if checked.table or not any(start.keys() == checked.parameters.keys() for start in definition.start):
             moves.require_room(checked, {})
-        if (
-            checked.table
-            and checked.candidates
-            and (unused := len(checked.table) - len(checked.candidates.rows))
-        ):
-            run.warn(
-                f"{unused:,} of the candidates lie outside the space or its constraints, and are left out."
-            )
+        if checked.candidates and (n := len(checked.table or ()) - len(checked.candidates.rows)):
+            run.warn(f"{n:,} of the candidates lie outside the space or its constraints, and are left out.")
         self._scheduler = TrialScheduler(Ledger(definition), allow)
         _ = self._scheduler.proposer  # It checks that the options combine, before anything is stored.
         if storage is not None:
