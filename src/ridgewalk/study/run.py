@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import itertools
 import math
 import os
 import sys
@@ -168,7 +167,7 @@ class _Run:
         scheduler.mark_lost()
         if len(self._ledger.history.counted) + len(scheduler.runners_at_work()) >= self._total:
             return None
-        worker = next(itertools.filterfalse(set(self._workers.values()).__contains__, itertools.count()))
+        worker = min(set(range(len(self._workers) + 1)).difference(self._workers.values()))
         try:
             trial = scheduler.begin(self._runner, worker=worker, resumable=self._plan.resumable)
         except SpaceExhausted as error:
