@@ -5,32 +5,80 @@ from __future__ import annotations
 import ast
 import functools
 import re
-from collections.abc import Callable, Iterator, Mapping
+import warnings
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-MAX_LENGTH = 100_000
+MAX_LENGTH, MAX_FORMULA_LENGTH = 100_000, 2_000  # Characters of a constraint, and of a formula to fit.
+MAX_DEPTH, MAX_COMPARISON_DEPTH = 100, 4
 # Shares of the size of the values: what rounding does to a comparison, and to an equality that was solved
 # for.
 ROUNDING, SOLVED = 1e-14, 1e-11
 
-Values = Mapping[str, np.ndarray]
+Values = Mapping[str, Any]
+# The tree is made of tuples, (kind, *parts), so that nothing but what is listed here can be in it.
+Node = tuple[Any, ...]
+
+
+def _special(name: str) -> Callable[..., Any]:
+    def function(*arguments: Any) -> Any:
+        import scipy.special  # It is slow to load, and seldom needed.
+
+        return getattr(scipy.special, name)(*arguments)
+
+    function.__name__ = name
+    return function
+
+
+_erf, _erfc, _gamma, _digamma = map(_special, ("erf", "erfc", "gamma", "digamma"))
 
 _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Mult: np.multiply, ast.Div: np.divide, ast.FloorDiv: np.floor_divide, ast.Mod: np.mod, ast.Pow:
     np.power,
 }  # fmt: skip
-_FUNCTIONS: dict[str, Callable[..., Any]] = {
-    "abs": np.abs, "sqrt": np.sqrt, "exp": np.exp, "log": np.log, "log2": np.log2, "log10": np.log10,
-}  # fmt: skip
+# The derivative of each function in each argument, given its value f and the arguments.
+_SLOPES: dict[Callable[..., Any], tuple[Callable[..., Any], ...]] = {
+    np.multiply: (lambda f, u, v: v, lambda f, u, v: u),
+    np.divide: (lambda f, u, v: 1 / v, lambda f, u, v: -f / v),
+    np.floor_divide: (lambda f, u, v: 0.0, lambda f, u, v: 0.0),
+    np.mod: (lambda f, u, v: 1.0, lambda f, u, v: -(u // v)),
+    np.power: (lambda f, u, v: v * np.power(u, v - 1), lambda f, u, v: f * np.log(u + (u == 0))),
+    np.minimum: (lambda f, u, v: 1.0 * (u <= v), lambda f, u, v: 1.0 * (u > v)),
+    np.maximum: (lambda f, u, v: 1.0 * (u >= v), lambda f, u, v: 1.0 * (u < v)),
+    np.abs: (lambda f, u: np.sign(u),),
+    np.sqrt: (lambda f, u: 0.5 / f,),
+    np.exp: (lambda f, u: f,),
+    np.expm1: (lambda f, u: np.exp(u),),
+    np.log: (lambda f, u: 1 / u,),
+    np.log1p: (lambda f, u: 1 / (1 + u),),
+    np.log2: (lambda f, u: np.log2(np.e) / u,),
+    np.log10: (lambda f, u: np.log10(np.e) / u,),
+    np.sin: (lambda f, u: np.cos(u),),
+    np.cos: (lambda f, u: -np.sin(u),),
+    np.tan: (lambda f, u: 1 + f * f,),
+    np.arcsin: (lambda f, u: 1 / np.sqrt(1 - u * u),),
+    np.arccos: (lambda f, u: -1 / np.sqrt(1 - u * u),),
+    np.arctan: (lambda f, u: 1 / (1 + u * u),),
+    np.sinh: (lambda f, u: np.cosh(u),),
+    np.cosh: (lambda f, u: np.sinh(u),),
+    np.tanh: (lambda f, u: np.cosh(u) ** -2,),
+    np.arcsinh: (lambda f, u: 1 / np.hypot(1, u),),
+    _erf: (lambda f, u: 2 / np.sqrt(np.pi) * np.exp(-u * u),),
+    _erfc: (lambda f, u: -2 / np.sqrt(np.pi) * np.exp(-u * u),),
+    _gamma: (lambda f, u: f * _digamma(u),),
+}
+FUNCTIONS = {f.__name__.replace("absolute", "abs"): f for f, slopes in _SLOPES.items() if len(slopes) == 1}
+_OTHER_NAMES = {"ln": "log", "asin": "arcsin", "acos": "arccos", "atan": "arctan", "asinh": "arcsinh"}
 _REDUCTIONS: dict[str, Callable[..., Any]] = {"min": np.minimum, "max": np.maximum}
 _COMPARISONS = {ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=", ast.Eq: "==", ast.NotEq: "!="}
-_QUOTED = re.compile(r"""("[^"]*"|'[^']*')|`([^`]+)`""")
+_QUOTED = re.compile(r"""("[^"]*"|'[^']*')|`([^`]+)`|(?<![\w.])(lambda|del)(?![\w.])|\^""")
+_TOO_LARGE = "it is too long or too deep"
 _GRAMMAR = (
     f"Use numbers, names, + - * / // % **, comparisons, in, and, or, not, and "
-    f"{', '.join([*_FUNCTIONS, *_REDUCTIONS])}. "
+    f"{', '.join([*FUNCTIONS, *_REDUCTIONS])}. "
     "Put an odd name in backticks, and a choice in quotes."
 )
 
@@ -43,39 +91,42 @@ class Linear(NamedTuple):
     bound: float
 
 
-class Condition:
-    """A statement about named values, such as "a + b <= 100". `names` lists them in order."""
+class _Parsed:
+    """Text as a tree. `names` lists the names in it, in order."""
 
-    def __init__(self, text: str) -> None:
-        if not isinstance(text, str):
-            raise TypeError(
-                f"A constraint is text such as 'a + b <= 100', not {text!r}. A function goes in allow=."
+    _noun: ClassVar[str]
+    _longest: ClassVar[int]
+    _caret: ClassVar[str]  # What ^ stands for.
+    _no_assignment: ClassVar[str]
+
+    def __init__(self, text: str, read: Callable[[ast.expr], Node]) -> None:
+        if len(text) > self._longest:
+            raise ValueError(
+                f"A {self._noun} has at most {self._longest:,} characters, not {len(text):,}. Shorten it."
             )
-        if len(text) > MAX_LENGTH:
-            raise ValueError(f"A constraint has at most {MAX_LENGTH:,} characters. Split it into several.")
         self.text = text
         self._odd: dict[str, str] = {}
         self._source = _QUOTED.sub(self._plain_name, " ".join(text.splitlines())).strip()
         self.names: list[str] = []
+        self._nodes = self._depth = self._comparison_depth = 0
         try:
-            self._tree = self._truth(ast.parse(self._source, mode="eval").body)
-        except (SyntaxError, RecursionError, MemoryError, OverflowError) as error:
-            remedy = "Write == for equality." if re.search(r"(?<![<>=!])=(?!=)", text) else _GRAMMAR
-            cause = getattr(error, "msg", "it is too long or too deep")
-            raise ValueError(f"The constraint {text[:200]!r} cannot be read: {cause}. {remedy}") from None
+            with warnings.catch_warnings(action="ignore"):  # Python remarks on text such as "1if".
+                self.tree = read(ast.parse(self._source, mode="eval").body)
+        except (SyntaxError, RecursionError, MemoryError, OverflowError, ValueError) as error:
+            remedy = self._no_assignment if re.search(r"(?<![<>=!])=(?!=)|~", text) else _GRAMMAR
+            cause = getattr(error, "msg", error if isinstance(error, ValueError) else _TOO_LARGE)
+            raise ValueError(f"The {self._noun} {text[:200]!r} cannot be read: {cause}. {remedy}") from None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Condition, (self.text,)
+        return type(self), (self.text,)
 
     def _plain_name(self, found: re.Match[str]) -> str:
-        if found[1]:
-            return found[1]
-        self._odd[name := f"_odd_{len(self._odd)}_"] = found[2]
+        if found.lastindex in (None, 1):
+            return found[1] or self._caret
+        self._odd[name := f"_odd_{len(self._odd)}_"] = found[2] or found[3]
         return f" {name} "
 
-    # The tree is made of tuples, (kind, *parts), so that nothing but what is listed here can be in it.
-
-    def _truth(self, node: ast.expr) -> tuple[Any, ...]:
+    def _truth(self, node: ast.expr) -> Node:
         match node:
             case ast.BoolOp(op, parts):
                 return "and" if isinstance(op, ast.And) else "or", *map(self._truth, parts)
@@ -87,14 +138,31 @@ class Condition:
                 among = "or", *(("==", self._value(left), self._value(item)) for item in items)
                 return among if isinstance(op, ast.In) else ("not", among)
             case ast.Compare(left, ops, rest) if all(type(op) in _COMPARISONS for op in ops):
-                sides = pairwise(map(self._value, [left, *rest]))
+                sides = (map(self._value, pair) for pair in pairwise([left, *rest]))
                 return "and", *((_COMPARISONS[type(op)], *pair) for op, pair in zip(ops, sides, strict=True))
         raise SyntaxError(f"{self._spelling(node)!r} is no comparison")
 
-    def _value(self, node: ast.expr) -> tuple[Any, ...]:
+    def _value(self, node: ast.expr) -> Node:
+        # Chains and lists repeat their parts, so short text could otherwise take for ever to evaluate.
+        compares = isinstance(node, ast.Compare | ast.BoolOp)
+        self._nodes += 1
+        self._depth += 1
+        self._comparison_depth += compares
+        if (
+            self._nodes > 2 * self._longest
+            or self._depth > MAX_DEPTH
+            or self._comparison_depth > MAX_COMPARISON_DEPTH
+        ):
+            raise SyntaxError(_TOO_LARGE)
+        value = self._arithmetic(node)
+        self._depth -= 1
+        self._comparison_depth -= compares
+        return value
+
+    def _arithmetic(self, node: ast.expr) -> Node:
         match node:
             case ast.Constant(value) if type(value) in (int, float):
-                return "number", float(value)  # type: ignore[arg-type]
+                return "number", np.float64(value)  # type: ignore[arg-type]
             case ast.Constant(str() | bool() | None as value):
                 return "label", value
             case ast.Name() | ast.Attribute() if re.fullmatch(r"[\w.]+", name := self._spelling(node)):
@@ -111,12 +179,10 @@ class Condition:
                 return "sum", *((sign, self._value(term)) for sign, term in [(1.0, node), *terms[::-1]])
             case ast.BinOp(left, op, right) if type(op) in _OPERATORS:
                 return "call", _OPERATORS[type(op)], self._value(left), self._value(right)
-            case ast.Call(ast.Name(name), [part], []) if name in _FUNCTIONS:
-                return "call", _FUNCTIONS[name], self._value(part)
+            case ast.Call(ast.Name(name), [part], []) if _OTHER_NAMES.get(name, name) in FUNCTIONS:
+                return "call", FUNCTIONS[_OTHER_NAMES.get(name, name)], self._value(part)
             case ast.Call(ast.Name(name), [_, _, *_] as parts, []) if name in _REDUCTIONS:
-                return functools.reduce(
-                    lambda a, b: ("call", _REDUCTIONS[name], a, b), map(self._value, parts)
-                )
+                return _paired(_REDUCTIONS[name], list(map(self._value, parts)))
             case ast.Compare() | ast.BoolOp():  # It counts as 1 or 0.
                 return "count", self._truth(node)
         raise SyntaxError(f"{self._spelling(node)!r} is not allowed")
@@ -125,26 +191,62 @@ class Condition:
         # From the source, since Python would turn the micro sign of a name into a Greek letter.
         return self._source.encode()[node.col_offset : node.end_col_offset].decode()
 
+
+def _paired(function: Callable[..., Any], parts: list[Node]) -> Node:
+    """Return a function of many parts as a tree of the least depth."""
+    if not (half := len(parts) // 2):
+        return parts[0]
+    return "call", function, _paired(function, parts[:half]), _paired(function, parts[half:])
+
+
+def walk(node: Node) -> Iterator[Node]:
+    """Yield a node and all that lie below it."""
+    stack = [node]
+    while stack:
+        yield (node := stack.pop())
+        stack += [part for part in node[::-1] if isinstance(part, tuple)]
+
+
+class Formula(_Parsed):
+    """A value worked out from named values, such as "a * exp(-k * t) + c"."""
+
+    _noun, _longest, _caret = "formula", MAX_FORMULA_LENGTH, "**"
+    _no_assignment = "Write only the right-hand side, as in a * exp(-k * x)."
+
+    def __init__(self, text: str) -> None:
+        super().__init__(text, self._value)
+
+
+class Condition(_Parsed):
+    """A statement about named values, such as "a + b <= 100"."""
+
+    _noun, _longest, _caret = "constraint", MAX_LENGTH, "^"
+    _no_assignment = "Write == for equality."
+
+    def __init__(self, text: str) -> None:
+        if not isinstance(text, str):
+            raise TypeError(
+                f"A constraint is text such as 'a + b <= 100', not {text!r}. A function goes in allow=."
+            )
+        super().__init__(text, self._truth)
+
     def violation(self, values: Values, slack: float = SOLVED) -> np.ndarray:
         """Return 0 where it holds, and elsewhere how far it is from holding, from 0 to 1 for each comparison.
 
         Labels are arrays of objects. An equality may be off by the share `slack` of its values.
         """
         with np.errstate(all="ignore"):
-            return np.asarray(_violation(self._tree, values, slack))
+            return np.asarray(_violation(self.tree, values, slack))
 
     def comparisons(self) -> Iterator[tuple[str, Any]]:
         """Yield each name that is compared with a label, and that label."""
-        stack = [self._tree]
-        while stack:
-            kind, *parts = node = stack.pop()
+        for kind, *parts in walk(self.tree):
             if kind in ("==", "!=") and {parts[0][0], parts[1][0]} == {"name", "label"}:
                 yield dict(parts)["name"], dict(parts)["label"]
-            stack += [part for part in node if isinstance(part, tuple)]
 
     def linear_parts(self) -> list[Linear]:
         """Return the linear conditions that it implies."""
-        parts, stack = [], [self._tree]
+        parts, stack = [], [self.tree]
         while stack:
             kind, *sides = stack.pop()
             if kind == "and":
@@ -157,7 +259,7 @@ class Condition:
         return parts
 
 
-def _evaluate(node: tuple[Any, ...], values: Values) -> Any:
+def _evaluate(node: Node, values: Values) -> Any:
     kind, *parts = node
     if kind == "name":
         return values[parts[0]]
@@ -170,21 +272,21 @@ def _evaluate(node: tuple[Any, ...], values: Values) -> Any:
     return parts[0]
 
 
-def _number(node: tuple[Any, ...], values: Values) -> np.ndarray:
+def _number(node: Node, values: Values) -> np.ndarray:
     value = np.asarray(_evaluate(node, values))
     if value.dtype.kind != "f" and any(isinstance(item, str) for item in value.flat):
         raise TypeError(f"{node[1]!r} is text, and no number")
     return value.astype(float)
 
 
-def _size(node: tuple[Any, ...], values: Values) -> Any:
+def _size(node: Node, values: Values) -> Any:
     """Return the size of a value before its terms cancel, which is what its rounding depends on."""
     if node[0] == "sum":
         return sum(_size(term, values) for _, term in node[1:])
     return np.abs(_number(node, values))
 
 
-def _violation(node: tuple[Any, ...], values: Values, slack: float) -> Any:
+def _violation(node: Node, values: Values, slack: float) -> Any:
     kind, *parts = node
     if kind in ("and", "or"):
         return functools.reduce(
@@ -204,11 +306,11 @@ def _violation(node: tuple[Any, ...], values: Values, slack: float) -> Any:
     return np.where(holds, 0.0, np.nan_to_num(np.abs(excess), nan=1.0) + ROUNDING)
 
 
-def _affine(node: tuple[Any, ...]) -> dict[str, float] | None:
+def _affine(node: Node) -> dict[str, float] | None:
     """Return a linear value's weights by name, with its constant under "", or None for any other value."""
     kind, *parts = node
     if kind in ("name", "number"):
-        return {parts[0]: 1.0} if kind == "name" else {"": parts[0]}
+        return {parts[0]: 1.0} if kind == "name" else {"": float(parts[0])}
     terms = parts if kind == "sum" else []
     if kind == "call":
         function, *sides = parts
@@ -227,3 +329,65 @@ def _affine(node: tuple[Any, ...]) -> dict[str, float] | None:
         for name, weight in weights.items():
             total[name] = total.get(name, 0.0) + factor * weight
     return total if total and np.isfinite(list(total.values())).all() else None
+
+
+def differentiate(node: Node, values: Values, wanted: Container[str] = ()) -> tuple[Any, dict[str, Any]]:
+    """Return a value of numbers alone, and its derivative in each `wanted` name on which it depends."""
+    kind = node[0]
+    if kind == "name":
+        return values[node[1]], {node[1]: _ONE} if node[1] in wanted else {}
+    slopes: dict[str, Any] = {}
+    if kind == "sum":
+        value = None
+        for sign, term in node[1:]:
+            part, inner = differentiate(term, values, wanted)
+            value = (
+                (part if sign > 0 else -part) if value is None else value + part if sign > 0 else value - part
+            )
+            _chain(slopes, _ONE if sign > 0 else -_ONE, inner)
+        return value, slopes
+    if kind != "call":
+        return _evaluate(node, values), slopes
+    arguments, inners = zip(*[differentiate(part, values, wanted) for part in node[2:]], strict=True)
+    value = node[1](*arguments)
+    for slope, inner in zip(_SLOPES[node[1]], inners, strict=True):
+        if inner:
+            _chain(slopes, slope(value, *arguments), inner)
+    return value, slopes
+
+
+_ONE = np.float64(1)  # A product with this very object is skipped.
+
+
+def _chain(slopes: dict[str, Any], outer: Any, inner: dict[str, Any]) -> None:
+    for name, slope in inner.items():
+        product = outer if slope is _ONE else slope if outer is _ONE else outer * slope
+        slopes[name] = slopes[name] + product if name in slopes else product
+
+
+def linear_names(node: Node, names: Sequence[str]) -> list[str]:
+    """Return as many of the names as can be found in which, all together, a value is linear."""
+    rivals: dict[str, set[str]] = {
+        name: set() for name in names
+    }  # A name that is its own rival is nonlinear.
+
+    def inside(node: Node) -> set[str]:
+        if node[0] == "name":
+            return {node[1]} & rivals.keys()
+        parts = [inside(part) for part in node if isinstance(part, tuple)]
+        every: set[str] = set().union(*parts)
+        if node[0] == "call" and node[1] is np.multiply:
+            for own, other in parts, parts[::-1]:
+                for name in own:
+                    rivals[name] |= other
+        elif node[0] in ("call", "count"):
+            for name in parts[1] if node[1] is np.divide else every:
+                rivals[name].add(name)
+        return every
+
+    inside(node)
+    possible, chosen = [name for name in names if name not in rivals[name]], set[str]()
+    for name in sorted(possible, key=lambda name: len(rivals[name].intersection(possible))):
+        if not rivals[name] & chosen:
+            chosen.add(name)
+    return [name for name in names if name in chosen]
