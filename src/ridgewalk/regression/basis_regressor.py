@@ -127,8 +127,6 @@ class BasisRegressor(Regressor):
             raise TypeError(
                 f"basis must be like rw.Polynomial(3) or rw.Spline() + rw.Fourier(), not {self.basis!r}."
             )
-        if not isinstance(self.robust, bool | np.bool_):
-            raise ValueError(f"robust must be True or False, not {self.robust!r}.")
         return self.basis or Linear(), Options.read(self.alpha, self.penalty, self.fit_intercept)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, yerr: Any = None) -> Self:
@@ -152,7 +150,7 @@ class BasisRegressor(Regressor):
             Response.read(vars(self)["transform"]),
         )
         working, outliers = response.working(data), []
-        if self.robust and (aside := gross_rows(basis, working, options)).any():
+        if self._is_robust() and (aside := gross_rows(basis, working, options)).any():
             data, working, outliers = data.take(~aside), working.take(~aside), data.places()[aside].tolist()
         fit = _chosen_fit(basis, working, options)
         fit = in_user_units(fit, response, working, data) if response.log else fit

@@ -105,7 +105,7 @@ class Column:
         found = values.factorize()[1]
         # A chunk of a text file in which every label is a digit comes back as numbers.
         spell = str if all(isinstance(label, str) for label in self.categories) else _label
-        labels = {*self.categories, *map(spell, found[self._codes_of(found) == UNSEEN])}
+        labels = {*self.categories, *map(spell, found[self.codes_of(found) == UNSEEN])}
         if len(labels) == len(self.categories):
             return self
         declared = list(map(_label, getattr(values.dtype, "categories", ())))
@@ -115,7 +115,7 @@ class Column:
             ordered = sorted(labels, key=lambda label: (isinstance(label, str), label))
         return replace(_category(self.name, ordered), label=self.label)
 
-    def _codes_of(self, labels: Any) -> Array:
+    def codes_of(self, labels: Any) -> Array:
         known = {label: code for code, label in enumerate(self.categories)}
         # A label such as 4 comes back from a text file as "4", and "4" as 4.
         known = {str(label): code for label, code in known.items()} | known
@@ -123,7 +123,7 @@ class Column:
 
     def _codes(self, values: Any, fitting: bool) -> Array:
         rows, found = values.factorize()
-        codes = self._codes_of(found)
+        codes = self.codes_of(found)
         if (codes == UNSEEN).any():
             news = (
                 f"Column {self.name!r} holds {found[np.argmax(codes == UNSEEN)]!r}, which the fit never saw."

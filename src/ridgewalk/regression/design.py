@@ -94,7 +94,8 @@ class Design:
             return products[:targets].T, np.einsum("ij,ij->j", products[targets:], products[targets:])
         values = self.values(X)
         spread = root.T @ values
-        return values.T @ weights, np.einsum("ij,ij->j", spread, spread)
+        fitted = self.times(X, weights) if self.terms and self.terms[0].nonlinear else values.T @ weights
+        return fitted, np.einsum("ij,ij->j", spread, spread)
 
     def predict(self, X: Array, weights: Array) -> Array:
         out = np.empty((len(X), weights.shape[1]))

@@ -10,6 +10,7 @@ from scipy.special import ndtri, stdtrit
 
 from ridgewalk.regression.bases import Basis
 from ridgewalk.regression.columns import Column
+from ridgewalk.regression.curve.term import Tangent
 from ridgewalk.regression.data import Ranges, row_blocks
 from ridgewalk.regression.design import Design, require_room
 from ridgewalk.regression.extended import Array, row_squares
@@ -24,6 +25,7 @@ from ridgewalk.regression.syntax import Syntax
 
 _LEAST_DOF = 1e-9  # Any fewer may be rounding.
 _LOG_PENALTY_SD = 3.0  # The doubt about the logarithm of a tuned penalty, before the data.
+_CONFOUNDED = 1_000.0  # A variance inflation factor.
 
 
 @dataclass(frozen=True)
@@ -86,6 +88,18 @@ class Fit:
         ranges = self.frame.ranges
         each = zip(self.frame.columns, ranges.low, ranges.high, ranges.typical, strict=True)
         return tuple(column.described(low, high, typical) for column, low, high, typical in each)
+
+    @property
+    def tangent(self) -> Tangent | None:
+        """The only term, if the fit is that of a nonlinear law."""
+        return term if self.design.terms and isinstance(term := self.design.terms[0], Tangent) else None
+
+    @cached_property
+    def confounded(self) -> Array:
+        """A mask of a law's parameters whose very sign is in doubt, because others can stand in for them."""
+        errors = self.unit_errors[1:]
+        vague = ~(errors * self.noise_variance**0.5 <= np.abs(self.refined.high[:, 0]))
+        return np.asarray(np.isnan(errors) | vague & (errors * self.factor.norms > _CONFOUNDED**0.5))
 
     @cached_property
     def ladder(self) -> tuple[Array | None, Array | None]:

@@ -101,12 +101,17 @@ def _fit(basis: Basis, data: Data, options: Options) -> Fit:
         alpha, scores = choose_alpha(design, factor, None, seen.count(data.absolute), scored)
     solution = first if first and alpha == options.least_alpha else solve(factor, design, alpha)
     refined = refine(design, data, factor, solution)
-    left_out, waits = None, data.X.size <= _EXTRA_PASS_IS_CHEAP
-    if (cheap or options.listed) and scores.loo_rmse is None:
-        left_out = _left_out(factor, data, waits)
     frame = Frame(data.columns, ranges, data.targets, data.flat, data.absolute)
-    fit = Fit(basis, frame, design, factor, alpha, solution, refined, scores, seen=seen, left_out=left_out)
-    return fit if waits else replace(fit, scores=fit.scored, left_out=None)
+    fit = Fit(basis, frame, design, factor, alpha, solution, refined, scores, seen=seen)
+    return with_left_out(fit, data, always=options.listed)
+
+
+def with_left_out(fit: Fit, data: Data, *, always: bool = False) -> Fit:
+    """Return the fit with its leave-one-out errors, where they are cheap. A small one's wait to be read."""
+    if fit.scores.loo_rmse is not None or not (always or len(data) * fit.design.size <= _EXTRA_PASS_IS_CHEAP):
+        return fit
+    left_out = _left_out(fit.factor, data, waits := data.X.size <= _EXTRA_PASS_IS_CHEAP)
+    return replace(fit, left_out=left_out) if waits else replace(fit, scores=left_out(fit))
 
 
 def _left_out(factor: Factor, data: Data, waits: bool) -> Callable[[Fit], Scores]:

@@ -1,4 +1,4 @@
-"""What both regressors can do once fitted."""
+"""What every regressor can do once fitted."""
 
 import os
 import warnings
@@ -20,7 +20,7 @@ from ridgewalk.regression.frames import as_table, is_frame
 
 
 class CollinearityWarning(UserWarning):
-    """The data cannot tell some of the basis functions apart."""
+    """The data cannot tell some of the basis functions, parameters or solutions apart."""
 
 
 class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -67,8 +67,13 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         self.__dict__.pop("metadata_", None)  # It described the earlier data.
         self._result = fit
 
+    def _is_robust(self) -> bool:
+        if not isinstance(self.robust, bool | np.bool_):
+            raise ValueError(f"robust must be True or False, not {self.robust!r}.")
+        return bool(self.robust)
+
     def _warn_if_collinear(self) -> None:
-        if message := text.collinearity(self._result):
+        for message in text.doubts(self._result):
             warnings.warn(message, CollinearityWarning, stacklevel=3)
 
     def _same_columns(self, X: Any) -> Any:

@@ -8,6 +8,8 @@ import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Self
 
+import numpy as np
+
 from ridgewalk.regression.columns import Column, Label
 
 _EXCEL_DAY_OF_1970 = 25_569
@@ -17,6 +19,8 @@ _LONGEST_SUM = 200
 
 class Syntax:
     """The short spelling that labels a coefficient."""
+
+    raised, equal = "^", "="
 
     def __init__(self, columns: Sequence[Column], variables: Sequence[str] | None = None) -> None:
         self.columns = columns
@@ -98,6 +102,8 @@ class _Code(Syntax):
 class PythonSyntax(_Code):
     """An expression over NumPy, as `np`, and one variable for each column."""
 
+    raised, equal = "**", "=="
+
     def __init__(self, columns: Sequence[Column], variables: Sequence[str] | None = None) -> None:
         super().__init__(columns, variables or identifiers([column.name for column in columns]))
 
@@ -113,7 +119,7 @@ class PythonSyntax(_Code):
         return base if exponent == 1 else f"{base}**{float(exponent)!r}"
 
     def call(self, function: str, argument: str) -> str:
-        return f"np.{function}({argument})"
+        return f"{'np' if hasattr(np, function) else 'scipy.special'}.{function}({argument})"
 
     def equals(self, column: int, code: int) -> str:
         return f"({self.variables[column]} == {self.columns[column].categories[code]!r})"
@@ -174,6 +180,7 @@ _EXCEL_FUNCTIONS = {
     **{name: name.upper() + "({})" for name in ("exp", "log10", "sign", "sqrt", "radians", "degrees")},
     **{name: name.upper() + "({})" for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
     **{f"arc{name}": f"A{name.upper()}({{}})" for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
+    **{name: name.upper() + "({})" for name in ("erf", "erfc", "gamma")},
     "absolute": "ABS({})",
     "cbrt": "(SIGN({0})*ABS({0})^(1/3))",
     "exp2": "(2^{})",
@@ -185,5 +192,6 @@ _EXCEL_FUNCTIONS = {
     "maximum": "MAX({})",
     "minimum": "MIN({})",
     "reciprocal": "(1/{})",
+    "remainder": "MOD({})",
     "square": "({}^2)",
 }

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from ridgewalk.regression.bases.damped import Damped
+from ridgewalk.regression.curve.term import Rival, Tangent
 from ridgewalk.regression.fit import Fit
 from ridgewalk.regression.posterior import term_test
 from ridgewalk.regression.syntax import ExcelSyntax, PythonSyntax, Syntax
@@ -34,7 +35,7 @@ def formula(fit: Fit, target: int, style: str, names: Sequence[str] | None) -> s
         constant += offset
         terms += pieces
     text = syntax.total(constant, terms)
-    if fit.response.log:
+    if fit.response.log and not fit.tangent:
         text = syntax.call("exp", text)
     elif fit.response.nonnegative:
         text = syntax.call("maximum", f"{text},0")
@@ -64,10 +65,45 @@ def _listed(items: Sequence[object], most: int) -> str:
     )
 
 
-def collinearity(fit: Fit) -> str | None:
-    """Say which functions the data cannot tell apart, if any."""
-    if not fit.solution.undetermined:
-        return None
+def doubts(fit: Fit) -> list[str]:
+    """Say which functions, parameters or solutions the data cannot tell apart."""
+    if (term := fit.tangent) is None:
+        return [_collinearity(fit)] if fit.solution.undetermined else []
+    found = []
+    if names := [name for name, mixed in zip(term.law.parameters, fit.confounded, strict=True) if mixed]:
+        what = (
+            f"tell the parameters {_listed(names, 12)} apart"
+            if names[1:]
+            else f"fix the parameter {names[0]}"
+        )
+        found.append(
+            f"The data cannot {_printable(what)}: far other values fit as well. Write a number in place of "
+            "one, simplify the model, or measure over a wider range."
+        )
+    elif not term.converged:
+        found.append("The fit did not converge, so its errors may be wrong. Give start or bounds.")
+    return found + [
+        f"Another solution fits as well, with a sum of squares of {rival.squares:.6g} against "
+        f"{fit.refined.squares[0]:.6g}: {_assigned(term, rival)}. Choose between them with bounds or start."
+        for rival in term.rivals
+        if not (rival.same_curve or names)
+    ]
+
+
+def _assigned(term: Tangent, rival: Rival) -> str:
+    pairs = zip(term.law.parameters, rival.theta, strict=True)
+    return _printable(", ".join(f"{name} = {value:.6g}" for name, value in pairs))
+
+
+def _law_notes(fit: Fit, term: Tangent) -> list[str]:
+    twins = [rival for rival in term.rivals if rival.same_curve and not fit.confounded.any()]
+    notes = [f"Another solution gives the very same curve: {_assigned(term, twin)}." for twin in twins]
+    if term.at_bounds:
+        notes.append(f"At a bound: {', '.join(term.at_bounds)}. The errors take no account of bounds.")
+    return notes
+
+
+def _collinearity(fit: Fit) -> str:
     rows, size = fit.factor.rows, fit.design.size
     cause = (
         f"{rows:,} rows cannot fix {size:,} coefficients"
@@ -89,6 +125,8 @@ def collinearity(fit: Fit) -> str | None:
 def _facts(fit: Fit, target: int) -> list[tuple[str, str]]:
     squares, total = fit.refined.squares[target], fit.factor.total[target]
     facts = [("Basis", repr(fit.basis))] if len(repr(fit.basis)) <= _LONGEST_BASIS else []
+    if term := fit.tangent:
+        facts, total = [("Model", term.law.text)], term.total
     facts.append(("Rows", f"{fit.factor.rows:,}"))
     if fit.outliers:
         facts.append(
@@ -106,7 +144,9 @@ def _facts(fit: Fit, target: int) -> list[tuple[str, str]]:
             ("Leave-one-out RMSE", f"{loo_rmse:.6g}" + f", {chosen}" * (fit.scores.tuned == "terms"))
         )
     if total > 0:
-        facts.append(("R²" if fit.design.intercept else "R² about zero", f"{1 - squares / total:.6f}"))
+        facts.append(
+            ("R²" if fit.design.intercept or term else "R² about zero", f"{1 - squares / total:.6f}")
+        )
     if fit.frame.absolute:
         chance = f", p = {chdtrc(fit.dof, squares):.3g}" if fit.dof else ""
         facts.append(("χ²", f"{squares:.6g} on {fit.dof:.6g} degrees of freedom{chance}"))
@@ -117,7 +157,7 @@ def _facts(fit: Fit, target: int) -> list[tuple[str, str]]:
 
 def _term_rows(fit: Fit, target: int) -> list[list[str]]:
     rows, syntax = [["term", "edf", "F", "p"]], Syntax(fit.frame.columns)
-    for term, span in fit.design.spans[:_MOST_ROWS_SHOWN]:
+    for term, span in () if fit.tangent else fit.design.spans[:_MOST_ROWS_SHOWN]:
         edf, f, p = term_test(fit, span, target)
         rows.append(
             [term.title(syntax), f"{edf:.2f}", *([f"{f:.4g}", f"{p:.2g}"] if np.isfinite(f) else ["", ""])]
@@ -137,7 +177,8 @@ def _tables(fit: Fit, target: int) -> list[list[list[str]]]:
 
 def _coefficient_rows(fit: Fit, target: int) -> list[list[str]]:
     reach = fit.quantile(0.95)
-    rows = [["function", "coefficient", "posterior sd" if fit.alpha else "std. error", "95% low", "95% high"]]
+    heads = ["parameter", "value"] if fit.tangent else ["function", "coefficient"]
+    rows = [[*heads, "posterior sd" if fit.alpha else "std. error", "95% low", "95% high"]]
     each = list(zip(fit.labels, fit.coefficients[:, target], fit.stderr[:, target], strict=True))
     for label, value, error in (each[i] for i in _readable(fit)[:_MOST_ROWS_SHOWN]):
         spread = [f"{error:.4g}", f"{value - reach * error:.7g}", f"{value + reach * error:.7g}"]
@@ -149,7 +190,8 @@ def _response_notes(fit: Fit) -> list[str]:
     response, notes = fit.response, []
     if response.log:
         notes.append(
-            "The coefficients, R² and sigma describe the logarithm of y. RMSEs and predictions are in the "
+            f"{'R²' if fit.tangent else 'The coefficients, R²'} and sigma describe the logarithm of y. "
+            "RMSEs and predictions are in the "
             f"units of y, and a prediction is its {'mean' if response.shift else 'median'}."
         )
     if response.nonnegative:
@@ -166,7 +208,7 @@ def _response_notes(fit: Fit) -> list[str]:
 
 def _notes(fit: Fit) -> list[str]:
     notes = [f"{note}." for note in _date_notes(fit, [column.name for column in fit.frame.columns])]
-    notes += _response_notes(fit)
+    notes += _response_notes(fit) + (_law_notes(fit, fit.tangent) if fit.tangent else [])
     damped = sorted({j for term in fit.design.terms if isinstance(term, Damped) for j in term.columns})
     if damped:
         names = [fit.frame.columns[j].name for j in damped]
@@ -183,7 +225,7 @@ def _notes(fit: Fit) -> list[str]:
         notes.append(
             "No rows are left over to measure the noise, so the error is unknown and there are no error bars."
         )
-    return notes + ([warning] if (warning := collinearity(fit)) else [])
+    return notes + doubts(fit)
 
 
 def _titles(fit: Fit) -> list[str]:

@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass, field, fields, replace
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
@@ -16,6 +17,9 @@ from ridgewalk.regression.syntax import Syntax
 
 Pieces = tuple[float, list[tuple[float, str]]]
 
+# Set while we choose the points, and must be free to probe where a function is undefined.
+PROBING = ContextVar("probing", default=False)
+
 
 class Term(ABC):
     """A group of basis functions fixed to a table, in a well-conditioned *inner* form.
@@ -26,6 +30,8 @@ class Term(ABC):
 
     # Whether each penalty is multiplied by the variance of its function over the data.
     standardized: ClassVar[bool] = False
+    # Whether `apply` is a curve of its own, whose derivatives in the weights are the functions.
+    nonlinear: ClassVar[bool] = False
 
     @property
     @abstractmethod
@@ -92,6 +98,10 @@ class Term(ABC):
         """Return d, if the squared user's coefficients sum to Σ d w²."""
         return np.ones(self.size)
 
+    def rises(self) -> Array | None:
+        """Return the combinations of the weights (m, size) that its shape keeps from being negative."""
+        return None
+
     def write(self, weights: Array, syntax: Syntax) -> Pieces:
         """Return a constant and (factor, expression) pairs that add up to `apply`, for 1-D weights."""
         constant, coefficients = self.to_user(weights[:, None])
@@ -110,6 +120,9 @@ class Wrapper(Term):
 
     def title(self, syntax: Syntax) -> str:
         return self.inner.title(syntax)
+
+    def rises(self) -> Array | None:
+        return self.inner.rises()
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,6 +147,9 @@ class Combined(Wrapper):
 
     def apply(self, X: Array, weights: Array) -> Array:
         return self.inner.apply(X, self.mix @ weights)
+
+    def rises(self) -> Array | None:
+        return None if (own := self.inner.rises()) is None else own @ self.mix
 
     def exactly_to_user(self, high: Array, low: Array) -> Pair:
         # The conversion is itself rounded, so there are no further digits to keep.
@@ -291,6 +307,14 @@ class Sum(Basis):
 
     def __repr__(self) -> str:
         return " + ".join(map(repr, self.bases)) or "a constant"
+
+
+def require_defined(values: Array, what: str, x: Array, column: str | int) -> None:
+    if not (PROBING.get() or np.isfinite(values).all()):
+        raise ValueError(
+            f"{what} gives NaN or infinity at {x[np.argmin(np.isfinite(values))]:g} in column {column!r}. "
+            "Drop the rows at which it is undefined."
+        )
 
 
 def require_factor(name: str, value: Any) -> None:

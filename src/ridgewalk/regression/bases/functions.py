@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ridgewalk.regression.bases.base import Basis, Layout, Pieces, Term
+from ridgewalk.regression.bases.base import Basis, Layout, Pieces, Term, require_defined
 from ridgewalk.regression.columns import Column
 from ridgewalk.regression.extended import Array
 from ridgewalk.regression.syntax import Syntax
@@ -92,12 +92,7 @@ class Applied(Term):
                     f"{len(row)} values. It must return one real number for each."
                 )
             row[:] = values
-            if not np.isfinite(row).all():
-                raise ValueError(
-                    f"The function {_name(function)} gives NaN or infinity at "
-                    f"{X[np.argmin(np.isfinite(row)), column]:g} in column {column}. "
-                    "Drop such rows, or limit the function with columns=."
-                )
+            require_defined(row, f"The function {_name(function)}", X[:, column], int(column))
 
     def title(self, syntax: Syntax) -> str:
         return syntax.titled("functions", self.columns)

@@ -1,0 +1,186 @@
+"""From a law and data to a Fit: start, search, polish, weigh the rivals, and set gross errors aside."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+from scipy.special import ndtri, stdtrit
+
+from ridgewalk.regression.bases import Basis, Sum, Term
+from ridgewalk.regression.bases.base import Layout
+from ridgewalk.regression.columns import Column
+from ridgewalk.regression.curve.law import Law
+from ridgewalk.regression.curve.polish import Optimum, polish
+from ridgewalk.regression.curve.problem import Problem
+from ridgewalk.regression.curve.search import between_rows, search, tied
+from ridgewalk.regression.curve.term import Rival, Tangent
+from ridgewalk.regression.data import Data
+from ridgewalk.regression.design import Design
+from ridgewalk.regression.extended import Array
+from ridgewalk.regression.fit import Fit, Frame, Scores
+from ridgewalk.regression.fitting import Options, in_user_units, with_left_out
+from ridgewalk.regression.response import Response
+from ridgewalk.regression.robust import gross_rows
+from ridgewalk.regression.solver.qr import qr_factor
+from ridgewalk.regression.solver.refine import Refined
+from ridgewalk.regression.solver.solve import solve
+
+_LOCAL_EVALUATIONS, _POLISH_EVALUATIONS = 100, 300
+_NEAR = 1.1  # An optimum of a sample of the rows is within this factor of its sum of squares on all.
+_MOST_RIVALS = 3
+_ROBUST_ROUNDS = 3
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the user asks for: a law, starting values by position, bounds and the scale of the errors."""
+
+    law: Law
+    start: Mapping[int, float]
+    low: Array
+    high: Array
+    response: Response
+
+    def problem(self, data: Data) -> Problem:
+        """Return the problem in the units of y, where an error e in log y is about e × y."""
+        y, root = data.Y[:, 0], np.sqrt(data.row_weights())
+        root = root / y if self.response.log and not data.absolute else root
+        return Problem(self.law, np.asfortranarray(data.X, dtype=float), y, root, self.low, self.high)
+
+
+def fit_curve(request: Request, data: Data) -> Fit:
+    """Return the best fit or, if every nonlinear parameter has a start, the nearest sound one."""
+    law, working = request.law, request.response.working(data)
+    if len(data) < len(law.parameters):
+        raise ValueError(
+            f"The model has {len(law.parameters)} parameters, but n_samples={len(data)}. "
+            "Give at least as many rows, or write numbers in place of some parameters."
+        )
+    problem, root = request.problem(data), np.sqrt(working.row_weights())
+    evaluate = law.in_logarithms if request.response.log else law.evaluate
+
+    def polished(theta: Array, most: int = _POLISH_EVALUATIONS) -> Optimum:
+        return polish(problem, evaluate, working.Y[:, 0], root, theta, most)
+
+    optima = []
+    if all(linear or k in request.start for k, linear in enumerate(law.linear)):
+        optima = [polished(_first(request, problem), _LOCAL_EVALUATIONS)]
+        if optima[0].converged:
+            fit = _as_fit(request, data, working, optima[0], ())
+            if law.linear.all() or not fit.confounded.any():
+                return fit
+    # A start that led nowhere is no guide for the search either, but it still names the terms.
+    found = search(problem, {} if optima else request.start, request.start)
+    squares = [np.sum((root * (working.Y[:, 0] - evaluate(problem.X, theta)[0])) ** 2) for theta in found]
+    defined = [(theta, own) for theta, own in zip(found, squares, strict=True) if np.isfinite(own)]
+    if not defined:
+        raise ValueError(
+            f"No parameters were found for which the model is {'positive' if request.response.log else 'defined'} "
+            f"at every row.{getattr(law, 'failure', '')} Look for a logarithm or power of a negative number or "
+            "a division by zero, or give start=."
+        )
+    least = min(own for _, own in defined)
+    near = [
+        theta
+        for theta, own in defined
+        if own <= least * _NEAR + _margin(least, data, law) or request.response.log
+    ]
+    optima = [*map(polished, near[: 1 + _MOST_RIVALS]), *optima]
+    least = min(optimum.squares for optimum in optima)
+    best = next(optimum for optimum in optima if tied(problem, optimum.squares, least))
+    return _as_fit(request, data, working, best, _rivals(problem, data, best, optima))
+
+
+def _first(request: Request, problem: Problem) -> Array:
+    theta = np.array([request.start.get(k, 0.0) for k in range(len(request.low))])
+    complete = len(request.start) == len(theta)
+    return theta if complete and request.response.log else problem.project(theta[None])[0][0]
+
+
+def _margin(squares: float, data: Data, law: Law) -> float:
+    """Return the rise in the sum of squares that a test at 5% just notices."""
+    if data.absolute:
+        return float(ndtri(0.975) ** 2)
+    dof = len(data) - len(law.parameters)
+    return float(stdtrit(dof, 0.975) ** 2 * squares / dof) if dof else 0.0
+
+
+def _rivals(problem: Problem, data: Data, best: Optimum, optima: list[Optimum]) -> tuple[Rival, ...]:
+    """Return the optima that the data cannot reject, and that the errors of the best do not hint at."""
+    law, margin = problem.law, _margin(best.squares, data, problem.law) + 1e8 * problem.rounding
+    slopes = law.evaluate(problem.X, best.theta, range(len(best.theta)))[1] * problem.root
+    points, rivals = between_rows(problem, 0.4)[1], list[Rival]()
+    curve = law.evaluate(points, best.theta)[0]
+    for other in optima:
+        rise, hinted = other.squares - best.squares, np.sum(((other.theta - best.theta) @ slopes) ** 2)
+        if not (other.converged and rise <= margin < hinted / 4):
+            continue
+        equal = bool(tied(problem, other.squares, best.squares))
+        gap = np.abs(law.evaluate(points, other.theta)[0] - curve).max(initial=0)
+        rival = Rival(other.theta, other.squares, bool(equal and gap <= 1e-5 * np.ptp(problem.y)))
+        if not any(
+            r.same_curve == rival.same_curve and tied(problem, rival.squares, r.squares) for r in rivals
+        ):
+            rivals.append(rival)
+    return tuple(rivals)
+
+
+def _as_fit(request: Request, data: Data, working: Data, best: Optimum, rivals: tuple[Rival, ...]) -> Fit:
+    """Return the linear fit that touches the law at its optimum, which gives the errors."""
+    law, theta, weights, y = request.law, best.theta, working.row_weights(), working.Y[:, 0]
+    held = tuple(np.array(law.parameters)[(theta <= request.low) | (theta >= request.high)].tolist())
+    total = float(weights @ (y - weights @ y / weights.sum()) ** 2)
+    term = Tangent(law, theta, request.response.log, total, best.converged, held, rivals)
+    design = Design((term,), (1.0,), intercept=False, raw=False)
+    factor = qr_factor(design, working)
+    refined = Refined(theta[:, None], np.zeros((len(theta), 1)), np.array([best.squares]))
+    frame = Frame(data.columns, data.ranges, data.targets, True, data.absolute)
+    fit = Fit(Sum(), frame, design, factor, 0.0, solve(factor, design, 0.0), refined, Scores())
+    return in_user_units(fit, request.response, working, data) if term.log else with_left_out(fit, data)
+
+
+def fit_robustly(request: Request, data: Data) -> Fit:
+    """Return the fit without the gross errors, which are judged as they are about any basis."""
+    working, law = request.response.working(data), request.law
+    # An error can capture a flexible law, as a spike does a peak, so the first curve ignores the worst rows.
+    found = search(replace(request.problem(data), trimmed=True), request.start, request.start)
+    usable = [
+        theta for theta in found if not request.response.log or law.evaluate(data.X, theta)[0].min() > 0
+    ]
+    theta = usable[0] if usable else fit_curve(request, data).refined.high[:, 0]
+    before = None
+    for _ in range(_ROBUST_ROUNDS):
+        basis = _Linearized(_Plane(law, theta, request.response.log))
+        aside = gross_rows(basis, working, Options(intercept=False))
+        if before is not None and np.array_equal(aside, before):
+            break
+        fit, before = fit_curve(request, data.take(~aside)), aside
+        theta = fit.refined.high[:, 0]
+    return replace(fit, outliers=tuple(data.places()[before].tolist()))
+
+
+class _Plane(Tangent):
+    """A law and its derivatives as plain basis functions, whose span holds all the curves near it."""
+
+    nonlinear: ClassVar[bool] = False
+    apply = Term.apply
+
+    @property
+    def size(self) -> int:
+        return len(self.theta) + 1
+
+    def fill(self, X: Array, out: Array) -> None:
+        out[0], out[1:] = self._evaluate(X, self.theta, range(len(self.theta)))
+
+
+@dataclass(repr=False, eq=False)
+class _Linearized(Basis):
+    plane: _Plane
+    reads_categories: ClassVar[bool] = True
+
+    def count(self, columns: Sequence[Column]) -> int:
+        return self.plane.size
+
+    def bind(self, columns: Sequence[int], layout: Layout) -> list[Term]:
+        return [self.plane]

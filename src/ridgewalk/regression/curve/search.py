@@ -1,0 +1,153 @@
+"""The search for the best fit of a law: draw starts, descend from the likeliest, and breed from the best."""
+
+from collections.abc import Mapping
+from itertools import combinations
+
+import numpy as np
+
+from ridgewalk.expression import Node, walk
+from ridgewalk.regression.curve.law import Law, names_in
+from ridgewalk.regression.curve.problem import Problem
+from ridgewalk.regression.curve.starts import PERIODIC, draw
+from ridgewalk.regression.extended import Array, Pair
+
+_DRAWS, _DESCENTS = 256, 12  # In a round, for each nonlinear parameter up to four.
+_STEPS, _HALVING = 60, 6
+_ROUND_ROWS, _JUDGED_ROWS = 200, 4_000
+_FINALISTS = 8
+_MOST_ROUNDS = 30
+_SAME = 1e-6  # Sums of squares that differ by a smaller share count as equal.
+
+
+def search(whole: Problem, start: Mapping[int, float], near: Mapping[int, float]) -> Array:
+    """Return local optima (m, p), best first; none if the law was undefined for every draw.
+
+    Every draw has the values of `start`. Of equally good fits, one `near` these values comes first.
+    """
+    rng, size = np.random.default_rng(0), int(np.count_nonzero(~whole.law.linear))
+    left = whole.root * (whole.y - np.median(whole.y))
+    problem = whole.sample(_JUDGED_ROWS, _attention(whole, left), rng)
+    left = problem.root * (problem.y - np.median(problem.y))
+    found, costs = np.empty((0, len(whole.low))), np.empty(0)
+    idle, effort = 0, int(np.clip(size, 1, 4))
+    for number in range(_MOST_ROUNDS):
+        attention = _attention(problem, left)
+        theta = draw(problem, _DRAWS * effort, start, left, attention, number)
+        if len(found):
+            theta = _bred(theta, found[_distinct(problem, costs)[:3]], _parts(problem.law), rng)
+        rows = problem.sample(_ROUND_ROWS, attention, rng)
+        theta, cost = rows.descend(_promising(*rows.screen(theta), _DESCENTS * effort, rng), _STEPS, _HALVING)
+        if rows is not problem:
+            theta, cost = problem.descend(theta[_distinct(rows, cost)[:_FINALISTS]], _STEPS, 2)
+        gained = len(cost) and not (len(costs) and tied(problem, costs[0], min(cost[0], costs[0])))
+        order = np.argsort(np.append(costs, cost), kind="stable")
+        found, costs = np.vstack([found, theta])[order], np.append(costs, cost)[order]
+        idle = 0 if gained else idle + 1
+        if len(found):
+            left = problem.residuals(found[0])
+            # More parameters leave more ways to be wrong, and so earn more rounds without a gain.
+            if idle >= max(size - 1, 1) or costs[0] <= problem.rounding:
+                break
+    if not len(found):
+        return found
+    equal = found[tied(problem, costs, costs[0])]
+    best, others = _plainest(problem, equal, near), found[_distinct(problem, costs)[1:_FINALISTS]]
+    # An equal fit is worth a mention if it has other numbers, and not only other signs or another order.
+    sizes = np.sort(np.abs(np.vstack([best, equal])), axis=1)
+    unlike = (np.abs(sizes[1:] - sizes[0]) > 0.01 * sizes[0]).any(axis=1) & (not is_periodic(problem.law))
+    return np.vstack([best, equal[unlike][:1], others])
+
+
+def is_periodic(law: Law) -> bool:
+    return any(node[0] == "call" and node[1] in PERIODIC for node in walk(law.tree or ("",)))
+
+
+def between_rows(problem: Problem, share: float) -> Pair:
+    """Return some rows, and points that lie this share of the way to the next ones."""
+    X = problem.X[problem.order]
+    rows = np.arange(0, len(X) - 1, len(X) // _ROUND_ROWS + 1)
+    numbers = [not column.categories for column in problem.law.columns]
+    return X[rows], X[rows] + share * (X[rows + 1] - X[rows]) * numbers
+
+
+def tied(problem: Problem, cost: Array | float, least: Array | float) -> Array:
+    return np.asarray(cost <= least * (1 + _SAME) + 1e8 * problem.rounding)
+
+
+def _distinct(problem: Problem, costs: Array) -> Array:
+    """Return the place of the first of each run of equal costs."""
+    return np.flatnonzero(np.append(True, ~tied(problem, costs[1:], costs[:-1]))[: len(costs)])
+
+
+def _attention(problem: Problem, left: Array) -> Array:
+    """Return each row's share: half is spread evenly, and half goes where the fit is worst."""
+    squares = np.ones(len(left)) if problem.trimmed else (left / (np.abs(left).max() + 1e-300)) ** 2 + 1e-30
+    return np.asarray((1 / len(left) + squares / squares.sum()) / 2)
+
+
+def _promising(theta: Array, cost: Array, count: int, rng: np.random.Generator) -> Array:
+    """Return the best starts and, since those are often alike, as many from the better half of the rest."""
+    order = np.argsort(cost)[: np.isfinite(cost).sum()]
+    rest = rng.permutation(order[count // 2 : max(len(order) // 2, count)])
+    return np.asarray(theta[np.append(order[: count // 2], rest[: count // 2])])
+
+
+def _parts(law: Law) -> Array:
+    """Return masks (m, p) of the parameters of each term of a sum, such as one peak among several."""
+    terms: list[Node] = [t for node in walk(law.tree or ("",)) if node[0] == "sum" for t in node[1:]]
+    masks = [[name in names for name in law.parameters] for names in map(names_in, terms)]
+    return np.unique(np.array(masks, dtype=bool).reshape(-1, len(law.parameters)) & ~law.linear, axis=0)
+
+
+def _bred(fresh: Array, best: Array, parts: Array, rng: np.random.Generator) -> Array:
+    """Return the draws, of which most keep a good fit but for one term, or for some parameters."""
+    count, size = fresh.shape
+    renewed = rng.random((count, size)) < rng.uniform(0.5 / size, 0.6, (count, 1))
+    if len(parts := parts[parts.any(axis=1)]):
+        by_part = rng.random(count) < 0.6
+        renewed[by_part] = parts[rng.integers(len(parts), size=by_part.sum())]
+    parents = best[rng.integers(len(best), size=count) * (rng.random(count) < 0.7)]
+    renewed[: count // 3] = True
+    return np.where(renewed, fresh, parents)
+
+
+def _twins(problem: Problem, theta: Array) -> Pair:
+    """Return the changes of sign, phase and order of terms that leave a fit as good, itself first."""
+    nonlinear = np.flatnonzero(~problem.law.linear)
+    flips = [[], *([k] for k in nonlinear), *map(list, combinations(nonlinear[:12], 2)), nonlinear]
+    moved = np.tile(theta, (len(flips), 1))
+    for row, flip in zip(moved, flips, strict=True):
+        row[flip] *= -1
+    tried, parts = [moved], _parts(problem.law)
+    for one, other in combinations(parts, 2):
+        if one.sum() == other.sum() > 0 and not (one & other).any():
+            tried.append(swapped := theta[None].copy())
+            swapped[0, one], swapped[0, other] = theta[other], theta[one]
+    phases = np.zeros(len(theta), dtype=bool)
+    if is_periodic(problem.law):
+        costs = problem.project(np.vstack([theta, theta + 2 * np.pi * np.eye(len(theta))]))[1]
+        phases = tied(problem, costs[1:], costs[0]) & ~problem.law.linear
+        turned = np.vstack([*tried, theta + np.pi * np.eye(len(theta))[phases]])
+        tried = [np.where(phases, (turned + np.pi) % (2 * np.pi) - np.pi, turned)]
+    found, costs, _ = problem.project(np.clip(np.vstack([*tried, theta]), problem.low, problem.high))
+    return found[tied(problem, costs, costs[-1])], phases
+
+
+def _plainest(problem: Problem, equal: Array, start: Mapping[int, float]) -> Array:
+    """Return the one of some equally good fits that a person would write down."""
+    # Between the rows, an alias of a wave is rougher than the wave.
+    here, there = (problem.law.evaluate(points, equal[:50])[0] for points in between_rows(problem, 0.01))
+    roughness = np.nan_to_num(np.abs(there - here).sum(axis=1), nan=np.inf)
+    best, linear = equal[np.argmax(roughness <= 1.01 * roughness.min())], problem.law.linear
+    for _ in range(2 * len(best)):
+        found, phases = _twins(problem, best)
+
+        def order(theta: Array, phases: Array = phases) -> tuple[float, ...]:
+            away = sum(abs(theta[k] - v) / (abs(theta[k]) + abs(v) + 1e-300) for k, v in start.items())
+            negative = (theta < 0) & ~phases
+            return round(away, 6), negative[~linear].sum(), negative.sum(), *np.abs(theta[~linear])
+
+        best, before = min(found, key=order), best
+        if np.array_equal(best[~linear], before[~linear]):
+            break
+    return np.asarray(best)

@@ -1,0 +1,73 @@
+"""A fitted law as a term of a design, through which it shares errors, intervals, text and saving."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from ridgewalk.regression.bases.base import Pieces, Term, require_defined
+from ridgewalk.regression.columns import UNSEEN
+from ridgewalk.regression.curve.law import Law
+from ridgewalk.regression.extended import Array, Pair
+from ridgewalk.regression.syntax import Syntax
+
+
+@dataclass(frozen=True)
+class Rival:
+    """Other parameters that fit as well."""
+
+    theta: Array
+    squares: float
+    same_curve: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Tangent(Term):
+    """The derivatives of a law in its parameters, at the fit. The weights are the parameters themselves."""
+
+    law: Law
+    theta: Array
+    log: bool = False  # The term is the logarithm of the law.
+    total: float = 0.0  # The sum of squares about the mean.
+    converged: bool = True
+    at_bounds: tuple[str, ...] = ()
+    rivals: tuple[Rival, ...] = ()
+    nonlinear: ClassVar[bool] = True
+
+    @property
+    def size(self) -> int:
+        return len(self.theta)
+
+    def _evaluate(self, X: Array, theta: Array, wanted: Sequence[int]) -> Pair:
+        with np.errstate(all="ignore"):
+            value, slopes = (self.law.in_logarithms if self.log else self.law.evaluate)(X, theta, wanted)
+        for j in self.law.used:
+            if (labels := self.law.columns[j].categories) and (new := X[:, j] == UNSEEN).any():
+                place = np.arange(X.shape[1]) == j
+                each = [self._evaluate(np.where(place, k, X[new]), theta, wanted) for k in range(len(labels))]
+                value = value.copy()
+                value[new], slopes[:, new] = (np.mean(own, axis=0) for own in zip(*each, strict=True))
+                break
+        # The logarithm of a law that has fallen to zero is as low as need be.
+        value = np.maximum(value, -1e3) if self.log else value
+        require_defined(value, "The model", X[:, self.law.used[0]], self.law.columns[self.law.used[0]].name)
+        return value, slopes
+
+    def fill(self, X: Array, out: Array) -> None:
+        out[:] = self._evaluate(X, self.theta, range(self.size))[1]
+
+    def apply(self, X: Array, weights: Array) -> Array:
+        return np.array(self._evaluate(X, weights[:, 0], ())[0][:, None])
+
+    def labels(self, syntax: Syntax) -> list[str]:
+        return list(self.law.parameters)
+
+    def title(self, syntax: Syntax) -> str:
+        return self.law.text
+
+    def exactly_to_user(self, high: Array, low: Array) -> Pair:
+        return high[:0], high
+
+    def write(self, weights: Array, syntax: Syntax) -> Pieces:
+        return 0.0, [(1.0, self.law.spell(weights, syntax))]
