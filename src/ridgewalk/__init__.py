@@ -18,6 +18,7 @@ if TYPE_CHECKING:
         Polynomial,
         Spline,
     )
+    from ridgewalk.regression.curve.regressor import CurveRegressor
     from ridgewalk.report import plot, write_report
     from ridgewalk.search import UCB
     from ridgewalk.space import Choice, Int, Ordinal, Real
@@ -35,6 +36,7 @@ __all__ = [
     "BayesianOptimizer",
     "Choice",
     "CollinearityWarning",
+    "CurveRegressor",
     "Fourier",
     "Functions",
     "Gaussian",
@@ -69,7 +71,7 @@ _NAMES_BY_MODULE = {
     "errors": "NoResult RidgewalkError SpaceExhausted StorageError",
     "goal": "Target",
     "integrations.search_cv": "SearchCV",
-    "regression": "AutoRegressor BasisRegressor CollinearityWarning load_model",
+    "regression": "AutoRegressor BasisRegressor CollinearityWarning CurveRegressor load_model",
     "regression.bases": "Fourier Functions Gaussian Interaction Linear Polynomial Spline",
     "report": "write_report",
     "search": "UCB",
