@@ -20,6 +20,7 @@ from ridgewalk.regression.reference import periods_of, with_larger_sizes, with_p
 from ridgewalk.regression.response import Response
 from ridgewalk.regression.robust import gross_rows
 from ridgewalk.regression.selection import has_auto, resolve
+from ridgewalk.regression.shape import in_shape
 
 
 def _require_streamable(model: "BasisRegressor") -> None:
@@ -152,7 +153,7 @@ class BasisRegressor(Regressor):
         working, outliers = response.working(data), []
         if self._is_robust() and (aside := gross_rows(basis, working, options)).any():
             data, working, outliers = data.take(~aside), working.take(~aside), data.places()[aside].tolist()
-        fit = _chosen_fit(basis, working, options)
+        fit = in_shape(_chosen_fit(basis, working, options))
         fit = in_user_units(fit, response, working, data) if response.log else fit
         fit = replace(fit, outliers=tuple(outliers)) if outliers else fit
         self._keep(fit, table)
@@ -181,7 +182,7 @@ class BasisRegressor(Regressor):
         basis = resolve(basis, data, options)
         if before:
             self._require_same_problem(basis, options, data)
-        fit = extend(before, basis, data, options)
+        fit = in_shape(extend(before, basis, data, options))
         if response.log:  # The rows are gone, and with them the error in the units of y.
             fit = replace(fit, response=response, scores=replace(fit.scores, rmse=fit.rmse * np.nan))
         if before:

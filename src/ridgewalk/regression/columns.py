@@ -55,14 +55,17 @@ class Column:
         """Return this column with its range and typical value, given as encoded numbers."""
         if self.kind == "category":
             return replace(self, typical=self.categories[int(typical)])
-        return replace(self, low=self._decode(low), high=self._decode(high), typical=self._decode(typical))
+        return replace(self, low=self.decode(low), high=self.decode(high), typical=self.decode(typical))
 
-    def _decode(self, number: float) -> Any:
+    def decode(self, numbers: Any) -> Any:
+        """Return one encoded number, or an array of them, as floats, dates or durations."""
         if self.kind == "number":
-            return float(number)
+            return numbers if np.ndim(numbers) else float(numbers)
         import pandas as pd
 
-        span = pd.Timedelta(np.timedelta64(round(number * 86_400e6), "us"))
+        # Beyond some 100,000 years, as at an open end of an interval, there is no date.
+        ticks = np.where(np.abs(numbers) < 4e7, np.round(numbers * 86_400e6), np.nan)
+        span = pd.to_timedelta(ticks.astype("timedelta64[us]")[()])
         return span if self.kind == "duration" else pd.Timestamp("1970-01-01", tz=self.zone) + span
 
     def encode(self, values: Any, *, fitting: bool = False) -> Array:

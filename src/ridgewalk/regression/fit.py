@@ -96,10 +96,11 @@ class Fit:
 
     @cached_property
     def confounded(self) -> Array:
-        """A mask of a law's parameters whose very sign is in doubt, because others can stand in for them."""
+        """A mask of a law's parameters whose very signs are in doubt, because each can stand in for another."""
         errors = self.unit_errors[1:]
-        vague = ~(errors * self.noise_variance**0.5 <= np.abs(self.refined.high[:, 0]))
-        return np.asarray(np.isnan(errors) | vague & (errors * self.factor.norms > _CONFOUNDED**0.5))
+        vague = ~(2 * errors * self.noise_variance**0.5 <= np.abs(self.refined.high[:, 0]))
+        vague &= errors * self.factor.norms > _CONFOUNDED**0.5
+        return np.asarray(np.isnan(errors) | vague & (vague.sum() > 1))
 
     @cached_property
     def ladder(self) -> tuple[Array | None, Array | None]:

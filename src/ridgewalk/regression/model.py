@@ -17,13 +17,14 @@ from ridgewalk.regression.data import read_weights, require_finite
 from ridgewalk.regression.extended import Array
 from ridgewalk.regression.fit import Fit
 from ridgewalk.regression.frames import as_table, is_frame
+from ridgewalk.regression.questions import Questions
 
 
 class CollinearityWarning(UserWarning):
     """The data cannot tell some of the basis functions, parameters or solutions apart."""
 
 
-class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[misc]
+class Regressor(Questions, MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[misc]
     """Prediction, inference and saving. With several targets, each result gains a leading axis."""
 
     _result: Fit

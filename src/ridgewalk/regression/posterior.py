@@ -15,6 +15,8 @@ from ridgewalk.regression.extended import Array, Pair
 from ridgewalk.regression.fit import Fit
 from ridgewalk.regression.solver.factor import triangle
 
+Estimate = tuple[Array, Array, Array]  # A value, and the bounds of its interval.
+
 _MOST_LABELS_COMPARED = 40
 
 
@@ -98,6 +100,34 @@ def interval(fit: Fit, X: Array, level: float, row_variance: Array | float | Non
         own = reach * np.sqrt(variance)
         low, high = np.minimum(low, centre - own), np.maximum(high, centre + own)
     return response.to_user(low), response.to_user(high)
+
+
+def combination(fit: Fit, X: Array, factors: Array, target: int, level: float) -> Estimate:
+    """Return m sums of factors (m, k) times the curve at points X (m, k, columns), such as slopes or areas.
+
+    The variance of each follows from its gradient in the weights, by the delta method.
+    """
+    believed, (count, width) = fit.reference or fit, factors.shape
+    design, solution = believed.design.undamped, believed.solution
+    value, centre, variance = np.zeros((3, count))
+    for rows in row_blocks(count, design.size * min(width, 8)):
+        gradient = np.zeros((design.size, len(value[rows])))
+        for some in row_blocks(width, design.size):
+            own, points = factors[rows, some], X[rows, some].reshape(-1, X.shape[2])
+            value[rows] += np.vecdot(own, fit.predict(points)[:, target].reshape(own.shape))
+            levels = design.predict(points, believed.refined.high)[:, target].reshape(own.shape)
+            levels = np.exp(levels) if fit.response.log else levels
+            centre[rows] += np.vecdot(own, levels)
+            own = own * levels if fit.response.log else own
+            gradient += np.vecdot(design.values(points).reshape(-1, *own.shape), own)
+        unit = ((solution.root.T @ gradient) ** 2).sum(axis=0)
+        if solution.null_space is not None:
+            unit += solution.null_space.added_variance(gradient.T)
+        variance[rows] = unit * believed.noise_variance[target]
+        if believed.scores.tuned and believed.alpha:
+            variance[rows] += ((believed.penalty_moves[..., target].T @ gradient) ** 2).sum(axis=0)
+    half = fit.quantile(level) * fit.scores.optimism * np.sqrt(variance)
+    return value, np.minimum(centre - half, value), np.maximum(centre + half, value)
 
 
 def term_test(fit: Fit, span: slice, target: int) -> tuple[float, float, float]:

@@ -8,7 +8,6 @@ import numpy as np
 from scipy.special import chdtrc
 
 from ridgewalk.regression.bases.damped import Damped
-from ridgewalk.regression.curve.term import Rival, Tangent
 from ridgewalk.regression.fit import Fit
 from ridgewalk.regression.posterior import term_test
 from ridgewalk.regression.syntax import ExcelSyntax, PythonSyntax, Syntax
@@ -82,25 +81,14 @@ def doubts(fit: Fit) -> list[str]:
         )
     elif not term.converged:
         found.append("The fit did not converge, so its errors may be wrong. Give start or bounds.")
-    return found + [
-        f"Another solution fits as well, with a sum of squares of {rival.squares:.6g} against "
-        f"{fit.refined.squares[0]:.6g}: {_assigned(term, rival)}. Choose between them with bounds or start."
-        for rival in term.rivals
-        if not (rival.same_curve or names)
-    ]
-
-
-def _assigned(term: Tangent, rival: Rival) -> str:
-    pairs = zip(term.law.parameters, rival.theta, strict=True)
-    return _printable(", ".join(f"{name} = {value:.6g}" for name, value in pairs))
-
-
-def _law_notes(fit: Fit, term: Tangent) -> list[str]:
-    twins = [rival for rival in term.rivals if rival.same_curve and not fit.confounded.any()]
-    notes = [f"Another solution gives the very same curve: {_assigned(term, twin)}." for twin in twins]
-    if term.at_bounds:
-        notes.append(f"At a bound: {', '.join(term.at_bounds)}. The errors take no account of bounds.")
-    return notes
+    for rival in () if names else term.rivals:
+        pairs = zip(term.law.parameters, rival.theta, strict=True)
+        found.append(
+            f"Another solution fits as well, with a sum of squares of {rival.squares:.6g} against "
+            f"{fit.refined.squares[0]:.6g}: {_printable(', '.join(f'{k} = {v:.6g}' for k, v in pairs))}. "
+            "Choose between them with bounds or a start."
+        )
+    return found
 
 
 def _collinearity(fit: Fit) -> str:
@@ -208,7 +196,9 @@ def _response_notes(fit: Fit) -> list[str]:
 
 def _notes(fit: Fit) -> list[str]:
     notes = [f"{note}." for note in _date_notes(fit, [column.name for column in fit.frame.columns])]
-    notes += _response_notes(fit) + (_law_notes(fit, fit.tangent) if fit.tangent else [])
+    notes += _response_notes(fit)
+    if fit.tangent and (held := fit.tangent.at_bounds):
+        notes.append(f"At a bound: {', '.join(held)}. The errors take no account of bounds.")
     damped = sorted({j for term in fit.design.terms if isinstance(term, Damped) for j in term.columns})
     if damped:
         names = [fit.frame.columns[j].name for j in damped]

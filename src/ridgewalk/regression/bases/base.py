@@ -228,21 +228,10 @@ class Basis(ABC):
         if self.columns is None:
             return range(len(columns))
         wanted = [self.columns] if isinstance(self.columns, str | int | np.integer) else self.columns
-        picked = [self._position(key, columns) for key in wanted]
+        picked = [column_position(key, columns, type(self).__name__) for key in wanted]
         if len(set(picked)) < len(picked):
             raise ValueError(f"{self!r} names a column twice. List each one once.")
         return picked
-
-    def _position(self, key: Any, columns: Sequence[Column]) -> int:
-        if is_count(key, -len(columns)) and key < len(columns):
-            return int(key) % len(columns)
-        names = [column.name for column in columns]
-        if key not in names:
-            raise ValueError(
-                f"{type(self).__name__} asks for the column {key!r}, which X lacks. "
-                f"Use a position below {len(names)}, or one of the names {names[:20]}."
-            )
-        return names.index(key)
 
     def __add__(self, other: "Basis") -> "Sum":
         if not isinstance(other, Basis):
@@ -307,6 +296,18 @@ class Sum(Basis):
 
     def __repr__(self) -> str:
         return " + ".join(map(repr, self.bases)) or "a constant"
+
+
+def column_position(key: Any, columns: Sequence[Column], asker: str) -> int:
+    if is_count(key, -len(columns)) and key < len(columns):
+        return int(key) % len(columns)
+    names = [column.name for column in columns]
+    if key not in names:
+        raise ValueError(
+            f"{asker} asks for the column {key!r}, which X lacks. "
+            f"Use a position below {len(names)}, or one of the names {names[:20]}."
+        )
+    return names.index(key)
 
 
 def require_defined(values: Array, what: str, x: Array, column: str | int) -> None:

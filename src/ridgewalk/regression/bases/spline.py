@@ -23,7 +23,9 @@ from ridgewalk.regression.data import Data
 from ridgewalk.regression.extended import Array, Pair, like
 from ridgewalk.regression.syntax import Syntax
 
-MAX_KNOTS = 2_000
+MAX_KNOTS, MAX_MONOTONE_KNOTS = 2_000, 200
+_DIRECTIONS = {None: 0, "increasing": 1, "decreasing": -1}
+_SUBDIVISIONS = 8
 _MAX_CELLS = 16_000_000
 _AUTO_KNOTS = [2, 3, 4, 5, 6, 8, 10, 13, 16, 20, 25, 32, 40, 50]
 
@@ -41,6 +43,8 @@ class Spline(Basis):
     ----------
     knots : int, list of positions, or "auto"
         A number of knots, both ends included, is spread evenly over the column's distinct values.
+    monotone : None, "increasing" or "decreasing"
+        The spline then never falls, or never rises, between the knots or beyond them.
     slope_penalty : float
         Adds this times the square of the rise, over the range, of the line fitted to the knots' heights.
     bend : (origin, scale), optional
@@ -50,12 +54,15 @@ class Spline(Basis):
     """
 
     knots: int | Sequence[float] | Literal["auto"] = "auto"
+    monotone: Literal["increasing", "decreasing"] | None = field(default=None, kw_only=True)
     slope_penalty: float = field(default=0.0, kw_only=True)
     bend: tuple[float, float] | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require_factor("slope_penalty", self.slope_penalty)
+        if not (isinstance(self.monotone, str | None) and self.monotone in _DIRECTIONS):
+            raise ValueError(f'monotone must be None, "increasing" or "decreasing", not {self.monotone!r}.')
         if self.bend is not None and not ((bend := finite_array(self.bend)).shape == (2,) and bend[1] > 0):
             raise ValueError(
                 f"bend must be None or (origin, scale), with a positive scale, not {self.bend!r}."
@@ -64,9 +71,10 @@ class Spline(Basis):
             return
         positions = finite_array(self.knots)
         valid = is_count(self.knots, 2) or (positions.ndim == 1 and len(np.unique(positions)) >= 2)
-        if not valid or self._knot_count() > MAX_KNOTS:
+        most = MAX_MONOTONE_KNOTS if self.monotone else MAX_KNOTS
+        if not valid or self._knot_count() > most:
             raise ValueError(
-                f'knots must be "auto", a number from 2 to {MAX_KNOTS:,}, or a list of as many positions '
+                f'knots must be "auto", a number from 2 to {most:,}, or a list of as many positions '
                 f"(both ends included; for dates, days since 1970), not {self.knots!r}."
             )
 
@@ -96,7 +104,8 @@ class Spline(Basis):
         # A search fits the same few knots again and again.
         shapes = _remembered_shapes if len(knots) <= _AUTO_KNOTS[-1] else _shapes
         heights, roughness = shapes(tuple(_along(knots, origin, bend).tolist()))
-        return Curve(column, knots, heights, np.append(self.slope_penalty, roughness), origin, bend)
+        penalty = np.append(self.slope_penalty, roughness)
+        return Curve(column, knots, heights, penalty, origin, bend, _DIRECTIONS[self.monotone])
 
     def _positions(self, x: Array) -> Array:
         if np.ndim(self.knots):
@@ -153,6 +162,7 @@ class Curve(Term):
     roughness: Array
     origin: float = 0.0
     bend: float = 0.0  # Zero if the axis is straight.
+    direction: int = 0  # 1 if the weights must make it rise, and -1 fall.
 
     @property
     def size(self) -> int:
@@ -199,6 +209,17 @@ class Curve(Term):
 
     def apply(self, X: Array, weights: Array) -> Array:
         return self._evaluate(X, self._pieces @ weights)
+
+    def rises(self) -> Array | None:
+        """The slope is a parabola, which keeps the sign of its Bernstein coefficients on each short stretch."""
+        if not self.direction:
+            return None
+        a, b, c = self._pieces[:3, None, 1:-1] * np.array([3, 2, 1])[:, None, None, None]
+        length = (np.diff(self._places) / self._span / _SUBDIVISIONS)[:, None]
+        u = np.arange(_SUBDIVISIONS)[:, None, None] * length
+        # The coefficient at the joint of two stretches lies between the middle ones on either side.
+        middles = (a * u * (u + length) + b * (u + length / 2) + c).reshape(-1, self.size)
+        return np.asarray(self.direction * np.vstack([middles, self._pieces[2, [0, -1]]]))
 
     def penalty(self) -> Array:
         return self.roughness

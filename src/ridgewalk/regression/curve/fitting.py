@@ -11,9 +11,9 @@ from ridgewalk.regression.bases import Basis, Sum, Term
 from ridgewalk.regression.bases.base import Layout
 from ridgewalk.regression.columns import Column
 from ridgewalk.regression.curve.law import Law
-from ridgewalk.regression.curve.polish import Optimum, polish
+from ridgewalk.regression.curve.polish import Optimum, Polisher
 from ridgewalk.regression.curve.problem import Problem
-from ridgewalk.regression.curve.search import between_rows, search, tied
+from ridgewalk.regression.curve.search import search, tied
 from ridgewalk.regression.curve.term import Rival, Tangent
 from ridgewalk.regression.data import Data
 from ridgewalk.regression.design import Design
@@ -26,7 +26,6 @@ from ridgewalk.regression.solver.qr import qr_factor
 from ridgewalk.regression.solver.refine import Refined
 from ridgewalk.regression.solver.solve import solve
 
-_LOCAL_EVALUATIONS, _POLISH_EVALUATIONS = 100, 300
 _NEAR = 1.1  # An optimum of a sample of the rows is within this factor of its sum of squares on all.
 _MOST_RIVALS = 3
 _ROBUST_ROUNDS = 3
@@ -57,45 +56,39 @@ def fit_curve(request: Request, data: Data) -> Fit:
             f"The model has {len(law.parameters)} parameters, but n_samples={len(data)}. "
             "Give at least as many rows, or write numbers in place of some parameters."
         )
-    problem, root = request.problem(data), np.sqrt(working.row_weights())
-    evaluate = law.in_logarithms if request.response.log else law.evaluate
-
-    def polished(theta: Array, most: int = _POLISH_EVALUATIONS) -> Optimum:
-        return polish(problem, evaluate, working.Y[:, 0], root, theta, most)
-
+    problem = request.problem(data)
+    polish = Polisher(problem, working.Y[:, 0], np.sqrt(working.row_weights()), request.response.log)
     optima = []
     if all(linear or k in request.start for k, linear in enumerate(law.linear)):
-        optima = [polished(_first(request, problem), _LOCAL_EVALUATIONS)]
+        optima = [polish(_first(request, problem))]
         if optima[0].converged:
             fit = _as_fit(request, data, working, optima[0], ())
             if law.linear.all() or not fit.confounded.any():
                 return fit
     # A start that led nowhere is no guide for the search either, but it still names the terms.
     found = search(problem, {} if optima else request.start, request.start)
-    squares = [np.sum((root * (working.Y[:, 0] - evaluate(problem.X, theta)[0])) ** 2) for theta in found]
-    defined = [(theta, own) for theta, own in zip(found, squares, strict=True) if np.isfinite(own)]
-    if not defined:
+    squares = np.array([np.sum(polish.linearized(theta, [])[0] ** 2) for theta in found])
+    if not np.isfinite(least := np.fmin.reduce(squares, initial=np.inf)) and not any(
+        o.converged for o in optima
+    ):
         raise ValueError(
-            f"No parameters were found for which the model is {'positive' if request.response.log else 'defined'} "
-            f"at every row.{getattr(law, 'failure', '')} Look for a logarithm or power of a negative number or "
+            f"No parameters were found for which the model is {'positive' if polish.log else 'defined'} at "
+            f"every row.{getattr(law, 'failure', '')} Look for a logarithm or power of a negative number or "
             "a division by zero, or give start=."
         )
-    least = min(own for _, own in defined)
-    near = [
-        theta
-        for theta, own in defined
-        if own <= least * _NEAR + _margin(least, data, law) or request.response.log
-    ]
-    optima = [*map(polished, near[: 1 + _MOST_RIVALS]), *optima]
+    # The search only approximates errors in log y, and so may have ranked its optima wrongly.
+    near = np.isfinite(squares) & (polish.log | (squares <= least * _NEAR + _margin(least, data, law)))
+    optima = [*map(polish, found[near][: 1 + _MOST_RIVALS]), *optima]
     least = min(optimum.squares for optimum in optima)
-    best = next(optimum for optimum in optima if tied(problem, optimum.squares, least))
+    rounding = problem.rounding * (np.abs(polish.y).max() + 1 if polish.log else 1) ** 2
+    best = next(optimum for optimum in optima if optimum.squares <= least * (1 + 1e-9) + rounding)
     return _as_fit(request, data, working, best, _rivals(problem, data, best, optima))
 
 
 def _first(request: Request, problem: Problem) -> Array:
     theta = np.array([request.start.get(k, 0.0) for k in range(len(request.low))])
-    complete = len(request.start) == len(theta)
-    return theta if complete and request.response.log else problem.project(theta[None])[0][0]
+    solved_later = not (problem.bounded or request.response.log)
+    return theta if solved_later or len(request.start) == len(theta) else problem.project(theta[None])[0][0]
 
 
 def _margin(squares: float, data: Data, law: Law) -> float:
@@ -110,19 +103,14 @@ def _rivals(problem: Problem, data: Data, best: Optimum, optima: list[Optimum]) 
     """Return the optima that the data cannot reject, and that the errors of the best do not hint at."""
     law, margin = problem.law, _margin(best.squares, data, problem.law) + 1e8 * problem.rounding
     slopes = law.evaluate(problem.X, best.theta, range(len(best.theta)))[1] * problem.root
-    points, rivals = between_rows(problem, 0.4)[1], list[Rival]()
-    curve = law.evaluate(points, best.theta)[0]
+    rivals = list[Rival]()
     for other in optima:
         rise, hinted = other.squares - best.squares, np.sum(((other.theta - best.theta) @ slopes) ** 2)
-        if not (other.converged and rise <= margin < hinted / 4):
-            continue
-        equal = bool(tied(problem, other.squares, best.squares))
-        gap = np.abs(law.evaluate(points, other.theta)[0] - curve).max(initial=0)
-        rival = Rival(other.theta, other.squares, bool(equal and gap <= 1e-5 * np.ptp(problem.y)))
-        if not any(
-            r.same_curve == rival.same_curve and tied(problem, rival.squares, r.squares) for r in rivals
-        ):
-            rivals.append(rival)
+        known = any(
+            tied(problem, max(other.squares, r.squares), min(other.squares, r.squares)) for r in rivals
+        )
+        if other.converged and rise <= margin < hinted / 4 and not known:
+            rivals.append(Rival(other.theta, other.squares))
     return tuple(rivals)
 
 

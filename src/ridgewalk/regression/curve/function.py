@@ -49,6 +49,7 @@ class _Traced(NDArrayOperatorsMixin):
 
 
 def _text(operand: Any) -> str:
+    operand = operand[()] if isinstance(operand, np.ndarray) else operand  # As np.asarray(x) leaves it.
     if isinstance(operand, Real) and np.isfinite(number := float(operand)):
         return repr(number) if number >= 0 else f"({number!r})"
     return str(operand.text)
@@ -98,9 +99,21 @@ class FunctionLaw(Law):
     def __post_init__(self) -> None:
         self.text, self.tree, self.used = _name(self.function), None, tuple(range(len(self.columns)))
         self.linear = np.zeros(len(self.parameters), dtype=bool)
+        self.parts = self.linear[None]
 
-    def find_linear(self, X: Array, draws: Array) -> None:
-        """Mark the parameters in which the function is linear at some draws (m, p): f(a + b) - f(a) = f(b) - f(0)."""
+    def find_structure(self, X: Array, draws: Array) -> None:
+        """Find which parameters are linear, and which others shape the term of each, at some draws (m, p)."""
+        self._find_linear(X, draws)
+        linear, draws = np.flatnonzero(self.linear).tolist(), np.where(self.linear, 0, draws)
+        before = self.evaluate(X, draws, linear)[1]
+        self.parts = np.zeros((len(linear), len(self.linear)), dtype=bool)
+        for k in np.flatnonzero(~self.linear):
+            moved = np.where(np.arange(len(self.linear)) == k, np.roll(draws, 1, axis=0), draws)
+            after = self.evaluate(X, moved, linear)[1]
+            self.parts[:, k] = ((after != before) & (after * before != 0)).any(axis=(0, 2))
+
+    def _find_linear(self, X: Array, draws: Array) -> None:
+        """The test is f(a + b) - f(a) = f(b) - f(0)."""
         for k in range(len(self.parameters)):
             chosen = self.linear | (np.arange(len(self.parameters)) == k)
             other = np.roll(draws, 1, axis=0)

@@ -45,6 +45,9 @@ class Law(ABC):
     columns: tuple[Column, ...]
     used: tuple[int, ...]  # The columns that it reads.
     linear: Array  # A mask of the parameters in which, all together, it is linear.
+    parts: (
+        Array  # Masks (m, p) of the nonlinear parameters of each term of a sum, such as one of three peaks.
+    )
     tree: Node | None
 
     @abstractmethod
@@ -130,6 +133,12 @@ class FormulaLaw(Law):
     def linear(self) -> Array:  # type: ignore[override]
         linear = linear_names(self.tree, self.parameters)
         return np.array([name in linear for name in self.parameters])
+
+    @cached_property
+    def parts(self) -> Array:  # type: ignore[override]
+        terms = [names_in(term) for node in walk(self.tree) if node[0] == "sum" for term in node[1:]]
+        masks = np.array([[name in names for name in self.parameters] for names in terms], dtype=bool)
+        return np.unique(masks.reshape(-1, len(self.parameters)) & ~self.linear, axis=0)
 
     def _category(self, node: Node) -> Column | None:
         column = self.columns[self.places[node[1]]] if node[0] == "name" and node[1] in self.places else None

@@ -1,6 +1,6 @@
 """From a good start to the last digit."""
 
-from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -9,13 +9,10 @@ from scipy.optimize import least_squares
 
 from ridgewalk.regression.curve.problem import Problem
 from ridgewalk.regression.extended import Array, Pair
-from ridgewalk.regression.solver.factor import triangle
 from ridgewalk.regression.solver.svd import RANK_TOLERANCE
 
-Evaluate = Callable[[Array, Array, Sequence[int]], Pair]
-
-_MOST_NEWTON_STEPS = 60
-_DIGITS = 1e-11  # A step below this share of every parameter is the last.
+_MOST_EVALUATIONS, _MOST_NEWTON_STEPS = 200, 60
+_DIGITS = 1e-10  # A step below this share of every parameter is the last.
 _UNDEFINED = 1e150  # A residual that makes the optimizer step back, and that can still be squared.
 
 
@@ -25,73 +22,122 @@ class Optimum(NamedTuple):
     converged: bool
 
 
-def polish(problem: Problem, evaluate: Evaluate, y: Array, root: Array, theta: Array, most: int) -> Optimum:
-    """Return the nearest minimum of Σ (root × (y - curve))², in at most about `most` evaluations."""
-    X, every = problem.X, range(len(theta))
+@dataclass(frozen=True)
+class Polisher:
+    """Finds the nearest minimum of Σ (root × (y - curve))², where the curve is a law or its logarithm."""
 
-    def linearized(theta: Array) -> Pair:
-        value, slopes = evaluate(X, theta, every)
-        return root * (y - value), slopes * root
+    problem: Problem
+    y: Array
+    root: Array
+    log: bool
 
-    residuals, slopes = linearized(theta)
-    if not np.isfinite(squares := residuals @ residuals):
-        return Optimum(theta, np.inf, False)
-    # SciPy's tolerances are not free of units, so the residuals and each parameter's effect start at 1.
-    size, lengths = np.sqrt(squares) or 1.0, np.hypot.reduce(slopes, axis=1)
-    scale = np.where(np.isfinite(size / lengths), size / lengths, np.abs(theta) + 1.0 * (theta == 0))
-    weights = root / size
+    def linearized(self, theta: Array, wanted: list[int]) -> Pair:
+        """Return the weighted residuals (n,), and the weighted derivatives (wanted, n)."""
+        law = self.problem.law
+        value, slopes = (law.in_logarithms if self.log else law.evaluate)(self.problem.X, theta, wanted)
+        slopes *= self.root
+        return self.root * (self.y - value), slopes
 
-    def scaled_residuals(u: Array) -> Array:
-        found = weights * (evaluate(X, u * scale, ())[0] - y)
-        return found if np.isfinite(found @ found) else np.full(len(y), _UNDEFINED)
+    def __call__(self, theta: Array) -> Optimum:
+        problem = self.problem
+        solved = problem.law.linear & np.isinf(problem.low) & np.isinf(problem.high) & (not self.log)
+        theta, converged = self._descend(
+            theta, np.flatnonzero(solved).tolist(), np.flatnonzero(~solved).tolist()
+        )
+        theta, squares = self._gauss_newton(theta)
+        return Optimum(theta, squares if np.isfinite(squares) else np.inf, converged)
 
-    found = least_squares(
-        scaled_residuals,
-        theta / scale,
-        lambda u: (evaluate(X, u * scale, every)[1] * weights * scale[:, None]).T,
-        bounds=(problem.low / scale, problem.high / scale),
-        method="trf" if problem.bounded else "lm",
-        x_scale="jac",
-        ftol=1e-10,
-        xtol=1e-14,
-        gtol=1e-10,
-        max_nfev=most,
-    )
-    theta = np.clip(found.x * scale, problem.low, problem.high)
-    return Optimum(*_gauss_newton(problem, linearized, theta), found.status > 0)
+    def _descend(self, start: Array, linear: list[int], others: list[int]) -> tuple[Array, bool]:
+        """Move the `others` with SciPy, and solve exactly for the `linear` parameters at each step."""
+        last: dict[bytes, tuple[Array, Array, Array]] = {}
+
+        def projected(values: Array) -> tuple[Array, Array, Array]:
+            if (key := values.tobytes()) not in last:
+                theta = np.zeros(len(start))
+                theta[others] = values
+                residuals, functions = self.linearized(theta, linear)
+                if linear:
+                    theta[linear] = weights = _weights(functions, residuals)
+                    residuals -= weights @ functions
+                last.clear()
+                last[key] = theta, residuals, functions
+            return last[key]
+
+        def slopes(values: Array) -> Array:
+            theta, _, functions = projected(values)
+            own = self.linearized(theta, others)[1]
+            return own - _weights(functions, own.T).T @ functions if linear else own
+
+        theta, residuals, _ = projected(values := start[others])
+        if not (others and 0 < (size := np.sqrt(residuals @ residuals)) < np.inf):
+            return theta, bool(np.isfinite(residuals).all())
+        # SciPy's tolerances are not free of units. Powers of two scale each parameter without rounding.
+        scale, low, high = (
+            np.ldexp(1.0, np.frexp(values)[1]),
+            self.problem.low[others],
+            self.problem.high[others],
+        )
+
+        def scaled_residuals(u: Array) -> Array:
+            found = projected(u * scale)[1] / size
+            return found if np.isfinite(found @ found) else np.full(len(found), _UNDEFINED)
+
+        found = least_squares(
+            scaled_residuals,
+            values / scale,
+            lambda u: slopes(u * scale).T * (scale / -size),
+            bounds=(low / scale, high / scale),
+            method="trf" if self.problem.bounded else "lm",
+            x_scale="jac",
+            ftol=1e-8,
+            xtol=1e-14,
+            gtol=1e-12,
+            max_nfev=_MOST_EVALUATIONS,
+        )
+        return projected(found.x * scale)[0], found.status > 0
+
+    def _gauss_newton(self, theta: Array) -> tuple[Array, float]:
+        """Go on while the steps shrink. The sum of squares, which SciPy watches, is flat to half the digits."""
+        problem, every = self.problem, list(range(len(theta)))
+        residuals, slopes = self.linearized(theta, every)
+        squares, last = float(residuals @ residuals), np.inf
+        before: Pair | None = None
+        for _ in range(_MOST_NEWTON_STEPS):
+            target = self._target(theta, slopes, residuals)
+            move = (target - theta) @ slopes
+            if (np.abs(target - theta) <= _DIGITS * np.abs(theta)).all():
+                return target, squares
+            if not (length := move @ move) < last:
+                break
+            trial = target
+            if before:  # Large residuals slow Gauss-Newton, and Anderson's extrapolation makes up for that.
+                change = move - before[1]
+                trial = target - (change @ move) / (change @ change) * (target - before[0])
+            trial, before = np.clip(trial, problem.low, problem.high), (target, move)
+            residuals, slopes = self.linearized(trial, every)
+            new = float(residuals @ residuals)
+            if not new <= squares * (1 + 1e-9) + np.sqrt(squares * problem.rounding):
+                break
+            theta, squares, last = trial, new, length
+        return theta, squares
+
+    def _target(self, theta: Array, slopes: Array, residuals: Array) -> Array:
+        """Return where the Gauss-Newton step ends. A parameter that would cross a bound stops on it."""
+        target, held = theta + _weights(slopes, residuals), np.zeros(len(theta), dtype=bool)
+        low, high = self.problem.low, self.problem.high
+        while self.problem.bounded and (outside := (target < low) | (target > high)).any():
+            held |= outside
+            fixed = np.where(held, np.clip(target, low, high), theta)
+            rest = residuals - (fixed - theta) @ slopes
+            target = np.where(held, fixed, theta + _weights(slopes * ~held[:, None], rest))
+        return target
 
 
-def _gauss_newton(problem: Problem, linearized: Callable[[Array], Pair], theta: Array) -> tuple[Array, float]:
-    """Go on while the steps shrink. An optimizer watches the sum of squares, which is flat to half the digits."""
-    residuals, slopes = linearized(theta)
-    squares, last = float(residuals @ residuals), np.inf
-    for _ in range(_MOST_NEWTON_STEPS):
-        step, length = _step(slopes, residuals)
-        trial = np.clip(theta + step, problem.low, problem.high)
-        if (held := trial != theta + step).any():
-            shift = (trial - theta) * held
-            step, length = _step(slopes * ~held[:, None], residuals - shift @ slopes)
-            trial = np.clip(np.where(held, trial, theta + step), problem.low, problem.high)
-        if not length < last:
-            break
-        residuals, slopes = linearized(trial)
-        if not (new := float(residuals @ residuals)) <= squares * (1 + 1e-9) + np.sqrt(
-            squares * problem.rounding
-        ):
-            break
-        theta, squares, last = trial, new, length
-        if (np.abs(step) <= _DIGITS * np.abs(theta)).all():
-            break
-    return theta, squares
-
-
-def _step(slopes: Array, residuals: Array) -> tuple[Array, float]:
-    """Return the shortest Gauss-Newton step, and how far it moves the curve."""
-    size = len(slopes)
-    upper = triangle(np.vstack([slopes, residuals]).T)[:size]
-    lengths = np.hypot.reduce(upper[:, :size], axis=0)
-    if not np.isfinite(upper.sum()):
-        return np.zeros(size), np.inf
+def _weights(functions: Array, target: Array) -> Array:
+    """Return the least-squares weights of functions (k, n), in any units and at any rank."""
+    lengths = np.sqrt(np.vecdot(functions, functions))
+    if not np.isfinite(lengths.sum() + target.sum()):
+        return np.full((len(functions), *target.shape[1:]), np.nan)
     lengths[lengths == 0] = 1
-    step = lapack.dgelss(upper[:, :size] / lengths, upper[:, size], RANK_TOLERANCE)[1] / lengths
-    return step, float(np.hypot.reduce(upper[:, :size] @ step))
+    solved = lapack.dgelss(functions.T / lengths, target, RANK_TOLERANCE, overwrite_a=True)[1]
+    return np.asarray((solved[: len(functions)].T / lengths).T)

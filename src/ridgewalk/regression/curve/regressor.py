@@ -115,7 +115,7 @@ class CurveRegressor(Regressor):
             if len(request.start) < len(names):
                 rng, problem = np.random.default_rng(0), request.problem(data)
                 draws = np.clip(unstructured(problem, 40, rng), request.low, request.high)
-                called.find_linear(X[:: len(X) // 100 + 1], draws)
+                called.find_structure(X[:: len(X) // 100 + 1], draws)
             fit = self._fitted(request, data)
             called.require_row_by_row(X, fit.refined.high[:, 0])
         return fit

@@ -5,8 +5,8 @@ from itertools import combinations
 
 import numpy as np
 
-from ridgewalk.expression import Node, walk
-from ridgewalk.regression.curve.law import Law, names_in
+from ridgewalk.expression import walk
+from ridgewalk.regression.curve.law import Law
 from ridgewalk.regression.curve.problem import Problem
 from ridgewalk.regression.curve.starts import PERIODIC, draw
 from ridgewalk.regression.extended import Array, Pair
@@ -34,7 +34,8 @@ def search(whole: Problem, start: Mapping[int, float], near: Mapping[int, float]
         attention = _attention(problem, left)
         theta = draw(problem, _DRAWS * effort, start, left, attention, number)
         if len(found):
-            theta = _bred(theta, found[_distinct(problem, costs)[:3]], _parts(problem.law), rng)
+            theta = _bred(theta, found[_distinct(problem, costs)[:3]], problem.law.parts, rng)
+            theta = np.clip(theta, problem.low, problem.high)
         rows = problem.sample(_ROUND_ROWS, attention, rng)
         theta, cost = rows.descend(_promising(*rows.screen(theta), _DESCENTS * effort, rng), _STEPS, _HALVING)
         if rows is not problem:
@@ -53,21 +54,17 @@ def search(whole: Problem, start: Mapping[int, float], near: Mapping[int, float]
     equal = found[tied(problem, costs, costs[0])]
     best, others = _plainest(problem, equal, near), found[_distinct(problem, costs)[1:_FINALISTS]]
     # An equal fit is worth a mention if it has other numbers, and not only other signs or another order.
-    sizes = np.sort(np.abs(np.vstack([best, equal])), axis=1)
-    unlike = (np.abs(sizes[1:] - sizes[0]) > 0.01 * sizes[0]).any(axis=1) & (not is_periodic(problem.law))
+    nonlinear = ~problem.law.linear
+    unlike = ~np.isclose(np.sort(np.abs(equal)), np.sort(np.abs(best)), rtol=0.01, atol=0).all(axis=1)
+    unlike &= ~np.isclose(np.abs(equal), np.abs(best), rtol=0.01, atol=0)[:, nonlinear].all(axis=1)
+    unlike &= ((equal < 0) @ (1.0 * nonlinear) <= (best < 0)[nonlinear].sum()) & (
+        not _is_periodic(problem.law)
+    )
     return np.vstack([best, equal[unlike][:1], others])
 
 
-def is_periodic(law: Law) -> bool:
+def _is_periodic(law: Law) -> bool:
     return any(node[0] == "call" and node[1] in PERIODIC for node in walk(law.tree or ("",)))
-
-
-def between_rows(problem: Problem, share: float) -> Pair:
-    """Return some rows, and points that lie this share of the way to the next ones."""
-    X = problem.X[problem.order]
-    rows = np.arange(0, len(X) - 1, len(X) // _ROUND_ROWS + 1)
-    numbers = [not column.categories for column in problem.law.columns]
-    return X[rows], X[rows] + share * (X[rows + 1] - X[rows]) * numbers
 
 
 def tied(problem: Problem, cost: Array | float, least: Array | float) -> Array:
@@ -92,13 +89,6 @@ def _promising(theta: Array, cost: Array, count: int, rng: np.random.Generator) 
     return np.asarray(theta[np.append(order[: count // 2], rest[: count // 2])])
 
 
-def _parts(law: Law) -> Array:
-    """Return masks (m, p) of the parameters of each term of a sum, such as one peak among several."""
-    terms: list[Node] = [t for node in walk(law.tree or ("",)) if node[0] == "sum" for t in node[1:]]
-    masks = [[name in names for name in law.parameters] for names in map(names_in, terms)]
-    return np.unique(np.array(masks, dtype=bool).reshape(-1, len(law.parameters)) & ~law.linear, axis=0)
-
-
 def _bred(fresh: Array, best: Array, parts: Array, rng: np.random.Generator) -> Array:
     """Return the draws, of which most keep a good fit but for one term, or for some parameters."""
     count, size = fresh.shape
@@ -107,6 +97,10 @@ def _bred(fresh: Array, best: Array, parts: Array, rng: np.random.Generator) -> 
         by_part = rng.random(count) < 0.6
         renewed[by_part] = parts[rng.integers(len(parts), size=by_part.sum())]
     parents = best[rng.integers(len(best), size=count) * (rng.random(count) < 0.7)]
+    # Terms of one kind have like parameters, so some draws borrow another's value, roughly.
+    donors = np.take_along_axis(parents, rng.integers(size, size=(count, size)), 1)
+    borrowed = (rng.random((count, size)) < 0.3) & (np.arange(count) >= 2 * count // 3)[:, None]
+    fresh = np.where(borrowed, donors * np.exp(rng.normal(0, 0.3, (count, size))), fresh)
     renewed[: count // 3] = True
     return np.where(renewed, fresh, parents)
 
@@ -118,13 +112,13 @@ def _twins(problem: Problem, theta: Array) -> Pair:
     moved = np.tile(theta, (len(flips), 1))
     for row, flip in zip(moved, flips, strict=True):
         row[flip] *= -1
-    tried, parts = [moved], _parts(problem.law)
+    tried, parts = [moved], problem.law.parts
     for one, other in combinations(parts, 2):
         if one.sum() == other.sum() > 0 and not (one & other).any():
             tried.append(swapped := theta[None].copy())
             swapped[0, one], swapped[0, other] = theta[other], theta[one]
     phases = np.zeros(len(theta), dtype=bool)
-    if is_periodic(problem.law):
+    if _is_periodic(problem.law):
         costs = problem.project(np.vstack([theta, theta + 2 * np.pi * np.eye(len(theta))]))[1]
         phases = tied(problem, costs[1:], costs[0]) & ~problem.law.linear
         turned = np.vstack([*tried, theta + np.pi * np.eye(len(theta))[phases]])
@@ -136,7 +130,10 @@ def _twins(problem: Problem, theta: Array) -> Pair:
 def _plainest(problem: Problem, equal: Array, start: Mapping[int, float]) -> Array:
     """Return the one of some equally good fits that a person would write down."""
     # Between the rows, an alias of a wave is rougher than the wave.
-    here, there = (problem.law.evaluate(points, equal[:50])[0] for points in between_rows(problem, 0.01))
+    X, numbers = problem.X[problem.order], [not column.categories for column in problem.law.columns]
+    rows = np.arange(0, len(X) - 1, len(X) // _ROUND_ROWS + 1)
+    between = X[rows] + 0.01 * (X[rows + 1] - X[rows]) * numbers
+    here, there = (problem.law.evaluate(points, equal[:50])[0] for points in (X[rows], between))
     roughness = np.nan_to_num(np.abs(there - here).sum(axis=1), nan=np.inf)
     best, linear = equal[np.argmax(roughness <= 1.01 * roughness.min())], problem.law.linear
     for _ in range(2 * len(best)):

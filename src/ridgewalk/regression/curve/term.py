@@ -19,7 +19,6 @@ class Rival:
 
     theta: Array
     squares: float
-    same_curve: bool
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,8 +13,10 @@ from ridgewalk.regression import posterior, text
 from ridgewalk.regression.auto import AutoRegressor
 from ridgewalk.regression.bases import Basis
 from ridgewalk.regression.basis_regressor import BasisRegressor
+from ridgewalk.regression.curve.regressor import CurveRegressor
 from ridgewalk.regression.fit import Fit, Frame
 from ridgewalk.regression.model import Regressor
+from ridgewalk.regression.questions.section import probing
 from ridgewalk.regression.saving.schema import BASIS, OUTLIERS, POSTERIOR, RESPONSE, TABLE
 from ridgewalk.regression.saving.values import FLAG, SETTING, Kind, optional
 from ridgewalk.regression.saving.version_1 import migrated
@@ -24,7 +26,11 @@ FORMAT = "ridgewalk-model"
 VERSION = 2
 MAX_FILE_BYTES = 4_000_000_000
 
-_MODELS: dict[str, type[Regressor]] = {"basis": BasisRegressor, "auto": AutoRegressor}
+_MODELS: dict[str, type[Regressor]] = {
+    "basis": BasisRegressor,
+    "auto": AutoRegressor,
+    "curve": CurveRegressor,
+}
 
 
 def _setting(key: str) -> Kind:
@@ -34,11 +40,15 @@ def _setting(key: str) -> Kind:
 def save_model(model: Regressor, path: str | os.PathLike[str], metadata: dict[str, Any]) -> None:
     fit = model._fit
     name = next(name for name, kind in _MODELS.items() if isinstance(model, kind))
+    settings = {key: vars(model)[key] for key in _MODELS[name]._get_param_names()}
+    if fit.tangent and callable(settings["model"]):
+        text.formula(fit, 0, "python", None)  # It refuses a function that could not be traced.
+        settings["model"] = fit.tangent.law.text
     document = {
         "format": FORMAT,
         "version": VERSION,
         "estimator": name,
-        "settings": {key: _setting(key).write(vars(model)[key]) for key in _MODELS[name]._get_param_names()},
+        "settings": {key: _setting(key).write(value) for key, value in settings.items()},
         "metadata": dict(metadata),
         "named": hasattr(model, "feature_names_in_"),
         "table": TABLE.write(fit.frame),
@@ -61,7 +71,7 @@ def save_model(model: Regressor, path: str | os.PathLike[str], metadata: dict[st
 
 
 def load_model(path: str | os.PathLike[str]) -> Any:
-    """Return the fitted BasisRegressor or AutoRegressor that `save` wrote to a file.
+    """Return the fitted regressor that `save` wrote to a file.
 
     The model predicts as it did, and keeps its errors, intervals and formula.
     """
@@ -120,8 +130,9 @@ def _model(document: dict[str, Any]) -> Regressor:
         model.feature_names_in_ = np.array([column.name for column in frame.columns], dtype=object)
     # Using each part once turns what is left of any damage into an error now, and not in a later call.
     typical = frame.ranges.typical.reshape(1, len(fit.columns))
-    posterior.interval(fit, typical, 0.5, fit.typical_row_variance())
-    fit.predict(typical)
+    with probing():
+        posterior.interval(fit, typical, 0.5, fit.typical_row_variance())
+        fit.predict(typical)
     model.summary()
     text.formula(fit, 0, "python", None)
     return model

@@ -14,6 +14,8 @@ from ridgewalk.regression.bases.linear import Levels, Slopes
 from ridgewalk.regression.bases.polynomial import MAX_DEGREE, Powers
 from ridgewalk.regression.bases.spline import Curve
 from ridgewalk.regression.columns import MAX_CATEGORIES, Column
+from ridgewalk.regression.curve.law import FormulaLaw
+from ridgewalk.regression.curve.term import Rival, Tangent
 from ridgewalk.regression.data import Ranges
 from ridgewalk.regression.design import MAX_FUNCTIONS, Design
 from ridgewalk.regression.fit import Frame, Scores
@@ -55,13 +57,24 @@ BASIS: Kind = union(
     {
         "linear": _basis(bases.Linear),
         "polynomial": _basis(bases.Polynomial, "degree", "interactions", "damping"),
-        "spline": _basis(bases.Spline, "knots", "slope_penalty", "bend"),
+        "spline": _basis(bases.Spline, "knots", "monotone", "slope_penalty", "bend"),
         "fourier": _basis(bases.Fourier, "harmonics", "period", "drift", "nyquist"),
         "gaussian": _basis(bases.Gaussian, "centers", "width", "bend", "tail"),
         "functions": _basis(bases.Functions, "functions"),
         "interaction": _basis(bases.Interaction),
         "sum": _term(bases.Sum, parts=("bases", each(_ANY_BASIS))),
     }
+)
+
+_COLUMNS = each(
+    record(
+        Column,
+        name=TEXT,
+        kind=one_of("number", "date", "duration", "category"),
+        labels=("categories", each(LABEL)),
+        zone=optional(TEXT),
+        number=("label", optional(whole(-(2**63)))),
+    )
 )
 
 _INNER = Kind(lambda term: _TERM.write(term), lambda written: _TERM.read(written))
@@ -122,6 +135,23 @@ _TERM: Kind = union(
         "combined": _term(
             Mixed, of=("inner", _INNER), mix=_MATRIX, conversion=_MATRIX, penalty=("strengths", _VECTOR)
         ),
+        "law": _term(
+            Tangent,
+            law=record(
+                FormulaLaw,
+                formula=("text", TEXT),
+                parameters=each(TEXT),
+                inputs=each(TEXT),
+                positions=("used", each(whole())),
+                columns=_COLUMNS,
+            ),
+            values=("theta", _VECTOR),
+            log=FLAG,
+            total_squares=("total", SIZE),
+            converged=FLAG,
+            at_bounds=each(TEXT),
+            rivals=each(record(Rival, values=("theta", _VECTOR), squares=SIZE)),
+        ),
         "damped": _term(
             Damped,
             of=("inner", _INNER),
@@ -135,16 +165,7 @@ _TERM: Kind = union(
 
 TABLE = record(
     Frame,
-    columns=each(
-        record(
-            Column,
-            name=TEXT,
-            kind=one_of("number", "date", "duration", "category"),
-            labels=("categories", each(LABEL)),
-            zone=optional(TEXT),
-            number=("label", optional(whole(-(2**63)))),
-        )
-    ),
+    columns=_COLUMNS,
     ranges=record(Ranges, low=_VECTOR, high=_VECTOR, typical=_VECTOR),
     targets=optional(each(TEXT)),
     flat=FLAG,

@@ -98,6 +98,8 @@ def _write_setting(value: Any) -> Any:
         return {"array": write_array(value)} if value.dtype.kind == "f" else _write_setting(value.tolist())
     if isinstance(value, float) and not math.isfinite(value):
         return {"number": str(value)}
+    if isinstance(value, Mapping):
+        return {"by_name": {name: _write_setting(item) for name, item in value.items()}}
     if callable(value):
         return {"function": FUNCTION.write(value)}
     return (
@@ -112,6 +114,7 @@ def _read_setting(value: Any) -> Any:
             "array": read_array,
             "number": float,
             "function": FUNCTION.read,
+            "by_name": lambda items: {name: _read_setting(item) for name, item in items.items()},
         }
         return readers[tag](content)
     return list(map(_read_setting, value)) if isinstance(value, list) else value

@@ -11,7 +11,7 @@ _BASIS = {"reach": None}
 _KINDS: dict[str, tuple[str, dict[str, Any]]] = {
     **{name: (name.lower(), _BASIS) for name in ("Linear", "Polynomial", "Functions", "Interaction", "Sum")},
     "Fourier": ("fourier", _BASIS | {"nyquist": None}),
-    "Spline": ("spline", _BASIS | {"bend": None}),
+    "Spline": ("spline", _BASIS | {"bend": None, "monotone": None}),
     "Gaussian": ("gaussian", _BASIS | {"tail": None}),
     "Column": ("number", {"number": None}),
     "Slopes": ("lines", {}),

@@ -1,0 +1,135 @@
+"""Inverse calibration: the x at which the curve has a reading, and every x whose band holds it (Fieller)."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from scipy.special import ndtri
+
+from ridgewalk.regression.extended import Array, Pair
+from ridgewalk.regression.posterior import Estimate, interval
+from ridgewalk.regression.questions.section import Section, find_root, way_out
+
+_ROUNDING = 1e-12  # Of the curve's size.
+_FARTHEST = 1e6  # In ranges of the data. An interval that reaches so far has no end.
+_BEYOND = np.append(0, np.geomspace(1e-9, 1e3, 500))  # In ranges of the data, too.
+_MOST_PLACES_NAMED = 6
+
+
+@dataclass(frozen=True)
+class Readings:
+    """Values of y, each with a known standard error or else a variance in units of the fit's own noise."""
+
+    section: Section
+    y: Array
+    noise: Array
+    known: bool
+
+    def band(self, x: Array, rows: Array) -> Pair:
+        """Return the bounds between which these readings fall if they were taken at x."""
+        section = self.section
+        variance = None if self.known else self.noise[rows]
+        band = interval(section.fit, section.points(x, rows), section.level, variance)
+        low, high = (bound[:, section.target] for bound in band)
+        if not self.known:
+            return low, high
+        # A known error needs no allowance for doubt about the size of the noise.
+        middle, own = section.curve(x, rows), ndtri((1 + section.level) / 2) * self.noise[rows]
+        return middle - np.hypot(middle - low, own), middle + np.hypot(high - middle, own)
+
+    def excess(self, x: Array, rows: Array) -> Array:
+        low, high = self.band(x, rows)
+        return np.asarray(np.maximum(low - self.y[rows], self.y[rows] - high))
+
+
+def invert(readings: Readings, within: tuple[float, float] | None) -> tuple[Estimate, dict[int, str]]:
+    """Return x and its bounds for each reading, and the reason for each that is refused and so has NaN."""
+    section, y = readings.section, readings.y
+    brackets, reasons = np.full((2, len(y)), np.nan), dict[int, str]()
+    held, groups = np.unique(section.held, axis=0, return_inverse=True)
+    order = np.argsort(groups := np.broadcast_to(groups.ravel(), y.shape), kind="stable")
+    for row, own in zip(held, np.split(order, np.cumsum(np.bincount(groups))[:-1]), strict=True):
+        brackets[:, own] = _brackets(readings, section.through(row), own, within, reasons)
+    answer, rows = np.full((3, len(y)), np.nan), np.flatnonzero(~np.isnan(brackets[0]))
+    if len(rows):
+        below, above = brackets[:, rows]
+        answer[0, rows] = x = find_root(lambda x, at: section.curve(x, at) - y[at], below, above, rows)
+        slope = (section.curve(above, rows) - section.curve(below, rows)) / np.abs(above - below)
+        low, high = readings.band(x, rows)
+        step = np.fmin(
+            np.fmax(0.6 * (high - low) / slope, np.spacing(np.abs(x) + section.span)), section.span / 20
+        )
+        for side, sign in (1, -1), (2, 1):
+            end = way_out(lambda x, k: readings.excess(x, rows[k]), x, sign * step, _FARTHEST * section.span)
+            answer[side, rows] = np.where(np.isnan(high - low), np.nan, end)
+    return (answer[0], answer[1], answer[2]), reasons
+
+
+def _crossings(grid: Array, values: Array, y: Array) -> Iterator[tuple[Array, Array]]:
+    """Yield the readings that each monotone stretch reaches, and the points (2, k) below and above each."""
+    grid, values = grid[np.isfinite(values)], values[np.isfinite(values)]
+    if len(grid) < 2:
+        return
+    moving = np.flatnonzero(
+        np.abs(steps := np.diff(values)) > _ROUNDING * np.abs(values[1:]).clip(np.median(np.abs(values)))
+    )
+    turns = moving[1:][np.diff(np.sign(steps[moving])) != 0]
+    for first, last in pairwise([0, *turns, len(grid) - 1]):
+        way = 1 if values[last] > values[first] else -1
+        x, rising = grid[first : last + 1][::way], np.maximum.accumulate(values[first : last + 1][::way])
+        rows = np.flatnonzero((y >= rising[0]) & (y <= rising[-1]))
+        slack = _ROUNDING * np.abs(y[rows])
+        left, right = (
+            np.searchsorted(rising, y[rows] + shift, "right" if later else "left").clip(1, len(x) - 1)
+            for shift, later in ((-slack, False), (slack, True))
+        )
+        place = np.searchsorted(rising, y[rows]).clip(1, len(x) - 1)
+        level = np.abs(x[right - 1] - x[np.minimum(left, right - 1)]) > np.ptp(grid) / 1000
+        # A level stretch reaches its reading at both ends.
+        for own, k in (rows, np.where(level, left, place)), (rows[level], right[level]):
+            yield own, np.array([x[k - 1], x[k]])
+
+
+def _brackets(
+    readings: Readings, line: Section, own: Array, within: tuple[float, float] | None, reasons: dict[int, str]
+) -> Array:
+    """Return the points between which a curve reaches each of some readings, or NaN and a reason."""
+    y, (low, high) = readings.y[own], within or line.ends
+    values = line.curve(grid := line.grid(low, high))
+    brackets, times = np.full((2, len(y)), np.nan), np.zeros(len(y), dtype=int)
+    for rows, found in (crossings := list(_crossings(grid, values, y))):
+        brackets[:, rows] = found
+        times[rows] += 1
+    brackets[:, times > 1] = np.nan
+    places: dict[int, list[float]] = {row: [] for row in np.flatnonzero(times != 1).tolist()}
+    missing = np.flatnonzero(times == 0)
+    for end, way in ((low, -1), (high, 1)) if len(missing) and not within else ():
+        # Noise takes a reading at the end of the range beyond it half of the time, and that is no fault.
+        near = readings.excess(np.full(len(missing), end), own[missing]) <= _ROUNDING * np.nanmax(
+            np.abs(values)
+        )
+        outer = end + way * line.span * _BEYOND
+        rows, found = next(_crossings(outer, line.curve(outer), y[missing]), (missing[:0], brackets[:, :0]))
+        brackets[:, missing[rows[near[rows]]]] = found[:, near[rows]]
+        times[missing[rows[near[rows]]]] += 1
+        crossings.append((missing[rows], found))
+    brackets[:, times != 1] = np.nan
+    for rows, found in crossings:
+        if (refused := times[rows] != 1).any():
+            rows, (below, above) = rows[refused], found[:, refused]
+            exact = find_root(lambda x, at: line.curve(x) - y[at], below, above, rows)
+            for row, x in zip(rows.tolist(), exact.tolist(), strict=True):
+                places[row].append(x)
+    name, reach = line.fit.frame.columns[line.column].name, f"from {line.spell(low)} to {line.spell(high)}"
+    for row in np.flatnonzero(times != 1).tolist():
+        where = " and ".join(map(line.spell, sorted(places[row])[:_MOST_PLACES_NAMED]))
+        if times[row]:
+            reason = f"the curve reaches it more than once, at {name} = {where}"
+        else:
+            reason = (
+                f"the curve never reaches it: for {name} {reach} it lies between {np.nanmin(values):.6g} and "
+                f"{np.nanmax(values):.6g}" + f", and it gets there only at {where}" * bool(where)
+            )
+        reasons[int(own[row])] = reason
+    return brackets

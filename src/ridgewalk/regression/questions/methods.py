@@ -1,0 +1,237 @@
+"""The four questions as methods of every regressor: reading their arguments, and shaping their answers."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from ridgewalk.regression.bases.base import column_position
+from ridgewalk.regression.columns import Column, missing_value
+from ridgewalk.regression.data import read_weights, require_finite
+from ridgewalk.regression.extended import Array
+from ridgewalk.regression.fit import Fit
+from ridgewalk.regression.posterior import Estimate
+from ridgewalk.regression.questions.inverse import Readings, invert
+from ridgewalk.regression.questions.section import Section, probing
+
+Key = int | str
+Answer = tuple[Any, Any, Any]
+
+
+class Questions:
+    """Each answer is (value, low, high), where the interval holds the truth with probability `level`.
+
+    In a model of several columns, `column` is the one asked about, and `at` maps each other one to its value.
+    """
+
+    @property
+    def _fit(self) -> Fit:
+        raise NotImplementedError
+
+    def _encode(self, X: Any) -> Array:
+        raise NotImplementedError
+
+    def inverse(
+        self,
+        y: Any,
+        yerr: Any = None,
+        replicates: Any = 1,
+        level: float = 0.95,
+        *,
+        sample_weight: Any = None,
+        within: Any = None,
+        column: Key | None = None,
+        at: Mapping[Key, Any] | None = None,
+        target: Key | None = None,
+        strict: bool = True,
+    ) -> Answer:
+        """Return the x at which the curve has each reading y, as (value, low, high).
+
+        Parameters
+        ----------
+        y : float or array (readings,)
+        yerr : float or one for each reading, optional
+            The standard deviation of one measurement; by default, that of the average fitted row. Give 0
+            for an exact level, as for a half-life.
+        replicates : int or one for each reading
+            How many measurements each y is the mean of.
+        sample_weight : optional
+            In place of yerr, the precision of a measurement as it was given to `fit`.
+        within : (low, high), optional
+            Where to look. By default the fitted range, and beyond it as far as noise explains.
+        column, at, target
+            The column to solve for; the others' values, as one or one for each reading; which target y is.
+        strict : bool
+            A reading that the curve reaches twice or never raises a ValueError or, with False, gives NaN.
+        """
+        section = _section(self._fit, column, at, np.size(y), _target(self._fit, target), level)
+        found, reasons = solve_readings(section, y, yerr, replicates, sample_weight, within)
+        if reasons and strict:
+            row, others = min(reasons), f" So are {len(reasons) - 1:,} more." * (len(reasons) > 1)
+            raise ValueError(
+                f"The reading {np.ravel(y)[row]:g}{f' (row {row})' * np.ndim(y)} is refused, as {reasons[row]}."
+                f"{others} Say where to look with within=(low, high), or pass strict=False to get NaN."
+            )
+        return _decoded(section, found, scalar=not np.ndim(y))
+
+    def derivative(self, X: Any, column: Key = 0, level: float = 0.95) -> Answer:
+        """Return the curve's slope along a column at each row of X, as (value, low, high); dates count in days."""
+        fit, values = self._fit, np.asarray(self._encode(X), dtype=float)
+        require_finite(values, fit.frame.columns)
+        j, rows = _along(fit, column), np.arange(len(values))
+        fit.predict(values)  # It refuses a row at which the curve is undefined.
+        return _each_target(
+            fit, lambda target: Section(fit, j, values, target, level).slope(values[:, j], rows)
+        )
+
+    def integral(
+        self,
+        low: Any,
+        high: Any,
+        level: float = 0.95,
+        *,
+        column: Key | None = None,
+        at: Mapping[Key, Any] | None = None,
+    ) -> Answer:
+        """Return the area under the curve between two limits, as (value, low, high). Either may be infinite."""
+
+        def area(target: int) -> Estimate:
+            section = _section(self._fit, column, at, 1, target, level)
+            return section.area(*_limits(section, (low, high)))
+
+        return _each_target(self._fit, area, scalar=True)
+
+    def peak(
+        self,
+        level: float = 0.95,
+        *,
+        lowest: bool = False,
+        within: Any = None,
+        column: Key | None = None,
+        at: Mapping[Key, Any] | None = None,
+    ) -> Answer:
+        """Return the x at which the curve is highest, or `lowest`, as (value, low, high).
+
+        It is sought `within` (low, high), by default the fitted range, and refused if it lies at an end.
+        """
+
+        def place(target: int) -> Answer:
+            section = _section(self._fit, column, at, 1, target, level)
+            found = section.peak(*_range(section, within) or section.ends, -1.0 if lowest else 1.0)
+            return _decoded(section, found, scalar=False)
+
+        return _each_target(self._fit, place, scalar=True)
+
+
+def solve_readings(
+    section: Section, y: Any, yerr: Any, replicates: Any, sample_weight: Any, within: Any
+) -> tuple[Estimate, dict[int, str]]:
+    """Return the encoded x of each reading with its bounds, and the reason for each that is refused."""
+    fit, count = section.fit, np.size(y)
+    y, replicates = _each("y", y, count), _each("replicates", replicates, count)
+    if replicates.min() < 1 or (replicates % 1).any():
+        raise ValueError("replicates counts the measurements behind each y, so it is a whole number from 1.")
+    if sample_weight is not None and (yerr is not None or fit.frame.absolute):
+        raise ValueError("sample_weight is for a model that was fitted without yerr, and replaces yerr here.")
+    if yerr is not None:
+        if (noise := _each("yerr", yerr, count) / np.sqrt(replicates)).min() < 0:
+            raise ValueError("yerr is a standard deviation, so it cannot be negative.")
+    elif (weights := read_weights(sample_weight, None, count)) is None:
+        noise = fit.typical_row_variance() / replicates
+    else:
+        noise = 1 / np.maximum(weights * replicates, 1e-300)
+    with probing():
+        return invert(Readings(section, y, noise, yerr is not None), _range(section, within))
+
+
+def _each(name: str, given: Any, count: int) -> Array:
+    values = np.asarray(np.ma.filled(given.astype(float), np.nan) if np.ma.is_masked(given) else given, float)
+    if not count or values.shape not in ((), (count,)):
+        raise ValueError(
+            f"{name} has shape {values.shape}. Give one number, or a list with one for each reading."
+        )
+    if not (finite := np.isfinite(values)).all():
+        raise missing_value(name, int(np.argmin(finite)))
+    return np.broadcast_to(values, count)
+
+
+def _target(fit: Fit, target: Key | None) -> int:
+    count, names = len(fit.refined.squares), fit.frame.targets or ()
+    if target is None and count == 1:
+        return 0
+    if target not in (*names, *range(count)):
+        raise ValueError(f"Say which target y is, with target= one of {list(names or range(count))}.")
+    return names.index(target) if isinstance(target, str) else int(target)
+
+
+def _along(fit: Fit, key: Key) -> int:
+    column = fit.frame.columns[j := column_position(key, fit.frame.columns, "The question")]
+    if column.categories:
+        raise ValueError(
+            f"{column.name!r} holds labels, and has no curve along it. Name another with column=."
+        )
+    return j
+
+
+def _encoded(column: Column, values: Any) -> Array:
+    import pandas as pd
+
+    return column.encode(pd.Series(values if np.ndim(values) else [values]))
+
+
+def _section(fit: Fit, column: Key | None, at: Any, count: int, target: int, level: float) -> Section:
+    """Return the curve along a column, through one row or `count` of them."""
+    fit.quantile(level)
+    columns = fit.frame.columns
+    given = {
+        column_position(key, columns, "at"): value for key, value in dict({} if at is None else at).items()
+    }
+    open_ = [j for j in (fit.tangent.law.used if fit.tangent else range(len(columns))) if j not in given]
+    numbers = [j for j in open_ if not columns[j].categories]
+    j = _along(fit, numbers[0] if column is None and numbers else column or 0)
+    if (others := [columns[k].name for k in open_ if k != j]) or j in given:
+        raise ValueError(
+            f"The curve along {columns[j].name!r} needs a value for each other column, and none for itself. "
+            f"Give at={{{', '.join(f'{name!r}: ...' for name in others[:12])}}}, or choose another with column=."
+        )
+    encoded = {k: _encoded(columns[k], value) for k, value in given.items()}
+    if not {len(values) for values in encoded.values()} <= {1, count}:
+        raise ValueError(f"Each column in at takes one value{f', or {count:,}' * (count > 1)}.")
+    held = np.tile(fit.frame.ranges.typical, (max(map(len, encoded.values()), default=1), 1))
+    for k, values in encoded.items():
+        held[:, k] = values
+    require_finite(held, columns)
+    return Section(fit, j, held, target, level)
+
+
+def _limits(section: Section, limits: Any) -> tuple[float, float]:
+    if not (np.iterable(limits) and len(limits) == 2) or any(map(np.ndim, limits)):
+        raise ValueError(f"The limits must be two single values, low and high, not {limits!r}.")
+    low, high = (_encoded(section.fit.frame.columns[section.column], end)[0] for end in limits)
+    return float(low), float(high)
+
+
+def _range(section: Section, within: Any) -> tuple[float, float] | None:
+    if within is None:
+        return None
+    low, high = _limits(section, within)
+    if not low < high:
+        raise ValueError(f"within must be (low, high) with low < high, not {within!r}.")
+    return low, high
+
+
+def _decoded(section: Section, found: Estimate, *, scalar: bool) -> Answer:
+    column = section.fit.frame.columns[section.column]
+    value, low, high = (column.decode(each[0] if scalar else each) for each in found)
+    return value, low, high
+
+
+def _each_target(fit: Fit, ask: Callable[[int], Answer], *, scalar: bool = False) -> Answer:
+    """Return the answers, with a last axis for the targets unless y was 1-D."""
+    with probing():
+        each = zip(*map(ask, range(len(fit.refined.squares))), strict=True)
+        stacked = (own[0] if fit.frame.flat else np.stack(own, axis=-1) for own in each)
+    value, low, high = (
+        own.tolist()[0] if scalar and fit.frame.flat else own[0] if scalar else own for own in stacked
+    )
+    return value, low, high

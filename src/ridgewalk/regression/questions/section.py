@@ -1,0 +1,198 @@
+"""A fitted curve along one column, with the others held: its slope, its area and its peak."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ridgewalk.regression.bases.base import PROBING
+from ridgewalk.regression.extended import EPS, Array
+from ridgewalk.regression.fit import Fit
+from ridgewalk.regression.posterior import Estimate, combination
+
+# Takes values of x and the rows that they belong to.
+RowFunction = Callable[[Array, Array], Array]
+ALL = np.zeros(1, dtype=int)  # The rows of a section that holds only one.
+
+_GRID_POINTS, _PANELS = 2_049, 513
+_FAR = 1e12  # In ranges of the data: as good as infinity.
+# A one-sided difference of fourth order, which stays on the side of the data, and the last term of its series.
+_DIFFERENCE, _LAST_TERM = np.array([-25, 48, -36, 16, -3]) / 12, np.array([1, -4, 6, -4, 1]) / 4
+_SLOPE_ERROR, _AREA_ERROR = 1e-7, 1e-4  # Of the rule one order lower than that which gives the answer.
+
+
+@contextmanager
+def probing() -> Iterator[None]:
+    """Let a curve be NaN where it is undefined."""
+    token = PROBING.set(True)
+    try:
+        with np.errstate(all="ignore"):
+            yield
+    finally:
+        PROBING.reset(token)
+
+
+@dataclass(frozen=True)
+class Section:
+    """The curve of one target along one column, through each of the rows `held` (m, columns)."""
+
+    fit: Fit
+    column: int
+    held: Array
+    target: int
+    level: float
+
+    @property
+    def ends(self) -> tuple[float, float]:
+        ranges = self.fit.frame.ranges
+        return float(ranges.low[self.column]), float(ranges.high[self.column])
+
+    @property
+    def span(self) -> float:
+        low, high = self.ends
+        return high - low or abs(low) or 1.0
+
+    def spell(self, x: float) -> str:
+        column = self.fit.frame.columns[self.column]
+        return f"{x:.6g}" if column.kind == "number" else str(column.decode(x))
+
+    def points(self, x: Array, rows: Array = ALL) -> Array:
+        """Return the held rows with these values in the column, (*x.shape, columns)."""
+        held = self.held[rows if len(self.held) > 1 else ALL]
+        points = np.empty((*x.shape, held.shape[1]))
+        points[:] = held if x.ndim == 1 else held[:, None]
+        points[..., self.column] = x
+        return points
+
+    def curve(self, x: Array, rows: Array = ALL) -> Array:
+        points = self.points(x, rows)
+        return self.fit.predict(points.reshape(-1, points.shape[-1]))[:, self.target].reshape(x.shape)
+
+    def _combined(self, x: Array, factors: Array, rows: Array = ALL) -> Estimate:
+        return combination(self.fit, self.points(x, rows), factors, self.target, self.level)
+
+    def grid(self, low: float, high: float, count: int = _GRID_POINTS) -> Array:
+        """Return even points, more over the data, and more on a log scale, for a curve that lives on one."""
+        outwards = self.span * np.geomspace(1 / _FAR, _FAR, count // 2)
+        first, last = self.ends
+        low, high = max(low, first - outwards[-1]), min(high, last + outwards[-1])
+        even = np.linspace(low, high, count), np.linspace(first, last, count)
+        points = np.concatenate([*even, first - outwards, last + outwards, *[outwards] * (first >= 0)])
+        return np.unique(points[(points >= low) & (points <= high)])
+
+    def slope(self, x: Array, rows: Array = ALL) -> Estimate:
+        """Return the derivative at each x, with the longest step that is exact enough there."""
+        rows, stencil = np.broadcast_to(rows, x.shape), np.arange(5.0)
+        # A power of two is added to x without rounding.
+        step = np.where(x < sum(self.ends) / 2, 1, -1) * 2.0 ** np.floor(np.log2(self.span) - 10)
+        rough, least = np.arange(len(x)), np.maximum(16 * np.spacing(np.abs(x)), self.span / _FAR**2)
+        while len(rough := rough[np.abs(step[rough]) > least[rough]]):
+            values = self.curve(x[rough, None] + step[rough, None] * stencil, rows[rough])
+            allowed = _SLOPE_ERROR * np.abs(values @ _DIFFERENCE) + self._rounding(values)
+            rough = rough[np.abs(values @ _LAST_TERM) > allowed]
+            step[rough] /= 8
+        return self._combined(x[:, None] + step[:, None] * stencil, _DIFFERENCE / step[:, None], rows)
+
+    def _rounding(self, values: Array) -> Array:
+        """Return the rounding in a difference. A sum of functions may be near zero, and its terms not."""
+        terms = (
+            0.0
+            if self.fit.tangent or self.fit.response.log
+            else np.abs(self.fit.refined.high[:, self.target]).max()
+        )
+        return np.asarray(100 * EPS * (np.abs(values).max(axis=1) + terms))
+
+    def area(self, low: float, high: float) -> Estimate:
+        """Return the integral, by Gauss-Legendre rules on the panels of the grid."""
+        edges = self.grid(min(low, high), max(low, high), _PANELS)
+        half, rules = np.diff(edges)[:, None] / 2, []
+        for order in 4, 5:
+            nodes, weights = np.polynomial.legendre.leggauss(order)
+            x, factors = edges[:-1, None] + half * (1 + nodes), half * weights * np.sign(high - low)
+            rules.append((self.curve(x) * factors).sum(axis=1))
+        # Towards an infinite limit, the farthest panels must have nothing left to add.
+        far = np.abs(edges[1:] + edges[:-1] - sum(self.ends)) > self.span * _FAR / 100
+        doubts = np.abs(rules[1] - rules[0]) + np.abs(rules[1]) * far * np.isinf(high - low)
+        if not doubts.sum() <= _AREA_ERROR * np.abs(rules[1]).sum() < np.inf:
+            worst = np.argmax(np.nan_to_num(doubts, nan=np.inf))
+            cause = (
+                "the curve does not fall to zero fast enough"
+                if far[worst]
+                else f"the curve is undefined, infinite or too wild near {self.spell(edges[worst])}"
+            )
+            raise ValueError(f"The integral cannot be found, as {cause}. Use other limits.")
+        return self._combined(x.reshape(1, -1), factors.reshape(1, -1))
+
+    def peak(self, low: float, high: float, sign: float) -> Estimate:
+        """Return where sign × curve is highest, and the stretch about it over which it may be level."""
+        grid = self.grid(low, high)
+        heights = np.nan_to_num(sign * self.curve(grid), nan=-np.inf)
+        top = int(np.argmax(heights))
+        rounding = 1e-12 * np.abs(heights[np.isfinite(heights)]).max(initial=0)
+        if not heights[top] > (end := heights[[0, -1]]).max() + rounding:
+            raise ValueError(
+                f"The curve has no {'peak' if sign > 0 else 'trough'} from {self.spell(low)} to "
+                f"{self.spell(high)}: it is {'highest' if sign > 0 else 'lowest'} at "
+                f"{self.spell((low, high)[np.argmax(end)])}. Look elsewhere with within=(low, high)."
+            )
+        shoulders = np.flatnonzero(heights < heights[top] - rounding)
+        sides = grid[shoulders[np.searchsorted(shoulders, top) + np.array([-1, 0])]]
+        place = find_root(lambda x, _: -sign * self.slope(x)[0], sides[:1], sides[1:], ALL)
+        # Another summit that may be as high belongs to the interval too.
+        rises = np.diff(heights, prepend=-np.inf, append=-np.inf) > rounding
+        summits = grid[rises[:-1] & ~rises[1:]]
+        pairs = np.column_stack([np.broadcast_to(place, summits.shape), summits])
+        lead = self._combined(pairs, np.broadcast_to([sign, -sign], pairs.shape))[1]
+        rivals = np.append(summits[(lead < 0) & ((summits < sides[0]) | (summits > sides[1]))], place)
+
+        def tilt(x: Array, rows: Array) -> Array:
+            _, least, most = self.slope(x)
+            return np.where((x < low) | (x > high), -1.0, np.maximum(least, -most))
+
+        step = (high - low) / _GRID_POINTS * np.array([-1.0, 1.0])
+        below, above = way_out(tilt, np.array([rivals.min(), rivals.max()]), step, high - low, growth=1.3)
+        return place, below[None], above[None]
+
+    def through(self, row: Array) -> "Section":
+        return replace(self, held=row[None])
+
+
+def find_root(function: RowFunction, inside: Array, outside: Array, rows: Array) -> Array:
+    """Return where a function that is at most 0 `inside` turns positive or undefined on the way `outside`.
+
+    This is the Illinois form of false position, for many brackets at once.
+    """
+    ends = np.array([inside, outside], dtype=float)
+    values = np.array([function(end, rows) for end in ends])
+    found, last = ends[0].copy(), np.full(len(rows), -1)
+    active, width = np.flatnonzero(~(values[0] >= 0)), np.abs(outside - inside)
+    for _ in range(100):
+        if not len(active):
+            break
+        (a, b), (fa, fb) = ends[:, active], values[:, active]
+        share = fa / (fa - fb)
+        x = a + (b - a) * np.where((share > 0) & (share <= 1), share, 0.5)
+        new = function(x, rows[active])
+        side = (~(new <= 0)).astype(int)
+        values[1 - side, active] /= np.where(side == last[active], 2, 1)
+        moving = np.abs(x - found[active]) > 1e-12 * width[active] + 2 * np.spacing(np.abs(x))
+        ends[side, active], values[side, active], last[active], found[active] = x, new, side, x
+        active = active[moving & (new != 0)]
+    return np.where(np.isfinite(values[1]), found, ends[0])
+
+
+def way_out(function: RowFunction, start: Array, step: Array, farthest: float, growth: float = 2.0) -> Array:
+    """Return where a function first turns positive, going by growing steps; infinity if it never does."""
+    inside, outside, step = start.copy(), start + step, step.copy()
+    active, endless = np.arange(len(start)), np.zeros(len(start), dtype=bool)
+    while len(active := active[function(outside[active], active) <= 0]):
+        endless[active] = np.abs(step[active]) > farthest
+        if not len(active := active[~endless[active]]):
+            break
+        step[active] *= growth
+        inside[active], outside[active] = outside[active], start[active] + step[active]
+    found, rows = np.copysign(np.inf, step), np.flatnonzero(~endless)
+    if len(rows):
+        found[rows] = find_root(function, inside[rows], outside[rows], rows)
+    return np.asarray(found)

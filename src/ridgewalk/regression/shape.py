@@ -1,0 +1,50 @@
+"""Make a fit keep to the shapes that its terms ask for, as a monotone spline does."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.optimize import nnls
+
+from ridgewalk.regression.extended import Array
+from ridgewalk.regression.fit import Fit
+
+_FREE = 1e4  # How much cheaper it is to move where the data say nothing.
+MAX_CELLS = 4_000_000  # Functions × conditions.
+
+
+def in_shape(fit: Fit) -> Fit:
+    """Return the best fit that has the shapes, for the same penalty. The free fit still gives the intervals."""
+    own = [(rises, span) for term, span in fit.design.spans if (rises := term.rises()) is not None]
+    if not own:
+        return fit
+    size, root = fit.design.size, fit.solution.root
+    if size * sum(len(rises) for rises, _ in own) > MAX_CELLS:
+        raise ValueError(
+            f"The basis has {size:,} functions, too many to keep monotone. Use fewer knots or columns."
+        )
+    conditions = np.vstack([rises @ np.eye(size)[span] for rises, span in own])
+    if (null := fit.solution.null_space) is not None:
+        spread = null.variance**0.5 if np.isfinite(null.variance) else _FREE
+        root = np.hstack([root, spread * null.lift(np.eye(size) - null.seen @ null.seen.T)])
+    # The weights free + root @ u cost |u|² more than the free ones.
+    free = fit.refined.high
+    moves = np.column_stack([_shortest(conditions @ root, -conditions @ column) for column in free.T])
+    if not moves.any():
+        return fit
+    weights = free + root @ moves
+    squares = fit.refined.squares + fit.factor.residual_squares(weights) - fit.factor.residual_squares(free)
+    refined = replace(fit.refined, high=weights, low=np.zeros_like(weights), squares=np.maximum(squares, 0))
+    reference = fit.reference or replace(fit, left_out=None, seen=None)
+    return replace(fit, refined=refined, reference=reference)
+
+
+def _shortest(G: Array, h: Array) -> Array:
+    """Return the shortest u with G u ≥ h (Lawson & Hanson, chapter 23)."""
+    lengths = np.linalg.norm(G, axis=1) + 1e-300
+    G, h = G / lengths[:, None], h / lengths
+    if (scale := h.max()) <= 0:
+        return np.zeros(G.shape[1])
+    dual, unit = np.vstack([G.T, h / scale]), np.eye(1, G.shape[1] + 1, G.shape[1])[0]
+    # The solution meets the conditions that have multipliers exactly, and solving for those keeps more digits.
+    binding = nnls(dual, unit, maxiter=30 * len(h))[0] > 0
+    return np.asarray(np.linalg.lstsq(G[binding], h[binding])[0])
