@@ -27,6 +27,7 @@ _OPTIONS = {
     r"(?<= )log=True": "log = true",
     r"(?<= )trial_timeout\b": "--trial-timeout",
     r"(?<=set )alpha\b": "--alpha",
+    r"(?<=give )start=": "--guess",
 }
 _PASSWORD = re.compile(r":[^:@]+@|password\s*=\s*\S+", re.IGNORECASE)
 

@@ -198,6 +198,8 @@ def legend(ax: Axes, extra: Sequence[Any] = (), columns: int = 4) -> None:
     place: dict[str, Any] = {"loc": "lower right", "bbox_to_anchor": (1, 1), "bbox_transform": lifted}
     place |= {"borderpad": 0, "handlelength": 1.4, "handletextpad": 0.4, "columnspacing": 1.0}
     key = ax.legend(handles=handles, ncols=columns, frameon=False, fontsize="small", **place)
+    for text in key.get_texts():  # A key may hold the user's labels.
+        text.set(**as_typed())
     for line in key.get_lines():  # The dots of a crowd are too faint to see alone.
         if line.get_linestyle() == "None":
             line.set(alpha=1, markersize=max(line.get_markersize(), 4.5))
