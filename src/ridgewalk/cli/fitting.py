@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import reduce
 from pathlib import Path
 from typing import Any
@@ -24,8 +24,47 @@ def check_outputs(plot: Path | None, save: Path | None) -> None:
     check_output(save, MODEL)
 
 
-def make_model(basis: str | None, degree: int | None, period: float | None, alpha: str | None) -> Any:
-    sized = [name for name, size in (("polynomial", degree), ("fourier", period)) if size is not None]
+def make_curve(model: str, guesses: Sequence[str], bounds: Sequence[str]) -> Any:
+    start = {name: _number(text) for name, text in _assigned("--guess", guesses, "k=0.5")}
+    ranges = {name: read_range("--bound", text) for name, text in _assigned("--bound", bounds, "k=0:10")}
+    return rw.CurveRegressor(model, start=start or None, bounds=ranges or None)
+
+
+def _assigned(option: str, given: Sequence[str], example: str) -> list[tuple[str, str]]:
+    pairs = [text.rpartition("=") for text in given]
+    if not all(name for name, _, _ in pairs) or len({name for name, _, _ in pairs}) < len(pairs):
+        raise ValueError(f"Give {option} once for each parameter, as in {option} {example}.")
+    return [(name.strip(), value) for name, _, value in pairs]
+
+
+def _number(text: str) -> Any:
+    try:
+        return float(text)
+    except ValueError:
+        return text  # Whatever takes it says what is wrong.
+
+
+def read_range(option: str, text: str) -> tuple[float, float]:
+    """Return the ends of "0:10", with infinity for one that is left out."""
+    low, colon, high = text.partition(":")
+    ends = _number(low or "-inf"), _number(high or "inf")
+    if not (colon and all(isinstance(end, float) for end in ends) and ends[0] < ends[1]):
+        raise ValueError(f"{option} takes a range such as 0:10, or 0: for no upper end, not {text!r}.")
+    return ends
+
+
+def formula_names(model: str | None) -> list[str]:
+    """Return the names in a formula, each of which is a column or a parameter."""
+    from ridgewalk.regression.curve.law import named_formula, parsed
+
+    return [] if model is None or named_formula(model) else parsed(model).names
+
+
+def make_model(
+    basis: str | None, degree: int | None, period: float | None, alpha: str | None, monotone: Any
+) -> Any:
+    settings = {"polynomial": degree, "spline": monotone, "fourier": period}
+    sized = [name for name, setting in settings.items() if setting is not None]
     if basis is None and not sized and alpha is None:
         return rw.AutoRegressor()
     names = [name.strip().lower() for name in basis.split("+")] if basis else sized or ["linear"]
@@ -35,14 +74,14 @@ def make_model(basis: str | None, degree: int | None, period: float | None, alph
     bases: dict[str, Callable[[], Any]] = {
         "linear": rw.Linear,
         "polynomial": lambda: rw.Polynomial("auto" if degree is None else degree),
-        "spline": rw.Spline,
+        "spline": lambda: rw.Spline(monotone=monotone),
         "fourier": lambda: rw.Fourier(period="auto" if period is None else period),
         "gaussian": rw.Gaussian,
     }
     for name in names:
         if name not in bases:
             raise ValueError(f"There is no basis {name!r}. Use {listing(bases)}, or leave --basis out.")
-    for name, option in (("polynomial", "--degree"), ("fourier", "--period")):
+    for name, option in (("polynomial", "--degree"), ("spline", "--monotone"), ("fourier", "--period")):
         if name in sized and name not in names:
             raise ValueError(f"{option} belongs to --basis {name}, not to {basis}. Drop one of them.")
     joined = reduce(operator.add, (bases[name]() for name in names))
@@ -52,7 +91,7 @@ def make_model(basis: str | None, degree: int | None, period: float | None, alph
 def set_options(model: Any, *, log_y: bool, robust: bool) -> None:
     if log_y:
         model.set_params(transform="log")
-    if robust and isinstance(model, rw.BasisRegressor):  # AutoRegressor always is.
+    if robust and not isinstance(model, rw.AutoRegressor):  # That always is.
         model.set_params(robust=True)
 
 
@@ -63,11 +102,7 @@ def _outlying_lines(model: Any, data: Observations) -> list[int]:
 def _penalty(alpha: str | None) -> Any:
     if alpha is None or alpha.lower() == "auto":
         return 0.0 if alpha is None else "auto"
-    try:
-        value = float(alpha)
-    except ValueError:
-        value = math.nan
-    if not 0 <= value < math.inf:
+    if not (isinstance(value := _number(alpha), float) and 0 <= value < math.inf):
         raise ValueError(f"--alpha takes a number from 0 up, or auto, not {alpha!r}.")
     return value
 
@@ -114,7 +149,11 @@ def _figures(model: Any, data: Observations, style: str) -> dict[str, Any]:
         "dof": model.dof_,
         "transform": model.transform_,
         "outliers": _outlying_lines(model, data),
-        "basis": repr(model.basis_),
+        **(
+            {"model": model.model, "params": model.params_, "alternatives": model.alternatives_}
+            if isinstance(model, rw.CurveRegressor)
+            else {"basis": repr(model.basis_)}
+        ),
         "alpha": model.alpha_,
         "formula": _formula(model, data, style),
         "intercept": model.intercept_,
@@ -140,8 +179,12 @@ def _print_fit(model: Any, data: Observations, style: str) -> None:
 def _draw(model: Any, data: Observations, path: Path) -> None:
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(7.5, 4.8), layout="constrained")
-    rw.plot.fit(model, data.X, data.y, yerr=data.yerr, ax=figure.subplots())
+    figure = Figure(figsize=(7.5, 6.4), layout="constrained")
+    upper, lower = figure.subplots(2, sharex=True, height_ratios=[5, 2])
+    rw.plot.fit(model, data.X, data.y, yerr=data.yerr, ax=upper)
+    rw.plot.residuals(model, data.X, data.y, ax=lower)
+    upper.set_xlabel("")
+    lower.set_ylabel("residual")
     # JPEG is the one format that Matplotlib does not sign by itself.
     signature: Any = {"pil_kwargs": {"comment": "Matplotlib"}} if "jp" in path.suffix.lower() else {}
     with drafted(path, replace=True) as draft:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from ridgewalk.tables.columns import Column
 from ridgewalk.tables.layout import Ambiguous, option
 from ridgewalk.tables.table import Table
 from ridgewalk.tables.units import same_unit
-from ridgewalk.tables.words import fold, is_id
+from ridgewalk.tables.words import fold, is_id, split_unit
 
 Input = tuple[Column, np.ndarray]
 
@@ -41,8 +41,14 @@ class Observations:
 
 
 def read_observations(
-    source: Source, y: str, x: Sequence[str], yerr: str | None, categorical: Sequence[str]
+    source: Source,
+    y: str,
+    x: Sequence[str],
+    yerr: str | None,
+    categorical: Sequence[str],
+    names: Sequence[str],
 ) -> Observations:
+    """Read a fit's rows. Those of a formula's `names` that are columns are its inputs."""
     wanted = [*x, y, *([] if yerr is None else [yerr])]
     with source.table(wanted, verbatim=bool(categorical)) as table:
         positions, labels = table.find(wanted), table.find(categorical)
@@ -52,8 +58,11 @@ def read_observations(
         if any(column.position in labels for column in measured):
             raise ValueError("--categorical is for inputs. The columns of --y and --yerr must hold numbers.")
         chosen = [*named[: len(x)], *(table.column(at) for at in labels if at not in positions)]
-        inputs = [(c, c.categories() if c.position in labels else _read_input(c)) for c in chosen]
-        if not x:
+        in_formula = _formula_columns(table, names, chosen, measured, only_chosen=bool(x))
+        inputs = [
+            (c, c.categories() if c.position in labels else _read_input(c)) for c in in_formula or chosen
+        ]
+        if not (x or in_formula):
             inputs += _other_inputs(table, [*positions, *labels], [column for column, _ in inputs])
             inputs.sort(key=lambda pair: pair[0].position)
         values = [column.numbers() for column in measured]
@@ -78,6 +87,27 @@ def read_observations(
     return Observations(
         X, pd.Series(values[0][used], name=measured[0].name), errors, dropped, inputs, measured
     )
+
+
+def _formula_columns(
+    table: Table, names: Sequence[str], chosen: list[Column], measured: list[Column], *, only_chosen: bool
+) -> list[Column]:
+    """Return the columns that a formula names, each under that name."""
+    places = [column.position for column in chosen] if only_chosen else range(len(table.names))
+    places = [at for at in places if at not in [column.position for column in measured]]
+    found: dict[int, Column] = {}
+    # An exact name has the first claim on a column, so that `time` can stand beside a parameter `Time`.
+    for name in sorted(names, key=lambda name: name not in table.names):
+        # A parameter such as k or c must not be taken for a column K or C.
+        among = [at for at in places if len(name) > 1 or split_unit(table.names[at])[0].strip() == name]
+        if (at := table.look_up(name, among)) is not None and at not in found:
+            found[at] = replace(table.column(at), name=name)
+    if found and (unused := [column.name for column in chosen if column.position not in found]):
+        raise ValueError(
+            f"The formula does not use {listing(unused)}. Name it there, with an odd name in backticks "
+            "and labels as in a + b * (block == 'B'), or leave it out."
+        )
+    return [found[at] for at in sorted(found)]
 
 
 def _require_one_unit(y: Column, errors: Column) -> None:

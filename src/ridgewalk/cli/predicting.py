@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 import ridgewalk as rw
+from ridgewalk.cli.fitting import read_range
 from ridgewalk.cli.printing import counted, listing, number_list
 from ridgewalk.cli.reading import Dropped, Source, matching_labels
 from ridgewalk.cli.writing import Cells, check_sheet_path, free_name, write_sheet
@@ -32,6 +34,15 @@ def is_study(given: str) -> bool:
         return file.read(6) == b"SQLite"
 
 
+@dataclass(frozen=True)
+class Inverse:
+    """The options of --inverse."""
+
+    y: str | None
+    replicates: int
+    within: str | None
+
+
 def predict(
     saved: Path,
     source: Source,
@@ -40,6 +51,7 @@ def predict(
     yerr: str | None,
     level: float,
     confidence: bool,
+    inverse: Inverse | None,
     out: Path | None,
     as_json: bool,
 ) -> None:
@@ -47,44 +59,110 @@ def predict(
         raise ValueError(f"--level takes a share between 0 and 1, such as 0.95, not {level:g}.")
     check_sheet_path(out)
     model: Any = rw.load_model(saved)
-    weighted = model.chi2_ is not None
-    if yerr is not None and (confidence or not weighted):
+    if yerr is not None and (confidence or not (inverse or model.chi2_ is not None)):
         cause = "--confidence leaves their noise out" if confidence else f"{saved} was fitted without --yerr"
         raise ValueError(f"--yerr gives the errors of new measurements, but {cause}. Drop --yerr.")
-    names = [fitted.name for fitted in model.columns_]
     units = model.metadata_.get("column_units", {})
+    reading = [inverse.y or (model.target_names_ or ["y"])[0]] if inverse else []
     verbatim = bool(keep) or any(fitted.kind == "category" for fitted in model.columns_)
-    with source.table(names, verbatim=verbatim) as table:
-        positions = table.find(names, by_number=not table.layout.header)
+    with source.table(reading or [fitted.name for fitted in model.columns_], verbatim=verbatim) as table:
+        unknown = _unknown(model, table) if inverse else None
+        given = [fitted for fitted in model.columns_ if fitted is not unknown]
+        positions = table.find([fitted.name for fitted in given], by_number=not table.layout.header)
         kept = [table.column(position) for position in table.find(keep)]
         table.require_rows()
         dropped = Dropped(table)
         inputs = {
             fitted.name: _read_input(table.column(position, fitted.name), fitted, units, dropped)
-            for position, fitted in zip(positions, model.columns_, strict=True)
+            for position, fitted in zip(positions, given, strict=True)
         }
-        interval = partial(model.confidence_interval if confidence else model.predict_interval, level=level)
-        if yerr is not None:
-            column = table.column(table.find([yerr])[0])
-            errors = column.numbers(Scale(units.get("yerr", "")))
-            dropped.drop_bad_errors(column, errors)
-            interval = partial(interval, yerr=errors[dropped.usable])
-        elif weighted and not confidence:
-            table.notes.append(
-                "the intervals are for a row of average precision; --yerr gives each row's own."
-            )
+        errors: Any = 0.0 if confidence else _read_errors(model, table, yerr, units, dropped)
+        if inverse:
+            column = table.column(table.find(reading)[0], reading[0])
+            y = column.numbers(Scale(units.get("y", "")))
+            dropped.drop_gaps(column, "number", y)
+            results = _inverses(model, unknown, inputs, y, errors, inverse, level, dropped)
+            inputs[free_name(column.name, inputs)] = y
         _report_dropped(table, dropped)
 
-    results = _predictions(model, inputs, dropped.usable, interval)
+    if not inverse:
+        noise = {} if errors is None or confidence else {"yerr": errors[dropped.usable]}
+        interval = partial(
+            model.confidence_interval if confidence else model.predict_interval, level=level, **noise
+        )
+        results = _predictions(model, inputs, dropped.usable, interval)
     columns = {column.name: _as_written(column) for column in kept}
     columns |= {name: _cells(values) for name, values in inputs.items() if name not in columns}
-    columns |= {free_name(name, columns): values for name, values in results.items()}
+    headings = {"prediction": unknown.name} if unknown else {}
+    for name, values in results.items():
+        columns[free_name(headings.get(name, name), columns)] = _cells(values)
     if out is not None or not as_json:
         write_sheet(out, list(columns), list(columns.values()))
     if as_json:
-        lists = {name: number_list(values) for name, values in {"lines": table.lines, **results}.items()}
-        fields = {"level": level, **lists, "dropped": json.dumps(dropped.records())}
-        print("{" + ",\n ".join(f'"{name}": {text}' for name, text in fields.items()) + "}")
+        _print_json({"lines": table.lines, **results}, level, dropped)
+
+
+def _print_json(results: dict[str, np.ndarray], level: float, dropped: Dropped) -> None:
+    lists = {k: json.dumps(_cells(v)) if v.dtype.kind == "M" else number_list(v) for k, v in results.items()}
+    fields = {"level": level, **lists, "dropped": json.dumps(dropped.records())}
+    print("{" + ",\n ".join(f'"{name}": {text}' for name, text in fields.items()) + "}")
+
+
+def _read_errors(model: Any, table: Table, yerr: str | None, units: dict[str, Any], dropped: Dropped) -> Any:
+    if yerr is None:
+        if model.chi2_ is not None:
+            table.notes.append(
+                "the intervals are for a row of average precision; --yerr gives each row's own."
+            )
+        return None
+    column = table.column(table.find([yerr])[0])
+    errors = column.numbers(Scale(units.get("yerr", units.get("y", ""))))
+    dropped.drop_bad_errors(column, errors)
+    return errors
+
+
+def _unknown(model: Any, table: Table) -> Any:
+    """Return the input to solve for: the only one that is no category, or the one that the table lacks."""
+    if np.ndim(model.sigma_):
+        raise ValueError("The model has several targets. Use its inverse(y, target=) in Python.")
+    numbers = [fitted for fitted in model.columns_ if fitted.kind != "category"]
+    lacking = [fitted for fitted in numbers if len(numbers) == 1 or table.look_up(fitted.name) is None]
+    if len(lacking) != 1:
+        raise ValueError(
+            f"--inverse solves for one input that holds numbers or dates, so {table.path} must have all but "
+            f"one of {listing(fitted.name for fitted in model.columns_)}."
+        )
+    return lacking[0]
+
+
+def _inverses(
+    model: Any,
+    unknown: Any,
+    inputs: dict[str, np.ndarray],
+    y: np.ndarray,
+    errors: Any,
+    options: Inverse,
+    level: float,
+    dropped: Dropped,
+) -> dict[str, np.ndarray]:
+    """Return the unknown input for each row, and drop the readings that are refused."""
+    from ridgewalk.regression.questions.methods import section_of, solve_readings
+
+    found, rows = np.full((3, len(y)), np.nan), np.flatnonzero(dropped.usable)
+    if len(rows):
+        at = dict(_frame(model, inputs, dropped.usable).items()) if inputs else {}
+        section = section_of(model._fit, unknown.name, at, len(rows), 0, level)
+        within = read_range("--within", options.within) if options.within else None
+        yerr = errors[rows] if np.ndim(errors) else errors
+        found[:, rows], reasons = solve_readings(section, y[rows], yerr, options.replicates, None, within)
+        dropped.drop(rows[list(reasons)], list(reasons.values()))
+        if reasons:
+            dropped.table.notes.append(
+                "--within LOW:HIGH says where to look for the readings that are refused."
+            )
+    if unknown.kind == "date":
+        found = np.array([unknown.decode(each).tz_localize(None).to_numpy("M8[us]") for each in found])
+    return dict(zip(("prediction", "low", "high"), found, strict=True))
 
 
 def _read_input(column: Column, fitted: Any, units: dict[str, Any], dropped: Dropped) -> np.ndarray:
@@ -122,13 +200,18 @@ def _categories(column: Column, known: tuple[Any, ...]) -> np.ndarray:
     return np.asarray(np.array([*chosen, None], object)[codes])
 
 
+def _frame(model: Any, inputs: dict[str, np.ndarray], usable: np.ndarray) -> Any:
+    X = pd.DataFrame(inputs, copy=False)[usable]
+    for fitted in model.columns_:
+        if fitted.zone and fitted.name in X:
+            X[fitted.name] = X[fitted.name].dt.tz_localize("UTC")
+    return X
+
+
 def _predictions(
     model: Any, inputs: dict[str, np.ndarray], usable: np.ndarray, interval: Callable[[Any], Any]
 ) -> dict[str, np.ndarray]:
-    X = pd.DataFrame(inputs, copy=False)[usable]
-    for fitted in model.columns_:
-        if fitted.zone:
-            X[fitted.name] = X[fitted.name].dt.tz_localize("UTC")
+    X = _frame(model, inputs, usable)
     given = X if hasattr(model, "feature_names_in_") else X.to_numpy()
     results = {}
     for name, values in zip(

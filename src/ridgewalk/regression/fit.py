@@ -96,7 +96,7 @@ class Fit:
 
     @cached_property
     def confounded(self) -> Array:
-        """A mask of a law's parameters whose very signs are in doubt, because each can stand in for another."""
+        """A mask of a law's parameters whose very signs are in doubt, as each can stand in for another."""
         errors = self.unit_errors[1:]
         vague = ~(2 * errors * self.noise_variance**0.5 <= np.abs(self.refined.high[:, 0]))
         vague &= errors * self.factor.norms > _CONFOUNDED**0.5

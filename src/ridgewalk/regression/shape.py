@@ -13,7 +13,7 @@ MAX_CELLS = 4_000_000  # Functions × conditions.
 
 
 def in_shape(fit: Fit) -> Fit:
-    """Return the best fit that has the shapes, for the same penalty. The free fit still gives the intervals."""
+    """Return the best fit that has the shapes, for the same penalty. The free fit gives the intervals."""
     own = [(rises, span) for term, span in fit.design.spans if (rises := term.rises()) is not None]
     if not own:
         return fit
@@ -45,6 +45,6 @@ def _shortest(G: Array, h: Array) -> Array:
     if (scale := h.max()) <= 0:
         return np.zeros(G.shape[1])
     dual, unit = np.vstack([G.T, h / scale]), np.eye(1, G.shape[1] + 1, G.shape[1])[0]
-    # The solution meets the conditions that have multipliers exactly, and solving for those keeps more digits.
+    # The conditions that have multipliers hold exactly, and solving for those keeps more digits.
     binding = nnls(dual, unit, maxiter=30 * len(h))[0] > 0
     return np.asarray(np.linalg.lstsq(G[binding], h[binding])[0])

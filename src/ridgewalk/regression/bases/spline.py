@@ -211,7 +211,7 @@ class Curve(Term):
         return self._evaluate(X, self._pieces @ weights)
 
     def rises(self) -> Array | None:
-        """The slope is a parabola, which keeps the sign of its Bernstein coefficients on each short stretch."""
+        """The slope is a parabola, which on a short stretch has the sign of its Bernstein coefficients."""
         if not self.direction:
             return None
         a, b, c = self._pieces[:3, None, 1:-1] * np.array([3, 2, 1])[:, None, None, None]

@@ -12,7 +12,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from ridgewalk.expression import FUNCTIONS, MAX_FORMULA_LENGTH
 from ridgewalk.regression.columns import Column
 from ridgewalk.regression.curve.law import FormulaLaw, Law, parsed, require_parameters
-from ridgewalk.regression.extended import Array
+from ridgewalk.regression.extended import EPS, Array
 
 _INFIX = {
     "add": "+", "subtract": "-", "multiply": "*", "divide": "/", "power": "**", "float_power": "**",
@@ -24,8 +24,8 @@ _TEMPLATES = {
     "negative": "(-{})", "positive": "{}", "square": "({} ** 2)", "minimum": "min({}, {})",
     "maximum": "max({}, {})", "expit": "(1 / (1 + exp(-{})))",
 }  # fmt: skip
-# A central difference is most exact where the step moves the curve by about the cube root of rounding.
-_CHANGE, _CHANGE_SLACK = 1e-5, 30.0
+# A central difference is most exact over about the cube root of rounding, in units of the curve's own bending.
+_STEP = 1e-5
 
 
 class _Traced(NDArrayOperatorsMixin):
@@ -153,19 +153,20 @@ class FunctionLaw(Law):
         if self.linear[k]:
             move[k] = max(abs(theta[k]), 1.0)
             return np.asarray((self._call(X, theta + move) - value) / move[k])
-        step, size = _CHANGE * (abs(theta[k]) or 1.0), np.abs(value).max()
+        step, size = _STEP * (abs(theta[k]) or 1.0), np.abs(value).max()
         for _ in range(4):
             move[k] = (theta[k] + step) - theta[k]
             above, below = self._call(X, theta + move), self._call(X, theta - move)
             slope = (above - below) / (2 * move[k])
             if not np.isfinite(slope.sum()):  # The edge of the function's domain is near.
                 return np.asarray(np.where(np.isfinite(above), above - value, value - below) / move[k])
-            ratio = (np.abs(above - value) + np.abs(below - value)).max() / (_CHANGE * size)
-            if not (ratio > _CHANGE_SLACK or ratio < 1 / _CHANGE_SLACK) or (
-                ratio < 1 and step > 1e-3 * abs(theta[k]) > 0 and ratio > 1e-6
-            ):
+            change, bend = np.abs(above - below).max(), np.abs(above + below - 2 * value).max()
+            if bend > 10 * _STEP * change + 10 * EPS * size:  # As for a narrow peak far from zero.
+                step *= max(_STEP * change / bend, 1e-3)
+            elif change < 1e-3 * _STEP * size:  # As for a parameter that is all but zero.
+                step *= 1e3
+            else:
                 break
-            step /= np.clip(ratio, 1e-3, 1e6)
         return np.asarray(slope)
 
     def _evaluate(self, X: Array, theta: Array, wanted: Sequence[int], slopes: Array) -> Any:

@@ -97,7 +97,7 @@ class Polisher:
         return projected(found.x * scale)[0], found.status > 0
 
     def _gauss_newton(self, theta: Array) -> tuple[Array, float]:
-        """Go on while the steps shrink. The sum of squares, which SciPy watches, is flat to half the digits."""
+        """Go on while the steps shrink. SciPy watches the sum of squares, and so gets half the digits."""
         problem, every = self.problem, list(range(len(theta)))
         residuals, slopes = self.linearized(theta, every)
         squares, last = float(residuals @ residuals), np.inf

@@ -94,8 +94,8 @@ def _bred(fresh: Array, best: Array, parts: Array, rng: np.random.Generator) -> 
     count, size = fresh.shape
     renewed = rng.random((count, size)) < rng.uniform(0.5 / size, 0.6, (count, 1))
     if len(parts := parts[parts.any(axis=1)]):
-        by_part = rng.random(count) < 0.6
-        renewed[by_part] = parts[rng.integers(len(parts), size=by_part.sum())]
+        by_part = np.flatnonzero(rng.random(count) < 0.6)
+        renewed[by_part] = parts[rng.integers(len(parts), size=len(by_part))]
     parents = best[rng.integers(len(best), size=count) * (rng.random(count) < 0.7)]
     # Terms of one kind have like parameters, so some draws borrow another's value, roughly.
     donors = np.take_along_axis(parents, rng.integers(size, size=(count, size)), 1)

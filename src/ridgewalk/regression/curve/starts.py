@@ -33,7 +33,7 @@ Probes = dict[str, Array]
 def draw(
     problem: Problem, count: int, start: Mapping[int, float], left: Array, attention: Array, seed: int
 ) -> Array:
-    """Return parameters (count, p). Rows are looked at by their `attention`; `left` is yet to be explained."""
+    """Return parameters (count, p). Rows count by their `attention`; `left` is yet to be explained."""
     rng, law = np.random.default_rng(seed), problem.law
     theta = unstructured(problem, count, rng)
     theta[:, list(start)] = list(start.values())

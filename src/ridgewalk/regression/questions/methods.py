@@ -64,18 +64,19 @@ class Questions:
         strict : bool
             A reading that the curve reaches twice or never raises a ValueError or, with False, gives NaN.
         """
-        section = _section(self._fit, column, at, np.size(y), _target(self._fit, target), level)
+        section = section_of(self._fit, column, at, np.size(y), _target(self._fit, target), level)
         found, reasons = solve_readings(section, y, yerr, replicates, sample_weight, within)
         if reasons and strict:
-            row, others = min(reasons), f" So are {len(reasons) - 1:,} more." * (len(reasons) > 1)
+            row = min(reasons)
+            place = f" in row {row}, the first of {len(reasons):,}," * np.ndim(y)
             raise ValueError(
-                f"The reading {np.ravel(y)[row]:g}{f' (row {row})' * np.ndim(y)} is refused, as {reasons[row]}."
-                f"{others} Say where to look with within=(low, high), or pass strict=False to get NaN."
+                f"The reading {np.ravel(y)[row]:g}{place} is refused, as {reasons[row]}. "
+                "Say where to look with within=(low, high), or pass strict=False to get NaN."
             )
         return _decoded(section, found, scalar=not np.ndim(y))
 
     def derivative(self, X: Any, column: Key = 0, level: float = 0.95) -> Answer:
-        """Return the curve's slope along a column at each row of X, as (value, low, high); dates count in days."""
+        """Return the curve's slope along a column at each row of X, as (value, low, high). Time is in days."""
         fit, values = self._fit, np.asarray(self._encode(X), dtype=float)
         require_finite(values, fit.frame.columns)
         j, rows = _along(fit, column), np.arange(len(values))
@@ -93,10 +94,10 @@ class Questions:
         column: Key | None = None,
         at: Mapping[Key, Any] | None = None,
     ) -> Answer:
-        """Return the area under the curve between two limits, as (value, low, high). Either may be infinite."""
+        """Return the area under the curve between two limits, which may be infinite, as (value, low, high)."""
 
         def area(target: int) -> Estimate:
-            section = _section(self._fit, column, at, 1, target, level)
+            section = section_of(self._fit, column, at, 1, target, level)
             return section.area(*_limits(section, (low, high)))
 
         return _each_target(self._fit, area, scalar=True)
@@ -116,7 +117,7 @@ class Questions:
         """
 
         def place(target: int) -> Answer:
-            section = _section(self._fit, column, at, 1, target, level)
+            section = section_of(self._fit, column, at, 1, target, level)
             found = section.peak(*_range(section, within) or section.ends, -1.0 if lowest else 1.0)
             return _decoded(section, found, scalar=False)
 
@@ -161,7 +162,7 @@ def _target(fit: Fit, target: Key | None) -> int:
         return 0
     if target not in (*names, *range(count)):
         raise ValueError(f"Say which target y is, with target= one of {list(names or range(count))}.")
-    return names.index(target) if isinstance(target, str) else int(target)
+    return names.index(target) if isinstance(target, str) else int(target or 0)
 
 
 def _along(fit: Fit, key: Key) -> int:
@@ -179,7 +180,7 @@ def _encoded(column: Column, values: Any) -> Array:
     return column.encode(pd.Series(values if np.ndim(values) else [values]))
 
 
-def _section(fit: Fit, column: Key | None, at: Any, count: int, target: int, level: float) -> Section:
+def section_of(fit: Fit, column: Key | None, at: Any, count: int, target: int, level: float) -> Section:
     """Return the curve along a column, through one row or `count` of them."""
     fit.quantile(level)
     columns = fit.frame.columns
@@ -189,10 +190,10 @@ def _section(fit: Fit, column: Key | None, at: Any, count: int, target: int, lev
     open_ = [j for j in (fit.tangent.law.used if fit.tangent else range(len(columns))) if j not in given]
     numbers = [j for j in open_ if not columns[j].categories]
     j = _along(fit, numbers[0] if column is None and numbers else column or 0)
-    if (others := [columns[k].name for k in open_ if k != j]) or j in given:
+    if (others := [f"{columns[k].name!r}: ..." for k in open_ if k != j]) or j in given:
         raise ValueError(
             f"The curve along {columns[j].name!r} needs a value for each other column, and none for itself. "
-            f"Give at={{{', '.join(f'{name!r}: ...' for name in others[:12])}}}, or choose another with column=."
+            f"Give at={{{', '.join(others[:12])}}}, or choose another with column=."
         )
     encoded = {k: _encoded(columns[k], value) for k, value in given.items()}
     if not {len(values) for values in encoded.values()} <= {1, count}:
@@ -205,7 +206,7 @@ def _section(fit: Fit, column: Key | None, at: Any, count: int, target: int, lev
 
 
 def _limits(section: Section, limits: Any) -> tuple[float, float]:
-    if not (np.iterable(limits) and len(limits) == 2) or any(map(np.ndim, limits)):
+    if not (hasattr(limits, "__len__") and len(limits) == 2) or any(map(np.ndim, limits)):
         raise ValueError(f"The limits must be two single values, low and high, not {limits!r}.")
     low, high = (_encoded(section.fit.frame.columns[section.column], end)[0] for end in limits)
     return float(low), float(high)

@@ -17,7 +17,7 @@ ALL = np.zeros(1, dtype=int)  # The rows of a section that holds only one.
 
 _GRID_POINTS, _PANELS = 2_049, 513
 _FAR = 1e12  # In ranges of the data: as good as infinity.
-# A one-sided difference of fourth order, which stays on the side of the data, and the last term of its series.
+# A one-sided difference of fourth order, which stays on the side of the data, and its last term.
 _DIFFERENCE, _LAST_TERM = np.array([-25, 48, -36, 16, -3]) / 12, np.array([1, -4, 6, -4, 1]) / 4
 _SLOPE_ERROR, _AREA_ERROR = 1e-7, 1e-4  # Of the rule one order lower than that which gives the answer.
 
@@ -179,7 +179,7 @@ def find_root(function: RowFunction, inside: Array, outside: Array, rows: Array)
         moving = np.abs(x - found[active]) > 1e-12 * width[active] + 2 * np.spacing(np.abs(x))
         ends[side, active], values[side, active], last[active], found[active] = x, new, side, x
         active = active[moving & (new != 0)]
-    return np.where(np.isfinite(values[1]), found, ends[0])
+    return np.asarray(np.where(np.isfinite(values[1]), found, ends[0]))
 
 
 def way_out(function: RowFunction, start: Array, step: Array, farthest: float, growth: float = 2.0) -> Array:

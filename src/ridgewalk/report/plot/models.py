@@ -10,6 +10,9 @@ import numpy as np
 from ridgewalk.report.plot.canvas import (
     BLUE,
     GREY,
+    ORANGE,
+    RED,
+    SKY,
     dots,
     label,
     label_grid,
@@ -32,6 +35,10 @@ if TYPE_CHECKING:
 _CURVE_POINTS = 1000  # Enough for a wave that repeats a hundred times.
 _BAND_ROWS = 1000
 _CRUSHED_SHARE = 0.04
+# The Okabe-Ito palette, and then darker shades. With more labels than these, the curves would be a tangle.
+_LABEL_COLORS = [BLUE, RED, "#009E73", ORANGE, "#CC79A7", SKY, "black", GREY]
+_LABEL_COLORS += ["#882255", "#999933", "#332288", "#8C510A"]
+_LABEL_MARKERS = "os^Dv<>PXphd"
 
 
 class _Target:
@@ -42,7 +49,7 @@ class _Target:
 
         if not isinstance(model, Regressor):
             raise TypeError(
-                f"This needs a fitted BasisRegressor or AutoRegressor, not the {type(model).__name__} given."
+                f"This needs a fitted regressor, such as a BasisRegressor, not the {type(model).__name__} given."
             )
         self.model, self.columns = model, model.columns_
         count = np.size(model.intercept_)
@@ -51,6 +58,29 @@ class _Target:
             raise ValueError(f"The model has no target {target!r}. It has {', '.join(map(repr, names))}.")
         self._index = names.index(target) if isinstance(target, str) else target
         self._count, self.name = count, names[self._index]
+        # The fit is drawn along its only column, or along one beside a category, with a curve for each label.
+        labelled = [c for c in self.columns if 0 < len(c.categories) <= len(_LABEL_COLORS)]
+        numbers = [c for c in self.columns if not c.categories]
+        self.by = labelled[0] if len(self.columns) == 2 and labelled and numbers else None
+        self.axis = numbers[0] if self.by else self.columns[0] if len(self.columns) == 1 else None
+
+    def place(self, column: Column, X: Any) -> np.ndarray:
+        import pandas as pd
+
+        from ridgewalk.regression.frames import as_table
+
+        return _place(column, pd.DataFrame(as_table(X)).iloc[:, self.columns.index(column)])
+
+    def draw_rows(self, ax: Axes, X: Any, x: np.ndarray, y: np.ndarray, name: str, **style: Any) -> None:
+        """Draw a dot for each row, in the colour and shape of its label if each label has a curve."""
+        if self.by is None:
+            dots(ax, x, y, name, **style)
+            return
+        codes = self.place(self.by, X)
+        for code, own in enumerate(self.by.categories):
+            rows = codes == code
+            dots(ax, x[rows], y[rows], _key(self.by, own), _LABEL_COLORS[code], _LABEL_MARKERS[code])
+        dots(ax, x[np.isnan(codes)], y[np.isnan(codes)], "other labels", GREY, "*")
 
     def pick(self, values: Any) -> np.ndarray:
         """Return this target's column of an array that has one for each."""
@@ -65,20 +95,23 @@ class _Target:
             )
         return predicted, self.pick(y)
 
-    def along(self, column: Column) -> Any:
-        """Return a table in which one column runs over its range, and the others are typical."""
+    def along(self, column: Column, code: int | None = None) -> Any:
+        """Return a table in which a column runs over its range, and the others are typical or this label."""
         import pandas as pd
 
         log = _is_logarithmic(column)
         grid = np.geomspace(column.low, column.high, _CURVE_POINTS) if log else column.grid(_CURVE_POINTS)
+        held = [c.categories[code] if code is not None and c is self.by else c.typical for c in self.columns]
         table = pd.DataFrame(
-            {j: grid if c is column else [c.typical] * len(grid) for j, c in enumerate(self.columns)}
+            {j: grid if c is column else [held[j]] * len(grid) for j, c in enumerate(self.columns)}
         )
         return table.set_axis(getattr(self.model, "feature_names_in_", table.columns), axis=1)
 
-    def draw_curve(self, ax: Axes, column: Column, level: float, *, noise: bool) -> None:
+    def draw_curve(
+        self, ax: Axes, column: Column, level: float, *, noise: bool, code: int | None = None
+    ) -> None:
         """Draw the fit along a column with its band, and with `noise` the band for new measurements."""
-        table = self.along(column)
+        table, color, hidden = self.along(column, code), _LABEL_COLORS[code or 0], "_" * bool(code)
         x = _place(column, table.iloc[:, self.columns.index(column)])
         bands: list[tuple[Any, str, float]] = [
             (self.model.confidence_interval, f"{100 * level:g}% for the fit", 0.3)
@@ -91,9 +124,9 @@ class _Target:
             x,
             self.pick(self.model.predict(table)),
             "s" if unordered else "-",
-            color=BLUE,
+            color=color,
             linewidth=2,
-            label="fit",
+            label=f"{hidden}fit",
             zorder=3,
         )
         for interval, name, alpha in bands:
@@ -101,8 +134,13 @@ class _Target:
             fill = ax.vlines if unordered else ax.fill_between
             if np.isfinite(high - low).any():  # A fit through every point has no band.
                 style: dict[str, Any] = {"alpha": alpha, "linewidth": 7 if unordered else 0, "zorder": 2.5}
-                fill(x, low, high, color=BLUE, label=name, **style)
+                fill(x, low, high, color=color, label=hidden + name, **style)
         _mark(ax, column, self.name)
+
+
+def _key(column: Column, value: Any) -> str:
+    # Matplotlib leaves out of the key any name that starts with an underscore.
+    return f" {shown(column.name, 14)}: {shown(value, 16)}"
 
 
 def _is_logarithmic(column: Column) -> bool:
@@ -116,14 +154,6 @@ def _place(column: Column, values: Any) -> np.ndarray:
     if column.kind == "date":
         return np.asarray(np.datetime64(0, "us") + np.rint(numbers * 86_400e6).astype("timedelta64[us]"))
     return np.where(numbers < 0, np.nan, numbers) if column.kind == "category" else numbers
-
-
-def _only_column(column: Column, X: Any) -> np.ndarray:
-    import pandas as pd
-
-    from ridgewalk.regression.frames import as_table
-
-    return _place(column, pd.DataFrame(as_table(X)).iloc[:, 0])
 
 
 def _mark(ax: Axes, column: Column, y: str) -> None:
@@ -155,7 +185,8 @@ def fit(
 ) -> Axes:
     """Draw the fitted curve with its bands, over the data if given.
 
-    A model of several columns has no one curve, so it gets observed against predicted values.
+    A model of one column beside a category gets a curve for each of up to 12 labels. Any other model of
+    several columns has no one curve, so it gets observed against predicted values.
 
     Parameters
     ----------
@@ -169,22 +200,28 @@ def fit(
         Which of several targets to draw, by position or name.
     """
     one = _Target(model, target)
-    column = one.columns[0] if len(one.columns) == 1 else None
+    column = one.axis
     if X is None and (column is None or y is not None):
         raise ValueError("Give both X and y. To draw a model of several columns alone, use rw.plot.effects.")
     compared = None if X is None else one.compare(X, y)
     ax = one_axes(ax)
     if compared is not None:
-        x, observed = compared[0] if column is None else _only_column(column, X), compared[1]
-        dots(ax, x, observed, "data", "black", alpha=max(0.1, min(0.6, 12 / len(x) ** 0.5)))
+        x, observed = compared[0] if column is None else one.place(column, X), compared[1]
+        one.draw_rows(ax, X, x, observed, "data", color="black", alpha=max(0.1, min(0.6, 12 / len(x) ** 0.5)))
         if yerr is not None:
             ax.errorbar(
                 x, observed, np.asarray(yerr, dtype=float), fmt="none", ecolor=GREY, elinewidth=1, zorder=1
             )
     if column is None:
         _draw_diagonal(ax, one, X, x, level)
-    else:
+    elif one.by is None:
         one.draw_curve(ax, column, level, noise=True)
+    else:
+        for code in range(len(one.by.categories)):
+            one.draw_curve(ax, column, level, noise=False, code=code)
+        if compared is None:
+            for curve, own in zip(ax.lines[-len(one.by.categories) :], one.by.categories, strict=True):
+                curve.set_label(_key(one.by, own))
     legend(ax)
     return ax
 
@@ -204,13 +241,13 @@ def _draw_diagonal(ax: Axes, one: _Target, X: Any, predicted: np.ndarray, level:
 
 @picture
 def residuals(model: Regressor, X: Any, y: Any, *, target: int | str = 0, ax: Axes | None = None) -> Axes:
-    """Draw observed minus predicted values, against the only column or else against the prediction."""
+    """Draw observed minus predicted values, against the column that `fit` draws, or the prediction."""
     one = _Target(model, target)
     predicted, observed = one.compare(X, y)
     ax, name = one_axes(ax), f"residual of {shown(one.name, 28)}"
-    if len(one.columns) == 1:
-        dots(ax, _only_column(one.columns[0], X), observed - predicted, "residuals")
-        _mark(ax, one.columns[0], name)
+    if one.axis:
+        one.draw_rows(ax, X, one.place(one.axis, X), observed - predicted, "residuals")
+        _mark(ax, one.axis, name)
     else:
         dots(ax, predicted, observed - predicted, "residuals")
         label(ax, f"predicted {one.name}", name)
