@@ -113,9 +113,15 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     laws, results = PRACTICE if arguments.suite == "practice" else RESERVED, []
     for number, (formula, law) in enumerate(laws.items()):
-        rngs = [np.random.default_rng([arguments.seed, number, k]) for k in range(arguments.fits // len(laws))]
+        rngs = [
+            np.random.default_rng([arguments.seed, number, k]) for k in range(arguments.fits // len(laws))
+        ]
         results += (own := [one_fit(formula, law, rng, arguments.opaque) for rng in rngs])
         missed = [k for k, (reached, _) in enumerate(own) if not reached]
-        print(f"{np.mean(own, axis=0)[1]:6.2f} s  {formula}" + f"  missed {missed}" * bool(missed), flush=True)
+        print(
+            f"{np.mean(own, axis=0)[1]:6.2f} s  {formula}" + f"  missed {missed}" * bool(missed), flush=True
+        )
     reached, seconds = np.array(results).T
-    print(f"{reached.sum():.0f} of {len(reached)}; median {np.median(seconds):.2f} s, worst {seconds.max():.2f} s")
+    print(
+        f"{reached.sum():.0f} of {len(reached)}; median {np.median(seconds):.2f} s, worst {seconds.max():.2f} s"
+    )

@@ -116,3 +116,17 @@ def test_bad_input_is_named():
     ]:
         with pytest.raises(error, match=message):
             call()
+
+
+@pytest.mark.filterwarnings("error")
+def test_each_label_of_a_category_gets_its_own_curve_and_residuals():
+    table = TABLE[["kind", r"$\big{$"]]
+    model = rw.BasisRegressor().fit(table, YIELD)
+    ax, lower = rw.plot.fit(model, table, YIELD), rw.plot.residuals(model, table, YIELD)
+    ax.figure.draw_without_rendering()
+    curves = [each for each in ax.lines if each.get_label().endswith("fit")]
+    for curve, kind, offset in zip(curves, ["$a^$", "b"], [0, 2], strict=True):
+        assert_allclose(curve.get_ydata(), 5 * curve.get_xdata() + offset, atol=0.02)
+        for dots in line(ax, f" kind: {kind}"), line(lower, f" kind: {kind}"):
+            assert_allclose(dots.get_xdata(), X[TABLE["kind"] == kind, 0])
+            assert dots.get_color() == curve.get_color()

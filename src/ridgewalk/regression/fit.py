@@ -125,18 +125,18 @@ class Fit:
         return rank(self.factor, self.design.noise()) if self.alpha else self.solution.rank
 
     @cached_property
-    def _hat_root(self) -> Array:
+    def hat_root(self) -> Array:
         return np.asarray(self.factor.r @ self.solution.root)
 
     @cached_property
     def effective_size(self) -> float:
         """The trace of the hat matrix: the number of coefficients, less what the penalty takes."""
-        return float(row_squares(self._hat_root).sum()) if self.alpha else float(self.rank)
+        return float(row_squares(self.hat_root).sum()) if self.alpha else float(self.rank)
 
     @cached_property
     def edf(self) -> Array:
         """Each function's share of that."""
-        return np.asarray(np.vecdot(self.solution.root, self.factor.r.T @ self._hat_root))
+        return np.asarray(np.vecdot(self.solution.root, self.factor.r.T @ self.hat_root))
 
     @cached_property
     def penalty_moves(self) -> Array:
@@ -166,7 +166,7 @@ class Fit:
             return self.dof
         # A curve that all but passes through the rows leaves next to no `dof`, yet each row still tells
         # of the scale. Under the prior the residual squares are σ² Σ spare χ²₁: Satterthwaite's rule.
-        spare = 1 - np.linalg.svd(self._hat_root, compute_uv=False) ** 2
+        spare = 1 - np.linalg.svd(self.hat_root, compute_uv=False) ** 2
         spare = np.append(spare, np.ones(self.factor.rows - len(spare)))
         return float(spare.sum() ** 2 / (spare @ spare))
 

@@ -108,7 +108,7 @@ def combination(fit: Fit, X: Array, factors: Array, target: int, level: float) -
     The variance of each follows from its gradient in the weights, by the delta method.
     """
     believed, (count, width) = fit.reference or fit, factors.shape
-    design, solution = believed.design.undamped, believed.solution
+    design = believed.design.undamped
     value, centre, variance = np.zeros((3, count))
     for rows in row_blocks(count, design.size * min(width, 8)):
         gradient = np.zeros((design.size, len(value[rows])))
@@ -120,14 +120,26 @@ def combination(fit: Fit, X: Array, factors: Array, target: int, level: float) -
             centre[rows] += np.vecdot(own, levels)
             own = own * levels if fit.response.log else own
             gradient += np.vecdot(design.values(points).reshape(-1, *own.shape), own)
-        unit = ((solution.root.T @ gradient) ** 2).sum(axis=0)
-        if solution.null_space is not None:
-            unit += solution.null_space.added_variance(gradient.T)
+        bias, unit = _bias_and_variance(believed, gradient, target)
+        centre[rows] -= bias
         variance[rows] = unit * believed.noise_variance[target]
-        if believed.scores.tuned and believed.alpha:
-            variance[rows] += ((believed.penalty_moves[..., target].T @ gradient) ** 2).sum(axis=0)
     half = fit.quantile(level) * fit.scores.optimism * np.sqrt(variance)
     return value, np.minimum(centre - half, value), np.maximum(centre + half, value)
+
+
+def _bias_and_variance(fit: Fit, gradient: Array, target: int) -> Pair:
+    """Return the penalty's bias in combinations (size, m) of the weights, and their variance without it.
+
+    The prior is rougher than most curves, so the posterior's own interval for a slope is far too cautious.
+    Adding the smoothed residuals back (Tukey's twicing) removes most of the bias, and leaves only noise.
+    """
+    root, null = fit.solution.root, fit.solution.null_space
+    along, bias = root.T @ gradient, np.zeros(gradient.shape[1])
+    if fit.alpha:
+        ridge, hat = fit.alpha * fit.design.penalty(fit.factor.variance), fit.hat_root
+        bias = -along.T @ (root.T @ (ridge * fit.refined.high[:, target]))
+        along = hat @ (2 * along - hat.T @ (hat @ along))
+    return bias, (along**2).sum(axis=0) + (0 if null is None else null.added_variance(gradient.T))
 
 
 def term_test(fit: Fit, span: slice, target: int) -> tuple[float, float, float]:

@@ -13,7 +13,7 @@ from ridgewalk.regression.columns import Column
 from ridgewalk.regression.curve.law import Law
 from ridgewalk.regression.curve.polish import Optimum, Polisher
 from ridgewalk.regression.curve.problem import Problem
-from ridgewalk.regression.curve.search import search, tied
+from ridgewalk.regression.curve.search import search, tied, unlike
 from ridgewalk.regression.curve.term import Rival, Tangent
 from ridgewalk.regression.data import Data
 from ridgewalk.regression.design import Design
@@ -109,7 +109,10 @@ def _rivals(problem: Problem, data: Data, best: Optimum, optima: list[Optimum]) 
         known = any(
             tied(problem, max(other.squares, r.squares), min(other.squares, r.squares)) for r in rivals
         )
-        if other.converged and rise <= margin < hinted / 4 and not known:
+        twin = (
+            tied(problem, other.squares, best.squares) and not unlike(law, other.theta[None], best.theta)[0]
+        )
+        if other.converged and rise <= margin < hinted / 4 and not (known or twin):
             rivals.append(Rival(other.theta, other.squares))
     return tuple(rivals)
 

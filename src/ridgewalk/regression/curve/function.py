@@ -24,7 +24,7 @@ _TEMPLATES = {
     "negative": "(-{})", "positive": "{}", "square": "({} ** 2)", "minimum": "min({}, {})",
     "maximum": "max({}, {})", "expit": "(1 / (1 + exp(-{})))",
 }  # fmt: skip
-# A central difference is most exact over about the cube root of rounding, in units of the curve's own bending.
+# A central difference is most exact over about the cube root of rounding, in units of the curve's bending.
 _STEP = 1e-5
 
 
@@ -125,7 +125,7 @@ class FunctionLaw(Law):
                 self.linear = chosen
 
     def require_row_by_row(self, X: Array, theta: Array) -> None:
-        """Refuse a function whose value at a row depends on the other rows, as no prediction could be right."""
+        """Refuse a function whose value at a row depends on other rows, as no prediction could be right."""
         whole, half = self._call(X, theta), len(X) // 2
         parts = np.append(self._call(X[:half], theta), self._call(X[half:], theta)) if half > 1 else whole
         if np.abs(whole - parts).max() > 1e-3 * np.abs(whole).max():

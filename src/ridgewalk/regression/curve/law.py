@@ -105,8 +105,9 @@ class FormulaLaw(Law):
             places = {"x": 0}
         if not (inputs := tuple(name for name in names if name in places)):
             raise ValueError(
-                f"The model {model!r} names none of the columns, which are {[c.name for c in columns[:20]]}. "
-                f"Write a formula in them, or name one of the laws {', '.join(NAMED_LAWS)}."
+                f"The model {model!r} names none of the columns, which are {[c.name for c in columns[:20]]} "
+                f"(n_features={len(columns)}). Write a formula in them, or name one of the laws "
+                f"{', '.join(NAMED_LAWS)}."
             )
         parameters = tuple(name for name in names if name not in places and name != "pi")
         if dotted := [name for name in parameters if "." in name]:

@@ -26,6 +26,7 @@ class Problem:
     low: Array
     high: Array
     trimmed: bool = False  # Only the smaller residuals count (Rousseeuw's least trimmed squares).
+    whole: "Problem | None" = None  # What this is a sample of.
 
     @cached_property
     def bounded(self) -> bool:
@@ -48,7 +49,7 @@ class Problem:
         drawn = np.searchsorted(np.cumsum(attention[order]), marks).clip(max=len(order) - 1)
         rows, times = np.unique(order[drawn], return_counts=True)
         root = self.root[rows] * np.sqrt(times / (count * attention[rows]))
-        return replace(self, X=np.asfortranarray(self.X[rows]), y=self.y[rows], root=root)
+        return replace(self, X=np.asfortranarray(self.X[rows]), y=self.y[rows], root=root, whole=self)
 
     @cached_property
     def order(self) -> Array:

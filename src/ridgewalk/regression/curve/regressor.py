@@ -128,7 +128,7 @@ class CurveRegressor(Regressor):
     @property
     def alternatives_(self) -> list[dict[str, float]]:
         """Other solutions that the search met, and that fit as well."""
-        rivals = term.rivals if (term := self._fit.tangent) else ()
+        rivals = term.rivals if (term := self._fit.tangent) and not self._fit.confounded.any() else ()
         return [dict(zip(self.terms_, rival.theta.tolist(), strict=True)) for rival in rivals]
 
     @property

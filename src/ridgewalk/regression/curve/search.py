@@ -53,14 +53,16 @@ def search(whole: Problem, start: Mapping[int, float], near: Mapping[int, float]
         return found
     equal = found[tied(problem, costs, costs[0])]
     best, others = _plainest(problem, equal, near), found[_distinct(problem, costs)[1:_FINALISTS]]
-    # An equal fit is worth a mention if it has other numbers, and not only other signs or another order.
-    nonlinear = ~problem.law.linear
-    unlike = ~np.isclose(np.sort(np.abs(equal)), np.sort(np.abs(best)), rtol=0.01, atol=0).all(axis=1)
-    unlike &= ~np.isclose(np.abs(equal), np.abs(best), rtol=0.01, atol=0)[:, nonlinear].all(axis=1)
-    unlike &= ((equal < 0) @ (1.0 * nonlinear) <= (best < 0)[nonlinear].sum()) & (
-        not _is_periodic(problem.law)
-    )
-    return np.vstack([best, equal[unlike][:1], others])
+    return np.vstack([best, equal[unlike(problem.law, equal, best)][:1], others])
+
+
+def unlike(law: Law, equal: Array, best: Array) -> Array:
+    """Return which equally good fits (m, p) are as plain as the best, and not it in other signs or order."""
+    nonlinear = ~law.linear
+    reordered = np.isclose(np.sort(np.abs(equal)), np.sort(np.abs(best)), rtol=0.01, atol=0).all(axis=1)
+    mirrored = np.isclose(np.abs(equal), np.abs(best), rtol=0.01, atol=0)[:, nonlinear].all(axis=1)
+    plain = (equal < 0)[:, nonlinear].sum(axis=1) <= (best < 0)[nonlinear].sum()
+    return np.asarray(plain & ~(reordered | mirrored | _is_periodic(law)))
 
 
 def _is_periodic(law: Law) -> bool:

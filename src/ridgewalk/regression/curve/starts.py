@@ -242,11 +242,15 @@ class _Balance:
     def _cycles(self, node: Node, probes: Probes) -> tuple[Probes, Array]:
         """Return a column's ends, and a phase between them: half at any rate, half by the periodogram."""
         name = max(sorted(names_in(node) & self.levels.keys()), key=lambda name: len(self.levels[name]))
-        levels, x = self.levels[name], self.problem.X[:, self.law.places[name]]
+        x, every = (
+            own.X[:, self.law.places[name]] for own in (self.problem, self.problem.whole or self.problem)
+        )
+        levels = np.unique(every)
         if len(levels) < 3:
             return probes, self._about_one(1.0)
         span = levels[-1] - levels[0]
-        most = min(span / np.median(np.diff(levels)) / 2, _MOST_CYCLES)  # Nyquist's limit.
+        # This is Nyquist's limit on an even grid. Uneven rows can show faster waves, by their closer pairs.
+        most = min(span / np.quantile(np.diff(levels), 0.2) / 2, _MOST_CYCLES)
         bins = int(8 * most) + 8
         binned = np.bincount(
             ((x - levels[0]) / span * bins).round().astype(int), self.left - self.left.mean()

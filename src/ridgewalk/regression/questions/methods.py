@@ -76,7 +76,7 @@ class Questions:
         return _decoded(section, found, scalar=not np.ndim(y))
 
     def derivative(self, X: Any, column: Key = 0, level: float = 0.95) -> Answer:
-        """Return the curve's slope along a column at each row of X, as (value, low, high). Time is in days."""
+        """Return the slope along a column at each row of X, as (value, low, high). Time is in days."""
         fit, values = self._fit, np.asarray(self._encode(X), dtype=float)
         require_finite(values, fit.frame.columns)
         j, rows = _along(fit, column), np.arange(len(values))
@@ -94,7 +94,7 @@ class Questions:
         column: Key | None = None,
         at: Mapping[Key, Any] | None = None,
     ) -> Answer:
-        """Return the area under the curve between two limits, which may be infinite, as (value, low, high)."""
+        """Return the area between two limits, which may be infinite, as (value, low, high)."""
 
         def area(target: int) -> Estimate:
             section = section_of(self._fit, column, at, 1, target, level)

@@ -49,7 +49,7 @@ class _Target:
 
         if not isinstance(model, Regressor):
             raise TypeError(
-                f"This needs a fitted regressor, such as a BasisRegressor, not the {type(model).__name__} given."
+                f"This needs a fitted BasisRegressor or the like, not the {type(model).__name__} given."
             )
         self.model, self.columns = model, model.columns_
         count = np.size(model.intercept_)

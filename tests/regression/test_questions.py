@@ -1,0 +1,222 @@
+"""The four questions against closed forms, and monotone splines against a general optimizer."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+from numpy.testing import assert_allclose
+from scipy import stats
+from scipy.interpolate import CubicSpline
+from scipy.optimize import curve_fit, minimize
+
+import ridgewalk as rw
+
+pytestmark = pytest.mark.filterwarnings("error", "ignore::ridgewalk.regression.CollinearityWarning")
+x = np.linspace(0, 10, 30)
+X, NOISE = x[:, None], np.random.default_rng(0).normal(size=30)
+LINE, ARCH = 1 + 2 * x + 0.5 * NOISE, 1 + 0.9 * x - 0.11 * x**2 + 0.1 * NOISE
+
+
+def fieller(top, bottom, coefficients, covariance, t):
+    """The ratio of two combinations, with the bounds at which top - ratio × bottom is just significant."""
+    pair = np.array([top, bottom], dtype=float)
+    (a, b), V = pair @ coefficients, pair @ covariance @ pair.T
+    form = np.outer([a, b], [a, b]) - t**2 * V
+    return [a / b, *sorted(np.roots([form[1, 1], -2 * form[0, 1], form[0, 0]]))]
+
+
+@pytest.mark.parametrize(
+    "model", [rw.BasisRegressor(), rw.CurveRegressor("a + b * x")], ids=["basis", "curve"]
+)
+@pytest.mark.parametrize(("reading", "replicates"), [(9.0, 1), (20.0, 4), (0.8, 1)])
+def test_inverse_is_fiellers_interval(model, reading, replicates):
+    line = sm.OLS(LINE, sm.add_constant(x)).fit()
+    covariance = np.diag([0, 0, line.scale / replicates])
+    covariance[:2, :2] = line.cov_params()
+    expected = fieller([-1, 0, 1], [0, 1, 0], [*line.params, reading], covariance, stats.t.ppf(0.95, 28))
+    assert_allclose(
+        model.fit(X, LINE).inverse(reading, replicates=replicates, level=0.9), expected, rtol=1e-8
+    )
+
+
+def test_inverse_takes_each_readings_own_precision():
+    line = sm.WLS(LINE, sm.add_constant(x), np.full(30, 4.0)).fit()
+    found = rw.BasisRegressor().fit(X, LINE, yerr=0.5).inverse([9, 9], yerr=[0, 2], replicates=4)
+    for own, variance in zip(np.transpose(found), [0, 1], strict=True):
+        covariance = np.diag([0.0, 0, variance])
+        covariance[:2, :2] = line.normalized_cov_params
+        assert_allclose(
+            own, fieller([-1, 0, 1], [0, 1, 0], [*line.params, 9], covariance, stats.norm.ppf(0.975))
+        )
+    model = rw.BasisRegressor().fit(X, LINE, 1 / (1 + x))
+    _, low, high = model.inverse(9, sample_weight=0.2)
+    assert_allclose(np.diag(np.flip(model.predict_interval([[low], [high]], sample_weight=0.2), 0)), 9)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [rw.BasisRegressor(rw.Polynomial(2)), rw.CurveRegressor("h - c * (x - m)**2")],
+    ids=["basis", "curve"],
+)
+def test_slope_area_and_peak_of_a_parabola(model):
+    exact, model = sm.OLS(ARCH, np.vander(x, 3, increasing=True)).fit(), model.fit(X, ARCH)
+
+    def expected(weights):
+        test = exact.t_test(weights)
+        return [test.effect, *test.conf_int().T]
+
+    assert_allclose(
+        model.derivative([[0], [7], [30]]), expected([[0, 1, 0], [0, 1, 14], [0, 1, 60]]), rtol=1e-7
+    )
+    assert_allclose(model.integral(1, 4), np.ravel(expected([3, 7.5, 21])), rtol=1e-8)
+    assert model.integral(4, 1)[0] == pytest.approx(-model.integral(1, 4)[0])
+    top = fieller([0, -1, 0], [0, 0, 2], exact.params, exact.cov_params(), stats.t.ppf(0.975, 27))
+    assert_allclose(model.peak(), top, rtol=1e-7)
+    assert_allclose(model.fit(X, -ARCH).peak(lowest=True), top, rtol=1e-7)
+
+
+def test_inverse_refuses_and_says_where():
+    model = rw.BasisRegressor(rw.Polynomial(2)).fit(X, 25 - (x - 5) ** 2)
+    with pytest.raises(ValueError, match=r"16 in row 0.* more than once, at x = 2 and 8"):
+        model.inverse([16, 30])
+    with pytest.raises(ValueError, match="never reaches it: for x from 0 to 10 it lies between"):
+        model.inverse(30)
+    with pytest.raises(ValueError, match="only at -1 and 11"):
+        model.inverse(-11)
+    assert_allclose(model.inverse([16, 30, -11], within=(5, np.inf), strict=False)[0], [8, np.nan, 11])
+
+
+def test_a_slope_that_may_be_zero_leaves_the_interval_open():
+    model = rw.BasisRegressor().fit(X, NOISE - np.polyval(np.polyfit(x, NOISE, 1), x) + 0.01 * x)
+    assert model.inverse(0.05) == (pytest.approx(5), -np.inf, np.inf)
+    with pytest.raises(ValueError, match="no peak from 0 to 10: it is highest at 10"):
+        model.peak()
+
+
+def test_a_second_summit_that_may_be_as_high_widens_the_peak():
+    y = np.cos(2 * np.pi * (x - 2.5) / 5) + 0.1 * NOISE
+    _, low, high = rw.BasisRegressor(rw.Spline(10)).fit(X, y).peak()
+    assert 2 < low < 2.5 and 7.5 < high < 8
+
+
+def test_a_decay_has_its_half_life_and_its_area_to_infinity():
+    y = 5 * np.exp(-0.3 * x + 0.05 * NOISE)
+    (a, k), covariance = curve_fit(lambda x, a, k: np.log(a) - k * x, x, np.log(y), [5, 0.3], xtol=1e-14)
+    gradient = np.array([1 / k, -a / k**2])
+    half = stats.t.ppf(0.975, 28) * np.sqrt(gradient @ covariance @ gradient)
+    for model in rw.BasisRegressor(transform="log"), rw.CurveRegressor("a * exp(-k * x)", transform="log"):
+        assert_allclose(model.fit(X, y).integral(0, np.inf), a / k + half * np.array([0, -1, 1]), rtol=1e-6)
+        assert model.inverse(a / 2, yerr=0)[0] == pytest.approx(np.log(2) / k)
+        assert model.derivative([[0]])[0] == pytest.approx(-a * k)
+    with pytest.raises(ValueError, match="does not fall to zero"):
+        rw.CurveRegressor("exponential").fit(X, y + 1).integral(0, np.inf)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [rw.BasisRegressor(rw.Functions([np.log])), rw.CurveRegressor("a + b * log(x)")],
+    ids=["basis", "curve"],
+)
+def test_a_curve_on_a_log_scale_is_followed_to_the_edge_of_its_domain(model):
+    doses = np.geomspace(1e-9, 1e-2, 30)
+    model.fit(doses[:, None], 2 * np.log(doses))
+    assert_allclose(model.derivative(doses[:, None])[0], 2 / doses, rtol=1e-7)
+    assert_allclose(model.inverse(2 * np.log(doses))[0], doses, rtol=1e-9)
+    assert model.integral(0, 1)[0] == pytest.approx(-2)
+    with pytest.raises(ValueError, match="undefined"):
+        model.integral(-1, 1)
+
+
+def test_other_columns_are_held_where_the_user_says():
+    days = pd.date_range("2024-01-01", periods=30, tz="UTC")
+    table = pd.DataFrame({"lot": ["a", "b"] * 15, "day": days, "heat": NOISE})
+    model = rw.BasisRegressor().fit(table, 2.0 * np.arange(30) + 10 * (table.lot == "b") + NOISE)
+    found = model.inverse([21, 21], at={"lot": ["a", "b"], "heat": 0})[0]
+    assert list(found.round("s")) == list(pd.to_datetime(["2024-01-11 12:00", "2024-01-06 12:00"], utc=True))
+    assert model.integral(days[0], days[3], at={"lot": "b", "heat": 1})[0] == pytest.approx(42)
+    assert_allclose(model.derivative(table, "heat")[0], 1)
+    with pytest.raises(ValueError, match=r"at=\{'lot': ..., 'heat': ...\}"):
+        model.inverse(21)
+    with pytest.raises(ValueError, match="holds labels"):
+        model.derivative(table)
+
+
+def test_each_target_is_answered():
+    model = rw.BasisRegressor(rw.Polynomial(2)).fit(
+        X, pd.DataFrame({"u": x * (8 - x), "v": x * (30 - 5 * x)})
+    )
+    assert_allclose(model.peak()[0], [4, 3])
+    assert_allclose(model.derivative([[1]])[0], [[6, 20]])
+    assert model.inverse(25, target="v", within=(0, 3))[0] == pytest.approx(1)
+    with pytest.raises(ValueError, match="which target"):
+        model.inverse(25)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"y": np.nan}, "NaN"),
+        ({"y": [[1, 2]]}, "shape"),
+        ({"y": 5, "yerr": -1}, "negative"),
+        ({"y": 5, "replicates": 0.5}, "whole number"),
+        ({"y": 5, "level": 95}, "between 0 and 1"),
+        ({"y": 5, "within": (3, 1)}, "low < high"),
+    ],
+)
+def test_bad_questions_are_refused(options, cause):
+    with pytest.raises(ValueError, match=cause):
+        rw.BasisRegressor().fit(X, LINE).inverse(**options)
+
+
+def test_a_smoothers_slope_is_covered_as_often_as_it_says():
+    rng, dense, held = np.random.default_rng(1), np.linspace(0, 10, 80), []
+    for _ in range(60):
+        model = rw.BasisRegressor(rw.Spline(20), alpha="auto")
+        _, low, high = model.fit(dense[:, None], np.sin(dense) + rng.normal(0, 0.1, 80)).derivative(X[2:-2])
+        held.append((low < np.cos(x[2:-2])) & (np.cos(x[2:-2]) < high))
+    assert 0.93 < np.mean(held) < 0.97
+
+
+def test_the_automatic_model_answers_too():
+    model = rw.AutoRegressor().fit(X, np.sin(x / 3) + 0.01 * NOISE)
+    for (_, low, high), truth in [
+        (model.peak(), 1.5 * np.pi),
+        (model.inverse(np.sin(1 / 3), within=(0, 4)), 1),
+        (model.integral(0, 9), 3 * (1 - np.cos(3))),
+        (model.derivative([[3]]), np.cos(1) / 3),
+    ]:
+        assert low < truth < high < low + 0.5
+
+
+STEP = 3 * np.tanh(2 * (x - 5)) + 0.3 * NOISE
+
+
+def test_a_monotone_spline_is_the_best_one():
+    knots = np.linspace(0, 10, 8)
+    spline = CubicSpline(knots, np.eye(8), bc_type="natural")
+    A, slopes = spline(x), spline(np.linspace(0, 10, 500), 1)
+    rising = {"type": "ineq", "fun": lambda w: slopes @ w, "jac": lambda w: slopes}
+    best = minimize(lambda w: np.sum((A @ w - STEP) ** 2), knots, constraints=rising, tol=1e-12)
+    model = rw.BasisRegressor(rw.Spline(knots, monotone="increasing")).fit(X, STEP)
+    assert best.fun <= np.sum((model.predict(X) - STEP) ** 2) < 1.01 * best.fun
+    assert model.rmse_ == pytest.approx(np.sqrt(np.mean((model.predict(X) - STEP) ** 2)))
+    parts = rw.BasisRegressor(rw.Spline(knots, monotone="increasing"))
+    assert_allclose(
+        parts.partial_fit(X[::2], STEP[::2]).partial_fit(X[1::2], STEP[1::2]).coef_, model.coef_, atol=1e-12
+    )
+
+
+@pytest.mark.parametrize("knots", ["auto", 25, np.linspace(-5, 15, 30)], ids=["auto", "many", "beyond"])
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"alpha": "auto", "robust": True, "transform": "log"}, {"alpha": 0.1, "penalty": "raw"}],
+    ids=str,
+)
+def test_a_monotone_spline_never_turns(knots, options, tmp_path):
+    rw.BasisRegressor(rw.Spline(knots, monotone="decreasing"), **options).fit(X, 5 - STEP).save(
+        tmp_path / "m"
+    )
+    model = rw.load_model(tmp_path / "m")
+    assert model.basis_.monotone == "decreasing"
+    assert np.diff(model.predict(np.linspace(-10, 20, 3000)[:, None])).max() < 1e-10
+    assert model.inverse(5)[0] == pytest.approx(5, abs=0.3)
