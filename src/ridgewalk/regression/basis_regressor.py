@@ -20,6 +20,7 @@ from ridgewalk.regression.reference import periods_of, with_larger_sizes, with_p
 from ridgewalk.regression.response import Response
 from ridgewalk.regression.robust import gross_rows
 from ridgewalk.regression.selection import has_auto, resolve
+from ridgewalk.regression.shape import in_shape
 
 
 def _require_streamable(model: "BasisRegressor") -> None:
@@ -127,8 +128,6 @@ class BasisRegressor(Regressor):
             raise TypeError(
                 f"basis must be like rw.Polynomial(3) or rw.Spline() + rw.Fourier(), not {self.basis!r}."
             )
-        if not isinstance(self.robust, bool | np.bool_):
-            raise ValueError(f"robust must be True or False, not {self.robust!r}.")
         return self.basis or Linear(), Options.read(self.alpha, self.penalty, self.fit_intercept)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, yerr: Any = None) -> Self:
@@ -152,9 +151,9 @@ class BasisRegressor(Regressor):
             Response.read(vars(self)["transform"]),
         )
         working, outliers = response.working(data), []
-        if self.robust and (aside := gross_rows(basis, working, options)).any():
+        if self._is_robust() and (aside := gross_rows(basis, working, options)).any():
             data, working, outliers = data.take(~aside), working.take(~aside), data.places()[aside].tolist()
-        fit = _chosen_fit(basis, working, options)
+        fit = in_shape(_chosen_fit(basis, working, options))
         fit = in_user_units(fit, response, working, data) if response.log else fit
         fit = replace(fit, outliers=tuple(outliers)) if outliers else fit
         self._keep(fit, table)
@@ -183,7 +182,7 @@ class BasisRegressor(Regressor):
         basis = resolve(basis, data, options)
         if before:
             self._require_same_problem(basis, options, data)
-        fit = extend(before, basis, data, options)
+        fit = in_shape(extend(before, basis, data, options))
         if response.log:  # The rows are gone, and with them the error in the units of y.
             fit = replace(fit, response=response, scores=replace(fit.scores, rmse=fit.rmse * np.nan))
         if before:

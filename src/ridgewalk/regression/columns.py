@@ -55,14 +55,17 @@ class Column:
         """Return this column with its range and typical value, given as encoded numbers."""
         if self.kind == "category":
             return replace(self, typical=self.categories[int(typical)])
-        return replace(self, low=self._decode(low), high=self._decode(high), typical=self._decode(typical))
+        return replace(self, low=self.decode(low), high=self.decode(high), typical=self.decode(typical))
 
-    def _decode(self, number: float) -> Any:
+    def decode(self, numbers: Any) -> Any:
+        """Return one encoded number, or an array of them, as floats, dates or durations."""
         if self.kind == "number":
-            return float(number)
+            return numbers if np.ndim(numbers) else float(numbers)
         import pandas as pd
 
-        span = pd.Timedelta(np.timedelta64(round(number * 86_400e6), "us"))
+        # Beyond some 100,000 years, as at an open end of an interval, there is no date.
+        ticks = np.where(np.abs(numbers) < 4e7, np.round(numbers * 86_400e6), np.nan)
+        span = pd.to_timedelta(ticks.astype("timedelta64[us]")[()])
         return span if self.kind == "duration" else pd.Timestamp("1970-01-01", tz=self.zone) + span
 
     def encode(self, values: Any, *, fitting: bool = False) -> Array:
@@ -105,7 +108,7 @@ class Column:
         found = values.factorize()[1]
         # A chunk of a text file in which every label is a digit comes back as numbers.
         spell = str if all(isinstance(label, str) for label in self.categories) else _label
-        labels = {*self.categories, *map(spell, found[self._codes_of(found) == UNSEEN])}
+        labels = {*self.categories, *map(spell, found[self.codes_of(found) == UNSEEN])}
         if len(labels) == len(self.categories):
             return self
         declared = list(map(_label, getattr(values.dtype, "categories", ())))
@@ -115,7 +118,7 @@ class Column:
             ordered = sorted(labels, key=lambda label: (isinstance(label, str), label))
         return replace(_category(self.name, ordered), label=self.label)
 
-    def _codes_of(self, labels: Any) -> Array:
+    def codes_of(self, labels: Any) -> Array:
         known = {label: code for code, label in enumerate(self.categories)}
         # A label such as 4 comes back from a text file as "4", and "4" as 4.
         known = {str(label): code for label, code in known.items()} | known
@@ -123,7 +126,7 @@ class Column:
 
     def _codes(self, values: Any, fitting: bool) -> Array:
         rows, found = values.factorize()
-        codes = self._codes_of(found)
+        codes = self.codes_of(found)
         if (codes == UNSEEN).any():
             news = (
                 f"Column {self.name!r} holds {found[np.argmax(codes == UNSEEN)]!r}, which the fit never saw."

@@ -10,6 +10,7 @@ from scipy.special import ndtri, stdtrit
 
 from ridgewalk.regression.bases import Basis
 from ridgewalk.regression.columns import Column
+from ridgewalk.regression.curve.term import Tangent
 from ridgewalk.regression.data import Ranges, row_blocks
 from ridgewalk.regression.design import Design, require_room
 from ridgewalk.regression.extended import Array, row_squares
@@ -24,6 +25,7 @@ from ridgewalk.regression.syntax import Syntax
 
 _LEAST_DOF = 1e-9  # Any fewer may be rounding.
 _LOG_PENALTY_SD = 3.0  # The doubt about the logarithm of a tuned penalty, before the data.
+_CONFOUNDED = 1_000.0  # A variance inflation factor.
 
 
 @dataclass(frozen=True)
@@ -87,6 +89,19 @@ class Fit:
         each = zip(self.frame.columns, ranges.low, ranges.high, ranges.typical, strict=True)
         return tuple(column.described(low, high, typical) for column, low, high, typical in each)
 
+    @property
+    def tangent(self) -> Tangent | None:
+        """The only term, if the fit is that of a nonlinear law."""
+        return term if self.design.terms and isinstance(term := self.design.terms[0], Tangent) else None
+
+    @cached_property
+    def confounded(self) -> Array:
+        """A mask of a law's parameters whose very signs are in doubt, as each can stand in for another."""
+        errors = self.unit_errors[1:]
+        vague = ~(2 * errors * self.noise_variance**0.5 <= np.abs(self.refined.high[:, 0]))
+        vague &= errors * self.factor.norms > _CONFOUNDED**0.5
+        return np.asarray(np.isnan(errors) | vague & (vague.sum() > 1))
+
     @cached_property
     def ladder(self) -> tuple[Array | None, Array | None]:
         """The alphas tried and their errors; for tuned penalties, multiples of them, scored on request."""
@@ -110,18 +125,18 @@ class Fit:
         return rank(self.factor, self.design.noise()) if self.alpha else self.solution.rank
 
     @cached_property
-    def _hat_root(self) -> Array:
+    def hat_root(self) -> Array:
         return np.asarray(self.factor.r @ self.solution.root)
 
     @cached_property
     def effective_size(self) -> float:
         """The trace of the hat matrix: the number of coefficients, less what the penalty takes."""
-        return float(row_squares(self._hat_root).sum()) if self.alpha else float(self.rank)
+        return float(row_squares(self.hat_root).sum()) if self.alpha else float(self.rank)
 
     @cached_property
     def edf(self) -> Array:
         """Each function's share of that."""
-        return np.asarray(np.vecdot(self.solution.root, self.factor.r.T @ self._hat_root))
+        return np.asarray(np.vecdot(self.solution.root, self.factor.r.T @ self.hat_root))
 
     @cached_property
     def penalty_moves(self) -> Array:
@@ -151,7 +166,7 @@ class Fit:
             return self.dof
         # A curve that all but passes through the rows leaves next to no `dof`, yet each row still tells
         # of the scale. Under the prior the residual squares are σ² Σ spare χ²₁: Satterthwaite's rule.
-        spare = 1 - np.linalg.svd(self._hat_root, compute_uv=False) ** 2
+        spare = 1 - np.linalg.svd(self.hat_root, compute_uv=False) ** 2
         spare = np.append(spare, np.ones(self.factor.rows - len(spare)))
         return float(spare.sum() ** 2 / (spare @ spare))
 
