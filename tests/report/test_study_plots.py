@@ -50,6 +50,35 @@ def test_a_wild_outcome_does_not_flatten_the_rest():
     assert rw.plot.progress(study_of(np.logspace(3, -6, 10))).get_yscale() == "log"
 
 
+def study_with_curves(count):
+    """Trial n reports 1 / step + n. The second fails, the third runs on, and the first is best."""
+    study = rw.Study({"x": rw.Real(0, 1)}, direction="minimize")
+    for number in range(count):
+        trial = study.add_running({"x": number / count})
+        for step in range(1, 2 + number % 3):
+            study.should_stop(trial, 10 * step, 1 / step + number)
+    for number in set(range(count)) - {2}:
+        study.tell(number, None if number == 1 else study.trials[number].steps[-1][1])
+    return study
+
+
+def test_curves_show_each_trial_in_its_state():
+    ax = rw.plot.curves(study_with_curves(4))
+    assert line(ax, "failed").get_xydata().tolist() == [[10, 2], [20, 1.5]]
+    assert_allclose(line(ax, "running").get_xydata(), [[10, 3], [20, 2.5], [30, 7 / 3]])
+    assert line(ax, "best: trial 0").get_xydata().tolist() == [[10, 1]]
+    assert ax.get_ylim()[0] < 1 and ax.get_ylim()[1] > 4
+    with pytest.raises(rw.NoResult, match="should_stop"):
+        rw.plot.curves(study_of([1, 2]))
+
+
+def test_many_curves_share_lines_and_none_is_left_out():
+    study = study_with_curves(450)
+    lines = [line for line in rw.plot.curves(study).lines if line.get_markevery() is not None]
+    ends = sorted(tuple(point) for line in lines for point in line.get_xydata()[line.get_markevery()])
+    assert ends == sorted(trial.steps[-1] for trial in study.trials) and len(lines) < 250
+
+
 def test_importance_has_the_largest_share_on_top(study):
     ax, shares = rw.plot.importance(study), study.importance()
     assert ticks(ax.yaxis)[0] == "lr" and ax.yaxis_inverted()

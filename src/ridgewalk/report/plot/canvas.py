@@ -20,7 +20,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 # From the Okabe-Ito palette, for colour-blind readers. Markers differ in shape too.
-BLUE, SKY, ORANGE, RED, GREY = "#0072B2", "#56B4E9", "#E69F00", "#D55E00", "#808080"
+BLUE, SKY, ORANGE, RED, GREEN, GREY = "#0072B2", "#56B4E9", "#E69F00", "#D55E00", "#009E73", "#808080"
 MOST_PANELS = 12
 # Ticks are the dearest part of a picture to draw.
 TICKS: dict[str, Any] = {"nbins": 6, "min_n_ticks": 3}

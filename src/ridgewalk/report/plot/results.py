@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -40,6 +41,12 @@ class Results:
     def having(self, state: State) -> np.ndarray:
         """Return which trials are in a state."""
         return np.array([trial.state is state for trial in self.trials], dtype=bool)
+
+    @cached_property
+    def best(self) -> Trial | None:
+        """The best trial for this outcome within the limits, among those that may be run again."""
+        order = np.argsort(self.losses, kind="stable")
+        return next(filter(self._allows, (self.trials[index] for index in order[self.eligible[order]])), None)
 
     def ranked(self) -> Sequence[Trial]:
         """Return the complete trials, best first, with those outside the limits, space or rule last."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from ridgewalk.report.plot.canvas import AXIS_LETTERS, TICKS, dots, name_ticks
 from ridgewalk.space import Choice, Int, Ordinal, Parameter
 from ridgewalk.space.ordered import Range
+from ridgewalk.trial import Trial
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -102,6 +104,14 @@ class OutcomeScale:
         inside = np.append(values[losses <= fence], keep)
         self.low, self.high = float(inside.min()), float(inside.max())
         self._sign = sign
+
+    @classmethod
+    def of_curves(cls, trials: Sequence[Trial], sign: float, best: Trial | None) -> OutcomeScale:
+        """Return the scale of the trials' scores, which holds all of the best trial's curve."""
+        ends = [trial.steps[end][1] for trial in trials if trial.steps for end in (0, -1)]
+        top = min if sign > 0 else max
+        peak = top(top(map(itemgetter(1), trial.steps)) for trial in trials if trial.steps)
+        return cls(np.array(ends), sign, [peak, *(score for _, score in (best.steps if best else ()))])
 
     def _stretch(self, values: Any) -> Any:
         return np.log(values) if self.log else values
