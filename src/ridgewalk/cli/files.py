@@ -1,12 +1,8 @@
-"""Writing a file whole or not at all, and never over the user's own."""
+"""Never writing over a file of the user's own."""
 
 from __future__ import annotations
 
-import os
 import re
-import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 MODEL = re.compile(rb'\s*\{\s*"format":\s*"ridgewalk-model"')
@@ -33,19 +29,3 @@ def check_output(path: Path | None, replaceable: re.Pattern[bytes] | None = None
 def _is_earlier_output(path: Path, mark: re.Pattern[bytes]) -> bool:
     # An empty file, such as mktemp makes, holds nothing to lose.
     return path.is_file() and (not path.stat().st_size or bool(mark.match(path.read_bytes())))
-
-
-@contextmanager
-def drafted(path: Path, *, replace: bool = False) -> Iterator[Path]:
-    """Yield a name to write to, which becomes `path` once it is whole. A failure leaves nothing behind."""
-    target = path.resolve()
-    draft = target.with_name(f".ridgewalk-{os.getpid()}{path.suffix}")
-    try:
-        yield draft
-        target.touch(exist_ok=replace)  # Another program may have taken the name meanwhile.
-        shutil.copymode(target, draft)
-        draft.replace(target)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror or str(error), str(path)) from None
-    finally:
-        draft.unlink(missing_ok=True)

@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import Any
 
 import ridgewalk as rw
-from ridgewalk.cli.files import MODEL, PICTURE, check_output, drafted
+from ridgewalk.cli.files import MODEL, PICTURE, check_output
 from ridgewalk.cli.observations import Observations
 from ridgewalk.cli.printing import counted, listing, print_json, remark, say
+from ridgewalk.drafts import drafted
 
 _PICTURES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
 

@@ -13,8 +13,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ridgewalk.cli.files import check_output, drafted
+from ridgewalk.cli.files import check_output
 from ridgewalk.cli.printing import number_list, printable
+from ridgewalk.drafts import drafted
 from ridgewalk.tables.words import escape, fold
 
 Cell = str | int | float | None

@@ -37,9 +37,10 @@ def report(
 ) -> None:
     """Write a study's answer, pictures and trials as one HTML page."""
     import ridgewalk as rw
-    from ridgewalk.cli.files import REPORT, check_output, drafted
+    from ridgewalk.cli.files import REPORT, check_output
     from ridgewalk.cli.printing import say
     from ridgewalk.cli.studies import open_study
+    from ridgewalk.drafts import drafted
 
     check_output(out, REPORT)
     opened = open_study(study, name)
