@@ -8,6 +8,7 @@ from typing import Any
 
 # Control characters and lone surrogates are illegal in SVG; an override would reverse the text after it.
 _UNSHOWABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
+_PASSWORD = re.compile(r"(://[^\s:/@]*:)[^\s@]+(?=@)|(password=)[^\s&\"']+", re.IGNORECASE)
 
 
 def fewest_digits(numbers: Sequence[float]) -> int:
@@ -15,10 +16,20 @@ def fewest_digits(numbers: Sequence[float]) -> int:
     return next((n for n in range(3, 17) if len({f"{v:.{n}g}" for v in numbers}) == len(numbers)), 17)
 
 
+def _escaped(text: str) -> str:
+    return _UNSHOWABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def in_full(text: str) -> str:
+    """Return an error or a note with all its lines, but without the password of any address in it."""
+    lines = _PASSWORD.sub(r"\1\2***", text).replace("\r\n", "\n").expandtabs(4).split("\n")
+    return "\n".join(map(_escaped, lines))
+
+
 def shown(value: Any, limit: int | None = None) -> str:
     """Return a value on one line, a float to six digits, cut in the middle to `limit` characters."""
     text = f"{value:.6g}" if isinstance(value, float) else re.sub(r"\s*\n\s*", " ", str(value))
-    text = _UNSHOWABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+    text = _escaped(text)
     if limit is None or len(text) <= limit:
         return text
     # Names such as model__step__learning_rate differ at the end.

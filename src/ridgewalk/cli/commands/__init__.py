@@ -40,6 +40,7 @@ app.command(context_settings={"ignore_unknown_options": True})(plan.tell)
 app.command()(view.status)
 app.command()(view.export)
 app.command()(view.report)
+app.command()(view.dashboard)
 
 
 class Demo(StrEnum):

@@ -36,14 +36,39 @@ def report(
     name: o.Name = None,
 ) -> None:
     """Write a study's answer, pictures and trials as one HTML page."""
-    import ridgewalk as rw
     from ridgewalk.cli.files import REPORT, check_output
     from ridgewalk.cli.printing import say
     from ridgewalk.cli.studies import open_study
     from ridgewalk.drafts import drafted
+    from ridgewalk.report.page.document import saved_page
 
     check_output(out, REPORT)
-    opened = open_study(study, name)
+    page = saved_page(open_study(study, name))
     with drafted(out, replace=True) as draft:
-        rw.write_report(opened, draft)
+        draft.write_bytes(page.encode())
     say(f"Wrote {out}.")
+
+
+def dashboard(
+    study: o.Storage,
+    name: Annotated[str | None, Option(help="The study to show first, where the file holds several.")] = None,
+    port: Annotated[int, Option(min=0, max=65535, help="The port; 0 takes any free one.")] = 8765,
+    host: Annotated[
+        str, Option(help="The address to listen at. Any but loopback needs a token.")
+    ] = "127.0.0.1",
+    token: Annotated[
+        str | None,
+        Option(envvar="RIDGEWALK_TOKEN", help="A secret that readers need. Default: RIDGEWALK_TOKEN."),
+    ] = None,
+) -> None:
+    """Watch the studies of a file or database in a browser, as they run."""
+    import signal
+
+    from ridgewalk.cli.printing import say
+    from ridgewalk.report.page.server import serve
+
+    def announce(address: str) -> None:
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the model's process ends cleanly.
+        say(f"The dashboard is at {address}\nCtrl-C ends it.")
+
+    serve(study, name, host, port, token, announce)

@@ -151,12 +151,17 @@ def label(ax: Axes, x: str, y: str) -> None:
     ax.set_ylabel(shown(y, 40), **as_typed())
 
 
-def name_ticks(axis: Axis, values: Sequence[Any], *, every: bool = False) -> None:
-    """Write the values at positions 0, 1, ..., or as many of them as can be read."""
+def tick_labels(values: Sequence[Any], *, every: bool = False) -> tuple[range, list[str]]:
+    """Return positions among 0, 1, ... and the values there as text: all, or as many as can be read."""
     positions = range(0, len(values), 1 if every else math.ceil(len(values) / _MOST_TICKS))
     ticked = [values[position] for position in positions]
     digits = fewest_digits([value for value in ticked if isinstance(value, float)])
-    labels = [shown(float(f"{v:.{digits}g}") if isinstance(v, float) else v, 24) for v in ticked]
+    return positions, [shown(float(f"{v:.{digits}g}") if isinstance(v, float) else v, 24) for v in ticked]
+
+
+def name_ticks(axis: Axis, values: Sequence[Any], *, every: bool = False) -> None:
+    """Write the values along an axis."""
+    positions, labels = tick_labels(values, every=every)
     crowded = axis is axis.axes.xaxis and len(labels) * max(map(len, labels)) > AXIS_LETTERS
     slant: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
     axis.set_ticks(positions, labels, **slant, **as_typed())

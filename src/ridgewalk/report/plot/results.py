@@ -1,13 +1,14 @@
-"""One outcome of a study's trials, read once for a picture."""
+"""One outcome of a study's trials, read once for a picture or for the page."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from ridgewalk.report.plot.scales import OutcomeScale
 from ridgewalk.study import Study
 from ridgewalk.trial import State, Trial
 
@@ -19,23 +20,46 @@ def require_study(study: Any) -> None:
         raise TypeError(f"This needs a Ridgewalk Study, not the {type(study).__name__} given. {remedy}")
 
 
+def by_name(params: Mapping[str, Any], names: Collection[str], prefix: str = "") -> dict[str, Any]:
+    """Return a setting under the space's names, with dots for nesting. Every picture reads settings here."""
+    flat = {}
+    for key, value in params.items():
+        name = prefix + key
+        # A choice may itself be a dict.
+        if isinstance(value, dict) and any(other.startswith(f"{name}.") for other in names):
+            flat.update(by_name(value, names, f"{name}."))
+        else:
+            flat[name] = value
+    return flat
+
+
+def costs(study: Study) -> dict[str, Callable[[Trial], float | None]]:
+    """Return the ways to measure what a study's trial cost, by name, the preferred one first."""
+    return {
+        "seconds": lambda trial: None if trial.added else trial.duration,
+        "steps": lambda trial: len(trial.steps) or None,
+    }
+
+
 class Results:
     """The trials, and arrays with an entry for each. `values` is NaN where a trial lacks the outcome."""
 
-    def __init__(self, study: Study, outcome: str | None) -> None:
+    def __init__(self, study: Study, outcome: str | None, trials: Sequence[Trial] | None = None) -> None:
         require_study(study)
         goal = study.goal
-        self.trials, self._allows = study.trials, study.allows
+        self.trials, self._allows = study.trials if trials is None else trials, study.allows
         self.outcome = goal.outcomes[0] if outcome is None else outcome
         rows = [trial.values for trial in self.trials]
         known = list(dict.fromkeys([*goal.outcomes, *(name for row in rows for name in row)]))
         if self.outcome not in known:
             raise ValueError(f"The study has no outcome {outcome!r}. It has {', '.join(map(repr, known))}.")
         self.sign = goal.orientation(self.outcome)
-        self.numbers = np.array([trial.number for trial in self.trials])
+        self.limits = [bound for bound in goal.bounds(self.outcome) if np.isfinite(bound)]
+        self.numbers = np.array([trial.number for trial in self.trials], dtype=int)
         self.values = np.array([row.get(self.outcome, np.nan) for row in rows])
         self.losses, self.target = goal.loss(self.outcome, self.values), goal.targets.get(self.outcome)
         self.complete = self.having(State.COMPLETE) & np.isfinite(self.values)
+        self.stopped = self.having(State.STOPPED) & np.isfinite(self.values)
         self.eligible = self.complete & np.array([goal.within_limits(row) for row in rows], dtype=bool)
 
     def having(self, state: State) -> np.ndarray:
@@ -53,3 +77,17 @@ class Results:
         allowed = np.array([self._allows(trial) for trial in self.trials], dtype=bool)
         order = np.lexsort((self.losses, ~self.eligible, ~allowed))
         return [self.trials[index] for index in order[self.complete[order]]]
+
+    def records(self) -> np.ndarray:
+        """Return the numbers of the trials within the limits that beat all before them."""
+        losses = np.where(self.eligible, self.losses, np.inf)
+        return np.flatnonzero(losses < np.minimum.accumulate(np.r_[np.inf, losses])[:-1])
+
+    def scale(self) -> OutcomeScale | None:
+        """Return a scale that holds the best result and the limits, or None without results."""
+        # Early scores would flatten the results, so only the best of the stopped trials has to be in view.
+        stopped = self.values[self.stopped]
+        values = self.values[self.complete] if self.complete.any() else stopped
+        keep = [*self.limits, *stopped[np.argsort(self.losses[self.stopped])[:1]]]
+        keep += [self.best.values[self.outcome]] if self.best else []
+        return OutcomeScale(values, self.sign, keep) if len(values) else None

@@ -45,6 +45,12 @@ class ParameterScale:
         codes = np.array([self.kind.encode(value) for value in values])
         return codes if self.unordered else codes * ((self.kind.size or 1) - 1)
 
+    def value_at(self, place: float) -> Any:
+        """Return the value that lies at a place. That of a list or of a range with steps is the nearest."""
+        if isinstance(self.kind, Choice | Ordinal):
+            return self.kind.values[min(max(round(place), 0), self.kind.size - 1)]
+        return self.kind.decode(self.kind.encode(place)) if self.kind.size else place
+
     def mark(self, axis: Axis, ticks: dict[str, Any] = TICKS) -> None:
         """Give an axis this scale and its ticks."""
         from matplotlib.ticker import MaxNLocator
@@ -116,14 +122,18 @@ class OutcomeScale:
     def _stretch(self, values: Any) -> Any:
         return np.log(values) if self.log else values
 
-    def mark(self, ax: Axes) -> None:
-        """Give the vertical axis this scale."""
+    def view(self) -> list[float]:
+        """Return the ends of the axis, with a margin."""
         low, high = self._stretch(np.array([self.low, self.high]))
         margin = 0.08 * (high - low or abs(high) or 1)
-        limits = np.array([low - margin, high + margin])
+        ends = np.array([low - margin, high + margin])
+        return list((np.exp(ends) if self.log else ends).tolist())
+
+    def mark(self, ax: Axes) -> None:
+        """Give the vertical axis this scale."""
         if self.log:
             log_scale(ax.yaxis, self.low, self.high)
-        ax.set_ylim(*(np.exp(limits) if self.log else limits))
+        ax.set_ylim(*self.view())
 
     def draw(self, ax: Axes, x: np.ndarray, y: np.ndarray, name: str, color: str, marker: str = "o") -> None:
         """Draw outcomes, with those off the scale as arrowheads on its edge."""

@@ -22,7 +22,6 @@ from ridgewalk.report.plot.canvas import (
     star,
 )
 from ridgewalk.report.plot.results import Results, require_study
-from ridgewalk.report.plot.scales import OutcomeScale
 from ridgewalk.report.text import shown
 from ridgewalk.study import Study
 from ridgewalk.trial import State
@@ -51,10 +50,8 @@ def progress(study: Study, outcome: str | None = None, *, ax: Axes | None = None
 
     results, ax = Results(study, outcome), one_axes(ax)
     numbers, values, eligible = results.numbers, results.values, results.eligible
-    stopped = results.having(State.STOPPED) & np.isfinite(values)
-    limits = [bound for bound in study.goal.bounds(results.outcome) if np.isfinite(bound)]
-    if (results.complete | stopped).any():
-        scale = OutcomeScale(values[results.complete | stopped], results.sign, [*limits, *_best(results)])
+    stopped, limits = results.stopped, results.limits
+    if scale := results.scale():
         scale.mark(ax)
         outside = results.complete & ~eligible
         scale.draw(ax, numbers[eligible], values[eligible], "complete", SKY)
@@ -65,16 +62,13 @@ def progress(study: Study, outcome: str | None = None, *, ax: Axes | None = None
     else:
         _say_empty(ax)
     if eligible.any() and results.outcome in study.goal.directions:
-        losses = np.where(eligible, results.losses, np.inf)
-        record = np.minimum.accumulate(losses)
-        holders = np.maximum.accumulate(
-            np.where(losses < np.r_[np.inf, record[:-1]], np.arange(len(losses)), 0)
-        )
-        best = np.where(np.isfinite(record), values[holders], np.nan)
+        records = results.records()
+        best = np.r_[np.nan, values[records]][np.searchsorted(records, numbers, side="right")]
         if results.target is not None:
             ax.axhline(results.target, color="black", linestyle=":", linewidth=1, label="target")
         ax.step(numbers, best, where="post", color=BLUE, linewidth=2, label="best so far")
-        star(ax, numbers[holders[-1]], best[-1], "best")
+        if leader := results.best:
+            star(ax, leader.number, values[leader.number], f"best: trial {leader.number}")
     failed = numbers[results.having(State.FAILED)]
     edge = {"transform": ax.get_xaxis_transform(), "clip_on": False, "markeredgewidth": 1.2, "markersize": 5}
     dots(ax, failed, np.full(len(failed), float(results.sign > 0)), "failed", RED, "x", **edge)
@@ -84,23 +78,16 @@ def progress(study: Study, outcome: str | None = None, *, ax: Axes | None = None
     return ax
 
 
-def _aim(goal: Goal, name: str) -> str:
-    return f"target {shown(goal.targets[name])}" if name in goal.targets else str(goal.directions[name])
+def aim(goal: Goal, name: str) -> str:
+    """Return an outcome's name, with its direction if it has one."""
+    if name not in goal.directions:
+        return name
+    direction = f"target {shown(goal.targets[name])}" if name in goal.targets else goal.directions[name]
+    return f"{shown(name, 28)} ({direction})"
 
 
-def _best(results: Results) -> list[float]:
-    return [trial.values[results.outcome] for trial in results.ranked()[:1]]
-
-
-@picture
-def importance(study: Study, outcome: str | None = None, *, ax: Axes | None = None) -> Axes:
-    """Draw each parameter's share in the variation of an outcome. It raises NoResult with too few trials."""
-    outcome = Results(study, outcome).outcome
-    return draw_shares(study, study.importance(outcome), outcome, ax)
-
-
-def draw_shares(study: Study, shares: dict[str, float], outcome: str, ax: Axes | None) -> Axes:
-    """Draw the bars of `importance`, the largest on top."""
+def share_bars(study: Study, shares: dict[str, float]) -> list[tuple[str, float, str]]:
+    """Return the name, length and caption of each bar of `importance`, the largest first."""
     fixed = {name for name, kind in study.space.items() if kind.size == 1}
     bars = sorted(
         (bar for bar in shares.items() if bar[0] not in fixed), key=lambda bar: -np.nan_to_num(bar[1])
@@ -108,13 +95,23 @@ def draw_shares(study: Study, shares: dict[str, float], outcome: str, ax: Axes |
     if len(bars) > _MOST_BARS:
         rest = bars[_MOST_BARS - 1 :]
         bars[_MOST_BARS - 1 :] = [(f"{len(rest)} others", np.nansum([share for _, share in rest]))]
+    return [
+        (name, 0.0, "never varied") if np.isnan(share) else (name, float(share), f"{share:.0%}")
+        for name, share in bars
+    ]
+
+
+@picture
+def importance(study: Study, outcome: str | None = None, *, ax: Axes | None = None) -> Axes:
+    """Draw each parameter's share in the variation of an outcome. It raises NoResult with too few trials."""
+    outcome = Results(study, outcome).outcome
+    names, lengths, captions = zip(*share_bars(study, study.importance(outcome)), strict=True)
     ax = one_axes(ax)
-    drawn = ax.barh(range(len(bars)), np.nan_to_num([share for _, share in bars]), height=0.7, color=BLUE)
-    texts = ["never varied" if np.isnan(share) else f"{share:.0%}" for _, share in bars]
-    ax.bar_label(drawn, texts, padding=3, fontsize="small")
-    name_ticks(ax.yaxis, [name for name, _ in bars], every=True)
-    ax.set_ylim(len(bars) - 0.4, -0.6)
-    ax.set_xlim(0, 1.15 * np.nan_to_num(list(shares.values())).max() or 1)
+    drawn = ax.barh(range(len(names)), lengths, height=0.7, color=BLUE)
+    ax.bar_label(drawn, captions, padding=3, fontsize="small")
+    name_ticks(ax.yaxis, names, every=True)
+    ax.set_ylim(len(names) - 0.4, -0.6)
+    ax.set_xlim(0, 1.15 * max(lengths) or 1)
     ax.set_xticks([])  # Each bar has its share beside it.
     ax.spines["bottom"].set_visible(False)
     label(ax, f"share of the variation in {shown(outcome, 22)}", "parameter")
@@ -138,9 +135,8 @@ def pareto(study: Study, x: str | None = None, y: str | None = None, *, ax: Axes
     if x is None or y is None:
         raise ValueError("A Pareto front needs two outcomes, and this study has one. Use rw.plot.progress.")
     front = [trial.number for trial in study.pareto]
-    across, up = Results(study, x), Results(study, y)
-    # A running study may have grown between the two readings.
-    xs, ys, ax = across.values, up.values[: len(across.values)], one_axes(ax)
+    across = Results(study, x)
+    xs, ys, ax = across.values, Results(study, y, across.trials).values, one_axes(ax)
     on_front = np.isin(across.numbers, front)
     beaten, outside = across.eligible & ~on_front, across.complete & ~across.eligible
     dots(ax, xs[outside], ys[outside], "outside the limits", GREY, "s")
@@ -155,6 +151,6 @@ def pareto(study: Study, x: str | None = None, y: str | None = None, *, ax: Axes
             line(bound, color="black", linestyle="--", linewidth=1)
     if not across.complete.any():
         _say_empty(ax)
-    label(ax, *(f"{shown(n, 28)} ({_aim(goal, n)})" if n in goal.directions else n for n in (x, y)))
+    label(ax, aim(goal, x), aim(goal, y))
     legend(ax)
     return ax
