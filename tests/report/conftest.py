@@ -1,12 +1,94 @@
 import math
+import os
+import shutil
+from contextlib import contextmanager
 
 import matplotlib
 import numpy as np
 import pytest
+from playwright.sync_api import sync_playwright
 
 import ridgewalk as rw
 
 matplotlib.use("agg")
+
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+
+
+class Reader:
+    """A browser's page, and what a reader does with it."""
+
+    def __init__(self, page):
+        self.page = page
+
+    def numbers(self, table="trials"):
+        return list(map(int, self.page.locator(f"#{table} td:first-child button").all_text_contents()))
+
+    def column(self, heading):
+        position = self.page.locator("#trials th").all_text_contents().index(heading) + 1
+        return self.page.locator(f"#trials td:nth-child({position})").all_text_contents()
+
+    def sort_by(self, heading):
+        self.page.locator("#trials").get_by_role("button", name=heading, exact=True).click()
+        return self.numbers()
+
+    def traces(self, figure, name=None):
+        """Return what a picture holds once it is drawn."""
+        self.page.locator(figure).scroll_into_view_if_needed()
+        # A function, since the page's policy forbids evaluating an expression.
+        self.page.wait_for_function("(at) => !charts.get(document.querySelector(at)).isStale", arg=figure)
+        traces = self.page.locator(f"{figure} .plot").evaluate("(plot) => plot.data")
+        return [trace for trace in traces if name in (None, trace.get("name"))]
+
+    def drawn(self, figure, name):
+        """Return the numbers of the trials that a picture draws under a name."""
+        return sorted({n for trace in self.traces(figure, name) for n in trace["customdata"]})
+
+    def pixel(self, figure, x, y):
+        self.traces(figure)
+        return self.page.locator(f"{figure} .plot").evaluate(
+            """(plot, [x, y]) => {
+                const [{ xaxis, yaxis }, box] = [plot._fullLayout, plot.getBoundingClientRect()];
+                return [box.x + xaxis._offset + xaxis.d2p(x), box.y + yaxis._offset + yaxis.d2p(y)];
+            }""",
+            [x, y],
+        )
+
+    def drag(self, figure, start, end):
+        mouse, ends = self.page.mouse, [self.pixel(figure, *point) for point in (start, end)]
+        mouse.move(*ends[0])
+        mouse.down()
+        mouse.move(*ends[1], steps=2)
+        mouse.up()
+        self.page.locator("#filters fieldset").first.wait_for()
+
+
+@pytest.fixture(scope="module")
+def reading():
+    """Open an address in Chromium, and check that it raises nothing and asks no other site for anything."""
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    if program is None:
+        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        give_up("chromium is not on PATH; on Debian, run: apt-get install chromium")
+
+    @contextmanager
+    def read(address, width=1280, **options):
+        with browser.new_context(viewport={"width": width, "height": 740}, **options) as context:
+            page, complaints, requests = context.new_page(), [], []
+            page.set_default_timeout(30_000)
+            page.on("console", lambda message: complaints.append(message.text))
+            page.on("pageerror", lambda error: complaints.append(error.stack))
+            page.on("request", lambda request: requests.append(request.url))
+            page.goto(address)
+            yield Reader(page)
+            assert page.evaluate("document.documentElement.scrollWidth") <= width
+            assert [text for text in complaints if "ERR_CONNECTION" not in text] == []
+            assert all(url.startswith((address.partition("?")[0], "data:", "blob:")) for url in requests)
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program, args=[*QUIET, "--disable-gpu"])
+        yield read
+        browser.close()
 
 
 @pytest.fixture(autouse=True)
@@ -56,6 +138,16 @@ def trade_off():
         (0.5, 0, 99, 10),
     ]:
         study.add({"x": x}, {"cost": cost, "yield": gain, "heat": heat})
+    return study
+
+
+@pytest.fixture(scope="session")
+def limited():
+    """The heat is x, so its limit rules out every x over 0.6."""
+    space = {"x": rw.Real(0, 1), "y": rw.Real(0, 1)}
+    study = rw.Study(space, direction={"gain": "maximize"}, limits={"heat": (None, 0.6)})
+    for x, y in np.random.default_rng(0).random((15, 2)).tolist():
+        study.add({"x": x, "y": y}, {"gain": x + y, "heat": x})
     return study
 
 

@@ -1,137 +1,192 @@
-import os
-import shutil
-from contextlib import contextmanager
+"""The saved page, in Chromium with the network off."""
+
+import copy
+import csv
+import json
+import re
+import resource
 
 import numpy as np
 import pytest
-from playwright.sync_api import sync_playwright
+from numpy.testing import assert_allclose
 
 import ridgewalk as rw
 
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-PHONE = {"width": 360, "height": 740}
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
-    if program is None:
-        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        give_up("chromium is not on PATH; on Debian, run: apt-get install chromium")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program, args=[*QUIET, "--disable-gpu"])
-        yield browser
-        browser.close()
-
 
 @pytest.fixture
-def opened(browser, tmp_path):
-    """Open a study's report at a phone's width, and check that it fetches nothing and raises nothing."""
-
-    @contextmanager
-    def open_report(study):
-        address = rw.write_report(study, tmp_path / "report.html").as_uri()
-        with browser.new_context(viewport=PHONE, offline=True) as context:
-            page, complaints, requests = context.new_page(), [], []
-            page.on("console", lambda message: complaints.append(message.text))
-            page.on("pageerror", lambda error: complaints.append(str(error)))
-            page.on("request", lambda request: requests.append(request.url))
-            page.goto(address)
-            yield page
-            assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
-            assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
-            assert complaints == []
-            assert [url for url in requests if not url.startswith("data:")] == [address]
+def opened(reading, tmp_path):
+    def open_report(study, **options):
+        return reading(rw.write_report(study, tmp_path / "report.html").as_uri(), offline=True, **options)
 
     return open_report
 
 
-def column(page, position, table="trials"):
-    return page.locator(f"#{table} tr:not([hidden]) td:nth-child({position})").all_text_contents()
+def contents(study, folder):
+    text = rw.write_report(study, folder / "report.html").read_text(encoding="utf-8")
+    return json.loads(re.search('id="saved">(.*?)</script>', text)[1])
 
 
-def sort_by(page, heading):
-    page.locator("#trials > thead button", has_text=heading).click()
-    return [int(number) for number in column(page, 1)]
+def downloaded(page):
+    with page.expect_download() as download:
+        page.click("#download")
+    with open(download.value.path(), encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
 
 
-def test_the_answer_comes_first_and_the_table_sorts(opened, study):
-    with opened(study) as page:
-        headings = page.locator("h2").all_text_contents()
-        assert headings[:2] == ["Answer", "Advice"] and headings[-1] == "Trials"
-        assert repr(study.best.params["lr"]) in page.inner_text("#answer")
-        assert page.inner_text(".advice") == str(study.advice())
-        assert page.locator("img").count() == 3 + len(study.space)
-
-        complete = [trial for trial in study.trials if trial.value is not None]
-        rising = sort_by(page, "value")
-        assert rising == [trial.number for trial in sorted(complete, key=lambda trial: trial.value)] + [3]
-        falling = sort_by(page, "value")
-        assert [study.trials[n].value for n in falling] == [
-            *sorted((t.value for t in complete), reverse=True),
-            None,
-        ]
-        for name in ("lr", "batch", "optimizer"):
-            values = [study.trials[number].params[name] for number in sort_by(page, name)]
-            assert values == sorted(values)
+def check_answers(reader, study):
+    page, pick = reader.page, study.recommend()
+    (star,) = [trial.number for trial in study.trials if trial.params == pick.params]
+    assert page.locator("#answer dd").all_text_contents() == list(map(str, pick.params.values()))
+    shown = re.search(r"(\S+) value expected, 95% between (\S+) and (\S+)", page.inner_text("#answer"))
+    assert_allclose(list(map(float, shown.groups())), [pick.mean, pick.low, pick.high], rtol=5e-3)
+    assert page.inner_text(".advice") == str(study.advice())
+    for figure in ("#progress", "#slices figure:first-child", "#contour"):
+        assert reader.drawn(figure, "star") == [star] and reader.drawn(figure, "failed") == [3]
+        assert f"trial {star}" in page.text_content(f"{figure} .plot")
+    (curve,) = reader.traces("#slices figure:first-child", "model")
+    assert_allclose(curve["y"], study.predict([pick.params | {"lr": lr} for lr in curve["x"]]).mean)
+    assert reader.traces("#importance")[0]["x"] == list(study.importance().values())
+    assert page.locator("#predict").is_hidden()
 
 
-def test_an_empty_study_and_one_with_no_result_yet(opened):
-    study = rw.Study({"x": rw.Real(0, 1)}, direction="maximize")
-    with opened(study) as page:
-        assert "No trial is complete yet" in page.inner_text("#answer")
-    study.tell(study.ask_batch(2)[0], OSError("no such device"))
-    with opened(study) as page:
-        assert "no such device" in page.inner_text("#answer")
-        assert column(page, 2) == ["failed", "running"]
+def check_sorting(reader, study):
+    ranked = [trial.number for trial in study.top(99)]
+    assert reader.numbers() == [*ranked, 3]
+    reader.page.locator("#scroller").evaluate("(box) => box.scrollTo(0, 300)")
+    assert reader.sort_by("value") == [*ranked[::-1], 3]
+    assert reader.page.locator("#scroller").evaluate("(box) => box.scrollTop") == 0
+    for name in ("lr", "batch", "optimizer"):
+        values = [study.trials[number].params[name] for number in reader.sort_by(name)]
+        assert values == sorted(values)
 
 
-def test_a_running_study_is_read_and_left_as_it_was(opened, tmp_path):
-    study = rw.Study({"x": rw.Real(0, 1)}, direction="maximize", storage=tmp_path / "s.db")
-    study.tell(study.ask_batch(3)[1], 0.25)
-    before = study.trials
-    with opened(rw.Study.open(tmp_path / "s.db")) as page:
-        assert page.inner_text("#answer strong") == "0.25"
-        assert column(page, 2) == ["running", "complete", "running"]
-    assert study.trials == before
+def check_selecting(reader, study):
+    page = reader.page
+    reader.drag("#slices figure:first-child", (1e-3, 5.2), (0.1, 7))
+    low, high, least, most = (float(box.input_value()) for box in page.locator("#filters input").all())
+    assert_allclose([low, high, least, most], [1e-3, 0.1, 5.2, 7], rtol=0.1)
+    inside = [t for t in study.top(99) if low <= t.params["lr"] <= high and least <= t.value <= most]
+    assert (
+        sorted(reader.numbers()) == sorted(t.number for t in inside) == reader.drawn("#progress", "complete")
+    )
+    page.select_option("#add-filter", label="optimizer")
+    page.keyboard.press("Space")  # The first choice has the focus.
+    left = [trial for trial in inside if trial.params["optimizer"] == "sgd"]
+    assert 0 < len(left) < len(inside) and page.inner_text("#count") == f"{len(left)} of 40 trials"
+    rows = {(int(row["trial"]), float(row["lr"]), float(row["value"])) for row in downloaded(page)}
+    assert rows == {(trial.number, trial.params["lr"], trial.value) for trial in left}
+    page.click("#clear")
+    page.get_by_label("39 complete").uncheck()
+    assert reader.numbers() == reader.drawn("#progress", "failed") == [3]
+
+
+def test_a_study_is_answered_and_explored(opened, study):
+    with opened(study) as reader:
+        check_answers(reader, study)
+        reader.page.select_option("#contour-x", label="batch")
+        reader.page.select_option("#contour-y", label="lr")
+        surface = reader.traces("#contour")[0]
+        row, _ = np.unravel_index(np.argmin(np.transpose(surface["z"])), np.shape(surface["z"])[::-1])
+        assert surface["transpose"] and surface["x"] == [0, 1, 2] and 3e-3 < surface["y"][row] < 3e-2
+        reader.page.mouse.click(*reader.pixel("#progress", 7, study.trials[7].value), delay=100)
+        assert repr(study.trials[7].params["lr"]) in reader.page.inner_text("dialog[open]")
+        reader.page.keyboard.press("Escape")
+        check_sorting(reader, study)
+        check_selecting(reader, study)
+
+
+def test_a_failing_study_on_a_phone_in_the_dark(opened):
+    study, error = (
+        rw.Study({"x": rw.Real(0, 1)}, direction="maximize"),
+        "no such device\n" + "at length " * 99,
+    )
+    for trial in study.ask_batch(4)[:3]:
+        study.tell(trial, OSError(f"{error}{trial.number}"))
+    with opened(study, width=360, color_scheme="dark", has_touch=True) as reader:
+        page = reader.page
+        assert "No trial is complete" in page.inner_text("#answer")
+        assert re.search("1 running.*3 times.*no such device", page.inner_text("#activity"), re.DOTALL)
+        tops = [page.locator(card).bounding_box()["y"] for card in ("#answer", "#advice", "#activity")]
+        assert tops == sorted(tops) and tops[-1] < 600
+        assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(17, 22, 28)"
+        page.locator("#scroller").evaluate("(box) => box.scrollTo(9999, 0)")
+        link = page.locator("#trials").get_by_role("button", name="2", exact=True)
+        assert link.bounding_box()["x"] > 0
+        link.press("Enter")
+        assert page.inner_text("dialog[open] pre") == study.trials[2].error
 
 
 def test_several_objectives_are_answered_by_the_front(opened, trade_off):
-    with opened(trade_off) as page:
-        assert column(page, 1, "front") == ["1", "2", "0"]
-        assert column(page, 2)[4] == "outside limits"
-        assert "keep heat at most 9" in page.inner_text("header")
-        assert page.get_by_alt_text("trade-off between cost and yield").count() == 1
+    with opened(trade_off) as reader:
+        assert reader.numbers("leaders") == [1, 2, 0]
+        assert dict(zip(reader.numbers(), reader.column("state"), strict=True))[4] == "outside limits"
+        assert "keep heat at most 9" in reader.page.inner_text("header")
+        (stairs,) = reader.traces("#front", "front")
+        assert (stairs["x"], stairs["y"]) == ([1, 2, 3], [10, 25, 30])
+        assert reader.drawn("#front", "outside limits") == [4] and not reader.traces("#front", "star")
+        reader.drag("#parallel", (-0.2, 0.14), (0.2, 0.37))
+        assert reader.numbers() == [1, 2]
 
 
 def test_ten_thousand_trials(opened):
-    study = rw.Study({"x": rw.Real(-1, 1), "y": rw.Real(-1, 1)}, direction="minimize", seed=0)
-    points = np.random.default_rng(0).uniform(-1, 1, (10_000, 2))
-    for x, y in points.tolist():
-        study.add({"x": x, "y": y}, x * x + y)
-    with opened(study) as page:
-        assert sort_by(page, "x") == np.argsort(points[:, 0])[:200].tolist()
-        page.locator(".more button").click()
-        assert page.evaluate("document.querySelectorAll('#trials tbody tr:not([hidden])').length") == 10_000
+    study = rw.Study({"x": rw.Real(-1, 1)}, direction="minimize", seed=0)
+    points = np.random.default_rng(0).uniform(-1, 1, 10_000)
+    for x in points.tolist():
+        study.add({"x": x}, x * x)
+    with opened(study) as reader:
+        assert reader.sort_by("x") == np.argsort(points)[:100].tolist()
+        reader.page.click("#more")
+        assert reader.numbers() == np.argsort(points)[:200].tolist()
+        assert len(downloaded(reader.page)) == 10_000
+        assert 500 < len(reader.drawn("#progress", "complete")) < 2_000
 
 
 @pytest.mark.filterwarnings("error", "ignore::DeprecationWarning")
 def test_users_text_stays_text(opened, awkward):
-    tag = awkward.space["<b>{{ 7*7 }}"].values[2]
-    with opened(awkward) as page:
+    tag, study = awkward.space["<b>{{ 7*7 }}"].values[2], copy.deepcopy(awkward)
+    study.tell(study.ask(), {"$x_$ <i>": 1, "info": "=1+1, from postgresql://me:s3cret@host/db"})
+    with opened(study) as reader:
+        page = reader.page
         assert page.title().startswith("<u>&amp;")
-        assert page.locator("b, i, u, img:not([src^='data:'])").count() == 0
-        assert page.locator("script").count() == 1
         assert {"$x_$ <i>", "<b>{{ 7*7 }}"} <= set(page.locator("th").all_text_contents())
-        assert tag in column(page, 5)
-        assert any(tag in text for text in page.locator("tr:last-child td").all_text_contents())
+        assert tag in reader.column("<b>{{ 7*7 }}") and tag in page.inner_text("#activity")
+        reader.traces("#contour")
+        assert {"<b>{{ 7*7 }}", "$\\nosuch{$", "$a^$"} <= set(
+            page.locator("#contour text").all_text_contents()
+        )
+        assert page.locator("i, u, img").count() == 0 and page.locator("script").count() == 3
+        assert downloaded(page)[-2]["notes"] == "'=1+1, from postgresql://me:***@host/db"
 
 
-def test_only_a_page_is_written_over(tmp_path):
+def test_settings_expected_to_break_a_limit_are_marked(limited, tmp_path):
+    (model, _) = contents(limited, tmp_path)["model"].values()
+    (along_x,) = [one for one in model["slices"] if one["columns"] == ['setting:"x"']]
+    assert_allclose(along_x["outside"], [[0.6, 1]], atol=0.02)
+    assert_allclose(np.mean(np.array(model["contours"][0]["excess"]) > 0), 0.4, atol=0.03)
+
+
+def test_a_study_whose_space_has_changed_keeps_all_its_cells(tmp_path):
+    options = {"direction": "minimize", "storage": tmp_path / "s.db"}
+    old = rw.Study({"kind": ["a", None], "seed": rw.Int(2**60, 2**60 + 9), "gone": [1, 4]}, **options)
+    old.add({"kind": None, "seed": 2**60 + 1, "gone": 4}, 1)
+    new = rw.Study({"kind": ["b", "a"], "seed": rw.Int(2**60, 2**60 + 9)}, **options)
+    (row,) = contents(new, tmp_path)["rows"]
+    assert row[:7] == [0, "complete", 1, None, ["None", None], [str(2**60 + 1), 2.0**60], 4]
+
+
+def test_only_a_page_is_written_over_and_only_by_a_whole_one(tmp_path):
     study = rw.Study({"x": rw.Real(0, 1)}, direction="minimize", storage=tmp_path / "s.db")
     with pytest.raises(FileExistsError, match=r"report\.html"):
         rw.write_report(study, tmp_path / "s.db")
     assert rw.Study.open(tmp_path / "s.db").trials == []
-    page = rw.write_report(study, str(tmp_path / "new" / "r.html"))
+    page = rw.write_report(study, str(tmp_path / "new" / "report.html"))
+    before, limits = page.read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
     study.ask()
-    assert "1 running" in rw.write_report(study, page).read_text(encoding="utf-8")
+    resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, limits[1]))
+    try:
+        with pytest.raises(OSError, match="too large"):
+            rw.write_report(study, page)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert list(page.parent.iterdir()) == [page] and page.read_bytes() == before
+    assert contents(study, page.parent)["rows"][0][1] == "running"

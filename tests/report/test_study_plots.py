@@ -10,6 +10,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import ridgewalk as rw
+from ridgewalk.report.plot.results import by_name
 
 
 def line(ax, label):
@@ -98,6 +99,28 @@ def test_slices_show_the_model_through_the_best_trial_on_each_scale(study):
     having = [t for t in study.trials if t.state == "complete" and "momentum" in t.params]
     marks = [mark for mark in panels["momentum"].lines if mark.get_label() in ("trials", "off the scale")]
     assert sum(len(mark.get_xdata()) for mark in marks) == len(having)
+
+
+def test_the_star_is_one_trial_in_every_picture_and_failures_are_drawn(study):
+    name = f"best: trial {study.best.number}"
+    assert line(rw.plot.progress(study), name).get_xdata() == [study.best.number]
+    ax = rw.plot.contour(study, "lr", "layers")
+    assert line(ax, name).get_xydata().tolist() == [[study.best.params[key] for key in ("lr", "layers")]]
+    assert line(ax, "failed").get_xdata() == [study.trials[3].params["lr"]]
+    assert line(rw.plot.slices(study, "lr")[0], "failed").get_xdata() == [study.trials[3].params["lr"]]
+
+
+def test_settings_expected_to_break_a_limit_are_greyed(limited):
+    (span,) = rw.plot.slices(limited, "x")[0].patches
+    assert_allclose([span.get_x(), span.get_x() + span.get_width()], [0.6, 1], atol=0.02)
+    (grey,) = rw.plot.contour(limited, "x", "y").collections[-1].get_paths()
+    assert grey.contains_point((0.7, 0.5)) and not grey.contains_point((0.5, 0.5))
+
+
+def test_nested_settings_are_read_by_their_dotted_names():
+    params = {"net": {"head": {"width": 8}, "shape": {"rows": 2}}, "a.b": 1}
+    flat = {"net.head.width": 8, "net.shape": {"rows": 2}, "a.b": 1}
+    assert by_name(params, list(flat)) == flat
 
 
 def test_given_axes_are_filled_with_the_most_important(study):
@@ -195,7 +218,7 @@ def test_a_study_whose_space_has_changed_is_drawn(tmp_path):
     for x, kind in itertools.product([0.2, 0.9, 1.8], "abc"):
         old.add({"x": x, "kind": kind}, x + "cba".index(kind))
     new = rw.Study({"x": rw.Real(0, 1), "kind": ["a", "b"]}, **options)
-    assert line(rw.plot.slices(new, "kind")[0], "best").get_xydata().tolist() == [[1, 1.2]]
+    assert line(rw.plot.slices(new, "kind")[0], "best: trial 1").get_xydata().tolist() == [[1, 1.2]]
     assert len(line(rw.plot.contour(new), "trials").get_xdata()) == 6
 
 
@@ -249,6 +272,6 @@ def test_too_little_or_a_wrong_name_is_said_before_a_figure_opens(study):
 
 
 def test_heavy_libraries_load_on_first_use():
-    heavy = "{'matplotlib', 'sklearn', 'pandas', 'jinja2'}"
+    heavy = "{'matplotlib', 'sklearn', 'pandas', 'plotly', 'flask'}"
     code = f"import sys, ridgewalk as rw; rw.plot.fit, rw.write_report; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

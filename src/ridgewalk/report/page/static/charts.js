@@ -158,6 +158,7 @@ const outcomeAxis = (outcome, more) =>
 function axisLayout(axis) {
   const range = axis.range.map((end) => stretch(axis, end));
   const span = Math.abs(range[1] - range[0]);
+  const size = axis.log ? axis.range[0] : span;
   return {
     title: { text: plain(cut(axis.title ?? "", 44)), standoff: 6 },
     type: axis.log ? "log" : "linear",
@@ -167,7 +168,7 @@ function axisLayout(axis) {
     showline: true,
     zeroline: false,
     automargin: true,
-    exponentformat: "e",
+    exponentformat: axis.range.every((end) => Math.abs(end) < 1e7) && size > 1e-6 ? "none" : "e",
     ...(axis.log ? span > 2 && { dtick: Math.ceil(span / 6) } : axis.isWhole && span < 9 && { dtick: 1 }),
     ...(axis.log && { minorloglabels: "complete" }),
     ...(axis.ticks && { tickmode: "array", tickvals: axis.ticks[0], ticktext: axis.ticks[1].map(plain) }),
@@ -175,9 +176,9 @@ function axisLayout(axis) {
   };
 }
 
-// Keeps one point in each cell of a grid, as fine as MOST_DOTS allows, so that no lone point is lost.
-function thinned(points) {
-  for (let cells = 160; points.length > MOST_DOTS; cells *= 0.8) {
+// Keeps one point in each cell of a grid, as fine as `most` allows, so that no lone point is lost.
+function thinned(points, most) {
+  for (let cells = 160; points.length > most; cells *= 0.8) {
     const taken = new Map();
     for (const point of points) taken.set(Math.round(point.u * cells) * 1000 + Math.round(point.v * cells), point);
     points = [...taken.values()];
@@ -203,13 +204,14 @@ function hoverText({ number, state, cells }) {
 }
 
 // The trials as dots: the selected ones in their state's colour over the faint rest, and the star on top.
+// Over a coloured surface they have a rim, and are fewer so as not to hide it.
 function dots(x, y, rim) {
   const front = new Set(objectives().length > 1 ? study.summary.leaders : []);
   const kindOf = ({ trial, arrow }) =>
     [Number(selection.chosen[trial.number]), Number(front.has(trial.number)), trial.state, arrow].join();
   const points = study.trials.map((trial) => pointOf(trial, x, y)).filter(Boolean);
   const traces = [...grouped(points, kindOf)].sort(([a], [b]) => a.localeCompare(b)).map(([, group]) => {
-    const [{ trial, arrow }, kept] = [group[0], thinned(group)];
+    const [{ trial, arrow }, kept] = [group[0], thinned(group, rim ? MOST_DOTS / 6 : MOST_DOTS)];
     const isChosen = selection.chosen[trial.number];
     const style = front.has(trial.number) ? { colour: "front", symbol: "diamond" } : STATES.get(trial.state);
     const isCrowd = points.length > 500 && style.colour !== "front";
@@ -220,6 +222,9 @@ function dots(x, y, rim) {
   const star = points.find((point) => point.trial === starred());
   return star ? [...traces, starMark(star)] : traces;
 }
+
+// Puts a line over the dots, but under the star.
+const overDots = (traces, trace) => traces.toSpliced(traces.at(-1)?.name === "star" ? -1 : traces.length, 0, trace);
 
 function markers(points, marker, more) {
   return {

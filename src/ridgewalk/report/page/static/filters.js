@@ -14,6 +14,9 @@ function showSelection() {
     `${whole(groups.get(state)?.length ?? 0)} ${state}`,
   )));
   for (const box of $("states").querySelectorAll("input")) box.checked = !selection.hiddenStates.has(box.value);
+  const isFront = objectives().length > 1 && study.summary.leaders.length > 0;
+  $("key").hidden = !isFront && !starred();
+  fill($("key"), isFront ? [el("span", { style: "color: var(--front)" }, "◆"), " the front"] : `★ trial ${starred()?.number}`);
   const usable = study.columns.filter((column) => !["state", "error", "notes"].includes(column.role) && isUsed(column));
   offer($("add-filter"), [["", "Add a filter…"], ...named(usable)]);
   const part = isFiltering() ? `${whole(selection.trials.length)} of ` : "";

@@ -30,6 +30,7 @@ function showStudies({ studies, study: present }) {
   if ($("studies").dataset.key === key) return;
   $("studies").dataset.key = key;
   $("studies").hidden = studies.length < 2;
+  $("name").classList.toggle("unseen", studies.length > 1);
   offer($("studies"), studies.map((name) => [name, name]), present);
 }
 

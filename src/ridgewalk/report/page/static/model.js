@@ -72,10 +72,10 @@ function slice({ columns, x: places, band, outside }, model, outcome) {
   } else {
     Object.assign(area, outline(places, low, high), { fill: "toself", fillcolor: colour("band"), line: { width: 0 } });
   }
-  const veils = outside.map(([x0, x1]) => ({ type: "rect", x0, x1, yref: "paper", y0: 0, y1: 1, layer: "below", fillcolor: colour("veil"), line: { width: 0 } }));
-  const traces = dots(x, y);
-  traces.splice(traces.at(-1)?.name === "star" ? -1 : traces.length, 0, curve);
-  return { x, y, traces: [area, ...traces], shapes: [...veils, ...rules("y", outcome)] };
+  const veil = { type: "rect", yref: "paper", y0: 0, y1: 1, layer: "below", fillcolor: colour("veil"), line: { width: 0 } };
+  const widened = (end) => (!column.ticks ? end : end === places[0] ? end - 0.5 : end === places.at(-1) ? end + 0.5 : end);
+  const veils = outside.map((ends) => ({ ...veil, x0: widened(ends[0]), x1: widened(ends[1]) }));
+  return { x, y, traces: [area, ...overDots(dots(x, y), curve)], shapes: [...veils, ...rules("y", outcome)] };
 }
 
 // A closed path around each unbroken stretch of a band.
@@ -153,6 +153,7 @@ function showSliders(model) {
   $("predict").hidden = Boolean(saved) || !model;
   if ($("predict").hidden || sliders.model === model) return;
   sliders.model = model;
+  $("predict-note").hidden = !study.verdict?.pick;
   fill($("reset-sliders"), `Back to trial ${model.through}`);
   if (sliders.columns === study.columns) predict();
   else resetSliders();

@@ -2,12 +2,14 @@
 
 const MOST_LINES = 200;
 const MOST_PARALLEL = 12;
+const NOT_SET = -0.07;
 
 function showPictures() {
   const [outcome, outcomes] = [shownOutcome(), study.summary.outcomes];
   chart($("progress"), () => progress(outcome, columnAxis(study.columns[0], { isWhole: true })), [
     outcome.objective && "The line is the best so far. ",
-    "Stopped trials are at their last score, and those with none are on the edge. ",
+    study.trials.some((trial) => trial.state === "stopped") && "Stopped trials are at their last score. ",
+    "Trials with no result, or off the scale, are on the edge. ",
     isTouch ? "Tap a trial to open it." : "Drag to select; click to open.",
     study.trials.length > MOST_DOTS && " In a crowd, one dot stands for those near it.",
   ]);
@@ -20,6 +22,7 @@ function showPictures() {
   chart($("front"), outcomes.length > 1 && (() => front(...pair.map((id) => outcomes.find((one) => one.column === id)))));
   chart($("parallel"), () => parallel(outcome), [
     "Each line is a trial, and the strong ones are the best tenth.",
+    starred() && ` The boldest is trial ${starred().number}.`,
     !isTouch && " Drag over an axis to select along it.",
     sampleNote(selection.trials.length),
   ]);
@@ -47,9 +50,7 @@ function progress(outcome, x) {
   const ends = records.length ? [[study.trials.at(-1)], records.slice(-1)] : [[], []];
   const style = { color: colour("accent"), width: 2, shape: "hv" };
   const best = line([...records, ...ends[0]].map(x.at), [...records, ...ends[1]].map(at), style, { name: "best so far" });
-  const traces = dots(x, y);
-  traces.splice(traces.at(-1)?.name === "star" ? -1 : traces.length, 0, best);
-  return { x, y, traces, shapes: rules("y", outcome) };
+  return { x, y, traces: overDots(dots(x, y), best), shapes: rules("y", outcome) };
 }
 
 // Few enough trials to draw as lines: the best, the latest that run, and an even sample.
@@ -145,15 +146,20 @@ function parallelTicks(axis) {
 // Plotly's own parallel coordinates need WebGL and eval, and cannot show a trial that lacks a value.
 function parallel(outcome) {
   const axes = parallelAxes(outcome);
-  const height = (axis, place) => (place === null ? null : Math.min(Math.max(share(axis, place), 0), 1));
+  // A line passes under the axis of a parameter that was switched off, and ends where an outcome is missing.
+  const isOff = axes.map((axis) => axis.poor === undefined && study.trials.some((trial) => axis.at(trial) === null));
+  const missing = (axis) => (axis.poor === undefined ? NOT_SET : null);
+  const height = (axis, place) => (place === null ? missing(axis) : Math.min(Math.max(share(axis, place), 0), 1));
   const pathOf = (trial) => [axes.map((_, index) => index), axes.map((axis) => height(axis, axis.at(trial)))];
   const { chosen, traces, star } = linesByState(study.trials, outcome, pathOf);
   const complete = ranked(selection.trials.filter((trial) => trial.state === "complete"), outcome);
   const tenth = new Set(complete.slice(0, Math.ceil(complete.length / 10)));
   const best = lines(chosen.filter((trial) => tenth.has(trial)), pathOf, "best tenth", { color: colour("accent"), width: 1.5 }, 0.8);
-  const annotations = axes.flatMap((axis, x) => parallelTicks(axis)
-    .filter(([place]) => place >= axis.range[0] && place <= axis.range[1])
-    .map(([place, text]) => ({ x, y: share(axis, place), text: plain(text), showarrow: false, xanchor: "right", xshift: -2, bgcolor: colour("card"), opacity: 0.9 })));
+  const tag = { showarrow: false, xanchor: "right", xshift: -2, bgcolor: colour("card"), opacity: 0.9 };
+  const annotations = axes.flatMap((axis, x) => [
+    ...parallelTicks(axis).map(([place, text]) => ({ y: share(axis, place), text })).filter(({ y }) => y >= 0 && y <= 1),
+    ...(isOff[x] ? [{ y: NOT_SET, text: "not set" }] : []),
+  ].map(({ y, text }) => ({ ...tag, x, y, text: plain(text) })));
   const select = ([left, right], ends) => axes.forEach((axis, index) => {
     if (index >= (left ?? -1) && index <= (right ?? Infinity)) axis.select(...ends.map((end) => end && placeAt(axis, end)));
   });
@@ -161,7 +167,7 @@ function parallel(outcome) {
   return {
     label: `Parallel coordinates of ${axes.map((axis) => axis.title).join(", ")}`,
     x: { range: [-0.5, axes.length - 0.7], ticks, layout: { showgrid: false, showline: false, tickangle: 0 } },
-    y: { range: [-0.02, 1.02], layout: { visible: false } },
+    y: { range: [(isOff.includes(true) ? NOT_SET : 0) - 0.03, 1.02], layout: { visible: false } },
     traces: [...traces, best, ...star],
     shapes: axes.map((_, index) => rule("x", index, "solid")),
     select,
