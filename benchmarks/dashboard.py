@@ -1,6 +1,6 @@
 """The dashboard beside optuna-dashboard on the same trials, in Chromium.
 
-python benchmarks/dashboard.py PATH_TO_OPTUNA_DASHBOARD [--trials 10000] [--rounds 3]
+python benchmarks/dashboard.py PATH_TO_OPTUNA_DASHBOARD [--trials 10000] [--rounds 3] [--folder DIR]
 """
 
 import argparse
@@ -39,7 +39,7 @@ def cpu_seconds(*roots):
 
 
 def wait(page, condition, argument=None):
-    page.wait_for_function(condition, arg=argument, polling=50, timeout=900_000)
+    page.wait_for_function(condition, arg=argument, polling=50, timeout=300_000)
 
 
 @contextmanager
@@ -136,9 +136,12 @@ def follow(playwright, command, file):
 
 
 def main(peer, trials, rounds, folder):
-    file, url = folder / "ours.db", f"sqlite:///{folder / 'theirs.db'}"
+    file, peers_file = folder / "ours.db", folder / f"optuna-{trials}.db"
+    url = f"sqlite:///{peers_file}"
+    file.unlink(missing_ok=True)
     best = str(PLAIN.ours(trials, 0, storage=file).best.value)[:6]
-    PLAIN.theirs(trials, 0, storage=url)
+    if not peers_file.exists():  # It takes minutes to fill.
+        PLAIN.theirs(trials, 0, storage=url)
     command = [sys.executable, "-m", "ridgewalk", "dashboard", str(file)]
     with sync_playwright() as playwright:
         ours, theirs = [], []
@@ -161,4 +164,5 @@ if __name__ == "__main__":
     parser.add_argument("--trials", type=int, default=10_000)
     parser.add_argument("--rounds", type=int, default=3)
     with tempfile.TemporaryDirectory() as scratch:
-        main(**vars(parser.parse_args()), folder=Path(scratch))
+        parser.add_argument("--folder", type=Path, default=scratch, help="Keeps the studies for another run.")
+        main(**vars(parser.parse_args()))

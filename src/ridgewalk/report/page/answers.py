@@ -22,8 +22,8 @@ from ridgewalk.study import Study
 from ridgewalk.trial import State
 
 _MOST_SLICES = 30
-# The contours of one outcome in a saved page share this many predictions.
-_SAVED_CELLS = 10_000
+# The contours of a saved page share this many cells. Moving one into the constraints costs ten predictions.
+_SAVED_CELLS, _SAVED_CONSTRAINED_CELLS, _FEWEST_POINTS = 10_000, 1_000, 10
 
 
 def verdict(study: Study) -> dict[str, Any]:
@@ -73,10 +73,10 @@ def _pictures(study: Study, surface: Surface, every_pair: bool) -> dict[str, Any
     names = surface.varying(shares)
     lines = [surface.line(name) for name in names[:_MOST_SLICES]]
     pairs = surface.pairs(names[:MOST_PANELS])
-    cuts = surface.cuts([*lines, *_planes(surface, pairs if every_pair else pairs[:1])])
+    cuts = surface.cuts([*lines, *_planes(study, surface, pairs if every_pair else pairs[:1])])
     slices = cuts[: len(lines)]
     return {
-        "shares": [(shown(name, 28), *rest) for name, *rest in share_bars(study, shares)],
+        "shares": [(shown(name), *rest) for name, *rest in share_bars(study, shares)],
         "varying": [column_id("setting", name) for name in names],
         "through": surface.star.number,
         "start": _cells(surface.defaults, study),
@@ -94,10 +94,13 @@ def _pictures(study: Study, surface: Surface, every_pair: bool) -> dict[str, Any
     }
 
 
-def _planes(surface: Surface, pairs: Sequence[tuple[str, str]]) -> Iterator[Grid]:
-    for pair in pairs:
+def _planes(study: Study, surface: Surface, pairs: Sequence[tuple[str, str]]) -> Iterator[Grid]:
+    """Yield a fine grid for the first pair, which is shown first, and share the cells among the others."""
+    cells = (_SAVED_CONSTRAINED_CELLS if study.constraints else _SAVED_CELLS) // len(study.goal.outcomes)
+    for index, pair in enumerate(pairs):
+        points = max(math.isqrt(cells // len(pairs)), _FEWEST_POINTS) if index else CONTOUR_POINTS
         with suppress(ValueError):  # Two long lists of choices have too many cells.
-            yield surface.plane(*pair, min(math.isqrt(_SAVED_CELLS // len(pairs)), CONTOUR_POINTS))
+            yield surface.plane(*pair, min(points, CONTOUR_POINTS))
 
 
 def _head(cut: Cut) -> dict[str, Any]:

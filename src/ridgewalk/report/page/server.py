@@ -191,7 +191,8 @@ def serve(
     check_access(host, token)
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # A request may well wait for a fit.
     with closing(Studies(storage, name)) as found, _listening(host, port) as listener:
-        server = waitress.create_server(application(found, host, token), sockets=[listener], threads=8)
+        app = application(found, host, token)
+        server = waitress.create_server(app, sockets=[listener], threads=8, max_request_body_size=1024)
         address, port = listener.getsockname()[:2]
         address = socket.gethostname() if ipaddress.ip_address(address).is_unspecified else address
         query = f"?{urlencode({'token': token})}" if token else ""

@@ -68,6 +68,7 @@ class Sheet:
 
     def __init__(self, study: Study, trials: Sequence[Trial]) -> None:
         self._space, self._goal, self._costs = study.space, study.goal, costs(study)
+        self._constraints = study.constraints
         self._outcomes, self._settings = self._names(trials)
         self.columns = [
             _column("trial", "trial"),
@@ -91,7 +92,11 @@ class Sheet:
         """Say whether these columns still serve, now that these trials have changed."""
         outcomes, settings = self._names(trials)
         known = outcomes.keys() <= self._outcomes.keys() and settings.keys() <= self._settings.keys()
-        return known and (study.space, study.goal) == (self._space, self._goal)
+        return known and (study.space, study.goal, study.constraints) == (
+            self._space,
+            self._goal,
+            self._constraints,
+        )
 
     def rows(self, trials: Iterable[Trial], among: Sequence[Trial]) -> list[list[Any]]:
         """Return each trial's cells, and then its details. `among` are all that share the curves' points."""

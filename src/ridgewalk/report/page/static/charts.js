@@ -158,7 +158,7 @@ const outcomeAxis = (outcome, more) =>
 function axisLayout(axis) {
   const range = axis.range.map((end) => stretch(axis, end));
   const span = Math.abs(range[1] - range[0]);
-  const size = axis.log ? axis.range[0] : span;
+  const isPlain = axis.range.every((end) => Math.abs(end) < 1e7) && (axis.log ? axis.range[0] : span) > 1e-6;
   return {
     title: { text: plain(cut(axis.title ?? "", 44)), standoff: 6 },
     type: axis.log ? "log" : "linear",
@@ -168,9 +168,10 @@ function axisLayout(axis) {
     showline: true,
     zeroline: false,
     automargin: true,
-    exponentformat: axis.range.every((end) => Math.abs(end) < 1e7) && size > 1e-6 ? "none" : "e",
-    ...(axis.log ? span > 2 && { dtick: Math.ceil(span / 6) } : axis.isWhole && span < 9 && { dtick: 1 }),
-    ...(axis.log && { minorloglabels: "complete" }),
+    exponentformat: isPlain ? "none" : "e",
+    minorloglabels: "complete",
+    ...(axis.log && span > 2 && { dtick: Math.ceil(span / 6), exponentformat: "power" }),
+    ...(!axis.log && axis.isWhole && span < 9 && { dtick: 1 }),
     ...(axis.ticks && { tickmode: "array", tickvals: axis.ticks[0], ticktext: axis.ticks[1].map(plain) }),
     ...axis.layout,
   };
@@ -207,8 +208,9 @@ function hoverText({ number, state, cells }) {
 // Over a coloured surface they have a rim, and are fewer so as not to hide it.
 function dots(x, y, rim) {
   const front = new Set(objectives().length > 1 ? study.summary.leaders : []);
-  const kindOf = ({ trial, arrow }) =>
-    [Number(selection.chosen[trial.number]), Number(front.has(trial.number)), trial.state, arrow].join();
+  // The dots are drawn in the order of this key. Stopped trials are the commonest, so they lie lowest.
+  const kindOf = ({ trial: { number, state }, arrow }) =>
+    [selection.chosen[number], front.has(number), state !== "stopped", state, arrow].join();
   const points = study.trials.map((trial) => pointOf(trial, x, y)).filter(Boolean);
   const traces = [...grouped(points, kindOf)].sort(([a], [b]) => a.localeCompare(b)).map(([, group]) => {
     const [{ trial, arrow }, kept] = [group[0], thinned(group, rim ? MOST_DOTS / 6 : MOST_DOTS)];

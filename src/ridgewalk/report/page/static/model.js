@@ -30,7 +30,7 @@ function importance(shares) {
   return {
     label: `Importance: ${shares.map(([name, , caption]) => `${name} ${caption}`).join(", ")}`,
     x: { range: [0, 1.15 * Math.max(...lengths) || 1], layout: { visible: false } },
-    y: { range: [shares.length - 0.5, -0.5], ticks: [places, names], layout: { showgrid: false, ticklabelstandoff: 5 } },
+    y: { range: [shares.length - 0.5, -0.5], ticks: [places, names.map((name) => cut(name, innerWidth < 600 ? 20 : 44))], layout: { showgrid: false, ticklabelstandoff: 5 } },
     traces: [{ ...bars, cliponaxis: false, constraintext: "none", marker: { color: colour("complete") } }],
     layout: { margin: { l: 52, r: 14, t: 10, b: 10 } },
   };

@@ -50,7 +50,7 @@ const shownOutcome = () => study.summary.outcomes.find((outcome) => outcome.colu
 // The one trial that is starred everywhere: the one whose settings to use. Several objectives have none.
 function starred() {
   if (objectives().length > 1) return undefined;
-  return study.trials[study.verdict?.star ?? study.summary.leaders[0]];
+  return study.trials[study.verdict?.star] ?? study.trials[study.summary.leaders[0]];
 }
 
 // A filter is { low, high } or { among }, under its column's id. `chosen` has each trial's verdict, by number.

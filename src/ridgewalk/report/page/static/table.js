@@ -103,10 +103,11 @@ function showTrial() {
   const numbers = filled("outcome", "partial", "cost").map((column) => [column.name, String(valueOf(trial, column))]);
   const started = trial.started ? [["started", new Date(trial.started).toLocaleString()]] : [];
   const texts = filled("error", "notes").map((column) => [column.role === "error" ? "Error" : "Notes", valueOf(trial, column)]);
-  if (trial.traceback) texts.push(["Traceback", trial.traceback]);
+  const block = ([title, text]) => [el("h3", null, title), el("pre", null, text)];
   fill($("trial-title"), trial === starred() && "★ ", `Trial ${trial.number}: ${trial.state}`);
-  fill($("trial-facts"), facts([...numbers, ...started]), el("h3", null, "Settings"), settingsList((one) => trial.cells[one.index]));
-  fill($("trial-texts"), texts.map(([title, text]) => [el("h3", null, title), el("pre", null, text)]));
+  fill($("trial-facts"), facts([...numbers, ...started]), el("h3", null, "Settings"),
+    settingsList((one) => trial.cells[one.index]), texts.map(block));
+  fill($("traceback"), trial.traceback && block(["Traceback", trial.traceback]));
   const isThinned = trial.curve?.[0].length < trial.scores;
   chart($("trial-curve"), trial.curve && (() => trialCurve(trial)),
     isThinned ? `${whole(trial.curve[0].length)} of its ${whole(trial.scores)} scores.` : "");
