@@ -15,9 +15,9 @@ from importlib.metadata import version
 from typing import Any
 from urllib.parse import urlencode
 
-import waitress
 from flask import Flask, Response, request
 from sqlalchemy import select
+from waitress.server import create_server
 
 from ridgewalk.errors import RidgewalkError, StorageError
 from ridgewalk.report.page import answers
@@ -109,7 +109,7 @@ def check_access(host: str, token: str | None) -> None:
 
 
 def _refusal(host: str, token: str | None) -> tuple[str, int] | None:
-    # Any web site can point a name of its own at this machine, and so read a server that answers to all names.
+    # Any web site can point its own name at this machine, and so read a server that answers to all names.
     name = request.headers.get("Host", "")
     name = name[1:].partition("]")[0] if name.startswith("[") else name.partition(":")[0]
     if _is_loopback(host) and not _is_loopback(name):
@@ -192,7 +192,7 @@ def serve(
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # A request may well wait for a fit.
     with closing(Studies(storage, name)) as found, _listening(host, port) as listener:
         app = application(found, host, token)
-        server = waitress.create_server(app, sockets=[listener], threads=8, max_request_body_size=1024)
+        server = create_server(app, sockets=[listener], threads=8, max_request_body_size=1024)
         address, port = listener.getsockname()[:2]
         address = socket.gethostname() if ipaddress.ip_address(address).is_unspecified else address
         query = f"?{urlencode({'token': token})}" if token else ""

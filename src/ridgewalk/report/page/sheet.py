@@ -164,7 +164,7 @@ def summary(study: Study, trials: Sequence[Trial], leaders: Sequence[int]) -> di
 
 def view(scale: OutcomeScale | None) -> dict[str, Any] | None:
     """Return a scale as the page takes it."""
-    return scale and {"range": scale.view(), "log": scale.log}
+    return {"range": scale.view(), "log": scale.log} if scale else None
 
 
 def _outcome(goal: Goal, results: Results) -> dict[str, Any]:
