@@ -10,6 +10,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import ridgewalk as rw
+from ridgewalk.report.plot.results import by_name
 
 
 def line(ax, label):
@@ -50,6 +51,35 @@ def test_a_wild_outcome_does_not_flatten_the_rest():
     assert rw.plot.progress(study_of(np.logspace(3, -6, 10))).get_yscale() == "log"
 
 
+def study_with_curves(count):
+    """Trial n reports 1 / step + n. The second fails, the third runs on, and the first is best."""
+    study = rw.Study({"x": rw.Real(0, 1)}, direction="minimize")
+    for number in range(count):
+        trial = study.add_running({"x": number / count})
+        for step in range(1, 2 + number % 3):
+            study.should_stop(trial, 10 * step, 1 / step + number)
+    for number in set(range(count)) - {2}:
+        study.tell(number, None if number == 1 else study.trials[number].steps[-1][1])
+    return study
+
+
+def test_curves_show_each_trial_in_its_state():
+    ax = rw.plot.curves(study_with_curves(4))
+    assert line(ax, "failed").get_xydata().tolist() == [[10, 2], [20, 1.5]]
+    assert_allclose(line(ax, "running").get_xydata(), [[10, 3], [20, 2.5], [30, 7 / 3]])
+    assert line(ax, "best: trial 0").get_xydata().tolist() == [[10, 1]]
+    assert ax.get_ylim()[0] < 1 and ax.get_ylim()[1] > 4
+    with pytest.raises(rw.NoResult, match="should_stop"):
+        rw.plot.curves(study_of([1, 2]))
+
+
+def test_many_curves_share_lines_and_none_is_left_out():
+    study = study_with_curves(450)
+    lines = [line for line in rw.plot.curves(study).lines if line.get_markevery() is not None]
+    ends = sorted(tuple(point) for line in lines for point in line.get_xydata()[line.get_markevery()])
+    assert ends == sorted(trial.steps[-1] for trial in study.trials) and len(lines) < 250
+
+
 def test_importance_has_the_largest_share_on_top(study):
     ax, shares = rw.plot.importance(study), study.importance()
     assert ticks(ax.yaxis)[0] == "lr" and ax.yaxis_inverted()
@@ -69,6 +99,28 @@ def test_slices_show_the_model_through_the_best_trial_on_each_scale(study):
     having = [t for t in study.trials if t.state == "complete" and "momentum" in t.params]
     marks = [mark for mark in panels["momentum"].lines if mark.get_label() in ("trials", "off the scale")]
     assert sum(len(mark.get_xdata()) for mark in marks) == len(having)
+
+
+def test_the_star_is_one_trial_in_every_picture_and_failures_are_drawn(study):
+    name = f"best: trial {study.best.number}"
+    assert line(rw.plot.progress(study), name).get_xdata() == [study.best.number]
+    ax = rw.plot.contour(study, "lr", "layers")
+    assert line(ax, name).get_xydata().tolist() == [[study.best.params[key] for key in ("lr", "layers")]]
+    assert line(ax, "failed").get_xdata() == [study.trials[3].params["lr"]]
+    assert line(rw.plot.slices(study, "lr")[0], "failed").get_xdata() == [study.trials[3].params["lr"]]
+
+
+def test_settings_expected_to_break_a_limit_are_greyed(limited):
+    (span,) = rw.plot.slices(limited, "x")[0].patches
+    assert_allclose([span.get_x(), span.get_x() + span.get_width()], [0.6, 1], atol=0.02)
+    (grey,) = rw.plot.contour(limited, "x", "y").collections[-1].get_paths()
+    assert grey.contains_point((0.7, 0.5)) and not grey.contains_point((0.5, 0.5))
+
+
+def test_nested_settings_are_read_by_their_dotted_names():
+    params = {"net": {"head": {"width": 8}, "shape": {"rows": 2}}, "a.b": 1}
+    flat = {"net.head.width": 8, "net.shape": {"rows": 2}, "a.b": 1}
+    assert by_name(params, list(flat)) == flat
 
 
 def test_given_axes_are_filled_with_the_most_important(study):
@@ -166,7 +218,7 @@ def test_a_study_whose_space_has_changed_is_drawn(tmp_path):
     for x, kind in itertools.product([0.2, 0.9, 1.8], "abc"):
         old.add({"x": x, "kind": kind}, x + "cba".index(kind))
     new = rw.Study({"x": rw.Real(0, 1), "kind": ["a", "b"]}, **options)
-    assert line(rw.plot.slices(new, "kind")[0], "best").get_xydata().tolist() == [[1, 1.2]]
+    assert line(rw.plot.slices(new, "kind")[0], "best: trial 1").get_xydata().tolist() == [[1, 1.2]]
     assert len(line(rw.plot.contour(new), "trials").get_xdata()) == 6
 
 
@@ -220,6 +272,6 @@ def test_too_little_or_a_wrong_name_is_said_before_a_figure_opens(study):
 
 
 def test_heavy_libraries_load_on_first_use():
-    heavy = "{'matplotlib', 'sklearn', 'pandas', 'jinja2'}"
+    heavy = "{'matplotlib', 'sklearn', 'pandas', 'plotly', 'flask'}"
     code = f"import sys, ridgewalk as rw; rw.plot.fit, rw.write_report; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

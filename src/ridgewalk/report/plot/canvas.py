@@ -20,7 +20,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 # From the Okabe-Ito palette, for colour-blind readers. Markers differ in shape too.
-BLUE, SKY, ORANGE, RED, GREY = "#0072B2", "#56B4E9", "#E69F00", "#D55E00", "#808080"
+BLUE, SKY, ORANGE, RED, GREEN, GREY = "#0072B2", "#56B4E9", "#E69F00", "#D55E00", "#009E73", "#808080"
 MOST_PANELS = 12
 # Ticks are the dearest part of a picture to draw.
 TICKS: dict[str, Any] = {"nbins": 6, "min_n_ticks": 3}
@@ -151,12 +151,17 @@ def label(ax: Axes, x: str, y: str) -> None:
     ax.set_ylabel(shown(y, 40), **as_typed())
 
 
-def name_ticks(axis: Axis, values: Sequence[Any], *, every: bool = False) -> None:
-    """Write the values at positions 0, 1, ..., or as many of them as can be read."""
+def tick_labels(values: Sequence[Any], *, every: bool = False) -> tuple[range, list[str]]:
+    """Return positions among 0, 1, ... and the values there as text: all, or as many as can be read."""
     positions = range(0, len(values), 1 if every else math.ceil(len(values) / _MOST_TICKS))
     ticked = [values[position] for position in positions]
     digits = fewest_digits([value for value in ticked if isinstance(value, float)])
-    labels = [shown(float(f"{v:.{digits}g}") if isinstance(v, float) else v, 24) for v in ticked]
+    return positions, [shown(float(f"{v:.{digits}g}") if isinstance(v, float) else v, 24) for v in ticked]
+
+
+def name_ticks(axis: Axis, values: Sequence[Any], *, every: bool = False) -> None:
+    """Write the values along an axis."""
+    positions, labels = tick_labels(values, every=every)
     crowded = axis is axis.axes.xaxis and len(labels) * max(map(len, labels)) > AXIS_LETTERS
     slant: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
     axis.set_ticks(positions, labels, **slant, **as_typed())

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from ridgewalk.report.plot.canvas import AXIS_LETTERS, TICKS, dots, name_ticks
 from ridgewalk.space import Choice, Int, Ordinal, Parameter
 from ridgewalk.space.ordered import Range
+from ridgewalk.trial import Trial
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -42,6 +44,12 @@ class ParameterScale:
             return np.array(values, dtype=float)
         codes = np.array([self.kind.encode(value) for value in values])
         return codes if self.unordered else codes * ((self.kind.size or 1) - 1)
+
+    def value_at(self, place: float) -> Any:
+        """Return the value that lies at a place. That of a list or of a range with steps is the nearest."""
+        if isinstance(self.kind, Choice | Ordinal):
+            return self.kind.values[min(max(round(place), 0), self.kind.size - 1)]
+        return self.kind.decode(self.kind.encode(place)) if self.kind.size else place
 
     def mark(self, axis: Axis, ticks: dict[str, Any] = TICKS) -> None:
         """Give an axis this scale and its ticks."""
@@ -103,17 +111,29 @@ class OutcomeScale:
         self.low, self.high = float(inside.min()), float(inside.max())
         self._sign = sign
 
+    @classmethod
+    def of_curves(cls, trials: Sequence[Trial], sign: float, best: Trial | None) -> OutcomeScale:
+        """Return the scale of the trials' scores, which holds all of the best trial's curve."""
+        ends = [trial.steps[end][1] for trial in trials if trial.steps for end in (0, -1)]
+        top = min if sign > 0 else max
+        peak = top(top(map(itemgetter(1), trial.steps)) for trial in trials if trial.steps)
+        return cls(np.array(ends), sign, [peak, *(score for _, score in (best.steps if best else ()))])
+
     def _stretch(self, values: Any) -> Any:
         return np.log(values) if self.log else values
 
-    def mark(self, ax: Axes) -> None:
-        """Give the vertical axis this scale."""
+    def view(self) -> list[float]:
+        """Return the ends of the axis, with a margin."""
         low, high = self._stretch(np.array([self.low, self.high]))
         margin = 0.08 * (high - low or abs(high) or 1)
-        limits = np.array([low - margin, high + margin])
+        ends = np.array([low - margin, high + margin])
+        return list((np.exp(ends) if self.log else ends).tolist())
+
+    def mark(self, ax: Axes) -> None:
+        """Give the vertical axis this scale."""
         if self.log:
             log_scale(ax.yaxis, self.low, self.high)
-        ax.set_ylim(*(np.exp(limits) if self.log else limits))
+        ax.set_ylim(*self.view())
 
     def draw(self, ax: Axes, x: np.ndarray, y: np.ndarray, name: str, color: str, marker: str = "o") -> None:
         """Draw outcomes, with those off the scale as arrowheads on its edge."""
