@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from ridgewalk.classic import LSM, BayesianOptimizer
     from ridgewalk.errors import NoResult, RidgewalkError, SpaceExhausted, StorageError
     from ridgewalk.goal import Target
+    from ridgewalk.integrations.ready_made import space_for
     from ridgewalk.integrations.search_cv import SearchCV
     from ridgewalk.regression import AutoRegressor, BasisRegressor, CollinearityWarning, load_model
     from ridgewalk.regression.bases import (
@@ -60,6 +61,7 @@ __all__ = [
     "minimize",
     "plot",
     "read_table",
+    "space_for",
     "write_report",
 ]
 
@@ -68,6 +70,7 @@ _NAMES_BY_MODULE = {
     "classic": "LSM BayesianOptimizer",
     "errors": "NoResult RidgewalkError SpaceExhausted StorageError",
     "goal": "Target",
+    "integrations.ready_made": "space_for",
     "integrations.search_cv": "SearchCV",
     "regression": "AutoRegressor BasisRegressor CollinearityWarning load_model",
     "regression.bases": "Fourier Functions Gaussian Interaction Linear Polynomial Spline",
