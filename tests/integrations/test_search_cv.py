@@ -201,7 +201,7 @@ def test_a_precomputed_kernel_and_a_model_without_targets():
         ({"space": {"alpha": 1.0}}, "a list of one"),
         ({"space": {"alpha": stats.uniform(1, -1)}}, "no valid range"),
         ({"space": []}, "list of dicts"),
-        ({}, "as space"),
+        ({"space": ALPHAS, "param_grid": ALPHAS}, "as space"),
         ({"space": ALPHAS, "n_trials": 0}, "n_trials"),
         ({"space": ALPHAS, "cv": []}, "no folds"),
         ({"space": ALPHAS, "scoring": ["r2", "explained_variance"]}, "refit must be set"),

@@ -8,9 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from ridgewalk.integrations.ready_made import ReadyMadeSpace
 from ridgewalk.space import Choice, Int, Ordinal, Parameter, Real
 from ridgewalk.space.parameter import is_finite_number, listed
 from ridgewalk.space.space import as_parameter
+from ridgewalk.trial import Trial
 
 # A distribution with no range of ours to match is searched over this many of its quantiles.
 _QUANTILES = 1000
@@ -110,6 +112,8 @@ class Grids:
                 f"The space must be a dict such as {{'C': [1, 10]}}, or a list of dicts, not {given!r}."
             )
         grids = [_grid(d, seed) for d in dicts]
+        self._ready_made = given if isinstance(given, ReadyMadeSpace) else ReadyMadeSpace({}, [], {})
+        self.start = self._ready_made.start
         self._originals: dict[str, str] = {}
         if len(grids) == 1 and grids[0]:
             self.space = grids[0]
@@ -138,8 +142,9 @@ class Grids:
                 self._originals[names[name]] = name
         return space
 
-    def to_estimator(self, params: Mapping[str, Any]) -> dict[str, Any]:
-        """Return a setting of the space as arguments of set_params."""
+    def to_estimator(self, trial: Trial) -> dict[str, Any]:
+        """Return a trial's setting as arguments of set_params."""
+        params = trial.params if trial.number else self._ready_made.as_defaults(trial.params)
         given = {self._originals[name]: value for name, value in params.items() if name in self._originals}
         return {
             name.removesuffix(_KIND): value.value if isinstance(value, _Typed) else value

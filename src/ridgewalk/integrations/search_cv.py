@@ -25,6 +25,7 @@ from sklearn.utils.validation import check_is_fitted
 from ridgewalk.errors import SpaceExhausted
 from ridgewalk.integrations.cv_results import Row, join_rows, metrics, split_rows
 from ridgewalk.integrations.grids import Grids
+from ridgewalk.integrations.ready_made import space_for
 from ridgewalk.space import Space
 from ridgewalk.study import Study
 from ridgewalk.trial import Trial
@@ -61,7 +62,8 @@ class SearchCV(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         A scikit-learn estimator or pipeline.
     space
         A dict from parameter names to lists, SciPy distributions or Ridgewalk's parameters, or a list of
-        such dicts.
+        such dicts. The default is `space_for(estimator, X, y)`, which keeps the settings that the estimator
+        was given.
     n_trials
         How many candidates to score. A smaller grid is scored once, in full.
     param_grid
@@ -152,7 +154,7 @@ class SearchCV(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         self.multimetric_ = False
 
     def _check_options(self) -> None:
-        if (self.space is None) == (self.param_grid is None):
+        if self.space is not None and self.param_grid is not None:
             raise ValueError("Give the candidates once: as space, or under its other name, param_grid.")
         if not isinstance(self.n_trials, Integral) or self.n_trials < 1:
             raise ValueError(f"n_trials must be a whole number from 1 up, not {self.n_trials!r}.")
@@ -197,9 +199,10 @@ class SearchCV(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     ) -> tuple[list[dict[str, Any]], list[Row | None]]:
         seed = self.random_state
         seed = int(seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31))
-        grids = Grids(self.param_grid if self.space is None else self.space, seed)
+        given = self.param_grid if self.space is None else self.space
+        grids = Grids(space_for(self.estimator, X, y) if given is None else given, seed)
         # Set now, so that an interrupted search still holds its scores.
-        study = self.study_ = Study(grids.space, direction="maximize", seed=seed)
+        study = self.study_ = Study(grids.space, direction="maximize", seed=seed, start=grids.start)
         whole_grid = Space(grids.space).enumerate(self.n_trials)
         if whole_grid is None:
             total, batch_size = self.n_trials, _batch_size(effective_n_jobs(self.n_jobs), len(folds))
@@ -209,7 +212,7 @@ class SearchCV(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         rows: list[Row | None] = []
         failures = []
         while trials := _ask(study, min(batch_size, total - len(rows))):
-            batch = [grids.to_estimator(trial.params) for trial in trials]
+            batch = [grids.to_estimator(trial) for trial in trials]
             scored = self._score(batch, X, y, folds, params)
             if isinstance(scored, str):
                 failures.append(scored)

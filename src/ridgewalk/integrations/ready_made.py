@@ -1,0 +1,239 @@
+"""Ready-made spaces: a family's ranges and portfolio, fitted to one estimator and its data."""
+
+from __future__ import annotations
+
+import copy
+import json
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from importlib.resources import files
+from typing import Any, Self
+
+import numpy as np
+from scipy.sparse import issparse
+from sklearn.base import BaseEstimator, clone
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.dummy import DummyRegressor
+from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
+from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
+from sklearn.pipeline import Pipeline
+from sklearn.utils import check_array
+
+from ridgewalk.integrations.families import FAMILIES, FAMILY_OF, Setting
+from ridgewalk.space import Parameter, Real
+
+_LIBRARIES = ("sklearn", "lightgbm", "xgboost")
+_WRAPPERS = (
+    CalibratedClassifierCV,
+    MultiOutputClassifier,
+    MultiOutputRegressor,
+    OneVsOneClassifier,
+    OneVsRestClassifier,
+)
+# Without data, the ranges are those for standardized targets and this many standardized columns.
+_TYPICAL_COLUMNS = 10
+
+
+class ReadyMadeSpace(dict[str, Any]):
+    """A space that knows which settings to try first. It may be edited like any dict."""
+
+    def __init__(
+        self, ranges: Mapping[str, Parameter], start: list[dict[str, Any]], defaults: Mapping[str, Any]
+    ) -> None:
+        super().__init__(ranges)
+        self._ranges, self._start, self._defaults = dict(ranges), start, dict(defaults)
+
+    @property
+    def start(self) -> list[dict[str, Any]]:
+        """The library's defaults, then the learned settings. An edited parameter is left to the search."""
+        kept = [name for name, kind in self._ranges.items() if _same(kind, self.get(name))]
+        settings = [{name: params[name] for name in kept} for params in self._start if kept]
+        return [params for index, params in enumerate(settings) if params not in settings[:index]]
+
+    def as_defaults(self, params: Mapping[str, Any]) -> dict[str, Any]:
+        """Return the first setting with the defaults that its numbers stand for, such as gamma="scale"."""
+        stood_for = self.start[0] if self.start else ()
+        return {**params, **{name: value for name, value in self._defaults.items() if name in stood_for}}
+
+    def copy(self) -> Self:
+        return copy.copy(self)
+
+    def __or__(self, other: Any) -> Self:
+        merged = self.copy()
+        merged.update(other)
+        return merged
+
+
+def _same(kind: Parameter, entry: Any) -> bool:
+    return isinstance(entry, Parameter) and entry == kind
+
+
+@dataclass
+class _Model:
+    """An estimator within pipelines and wrappers, and how to get the data that would reach it."""
+
+    estimator: Any
+    prefix: str
+    load: Callable[[], tuple[Any, Any]]
+
+    def innermost(self) -> _Model:
+        outer = self.estimator
+        if isinstance(outer, Pipeline):
+            (name, inner), load = outer.steps[-1], lambda: _through_steps(outer, *self.load())
+        elif isinstance(outer, TransformedTargetRegressor):
+            name, inner, load = "regressor", outer.regressor, lambda: _through_target(outer, *self.load())
+        elif isinstance(outer, _WRAPPERS):
+            name, inner, load = "estimator", outer.estimator, self.load
+        else:
+            return self
+        return self if inner is None else _Model(inner, f"{self.prefix}{name}__", load).innermost()
+
+    @cached_property
+    def data(self) -> tuple[Any, Any]:
+        return self.load()
+
+    def unit(self, name: str | None) -> float:
+        if name is None:
+            return 1.0
+        X, y = self.data
+        if name == "target":
+            return 1.0 if y is None else float(check_array(y, ensure_2d=False, input_name="y").std()) or 1.0
+        if X is None:
+            return 1 / _TYPICAL_COLUMNS
+        X = check_array(X, accept_sparse="csr", dtype=float, input_name="X")
+        variance = X.multiply(X).mean() - X.mean() ** 2 if issparse(X) else X.var()
+        return float(1 / (X.shape[1] * variance)) if variance > 0 else 1.0
+
+    def as_number(self, default: Any, setting: Setting) -> Any:
+        """Return the value of a setting's own kind that acts as the library's default."""
+        if default == "scale":
+            return self.unit("gamma")
+        if default == "sqrt":
+            X = self.data[0]
+            checks = {"accept_sparse": True, "dtype": None, "ensure_all_finite": False}
+            return (_TYPICAL_COLUMNS if X is None else check_array(X, **checks).shape[1]) ** -0.5
+        if setting.default is not None:
+            return setting.default
+        kind = self.range(setting)
+        return kind.low if isinstance(kind, Real) and default == 0 else default
+
+    def range(self, setting: Setting) -> Parameter:
+        kind = setting.range
+        if not isinstance(kind, Real):
+            return kind
+        # Whole decades keep the bounds readable.
+        decades = round(math.log10(self.unit(setting.unit)))
+        low, high = (_rounded(end * 10.0**decades) for end in kind.ends)
+        return replace(kind, low=low, high=high)
+
+
+def _through_steps(pipeline: Any, X: Any, y: Any) -> tuple[Any, Any]:
+    for _, step in pipeline.steps[:-1] if X is not None else ():
+        if hasattr(step, "transform") or hasattr(step, "fit_transform"):
+            X = Pipeline([("step", clone(step))]).fit_transform(X, y)
+    return X, y
+
+
+def _through_target(regressor: Any, X: Any, y: Any) -> tuple[Any, Any]:
+    if y is None:
+        return X, y
+    fitted = clone(regressor).set_params(regressor=DummyRegressor()).fit(X, y)
+    return X, fitted.transformer_.transform(np.reshape(np.asarray(y), (len(y), -1)))
+
+
+def _rounded(number: float) -> float:
+    return float(f"{number:.3g}")
+
+
+@cache
+def _portfolios() -> Any:
+    return json.loads(files(__package__).joinpath("portfolios.json").read_text(encoding="utf-8"))
+
+
+def _family(estimator: Any) -> tuple[str, Mapping[str, Any]]:
+    """Return an estimator's family and its library's defaults. A subclass has those of its base."""
+    bases = [base for base in type(estimator).__mro__ if issubclass(base, BaseEstimator)]
+    base = next((base for base in bases if base.__module__.partition(".")[0] in _LIBRARIES), object)
+    name = base.__name__.removesuffix("Classifier").removesuffix("Regressor")
+    if name not in FAMILY_OF:
+        raise ValueError(
+            f"There is no ready-made space for {estimator!r}. Give a space, such as "
+            "{'name': rw.Real(0.01, 100, log=True)}, or pass an instance of one of these, alone or as the "
+            f"last step of a pipeline: {', '.join(FAMILY_OF)}."
+        )
+    # With other kernels, a large C can take the solver hours.
+    if name in ("SVC", "SVR") and estimator.kernel != "rbf":
+        name = f"Linear{name}"
+    return FAMILY_OF[name], base().get_params()
+
+
+def _given(settings: Mapping[str, Setting], params: Mapping[str, Any], defaults: Mapping[str, Any]) -> Any:
+    """Return the values that the user chose. As in an estimator's repr, max_features=1 differs from 1.0."""
+    return {
+        name: params.get(alias)
+        for name, setting in settings.items()
+        for alias in (name, *setting.aliases.split())
+        if repr(params.get(alias)) != repr(defaults.get(alias))
+    }
+
+
+def _adapted(learned: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a learned setting for the number of boosting rounds that the user chose."""
+    params = {name: tuple(value) if isinstance(value, list) else value for name, value in learned.items()}
+    for rounds in {"n_estimators", "max_iter"} & params.keys():
+        # How far boosting gets depends on the product of the two.
+        params["learning_rate"] *= params[rounds] / (given.get(rounds) or params[rounds])
+    return params
+
+
+def _within(kind: Parameter, value: Any, unit: float) -> Any:
+    return min(max(_rounded(value * unit), kind.low), kind.high) if isinstance(kind, Real) else value
+
+
+def space_for(estimator: Any, X: Any = None, y: Any = None) -> ReadyMadeSpace:
+    """Return the space that `SearchCV` searches when it is given none.
+
+    Parameters
+    ----------
+    estimator
+        A model of LightGBM, XGBoost or scikit-learn, or a pipeline that ends in one. A setting that differs
+        from the library's default is the caller's choice, and is left out of the space.
+    X, y
+        The data. Ranges that have units, such as that of an SVM's gamma, follow its scale. Without it they
+        suit standardized data.
+
+    Returns
+    -------
+    dict
+        Parameters by the names that `set_params` takes. Its attribute `start` lists the settings to try
+        first: the library's defaults, then a few that were learned across many data sets.
+
+    Raises
+    ------
+    ValueError
+        The estimator has no ready-made space, or nothing is left to tune.
+    """
+    model = _Model(estimator, "", lambda: (X, y)).innermost()
+    family, defaults = _family(model.estimator)
+    params = model.estimator.get_params(deep=False)
+    given = _given(FAMILIES[family], params, defaults)
+    free = {name: s for name, s in FAMILIES[family].items() if name not in given and s.applies(params)}
+    if not free:
+        raise ValueError(
+            f"Nothing is left to tune in {model.estimator!r}: of {', '.join(FAMILIES[family])}, each was "
+            "given a value, which is kept, or has no effect. Leave those values out, or give a space."
+        )
+    ranges = {name: model.range(setting) for name, setting in free.items()}
+    units = {name: model.unit(setting.unit) for name, setting in free.items()}
+    start = [{name: model.as_number(defaults.get(name), setting) for name, setting in free.items()}]
+    for learned in (_adapted(learned, given) for learned in _portfolios()[family]):
+        start.append({name: _within(ranges[name], learned[name], units[name]) for name in free})
+
+    def named(values: Mapping[str, Any]) -> dict[str, Any]:
+        return {model.prefix + name: value for name, value in values.items()}
+
+    own = {name: defaults[name] for name in free if defaults.get(name) is not None}
+    return ReadyMadeSpace(named(ranges), list(map(named, start)), named(own))

@@ -1,0 +1,192 @@
+import copy
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn import ensemble, linear_model, neural_network, svm
+from sklearn.base import clone, is_classifier
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.datasets import load_diabetes, load_wine
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.model_selection import cross_val_score
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import ridgewalk as rw
+from ridgewalk.integrations.families import FAMILY_OF
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+
+WINE = load_wine(return_X_y=True)
+DIABETES = load_diabetes(return_X_y=True)
+SUFFIXES = {"", "Classifier", "Regressor"}
+NAMES = [
+    name
+    for module in (ensemble, linear_model, neural_network, svm)
+    for name in module.__all__
+    if any(name == stem + suffix for stem in FAMILY_OF for suffix in SUFFIXES)
+] + ["LGBMClassifier", "LGBMRegressor", "XGBClassifier", "XGBRegressor"]
+
+
+def make(name, **params):
+    if name.startswith("LGBM"):
+        return getattr(pytest.importorskip("lightgbm"), name)(verbose=-1, n_jobs=1, **params)
+    if name.startswith("XGB"):
+        return getattr(pytest.importorskip("xgboost"), name)(n_jobs=1, **params)
+    module = next(module for module in (ensemble, linear_model, neural_network, svm) if hasattr(module, name))
+    return getattr(module, name)(**params)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_the_first_candidate_is_the_estimator_itself_and_every_range_is_valid(name):
+    model = make(name)
+    quick = {"random_state": 0, "max_iter": 3} | ({} if name.startswith("XGB") else {"n_estimators": 3})
+    model.set_params(**{key: value for key, value in quick.items() if key in model.get_params()})
+    X, y = WINE if is_classifier(model) else DIABETES
+    X, y = StandardScaler().fit_transform(X[:110, :5]), y[:110]
+    space = rw.space_for(model, X, y)
+
+    search = rw.SearchCV(model, n_trials=1, cv=[(np.r_[0:110:2], np.r_[1:110:2])]).fit(X, y)
+    as_numbers = clone(model).set_params(**space.start[0]).fit(X, y)
+    expected = clone(model).fit(X, y).predict(X)
+    np.testing.assert_array_equal(search.predict(X), expected)
+    # A default of 0 is recorded as the lowest on its log scale.
+    assert np.abs(as_numbers.predict(X) - expected).mean() <= 0.01 * y.std()
+
+    assert len(space.start) >= 3
+    assert all(space[key].contains(value) for params in space.start[1:] for key, value in params.items())
+    for end in (0, -1):
+        ends = {key: (getattr(kind, "values", None) or kind.ends)[end] for key, kind in space.items()}
+        clone(model).set_params(**ends).fit(X, y)
+
+
+def test_a_search_tries_the_defaults_then_the_portfolio_then_its_own_proposals():
+    pipeline = make_pipeline(StandardScaler(), svm.SVC())
+    space = rw.space_for(pipeline, *WINE)
+    search = rw.SearchCV(pipeline, n_trials=8, cv=2, random_state=0).fit(*WINE)
+    tried = search.cv_results_["params"]
+    assert tried[0] == {"svc__C": 1.0, "svc__gamma": "scale"}
+    assert search.cv_results_["mean_test_score"][0] == cross_val_score(pipeline, *WINE, cv=2).mean()
+    assert tried[1 : len(space.start)] == space.start[1:] and len(space.start) < len(tried) == 8
+    assert search.space is None and search.study_.space == space
+    explicit = clone(rw.SearchCV(pipeline, space, n_trials=8, cv=2, random_state=0))
+    assert explicit.fit(*WINE).cv_results_["params"] == tried
+
+
+@pytest.mark.parametrize(
+    ("name", "given", "absent"),
+    [
+        ("SVC", {"C": 10}, {"C"}),
+        ("SVC", {"kernel": "linear"}, {"gamma"}),
+        ("NuSVR", {"kernel": "precomputed"}, {"gamma"}),
+        ("RandomForestRegressor", {"max_features": 1}, {"max_features"}),
+        ("RandomForestRegressor", {"max_features": 1.0, "n_estimators": 7}, set()),
+        ("RandomForestClassifier", {"oob_score": True}, {"bootstrap"}),
+        ("RandomForestClassifier", {"max_samples": 0.5}, {"bootstrap"}),
+        ("MLPRegressor", {"solver": "lbfgs"}, {"learning_rate_init"}),
+        ("MLPRegressor", {"hidden_layer_sizes": np.array([5, 5])}, {"hidden_layer_sizes"}),
+        (
+            "LGBMRegressor",
+            {"min_data_in_leaf": 5, "extra_trees": False},
+            {"min_child_samples", "extra_trees"},
+        ),
+        ("XGBRegressor", {"eta": 0.1, "max_depth": 6}, {"learning_rate", "max_depth"}),
+    ],
+)
+def test_what_the_user_set_or_ruled_out_is_not_tuned(name, given, absent):
+    space = rw.space_for(make(name, **given))
+    assert set(space) == set(rw.space_for(make(name))) - absent
+    assert all(params.keys() == space.keys() for params in space.start)
+
+
+def test_xgboosts_unstated_defaults_are_the_first_setting():
+    model = make("XGBRegressor")
+    X, y = DIABETES
+    stated = clone(model).set_params(**rw.space_for(model).start[0])
+    np.testing.assert_array_equal(stated.fit(X[:50], y[:50]).predict(X), model.fit(X[:50], y[:50]).predict(X))
+
+
+def test_fewer_rounds_get_higher_learning_rates():
+    learned = rw.space_for(ensemble.GradientBoostingRegressor()).start[1:]
+    adapted = rw.space_for(ensemble.GradientBoostingRegressor(n_estimators=50)).start[1:]
+    expected = [
+        np.clip(params["learning_rate"] * params["n_estimators"] / 50, 0.01, 0.5) for params in learned
+    ]
+    assert [params["learning_rate"] for params in adapted] == pytest.approx(expected, rel=0.01)
+
+
+@pytest.mark.parametrize("model", [svm.SVR(), linear_model.Lasso()])
+def test_the_learned_settings_score_the_same_in_any_units(model):
+    X, y = DIABETES[0][:150], DIABETES[1][:150]
+    x_unit = 1000 if isinstance(model, svm.SVR) else 1
+    plain, scaled = (
+        rw.SearchCV(model, n_trials=4, cv=2, refit=False).fit(*data).cv_results_["mean_test_score"][1:]
+        for data in ((X, y), (X * x_unit, y * 1e4))
+    )
+    np.testing.assert_allclose(scaled, plain, atol=1e-3)
+
+
+def test_ranges_follow_the_data_that_reaches_the_model():
+    inner = Pipeline([("skip", "passthrough"), ("scale", StandardScaler()), ("svr", svm.SVR())])
+    model = make_pipeline(TransformedTargetRegressor(inner, transformer=StandardScaler()))
+    space = rw.space_for(model, *DIABETES)
+    prefix = "transformedtargetregressor__regressor__svr__"
+    assert space == {prefix + name: kind for name, kind in rw.space_for(svm.SVR()).items()}
+    assert space.keys() <= model.get_params().keys() and not hasattr(inner["scale"], "mean_")
+
+
+def test_gamma_is_scikit_learns_own_on_text_and_sparse_data():
+    texts, y = ["red wine", "white wine", "red car", "fast white car"], [0, 0, 1, 1]
+    model = make_pipeline(TfidfVectorizer(), OneVsRestClassifier(svm.SVC()))
+    gamma = rw.space_for(model, texts, y).start[0]["onevsrestclassifier__estimator__gamma"]
+    assert gamma == pytest.approx(model.fit(texts, y)[-1].estimators_[0]._gamma)
+    assert rw.space_for(svm.SVC(), sparse.csr_array((4, 2)), y).start[0]["gamma"] == 1
+
+
+def test_an_edited_space_keeps_the_starts_of_its_other_parameters():
+    space = rw.space_for(svm.SVC())
+    edited = pickle.loads(pickle.dumps(copy.deepcopy(space | {"C": np.array([3, 4]), "shrinking": [False]})))
+    tried = rw.SearchCV(svm.SVC(), edited, n_trials=3, cv=2).fit(*WINE).cv_results_["params"]
+    assert [params["gamma"] for params in tried] == ["scale", *(p["gamma"] for p in space.start[1:3])]
+    assert all(params["C"] in (3, 4) and params["shrinking"] is False for params in tried)
+    del space["gamma"]
+    assert space.start[0] == {"C": 1.0} and "gamma" in edited
+
+
+def test_a_subclass_has_the_space_of_its_base():
+    class Mine(linear_model.ElasticNet):
+        def __init__(self, alpha=1.0):
+            super().__init__(alpha, l1_ratio=0.9)
+
+    assert list(rw.space_for(Mine())) == ["alpha"]
+
+
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        (KNeighborsClassifier(), "no ready-made space for KNeighborsClassifier.*Give a space"),
+        (linear_model.LogisticRegressionCV(), "no ready-made space"),
+        (ensemble.BaggingClassifier(svm.SVC()), "no ready-made space for Bagging"),
+        (make_pipeline(svm.SVC(), "passthrough"), "no ready-made space"),
+        (linear_model.Ridge(alpha=3), r"Nothing is left to tune in Ridge\(alpha=3\)"),
+    ],
+)
+def test_an_estimator_without_a_space_is_refused(model, message):
+    with pytest.raises(ValueError, match=message):
+        rw.SearchCV(model).fit(*WINE)
+
+
+def test_boosters_that_the_ranges_do_not_suit_are_refused():
+    for model in (make("XGBRFClassifier"), make("XGBClassifier", booster="gblinear")):
+        with pytest.raises(ValueError, match=r"[gG]ive a space"):
+            rw.space_for(model)
+
+
+def test_the_boosting_libraries_are_not_imported():
+    code = "import sys, ridgewalk as rw; rw.space_for; assert not {'lightgbm', 'xgboost'} & set(sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)
