@@ -25,6 +25,7 @@ BASES = [
     rw.Gaussian(12, 1.5),
     rw.Gaussian(12, [1.0, 2.0], bend=[(1.0, 0.5), None]),
     rw.Functions([np.log, np.sqrt]),
+    rw.Step(2, 0.3) + rw.Peak(2, 0.5, 3) + rw.PowerLaw(1, 0.5, -2) + rw.PowerLaw(3, -1, 0.5),
     rw.Interaction(),
 ]
 
@@ -43,7 +44,7 @@ def in_excel(formula, cells):
     assert not re.search(r"(^=|[(*+])\s*-[^\s*()]*\^", formula), "Excel reads -a^2 as (-a)^2"
     code = re.sub(r"(?<![<>])=", "==", formula[1:]).replace("^", "**").replace('""', '\\"')
     known = {"SIN": np.sin, "COS": np.cos, "EXP": np.exp, "LN": np.log, "SQRT": np.sqrt, "ASINH": np.arcsinh}
-    known |= {"MIN": np.minimum, "MAX": np.maximum, "TANH": np.tanh}
+    known |= {"MIN": np.minimum, "MAX": np.maximum, "TANH": np.tanh, "ABS": np.abs}
     return eval(code, {**known, "EXACT": lambda a, b: a == b, **cells})
 
 

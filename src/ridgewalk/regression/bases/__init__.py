@@ -7,6 +7,7 @@ from ridgewalk.regression.bases.gaussian import Gaussian
 from ridgewalk.regression.bases.interaction import Interaction
 from ridgewalk.regression.bases.linear import Linear
 from ridgewalk.regression.bases.polynomial import Polynomial
+from ridgewalk.regression.bases.shapes import Peak, PowerLaw, Step
 from ridgewalk.regression.bases.spline import Spline
 
 __all__ = [
@@ -16,8 +17,11 @@ __all__ = [
     "Gaussian",
     "Interaction",
     "Linear",
+    "Peak",
     "Polynomial",
+    "PowerLaw",
     "Spline",
+    "Step",
     "Sum",
     "Term",
 ]

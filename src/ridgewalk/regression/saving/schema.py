@@ -12,6 +12,7 @@ from ridgewalk.regression.bases.gaussian import RBFTerm, Whitened
 from ridgewalk.regression.bases.interaction import Product
 from ridgewalk.regression.bases.linear import Levels, Slopes
 from ridgewalk.regression.bases.polynomial import MAX_DEGREE, Powers
+from ridgewalk.regression.bases.shapes import ShapeTerm
 from ridgewalk.regression.bases.spline import Curve
 from ridgewalk.regression.columns import MAX_CATEGORIES, Column
 from ridgewalk.regression.curve.law import FormulaLaw
@@ -62,6 +63,9 @@ BASIS: Kind = union(
         "gaussian": _basis(bases.Gaussian, "centers", "width", "bend", "tail"),
         "functions": _basis(bases.Functions, "functions"),
         "interaction": _basis(bases.Interaction),
+        "step": _basis(bases.Step, "center", "width"),
+        "peak": _basis(bases.Peak, "center", "width", "power"),
+        "power_law": _basis(bases.PowerLaw, "center", "width", "power", "ceiling"),
         "sum": _term(bases.Sum, parts=("bases", each(_ANY_BASIS))),
     }
 )
@@ -131,6 +135,7 @@ _TERM: Kind = union(
             middle=_VECTOR,
             half_range=("half", _VECTOR),
         ),
+        "shape": _term(ShapeTerm, column=whole(), shape=_ANY_BASIS),
         "whitened": _term(Whitened, of=("inner", _INNER), mix=_MATRIX),
         "combined": _term(
             Mixed, of=("inner", _INNER), mix=_MATRIX, conversion=_MATRIX, penalty=("strengths", _VECTOR)
