@@ -96,8 +96,8 @@ def set_options(model: Any, *, log_y: bool, robust: bool) -> None:
         model.set_params(robust=True)
 
 
-def _outlying_lines(model: Any, data: Observations) -> list[int]:
-    return [int(line) for line in data.dropped.table.lines[data.dropped.usable][model.outliers_]]
+def _lines(rows: Any, data: Observations) -> list[int]:
+    return [int(line) for line in data.dropped.table.lines[data.dropped.usable][rows]]
 
 
 def _penalty(alpha: str | None) -> Any:
@@ -149,7 +149,8 @@ def _figures(model: Any, data: Observations, style: str) -> dict[str, Any]:
         "chi2": model.chi2_,
         "dof": model.dof_,
         "transform": model.transform_,
-        "outliers": _outlying_lines(model, data),
+        "outliers": _lines(model.outliers_, data),
+        "doubtful": _lines(model.doubtful_, data),
         **(
             {"model": model.model, "params": model.params_, "alternatives": model.alternatives_}
             if isinstance(model, rw.CurveRegressor)
@@ -170,8 +171,10 @@ def _print_fit(model: Any, data: Observations, style: str) -> None:
     say(f"Used {counted(len(data.y), 'row')}; dropped {len(data.dropped) or 'none'}.")
     for line in data.dropped.describe():
         say(f"  {line}")
-    if lines := _outlying_lines(model, data):
+    if lines := _lines(model.outliers_, data):
         say(f"Set aside as gross errors: line {listing(lines)}.")
+    if lines := _lines(model.doubtful_, data):
+        say(f"Kept, but the data cannot tell from gross errors: line {listing(lines)}.")
     say(f"\n{model.summary()}\n")
     formula = _formula(model, data, style)
     say(formula if style == "excel" else f"{data.y.name} = {formula}")

@@ -11,7 +11,7 @@ widths that it depends on. They have a Gaussian prior of their own, and `climb` 
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -38,15 +38,13 @@ def g_prior_deviance(residual: Array, total: Array, size: float, dof: float) -> 
     return float(profiled_deviance(residual + explained / f, size * np.log(f), dof))
 
 
-class Slope(Protocol):
+@dataclass(frozen=True)
+class Slope:
     """The deviance at some θ, its gradient, and the average information, which stands in for its Hessian."""
 
-    @property
-    def deviance(self) -> float: ...
-    @property
-    def gradient(self) -> Array: ...
-    @property
-    def information(self) -> Array: ...
+    deviance: float
+    gradient: Array
+    information: Array
 
 
 State = TypeVar("State", bound=Slope)
@@ -79,7 +77,7 @@ class Hyperprior:
 
 
 def climb(
-    evaluate: Callable[[Array], State], theta: Array, prior: Hyperprior, steps: int
+    evaluate: Callable[[Array], State], theta: Array, prior: Hyperprior, steps: int, settled: float = 0.0
 ) -> tuple[Array, State]:
     """Return the posterior mode of θ, by Newton steps on the average information (Gilmour et al., 1995)."""
     state = evaluate(theta)
@@ -91,7 +89,7 @@ def climb(
         damping = np.diag(np.abs(gradient) / _LONGEST_STEP + 1e-9)
         step = -np.linalg.solve(state.information + 2 * prior.precision + damping, gradient) / caution
         step = np.clip(step, -_LONGEST_STEP, _LONGEST_STEP)
-        if abs(step @ gradient) < _SETTLED:
+        if abs(step @ gradient) < max(settled, _SETTLED):
             break
         try:
             trial = evaluate(theta + step)

@@ -70,6 +70,7 @@ class Fit:
     scores: Scores
     response: Response = field(default_factory=Response)
     outliers: tuple[int, ...] = ()
+    doubtful: tuple[int, ...] = ()  # Rows that were fitted, but may well be gross errors.
     reference: "Fit | None" = None  # The fit whose posterior gives the intervals, if not this one.
     seen: Seen | None = None  # Kept from batch to batch, for alpha="auto".
     left_out: Callable[["Fit"], Scores] | None = None  # Works out the scores when they are first read.

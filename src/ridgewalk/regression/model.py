@@ -298,6 +298,11 @@ class Regressor(Questions, MultiOutputMixin, RegressorMixin, BaseEstimator):  # 
         return np.array(self._fit.outliers, dtype=int)
 
     @property
+    def doubtful_(self) -> Array:
+        """The positions of the rows that AutoRegressor kept, though they may well be gross errors."""
+        return np.array(self._fit.doubtful, dtype=int)
+
+    @property
     def columns_(self) -> tuple[Column, ...]:
         """The name, kind, range or categories, and typical value of each input column."""
         return self._fit.columns

@@ -16,7 +16,7 @@ from ridgewalk.regression.extended import Array, row_squares
 
 _MOST_SHARE = 0.2  # Of the rows. More would not be a few errors, but a second population.
 _FEW, _IDENTITY = 5, 30.0  # Rows; and standard deviations, beside which the noise of the rest is as nothing.
-_FEWEST_ROWS = 6
+FEWEST_ROWS = 6
 _COST = 4.0  # -2 log of the prior odds that a table has any.
 _SUSPECT = 3.5  # In robust standard deviations. Such rows are kept out of the fit that judges them.
 _ROUNDS = 4
@@ -57,7 +57,7 @@ def find_outliers(judge: Callable[[Array], Array], X: Array, Y: Array, floor: fl
     `judge` fits without the rows of a mask, and returns every row's standardized error, (n, targets), in
     units of the spread of y. Errors below `floor` are rounding.
     """
-    if len(X) < _FEWEST_ROWS:
+    if len(X) < FEWEST_ROWS:
         return aside
     errors = judge(aside)
     # Errors hide each other by bending the fit, so every suspect is kept out before any is judged.
@@ -73,12 +73,12 @@ def find_outliers(judge: Callable[[Array], Array], X: Array, Y: Array, floor: fl
 def gross_errors(errors: Array, X: Array, Y: Array, floor: float) -> Array:
     """Return which rows are gross errors, given standardized errors that they have not swayed."""
     found = np.zeros(len(X), dtype=bool)
-    if len(X) < _FEWEST_ROWS:
+    if len(X) < FEWEST_ROWS:
         return found
     for z, own, y in zip(_robustly_scaled(errors, Y, floor).T, errors.T, Y.T, strict=True):
-        judged = _off_the_point_mass(y)
+        judged = off_the_point_mass(y)
         # Where y takes two values, the rarer one is the event that is being fitted.
-        if not (len(rows := judged[_likeliest(z[judged])]) and len(np.unique(y)) > 2):
+        if not (len(rows := judged[_likeliest(z[judged], len(judged) < len(y))]) and len(np.unique(y)) > 2):
             continue
         # Where most rows obey an identity, many ordinary values that do not are a second population.
         if not (
@@ -88,7 +88,7 @@ def gross_errors(errors: Array, X: Array, Y: Array, floor: float) -> Array:
     return found
 
 
-def _off_the_point_mass(y: Array) -> Array:
+def off_the_point_mass(y: Array) -> Array:
     """Return the rows, less any that share one value with most of the table, as the zeros of claims do.
 
     Those are no draws from a density. They would put the noise at nothing, and make errors of all the rest.
@@ -97,36 +97,60 @@ def _off_the_point_mass(y: Array) -> Array:
     return others if 0 < 2 * len(others) < len(y) else np.arange(len(y))
 
 
+def _robust_spreads(centred: Array, Y: Array, floor: float) -> Array:
+    sizes = [np.median(np.abs(z[off_the_point_mass(y)])) for z, y in zip(centred.T, Y.T, strict=True)]
+    return np.asarray(np.maximum(1.4826 * np.array(sizes), floor + 1e-300))
+
+
 def _robustly_scaled(errors: Array, Y: Array, floor: float) -> Array:
-    scaled = errors - np.median(errors, axis=0)
-    for z, y in zip(scaled.T, Y.T, strict=True):
-        z /= max(1.4826 * np.median(np.abs(z[_off_the_point_mass(y)])), floor + 1e-300)
-    return np.asarray(scaled)
+    centred = errors - np.median(errors, axis=0)
+    return np.asarray(centred / _robust_spreads(centred, Y, floor))
 
 
-def _likeliest(z: Array) -> Array:
+def _deviances(z: Array, k: Array, amounts: bool) -> Array:
+    """Return the deviance of z if its last k entries are gross errors and the others noise, for each k.
+
+    `amounts` beside a point mass are as likely to have a long tail as not.
+    """
+    n, kept, scales = len(z), len(z) - k, np.array([*_SCALES])[:, None, None]
+    u = (z - _ORIGINS[:, None]) / scales
+    root = np.sqrt(1 + u * u)
+    normal = np.copysign(np.log(np.abs(u) + root), u)  # asinh, which NumPy takes several times as long over.
+    terms, least = np.array([normal, normal**2, 2 * np.log(root)]), kept.min() - 1
+    total, squares, stretch = (
+        terms[..., :least].sum(axis=3, keepdims=True)
+        + terms[..., least:].cumsum(axis=3)[..., kept - 1 - least]
+    )
+    # z has a spread of 1 unless that is below rounding, which must not pass for precision.
+    variance = np.maximum(squares / kept - (total / kept) ** 2, 0.1 / (1 + scales**2))
+    noise = (kept * np.log(2 * np.pi * np.e * variance * scales**2) + stretch).min(axis=1)
+    noise = (noise + np.array([*_SCALES.values()])[:, None] * (not amounts)).min(axis=0)
+    # A gross error's size is uniform in its logarithm, from the noise's to a hundred times the largest.
+    sizes = np.maximum(np.abs(z[::-1][: k.max()]), _SUSPECT)
+    gross = 2 * np.append(0, np.log(2 * sizes * np.log(100 * sizes.max(initial=1))).cumsum())[k]
+    which_rows = 2 * (gammaln(n + 1) - gammaln(k + 1) - gammaln(kept + 1))
+    return np.asarray(noise + gross + which_rows + _COST * (k > 0))
+
+
+def _likeliest(z: Array, amounts: bool) -> Array:
     """Return the rows, among the largest z, that are likelier as gross errors than as noise."""
     order = np.argsort(np.abs(z))
-    z, n = z[order], len(z)
-    k = np.arange(min(int(_MOST_SHARE * n), int(np.sum(np.abs(z) > _SUSPECT))) + 1)
-    if len(k) == 1:
-        return order[:0]
-    kept, noise = n - k, np.full(len(k), np.inf)
-    for scale, cost in _SCALES.items():
-        u = (z - _ORIGINS[:, None]) / scale
-        normal = np.arcsinh(u)
-        terms = normal, normal**2, np.log1p(u * u)
-        total, squares, stretch = (term.cumsum(axis=1)[:, kept - 1] for term in terms)
-        # z has a spread of 1 unless that is below rounding, which must not pass for precision.
-        variance = np.maximum(squares / kept - (total / kept) ** 2, 0.1 / (1 + scale**2))
-        noise = np.minimum(
-            noise, (kept * np.log(2 * np.pi * np.e * variance * scale**2) + stretch).min(axis=0) + cost
-        )
-    # A gross error's size is uniform in its logarithm, from the noise's to a hundred times the largest.
-    sizes = np.abs(z[::-1][: len(k) - 1])
-    gross = 2 * np.append(0, np.log(2 * sizes * np.log(100 * sizes[0])).cumsum())
-    which_rows = 2 * (gammaln(n + 1) - gammaln(k + 1) - gammaln(kept + 1))
-    return order[n - int(np.argmin(noise + gross + which_rows + _COST * (k > 0))) :]
+    k = np.arange(min(int(_MOST_SHARE * len(z)), int(np.sum(np.abs(z) > _SUSPECT))) + 1)
+    return order[len(z) - (int(np.argmin(_deviances(z[order], k, amounts))) if len(k) > 1 else 0) :]
+
+
+def excess_deviance(errors: Array, Y: Array, floor: float, aside: Array) -> float:
+    """Return the deviance of the errors with those `aside` as gross ones, less that of the rest as normal.
+
+    Added to a least-squares deviance of the rest, it allows for gross errors and long tails of noise.
+    """
+    spreads = _robust_spreads(centred := errors - np.median(errors, axis=0), Y, floor)
+    scaled, total = centred / spreads, 2 * aside.sum() * np.log(spreads).sum()
+    for target, z in enumerate(scaled.T):
+        gross = aside & (np.abs(scaled).argmax(axis=1) == target)
+        normal = np.count_nonzero(~aside) * np.log(2 * np.pi * np.e * max(z[~aside].var(), 0.1))
+        total += _deviances(z[np.argsort(gross, kind="stable")], np.array([gross.sum()]), False)[0] - normal
+    return float(total)
 
 
 def _isolated(rows: Array, z: Array, X: Array) -> Array:

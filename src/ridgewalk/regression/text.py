@@ -120,6 +120,13 @@ def _facts(fit: Fit, target: int) -> list[tuple[str, str]]:
         facts.append(
             ("Outliers set aside", f"{_listed(fit.outliers, _MOST_OUTLIERS_NAMED)} (rows, counting from 0)")
         )
+    if fit.doubtful:
+        facts.append(
+            (
+                "Kept, but may be errors",
+                f"{_listed(fit.doubtful, _MOST_OUTLIERS_NAMED)} (rows, counting from 0)",
+            )
+        )
     if fit.alpha:
         if fit.scores.tuned != "terms":
             facts.append(("alpha", f"{fit.alpha:.4g} ({'raw' if fit.design.raw else 'scaled'} penalty)"))

@@ -40,7 +40,7 @@ def assemble(
             replace(Polynomial(degree) if degree > 1 else Linear(), columns=own, strength=0.0, reach=reach)
         )
     for term, strength in strengths.items():
-        basis, j = replace(term.basis, strength=strength), term.columns[0]
+        basis, j = replace(term.basis, strength=strength * (term.kind != "feature")), term.columns[0]
         if term.kind == "power" or (term is lines.get(j) and (j in degrees or j in splines)):
             continue
         if term.kind == "line":
@@ -58,7 +58,9 @@ def assemble(
             each = [reaches.get(k, _ENDLESS * float(np.ptp(catalog.data.column(k)))) for k in own]
             basis = replace(basis, reach=each[0] if len(each) == 1 else each)
         parts.append(basis)
-    shrinkage = sum(len(term) - model.edf(term) for term in model.terms if term.kind not in ("line", "power"))
+    shrinkage = sum(
+        len(term) - model.edf(term) for term in model.terms if term.kind not in ("line", "power", "feature")
+    )
     if catalog.absorbed is not None:
         parts.append(Linear(columns=[catalog.absorbed], strength=scale / model.problem.label_variance))
     elif law and shrinkage < _NEGLIGIBLE_SHRINKAGE:

@@ -15,10 +15,11 @@ from scipy.linalg import blas, lapack
 from ridgewalk.regression.auto.priors import PRIORS, hyperprior
 from ridgewalk.regression.auto.problem import NOISE_FLOOR, Problem
 from ridgewalk.regression.bases import Basis
-from ridgewalk.regression.criteria import Hyperprior, climb
+from ridgewalk.regression.criteria import Hyperprior, Slope, climb
 from ridgewalk.regression.extended import Array, row_squares, symmetric_pinv
 from ridgewalk.regression.outliers import LeftOut
 
+_SUPPLE = 3.0  # Effective degrees of freedom. A spline with fewer is all but a line.
 _JITTER = 1e-13  # Rounding in a Gram matrix, relative to its diagonal.
 
 
@@ -34,6 +35,7 @@ class Component:
     order: int = 1  # A term needs those of lower order in its columns, as a square needs its line.
     cost: float = 0.0
     tuned_size: float = 0.0  # The effective number of widths and shapes that were fitted to make it.
+    variants: tuple[Basis, ...] = ()  # A feature with its shape moved by a standard error in each direction.
 
     def __len__(self) -> int:
         return len(self.values)
@@ -44,12 +46,9 @@ class Component:
 
 
 @dataclass(frozen=True)
-class Mode:
+class Mode(Slope):
     """The posterior of the weights at one θ."""
 
-    deviance: float
-    gradient: Array
-    information: Array
     scale: Array  # s
     u: Array  # (size, targets)
     root: Array  # Upper triangular, with H⁻¹ = root rootᵀ.
@@ -174,6 +173,14 @@ class Candidate:
 
     def edf(self, term: Component) -> float:
         return float(self.mode.edf[self.terms.index(term)])
+
+    @property
+    def curves(self) -> int:
+        """How many splines strain after something, or 1. It multiplies the cost of a wave or a feature.
+
+        What several curves leave in the residuals is more often an interaction, for the surface to draw.
+        """
+        return max(sum(self.edf(term) > _SUPPLE for term in self.of_kind("spline")), 1)
 
     def variance(self, term: Component) -> float:
         return float(np.exp(self.theta[1 + self.terms.index(term)]))

@@ -8,13 +8,14 @@ from itertools import combinations
 import numpy as np
 
 from ridgewalk.regression.auto.candidate import Candidate, Component
-from ridgewalk.regression.auto.priors import LONG_TAIL_COST, LOOSE_POWER_COST, STEEP_COST, TERM_COST
+from ridgewalk.regression.auto.priors import LONG_TAIL_COST, LOOSE_POWER_COST, TERM_COST
 from ridgewalk.regression.bases import Basis, Interaction, Linear, Polynomial, Spline
 from ridgewalk.regression.bases.base import Layout
 from ridgewalk.regression.bases.gaussian import even_bend
 from ridgewalk.regression.data import Data
 from ridgewalk.regression.design import build_design
 from ridgewalk.regression.extended import Array, row_squares
+from ridgewalk.regression.outliers import off_the_point_mass
 
 # These bound the work. Past each, a screen or a cheaper method takes over.
 MOST_COLUMNS = 24  # With terms of their own.
@@ -24,7 +25,6 @@ _MOST_DEGREE = 10
 _COLLINEAR = 1e-13  # The share of a column's variance that is only rounding.
 # Along a bent axis a straight line is itself a curve, with a few times the variance of the next smoothest.
 _BENT_SLOPE_PENALTY = 1.0
-_STEEP_SCALES = 0.05, 0.01  # Of the range. Beyond this from its end, a stretched axis is logarithmic.
 
 
 class Catalog:
@@ -41,12 +41,18 @@ class Catalog:
         self.absorbed = factors.pop() if factors and self.distinct[factors[-1]] > MOST_LABELS else None
         self.factors = sorted(factors)
         self._bends: dict[int, tuple[float, float] | None] = {}
+        self._levels: dict[int, tuple[Array, Array]] = {}
         self._made: dict[tuple[object, ...], Component] = {}
 
     @property
     def linear_size(self) -> int:
         """The functions that the lines and labels add to every candidate."""
         return min(len(self.numbers), len(self.data)) + sum(self.distinct[j] for j in self.factors)
+
+    @cached_property
+    def point_mass(self) -> bool:
+        """Whether most rows share one value of y."""
+        return any(len(off_the_point_mass(y)) < len(y) for y in self.data.Y.T)
 
     def component(self, kind: str, basis: Basis, order: int = 1, cost: float = 0.0) -> Component:
         """Return a basis as a term whose prior is its scaled penalty."""
@@ -76,14 +82,11 @@ class Catalog:
         sizes, axes = np.linalg.eigh(term.values.T @ term.values)
         return replace(term, values=(axes * np.sqrt(np.maximum(sizes, 0))).T)
 
-    def steep_splines(self, j: int, knots: int, end: float) -> list[Component]:
-        """Return splines along axes that are stretched about one end of a column, as 1 / x needs."""
-        knots, span = min(knots, self.distinct[j]), float(np.ptp(self.data.column(j)))
-        bases = (
-            Spline(knots, columns=[j], bend=(end, share * span), slope_penalty=_BENT_SLOPE_PENALTY)
-            for share in _STEEP_SCALES
-        )
-        return [self.component("spline", basis, 2, STEEP_COST) for basis in bases]
+    def levels(self, j: int) -> tuple[Array, Array]:
+        """Return the distinct values of a column, and the place of each row among them."""
+        if j not in self._levels:
+            self._levels[j] = np.unique(self.data.column(j), return_inverse=True)
+        return self._levels[j]
 
     def spline(self, j: int, knots: int) -> Component:
         knots = min(knots, self.distinct[j])
@@ -152,7 +155,7 @@ class Catalog:
         columns = [j for j in self.numbers if self.distinct[j] > 2]
         if len(columns) <= MOST_COLUMNS:
             return columns
-        ranks = np.array([np.unique(self.data.column(j), return_inverse=True)[1] for j in columns])
+        ranks = np.array([self.levels(j)[1] for j in columns])
         angles = np.pi * ranks / ranks.max(axis=1, keepdims=True)
         found = [_standing_out(np.cos(k * angles), base, MOST_COLUMNS // 2) for k in (2, 3, 4)]
         own = {term.columns[0] for term in base.of_kind("line") if len(term.columns) == 1}
@@ -160,7 +163,7 @@ class Catalog:
 
     def serial_score(self, base: Candidate, j: int) -> float:
         """Return the correlation of residuals at neighbouring values of a column, over its standard error."""
-        where, weights = np.unique(self.data.column(j), return_inverse=True)[1], base.problem.weights
+        where, weights = self.levels(j)[1], base.problem.weights
         sums = np.array([np.bincount(where, row * weights) for row in base.residuals])
         sums = sums / np.sqrt(np.bincount(where, weights) + 1e-300)
         return float(np.vdot(sums[:, 1:], sums[:, :-1]) / (np.vdot(sums, sums) + 1e-300) * sums.size**0.5)

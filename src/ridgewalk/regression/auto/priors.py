@@ -28,6 +28,8 @@ PRIORS = {
     "power": Prior(0.1, 2.0, 3.0),
     "product": Prior(0.1, 2.0, 2.0),
     "wave": Prior(0.3, 2.0, 2.0),
+    "feature": Prior(0.3, 2.0, 2.0),
+    "variant": Prior(0.3, 2.0, 2.0),
     "drift": Prior(0.03, 2.0, 2.0),
     "spline": Prior(0.1, 3.0, 2.0, cost=1.0),
     "surface": Prior(0.5, 2.5, 0.0, cost=1.0),
@@ -39,7 +41,8 @@ PRIORS = {
 TERM_COST = 2.0  # Of each term of a law, and again for each further degree of a power.
 # Of each power or wave along a long tail, where it could be shaped to a few rows.
 LONG_TAIL_COST = 8.0
-STEEP_COST = 12.0  # Of a spline that may turn much faster at one end than elsewhere.
+FEATURE_COST = 7.0  # Of a step or a peak, besides the choice of its place.
+POWER_LAW_COST = 12.0  # Of a steep end.
 LOOSE_POWER_COST = 10.0  # For each degree, times the noise's share of the spread of y.
 # Of a model that is no law. A law pays this times the share of y that it leaves, as laws fit closely.
 SHRUNK_COST = 4.0

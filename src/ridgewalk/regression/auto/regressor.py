@@ -10,8 +10,9 @@ import numpy as np
 from ridgewalk.regression.auto.assemble import assemble, named
 from ridgewalk.regression.auto.candidate import Candidate
 from ridgewalk.regression.auto.catalog import Catalog
-from ridgewalk.regression.auto.noise import Noise, Scale, best_scale
+from ridgewalk.regression.auto.noise import Noise
 from ridgewalk.regression.auto.problem import NOISE_FLOOR
+from ridgewalk.regression.auto.scale import Scale, best_scale
 from ridgewalk.regression.auto.search import Choice
 from ridgewalk.regression.auto.waves import calendar
 from ridgewalk.regression.bases import Linear, Sum
@@ -106,7 +107,9 @@ def _best_fit(data: Data, asked: Response, *, errors: bool = True) -> Fit:
         reference = scale.search.reference(choice.model) if errors and not exact else None
     response = _response(scale, noise, choice.model, asked)
     working = response.working(data)
-    aside, variances = _each_row(noise, choice, data, working, response.shift)
+    places = locate(data, rows)
+    aside, variances = _each_row(noise, choice, places, working, response.shift)
+    doubtful = data.places()[noise.doubtful[places] & (places >= 0) & ~aside].tolist()
     outliers, frame = (
         data.places()[aside].tolist(),
         Frame(data.columns, data.ranges, data.targets, data.flat, data.absolute),
@@ -136,7 +139,7 @@ def _best_fit(data: Data, asked: Response, *, errors: bool = True) -> Fit:
             for p in calendar(noise.catalog, wave.columns[0])
         ]
         fit = _finished(with_period_doubt(fit, working, known), response, working, data)
-    return replace(fit, frame=frame, response=response, outliers=tuple(outliers))
+    return replace(fit, frame=frame, response=response, outliers=tuple(outliers), doubtful=tuple(doubtful))
 
 
 def _fitted(catalog: Catalog, choice: Choice, data: Data, unit: float, log: float) -> Fit:
@@ -162,10 +165,11 @@ def _response(scale: Scale, noise: Noise, model: Candidate, asked: Response) -> 
     return Response(nonnegative=found or bool(growing and noise.Y[kept].min() >= 0))
 
 
-def _each_row(noise: Noise, choice: Choice, data: Data, working: Data, shift: float) -> tuple[Array, Array]:
+def _each_row(
+    noise: Noise, choice: Choice, places: Array, working: Data, shift: float
+) -> tuple[Array, Array]:
     """Return which rows of the whole table are gross errors, and the relative variance of each."""
     rows = noise.catalog.data
-    places = locate(data, rows)
     aside, variances = noise.aside[places], noise.variances[places]
     if places.min() >= 0:
         return aside, variances

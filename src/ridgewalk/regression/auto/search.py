@@ -1,6 +1,7 @@
 """The models that AutoRegressor compares: a law, lines, smooth curves, and those with a surface."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -8,17 +9,15 @@ import numpy as np
 
 from ridgewalk.regression.auto.candidate import Candidate, Component
 from ridgewalk.regression.auto.catalog import Catalog
+from ridgewalk.regression.auto.features import with_shape_doubt
 from ridgewalk.regression.auto.priors import SHRUNK_COST, TERM_COST
 from ridgewalk.regression.auto.problem import NOISE_FLOOR, Problem
 from ridgewalk.regression.auto.surface import with_surface
 from ridgewalk.regression.auto.waves import with_waves
 from ridgewalk.regression.criteria import profiled_deviance
-from ridgewalk.regression.extended import row_squares
 
 _CROWDED = 0.6  # A spline that uses this share of its functions is offered twice as many.
 _SERIAL = 4.0  # So is one whose neighbouring residuals agree, by this many standard errors.
-_SUPPLE = 3.0  # Effective degrees of freedom. A spline with fewer is straining after nothing.
-_END = 0.1  # Of the range.
 _MOST_FUNCTIONS = 500
 # A reference is used just when its curves look slight, by truth or by luck, so their log variance is raised
 # by about the prior's standard deviation.
@@ -38,13 +37,19 @@ class Choice:
 class Search:
     """The candidates for one scale of y and one set of weights. `periodic` limits where waves are sought."""
 
-    def __init__(self, catalog: Catalog, problem: Problem, periodic: list[int] | None = None) -> None:
+    def __init__(
+        self,
+        catalog: Catalog,
+        problem: Problem,
+        periodic: list[int] | None = None,
+        features: Sequence[Component] = (),
+    ) -> None:
         self.catalog, constant = catalog, Candidate.constant(problem)
         own = catalog.straight(constant)
         lines = [catalog.line(j) for j in sorted(own + catalog.factors)]
         if rest := sorted(set(catalog.numbers) - set(own)):
             lines.append(catalog.ridge(rest))
-        self.lines = constant.plus(lines).tuned()
+        self.lines = constant.plus([*lines, *features]).tuned()
         self.curved = catalog.curved(self.lines)
         self.periodic = [j for j in self.curved if periodic is None or j in periodic]
 
@@ -91,30 +96,10 @@ class Search:
             best = model if model.score <= best.score - TERM_COST else best
         return best
 
-    def _with_steep_end(self, model: Candidate) -> Candidate:
-        """Stretch a lone curve's axis about the end at which it misses the most, if that is likelier.
-
-        One smoothness for the whole range would take the last rows of a steep rise for noise or errors.
-        Among several curves, such a miss is more often an interaction, which is left to the surface.
-        """
-        curves = [term for term in model.of_kind("spline") if model.edf(term) > _SUPPLE]
-        if len(curves) != 1:
-            return model
-        x = self.catalog.data.column(j := curves[0].columns[0])
-        worst = x[np.argmax(row_squares(model.left_out.errors) * model.problem.weights)]
-        end = float(min(x.min(), x.max(), key=lambda end: abs(end - worst)))
-        if abs(end - worst) > _END * np.ptp(x):
-            return model
-        rest, variance = model.without(curves), model.variance(curves[0])
-        steep = self.catalog.steep_splines(j, len(curves[0]) + 2, end)
-        trials = (rest.plus([term], variance).tuned() for term in steep)
-        return min(model, *trials, key=lambda candidate: candidate.score)
-
     @cached_property
     def smooth(self) -> Candidate:
         """The additive model with the waves, knots and products that the data support."""
         model = self._with_more_knots(with_waves(self.catalog, self.additive, self.periodic))
-        model = self._with_steep_end(model)
         if products := self.catalog.products(model):
             trial = self._own_lines(model, products).tuned()
             trial = trial.pruned(lambda term: term.cost if term.kind == "product" else -np.inf)
@@ -123,7 +108,7 @@ class Search:
 
     @cached_property
     def law(self) -> Choice:
-        """The best model of lines, powers, products and waves alone, each of which has earned its cost."""
+        """The best model without splines or a surface in which each term has earned its cost."""
         smooth = self.smooth
         splines = smooth.of_kind("spline")
         bent = [term for term in splines if smooth.edf(term) > 0.5 or len(splines) == 1]
@@ -173,12 +158,12 @@ class Search:
         return best if best.law else Choice(_without_idle_terms(best.model))
 
     def reference(self, model: Candidate) -> Candidate | None:
-        """Return a model without curves with a spline in each column, for intervals that allow for one."""
+        """Return a model for the intervals, which allows for other shapes and for curves not chosen."""
         if model.of_kind("surface", "spline"):
-            return None
+            return with_shape_doubt(self.catalog, model) if model.of_kind("feature") else None
         wider = self.with_splines(model.plus(self.lines.terms))
         curves = np.array([False, *(term.kind in ("spline", "wave") for term in wider.terms)])
-        return replace(wider, theta=wider.theta + _UNDERSMOOTHING * curves)
+        return with_shape_doubt(self.catalog, replace(wider, theta=wider.theta + _UNDERSMOOTHING * curves))
 
 
 def _without_idle_terms(model: Candidate) -> Candidate:

@@ -18,11 +18,12 @@ from ridgewalk.regression.auto.priors import hyperprior
 from ridgewalk.regression.auto.problem import NOISE_FLOOR
 from ridgewalk.regression.bases import Gaussian
 from ridgewalk.regression.bases.gaussian import JITTER
-from ridgewalk.regression.criteria import climb
+from ridgewalk.regression.criteria import Slope, climb
 from ridgewalk.regression.extended import Array, row_squares
 
 # These bound the work, which grows with the cube of the rows: most steps are taken on a few of them.
 _STAGES = (300, 14), (1_000, 6)  # Rows, and Newton steps.
+_ROWS_PER_DEVIANCE = 500  # A step on so many rows must promise a fall of 1, and others as their work goes.
 _STRIP = 64  # Columns of a square matrix that are worked on together, so that they stay in the cache.
 _MOST_COLUMNS = 40
 _MOST_CENTERS = 1_000
@@ -30,13 +31,6 @@ _FEWEST_CENTERS = 200
 _WORK = 2e10  # Rows times centers squared, in the final fit.
 _IRRELEVANT = 0.1  # Information on a log relevance: about the deviance that its column saves.
 _UNSEEN_SHARE = 0.02  # Of the noise's variance. So much of the process may be left between the centers.
-
-
-@dataclass(frozen=True)
-class _Mode:
-    deviance: float
-    gradient: Array
-    information: Array
 
 
 @dataclass(frozen=True)
@@ -137,7 +131,7 @@ class RowSpace:
         Q = blas.dsyr(-1 / ones.sum(), ones, a=lapack.dlauum(root, overwrite_c=True)[0], overwrite_a=True)
         return Q, float(volume + np.log(ones.sum())), forms
 
-    def __call__(self, theta: Array) -> _Mode:
+    def __call__(self, theta: Array) -> Slope:
         (count, targets), member = self.Y.shape, self.model.membership
         noise, (variance, tail) = np.exp(theta[0]), np.exp(theta[self.first : self.first + 2])
         z, turn = (part[self.rows] for part in self.axes.at(theta[self.first + 2 :])[:2])
@@ -185,7 +179,7 @@ class RowSpace:
                 2 * self.moves @ (z * (by_dz - plain * dz)).sum(axis=0),
             ]
         )
-        return _Mode(float(deviance), targets * traces - own, information)
+        return Slope(float(deviance), targets * traces - own, information)
 
 
 def _trace(Q: Array, M: Array) -> float:
@@ -212,7 +206,7 @@ def with_surface(catalog: Catalog, model: Candidate) -> Candidate | None:
     order = order[model.problem.weights[order] > 0]
     for rows, steps in _STAGES:
         process = RowSpace(model, axes, order[:rows])
-        theta, mode = climb(process, theta, prior, steps)
+        theta, mode = climb(process, theta, prior, steps, (len(process.rows) / _ROWS_PER_DEVIANCE) ** 3)
         if rows >= len(order):
             break
 

@@ -24,15 +24,16 @@ _CALENDAR_STEPS = np.array([4, 7, 12, 24, 168])  # Evenly spaced quarters, days,
 def with_waves(catalog: Catalog, model: Candidate, columns: list[int]) -> Candidate:
     """Return the model with every period that the data support in these columns."""
     columns = [j for j in columns if catalog.distinct[j] >= _FEWEST_VALUES]
+    curves = model.curves
     for _ in range(_MOST_PERIODS):
-        trials = [trial for j in columns for trial in _Waves(catalog, j).proposals(model)]
+        trials = [trial for j in columns for trial in _Waves(catalog, j, curves).proposals(model)]
         if not trials or (best := min(trials, key=lambda trial: trial.score)).score > model.score:
             break
         model = best
         # Each period was pulled a little by whatever the model lacked when it was found.
         for _ in range(min(len(model.of_kind("wave")), 2)):
             for wave in model.of_kind("wave"):
-                model = _Waves(catalog, wave.columns[0]).polished(model, wave)
+                model = _Waves(catalog, wave.columns[0], curves).polished(model, wave)
         wave = model.of_kind("wave")[-1]
         drift = catalog.component("drift", replace(_fourier(wave), drift=True), cost=2 * TERM_COST)
         model = min(model, model.plus([drift], 0.01).tuned(), key=lambda candidate: candidate.score)
@@ -43,7 +44,7 @@ def calendar(catalog: Catalog, column: int) -> Array:
     """Return the periods that a column has a reason to show exactly."""
     if catalog.data.columns[column].kind in ("date", "duration"):
         return _CALENDAR_DAYS
-    steps = np.diff(np.unique(catalog.data.column(column)))
+    steps = np.diff(catalog.levels(column)[0])
     return np.asarray(_CALENDAR_STEPS * steps.mean()) if np.ptp(steps) < 0.02 * steps.mean() else np.empty(0)
 
 
@@ -54,9 +55,9 @@ def _fourier(wave: Component) -> Fourier:
 class _Waves:
     """The search along one column."""
 
-    def __init__(self, catalog: Catalog, column: int) -> None:
+    def __init__(self, catalog: Catalog, column: int, curves: int) -> None:
         self.catalog, self.column, self.x = catalog, column, catalog.data.column(column)
-        self.cost = 2 * math.log(len(catalog.numbers)) + 2 * TERM_COST + catalog.tail_cost(column)
+        self.cost = curves * (2 * math.log(len(catalog.numbers)) + 2 * TERM_COST) + catalog.tail_cost(column)
 
     def _spline(self, model: Candidate) -> list[Component]:
         return [term for term in model.of_kind("spline") if term.columns == (self.column,)]
@@ -74,7 +75,7 @@ class _Waves:
 
         Such rows often share more, a batch or a town, and some fast wave would fit the differences.
         """
-        values, where = np.unique(self.x, return_inverse=True)
+        values, where = self.catalog.levels(self.column)
         root = np.sqrt(np.bincount(where, weights) + 1e-300)[:, None]
         sums = np.column_stack([np.bincount(where, y * weights) for y in left]) / root
         return (

@@ -55,6 +55,7 @@ def save_model(model: Regressor, path: str | os.PathLike[str], metadata: dict[st
         "basis": BASIS.write(fit.basis),
         "response": RESPONSE.write(fit.response),
         "outliers": OUTLIERS.write(fit.outliers),
+        "doubtful": OUTLIERS.write(fit.doubtful),
         "fit": POSTERIOR.write(fit),
         "reference": optional(POSTERIOR).write(fit.reference),
     }
@@ -122,6 +123,7 @@ def _model(document: dict[str, Any]) -> Regressor:
         _fit(document["fit"], basis, frame),
         response=RESPONSE.read(document["response"]),
         outliers=OUTLIERS.read(document["outliers"]),
+        doubtful=OUTLIERS.read(document.get("doubtful", [])),
         reference=None if document["reference"] is None else _fit(document["reference"], basis, frame),
     )
     model.n_features_in_ = len(frame.columns)

@@ -1,0 +1,129 @@
+"""Weigh the accounts of a few rows that stand out: a long tail of noise, gross errors, or a real feature.
+
+Each account is a model with its own variances, fitted without the rows that it calls gross errors. All
+are scored on every row and under the same family of noise, so their deviances give posterior odds.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ridgewalk.regression.auto.candidate import Candidate
+from ridgewalk.regression.auto.features import with_feature
+from ridgewalk.regression.auto.noise import LEAST_ERROR, Noise
+from ridgewalk.regression.extended import Array, row_squares
+from ridgewalk.regression.outliers import FEWEST_ROWS, excess_deviance, find_outliers
+
+_DOUBT = 6.0  # In deviance: odds of 1 to 20.
+_MOST_STEPS = 8
+_HIDING = 2.0  # In standard deviations. So small an error is left by a row that has bent the curve to itself.
+_SLIGHT = 1e-3  # Of the spread of y.
+_NEAR = 3  # Distinct values either way.
+
+
+@dataclass(frozen=True, eq=False)
+class Account:
+    noise: Noise
+    model: Candidate
+
+    def setting_aside(self, aside: Array) -> "Account":
+        if np.array_equal(aside, self.noise.aside):
+            return self
+        noise = replace(self.noise, aside=aside)
+        return Account(noise, self.model.on(noise.problem).tuned(12))
+
+    @cached_property
+    def errors(self) -> Array:
+        return self.model.left_out.standardized(self.noise.weights)
+
+    @cached_property
+    def sizes(self) -> Array:
+        """Each row's left-out error, in standard deviations."""
+        return np.asarray(np.sqrt(row_squares(self.errors) / self.errors.shape[1] / self.model.noise))
+
+    @cached_property
+    def deviance(self) -> float:
+        """-2 log of the posterior probability, with y in its own units."""
+        noise, model, aside = self.noise, self.model, self.noise.aside
+        spreads = np.log((model.left_out.variance + 1 / noise.weights)[aside] / (2 * np.pi)).sum()
+        jacobian = 2 * (len(aside) - 1) * np.log(noise.units[1]).sum() + self.errors.shape[1] * spreads
+        return float(model.score + jacobian + excess_deviance(self.errors, noise.Y, LEAST_ERROR, aside))
+
+    def doubts(self, rival: "Account") -> Array:
+        """Return the rows that bend this curve, but which a rival that is nearly as likely sets aside."""
+        noise, model = rival.noise, rival.model
+        moves = (self.noise.curve(self.model) - noise.curve(model)) / noise.units[1]
+        bent = noise.aside & (row_squares(moves) * noise.weights > _HIDING**2 * model.noise + _SLIGHT**2)
+        return bent & (bent.any() and rival.deviance < self.deviance + _DOUBT)
+
+
+def _with_errors(start: Account, tried: list[Account]) -> Account:
+    """Return the likeliest account of gross errors under these terms. Each that is fitted joins `tried`."""
+    noise, fitted = start.noise, {start.noise.aside.tobytes(): start}
+
+    def without(aside: Array) -> Account:
+        if aside.tobytes() not in fitted:
+            fitted[aside.tobytes()] = start.setting_aside(aside)
+        return fitted[aside.tobytes()]
+
+    def judge(aside: Array) -> Array:
+        return without(aside).noise.evened_errors(without(aside).model)
+
+    # A row that draws the curve mostly by itself hides its error by loosening the curve's penalty.
+    sizes = start.sizes * (start.model.left_out.variance * noise.problem.weights > 0.5)
+    suspects = noise.aside | ((sizes == sizes.max()) & (sizes > _HIDING))
+    found = without(find_outliers(judge, noise.catalog.data.X, noise.Y, LEAST_ERROR, suspects))
+    whole = without(np.zeros_like(suspects))
+    tried += fitted.values()
+    return found if found is whole or found.deviance < whole.deviance else whole
+
+
+def _rivals(account: Account) -> list[Account]:
+    """Return accounts with one more feature, in place of gross errors or of none, or with one more error."""
+    catalog, aside = account.noise.catalog, account.noise.aside
+    columns = sorted({term.columns[0] for term in account.model.of_kind("spline")})
+    rivals, clusters = [], []
+    if model := with_feature(catalog, account.model, columns):
+        rivals.append(Account(account.noise, model))
+    worst = np.argmax(account.sizes * ~aside)
+    if rivals or account.sizes[worst] ** 2 > 2 * np.log(len(aside)) + _HIDING**2:
+        rivals.append(account.setting_aside(aside | (np.arange(len(aside)) == worst)))
+    for j in columns if aside.any() else []:
+        where = catalog.levels(j)[1]
+        sizes = np.bincount(where, account.sizes**2) / np.bincount(where)
+        # A row is likeliest to be part of a feature if a neighbour errs too, or if it has none on one side.
+        sizes = np.pad(sizes, 1, constant_values=_HIDING**2)
+        agreement = np.maximum(sizes[:-2], sizes[2:])[where] * aside
+        if agreement.max() >= _HIDING**2:
+            clusters.append((agreement.max(), j, np.abs(where - where[agreement.argmax()]) <= _NEAR))
+    if clusters:
+        _, j, near = max(clusters, key=lambda cluster: cluster[0])
+        noise = replace(account.noise, aside=aside & ~near)
+        if model := with_feature(catalog, account.model.on(noise.problem), [j]):
+            rivals.append(Account(noise, model))
+    return rivals
+
+
+def best_account(noise: Noise, model: Candidate) -> Account:
+    """Return the likeliest account. Its noise names the rows that a close rival would set aside."""
+    if len(noise.Y) < FEWEST_ROWS:
+        return Account(noise, model)
+    tried: list[Account] = []
+    best = latest = first = _with_errors(Account(noise, model), tried)
+    for _ in range(0 if noise.function else _MOST_STEPS):
+        if not (rivals := _rivals(latest)):
+            break
+        # One edge of a plateau may not pay until the other is found, so the search looks one step ahead.
+        behind, latest = latest is not best, min(rivals, key=lambda account: account.deviance)
+        tried += rivals
+        if latest.deviance < best.deviance:
+            best = latest
+        elif behind:
+            break
+    if best is not first:
+        best = _with_errors(best, tried)
+    if noise.catalog.point_mass:  # Beside one, any fit is far likelier without its largest values.
+        return best
+    doubtful = np.logical_or.reduce([noise.doubtful, *(best.doubts(other) for other in tried)])
+    return replace(best, noise=replace(best.noise, doubtful=doubtful))

@@ -1,0 +1,166 @@
+"""Learn the curve and its noise in turn, on y itself or on its logarithm."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ridgewalk.regression.auto.accounts import Account, best_account
+from ridgewalk.regression.auto.catalog import Catalog
+from ridgewalk.regression.auto.features import with_feature
+from ridgewalk.regression.auto.noise import Noise
+from ridgewalk.regression.auto.priors import LOG_COST
+from ridgewalk.regression.auto.search import Choice, Search
+from ridgewalk.regression.bases import Step
+from ridgewalk.regression.extended import Array
+from ridgewalk.regression.outliers import gross_errors
+
+_ROUNDS = 4
+_LONG = 1_500  # Rows.
+_LEAST_SURFACE_ERROR = 1e-3  # Of the spread of y. A surface may miss even exact data by this much.
+_CLEARLY_BETTER = 0.95  # Ratios of squared errors in left-out rows: that which a logarithm must reach,
+_TOLERATED = 1.1  # and that which weights may cost.
+_IMBALANCE = 0.05  # Of the total of y.
+_LEAST_RATIO = 2.0  # Of the largest y to the least. Within it, a logarithm is all but a straight line.
+
+
+@dataclass(frozen=True)
+class Scale:
+    """The search on y itself or on its logarithm, with the noise that it assumed."""
+
+    log: bool
+    noise: Noise
+    search: Search
+
+    @classmethod
+    def start(cls, catalog: Catalog, log: bool, periodic: list[int] | None = None) -> "Scale":
+        """Return the search on every row, under even noise."""
+        Y, none = np.log(catalog.data.Y) if log else catalog.data.Y, np.zeros(len(catalog.data), dtype=bool)
+        noise = Noise(catalog, Y, none, none, np.ones(len(Y)))
+        variance = noise.problem.with_label_variance(noise.problem.Y).label_variance
+        noise = replace(noise, label_variance=variance)
+        return cls(log, noise, Search(catalog, noise.problem, periodic))
+
+    @property
+    def promise(self) -> float:
+        """The deviance of a spline in each column, in the user's units."""
+        return (
+            Account(self.noise, self.search.additive).deviance
+            + 2 * self.log * self.noise.problem.dof * self.noise.Y.mean()
+        )
+
+    def _with_first_features(self) -> "Scale":
+        """Look for features at once. In a long table, chasing one with knots and waves takes seconds."""
+        noise, model = self.noise, self.search.additive
+        if len(noise.Y) < _LONG or not with_feature(noise.catalog, model, self.search.curved):
+            return self
+        features = tuple(best_account(noise, model).model.of_kind("feature"))
+        return self._with(replace(noise, features=features)) if features else self
+
+    def learned(self) -> "Scale":
+        """Return the search once the curve and the noise have been revised in turn."""
+        found = even = self._with_first_features()
+        for _ in range(_ROUNDS - 1):
+            account = best_account(found.noise, found.search.smooth)
+            revised = account.noise.revised(account.model, account.noise.aside)
+            if revised.agrees_with(found.noise):
+                found = replace(found, noise=replace(found.noise, doubtful=revised.doubtful))
+                break
+            found = found._with(revised)
+            even = even if revised.function else found
+        # Features were weighed beside splines, and a polynomial may do without any that is not a step.
+        steps = tuple(term for term in found.noise.features if isinstance(term.basis, Step))
+        if steps != found.noise.features:
+            found = min(found._with(replace(found.noise, features=steps)), found, key=lambda own: own.score)
+        return found._tempered(even)
+
+    def _tempered(self, even: "Scale") -> "Scale":
+        """Return the search with as much of its weights as it bears out, beside one with `even` weights."""
+        found = self
+        if (function := found.noise.function) is None:
+            return found
+        level = found.noise.curve(found.search.smooth)[:, 0]
+        # A smooth curve rises to meet a few large values by chance, so the chosen one must bear it out.
+        if not found.noise.along(found.search.without_surface.model, ~found.noise.aside):
+            return found._with(found.noise.weighted(None, level))
+        # Weights are tempered where they give up the noisy rows to a misspecified curve, or where skewed
+        # noise has made them light just where y is high by chance, which pulls the whole curve down.
+        for tempered in replace(function, spreads=np.sqrt(function.spreads)), None:
+            kept, allowed = ~found.noise.aside, _TOLERATED if found._keeps_the_total else _CLEARLY_BETTER
+            if found.squares(kept) <= allowed * even.squares(kept):
+                break
+            found = found._with(found.noise.weighted(tempered, level))
+        return found
+
+    @property
+    def _keeps_the_total(self) -> bool:
+        """Whether fitted amounts add up to those observed, as they do exactly without weights."""
+        noise, model = self.noise, self.search.without_surface.model
+        y, weights = noise.Y[~noise.aside, 0], noise.catalog.weights[~noise.aside]
+        missed = weights @ (y - noise.curve(model)[~noise.aside, 0])
+        return bool(self.log or y.min() < 0 or abs(missed) <= _IMBALANCE * weights @ y)
+
+    @property
+    def periodic(self) -> list[int]:
+        """The columns in which waves were found."""
+        return [wave.columns[0] for wave in self.search.smooth.of_kind("wave")]
+
+    def _with(self, noise: Noise) -> "Scale":
+        # A gross error or a step can hide a wave, but weights cannot.
+        same = np.array_equal(noise.aside, self.noise.aside) and noise.features == self.noise.features
+        search = Search(noise.catalog, noise.problem, self.periodic if same else None, noise.features)
+        return Scale(self.log, noise, search)
+
+    @property
+    def score(self) -> float:
+        """The best score so far, in the user's units. A gross error is uniform in the range of y."""
+        y, noise, choice = self.noise.catalog.data.Y[:, 0], self.noise, self.search.without_surface
+        jacobian = 2 * noise.problem.dof * np.log(noise.units[1][0])
+        if self.log:
+            jacobian += 2 * noise.problem.dof * noise.Y[~noise.aside].mean() + LOG_COST
+        return float(
+            choice.cost + choice.model.score + jacobian + 2 * noise.aside.sum() * np.log(np.ptp(y) * len(y))
+        )
+
+    def shift(self, level: Array) -> float:
+        """Return what must be added to a curve of log y at the rows for it to give the mean of y."""
+        weights, y = self.noise.weights * ~self.noise.aside, self.noise.Y[:, 0]
+        return float(np.log(weights @ np.exp(y - y.max()) / (weights @ np.exp(level - y.max()))))
+
+    def squares(self, rows: Array) -> float:
+        """Return the squared errors of these rows when left out, in the user's units."""
+        noise, model = self.noise, self.search.without_surface.model
+        level = noise.level(model)[:, 0]
+        with np.errstate(over="ignore"):
+            if self.log:
+                level = np.exp(level + self.shift(noise.Y[:, 0] - noise.units[1] * model.residuals[0]))
+            return float((noise.catalog.weights * (noise.catalog.data.Y[:, 0] - level) ** 2)[rows].sum())
+
+    def best(self) -> tuple[Noise, Choice]:
+        """Return the best model. A surface may explain what looked like noise, so that is revised."""
+        noise, choice = self.noise, self.search.best()
+        if not choice.model.of_kind("surface"):
+            return noise, choice
+        errors = noise.evened_errors(choice.model)
+        aside = gross_errors(errors, noise.catalog.data.X, noise.Y, _LEAST_SURFACE_ERROR)
+        revised = noise.revised(choice.model, aside, reweigh=noise.function is not None)
+        if revised.function is None and revised.agrees_with(noise):
+            return noise, choice
+        return revised, replace(choice, model=choice.model.on(revised.problem).tuned(1))
+
+
+def best_scale(catalog: Catalog, log: bool) -> Scale:
+    """Return the search on log y if that is asked for, or is both likelier and better at predicting y."""
+    start, data = Scale.start(catalog, log), catalog.data
+    plain = start.learned()
+    if log or data.absolute or data.Y.shape[1] > 1 or not 0 < _LEAST_RATIO * data.Y.min() < data.Y.max():
+        return plain
+    other = Scale.start(catalog, True, plain.periodic if len(catalog.numbers) > 1 else None)
+    if other.promise > start.promise + LOG_COST:
+        return plain
+    other = other.learned()
+    rows = ~other.noise.aside
+    return (
+        other
+        if other.score < plain.score and other.squares(rows) < _CLEARLY_BETTER * plain.squares(rows)
+        else plain
+    )
