@@ -10,7 +10,7 @@ import ridgewalk as rw
 
 
 def fitted(x, truth, noise=1.0, seed=0):
-    y = truth + np.random.default_rng(seed).normal(0, noise, len(x))
+    y = truth + np.random.default_rng(seed).normal(0, noise, truth.shape)
     return rw.AutoRegressor().fit(x[:, None], y)
 
 
@@ -106,6 +106,24 @@ def test_a_step_in_a_date_is_found_beside_other_columns_and_a_gross_error(tmp_pa
     assert_allclose(model.predict(frame), truth, atol=2)
 
 
+def test_a_step_in_one_target_is_found_beside_a_noisier_target():
+    x = np.linspace(0, 1, 60)
+    truth = np.column_stack([20 * (x > 0.4), 5 * x])
+    assert_allclose(fitted(x, truth).predict(x[:, None]), truth, atol=1.5)
+
+
+def test_questions_are_answered_at_a_step_a_peak_and_a_steep_end():
+    x = np.linspace(0, 1, 60)
+    step = fitted(x, 30 * (x > 0.41) + 5 * x, 0.1)
+    assert x[24] < step.inverse(17)[0] < x[25]
+    assert step.integral(0, 1)[0] == pytest.approx(30 * 0.59 + 2.5, abs=30 / 59)
+    peak = fitted(x, 60 * np.exp(-0.5 * ((x - 0.41) / 0.015) ** 2), 0.1)
+    assert peak.peak()[0] == pytest.approx(0.41, abs=1e-3)
+    assert peak.integral(0, 1)[0] == pytest.approx(60 * 0.015 * np.sqrt(2 * np.pi), rel=0.05)
+    steep = fitted(x, (x + 0.02) ** -2, 0.1)
+    assert_allclose(steep.derivative([[0.01]])[0], -2 / 0.03**3, rtol=0.01)
+
+
 @pytest.mark.parametrize("share", [0.2, 0.6])
 def test_sparse_skewed_claims_keep_their_mean(share):
     for rng in map(np.random.default_rng, range(6)):
@@ -114,7 +132,7 @@ def test_sparse_skewed_claims_keep_their_mean(share):
         assert rw.AutoRegressor().fit(X, y).predict(X).mean() == pytest.approx(y.mean(), rel=0.15)
 
 
-@pytest.mark.parametrize("settings", [{"width": 0}, {"center": "left"}, {"power": np.nan}, {"ceiling": -1}])
+@pytest.mark.parametrize("settings", [{"width": 0}, {"center": "left"}, {"power": np.nan}, {"ceiling": 0.5}])
 def test_an_impossible_shape_is_refused(settings):
     with pytest.raises(ValueError, match="number"):
         rw.PowerLaw(**settings)

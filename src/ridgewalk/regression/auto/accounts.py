@@ -12,6 +12,7 @@ import numpy as np
 from ridgewalk.regression.auto.candidate import Candidate
 from ridgewalk.regression.auto.features import with_feature
 from ridgewalk.regression.auto.noise import LEAST_ERROR, Noise
+from ridgewalk.regression.auto.problem import NOISE_FLOOR
 from ridgewalk.regression.extended import Array, row_squares
 from ridgewalk.regression.outliers import FEWEST_ROWS, excess_deviance, find_outliers
 
@@ -48,7 +49,10 @@ class Account:
         noise, model, aside = self.noise, self.model, self.noise.aside
         spreads = np.log((model.left_out.variance + 1 / noise.weights)[aside] / (2 * np.pi)).sum()
         jacobian = 2 * (len(aside) - 1) * np.log(noise.units[1]).sum() + self.errors.shape[1] * spreads
-        return float(model.score + jacobian + excess_deviance(self.errors, noise.Y, LEAST_ERROR, aside))
+        # Each target gets its own level of noise, or a noisy one would hide a feature of another.
+        squares = (model.residuals**2 + NOISE_FLOOR) @ model.problem.weights
+        score = model.score + model.problem.dof * np.log(squares / squares.mean()).sum()
+        return float(score + jacobian + excess_deviance(self.errors, noise.Y, LEAST_ERROR, aside))
 
     def doubts(self, rival: "Account") -> Array:
         """Return the rows that bend this curve, but which a rival that is nearly as likely sets aside."""

@@ -90,8 +90,8 @@ class PowerLaw(Shape):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not self.ceiling > 0:
-            raise ValueError(f"ceiling must be a positive number, not {self.ceiling!r}.")
+        if not self.ceiling >= 1:
+            raise ValueError(f"ceiling must be a number from 1, not {self.ceiling!r}.")
 
     @property
     def _least(self) -> float:
