@@ -43,10 +43,8 @@ class Scale:
     @property
     def promise(self) -> float:
         """The deviance of a spline in each column, in the user's units."""
-        return (
-            Account(self.noise, self.search.additive).deviance
-            + 2 * self.log * self.noise.problem.dof * self.noise.Y.mean()
-        )
+        jacobian = 2 * self.log * self.noise.problem.dof * self.noise.Y.mean()
+        return float(Account(self.noise, self.search.additive).deviance + jacobian)
 
     def _with_first_features(self) -> "Scale":
         """Look for features at once. In a long table, chasing one with knots and waves takes seconds."""
