@@ -33,6 +33,7 @@ FEATURES = [
     "objectives",
     "stopping",
     "long_stopping",
+    "pausing",
     "importance",
     "answers",
     "advice",

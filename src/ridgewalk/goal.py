@@ -51,16 +51,25 @@ def _checked_limit(name: str, limit: Any) -> tuple[float | None, float | None]:
 
 @dataclass(frozen=True)
 class Goal:
-    """Directions and limits by outcome name. An unnamed objective is called "value"."""
+    """Directions and limits by outcome name, and what a trial's cost is counted in.
+
+    An unnamed objective is called "value".
+    """
 
     directions: Mapping[str, Direction]
     limits: Mapping[str, tuple[float | None, float | None]] = field(default_factory=dict)
+    cost: str | None = None
 
     @classmethod
     def of(
-        cls, direction: Direction | Mapping[str, Direction], limits: Mapping[str, Any] | None = None
+        cls,
+        direction: Direction | Mapping[str, Direction],
+        limits: Mapping[str, Any] | None = None,
+        cost: str | None = None,
     ) -> Goal:
-        """Return the goal that a user's `direction=` and `limits=` stand for."""
+        """Return the goal that a user's `direction=`, `limits=` and `cost=` stand for."""
+        if not isinstance(cost, str | None) or cost == "info":
+            raise TypeError(f"cost= is 'seconds', 'steps' or the name of an outcome, not {cost!r}.")
         if not isinstance(limits, Mapping | None):
             raise TypeError(f"limits= needs a dict such as {{'latency': (None, 20)}}, not {limits!r}.")
         if not isinstance(direction, Direction | Mapping):
@@ -86,7 +95,8 @@ class Goal:
         for name in [*directions, *(limits or {})]:
             if not isinstance(name, str) or name in ("", "info"):
                 raise ValueError(f"An outcome cannot be called {name!r}. Name it with some text but 'info'.")
-        return cls(directions, {name: _checked_limit(name, limit) for name, limit in (limits or {}).items()})
+        checked = {name: _checked_limit(name, limit) for name, limit in (limits or {}).items()}
+        return cls(directions, checked, cost or None)
 
     @property
     def objective(self) -> str | None:
@@ -114,12 +124,12 @@ class Goal:
         }
 
     @classmethod
-    def from_json(cls, directions: Mapping[str, Any], limits: Mapping[str, Any]) -> Goal:
-        """Return the goal with these stored directions and limits."""
+    def from_json(cls, directions: Mapping[str, Any], limits: Mapping[str, Any], cost: str | None) -> Goal:
+        """Return the goal with these stored directions, limits and cost."""
         aims = {
             name: aim if isinstance(aim, str) else Target(aim["target"]) for name, aim in directions.items()
         }
-        return cls.of(aims, limits)
+        return cls.of(aims, limits, cost)
 
     @property
     def outcomes(self) -> list[str]:

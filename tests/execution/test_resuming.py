@@ -144,7 +144,9 @@ def test_a_stopped_trial_can_be_continued(tmp_path, monkeypatch):
     stopped, scheduler = study.trials[3], study._scheduler
     assert stopped.state == "stopped"
 
-    monkeypatch.setattr(scheduler, "begin", lambda runner, worker, **_: scheduler.resume(3, runner, worker))
+    monkeypatch.setattr(
+        scheduler, "begin", lambda runner, worker, **_: scheduler.resume(3, runner, worker, None)
+    )
     study.optimize(lambda _: reported(None), trials=5, resumable=True, callback=lambda _: next(iter(())))
     trial = rw.Study.open(tmp_path / "s.db").trials[3]
     assert (trial.state, trial.value, len(trial.steps), trial.replaced) == ("complete", 1 / 8, 8, ())

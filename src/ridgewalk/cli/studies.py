@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,7 @@ from ridgewalk.storage.location import Location
 from ridgewalk.tables.numbers import PLAIN
 
 _GOAL = re.compile(rf"(.+?)\s*[=:]\s*(?:(min|max)(?:imi[sz]e)?|({PLAIN.pattern}))", re.IGNORECASE)
-# Given to --constraint or --candidates, it lifts the stored ones.
+# Given to --constraint, --candidates or --cost, it lifts the stored ones.
 _NONE = "none"
 _LIMIT = re.compile(rf"(.+?)\s*(<=|>=)\s*({PLAIN.pattern})")
 
@@ -69,6 +70,7 @@ class Settled:
             self.space.layout.nest(self.space.parameters),
             direction=direction,
             limits=self.goal.limits or None,
+            cost=self.goal.cost or "",
             constraints=self.constraints,
             candidates=self.candidates,
             storage=storage,
@@ -89,6 +91,7 @@ class Plan:
     repeats: bool = False
     constraints: list[str] | None = None
     candidates: Path | None = None
+    cost: str | None = None
 
     @classmethod
     def from_options(
@@ -125,6 +128,10 @@ class Plan:
             None if space is None else read_space(space), directions, bounds, seed, repeats, texts, candidates
         )
 
+    def _goal(self, stored: Goal, directions: Mapping[str, Direction]) -> Goal:
+        cost = None if self.cost == _NONE else self.cost or stored.cost
+        return Goal(directions, self.limits or stored.limits, cost)
+
     def _listed(self, space: Space, stored: rw.Study | None) -> Any:
         if self.candidates is None or str(self.candidates) == _NONE:
             return self.candidates and []
@@ -145,7 +152,7 @@ class Plan:
         if stored is None:
             if self.space is None or not self.directions:
                 raise ValueError("Say which way is better: give --minimize or --maximize.")
-            goal, listed = Goal(self.directions, self.limits), self._listed(self.space, None)
+            goal, listed = self._goal(Goal(self.directions), self.directions), self._listed(self.space, None)
             return Settled(
                 self.space, goal, name, self.seed, self.repeats, None, False, self.constraints, listed
             )
@@ -153,7 +160,7 @@ class Plan:
         directions = self.directions or goal.directions
         if list(directions) == ["value"] and list(directions.values()) == list(goal.directions.values()):
             directions = goal.directions  # --maximize also stands for a stored objective that has a name.
-        goal = Goal(directions, self.limits or goal.limits)
+        goal = self._goal(goal, directions)
         if lifted := [name for name in stored.goal.limits if name not in goal.limits]:
             remark(f"Note: --limit replaces the stored limits, so there is none on {listing(lifted)}.")
         written = [one.layout.nest(one.parameters) for one in (self.space or space, space)]

@@ -19,7 +19,7 @@ from ridgewalk.cli.status import print_status
 from ridgewalk.cli.studies import Plan
 from ridgewalk.errors import AllFailed
 from ridgewalk.storage.location import Location
-from ridgewalk.study.arguments import devices_of
+from ridgewalk.study.arguments import budget_of, devices_of
 from ridgewalk.study.study import DEFAULT_NAME
 from ridgewalk.trial import State, Trial
 
@@ -32,6 +32,7 @@ _THREE_YEARS = 1e8
 @dataclass(frozen=True)
 class Budget:
     trials: int | None
+    total: float | None
     timeout: float | None
     trial_timeout: float | None
     workers: int | None
@@ -42,6 +43,7 @@ class Budget:
         for option, seconds in (("--timeout", self.timeout), ("--trial-timeout", self.trial_timeout)):
             if seconds is not None and not seconds > 0:
                 raise ValueError(f"{option} takes a number of seconds above 0, not {seconds:g}.")
+        budget_of(self.total)
         devices_of(self.device_list, self.workers, None)
 
     @property
@@ -61,6 +63,8 @@ def tune(
     changed_command: bool,
 ) -> None:
     settled = plan.settle(storage, name)
+    if budget.total is not None and settled.goal.cost is None:
+        raise ValueError("--budget is a total of the study's cost. Give --cost seconds, steps or an outcome.")
     command = Command(arguments, settled.space)
     if settled.stored is not None and not changed_command:
         _require_same_command(settled.stored, arguments)
@@ -86,6 +90,7 @@ def tune(
             study.optimize(
                 Program(command, study.goal.outcomes, folder.absolute()),
                 trials=budget.trials,
+                budget=budget.total,
                 timeout=budget.timeout,
                 workers=budget.workers,
                 devices=budget.device_list,

@@ -65,7 +65,12 @@ class LiveTrial:
         del self._bests[len(self.steps) - 1 :]
         self._bests.append(best := self._better([*self._bests[-1:], score]))
         self._report(self.trial.number, {"step": (step, score)})
-        return self._rule is not None and bool(self._rule.should_stop(self.steps, best))
+        return self.is_at_rung or (self._rule is not None and bool(self._rule.should_stop(self.steps, best)))
+
+    @property
+    def is_at_rung(self) -> bool:
+        """Whether it has all the steps that it is to take before it pauses."""
+        return 0 < (self.trial.pause_at or 0) <= len(self.steps)
 
     def note(self, info: Any) -> None:
         """Report the JSON that the trial keeps unless later JSON replaces it."""

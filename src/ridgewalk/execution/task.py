@@ -129,7 +129,8 @@ class Job:
                 break
             poor = live.score(step, score)
             # Where it cannot be told whether this step was the last, the generator gets one more to show it.
-            if poor and (warned if (more := has_more(scores)) is None else more):
+            # A pause needs no such care, as a trial that goes on shows it then.
+            if poor and (warned or live.is_at_rung if (more := has_more(scores)) is None else more):
                 live.stopping = True
                 break
             warned = poor

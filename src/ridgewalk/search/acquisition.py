@@ -104,7 +104,7 @@ class Acquisition:
             seen = np.column_stack([m.process.mean(self._kernel.x) for m in objectives])
         else:
             seen = np.column_stack([m.process.y for m in objectives])
-        seen = seen[observations.feasible[results]]
+        seen = seen[observations.to_beat[results]]
         if not len(running):
             return np.asarray(seen)
         predictions = {
@@ -155,6 +155,10 @@ class Acquisition:
         if self._ucb_weight is not None:
             return np.asarray(usable + self._ucb_weight * predictions[0][1] - predictions[0][0])
         return np.asarray(usable + self._log_gain(predictions) - self._region.penalty(rows, inputs))
+
+    def log_usable(self, rows: np.ndarray) -> np.ndarray:
+        """Return the log of the chance that a trial at each row works and stays within the limits."""
+        return self._log_usable(rows, self._predict(self._region.inputs(rows)))
 
     def chance_of_gain(self, row: np.ndarray) -> float:
         """Return the probability that a setting beats the best result on the first objective."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from ridgewalk.search.cost import Price
 from ridgewalk.search.pool import Pool, Terms
 from ridgewalk.space import moves
 
@@ -17,8 +18,10 @@ DRAWS = 32
 MAX_REPELLING = 200
 
 
-def spread_out(terms: Terms, tried: np.ndarray, size: int, rng: np.random.Generator) -> Pool:
-    """Return a pool of settings far from the rows already tried."""
+def spread_out(
+    terms: Terms, tried: np.ndarray, size: int, rng: np.random.Generator, price: Price | None = None
+) -> Pool:
+    """Return a pool of settings far from the rows already tried, for their cost."""
     space = terms.space
     others = space.inputs.of(tried[-MAX_REPELLING:])
 
@@ -29,7 +32,7 @@ def spread_out(terms: Terms, tried: np.ndarray, size: int, rng: np.random.Genera
         nearest = np.full(len(rows), np.inf)
         for other in others:
             nearest = np.minimum(nearest, space.inputs.squared_distances(inputs, other))
-        return nearest
+        return nearest if price is None else nearest * np.exp(-price.log_cost(rows))
 
     uniform = rng.random((DRAWS + size, len(space)))
     if len(tried) < STARTS:

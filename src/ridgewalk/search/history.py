@@ -26,12 +26,13 @@ class History:
     """Each trial's codes, state and outcomes. An update encodes only the trials that changed."""
 
     def __init__(self, space: Space, goal: Goal) -> None:
-        self._space = space
-        self._outcomes = goal.outcomes
+        self._space, self.inputs = space, space.inputs
+        self._outcomes, self._goal = goal.outcomes, goal
         self.trials: list[Trial] = []
         # False only where no two trials have the same codes.
         self.has_replicates = False
-        self._table = np.empty((0, len(space) + len(self._outcomes) + 2))
+        self._table = np.empty((0, len(space) + len(self._outcomes) + 4))
+        self._records: dict[int, np.ndarray] = {}
         self._keys: list[bytes | None] = []
         self._taken: Counter[bytes | None] = Counter()
 
@@ -54,7 +55,10 @@ class History:
             self.has_replicates |= key is not None and self._taken[key] > 1
             outcomes = [values.get(name, math.nan) for name in self._outcomes]
             last_step = trial.steps[-1][0] if trial.steps else math.nan
-            self._table[index] = [*row, *outcomes, last_step, _STATE_CODES[trial.state]]
+            in_legs = trial.pause_at is not None
+            cost = trial.cost(self._goal.cost) if self._goal.cost else math.nan
+            self._table[index] = [*row, *outcomes, cost, in_legs, last_step, _STATE_CODES[trial.state]]
+            self._records.pop(index, None)
         self.trials = list(trials)
 
     @property
@@ -65,12 +69,29 @@ class History:
     @property
     def values(self) -> np.ndarray:
         """The trials' outcomes in the goal's order, NaN where missing, shape (n, outcomes)."""
-        return self._table[: len(self.trials), len(self._space) : -2]
+        return self._table[: len(self.trials), len(self._space) : -4]
+
+    @property
+    def costs(self) -> np.ndarray:
+        """The trials' costs, NaN where unknown, shape (n,)."""
+        return self._table[: len(self.trials), -4]
+
+    @property
+    def in_legs(self) -> np.ndarray:
+        """Which trials pause and go on, shape (n,)."""
+        return np.asarray(self._table[: len(self.trials), -3] > 0)
 
     @property
     def last_steps(self) -> np.ndarray:
         """The step of each trial's last intermediate score, NaN where it has none, shape (n,)."""
         return self._table[: len(self.trials), -2]
+
+    def records(self, index: int) -> np.ndarray:
+        """Return a trial's best signed score up to each of its steps."""
+        if index not in self._records:
+            (sign,) = self._goal.signs.values()
+            self._records[index] = np.minimum.accumulate([sign * y for _, y in self.trials[index].steps])
+        return self._records[index]
 
     def having(self, *states: State) -> np.ndarray:
         """Return which trials are in one of these states, shape (n,)."""

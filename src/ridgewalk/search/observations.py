@@ -6,6 +6,7 @@ import numpy as np
 
 from ridgewalk.goal import Goal
 from ridgewalk.search.history import History
+from ridgewalk.search.pausing import Ladder
 from ridgewalk.search.stopping import projected_values
 from ridgewalk.trial import State
 
@@ -36,13 +37,17 @@ class Observations:
         The low and the high limit of each outcome, (2, outcomes).
     feasible
         Which results are complete and within the limits.
+    to_beat
+        Which results a new trial has to beat: the feasible ones, and without limits the paused ones.
+    ladder
+        The rungs and forecasts of paused trials, where there are any.
     failed, running, tried
         The codes of those trials. All but the cancelled ones were tried.
     ended_in_failure
         For each finished trial in turn, whether it failed.
     """
 
-    def __init__(self, history: History, goal: Goal) -> None:
+    def __init__(self, history: History, goal: Goal, pause_at: int | None = None) -> None:
         self.trials, self._has_replicates = history.trials, history.has_replicates
         self.objectives = len(goal.directions)
         self.targets = np.array([goal.targets.get(name, np.nan) for name in goal.directions])
@@ -50,8 +55,12 @@ class Observations:
         self.bounds = np.sort(np.array([goal.bounds(name) for name in goal.outcomes]).T * signs, axis=0)
         values = history.values * signs
         complete, stopped = history.having(State.COMPLETE), history.having(State.STOPPED)
+        self.ladder = Ladder(history, signs[0]) if history.in_legs.any() else None
         if stopped.any():
             values[stopped, 0] = projected_values(history, signs[0])
+            if self.ladder is not None:
+                values[self.ladder.paused, 0] = self.ladder.expected
+                values[self.ladder.short_of(pause_at), 0] = np.nan
             values[stopped, 1:] = np.nan  # Other outcomes have no curves to say where they would have ended.
         known = np.flatnonzero((complete | stopped) & np.isfinite(values[:, : self.objectives]).all(axis=1))
         values, excess = values[known], self._excess(values[known])
@@ -59,6 +68,7 @@ class Observations:
         order = np.lexsort((~feasible, self._standing(self.losses(values), feasible), excess))
         self.indices = known[order]
         self.rows, self.values, self.feasible = history.rows[self.indices], values[order], feasible[order]
+        self.to_beat = self.feasible | (history.in_legs[self.indices] & (not goal.limits))
         failed = history.having(State.FAILED)
         self.failed, self.ended_in_failure = history.rows[failed], failed[complete | stopped | failed]
         self.running = history.rows[history.having(State.RUNNING)]

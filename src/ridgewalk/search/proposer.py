@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 from typing import Any, NamedTuple
@@ -12,16 +12,18 @@ import numpy as np
 from ridgewalk.goal import Goal
 from ridgewalk.search import design, maximize
 from ridgewalk.search.acquisition import Acquisition
+from ridgewalk.search.cost import Price
 from ridgewalk.search.failures import classify
 from ridgewalk.search.history import History
 from ridgewalk.search.observations import Observations
+from ridgewalk.search.pausing import Ladder, Leg
 from ridgewalk.search.pool import MAX_LISTED, Allow, Entry, Pool, Score, Terms
 from ridgewalk.search.region import Region
 from ridgewalk.search.trust_region import CoarseTrustRegion, TrustRegion, is_long_run
 from ridgewalk.search.ucb import RANDOM_STARTS, UCB
 from ridgewalk.space import Space
 from ridgewalk.surrogate.threads import one_blas_thread
-from ridgewalk.trial import Trial
+from ridgewalk.trial import UNPLANNED, Allowance, Trial
 
 FEWEST_RESULTS = 3
 # One trial in this many looks over the whole space; the others look near the best result.
@@ -68,10 +70,10 @@ class Proposer:
         self.allow, self.repeats, self._ucb = allow, repeats, acquisition
         self._history = History(space, goal)
 
-    def observations(self, trials: Sequence[Trial]) -> Observations:
+    def observations(self, trials: Sequence[Trial], pause_at: int | None = None) -> Observations:
         """Return what these trials have to teach."""
         self._history.update(trials)
-        return Observations(self._history, self.goal)
+        return Observations(self._history, self.goal, pause_at)
 
     def highest(
         self, score: Score, observations: Observations, fixed: Mapping[str, Any], *, untried: bool
@@ -98,14 +100,33 @@ class Proposer:
         return Terms(self.space, self._history, self.allow, self.repeats, fixed)
 
     def propose(
-        self, trials: Sequence[Trial], number: int, fixed: Mapping[str, Any] | None = None
+        self,
+        trials: Sequence[Trial],
+        number: int,
+        fixed: Mapping[str, Any] | None = None,
+        allowance: Allowance = UNPLANNED,
     ) -> Proposal:
         """Return the setting for trial `number`, keeping any `fixed` values.
 
         Raises SpaceExhausted where none is left, and ValueError where the rule allows none.
         """
-        pool, memo = self._search(trials, number, fixed or {}, maximize.PARENTS)
+        pool, memo = self._search(trials, number, fixed or {}, maximize.PARENTS, allowance)
         return Proposal(pool.entries[0].params, memo or None)
+
+    @one_blas_thread()
+    def next_leg(
+        self, trials: Sequence[Trial], steps_left: float, may_begin: bool, may_go_on: Callable[[Trial], bool]
+    ) -> Leg | None:
+        """Return which trial runs next, a paused or a new one, and how far; None where neither pays."""
+        observations = self.observations(trials)
+        ladder = observations.ladder or Ladder(self._history, *self.goal.signs.values())
+        log_usable = np.array([0.0 if may_go_on(trials[place]) else -np.inf for place in ladder.paused])
+        if self.goal.limits and len(ladder.paused):
+            region = Region(self.space, observations)
+            acquisition = Acquisition(region, observations, None, _last_thetas(trials, region), noisy=False)
+            log_usable += acquisition.log_usable(self._history.rows[ladder.paused])
+        best = observations.values[observations.feasible, 0].min(initial=np.inf)
+        return ladder.next_leg(best, log_usable, steps_left, may_begin)
 
     def promising(self, trials: Sequence[Trial], count: int) -> list[dict[str, Any]]:
         """Return up to `count` settings that the next trial would be chosen among, best first."""
@@ -114,9 +135,14 @@ class Proposer:
 
     @one_blas_thread()
     def _search(
-        self, trials: Sequence[Trial], number: int, fixed: Mapping[str, Any], size: int
+        self,
+        trials: Sequence[Trial],
+        number: int,
+        fixed: Mapping[str, Any],
+        size: int,
+        allowance: Allowance = UNPLANNED,
     ) -> tuple[Pool, dict[str, Any]]:
-        observations = self.observations(trials)
+        observations = self.observations(trials, allowance.pause_at)
         terms = self._terms(fixed)
         rng = np.random.default_rng([self.seed, number])
         tried, weight = len(observations.tried), None
@@ -124,16 +150,17 @@ class Proposer:
             if tried < RANDOM_STARTS:
                 return design.at_random(terms, size, rng), {}
             weight = self._ucb.weight(tried - RANDOM_STARTS)
+        price = Price.of(self._history, allowance.budget_left)
         # A target is met along a whole surface, which a rough model already finds.
         starts = FEWEST_RESULTS if self.goal.objective in self.goal.targets else design.STARTS
         too_early = tried < starts or len(observations.rows) < FEWEST_RESULTS
         if not observations.varies or (too_early and self._ucb is None):
-            return design.spread_out(terms, observations.tried, size, rng), {}
+            return design.spread_out(terms, observations.tried, size, rng, price), {}
         memo, noisy, pins = {}, self.repeats or observations.has_noise, self.space.encode(fixed)
         classifier = classify(self.space, observations)
         elsewhere = (np.isfinite(pins) & (pins != observations.rows[0])).any()
         # With noise or several objectives, no one result is known to be the best.
-        has_centre = observations.feasible[0] and observations.objectives == 1 and not (noisy or elsewhere)
+        has_centre = observations.to_beat[0] and observations.objectives == 1 and not (noisy or elsewhere)
         for region in (
             self._regions(observations, number, rng) if has_centre else [Region(self.space, observations)]
         ):
@@ -148,7 +175,7 @@ class Proposer:
                 pins=pins if elsewhere else None,
             )
             memo[region.name] = acquisition.thetas
-            pool = Pool(terms, acquisition, size)
+            pool = Pool(terms, acquisition if price is None else price.charged(acquisition), size)
             maximize.search(pool, region, self._leaders(observations), rng)
             if acquisition.chance_of_gain(pool.entries[0].row) >= region.worth_a_trial:
                 break

@@ -45,6 +45,7 @@ class Definition:
             **({"candidates": codec.key_of(self.space.table)} if self.space.table else {}),
             "directions": self.goal.directions_as_json(),
             "limits": {name: list(limit) for name, limit in self.goal.limits.items()},
+            **({"cost": self.goal.cost} if self.goal.cost else {}),
             "seed": self.seed,
             "start": [codec.encode(params) for params in self.start],
             "repeats": self.repeats,
@@ -59,7 +60,8 @@ class Definition:
         """The oldest format whose readers would heed all of it."""
         space = self.space
         narrowed = len(space.constraints) or space.table or space.inputs.descriptors
-        return 2 if narrowed or self.goal.targets or self.folder or not space.layout.is_plain else 1
+        options = self.goal.targets or self.goal.cost or self.folder
+        return 2 if narrowed or options or not space.layout.is_plain else 1
 
     @classmethod
     def from_json(
@@ -74,7 +76,7 @@ class Definition:
         )
         return cls(
             Space(layout.nest(parameters), stored.get("constraints", ()), table),
-            Goal.from_json(stored["directions"], stored["limits"]),
+            Goal.from_json(stored["directions"], stored["limits"], stored.get("cost")),
             stored["seed"],
             tuple(
                 {name: decode(name, value) for name, value in params.items()} for params in stored["start"]
@@ -89,7 +91,7 @@ class Definition:
     def following(self, old: Definition, *, kept: Collection[str]) -> Definition:
         """Return this as the successor of a stored definition, or raise where it would misread the trials.
 
-        Of "seed", "limits", "constraints" and "candidates", those in `kept` stay as they are stored.
+        Of "seed", "limits", "cost", "constraints" and "candidates", those in `kept` stay as stored.
         """
         if self.goal.directions != old.goal.directions:
             stored = old.goal.directions["value"] if old.goal.objective == "value" else old.goal.directions
@@ -107,7 +109,7 @@ class Definition:
         return replace(
             self,
             space=_with_kept(self.space, old.space, kept),
-            goal=replace(self.goal, limits=limits),
+            goal=replace(self.goal, limits=limits, cost=(old if "cost" in kept else self).goal.cost),
             seed=(old if "seed" in kept else self).seed,
             has_rule=self.has_rule or old.has_rule,
             metadata=old.metadata,

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ridgewalk.goal import Goal
 from ridgewalk.space.layout import Layout
 from ridgewalk.trial import State, Trial
@@ -47,6 +49,8 @@ class History:
         self.results_seen = 0
         self._places: dict[int, int] = {}
         self._attempts: list[list[int]] = []
+        # Of each ended trial that counts toward a budget, by its place; NaN where that is unknown.
+        self._costs: dict[int, float] = {}
         self.best: Trial | None = None
         for trial in trials:
             self._put(trial.changed(self._context))
@@ -102,12 +106,30 @@ class History:
         self.unbroken[place : place + 1] = [
             standing if as_it_is else standing.changed({"number": place, "layout": None, "constants": {}})
         ]
+        self._costs.pop(place, None)
+        if self.goal.cost and standing.state.has_result and not standing.added:
+            self._costs[place] = standing.cost(self.goal.cost)
         # A trial that gains steps between its losses may go on however often that happens.
         tries = len(numbers) + standing.resumed_from.count(len(standing.steps))
         self.retryable.difference_update(numbers)
         # cancel() clears the runner, so a cancelled trial that has one was interrupted.
         if standing.state in (State.LOST, State.CANCELLED) and standing.runner and tries <= MAX_RETRIES:
             self.retryable.add(standing.number)
+
+    def number_at(self, place: int) -> int:
+        """Return the number of the latest attempt at a place among the `unbroken` trials."""
+        return self._attempts[place][-1]
+
+    @property
+    def mean_cost(self) -> float:
+        """The mean cost of the trials that count, or 0 while none is known."""
+        costs = np.fromiter(self._costs.values(), float)
+        return float(np.nansum(costs) / max(np.isfinite(costs).sum(), 1))
+
+    @property
+    def spent(self) -> float:
+        """The total cost of the trials that count. One that failed without a cost is charged the mean."""
+        return self.mean_cost * len(self._costs)
 
     def qualifies(self, trial: Trial) -> bool:
         """Say whether a trial is complete and within the limits."""

@@ -16,7 +16,7 @@ from ridgewalk.trial import State
 # A storage stays at version 1 until one of its studies needs what version 2 added.
 VERSION = 2
 # The fields of a change that a reader of version 1 would misread.
-FIELDS_OF_VERSION_2 = {"queued", "resumed"}
+FIELDS_OF_VERSION_2 = {"queued", "resumed", "pause_at"}
 _SETTINGS, _TIMES = ("params", "constants", "queued"), ("started", "finished", "resumed")
 
 metadata = MetaData()

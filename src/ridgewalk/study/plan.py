@@ -21,6 +21,7 @@ class Plan:
 
     objective: Callable[[dict[str, Any]], Any]
     trials: int | None = None
+    budget: float | None = None
     timeout: float | None = None
     workers: int | None = None
     executor: Executor | None = None
@@ -36,8 +37,9 @@ class Plan:
         arguments.flag(self.resumable, "resumable")
         if self.trials is not None:
             self.trials = arguments.whole(self.trials, "trials")
-        elif self.timeout is None:
+        elif self.timeout is None and self.budget is None:
             self.trials = DEFAULT_TRIALS
+        self.budget = arguments.budget_of(self.budget)
         if self.workers is not None:
             self.workers = arguments.whole(self.workers, "workers", 1)
         if devices := arguments.devices_of(self.devices, self.workers, self.executor):
@@ -57,6 +59,13 @@ class Plan:
             raise ValueError(
                 "trial_timeout cannot end a trial on another executor. Drop executor=, or set a time "
                 "limit inside the objective, as with subprocess.run(..., timeout=)."
+            )
+
+    def check_cost(self, cost: str | None) -> None:
+        """Raise where there is a budget, but nothing to count it in."""
+        if self.budget is not None and not cost:
+            raise ValueError(
+                "budget= is a total of the study's cost. Give cost='seconds', 'steps' or an outcome's name."
             )
 
     def pool(self, job: Job, report: Report) -> Pool:

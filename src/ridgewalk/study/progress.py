@@ -20,8 +20,9 @@ logger = logging.getLogger("ridgewalk")
 def _status(history: History) -> str:
     if history.goal.objective is None:
         return ""
-    best = history.best
-    return "no result yet" if best is None else f"best {best.value:.6g} (trial {best.number})"
+    best, cost = history.best, history.goal.cost
+    spent = f", {history.spent:.6g} {cost} spent" if cost else ""
+    return ("no result yet" if best is None else f"best {best.value:.6g} (trial {best.number})") + spent
 
 
 def _is_terminal(stream: Any) -> bool:

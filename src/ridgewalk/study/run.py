@@ -14,7 +14,7 @@ from dataclasses import replace
 from functools import partial
 from queue import Empty, SimpleQueue
 
-from ridgewalk.errors import AllFailed, RidgewalkError, SpaceExhausted, StorageError
+from ridgewalk.errors import AllFailed, RidgewalkError, StorageError
 from ridgewalk.execution.live import ONE_OBJECTIVE_ONLY
 from ridgewalk.execution.logbook import Logbook, tidy
 from ridgewalk.execution.pools import Pool
@@ -24,6 +24,7 @@ from ridgewalk.execution.task import Job, Task
 from ridgewalk.space import Choice
 from ridgewalk.storage import runners
 from ridgewalk.study import arguments
+from ridgewalk.study.dispatch import Dispatcher
 from ridgewalk.study.plan import Plan
 from ridgewalk.study.progress import Progress, log_trial, progress_display
 from ridgewalk.study.recorder import Recorder
@@ -50,6 +51,7 @@ def optimize(scheduler: TrialScheduler, plan: Plan) -> None:
         goal, space = scheduler.definition.goal, scheduler.definition.space
     if goal.objective is None and inspect.isgeneratorfunction(plan.objective):
         raise ValueError(ONE_OBJECTIVE_ONLY)
+    plan.check_cost(goal.cost)
     if scheduler.ledger.in_transaction:
         raise ValueError("optimize stores each result as it comes, so call it outside study.transaction().")
     _ = scheduler.asking_proposer
@@ -93,13 +95,12 @@ class _Run:
         self._tails: dict[int, Tail] = {}
         # The worker of each trial that is under way.
         self._workers: dict[int, int] = {}
-        self._total = math.inf if plan.trials is None else plan.trials
+        self._dispatcher = Dispatcher(scheduler, plan, runner)
         self._deadline = time.monotonic() + (plan.timeout or math.inf)
         self._futures: dict[int, Future[Result]] = {}
         self._ended: SimpleQueue[int] = SimpleQueue()
         self._unstored: dict[int, Result] = {}
         self._started = 0
-        self._exhausted: SpaceExhausted | None = None
         # The failures of this run, for as long as it has nothing else. Earlier results do not count, or one
         # broken machine or one typo before a resume would spend the rest of the study's trials in moments.
         self._first_failures: list[Trial] | None = []
@@ -157,24 +158,16 @@ class _Run:
         self._ended.put(number)
 
     def _claim(self) -> Task | None:
-        """Begin a trial, unless those that count and those that any process is running reach the total."""
+        """Set the next trial running, if the plan leaves room for one."""
         scheduler = self._scheduler
         if changed := self._names ^ set(scheduler.definition.space.names):
             raise RidgewalkError(
                 f"The study has been opened elsewhere with other parameters, such as {min(changed)!r}, which "
                 "this objective may not use. Open it again with the space that you mean."
             )
-        scheduler.mark_lost()
-        if len(self._ledger.history.counted) + len(scheduler.runners_at_work()) >= self._total:
-            return None
         worker = min(set(range(len(self._workers) + 1)).difference(self._workers.values()))
-        try:
-            trial = scheduler.begin(self._runner, worker=worker, resumable=self._plan.resumable)
-        except SpaceExhausted as error:
-            self._exhausted = error
-            return None
-        self._exhausted = None
-        return self._task(trial)
+        trial = self._dispatcher.next_trial(worker)
+        return None if trial is None else self._task(trial)
 
     def _task(self, trial: Trial) -> Task:
         scheduler, params = self._scheduler, trial.flat_params
@@ -182,6 +175,7 @@ class _Run:
         picks = {name: place for name, place in places.items() if place is not None}
         # A worker needs the rule only for a generator, and is spared the search's imports otherwise.
         has_rule = scheduler.definition.goal.objective is not None and self._ledger.history.has_curves
+        has_rule = has_rule and not self._dispatcher.pauses
         bare = {"params": params | dict.fromkeys(picks), "memo": None, "layout": None, "constants": {}}
         return Task(trial.changed(bare), picks, scheduler.stopping_rule() if has_rule else None)
 
@@ -236,6 +230,13 @@ class _Run:
                 callback(trial)
             except StopIteration:
                 self._deadline = -math.inf
+        cost = self._scheduler.definition.goal.cost
+        if cost and trial.state is State.COMPLETE and math.isnan(trial.cost(cost)):
+            how = "Yield a score, or call should_stop, after each step" if cost == "steps" else "Return it"
+            raise RidgewalkError(
+                f"The study's cost is {cost!r}, but trial {trial.number} gave no such number of 0 or more. "
+                f"{how}, or choose another cost. The trial's result is stored."
+            )
         if trial.state in (State.COMPLETE, State.STOPPED):
             self._first_failures = None
         elif self._first_failures is not None:
@@ -282,12 +283,17 @@ class _Run:
         count = len(history.counted)
         if self._first_failures and not any(trial.state is State.COMPLETE for trial in history.trials):
             return self._all_failed(self._first_failures)
-        if self._exhausted is not None:
-            return f"The search ended after {count} trials, as the space is exhausted. {self._exhausted}"
-        if not self._started and 0 < self._total <= count:
+        if (exhausted := self._dispatcher.exhausted) is not None:
+            return f"The search ended after {count} trials, as the space is exhausted. {exhausted}"
+        if not self._started and 0 < (self._plan.trials or 0) <= count:
             return (
-                f"No trials are left to run: trials={self._total} is the study's total, and it has run "
+                f"No trials are left to run: trials={self._plan.trials} is the study's total, and it has run "
                 f"{count}. For 10 more, pass trials={count + 10}."
+            )
+        if not self._started and self._plan.budget is not None:
+            return (
+                f"No trial fits in what is left: budget={self._plan.budget:g} is the study's total, and it "
+                f"has spent {history.spent:g}. Raise the budget."
             )
         return None
 

@@ -19,7 +19,7 @@ from ridgewalk.storage.ledger import Ledger
 from ridgewalk.storage.values import holds_label, setting_key
 from ridgewalk.study.arguments import is_whole, setting_to_try
 from ridgewalk.study.progress import logger
-from ridgewalk.trial import State, Trial
+from ridgewalk.trial import UNPLANNED, Allowance, State, Trial
 
 if TYPE_CHECKING:
     from ridgewalk.search import Proposer, StoppingRule
@@ -155,23 +155,22 @@ class TrialScheduler:
         fixed: Mapping[str, Any] = _NONE,
         *,
         worker: int = 0,
-        resumable: bool = False,
+        retry: bool = True,
+        allowance: Allowance = UNPLANNED,
     ) -> Trial:
-        """Start a trial: a lost one again, else a start= or an enqueued setting, else a proposal."""
+        """Start a trial: a lost one's setting again, else a start= or an enqueued one, else a proposal."""
         _ = self.asking_proposer
-        # A runner that was taken for dead may still have its own trial under way.
-        lost = next((t for t in self._retryable(fixed) if not (resumable and t.runner == runner)), None)
-        if lost is None:
-            fields = self._start(fixed) or self._dequeue(fixed) or self._propose(fixed)
-        elif resumable and runner is not None:
-            return self.resume(lost.number, runner, worker)
+        if not retry or (lost := next(self.retryable(fixed), None)) is None:
+            fields = self._start(fixed) or self._dequeue(fixed) or self._propose(fixed, allowance)
         else:
             fields = {"params": lost.flat_params, "memo": lost.memo, "start_key": lost.start_key}
             fields["retry_of"] = lost.number
-        place = {"runner": runner, "worker": worker}
-        return self.record_running(fields | {name: value for name, value in place.items() if value})
+        place = {"runner": runner, "worker": worker or None, "pause_at": allowance.pause_at}
+        return self.record_running(
+            fields | {name: value for name, value in place.items() if value is not None}
+        )
 
-    def resume(self, number: int, runner: str, worker: int) -> Trial:
+    def resume(self, number: int, runner: str, worker: int, pause_at: int | None) -> Trial:
         """Set a stopped, lost or interrupted trial running again, with its number, steps, info and folder."""
         old = self.ledger.history.trials[number]
         return self.ledger.record(
@@ -183,6 +182,7 @@ class TrialScheduler:
             stopping=False,
             runner=runner,
             worker=worker,
+            pause_at=pause_at,
             constants=self.definition.space.layout.constants,
             resumed=datetime.now(UTC),
             resumed_from=[*old.resumed_from, len(old.steps)],
@@ -217,18 +217,19 @@ class TrialScheduler:
             fixed = {**{name: params[name] for name in same if name in params}, **fixed}
         return trials
 
-    def _retryable(self, fixed: Mapping[str, Any]) -> Iterator[Trial]:
+    def retryable(self, fixed: Mapping[str, Any] = _NONE) -> Iterator[Trial]:
+        """Yield the lost and interrupted trials whose settings may be run again, oldest first."""
         history = self.ledger.history
         for number in sorted(history.retryable):
             lost = history.trials[number]
-            if self._agrees(lost.flat_params, fixed) and self._is_still_valid(lost):
+            if self._agrees(lost.flat_params, fixed) and self.is_still_valid(lost):
                 yield lost
 
     def _agrees(self, params: Mapping[str, Any], fixed: Mapping[str, Any]) -> bool:
         kinds = self.definition.space.parameters
         return all(kinds[n].encode(params[n]) == kinds[n].encode(v) for n, v in fixed.items() if n in params)
 
-    def _is_still_valid(self, trial: Trial) -> bool:
+    def is_still_valid(self, trial: Trial) -> bool:
         """Say whether a trial's settings suit the space and the rule, which may both have changed."""
         space, params, allow = self.definition.space, trial.flat_params, self._search.allow
         try:
@@ -297,9 +298,9 @@ class TrialScheduler:
                     logger.warning("The enqueued setting %s is skipped. %s", queued, error)
         return None
 
-    def _propose(self, fixed: Mapping[str, Any]) -> dict[str, Any]:
+    def _propose(self, fixed: Mapping[str, Any], allowance: Allowance = UNPLANNED) -> dict[str, Any]:
         trials = self.ledger.history.unbroken
-        proposal = self.asking_proposer.propose(trials, len(trials), fixed)
+        proposal = self.asking_proposer.propose(trials, len(trials), fixed, allowance)
         return {"params": proposal.params, "memo": proposal.memo}
 
     def finish(self, number: int, result: Result, **more: Any) -> Trial:

@@ -32,9 +32,11 @@ class Options(TypedDict, total=False):
     candidates: Any
     allow: Allow | None
     limits: Mapping[str, tuple[float | None, float | None]] | None
+    cost: str | None
     repeats: bool
     acquisition: UCB | None
     trials: int | None
+    budget: float | None
     timeout: float | None
     workers: int | None
     executor: Executor | None
@@ -87,7 +89,9 @@ def _search(
     if unknown := options.keys() - known:
         raise TypeError(f"{direction} has no option {min(unknown)!r}. It takes {', '.join(sorted(known))}.")
     run_options = {name: options.pop(name) for name in _RUN_OPTIONS & options.keys()}
-    Plan(objective, **run_options)  # A bad argument should leave no stored study behind.
+    plan = Plan(objective, **run_options)  # A bad argument should leave no stored study behind.
+    if options.get("storage") is None:
+        plan.check_cost(options.get("cost"))
     study = Study(space, direction={"value": direction}, **options)
     try:
         study.optimize(objective, **run_options)

@@ -61,6 +61,9 @@ class Study(StudyView):
     limits
         (low, high) by outcome name, with None for an open end. It needs a dict for `direction`.
         Without any, a stored study keeps its own; an empty dict lifts them.
+    cost
+        "seconds", "steps" or the name of an outcome. The search then gets the most out of that cost, and
+        not out of the number of trials. Without one, a stored study keeps its own; "" lifts it.
     repeats
         Lets a noisy objective be tried more than once at one setting.
     acquisition
@@ -81,12 +84,13 @@ class Study(StudyView):
         candidates: Any = None,
         allow: Allow | None = None,
         limits: Mapping[str, tuple[float | None, float | None]] | None = None,
+        cost: str | None = None,
         repeats: bool = False,
         acquisition: UCB | None = None,
     ) -> None:
         self._name = arguments.name_of(DEFAULT_NAME if name is None else name)
         arguments.check_callable(allow, "allow")
-        checked, goal = arguments.space_of(space, constraints, candidates), Goal.of(direction, limits)
+        checked, goal = arguments.space_of(space, constraints, candidates), Goal.of(direction, limits, cost)
         definition = Definition(
             checked,
             goal,
@@ -107,6 +111,7 @@ class Study(StudyView):
             from ridgewalk.storage.opening import create_or_resume
 
             options = {"seed": seed, "limits": limits, "constraints": constraints, "candidates": candidates}
+            options["cost"] = cost
             left_out = [name for name, given in options.items() if given is None]
             self._scheduler = TrialScheduler(
                 create_or_resume(storage, self._name, definition, kept=left_out), allow, definition
@@ -320,6 +325,7 @@ class Study(StudyView):
         objective: Callable[[dict[str, Any]], Any],
         *,
         trials: int | None = None,
+        budget: float | None = None,
         timeout: float | None = None,
         workers: int | None = None,
         executor: Executor | None = None,
@@ -341,7 +347,9 @@ class Study(StudyView):
             step, and may be stopped early; its result is what it returns, or else its last score.
         trials
             The total of complete, failed and stopped trials, over all processes and runs; added ones do not
-            count. The default is 100, or no limit with `timeout`.
+            count. The default is 100, or no limit with `budget` or `timeout`.
+        budget
+            The study's total of its `cost`, over all processes and runs. No trial starts once it is spent.
         timeout
             Seconds after which no more trials start.
         workers
@@ -359,14 +367,15 @@ class Study(StudyView):
             GPUs by number. Each running trial sees one of its own. By default there is a worker for each.
         resumable
             Promises that the objective goes on from its trial's `folder`, after `len(trial.steps)` steps.
-            A lost trial then continues under its own number.
+            A lost trial then continues under its own number. With a cost in "steps" or "seconds", trials
+            pause after a few steps, and the promising ones go on later.
 
         Raises
         ------
         RidgewalkError
             The first ten trials of this call all failed.
         """
-        limits = trials, timeout, workers, executor, trial_timeout
+        limits = trials, budget, timeout, workers, executor, trial_timeout
         run.optimize(self._scheduler, Plan(objective, *limits, progress, callback, devices, resumable))
 
     def _find(self, trial: Trial | int) -> Trial:

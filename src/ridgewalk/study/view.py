@@ -66,6 +66,17 @@ class StudyView:
         return self._definition.goal
 
     @property
+    def cost(self) -> str | None:
+        """What a trial's cost is counted in, if anything."""
+        return self.goal.cost
+
+    @property
+    def spent(self) -> float:
+        """The total cost of the finished trials, which counts toward `budget=`. It is 0 without a `cost`."""
+        with self._scheduler.ledger.reading() as history:
+            return history.spent
+
+    @property
     def seed(self) -> int:
         """The seed, which was drawn at random if none was given."""
         return self._definition.seed

@@ -1,5 +1,6 @@
 """The arguments and help of tune."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -18,6 +19,12 @@ def tune(
     constraint: o.Constraints = None,
     candidates: o.Candidates = None,
     trials: Annotated[int | None, Option(min=1, help="How many the study should have run in total.")] = None,
+    cost: Annotated[
+        str | None, Option(metavar="NAME", help="What trials are paid in: seconds, steps or an outcome.")
+    ] = None,
+    budget: Annotated[
+        float | None, Option(help="How much of that the study should have spent in total.")
+    ] = None,
     timeout: Annotated[
         float | None, Option(metavar="SECONDS", help="Start no trial after this long.")
     ] = None,
@@ -57,11 +64,11 @@ def tune(
     from ridgewalk.cli.studies import Plan
 
     plan = Plan.from_options(space, minimize, maximize, goal, limit, constraint, candidates, seed, repeats)
-    budget = tuning.Budget(trials, timeout, trial_timeout, workers, devices, resumable)
+    run = tuning.Budget(trials, budget, timeout, trial_timeout, workers, devices, resumable)
     tuning.tune(
-        plan,
+        replace(plan, cost=cost),
         command,
-        budget,
+        run,
         storage=study,
         name=name,
         logs=logs,

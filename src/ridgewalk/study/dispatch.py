@@ -1,0 +1,85 @@
+"""What a free worker of optimize does next: go on with a trial, begin one, or rest."""
+
+from __future__ import annotations
+
+import math
+
+from ridgewalk.errors import SpaceExhausted
+from ridgewalk.study.plan import Plan
+from ridgewalk.study.scheduler import TrialScheduler
+from ridgewalk.trial import Allowance, Trial
+
+# The cost of a step is taken from so many of the latest trials.
+_RECENT = 30
+
+
+class Dispatcher:
+    """Its methods run inside a ledger's transaction."""
+
+    def __init__(self, scheduler: TrialScheduler, plan: Plan, runner: str) -> None:
+        self._scheduler, self._plan, self._runner = scheduler, plan, runner
+        # Why the last call could begin no trial, if there was no setting left.
+        self.exhausted: SpaceExhausted | None = None
+
+    @property
+    def pauses(self) -> bool:
+        """Whether trials pause. They do not under an outcome's cost, which might be a leg's or a total."""
+        goal = self._scheduler.definition.goal
+        has_curves = goal.objective is not None and not goal.targets
+        return self._plan.resumable and has_curves and goal.cost in ("steps", "seconds")
+
+    def next_trial(self, worker: int) -> Trial | None:
+        """Set a trial running, unless those that count and those that any process runs reach a total."""
+        scheduler, history = self._scheduler, self._scheduler.ledger.history
+        scheduler.mark_lost()
+        total = math.inf if self._plan.trials is None else self._plan.trials
+        may_begin = len(history.counted) + len(scheduler.runners_at_work()) < total
+        if (left := self._budget_left()) <= 0:
+            return None
+        for lost in scheduler.retryable() if self._plan.resumable and may_begin else ():
+            if lost.runner != self._runner:  # A runner that was taken for dead may still be running its own.
+                return scheduler.resume(
+                    lost.number, self._runner, worker, lost.pause_at if self.pauses else None
+                )
+        self.exhausted = None
+        try:
+            return self._run_leg(worker, left, may_begin)
+        except SpaceExhausted as error:
+            self.exhausted = error
+            return self._run_leg(worker, left, may_begin=False)
+
+    def _run_leg(self, worker: int, left: float, may_begin: bool) -> Trial | None:
+        scheduler, history = self._scheduler, self._scheduler.ledger.history
+        leg: tuple[int | None, int | None] | None = (None, None) if may_begin else None
+        if self.pauses:
+            steps_left = left / self._step_cost()
+            leg = scheduler.asking_proposer.next_leg(history.unbroken, steps_left, may_begin, self._may_go_on)
+        if leg is None:
+            return None
+        place, pause_at = leg
+        if place is not None:
+            return scheduler.resume(history.number_at(place), self._runner, worker, pause_at)
+        budget, retry = self._plan.budget, not self._plan.resumable
+        allowance = Allowance(pause_at) if budget is None else Allowance(pause_at, left / budget)
+        return scheduler.begin(self._runner, worker=worker, retry=retry, allowance=allowance)
+
+    def _may_go_on(self, trial: Trial) -> bool:
+        """Say whether a stopped trial is still allowed, and reached its rung without diverging."""
+        return len(trial.steps) >= (trial.pause_at or math.inf) and self._scheduler.is_still_valid(trial)
+
+    def _step_cost(self) -> float:
+        unit, trials = self._scheduler.definition.goal.cost, self._scheduler.ledger.history.trials
+        known = [(t.cost(unit), len(t.steps)) for t in trials[-_RECENT:] if t.steps and t.cost(unit) > 0]
+        return sum(cost for cost, _ in known) / sum(steps for _, steps in known) if known else 1.0
+
+    def _budget_left(self) -> float:
+        """Return the budget less what is spent, and less what the running trials are expected to cost."""
+        if self._plan.budget is None:
+            return math.inf
+        history, unit = self._scheduler.ledger.history, self._scheduler.definition.goal.cost
+        left = self._plan.budget - history.spent
+        for trial in (history.trials[number] for number in history.running):
+            steps = trial.pause_at or (len(history.best.steps) if self.pauses and history.best else 0)
+            expected = steps * self._step_cost() if steps else history.mean_cost
+            left -= max(expected, trial.cost(unit)) if trial.runner else 0  # NaN is never the larger.
+        return left
