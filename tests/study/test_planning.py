@@ -236,3 +236,15 @@ def test_the_pick_is_among_the_present_candidates(stock, pick, tmp_path):
 
     assert study.recommend().params == {"x": pick}
     assert study.best.params == {"x": 5}
+
+
+@pytest.mark.parametrize("heat", [rw.Real(20, 100, step=5), rw.Choice(["cold", "warm", "hot"]), rw.Int(1, 3)])
+def test_a_shared_parameter_takes_a_second_value_on_the_second_plate(heat):
+    study = rw.Study({"heat": heat, "x": rw.Real(0, 1)}, direction="minimize", seed=0)
+    plates = []
+    for _ in range(2):
+        plate = study.ask_batch(6, same=["heat"])
+        plates += {trial.params["heat"] for trial in plate}
+        for trial in plate:
+            study.tell(trial, (trial.params["x"] - 0.4) ** 2)
+    assert len(plates) == len(set(plates)) == 2

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 
 from ridgewalk.search.cost import Price
 from ridgewalk.search.pool import Pool, Terms
-from ridgewalk.space import moves
+from ridgewalk.space import Space, moves
 
 STARTS = 5
 # The starts keep to this share of each range, about its middle. Extreme settings mostly give extreme
@@ -36,7 +39,7 @@ def spread_out(
 
     uniform = rng.random((DRAWS + size, len(space)))
     if len(tried) < STARTS:
-        uniform[:, space.inputs.ordered] = 0.5 + INNER_SHARE * (uniform[:, space.inputs.ordered] - 0.5)
+        uniform = _inner(space, uniform)
     if not len(tried):
         uniform[0, space.inputs.ordered] = 0.5
     pool = Pool(terms, clearance, size)
@@ -45,6 +48,35 @@ def spread_out(
     pool.offer(moves.scatter(space, rows, rng) if len(tried) else rows)
     pool.fill(rng)
     return pool
+
+
+def second_values(
+    terms: Terms, tried: np.ndarray, names: Sequence[str], rng: np.random.Generator
+) -> dict[str, Any]:
+    """Return another value for each of these parameters that has had just one in the rows tried.
+
+    The first trials vary every other parameter. One that a whole batch shares has to vary between batches,
+    or no model could tell what it does.
+    """
+    space = terms.space
+    inputs = space.inputs.of(tried)
+    asked = np.array([name in names and name not in terms.fixed for name in space.names])
+    if not len(tried) or not (unvaried := asked & (inputs == inputs[0]).all(axis=0)).any():
+        return {}
+
+    def distance(rows: np.ndarray) -> np.ndarray:
+        return space.inputs.squared_distances(np.where(unvaried, space.inputs.of(rows), inputs[0]), inputs[0])
+
+    pool = Pool(terms, distance, 1)
+    pool.offer(moves.scatter(space, space.from_uniform(_inner(space, rng.random((DRAWS, len(space))))), rng))
+    pool.fill(rng)
+    return {
+        name: value for name, value in pool.entries[0].params.items() if unvaried[space.names.index(name)]
+    }
+
+
+def _inner(space: Space, uniform: np.ndarray) -> np.ndarray:
+    return np.where(space.inputs.is_label, uniform, 0.5 + INNER_SHARE * (uniform - 0.5))
 
 
 def at_random(terms: Terms, size: int, rng: np.random.Generator) -> Pool:

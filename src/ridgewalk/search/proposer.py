@@ -113,6 +113,13 @@ class Proposer:
         pool, memo = self._search(trials, number, fixed or {}, maximize.PARENTS, allowance)
         return Proposal(pool.entries[0].params, memo or None)
 
+    def second_values(
+        self, trials: Sequence[Trial], same: Sequence[str], fixed: Mapping[str, Any]
+    ) -> dict[str, Any]:
+        """Return a new value for each parameter that batches share, and that has not varied yet."""
+        tried, rng = self.observations(trials).tried, np.random.default_rng([self.seed, len(trials)])
+        return design.second_values(self._terms(fixed), tried, same, rng)
+
     @one_blas_thread()
     def next_leg(
         self, trials: Sequence[Trial], steps_left: float, may_begin: bool, may_go_on: Callable[[Trial], bool]

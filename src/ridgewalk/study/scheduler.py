@@ -154,6 +154,7 @@ class TrialScheduler:
         runner: str | None = None,
         fixed: Mapping[str, Any] = _NONE,
         *,
+        same: Sequence[str] = (),
         worker: int = 0,
         retry: bool = True,
         allowance: Allowance = UNPLANNED,
@@ -161,7 +162,7 @@ class TrialScheduler:
         """Start a trial: a lost one's setting again, else a start= or an enqueued one, else a proposal."""
         _ = self.asking_proposer
         if not retry or (lost := next(self.retryable(fixed), None)) is None:
-            fields = self._start(fixed) or self._dequeue(fixed) or self._propose(fixed, allowance)
+            fields = self._start(fixed) or self._dequeue(fixed) or self._propose(fixed, same, allowance)
         else:
             fields = {"params": lost.flat_params, "memo": lost.memo, "start_key": lost.start_key}
             fields["retry_of"] = lost.number
@@ -208,7 +209,7 @@ class TrialScheduler:
         trials: list[Trial] = []
         while len(trials) < count:
             try:
-                params = (trial := self.begin(fixed=fixed)).flat_params
+                params = (trial := self.begin(fixed=fixed, same=same)).flat_params
             except SpaceExhausted:
                 if trials:
                     break
@@ -298,8 +299,12 @@ class TrialScheduler:
                     logger.warning("The enqueued setting %s is skipped. %s", queued, error)
         return None
 
-    def _propose(self, fixed: Mapping[str, Any], allowance: Allowance = UNPLANNED) -> dict[str, Any]:
+    def _propose(
+        self, fixed: Mapping[str, Any], same: Sequence[str] = (), allowance: Allowance = UNPLANNED
+    ) -> dict[str, Any]:
         trials = self.ledger.history.unbroken
+        if set(same) - fixed.keys():
+            fixed = {**self.asking_proposer.second_values(trials, same, fixed), **fixed}
         proposal = self.asking_proposer.propose(trials, len(trials), fixed, allowance)
         return {"params": proposal.params, "memo": proposal.memo}
 
