@@ -1,6 +1,6 @@
 """Laws that are not NIST's, at random parameters and units: how often the search reaches the best fit.
 
-python benchmarks/fitting/curves_laws.py [practice|reserved] [--fits 200] [--seed 0] [--opaque]
+python benchmarks/fitting/curves_laws.py first|second|third|fourth|fifth [--fits 200] [--seed 0] [--opaque]
 
 The best fit is the one that SciPy reaches from the true parameters, or a better one. Each law has its range of
 x and, for each parameter, its range and its powers of the units of x and of y.
@@ -25,7 +25,7 @@ def peak(k, low, high):
 
 
 # fmt: off
-PRACTICE = {
+FIRST = {
     "a*exp(-k*x)*cos(w*x+p)+c": (0, 10, dict(a=SIZE, k=(.05, .6, *RATE), w=(1, 9, *RATE), p=PHASE, c=OFFSET)),
     "a*sin(2*pi*x/T+p)+b*x+c": (0, 10, dict(a=SIZE, T=(.6, 8, *X), p=PHASE, b=(-2, 2, -1, 1), c=OFFSET)),
     "a*sin(w*x+p)+b*sin(v*x+q)":
@@ -51,7 +51,7 @@ PRACTICE = {
     "a*exp(-z*w*x)*cos(w*sqrt(1-z**2)*x+p)": (0, 10, dict(a=SIZE, z=(.02, .3, *PURE), w=(2, 8, *RATE), p=PHASE)),
     "a/sqrt((w**2-x**2)**2+(g*x)**2)": (0, 10, dict(a=(1, 5, 2, 1), w=(2, 8, *X), g=(.2, 2, *X))),
 }
-RESERVED = {
+SECOND = {
     "a*(1-exp(-k*(x-x0)))**3": (1, 12, dict(a=SIZE, k=(.15, .8, *RATE), x0=(-1, .8, *X))),
     "D*((1-exp(-a*(x-r)))**2-1)+c": (.7, 5, dict(D=SIZE, a=(1, 2.5, *RATE), r=(1, 1.6, *X), c=OFFSET)),
     "4*e*((s/x)**12-(s/x)**6)": (.95, 3, dict(e=SIZE, s=(.9, 1.1, *X))),
@@ -79,8 +79,105 @@ RESERVED = {
     "a*x/(1-x/s)/(1+(C-1)*x/s)": (0, 10, dict(a=(1, 5, -1, 1), s=(11, 16, *X), C=(10, 100, *PURE))),
     "a*abs(x-m)**b+c": (0, 10, dict(a=SIZE, m=(2, 8, *X), b=(1.2, 3, *PURE), c=OFFSET)),
 }
+THIRD = {
+    "r+(s-r)/(1+(a*x)**n)**(1-1/n)":
+        (.01, 1000, dict(r=(.2, 1, *Y), s=(3, 5, *Y), a=(.1, 3, *RATE), n=(1.3, 3, *PURE))),
+    "E+9*V*B/16*(((V/x)**(2/3)-1)**3*P+((V/x)**(2/3)-1)**2*(6-4*(V/x)**(2/3)))":
+        (14, 22, dict(E=(-60, -3, *Y), V=(16, 20, *X), B=(.3, 1.5, -1, 1), P=(3, 6, *PURE))),
+    "a*(1/tanh(x/h)-h/x)+b*x": (.1, 10, dict(a=SIZE, h=(.3, 2, *X), b=(-.1, .1, -1, 1))),
+    "a*sqrt(1+B*x**2/(x**2-C)+D*x**2/(x**2-F))":
+        (.3, 2.5, dict(a=SIZE, B=(.8, 1.5, *PURE), C=(.01, .05, 2, 0), D=(.5, 1, *PURE), F=(10, 30, 2, 0))),
+    "M*(p+q)**2/p*exp(-(p+q)*x)/(1+q/p*exp(-(p+q)*x))**2":
+        (0, 20, dict(M=(1, 5, 1, 1), p=(.005, .05, *RATE), q=(.3, .8, *RATE))),
+    "a+b*(1-exp(-x/t))/(x/t)+c*((1-exp(-x/t))/(x/t)-exp(-x/t))":
+        (.1, 30, dict(a=SIZE, b=(-3, -1, *Y), c=(2, 6, *Y), t=(.7, 4, *X))),
+    "j*(exp(a*(x-e))-exp(-b*(x-e)))": (-1, 1, dict(j=SIZE, a=(2, 5, *RATE), e=(-.3, .3, *X), b=(2, 5, *RATE))),
+    "a*(1+((x-m)/s)**2)**(-b)+c":
+        (6550, 6570, dict(a=SIZE, m=(6555, 6565, *X), s=(.5, 2, *X), b=(1, 4, *PURE), c=OFFSET)),
+    "a*(x-m)/(1+((x-m)/s)**2)**2+c": (330, 340, dict(a=(1, 5, -1, 1), m=(333, 337, *X), s=(.2, 1, *X), c=OFFSET)),
+    "c+a*(1-exp(-max(x-d,0)/t))": (0, 10, dict(c=OFFSET, a=SIZE, d=(1, 5, *X), t=(.4, 3, *X))),
+    "(a+b*x+(c+d*x)*exp(h*(1/T-1/x)))/(1+exp(h*(1/T-1/x)))": (290, 370, dict(
+        a=OFFSET, b=(-.01, .01, -1, 1), c=(6, 12, *Y), d=(-.01, .01, -1, 1), h=(2e4, 6e4, *X), T=(315, 345, *X))),
+    "a*10**(-B/(C+x))": (0, 100, dict(a=SIZE, B=(1000, 1800, *X), C=(200, 250, *X))),
+    "a*x*(x-L)*sqrt(max(H-x,0))": (10, 45, dict(a=(1, 5, -2.5, 1), L=(3, 9, *X), H=(36, 43, *X))),
+    "a*exp(-x/t)*cos(w*x+p)+b*exp(-x/u)*cos(v*x+q)": (0, 10, dict(
+        a=SIZE, t=(2, 8, *X), w=(2, 4, *RATE), p=PHASE, b=SIZE, u=(2, 8, *X), v=(5, 9, *RATE), q=PHASE)),
+    "a/(1+F*sin(pi*(x-m)/T)**2)+c": (0, 10, dict(a=SIZE, F=(3, 30, *PURE), m=(0, 2, *X), T=(1.5, 4, *X), c=OFFSET)),
+    "c+(d-c+f*x)/(1+exp(b*(log(x)-log(e))))":
+        (.01, 100, dict(c=(0, 1, *Y), d=(3, 5, *Y), f=(1, 4, -1, 1), b=(1.5, 3, *PURE), e=(.5, 3, *X))),
+    "a*(x/k)**p*(1+(x/k)**s)**((q-p)/s)":
+        (.01, 100, dict(a=SIZE, k=(.3, 3, *X), p=(.3, 1.5, *PURE), s=(1, 4, *PURE), q=(-1.5, -.3, *PURE))),
+    "a*exp(-((x-m)/s)**2/2)*(1+erf(g*(x-m)/s))+b*exp(-k*x)": (0, 10, dict(
+        a=SIZE, m=(3, 6, *X), s=(.5, 1.5, *X), g=(1, 4, *PURE), b=SIZE, k=(.2, 1, *RATE))),
+    "a*(T/x)**2*exp(T/x)/(exp(T/x)-1)**2+g*x": (10, 300, dict(a=SIZE, T=(80, 400, *X), g=(0, .003, -1, 1))),
+    "a*arctan(2*z*w*x/(w**2-x**2))+c": (0, 10, dict(a=SIZE, z=(.05, .5, *PURE), w=(3, 7, *X), c=OFFSET)),
+}
+FOURTH = {
+    "a*(x>m)+b*x+c": (0, 10, dict(a=SIZE, m=(2, 8, *X), b=(-.3, .3, -1, 1), c=OFFSET)),
+    "c+a*(x>m)*exp(-(x-m)/t)": (0, 10, dict(c=OFFSET, a=SIZE, m=(1, 5, *X), t=(.5, 3, *X))),
+    "a*(1-exp(-k*min(x,T)))*exp(-d*max(x-T,0))":
+        (0, 10, dict(a=SIZE, k=(.4, 2, *RATE), T=(3, 6, *X), d=(.1, 1, *RATE))),
+    "c+a/(x-T)**g": (300, 400, dict(c=(0, .1, *Y), a=SIZE, T=(270, 297, *X), g=(.8, 1.4, *PURE))),
+    "a*exp(-x/t)+b*exp(-x/u)+d*exp(-x/v)+c":
+        (.01, 100, dict(a=SIZE, t=(.03, .1, *X), b=SIZE, u=(.5, 2, *X), d=SIZE, v=(10, 30, *X), c=OFFSET)),
+    "a*x**b*exp(-(x/t)**g)": (.1, 10, dict(a=SIZE, b=(.5, 2, *PURE), t=(2, 5, *X), g=(1, 3, *PURE))),
+    "K/(1+q*exp(-r*v*x))**(1/v)":
+        (0, 10, dict(K=SIZE, q=(5, 100, *PURE), r=(.8, 2, *RATE), v=(.5, 2, *PURE))),
+    "a*log(1+exp((x-m)/s))+c": (0, 10, dict(a=SIZE, m=(3, 7, *X), s=(.3, 1.5, *X), c=OFFSET)),
+    "a*W**2/(W**2+(x-m)**2)*sin(t*sqrt(W**2+(x-m)**2))**2":
+        (0, 10, dict(a=SIZE, W=(.5, 1.5, *X), m=(3, 7, *X), t=(1, 3, *RATE))),
+    "a*(sin(q*x)-q*x*cos(q*x))**2/(q*x)**6+c": (.1, 10, dict(a=SIZE, q=(.5, 2, *RATE), c=(0, .1, *Y))),
+    "a*exp(k*cos(2*pi*(x-m)/T))+c": (0, 10, dict(a=SIZE, k=(.5, 3, *PURE), m=(0, 2, *X), T=(2, 5, *X), c=OFFSET)),
+    "(a+b*x+c*x**2)/(1+d*x+e*x**2)":
+        (0, 10, dict(a=SIZE, b=(-2, 2, -1, 1), c=(.1, 1, -2, 1), d=(-.35, -.2, *RATE), e=(.04, .07, -2, 0))),
+    "a*x*exp(-E/x)/(1+exp(H*(1/T-1/x)))":
+        (275, 320, dict(a=(1, 5, -1, 1), E=(4e3, 9e3, *X), H=(2e4, 6e4, *X), T=(300, 312, *X))),
+    "c+a/(1+10**(n*(p-x)))+b/(1+10**(m*(q-x)))": (2, 12, dict(
+        c=OFFSET, a=SIZE, n=(.7, 1.5, *RATE), p=(4, 6, *X), b=SIZE, m=(.7, 1.5, *RATE), q=(8, 10, *X))),
+    "a*(erf((x-m)/s)-erf((x-n)/s))+c": (0, 10, dict(a=SIZE, m=(1, 4, *X), s=(.1, .6, *X), n=(5, 9, *X), c=OFFSET)),
+    "a*sqrt(1-((x-m)/r)**2)+c": (0, 10, dict(a=SIZE, m=(4, 6, *X), r=(6.2, 9, *X), c=OFFSET)),
+    "a+b*cosh((x-m)/s)": (0, 10, dict(a=OFFSET, b=SIZE, m=(3, 7, *X), s=(1.5, 5, *X))),
+    "a/cosh((x-m)/s)**2*cos(w*(x-m))+c":
+        (0, 10, dict(a=SIZE, m=(3, 7, *X), s=(.7, 2, *X), w=(3, 8, *RATE), c=OFFSET)),
+    "a*x/(K+x)/(1+(x/J)**n)+c":
+        (.01, 100, dict(a=SIZE, K=(.05, .5, *X), J=(3, 20, *X), n=(1, 3, *PURE), c=OFFSET)),
+    "a*(1-d/(1+((x-m+h)/s)**2)-d/(1+((x-m-h)/s)**2))": (2800, 2940, dict(
+        a=SIZE, d=(.02, .2, *PURE), m=(2855, 2885, *X), h=(8, 35, *X), s=(2, 7, *X))),
+}
+FIFTH = {
+    "a*(1-exp(-(x/t)**b))+c*x": (.01, 10, dict(a=SIZE, t=(1, 5, *X), b=(1.5, 4, *PURE), c=(-.1, .1, -1, 1))),
+    "E-a*x**2/(x+b)": (5, 400, dict(E=SIZE, a=(3e-4, 1e-3, -1, 1), b=(100, 600, *X))),
+    "j*(exp(x/v)-1)+x/R": (-1, 1, dict(j=(1e-4, 1e-2, *Y), v=(.08, .2, *X), R=(.2, 2, 1, -1))),
+    "c+a*(1+(x*t)**(1-h)*sin(pi*h/2))/(1+2*(x*t)**(1-h)*sin(pi*h/2)+(x*t)**(2-2*h))":
+        (.01, 100, dict(c=SIZE, a=SIZE, t=(.2, 5, *RATE), h=(.05, .4, *PURE))),
+    "a*(1/sqrt(1+(x/r)**2)-1/sqrt(1+(t/r)**2))**2": (0, 10, dict(a=SIZE, r=(.5, 2, *X), t=(10, 20, *X))),
+    "a*exp(-((x-m)/s+exp(-(x-m)/s))/2)+c": (50, 70, dict(a=SIZE, m=(54, 62, *X), s=(.4, 1.5, *X), c=OFFSET)),
+    "a*cos(w*x+p)*exp(-(x/t)**n)+c":
+        (0, 10, dict(a=SIZE, w=(2, 8, *RATE), p=PHASE, t=(3, 7, *X), n=(1, 3, *PURE), c=OFFSET)),
+    "a*(x/K)**n/(1+(x/K)**n)+b*x+c":
+        (0, 10, dict(a=SIZE, K=(1, 5, *X), n=(1.5, 5, *PURE), b=(0, .2, -1, 1), c=OFFSET)),
+    "A*exp(-a*x)+B*exp(-b*x)-(A+B)*exp(-k*x)":
+        (.05, 24, dict(A=SIZE, a=(.6, 1.2, *RATE), B=SIZE, b=(.05, .15, *RATE), k=(3, 8, *RATE))),
+    "a+b*log(x)+c*x**n": (.1, 10, dict(a=OFFSET, b=SIZE, c=(.05, .3, *Y), n=(1.5, 2.5, *PURE))),
+    "a*exp(-k*x)+b*exp(-((x-m)/s)**2)+c/(1+exp((x-n)/t))": (0, 10, dict(
+        a=SIZE, k=(.8, 2, *RATE), b=SIZE, m=(3, 5, *X), s=(.2, .7, *X), c=SIZE, n=(7, 9, *X), t=(.1, .4, *X))),
+    "a*sqrt((x-m)**2+g**2)+b*x+c":
+        (100, 110, dict(a=(1, 5, -1, 1), m=(103, 107, *X), g=(.3, 2, *X), b=(-1, 1, -1, 1), c=OFFSET)),
+    "a*x**2/(1+(x/K)**2)**n": (0, 10, dict(a=(1, 5, -2, 1), K=(1, 4, *X), n=(1.3, 3, *PURE))),
+    "a*(sin(b*(x-m))/(b*(x-m)))**2*cos(d*(x-m))**2":
+        (0, 10, dict(a=SIZE, b=(.5, 1.2, *RATE), m=(4, 6, *X), d=(2, 5, *RATE))),
+    "a*tanh(b*sqrt(max(T/x-1,0)))": (.5, 10, dict(a=SIZE, b=(1.2, 2.2, *PURE), T=(6, 9, *X))),
+    "P*(1-exp(-a*x/P))*exp(-b*x/P)": (0, 10, dict(P=SIZE, a=(1, 6, -1, 1), b=(.05, .4, -1, 1))),
+    "a*(x/L)**p*(1-x/L)**q": (.1, 10, dict(a=SIZE, L=(10.2, 14, *X), p=(.5, 3, *PURE), q=(.5, 3, *PURE))),
+    "c+a*exp(-t/x)/x**n+b*x": (.1, 10, dict(c=OFFSET, a=SIZE, t=(.5, 3, *X), n=(1, 2.5, *PURE), b=(0, .03, -1, 1))),
+    "(c+a*x)*(1+b*sin(2*pi*x/T+p))": (1950, 1962, dict(
+        c=(-1940, -1900, *Y), a=(.999, 1.001, -1, 1), b=(.1, .4, *PURE), T=(.8, 3, *X), p=PHASE)),
+    "a*log((1+exp(k*(x-m)))/(1+exp(k*(x-n))))+c":
+        (0, 10, dict(a=SIZE, k=(1.5, 4, *RATE), m=(2, 4, *X), n=(6, 8, *X), c=OFFSET)),
+}
+SUITES = {"first": FIRST, "second": SECOND, "third": THIRD, "fourth": FOURTH, "fifth": FIFTH}
 # fmt: on
-SCOPE = vars(np) | {"erf": special.erf, "erfc": special.erfc, "max": np.maximum}
+SCOPE = vars(np) | {"erf": special.erf, "erfc": special.erfc, "max": np.maximum, "min": np.minimum}
 
 
 def one_fit(formula, law, rng, opaque):
@@ -105,13 +202,13 @@ def one_fit(formula, law, rng, opaque):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("suite", choices=["practice", "reserved"])
+    parser.add_argument("suite", choices=SUITES)
     parser.add_argument("--fits", type=int, default=200)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--opaque", action="store_true", help="as Python functions that cannot be traced")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
-    laws, results = PRACTICE if arguments.suite == "practice" else RESERVED, []
+    laws, results = SUITES[arguments.suite], []
     for number, (formula, law) in enumerate(laws.items()):
         rngs = [
             np.random.default_rng([arguments.seed, number, k]) for k in range(arguments.fits // len(laws))

@@ -29,6 +29,7 @@ from ridgewalk.regression.solver.solve import solve
 _NEAR = 1.1  # An optimum of a sample of the rows is within this factor of its sum of squares on all.
 _MOST_RIVALS = 3
 _ROBUST_ROUNDS = 3
+_MOST_DECADES = 145  # Between a function and its weight. Its square overflows at 154.
 
 
 @dataclass(frozen=True)
@@ -128,7 +129,21 @@ def _as_fit(request: Request, data: Data, working: Data, best: Optimum, rivals: 
     refined = Refined(theta[:, None], np.zeros((len(theta), 1)), np.array([best.squares]))
     frame = Frame(data.columns, data.ranges, data.targets, True, data.absolute)
     fit = Fit(Sum(), frame, design, factor, 0.0, solve(factor, design, 0.0), refined, Scores())
+    _require_in_range(request.problem(data), theta, fit)
     return in_user_units(fit, request.response, working, data) if term.log else with_left_out(fit, data)
+
+
+def _require_in_range(problem: Problem, theta: Array, fit: Fit) -> None:
+    """Refuse a fit that overflow may have stopped, as it does a * exp(-k * x) where x is a year."""
+    law, sizes = problem.law, np.abs(theta) / np.linalg.norm(problem.root * problem.y)
+    extreme = law.linear & (theta != 0) & (np.abs(np.log10(sizes)) > _MOST_DECADES)
+    if extreme.any() and not fit.confounded.any():
+        column, k = law.columns[law.used[0]].name, int(np.argmax(extreme))
+        raise ValueError(
+            f"The fit of {law.text} needs {law.parameters[k]} near {theta[k]:.0e} or beyond, where "
+            f"floating-point numbers run out. Count {column} from a nearer origin, by writing "
+            f"({column} - {problem.X[:, law.used[0]].min():.6g}) for it in the formula."
+        )
 
 
 def fit_robustly(request: Request, data: Data) -> Fit:

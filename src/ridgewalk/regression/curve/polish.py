@@ -13,6 +13,7 @@ from ridgewalk.regression.solver.svd import RANK_TOLERANCE
 
 _MOST_EVALUATIONS, _MOST_NEWTON_STEPS = 200, 60
 _DIGITS = 1e-10  # A step below this share of every parameter is the last.
+_STALLED = 1e-7  # A descent that ends with this share of the sum of squares still promised has stalled.
 _UNDEFINED = 1e150  # A residual that makes the optimizer step back, and that can still be squared.
 
 
@@ -41,10 +42,15 @@ class Polisher:
     def __call__(self, theta: Array) -> Optimum:
         problem = self.problem
         solved = problem.law.linear & np.isinf(problem.low) & np.isinf(problem.high) & (not self.log)
-        theta, converged = self._descend(
-            theta, np.flatnonzero(solved).tolist(), np.flatnonzero(~solved).tolist()
-        )
-        theta, squares = self._gauss_newton(theta)
+        linear, others = np.flatnonzero(solved).tolist(), np.flatnonzero(~solved).tolist()
+        theta, converged = self._descend(theta, linear, others)
+        theta, squares, promised = self._gauss_newton(theta)
+        if converged and len(others) > 1 and promised > _STALLED * squares + problem.rounding:
+            # One parameter at a kink or a jump blocks every joint step, so each is held in turn.
+            for held in others:
+                moved = self._descend(theta, linear, [k for k in others if k != held])[0]
+                if (new := float(np.sum(self.linearized(moved, [])[0] ** 2))) < squares:
+                    theta, squares = moved, new
         return Optimum(theta, squares if np.isfinite(squares) else np.inf, converged)
 
     def _descend(self, start: Array, linear: list[int], others: list[int]) -> tuple[Array, bool]:
@@ -53,8 +59,8 @@ class Polisher:
 
         def projected(values: Array) -> tuple[Array, Array, Array]:
             if (key := values.tobytes()) not in last:
-                theta = np.zeros(len(start))
-                theta[others] = values
+                theta = start.copy()
+                theta[linear], theta[others] = 0, values
                 residuals, functions = self.linearized(theta, linear)
                 if linear:
                     theta[linear] = weights = _weights(functions, residuals)
@@ -96,8 +102,11 @@ class Polisher:
         )
         return projected(found.x * scale)[0], found.status > 0
 
-    def _gauss_newton(self, theta: Array) -> tuple[Array, float]:
-        """Go on while the steps shrink. SciPy watches the sum of squares, and so gets half the digits."""
+    def _gauss_newton(self, theta: Array) -> tuple[Array, float, float]:
+        """Go on while the steps shrink. SciPy watches the sum of squares, and so gets half the digits.
+
+        Return the end, its sum of squares, and the gain that the last step promised.
+        """
         problem, every = self.problem, list(range(len(theta)))
         residuals, slopes = self.linearized(theta, every)
         squares, last = float(residuals @ residuals), np.inf
@@ -106,7 +115,7 @@ class Polisher:
             target = self._target(theta, slopes, residuals)
             move = (target - theta) @ slopes
             if (np.abs(target - theta) <= _DIGITS * np.abs(theta)).all():
-                return target, squares
+                return target, squares, 0.0
             if not (length := move @ move) < last:
                 break
             trial = target
@@ -119,7 +128,7 @@ class Polisher:
             if not new <= squares * (1 + 1e-9) + np.sqrt(squares * problem.rounding):
                 break
             theta, squares, last = trial, new, length
-        return theta, squares
+        return theta, squares, float(length)
 
     def _target(self, theta: Array, slopes: Array, residuals: Array) -> Array:
         """Return where the Gauss-Newton step ends. A parameter that would cross a bound stops on it."""

@@ -33,11 +33,13 @@ def search(whole: Problem, start: Mapping[int, float], near: Mapping[int, float]
     for number in range(_MOST_ROUNDS):
         attention = _attention(problem, left)
         theta = draw(problem, _DRAWS * effort, start, left, attention, number)
-        if len(found):
+        rows, hopped = problem.sample(_ROUND_ROWS, attention, rng), found[:0]
+        if len(found) and size:
+            hopped = _hopped(rows, found[0], theta[:_DRAWS], rng)
             theta = _bred(theta, found[_distinct(problem, costs)[:3]], problem.law.parts, rng)
             theta = np.clip(theta, problem.low, problem.high)
-        rows = problem.sample(_ROUND_ROWS, attention, rng)
-        theta, cost = rows.descend(_promising(*rows.screen(theta), _DESCENTS * effort, rng), _STEPS, _HALVING)
+        theta = _promising(*rows.screen(theta), _DESCENTS * effort, rng)
+        theta, cost = rows.descend(np.vstack([hopped, theta]), _STEPS, _HALVING)
         if rows is not problem:
             theta, cost = problem.descend(theta[_distinct(rows, cost)[:_FINALISTS]], _STEPS, 2)
         gained = len(cost) and not (len(costs) and tied(problem, costs[0], min(cost[0], costs[0])))
@@ -46,14 +48,23 @@ def search(whole: Problem, start: Mapping[int, float], near: Mapping[int, float]
         idle = 0 if gained else idle + 1
         if len(found):
             left = problem.residuals(found[0])
-            # More parameters leave more ways to be wrong, and so earn more rounds without a gain.
-            if idle >= max(size - 1, 1) or costs[0] <= problem.rounding:
+            if idle >= _patience(size, left[problem.order]) or costs[0] <= problem.rounding:
                 break
     if not len(found):
         return found
     equal = found[tied(problem, costs, costs[0])]
     best, others = _plainest(problem, equal, near), found[_distinct(problem, costs)[1:_FINALISTS]]
     return np.vstack([best, equal[unlike(problem.law, equal, best)][:1], others])
+
+
+def _patience(size: int, residuals: Array) -> int:
+    """Return how many rounds without a gain end a search for this many nonlinear parameters.
+
+    More parameters leave more ways to be wrong. Successive differences measure the noise alone (von Neumann,
+    1941), and if that is the lesser part of the residuals, a much better fit may yet exist.
+    """
+    noise = np.sum(np.diff(residuals) ** 2) / 2
+    return max(size - 1, 1) * (3 if 2 * noise < residuals @ residuals else 1)
 
 
 def unlike(law: Law, equal: Array, best: Array) -> Array:
@@ -86,9 +97,17 @@ def _attention(problem: Problem, left: Array) -> Array:
 
 def _promising(theta: Array, cost: Array, count: int, rng: np.random.Generator) -> Array:
     """Return the best starts and, since those are often alike, as many from the better half of the rest."""
-    order = np.argsort(cost)[: np.isfinite(cost).sum()]
+    levels, order = np.unique(cost, return_index=True)  # Copies of one start would crowd the others out.
+    order = order[np.isfinite(levels)]
     rest = rng.permutation(order[count // 2 : max(len(order) // 2, count)])
     return np.asarray(theta[np.append(order[: count // 2], rest[: count // 2])])
+
+
+def _hopped(problem: Problem, best: Array, fresh: Array, rng: np.random.Generator) -> Array:
+    """Return the best move (1, p) of one parameter, at any scale. No derivative sees a row cross a jump."""
+    moved = np.arange(len(best)) == rng.choice(np.flatnonzero(~problem.law.linear), (len(fresh), 1))
+    theta, cost = problem.screen(best + moved * (fresh - best) * 1e-4 ** rng.random((len(fresh), 1)))
+    return theta[[np.argmin(cost)]]
 
 
 def _bred(fresh: Array, best: Array, parts: Array, rng: np.random.Generator) -> Array:

@@ -196,11 +196,15 @@ class _Balance:
             if knob and not any(term is anchor for anchor in anchors):
                 gap = rest[:, 1 - row] - rest[:, row]
                 crossing = -rest[:, row] - gap * 0.2 * self.rng.standard_cauchy(self.count)
-                beside = rest[:, row] * self._about_one(1.5) * np.where(self._chance(_POSITIVE), 1, -1)
                 # A sum such as x - x0 is written to cross zero, and one such as K + x is not.
                 opposed = term[0] == "sum" and anchors[0][0] == "sum" and term[1][0] != anchors[0][1][0]
                 crosses = self._chance(0.8 if opposed else 0.3) & ((gap != 0) | self._varies(term))
+                # Otherwise it keeps its written sign, so x - x0 may also cross zero far from the rows.
+                sign = np.where(self._chance(_POSITIVE) == opposed, -1, 1)
+                beside = rest[:, row] * self._about_one(1.5) * sign
                 self._set(term, knob, probes, row, np.where(crosses, crossing, beside))
+                # In x - x0 + h, h rivals either x or what x0 has left of it.
+                rest = rest + self._at(term, probes) * self._chance(0.5)[:, None]
         joint = {name: rate for knob in knobs for name, rate in (knob or {}).items()}
         if given:
             self.fixed |= joint.keys()
@@ -240,7 +244,7 @@ class _Balance:
         self.fixed |= knob.keys() - addends
 
     def _cycles(self, node: Node, probes: Probes) -> tuple[Probes, Array]:
-        """Return a column's ends, and a phase between them: half at any rate, half by the periodogram."""
+        """Return two points of a column, and a phase between them: half at any rate, half by the periodogram."""
         name = max(sorted(names_in(node) & self.levels.keys()), key=lambda name: len(self.levels[name]))
         x, every = (
             own.X[:, self.law.places[name]] for own in (self.problem, self.problem.whole or self.problem)
@@ -261,5 +265,7 @@ class _Balance:
             self.rng.choice(len(power), self.count, p=power / power.sum()) + 0.5 + self.rng.random(self.count)
         ) / 4
         cycles = np.where(self._chance(0.5), peaks, 0.1 * (10 * most) ** self.rng.random(self.count))
-        ends = np.broadcast_to(levels[[0, -1]], (self.count, 2))
-        return {other: own[:, :1] for other, own in probes.items()} | {name: ends}, 2 * np.pi * cycles
+        # An argument may turn back, as (x - x0)**2 does, so the column's own ends could show no change.
+        shares = self.rng.random((self.count, 2))
+        probes = {other: own[:, :1] for other, own in probes.items()} | {name: levels[0] + span * shares}
+        return probes, 2 * np.pi * cycles * np.diff(shares)[:, 0]

@@ -68,7 +68,7 @@ class Questions:
         found, reasons = solve_readings(section, y, yerr, replicates, sample_weight, within)
         if reasons and strict:
             row = min(reasons)
-            place = f" in row {row}, the first of {len(reasons):,}," * np.ndim(y)
+            place = f" in row {row}" * np.ndim(y) + f", the first of {len(reasons):,}," * (len(reasons) > 1)
             raise ValueError(
                 f"The reading {np.ravel(y)[row]:g}{place} is refused, as {reasons[row]}. "
                 "Say where to look with within=(low, high), or pass strict=False to get NaN."

@@ -105,6 +105,8 @@ class Section:
 
     def area(self, low: float, high: float) -> Estimate:
         """Return the integral, by Gauss-Legendre rules on the panels of the grid."""
+        if low == high:
+            return np.zeros(1), np.zeros(1), np.zeros(1)
         edges = self.grid(min(low, high), max(low, high), _PANELS)
         half, rules = np.diff(edges)[:, None] / 2, []
         for order in 4, 5:
