@@ -37,6 +37,7 @@ nav:
       - how-to/mlflow.md
   - Fitting:
       - how-to/fit-a-file.md
+      - how-to/curves.md
       - how-to/calibrate.md
       - how-to/large-data.md
   - Moving over:
@@ -47,6 +48,7 @@ nav:
       - reference/space.md
       - reference/study.md
       - reference/regression.md
+      - reference/curves.md
       - reference/search-cv.md
       - reference/optuna-sampler.md
       - reference/pictures.md
@@ -58,11 +60,13 @@ nav:
       - methods/tuning.md
       - methods/answers.md
       - methods/fitting.md
+      - methods/curves.md
   - Benchmarks:
       - benchmarks/tuning.md
       - benchmarks/features.md
       - benchmarks/storage.md
       - benchmarks/fitting.md
+      - benchmarks/curves.md
       - benchmarks/interfaces.md
   - troubleshooting.md
   - contributing.md
