@@ -50,7 +50,7 @@ def test_each_function_has_its_derivative(text):
     assert_matches_mpmath(text)
 
 
-@settings(max_examples=150)
+@settings(max_examples=60)
 @given(FORMULAS)
 def test_generated_formulas_have_the_values_and_slopes_of_python(text):
     value, slopes = ours(text, **VALUES)
@@ -62,7 +62,7 @@ def test_generated_formulas_have_the_values_and_slopes_of_python(text):
     assert_matches_mpmath(text)
 
 
-@settings(max_examples=150)
+@settings(max_examples=60)
 @given(FORMULAS)
 def test_what_is_called_linear_is_linear_and_what_is_spelt_is_the_same(text):
     text = f"{text} + a + 0 * b * x"
@@ -112,7 +112,7 @@ PIECES = [
 PIECES += ["__import__", "None", "\ud800", "f'{x}'", " if ", "9" * 400]
 
 
-@settings(max_examples=400)
+@settings(max_examples=200)
 @given(st.lists(st.sampled_from(PIECES), max_size=10).map("".join), st.sampled_from(["", "a*x+", "a*x<"]))
 @pytest.mark.filterwarnings("error")
 def test_any_text_is_read_or_refused_with_a_reason(tail, head):

@@ -6,6 +6,9 @@ The best fit is the one that SciPy reaches from the true parameters, or a better
 x and, for each parameter, its range and its powers of the units of x and of y.
 """
 
+# Each law reads best on one line, with its parameters as keywords.
+# ruff: noqa: C408, E501
+
 import argparse
 import time
 import warnings

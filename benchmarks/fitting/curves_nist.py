@@ -74,9 +74,8 @@ def cold(cases, model=lambda case: case["formula"]):
         rows[name] = reached(squares, case), *correct, spent
     frame = pd.DataFrame(rows.values(), rows.keys(), ["reached", "coefficients", "errors", "seconds"])
     print(frame.round(3).to_string())
-    print(
-        f"reached {frame.reached.sum()}; median {frame.seconds.median():.3f} s, worst {frame.seconds.max():.3f} s"
-    )
+    seconds = frame.seconds
+    print(f"reached {frame.reached.sum()}; median {seconds.median():.3f} s, worst {seconds.max():.3f} s")
 
 
 def functions(cases):
@@ -122,8 +121,9 @@ def lmfit(cases):
         ratio = frame.ratio[frame.lmfit]
         print(frame.round(2).to_string())
         print(
-            f"{key}: solved {frame.ours.sum()} against {frame.lmfit.sum()}; where lmfit solves it, our time over "
-            f"its has median {ratio.median():.2f}, worst {ratio.max():.2f}, and is above 1 on {(ratio > 1).sum()}"
+            f"{key}: solved {frame.ours.sum()} against {frame.lmfit.sum()}; where lmfit solves it, our time "
+            f"over its has median {ratio.median():.2f}, worst {ratio.max():.2f}, "
+            f"and is above 1 on {(ratio > 1).sum()}"
         )
 
 

@@ -39,11 +39,14 @@ CASES = {
     "formula, yerr": (rw.CurveRegressor(PULSE, start={"k": 0.2, "m": 1}), pulse, 30, 0.05, "yerr", 1),
     "gaussian, no start": (rw.CurveRegressor("gaussian"), bump, 40, 0.1, "", 1),
     "gaussian, log": (
-        rw.CurveRegressor("gaussian", start={"center": 5, "sigma": 2}, transform="log"), bump, 40, 0.05, "log", 1,
+        rw.CurveRegressor("gaussian", start={"center": 5, "sigma": 2}, transform="log"),
+        bump, 40, 0.05, "log", 1,
     ),
     "parabola, 10 rows": (rw.BasisRegressor(rw.Polynomial(2)), parabola, 10, 0.1, "", 1),
     "spline": (rw.BasisRegressor(rw.Spline(20), alpha="auto"), bump, 100, 0.1, "", 1),
-    "monotone spline": (rw.BasisRegressor(rw.Spline(12, monotone="increasing"), alpha="auto"), step, 60, 0.1, "", 1),
+    "monotone spline": (
+        rw.BasisRegressor(rw.Spline(12, monotone="increasing"), alpha="auto"), step, 60, 0.1, "", 1,
+    ),
     "auto, parabola": (rw.AutoRegressor(), parabola, 60, 0.1, "", 0.4),
     "auto, pulse": (rw.AutoRegressor(), pulse, 60, 0.05, "", 0.4),
 }  # fmt: skip

@@ -3,6 +3,7 @@
 import json
 import math
 import pickle
+import re
 import warnings
 
 import numpy as np
@@ -88,6 +89,26 @@ def test_a_law_is_found_in_any_units(model, truth, curve, unit):
     assert_allclose(fitted.predict((X + 0.5) * unit) * unit, best, atol=1e-6)
     if "sin" in model or model in ("gaussian", "4PL"):  # Of the equal solutions, the plain one.
         assert_array_equal(np.sign(fitted.coef_), np.sign(truth))
+
+
+@pytest.mark.parametrize(
+    ("model", "truth", "low", "high"),
+    [
+        ("a*sqrt(1 + B*x**2/(x**2 - C) + D*x**2/(x**2 - F))", [4, 1.2, 0.045, 0.7, 15], 0.3, 2.5),
+        ("a*(1 - d/(1 + ((x-m+h)/s)**2) - d/(1 + ((x-m-h)/s)**2))", [4, 0.1, 2882, 17, 5], 2800, 2940),
+        ("a*(x > m)*exp(-(x - m)/t) + c", [1.5, 4.4, 1.2, 1], 0, 10),
+    ],
+    ids=["far pole", "doublet", "jump"],
+)
+def test_the_search_does_as_well_as_a_descent_from_the_truth(model, truth, low, high):
+    t = np.linspace(low, high, 600)
+    names = list(dict.fromkeys(re.findall(r"\b[^\W\dx]\b", model)))
+    curve = eval(f"lambda x, {', '.join(names)}: {model}", vars(np).copy())
+    y = curve(t, *truth) + np.random.default_rng(0).normal(0, 0.003, 600)
+    best = least_squares(lambda p: curve(t, *p) - y, truth, x_scale="jac")
+    with warnings.catch_warnings(action="ignore"):  # A jump may lie anywhere between two rows.
+        fitted = rw.CurveRegressor(model).fit(t[:, None], y)
+    assert np.sum((fitted.predict(t[:, None]) - y) ** 2) <= 2 * best.cost * (1 + 1e-6)
 
 
 def test_a_fast_wave_is_found_in_many_rows_and_in_uneven_ones():
@@ -252,6 +273,9 @@ def test_excel_gets_the_brackets_that_it_needs():
         ("expnential", {}, "one of the laws"),
         ("2 * x", {}, "0 parameters"),
         ("+".join(f"a{k}*x" for k in range(51)), {}, "from 1 to 50"),
+        ("a * (x < 1e999)", {}, "above 1e308"),
+        ("a * exp(-k * (x + 2000)) + c", {}, "nearer origin"),
+        ("a * exp(k * (-2000 - x)) + c", {"start": {"k": 0.1}}, "nearer origin"),
         ("a * np.pi * x", {}, "no prefix"),
         ("a * (x == 'b')", {}, "Compare a category"),
         ("a * log(-1 - x * b**2)", {}, "defined at every row"),

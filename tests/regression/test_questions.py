@@ -220,3 +220,7 @@ def test_a_monotone_spline_never_turns(knots, options, tmp_path):
     assert model.basis_.monotone == "decreasing"
     assert np.diff(model.predict(np.linspace(-10, 20, 3000)[:, None])).max() < 1e-10
     assert model.inverse(5)[0] == pytest.approx(5, abs=0.3)
+
+
+def test_the_area_between_equal_limits_is_zero():
+    assert rw.BasisRegressor().fit(X, LINE).integral(2, 2) == (0, 0, 0)

@@ -149,6 +149,8 @@ class FormulaLaw(Law):
         """Return a tree with pi as a number, and each label as its code."""
         if node == ("name", "pi") and "pi" not in self.inputs + self.parameters:
             return "number", np.float64(np.pi)
+        if node == ("number", np.inf):
+            raise ValueError(f"The formula {self.text[:200]!r} has a number above 1e308. Use other units.")
         for name, label in (node[1:], node[:0:-1]) if node[0] in ("==", "!=") else ():
             if (column := self._category(name)) and label[0] in ("label", "number"):
                 value = int(label[1]) if label[0] == "number" and label[1].is_integer() else label[1]

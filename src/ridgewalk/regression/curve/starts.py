@@ -244,7 +244,7 @@ class _Balance:
         self.fixed |= knob.keys() - addends
 
     def _cycles(self, node: Node, probes: Probes) -> tuple[Probes, Array]:
-        """Return two points of a column, and a phase between them: half at any rate, half by the periodogram."""
+        """Return two points, and a phase between them: half at any rate, half by the periodogram."""
         name = max(sorted(names_in(node) & self.levels.keys()), key=lambda name: len(self.levels[name]))
         x, every = (
             own.X[:, self.law.places[name]] for own in (self.problem, self.problem.whole or self.problem)
