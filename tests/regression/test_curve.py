@@ -229,6 +229,11 @@ def test_a_function_is_fitted_as_its_formula_is(function, tmp_path):
             model.save(tmp_path / "m.json")
 
 
+def test_a_divisor_of_a_called_function_is_not_taken_to_be_linear():
+    model = rw.CurveRegressor(lambda x, r, c: x.astype(float) / r + c).fit(X + 1, (x + 1) / 4 + 2)
+    assert_allclose(model.coef_, [4, 2])
+
+
 def test_a_function_of_several_columns_gets_them_as_rows():
     table = np.column_stack([x, NOISE])
     for unpack in tuple, np.copy:

@@ -120,8 +120,10 @@ class FunctionLaw(Law):
             corners = [np.where(chosen, own, draws) for own in (draws + other, draws, other, 0)]
             both, a, b, zero = (self.evaluate(X, corner)[0] for corner in corners)
             size = np.abs(both) + np.abs(a) + np.abs(b) + np.abs(zero)
-            defined = np.isfinite(a) & np.isfinite(b)
-            if defined.any() and (np.abs(both - a - b + zero) <= 1e-12 * size)[defined].all():
+            defined = np.abs(a) + np.abs(b) < 1e300
+            # A divisor is infinite at zero, which any tolerance in proportion would let through.
+            additive = (np.abs(both - a - b + zero) <= 1e-12 * size) & np.isfinite(size)
+            if defined.any() and additive[defined].all():
                 self.linear = chosen
 
     def require_row_by_row(self, X: Array, theta: Array) -> None:
