@@ -39,7 +39,7 @@ def cpu_seconds(*roots):
 
 
 def wait(page, condition, argument=None):
-    page.wait_for_function(condition, arg=argument, polling=50, timeout=300_000)
+    page.wait_for_function(condition, arg=argument, polling=50, timeout=900_000)
 
 
 @contextmanager
@@ -89,12 +89,15 @@ def visit(playwright, command, path, best, *, is_ours, idles):
             wait(page, USEFUL, best)
             figures["First useful screen on loading the page again, s"] = time.monotonic() - opened
             if idles:
+                if is_ours:
+                    wait(page, DRAWN)
                 figures |= idle(page, server, browser)
+    print(figures | {"load": psutil.getloadavg()[0]}, file=sys.stderr, flush=True)
     return figures
 
 
 def idle(page, server, browser):
-    page.wait_for_timeout(IDLE_SECONDS * 1000)  # Both go on drawing for a while.
+    page.wait_for_timeout(IDLE_SECONDS * 1000)  # The peer gives no sign that it has finished drawing.
     before, start = [cpu_seconds(server), cpu_seconds(browser)], time.monotonic()
     page.wait_for_timeout(IDLE_SECONDS * 1000)
     used = [cpu_seconds(root) - old for root, old in zip((server, browser), before, strict=True)]

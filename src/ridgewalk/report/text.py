@@ -16,20 +16,24 @@ def fewest_digits(numbers: Sequence[float]) -> int:
     return next((n for n in range(3, 17) if len({f"{v:.{n}g}" for v in numbers}) == len(numbers)), 17)
 
 
+def _masked(text: str) -> str:
+    return _PASSWORD.sub(r"\1\2***", text)
+
+
 def _escaped(text: str) -> str:
     return _UNSHOWABLE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def in_full(text: str) -> str:
     """Return an error or a note with all its lines, but without the password of any address in it."""
-    lines = _PASSWORD.sub(r"\1\2***", text).replace("\r\n", "\n").expandtabs(4).split("\n")
+    lines = _masked(text).replace("\r\n", "\n").expandtabs(4).split("\n")
     return "\n".join(map(_escaped, lines))
 
 
 def shown(value: Any, limit: int | None = None) -> str:
-    """Return a value on one line, a float to six digits, cut in the middle to `limit` characters."""
+    """Return a value on one line with no password, a float to six digits, cut in the middle to `limit`."""
     text = f"{value:.6g}" if isinstance(value, float) else re.sub(r"\s*\n\s*", " ", str(value))
-    text = _escaped(text)
+    text = _escaped(_masked(text))
     if limit is None or len(text) <= limit:
         return text
     # Names such as model__step__learning_rate differ at the end.

@@ -13,7 +13,6 @@ from ridgewalk.errors import NoResult
 from ridgewalk.report.page.sheet import cell, column_id, view
 from ridgewalk.report.plot.canvas import MOST_PANELS
 from ridgewalk.report.plot.cuts import CONTOUR_POINTS, Cut, Grid, Surface
-from ridgewalk.report.plot.results import by_name
 from ridgewalk.report.plot.scales import ParameterScale
 from ridgewalk.report.plot.trials import share_bars
 from ridgewalk.report.text import fewest_digits, in_full, shown
@@ -38,15 +37,16 @@ def verdict(study: Study) -> dict[str, Any]:
     }
     with suppress(NoResult):
         if study.goal.objective:
-            pick, space = study.recommend(), study.space
+            pick, layout = study.recommend(), study.layout
+            params = layout.flatten(pick.params)
+            tuned = {name: value for name, value in params.items() if name not in layout.constants}
             there = [
                 trial
                 for trial in study.trials
-                if trial.state is State.COMPLETE and pick.params.items() <= trial.params.items()
+                if trial.state is State.COMPLETE and tuned.items() <= trial.flat_params.items()
             ]
             typical = min(there, key=lambda trial: abs((trial.value or 0.0) - pick.mean), default=None)
-            settings = _cells(by_name(pick.params, space), study)
-            found["pick"] = {"settings": settings, "interval": [pick.mean, pick.low, pick.high]}
+            found["pick"] = {"settings": _cells(params, study), "interval": [pick.mean, pick.low, pick.high]}
             found["star"] = typical and typical.number
     return found
 

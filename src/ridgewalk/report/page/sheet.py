@@ -7,14 +7,14 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from ridgewalk.goal import Goal
 from ridgewalk.report.plot.canvas import tick_labels
-from ridgewalk.report.plot.results import Results, by_name, costs
+from ridgewalk.report.plot.results import Results
 from ridgewalk.report.plot.scales import OutcomeScale, ParameterScale
 from ridgewalk.report.plot.trials import aim
 from ridgewalk.report.text import in_full, shown
@@ -28,6 +28,10 @@ from ridgewalk.trial import State, Trial
 # The curves share this many points, and each keeps between the fewest and the most.
 _CURVE_POINTS, _FEWEST_POINTS, _MOST_POINTS = 200_000, 20, 200
 _EXACT_IN_JAVASCRIPT = 2**53
+_COSTS: dict[str, Callable[[Trial], float | None]] = {
+    "seconds": lambda trial: None if trial.added else trial.duration,
+    "steps": lambda trial: len(trial.steps) or None,
+}
 
 
 def column_id(role: str, name: str) -> str:
@@ -63,12 +67,27 @@ def _axis(kind: Parameter | None) -> dict[str, Any]:
     return {"ends": [0, kind.size - 1], "ticks": [list(positions), labels], "choices": choices, "step": 1}
 
 
+def _look_alike(one: Any, other: Any) -> bool:
+    return one is other or str(one) == str(other)
+
+
+def _constants(study: Study) -> list[tuple[str, Any]]:
+    return [(shown(name), cell(value, None)) for name, value in study.layout.constants.items()]
+
+
+def _definition(study: Study) -> tuple[Any, ...]:
+    return study.space, study.goal, study.constraints, _constants(study)
+
+
 class Sheet:
-    """The columns for a study's present definition and these trials, which may have had other parameters."""
+    """The columns for a study's present definition and these trials, which may have had other parameters.
+
+    A constant has a column only if some trial ran with another value of it.
+    """
 
     def __init__(self, study: Study, trials: Sequence[Trial]) -> None:
-        self._space, self._goal, self._costs = study.space, study.goal, costs(study)
-        self._constraints = study.constraints
+        self._space, self._goal, self._constants = study.space, study.goal, study.layout.constants
+        self._definition = _definition(study)
         self._outcomes, self._settings = self._names(trials)
         self.columns = [
             _column("trial", "trial"),
@@ -76,7 +95,7 @@ class Sheet:
             *(_column("outcome", name) for name in self._outcomes),
             _column("partial", "last score"),
             *(_column("setting", name, **_axis(self._space.get(name))) for name in self._settings),
-            *(_column("cost", name) for name in self._costs),
+            *(_column("cost", name) for name in _COSTS),
             _column("error", "error"),
             _column("notes", "notes"),
         ]
@@ -85,18 +104,18 @@ class Sheet:
         outcomes, settings = dict.fromkeys(self._goal.outcomes), dict.fromkeys(self._space)
         for trial in trials:
             outcomes.update(trial.values)
-            settings.update(by_name(trial.params, self._space))
+            settings.update(trial.flat_params)
+            then, now = trial.constants, self._constants
+            for name in {**now, **then}:
+                if name not in then or name not in now or not _look_alike(then[name], now[name]):
+                    settings[name] = None
         return outcomes, settings
 
     def suits(self, study: Study, trials: Sequence[Trial]) -> bool:
         """Say whether these columns still serve, now that these trials have changed."""
         outcomes, settings = self._names(trials)
         known = outcomes.keys() <= self._outcomes.keys() and settings.keys() <= self._settings.keys()
-        return known and (study.space, study.goal, study.constraints) == (
-            self._space,
-            self._goal,
-            self._constraints,
-        )
+        return known and _definition(study) == self._definition
 
     def rows(self, trials: Iterable[Trial], among: Sequence[Trial]) -> list[list[Any]]:
         """Return each trial's cells, and then its details. `among` are all that share the curves' points."""
@@ -105,7 +124,7 @@ class Sheet:
         return [[*self._cells(trial), details(trial, points)] for trial in trials]
 
     def _cells(self, trial: Trial) -> list[Any]:
-        values, params, info = trial.values, by_name(trial.params, self._space), trial.info
+        values, params, info = trial.values, {**trial.flat_params, **trial.constants}, trial.info
         state, partial = trial.state.value, None
         if trial.state is not State.COMPLETE:
             # What such a trial last scored is no result, so it has a column of its own.
@@ -122,7 +141,7 @@ class Sheet:
                 cell(params[name], self._space.get(name)) if name in params else None
                 for name in self._settings
             ),
-            *(cost(trial) for cost in self._costs.values()),
+            *(cost(trial) for cost in _COSTS.values()),
             *(in_full(text) if text else None for text in (trial.error, notes)),
         ]
 
@@ -153,11 +172,16 @@ def summary(study: Study, trials: Sequence[Trial], leaders: Sequence[int]) -> di
     goal = study.goal
     every = [Results(study, outcome, trials) for outcome in goal.outcomes]
     first, scored = every[0], any(trial.steps for trial in trials)
+    # A trial that pauses and goes on ends after later ones, and its result was not to be had before then.
+    ended = sorted(trials, key=lambda trial: trial.finished.timestamp() if trial.finished else math.inf)
+    order = np.array([trial.number for trial in ended], dtype=int)
     return {
+        "constants": _constants(study),
+        "ended": order,
         "name": "" if study.name == DEFAULT_NAME else shown(study.name),
         "aims": shown(_aims(goal)),
         "leaders": leaders,
-        "outcomes": [_outcome(goal, results) for results in every],
+        "outcomes": [_outcome(goal, results, order) for results in every],
         "scores": view(OutcomeScale.of_curves(trials, first.sign, first.best) if scored else None),
     }
 
@@ -167,7 +191,7 @@ def view(scale: OutcomeScale | None) -> dict[str, Any] | None:
     return {"range": scale.view(), "log": scale.log} if scale else None
 
 
-def _outcome(goal: Goal, results: Results) -> dict[str, Any]:
+def _outcome(goal: Goal, results: Results, ended: np.ndarray) -> dict[str, Any]:
     objective = results.outcome in goal.directions
     return {
         "column": column_id("outcome", results.outcome),
@@ -177,7 +201,7 @@ def _outcome(goal: Goal, results: Results) -> dict[str, Any]:
         "target": results.target,
         "limits": results.limits,
         "view": view(results.scale()),
-        "records": results.records() if objective else np.zeros(0),
+        "records": {"trial": results.records(), "cost": results.records(ended)} if objective else None,
     }
 
 

@@ -38,7 +38,9 @@ class Watch:
         self._parts: dict[str, tuple[int, Any]] = {}
         self._sheet: Sheet | None = None
         self._star: int | None = None
-        self._stale, self._fitting = True, threading.Thread()
+        # How often the results have changed, and how many of those changes a fit and a verdict have taken in.
+        self._changes = self._fitted = self._answered = 0
+        self._fitting = threading.Thread()
 
     def news(self, version: str) -> dict[str, Any]:
         """Return what has changed since the news that came with `version`."""
@@ -48,11 +50,12 @@ class Watch:
         with self._lock:
             news = {name: part for name, (stamp, part) in self._parts.items() if stamp > since}
             news |= {"version": f"{self._opening}.{next(self._ticks)}", "now": datetime.now(UTC)}
+            news["isBehind"] = self._answered < self._changes
         if "summary" in news:
             changed = (trial for trial in self._trials if self._stamps[trial.number] > since)
             news["rows"] = sheet.rows(changed, self._trials)
-        if self._stale and not self._fitting.is_alive():
-            self._stale, self._fitting = False, threading.Thread(target=self._fit, daemon=True)
+        if self._fitted < self._changes and not self._fitting.is_alive():
+            self._fitted, self._fitting = self._changes, threading.Thread(target=self._fit, daemon=True)
             self._fitting.start()
         return news
 
@@ -84,9 +87,10 @@ class Watch:
         # Read again after the leaders, so that the table holds them. What came between is news next time too.
         leaders, trials = leaders_of(study), study.trials
         changed = [new for new, old in zip_longest(trials, self._trials) if new is not old and new != old]
-        self._stale |= any(trial.state is not State.RUNNING for trial in changed)
+        self._changes += any(trial.state is not State.RUNNING for trial in changed)
         if sheet is None or not sheet.suits(study, changed):
-            sheet, changed, self._stale = Sheet(study, trials), trials, True
+            sheet, changed = Sheet(study, trials), trials
+            self._changes += 1
             self._publish("columns", sheet.columns)
         stamp = self._publish("summary", summary(study, trials, leaders))
         self._stamps.update((trial.number, stamp) for trial in changed)
@@ -101,6 +105,7 @@ class Watch:
             verdict = self.ask(answers.verdict)
             self._star = verdict["star"]
             self._publish("verdict", verdict)
+            self._answered = self._fitted
             self._publish("model", self.ask(answers.model, self._star))
             self._publish("fault", None)
         except Exception as error:  # The trials can still be followed, and the page says what went wrong.

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ridgewalk.errors import NoResult
-from ridgewalk.report.plot.results import Results, by_name
+from ridgewalk.report.plot.results import Results
 from ridgewalk.report.plot.scales import OutcomeScale, ParameterScale
 from ridgewalk.report.text import shown
 from ridgewalk.space import Choice, Space, moves
@@ -91,7 +91,7 @@ class Surface:
 
     def _usable(self, trial: Trial) -> dict[str, Any]:
         # A stored study may have trials from a space that had other parameters or choices.
-        params = by_name(trial.params, self._space.names)
+        params = trial.flat_params
         usable = {name: params[name] for name in self._space.names if name in params}
         for name, kind in self._choices.items():
             if name in usable and not kind.contains(usable[name]):

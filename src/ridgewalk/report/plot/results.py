@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -18,27 +18,6 @@ def require_study(study: Any) -> None:
     if not isinstance(study, Study):
         remedy = "Pass its study_." if hasattr(study, "study_") else "For a stored one, use rw.Study.open."
         raise TypeError(f"This needs a Ridgewalk Study, not the {type(study).__name__} given. {remedy}")
-
-
-def by_name(params: Mapping[str, Any], names: Collection[str], prefix: str = "") -> dict[str, Any]:
-    """Return a setting under the space's names, with dots for nesting. Every picture reads settings here."""
-    flat = {}
-    for key, value in params.items():
-        name = prefix + key
-        # A choice may itself be a dict.
-        if isinstance(value, dict) and any(other.startswith(f"{name}.") for other in names):
-            flat.update(by_name(value, names, f"{name}."))
-        else:
-            flat[name] = value
-    return flat
-
-
-def costs(study: Study) -> dict[str, Callable[[Trial], float | None]]:
-    """Return the ways to measure what a study's trial cost, by name, the preferred one first."""
-    return {
-        "seconds": lambda trial: None if trial.added else trial.duration,
-        "steps": lambda trial: len(trial.steps) or None,
-    }
 
 
 class Results:
@@ -78,10 +57,11 @@ class Results:
         order = np.lexsort((self.losses, ~self.eligible, ~allowed))
         return [self.trials[index] for index in order[self.complete[order]]]
 
-    def records(self) -> np.ndarray:
-        """Return the numbers of the trials within the limits that beat all before them."""
-        losses = np.where(self.eligible, self.losses, np.inf)
-        return np.flatnonzero(losses < np.minimum.accumulate(np.r_[np.inf, losses])[:-1])
+    def records(self, order: np.ndarray | None = None) -> np.ndarray:
+        """Return the numbers of the trials within the limits that beat all before them in `order`."""
+        order = self.numbers if order is None else order
+        losses = np.where(self.eligible, self.losses, np.inf)[order]
+        return order[losses < np.minimum.accumulate(np.r_[np.inf, losses])[:-1]]
 
     def scale(self) -> OutcomeScale | None:
         """Return a scale that holds the best result and the limits, or None without results."""

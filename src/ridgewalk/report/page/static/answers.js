@@ -17,7 +17,14 @@ function noAnswer() {
 
 function settingsList(cellOf) {
   const pairs = columnsOf("setting").map((column) => [column.name, cellValue(cellOf(column))]);
-  return facts(pairs.filter(([, value]) => value != null).map(([name, value]) => [name, String(value)]));
+  const constants = study.summary.constants.filter(([name]) => !pairs.some(([other]) => other === name));
+  return [
+    facts(pairs.filter(([, value]) => value != null).map(([name, value]) => [name, String(value)])),
+    constants.length > 0 && el("details", null,
+      el("summary", { class: "quiet" }, counted(constants.length, "constant")),
+      facts(constants.map(([name, cell]) => [name, String(cellValue(cell))])),
+    ),
+  ];
 }
 
 function singleAnswer() {
@@ -37,7 +44,7 @@ function singleAnswer() {
     pick && !isTried && quiet("They are the nearest allowed ones to those of a trial that has run."),
     pick && (star !== best || !isTried) && quiet(
       `The best single result is ${scored(best)}, from `, trialLink(best.number),
-      isBehind() ? ". The model is catching up." : ". The model allows for noise, and prefers these.",
+      study.isBehind ? ". The model is catching up." : ". The model allows for noise, and prefers these.",
     ),
   ];
 }
@@ -67,11 +74,6 @@ function spread(items, count) {
   return Array.from({ length: count }, (_, index) => items[Math.round((index * (items.length - 1)) / (count - 1))]);
 }
 
-function isBehind() {
-  const open = ["running", "lost", "cancelled"];
-  return !saved && study.verdict.results < study.trials.filter((trial) => !open.includes(trial.state)).length;
-}
-
 function adviceAnswer() {
   const { verdict, fault } = study;
   if (fault) return el("p", { class: "alarm" }, `The model failed: ${fault}`);
@@ -79,7 +81,7 @@ function adviceAnswer() {
   return [
     el("p", { class: "figure" }, verdict.keepGoing ? "Yes" : "No"),
     el("p", { class: "advice" }, verdict.advice),
-    isBehind() && quiet(`As of ${counted(verdict.results, "result")}.`),
+    study.isBehind && quiet(`As of ${counted(verdict.results, "result")}. The model is catching up.`),
   ];
 }
 

@@ -87,6 +87,7 @@ function draw(one) {
     xaxis: axisLayout(x),
     yaxis: axisLayout(y),
     shapes,
+    annotations: traces.filter(({ name }) => name === "star").map((star) => starLabel(star, x, y)),
     ...layout,
   }, { displayModeBar: false, doubleClick: false, showTips: false, showAxisDragHandles: false });
   if (isNew) listen(one);
@@ -242,14 +243,14 @@ function markers(points, marker, more) {
   };
 }
 
-function starMark(point) {
-  return markers([point], { symbol: "star", size: 15, color: colour("star"), line: { color: "#222", width: 1 } }, {
-    name: "star",
-    mode: "markers+text",
-    text: [`trial ${point.trial.number}`],
-    textposition: point.u > 0.75 ? "top left" : "top right",
-    textfont: { color: colour("ink"), shadow: [1, 2, 3].map((blur) => `0 0 ${blur}px ${colour("card")}`).join() },
-  });
+const starMark = (point) =>
+  markers([point], { symbol: "star", size: 15, color: colour("star"), line: { color: "#222", width: 1 } }, { name: "star" });
+
+// The star's number has a ground of its own, so that it can be read in a crowd.
+function starLabel(star, x, y) {
+  const side = share(x, star.x[0]) > 0.75 ? { xanchor: "right", xshift: -6 } : { xanchor: "left", xshift: 6 };
+  const style = { showarrow: false, yanchor: "bottom", yshift: 6, bgcolor: colour("card"), opacity: 0.85, font: { color: colour("ink") } };
+  return { x: stretch(x, star.x[0]), y: stretch(y, star.y[0]), text: `trial ${star.customdata[0]}`, ...side, ...style };
 }
 
 const line = (x, y, style, more) => ({ x, y, mode: "lines", hoverinfo: "skip", line: style, ...more });

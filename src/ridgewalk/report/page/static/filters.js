@@ -60,7 +60,7 @@ function choicesOf(column) {
 }
 
 function choiceInputs(column, { among }) {
-  if (column.role === "trial") return `${whole(among.size)} picked by their curves`;
+  if (column.role === "trial") return `${whole(among.size)} picked in a picture`;
   return [...choicesOf(column)].map((choice) => {
     const onchange = ({ target }) => {
       if (target.checked) among.add(choice);

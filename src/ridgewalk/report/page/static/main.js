@@ -36,7 +36,7 @@ function showStudies({ studies, study: present }) {
 
 function take(news) {
   study.now = Date.parse(news.now);
-  if (["summary", "verdict", "model", "fault"].some((part) => part in news)) {
+  if (["summary", "verdict", "model", "fault"].some((part) => part in news) || news.isBehind !== study.isBehind) {
     absorb(news);
     showAll({ isNews: true });
   } else showTimes();

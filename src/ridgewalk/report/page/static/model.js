@@ -146,23 +146,24 @@ function contour(found, xId, yId, outcome) {
   return { x, y, traces: [shades, ...hatches, ...(found.excess ? [outside] : []), ...dots(x, y, "#fff")] };
 }
 
-// Where each slider stands, by column. Only the latest of several quick moves is sent.
-const sliders = { columns: null, model: null, places: {}, parts: new Map(), isWaiting: false, isStale: false };
+// Where each slider stands, by column. They follow the star until one is moved. Of several quick moves, the latest is sent.
+const sliders = { columns: null, model: null, places: {}, parts: new Map(), isMoved: false, isWaiting: false, isStale: false };
 
 function showSliders(model) {
   $("predict").hidden = Boolean(saved) || !model;
   if ($("predict").hidden || sliders.model === model) return;
+  const isKept = sliders.isMoved || JSON.stringify(model.start) === JSON.stringify(sliders.model?.start);
   sliders.model = model;
   $("predict-note").hidden = !study.verdict?.pick;
   fill($("reset-sliders"), `Back to trial ${model.through}`);
-  if (sliders.columns === study.columns) predict();
+  if (isKept && sliders.columns === study.columns) predict();
   else resetSliders();
 }
 
 function resetSliders() {
   const columns = columnsOf("setting").filter((column) => column.ends);
   const start = (column) => cellPlace(sliders.model.start[column.id]) ?? column.ends[0];
-  Object.assign(sliders, { columns: study.columns, places: Object.fromEntries(columns.map((one) => [one.id, start(one)])) });
+  Object.assign(sliders, { columns: study.columns, isMoved: false, places: Object.fromEntries(columns.map((one) => [one.id, start(one)])) });
   sliders.parts = new Map(columns.map((column) => [column.id, sliderOf(column)]));
   $("sliders").replaceChildren(el("div", { style: "display: contents" }, [...sliders.parts.values()]));
   predict();
@@ -171,7 +172,10 @@ function resetSliders() {
 // A parameter's name, its slider or list, and its value, which can be typed for a range.
 function sliderOf(column) {
   const { id, name, ends, log, step, choices, ticks } = column;
-  const move = (place) => Object.assign(sliders.places, { [id]: place }) && predict();
+  const move = (place) => {
+    [sliders.places[id], sliders.isMoved] = [place, true];
+    predict();
+  };
   const title = el("span", null, name);
   if (choices) {
     const options = choices.map((text, index) => el("option", { selected: index === sliders.places[id] }, text));

@@ -6,22 +6,23 @@ const NOT_SET = -0.07;
 
 function showPictures() {
   const [outcome, outcomes] = [shownOutcome(), study.summary.outcomes];
-  chart($("progress"), () => progress(outcome, columnAxis(study.columns[0], { isWhole: true })), [
-    outcome.objective && "The line is the best so far. ",
+  chart($("progress"), () => progress(outcome, "trial", columnAxis(study.columns[0], { isWhole: true })), [
+    outcome.records?.trial.length > 0 && "The line is the best so far. ",
     study.trials.some((trial) => trial.state === "stopped") && "Stopped trials are at their last score. ",
     "Trials with no result, or off the scale, are on the edge. ",
     isTouch ? "Tap a trial to open it." : "Drag to select; click to open.",
     study.trials.length > MOST_DOTS && " In a crowd, one dot stands for those near it.",
   ]);
   const cost = columnOf(offer($("cost-unit"), named(columnsOf("cost").filter(isUsed))));
-  chart($("cost"), cost && (() => progress(outcome, costAxis(cost))));
+  chart($("cost"), cost && (() => progress(outcome, "cost", costAxis(cost))));
   const curved = selection.trials.filter((trial) => trial.curve).length;
   chart($("curves"), study.summary.scores && curves, ["A dot marks where a trial ended, or has got to.", sampleNote(curved)]);
   const options = named(outcomes.map((one) => columnOf(one.column)));
   const pair = [offer($("front-x"), options), offer($("front-y"), options, outcomes[1]?.column)];
   chart($("front"), outcomes.length > 1 && (() => front(...pair.map((id) => outcomes.find((one) => one.column === id)))));
   chart($("parallel"), () => parallel(outcome), [
-    "Each line is a trial, and the strong ones are the best tenth.",
+    "Each line is a trial.",
+    study.summary.leaders.length > 0 && " The strong ones are the best tenth.",
     starred() && ` The boldest is trial ${starred().number}.`,
     !isTouch && " Drag over an axis to select along it.",
     sampleNote(selection.trials.length),
@@ -32,24 +33,23 @@ const sampleNote = (count) => count > MOST_LINES && ` Of ${whole(count)}, the be
 
 function costAxis(column) {
   let total = 0;
-  const spent = study.trials.map((trial) => (total += valueOf(trial, column) ?? 0));
-  const select = (low, high) => selectBetween(
-    study.columns[0],
-    low && spent.findIndex((sum) => sum >= low),
-    high && spent.findLastIndex((sum) => sum <= high),
-  );
+  const [{ ended }, spent] = [study.summary, []];
+  for (const number of ended) spent[number] = total += valueOf(study.trials[number], column) ?? 0;
+  const select = (low, high) => setFilter(study.columns[0], {
+    among: new Set(ended.filter((number) => spent[number] >= (low ?? -Infinity) && spent[number] <= (high ?? Infinity))),
+  });
   return axisOf({ title: `${column.name} spent`, ends: [0], at: (trial) => spent[trial.number], select });
 }
 
-function progress(outcome, x) {
+function progress(outcome, by, x) {
   const [column, [partial]] = [columnOf(outcome.column), columnsOf("partial")];
   const hasScores = outcome.objective && objectives().length === 1;
   const at = (trial) => valueOf(trial, hasScores && trial.state === "stopped" ? partial : column);
   const y = outcomeAxis(outcome, { at, ...(!outcome.view && { layout: { showticklabels: false, showgrid: false } }) });
-  const records = outcome.records.map((number) => study.trials[number]);
-  const ends = records.length ? [[study.trials.at(-1)], records.slice(-1)] : [[], []];
+  const records = (outcome.records?.[by] ?? []).map((number) => study.trials[number]);
+  const ends = records.length ? [extent(study.trials.map(x.at))[1], at(records.at(-1))] : [[], []];
   const style = { color: colour("accent"), width: 2, shape: "hv" };
-  const best = line([...records, ...ends[0]].map(x.at), [...records, ...ends[1]].map(at), style, { name: "best so far" });
+  const best = line(records.map(x.at).concat(ends[0]), records.map(at).concat(ends[1]), style, { name: "best so far" });
   return { x, y, traces: overDots(dots(x, y), best), shapes: rules("y", outcome) };
 }
 

@@ -1,7 +1,7 @@
 // The study as the page knows it, and the one selection that the pictures and the table share.
 
 const saved = JSON.parse($("saved").textContent);
-const study = { columns: [], trials: [], summary: null, verdict: null, model: null, fault: null, now: 0 };
+const study = { columns: [], trials: [], summary: null, verdict: null, model: null, fault: null, isBehind: false, now: 0 };
 
 // How each state is drawn: its colour in page.css, its marker in a picture and its sign in the key.
 const STATES = new Map([
@@ -23,7 +23,7 @@ function absorb(news) {
   for (const cells of news.rows ?? []) {
     study.trials[cells[0]] = { number: cells[0], state: cells[1], cells, ...cells.pop() };
   }
-  for (const part of ["summary", "verdict", "model", "fault"]) if (part in news) study[part] = news[part];
+  for (const part of ["summary", "verdict", "model", "fault", "isBehind"]) if (part in news) study[part] = news[part];
 }
 
 async function ask(question, parameters) {

@@ -3,7 +3,7 @@
 const ROWS_AT_FIRST = 100;
 const LONGEST_CELL = 200;
 const collator = new Intl.Collator("en", { numeric: true });
-// Until the reader chooses a column, the best trials come first.
+// Until the reader chooses a column, the best trials within the limits come first.
 const table = { sort: null, rows: ROWS_AT_FIRST, opened: null };
 
 const tableColumns = () => study.columns.filter(
@@ -13,20 +13,22 @@ const tableColumns = () => study.columns.filter(
 function sortOrder() {
   if (table.sort && columnOf(table.sort.id)) return table.sort;
   const [{ column, sign, target }] = objectives();
-  return { id: column, sign, target };
+  return { id: column, sign, target, isLimited: selection.trials.some((trial) => trial.state === "outside limits") };
 }
+
+const isPlain = (order) => order.target == null && !order.isLimited;
 
 // Numbers come first, then text, then empty cells, whichever way the column runs.
 function sortedTrials() {
-  const { id, sign, target } = sortOrder();
+  const { id, sign, target, isLimited } = sortOrder();
   const column = columnOf(id);
   const keyed = selection.trials.map((trial) => {
     const value = valueOf(trial, column);
     const kind = value === null ? 2 : typeof value === "number" ? 0 : 1;
-    return { trial, kind, value: target == null ? value : Math.abs(value - target) };
+    return { trial, kind, isOutside: Boolean(isLimited) && trial.state === "outside limits", value: target == null ? value : Math.abs(value - target) };
   });
   const compare = (a, b) => (a.kind === 0 ? a.value - b.value : a.kind === 1 ? collator.compare(a.value, b.value) : 0);
-  return keyed.sort((a, b) => a.kind - b.kind || sign * compare(a, b)).map((entry) => entry.trial);
+  return keyed.sort((a, b) => a.kind - b.kind || a.isOutside - b.isOutside || sign * compare(a, b)).map((entry) => entry.trial);
 }
 
 function tableCell(trial, column, mark) {
@@ -34,13 +36,14 @@ function tableCell(trial, column, mark) {
   if (column.role === "trial") return el("td", null, trialLink(value, value), mark);
   const step = column.role === "partial" && value !== null && trial.curve && ` at step ${brief(trial.curve[0].at(-1))}`;
   const text = brief(value, column.role === "cost" ? 3 : 6).slice(0, LONGEST_CELL);
-  return el("td", { class: column.role, title: typeof value === "number" && String(value) }, text, step);
+  const isPartial = column.role === "outcome" && trial.state === "stopped";
+  return el("td", { class: isPartial ? "partial" : column.role, title: typeof value === "number" && String(value) }, text, step);
 }
 
 function showTable() {
   const [columns, order, star] = [tableColumns(), sortOrder(), starred()];
   const front = new Set(objectives().length > 1 ? study.summary.leaders : []);
-  const direction = order.target != null ? "other" : order.sign > 0 ? "ascending" : "descending";
+  const direction = !isPlain(order) ? "other" : order.sign > 0 ? "ascending" : "descending";
   const head = $("trials").tHead.rows[0];
   fill(head, columns.map(({ id, name }) => el("th", { scope: "col" }, el("button", { value: id }, name))));
   columns.forEach(({ id }, index) => (head.cells[index].ariaSort = id === order.id ? direction : null));
@@ -54,7 +57,7 @@ function showTable() {
   fill($("table-note"),
     "Select a heading to sort by it, and a trial for all its digits, notes and error.",
     front.size > 0 && " ◆ marks the front.",
-    columns.some(({ role }) => role === "partial") && " A last score is how far a trial got without completing; it is no result.",
+    columns.some(({ role }) => role === "partial") && " A score in italics is how far a trial got without completing; it is no result.",
   );
 }
 
@@ -62,7 +65,7 @@ $("trials").tHead.onclick = ({ target }) => {
   const id = target.closest("th")?.firstChild.value;
   if (!id) return;
   const before = sortOrder();
-  table.sort = { id, sign: before.id === id && before.target == null ? -before.sign : 1 };
+  table.sort = { id, sign: before.id === id && isPlain(before) ? -before.sign : 1 };
   showTable();
   $("scroller").scrollTop = 0;
 };

@@ -44,6 +44,7 @@ function morph(old, fresh) {
   const wanted = [...fresh.childNodes];
   wanted.forEach((node, index) => {
     const present = old.childNodes[index];
+    if (present?.open) node.open = true;
     if (!present) old.append(node);
     else if (present.isEqualNode(node)) return;
     else if (node.firstChild && present.cloneNode().isEqualNode(node.cloneNode())) morph(present, node);
