@@ -84,19 +84,14 @@ def visit(playwright, command, path, best, *, is_ours, idles):
                 figures["The model's pick and advice, from the command, s"] = time.monotonic() - start
                 wait(page, DRAWN)
                 figures["Every picture, from the command, s"] = time.monotonic() - start
-            opened = time.monotonic()
-            page.reload(wait_until="commit")
-            wait(page, USEFUL, best)
-            figures["First useful screen on loading the page again, s"] = time.monotonic() - opened
             if idles:
-                if is_ours:
-                    wait(page, DRAWN)
                 figures |= idle(page, server, browser)
     print(figures | {"load": psutil.getloadavg()[0]}, file=sys.stderr, flush=True)
     return figures
 
 
 def idle(page, server, browser):
+    page.evaluate("new Promise(requestIdleCallback).then(() => null)")
     page.wait_for_timeout(IDLE_SECONDS * 1000)  # The peer gives no sign that it has finished drawing.
     before, start = [cpu_seconds(server), cpu_seconds(browser)], time.monotonic()
     page.wait_for_timeout(IDLE_SECONDS * 1000)

@@ -21,6 +21,18 @@ class Reader:
     def __init__(self, page):
         self.page = page
 
+    def look_only_at(self, *figures):
+        """Hide the other pictures, which the page then does not draw. Drawing is most of a test's time."""
+        style = f"main figure:not({', '.join(figures)}) {{ display: none }}"
+        self.page.evaluate(
+            """(style) => {
+                document.adoptedStyleSheets = [new CSSStyleSheet()];
+                document.adoptedStyleSheets[0].replaceSync(style);
+                drawCharts();
+            }""",
+            style,
+        )
+
     def numbers(self, table="trials"):
         return list(map(int, self.page.locator(f"#{table} td:first-child button").all_text_contents()))
 
@@ -72,7 +84,7 @@ def reading():
         give_up("chromium is not on PATH; on Debian, run: apt-get install chromium")
 
     @contextmanager
-    def read(address, width=1280, **options):
+    def read(address, *figures, width=1280, **options):
         with browser.new_context(viewport={"width": width, "height": 740}, **options) as context:
             page, complaints, requests = context.new_page(), [], []
             page.set_default_timeout(30_000)
@@ -80,7 +92,9 @@ def reading():
             page.on("pageerror", lambda error: complaints.append(error.stack))
             page.on("request", lambda request: requests.append(request.url))
             page.goto(address)
-            yield Reader(page)
+            reader = Reader(page)
+            reader.look_only_at(*figures)
+            yield reader
             assert page.evaluate("document.documentElement.scrollWidth") <= width
             assert [text for text in complaints if "ERR_CONNECTION" not in text] == []
             assert all(url.startswith((address.partition("?")[0], "data:", "blob:")) for url in requests)

@@ -16,6 +16,7 @@ from playwright.sync_api import expect
 import ridgewalk as rw
 from ridgewalk.cli import main
 from ridgewalk.report.page.server import Studies, application
+from ridgewalk.report.page.watch import Watch
 
 SPACE = {"x": rw.Real(0, 1), "kind": ["a", "b"], "y": rw.Real(0, 1)}
 TOKEN = "a-token-for-the-tests"
@@ -45,6 +46,17 @@ def run(study, trials):
     study.optimize(train, trials=trials, workers=2)
 
 
+def check_the_cost(reader, study):
+    reader.page.select_option("#cost-unit", label="steps")
+    spent, records = 0, [(0, float("inf"))]
+    for trial in sorted(study.trials, key=lambda trial: trial.finished):
+        spent += len(trial.steps)
+        if trial.state == "complete" and trial.value < records[-1][1]:
+            records.append((spent, trial.value))
+    (best,) = reader.traces("#cost", "best so far")
+    assert list(zip(best["x"], best["y"], strict=True)) == [*records[1:], (spent, study.best.value)]
+
+
 def check_following(reader, study):
     """The reader's sort, filter, scroll and open trial outlast new trials and scores."""
     page = reader.page
@@ -71,6 +83,10 @@ def check_following(reader, study):
 
 def check_the_model(reader, study):
     page = reader.page
+    best = {"x": 0.3125, "kind": "a", "y": 0.0}  # Until the sliders are moved, they follow the star.
+    study.add(best, 0.01)
+    expect(page.locator("#reset-sliders")).to_have_text("Back to trial 20")
+    expect(page.get_by_label("x, exactly")).to_have_value("0.3125")
     page.get_by_label("kind", exact=True).select_option("b")
     page.get_by_label("y", exact=True).press("End")
     page.get_by_label("x, exactly").fill("0.45")
@@ -96,7 +112,7 @@ def test_a_run_with_workers_failures_and_early_stopping_is_followed(reading, tmp
     study = rw.Study(SPACE, direction="minimize", storage=tmp_path / "s.db", name="a&b #1", seed=0)
     with (
         dashboard(tmp_path / "s.db", "--token", TOKEN, "--name", study.name) as (address, server),
-        reading(address) as reader,
+        reading(address, "#cost") as reader,
     ):
         page = reader.page
         listening = [one.laddr.ip for one in psutil.Process(server.pid).net_connections() if not one.raddr]
@@ -106,14 +122,15 @@ def test_a_run_with_workers_failures_and_early_stopping_is_followed(reading, tmp
         stopped = [trial.number for trial in study.trials if trial.state == "stopped"]
         expect(page.locator("#states")).to_have_text(re.compile(f"{len(stopped)} stopped.*2 failed$"))
         expect(page.locator("#count")).to_have_text("20 trials")
+        check_the_cost(reader, study)
+        reader.look_only_at("#curves")
         assert stopped and reader.drawn("#curves", "stopped") == stopped
         assert re.search("2 times.*MemoryError", page.inner_text("#activity"), re.DOTALL)
         cells = zip(reader.numbers(), reader.column("value"), reader.column("last score"), strict=True)
         assert all(not value and " at step " in last for number, value, last in cells if number in stopped)
-        page.select_option("#cost-unit", label="steps")
-        spent = reader.traces("#cost", "best so far")[0]["x"][-1]
-        assert spent == sum(len(trial.steps) for trial in study.trials)
+        reader.look_only_at("#contour")
         check_the_model(reader, study)
+        reader.look_only_at("#progress")
         check_following(reader, study)
         page.select_option("#studies", "other")
         expect(page.locator("#aims")).to_have_text("Goal: maximize value")
@@ -155,6 +172,26 @@ def test_only_what_has_changed_is_sent_and_nothing_is_written(client, stored):
         assert "z" in [
             column["name"] for column in one.get(f"/news?since={later['version']}").json["columns"]
         ]
+
+
+def test_the_model_is_behind_after_a_correction(stored):
+    class InThisProcess:
+        def ask(self, name, opening, question, *arguments):
+            return question(study, *arguments)
+
+    def is_behind():
+        before = watch.news("")["isBehind"]
+        watch._fitting.join()
+        return before, watch.news("")["isBehind"]
+
+    study, path = stored
+    trial = study.tell(study.ask(), 1)
+    watch = Watch(str(path), study.name, InThisProcess())
+    assert is_behind() == (True, False)
+    study.ask()
+    assert is_behind() == (False, False)
+    study.tell(trial, 2, replace=True)
+    assert is_behind() == (True, False)
 
 
 def test_a_file_that_is_made_anew_is_followed(client, stored):

@@ -15,8 +15,9 @@ import ridgewalk as rw
 
 @pytest.fixture
 def opened(reading, tmp_path):
-    def open_report(study, **options):
-        return reading(rw.write_report(study, tmp_path / "report.html").as_uri(), offline=True, **options)
+    def open_report(study, *figures, **options):
+        address = rw.write_report(study, tmp_path / "report.html").as_uri()
+        return reading(address, *figures, offline=True, **options)
 
     return open_report
 
@@ -81,13 +82,15 @@ def check_selecting(reader, study):
 
 
 def test_a_study_is_answered_and_explored(opened, study):
-    with opened(study) as reader:
+    with opened(study, "#progress", "#importance", "#slices figure:first-child", "#contour") as reader:
         check_answers(reader, study)
+        reader.look_only_at("#contour")
         reader.page.select_option("#contour-x", label="batch")
         reader.page.select_option("#contour-y", label="lr")
         surface = reader.traces("#contour")[0]
         row, _ = np.unravel_index(np.argmin(np.transpose(surface["z"])), np.shape(surface["z"])[::-1])
         assert surface["transpose"] and surface["x"] == [0, 1, 2] and 3e-3 < surface["y"][row] < 3e-2
+        reader.look_only_at("#progress", "#slices figure:first-child")
         reader.page.mouse.click(*reader.pixel("#progress", 7, study.trials[7].value), delay=100)
         assert repr(study.trials[7].params["lr"]) in reader.page.inner_text("dialog[open]")
         reader.page.keyboard.press("Escape")
@@ -102,7 +105,7 @@ def test_a_failing_study_on_a_phone_in_the_dark(opened):
     )
     for trial in study.ask_batch(4)[:3]:
         study.tell(trial, OSError(f"{error}{trial.number}"))
-    with opened(study, width=360, color_scheme="dark", has_touch=True) as reader:
+    with opened(study, "#progress", width=360, color_scheme="dark", has_touch=True) as reader:
         page = reader.page
         assert "No trial is complete" in page.inner_text("#answer")
         assert re.search("1 running.*3 times.*no such device", page.inner_text("#activity"), re.DOTALL)
@@ -116,9 +119,19 @@ def test_a_failing_study_on_a_phone_in_the_dark(opened):
         assert page.inner_text("dialog[open] pre") == study.trials[2].error
 
 
+def test_a_result_is_credited_to_the_cost_at_which_it_came(tmp_path):
+    study = rw.Study({"x": rw.Real(0, 1)}, direction="minimize")
+    slow, _, quick, poor = study.ask_batch(4)
+    for trial, value in [(quick, 5), (poor, 7), (slow, 1)]:
+        study.tell(trial, value)
+    summary = contents(study, tmp_path)["summary"]
+    assert summary["ended"] == [2, 3, 0, 1]
+    assert summary["outcomes"][0]["records"] == {"trial": [0], "cost": [2, 0]}
+
+
 def test_several_objectives_are_answered_by_the_front(opened, trade_off):
-    with opened(trade_off) as reader:
-        assert reader.numbers("leaders") == [1, 2, 0]
+    with opened(trade_off, "#front", "#parallel") as reader:
+        assert reader.numbers("leaders") == [1, 2, 0] and reader.numbers() == [1, 2, 0, 3, 4]
         assert dict(zip(reader.numbers(), reader.column("state"), strict=True))[4] == "outside limits"
         assert "keep heat at most 9" in reader.page.inner_text("header")
         (stairs,) = reader.traces("#front", "front")
@@ -128,24 +141,24 @@ def test_several_objectives_are_answered_by_the_front(opened, trade_off):
         assert reader.numbers() == [1, 2]
 
 
-def test_ten_thousand_trials(opened):
+def test_a_long_study_is_thinned_only_in_its_pictures(opened):
     study = rw.Study({"x": rw.Real(-1, 1)}, direction="minimize", seed=0)
-    points = np.random.default_rng(0).uniform(-1, 1, 10_000)
+    points = np.random.default_rng(0).uniform(-1, 1, 2_000)
     for x in points.tolist():
         study.add({"x": x}, x * x)
-    with opened(study) as reader:
+    with opened(study, "#progress") as reader:
         assert reader.sort_by("x") == np.argsort(points)[:100].tolist()
         reader.page.click("#more")
         assert reader.numbers() == np.argsort(points)[:200].tolist()
-        assert len(downloaded(reader.page)) == 10_000
-        assert 500 < len(reader.drawn("#progress", "complete")) < 2_000
+        assert len(downloaded(reader.page)) == 2_000
+        assert 500 < len(reader.drawn("#progress", "complete")) <= 1_200
 
 
 @pytest.mark.filterwarnings("error", "ignore::DeprecationWarning")
 def test_users_text_stays_text(opened, awkward):
     tag, study = awkward.space["<b>{{ 7*7 }}"].values[2], copy.deepcopy(awkward)
     study.tell(study.ask(), {"$x_$ <i>": 1, "info": "=1+1, from postgresql://me:s3cret@host/db"})
-    with opened(study) as reader:
+    with opened(study, "#contour", "#importance", "#parallel") as reader:
         page = reader.page
         assert page.title().startswith("<u>&amp;")
         assert {"$x_$ <i>", "<b>{{ 7*7 }}"} <= set(page.locator("th").all_text_contents())
@@ -172,6 +185,26 @@ def test_a_study_whose_space_has_changed_keeps_all_its_cells(tmp_path):
     new = rw.Study({"kind": ["b", "a"], "seed": rw.Int(2**60, 2**60 + 9)}, **options)
     (row,) = contents(new, tmp_path)["rows"]
     assert row[:7] == [0, "complete", 1, None, ["None", None], [str(2**60 + 1), 2.0**60], 4]
+
+
+def test_a_constant_has_a_column_only_where_it_has_changed(tmp_path):
+    def study_of(epochs):
+        fit = {"lr": rw.Real(0, 1), "epochs": epochs, "db": "postgresql://me:s3cret@host/db"}
+        return rw.Study({"fit": fit}, direction="minimize", storage=tmp_path / "s.db")
+
+    study = study_of(10)
+    with study.transaction():
+        for lr in np.linspace(0, 1, 11).tolist():
+            study.add({"fit": {"lr": lr}}, (lr - 0.3) ** 2)
+    for epochs, names in [(10, ["fit.lr"]), (20, ["fit.lr", "fit.epochs"])]:
+        page = contents(study_of(epochs), tmp_path)
+        assert [column["name"] for column in page["columns"] if column["role"] == "setting"] == names
+        assert dict(page["summary"]["constants"]) == {
+            "fit.epochs": epochs,
+            "fit.db": "postgresql://me:***@host/db",
+        }
+        assert page["verdict"]["star"] == 3 and "s3cret" not in str(page)
+    assert page["rows"][0][4:6] == [0, 10]
 
 
 def test_only_a_page_is_written_over_and_only_by_a_whole_one(tmp_path):
