@@ -27,6 +27,7 @@ nav:
       - how-to/importance-and-advice.md
       - how-to/tune-any-program.md
       - how-to/plan-experiments.md
+      - how-to/dashboard.md
       - how-to/pictures-and-reports.md
   - Training loops:
       - how-to/lightgbm.md
@@ -64,5 +65,6 @@ nav:
       - benchmarks/storage.md
       - benchmarks/fitting.md
       - benchmarks/interfaces.md
+      - benchmarks/dashboard.md
   - troubleshooting.md
   - contributing.md
