@@ -1,5 +1,6 @@
 import math
 import os
+import re
 import shutil
 from contextlib import contextmanager
 
@@ -84,23 +85,34 @@ def reading():
         give_up("chromium is not on PATH; on Debian, run: apt-get install chromium")
 
     @contextmanager
-    def read(address, *figures, width=1280, **options):
-        with browser.new_context(viewport={"width": width, "height": 740}, **options) as context:
-            page, complaints, requests = context.new_page(), [], []
-            page.set_default_timeout(30_000)
-            page.on("console", lambda message: complaints.append(message.text))
-            page.on("pageerror", lambda error: complaints.append(error.stack))
-            page.on("request", lambda request: requests.append(request.url))
-            page.goto(address)
-            reader = Reader(page)
-            reader.look_only_at(*figures)
-            yield reader
-            assert page.evaluate("document.documentElement.scrollWidth") <= width
-            assert [text for text in complaints if "ERR_CONNECTION" not in text] == []
-            assert all(url.startswith((address.partition("?")[0], "data:", "blob:")) for url in requests)
+    def read(address, *figures, width=1280, color_scheme="light", has_touch=False, offline=False):
+        page.goto("about:blank")
+        complaints.clear()
+        requests.clear()
+        page.set_viewport_size({"width": width, "height": 740})
+        page.emulate_media(color_scheme=color_scheme)
+        page.unroute_all()
+        if offline:
+            page.route(re.compile("^(?!file:|blob:)"), lambda route: route.abort("internetdisconnected"))
+        session.send("Emulation.setTouchEmulationEnabled", {"enabled": has_touch})
+        page.goto(address)
+        reader = Reader(page)
+        reader.look_only_at(*figures)
+        yield reader
+        assert page.evaluate("isTouch") == has_touch
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+        assert [text for text in complaints if "ERR_CONNECTION" not in text] == []
+        assert all(url.startswith((address.partition("?")[0], "data:", "blob:")) for url in requests)
 
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program, args=[*QUIET, "--disable-gpu"])
+        # The tests share a window, since opening one takes seconds.
+        page, complaints, requests = browser.new_page(), [], []
+        session = page.context.new_cdp_session(page)
+        page.set_default_timeout(30_000)
+        page.on("console", lambda message: complaints.append(message.text))
+        page.on("pageerror", lambda error: complaints.append(error.stack))
+        page.on("request", lambda request: requests.append(request.url))
         yield read
         browser.close()
 

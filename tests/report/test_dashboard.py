@@ -47,7 +47,6 @@ def run(study, trials):
 
 
 def check_the_cost(reader, study):
-    reader.page.select_option("#cost-unit", label="steps")
     spent, records = 0, [(0, float("inf"))]
     for trial in sorted(study.trials, key=lambda trial: trial.finished):
         spent += len(trial.steps)
@@ -109,7 +108,9 @@ def check_the_model(reader, study):
 
 def test_a_run_with_workers_failures_and_early_stopping_is_followed(reading, tmp_path):
     rw.Study(SPACE, direction="maximize", storage=tmp_path / "s.db", name="other")
-    study = rw.Study(SPACE, direction="minimize", storage=tmp_path / "s.db", name="a&b #1", seed=0)
+    study = rw.Study(
+        SPACE, direction="minimize", storage=tmp_path / "s.db", name="a&b #1", seed=0, cost="steps"
+    )
     with (
         dashboard(tmp_path / "s.db", "--token", TOKEN, "--name", study.name) as (address, server),
         reading(address, "#cost") as reader,

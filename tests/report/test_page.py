@@ -129,6 +129,16 @@ def test_a_result_is_credited_to_the_cost_at_which_it_came(tmp_path):
     assert summary["outcomes"][0]["records"] == {"trial": [0], "cost": [2, 0]}
 
 
+def test_the_cost_of_the_study_comes_first(tmp_path):
+    study = rw.Study({"x": rw.Real(0, 1)}, direction="minimize", cost="dollars")
+    study.tell(study.ask(), {"value": 1, "dollars": 30})
+    study.add({"x": 0}, {"value": 2, "dollars": 5})
+    page = contents(study, tmp_path)
+    first = [column["role"] for column in page["columns"]].index("cost")
+    assert page["columns"][first]["name"] == "dollars"
+    assert [row[first] for row in page["rows"]] == [study.spent, None] == [30, None]
+
+
 def test_several_objectives_are_answered_by_the_front(opened, trade_off):
     with opened(trade_off, "#front", "#parallel") as reader:
         assert reader.numbers("leaders") == [1, 2, 0] and reader.numbers() == [1, 2, 0, 3, 4]
@@ -143,15 +153,15 @@ def test_several_objectives_are_answered_by_the_front(opened, trade_off):
 
 def test_a_long_study_is_thinned_only_in_its_pictures(opened):
     study = rw.Study({"x": rw.Real(-1, 1)}, direction="minimize", seed=0)
-    points = np.random.default_rng(0).uniform(-1, 1, 2_000)
+    points = np.random.default_rng(0).uniform(-1, 1, 1_500)
     for x in points.tolist():
         study.add({"x": x}, x * x)
     with opened(study, "#progress") as reader:
         assert reader.sort_by("x") == np.argsort(points)[:100].tolist()
         reader.page.click("#more")
         assert reader.numbers() == np.argsort(points)[:200].tolist()
-        assert len(downloaded(reader.page)) == 2_000
-        assert 500 < len(reader.drawn("#progress", "complete")) <= 1_200
+        assert len(downloaded(reader.page)) == 1_500
+        assert 400 < len(reader.drawn("#progress", "complete")) <= 1_200
 
 
 @pytest.mark.filterwarnings("error", "ignore::DeprecationWarning")

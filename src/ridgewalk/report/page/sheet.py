@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -28,10 +28,6 @@ from ridgewalk.trial import State, Trial
 # The curves share this many points, and each keeps between the fewest and the most.
 _CURVE_POINTS, _FEWEST_POINTS, _MOST_POINTS = 200_000, 20, 200
 _EXACT_IN_JAVASCRIPT = 2**53
-_COSTS: dict[str, Callable[[Trial], float | None]] = {
-    "seconds": lambda trial: None if trial.added else trial.duration,
-    "steps": lambda trial: len(trial.steps) or None,
-}
 
 
 def column_id(role: str, name: str) -> str:
@@ -88,6 +84,8 @@ class Sheet:
     def __init__(self, study: Study, trials: Sequence[Trial]) -> None:
         self._space, self._goal, self._constants = study.space, study.goal, study.layout.constants
         self._definition = _definition(study)
+        # The page draws the first. Where it is an outcome, the table shows only the outcome's column.
+        self._costs = list(dict.fromkeys([study.cost or "seconds", "seconds", "steps"]))
         self._outcomes, self._settings = self._names(trials)
         self.columns = [
             _column("trial", "trial"),
@@ -95,7 +93,7 @@ class Sheet:
             *(_column("outcome", name) for name in self._outcomes),
             _column("partial", "last score"),
             *(_column("setting", name, **_axis(self._space.get(name))) for name in self._settings),
-            *(_column("cost", name) for name in _COSTS),
+            *(_column("cost", name) for name in self._costs),
             _column("error", "error"),
             _column("notes", "notes"),
         ]
@@ -141,7 +139,7 @@ class Sheet:
                 cell(params[name], self._space.get(name)) if name in params else None
                 for name in self._settings
             ),
-            *(cost(trial) for cost in _COSTS.values()),
+            *(None if trial.added else trial.cost(unit) for unit in self._costs),
             *(in_full(text) if text else None for text in (trial.error, notes)),
         ]
 

@@ -17,7 +17,7 @@ function showSelection() {
   const isFront = objectives().length > 1 && study.summary.leaders.length > 0;
   $("key").hidden = !isFront && !starred();
   fill($("key"), isFront ? [el("span", { style: "color: var(--front)" }, "◆"), " the front"] : `★ trial ${starred()?.number}`);
-  const usable = study.columns.filter((column) => !["state", "error", "notes"].includes(column.role) && isUsed(column));
+  const usable = study.columns.filter((column) => !["state", "error", "notes"].includes(column.role) && isUsed(column) && !isRepeat(column));
   offer($("add-filter"), [["", "Add a filter…"], ...named(usable)]);
   const part = isFiltering() ? `${whole(selection.trials.length)} of ` : "";
   fill($("count"), part + counted(study.trials.length, "trial"));

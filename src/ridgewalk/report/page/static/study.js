@@ -40,6 +40,7 @@ async function ask(question, parameters) {
 const columnsOf = (role) => study.columns.filter((column) => column.role === role);
 const columnOf = (id) => study.columns.find((column) => column.id === id);
 const isUsed = (column) => study.trials.some((trial) => trial.cells[column.index] !== null);
+const isRepeat = ({ role, name }) => role === "cost" && columnsOf("outcome").some((outcome) => outcome.name === name);
 const cellValue = (cell) => (Array.isArray(cell) ? cell[0] : cell);
 const cellPlace = (cell) => (Array.isArray(cell) ? cell[1] : typeof cell === "number" ? cell : null);
 const valueOf = (trial, column) => cellValue(trial.cells[column.index]);

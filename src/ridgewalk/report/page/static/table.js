@@ -7,7 +7,7 @@ const collator = new Intl.Collator("en", { numeric: true });
 const table = { sort: null, rows: ROWS_AT_FIRST, opened: null };
 
 const tableColumns = () => study.columns.filter(
-  (column) => isUsed(column) || study.summary.outcomes.some((outcome) => outcome.column === column.id),
+  (column) => (isUsed(column) && !isRepeat(column)) || study.summary.outcomes.some((outcome) => outcome.column === column.id),
 );
 
 function sortOrder() {
@@ -102,7 +102,7 @@ function openTrial(number) {
 function showTrial() {
   const trial = study.trials[table.opened];
   if (!trial || !$("trial").open) return;
-  const filled = (...roles) => roles.flatMap(columnsOf).filter((column) => valueOf(trial, column) !== null);
+  const filled = (...roles) => roles.flatMap(columnsOf).filter((column) => valueOf(trial, column) !== null && !isRepeat(column));
   const numbers = filled("outcome", "partial", "cost").map((column) => [column.name, String(valueOf(trial, column))]);
   const started = trial.started ? [["started", new Date(trial.started).toLocaleString()]] : [];
   const texts = filled("error", "notes").map((column) => [column.role === "error" ? "Error" : "Notes", valueOf(trial, column)]);
