@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from ridgewalk.errors import NoResult
 from ridgewalk.goal import Goal
 from ridgewalk.report.plot.canvas import tick_labels
 from ridgewalk.report.plot.results import Results
@@ -160,8 +161,12 @@ def details(trial: Trial, points: int | None = None) -> dict[str, Any]:
 
 
 def leaders_of(study: Study) -> list[int]:
-    """Return the numbers of `study.leaders`, without asking the space about every trial of a long study."""
-    front = study.pareto
+    """Return the numbers of the allowed front, which for one objective starts with the best allowed trial."""
+    # In a long study `best` is far quicker than `pareto`, and that is far quicker than `leaders`.
+    try:
+        front = [study.best] if study.goal.objective else study.pareto
+    except NoResult:
+        return []
     return [trial.number for trial in (front if all(map(study.allows, front)) else study.leaders)]
 
 

@@ -61,7 +61,7 @@ class Results:
         """Return the numbers of the trials within the limits that beat all before them in `order`."""
         order = self.numbers if order is None else order
         losses = np.where(self.eligible, self.losses, np.inf)[order]
-        return order[losses < np.minimum.accumulate(np.r_[np.inf, losses])[:-1]]
+        return np.extract(losses < np.minimum.accumulate(np.r_[np.inf, losses])[:-1], order)
 
     def scale(self) -> OutcomeScale | None:
         """Return a scale that holds the best result and the limits, or None without results."""
