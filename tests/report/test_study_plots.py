@@ -10,7 +10,6 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import ridgewalk as rw
-from ridgewalk.report.plot.results import by_name
 
 
 def line(ax, label):
@@ -117,10 +116,13 @@ def test_settings_expected_to_break_a_limit_are_greyed(limited):
     assert grey.contains_point((0.7, 0.5)) and not grey.contains_point((0.5, 0.5))
 
 
-def test_nested_settings_are_read_by_their_dotted_names():
-    params = {"net": {"head": {"width": 8}, "shape": {"rows": 2}}, "a.b": 1}
-    flat = {"net.head.width": 8, "net.shape": {"rows": 2}, "a.b": 1}
-    assert by_name(params, list(flat)) == flat
+def test_nested_settings_are_drawn_by_their_dotted_names():
+    study = rw.Study({"fit": {"lr": rw.Real(0, 1), "epochs": 10}}, direction="minimize")
+    rates = np.linspace(0, 1, 11).tolist()
+    for lr in rates:
+        study.add({"fit": {"lr": lr}}, (lr - 0.3) ** 2)
+    (ax,) = np.ravel(rw.plot.slices(study))
+    assert ax.get_xlabel() == "fit.lr" and rates in [list(line.get_xdata()) for line in ax.lines]
 
 
 def test_given_axes_are_filled_with_the_most_important(study):
