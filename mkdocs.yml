@@ -27,6 +27,7 @@ nav:
       - how-to/importance-and-advice.md
       - how-to/tune-any-program.md
       - how-to/plan-experiments.md
+      - how-to/dashboard.md
       - how-to/pictures-and-reports.md
   - Training loops:
       - how-to/lightgbm.md
@@ -68,5 +69,6 @@ nav:
       - benchmarks/fitting.md
       - benchmarks/curves.md
       - benchmarks/interfaces.md
+      - benchmarks/dashboard.md
   - troubleshooting.md
   - contributing.md
