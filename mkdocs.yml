@@ -24,6 +24,7 @@ nav:
       - how-to/limits.md
       - how-to/objectives.md
       - how-to/early-stopping.md
+      - how-to/budget.md
       - how-to/importance-and-advice.md
       - how-to/tune-any-program.md
       - how-to/plan-experiments.md

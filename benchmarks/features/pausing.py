@@ -36,6 +36,6 @@ def run(optimizer, case, seed):
     return {"log_regret": case.curve((results + [np.nan] * STEPS)[:STEPS])}
 
 
-def report(cases, runs):
-    report_trial_ratio(cases, runs, PEERS[1:], 1)
-    return report_trial_ratio(cases, runs, PEERS[:1], 2)
+def report(problems, runs):
+    report_trial_ratio(problems, runs, PEERS[1:], 1)
+    return report_trial_ratio(problems, runs, PEERS[:1], 2)

@@ -52,7 +52,7 @@ class Price:
 
     def log_cost(self, rows: np.ndarray) -> np.ndarray:
         """Return the expected log cost of rows of codes, less that of a typical trial."""
-        return self.scale * self.process.mean(self.process.kernel.inputs.of(rows))
+        return np.asarray(self.scale * self.process.mean(self.process.kernel.inputs.of(rows)))
 
     def charged(self, score: Score) -> Score:
         """Return a log score of rows of codes, less their weighted log cost."""

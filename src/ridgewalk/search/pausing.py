@@ -12,6 +12,7 @@ may be on any scale. ρ learns how well early scores rank the trials, and g whic
 
 from __future__ import annotations
 
+import math
 from bisect import bisect_right
 from typing import NamedTuple
 
@@ -95,7 +96,7 @@ class Ladder:
         # Only the trials that never paused set the rungs, so that these stay where they are.
         unpaused = np.flatnonzero(complete & ~history.in_legs).tolist()
         whole = max((len(self._trials[place].steps) for place in unpaused), default=0)
-        self.rungs = sorted({max(round(share * whole), 1) for share in (*RUNGS, 1)})
+        self.rungs = sorted({math.ceil(share * whole) for share in (*RUNGS, 1)})
         self.paused, self.expected, self.lucky, self._finals = np.zeros((4, 0), int)
         if len(self.rungs) > 1:
             places = np.flatnonzero(complete | (curves & history.in_legs))
