@@ -24,9 +24,11 @@ nav:
       - how-to/limits.md
       - how-to/objectives.md
       - how-to/early-stopping.md
+      - how-to/budget.md
       - how-to/importance-and-advice.md
       - how-to/tune-any-program.md
       - how-to/plan-experiments.md
+      - how-to/dashboard.md
       - how-to/pictures-and-reports.md
   - Training loops:
       - how-to/lightgbm.md
@@ -37,6 +39,7 @@ nav:
       - how-to/mlflow.md
   - Fitting:
       - how-to/fit-a-file.md
+      - how-to/curves.md
       - how-to/calibrate.md
       - how-to/large-data.md
   - Moving over:
@@ -47,6 +50,7 @@ nav:
       - reference/space.md
       - reference/study.md
       - reference/regression.md
+      - reference/curves.md
       - reference/search-cv.md
       - reference/optuna-sampler.md
       - reference/pictures.md
@@ -58,11 +62,14 @@ nav:
       - methods/tuning.md
       - methods/answers.md
       - methods/fitting.md
+      - methods/curves.md
   - Benchmarks:
       - benchmarks/tuning.md
       - benchmarks/features.md
       - benchmarks/storage.md
       - benchmarks/fitting.md
+      - benchmarks/curves.md
       - benchmarks/interfaces.md
+      - benchmarks/dashboard.md
   - troubleshooting.md
   - contributing.md
