@@ -136,3 +136,15 @@ def test_sparse_skewed_claims_keep_their_mean(share):
 def test_an_impossible_shape_is_refused(settings):
     with pytest.raises(ValueError, match="number"):
         rw.PowerLaw(**settings)
+
+
+def test_questions_see_shapes_far_narrower_than_the_range():
+    x, width = np.append(np.linspace(0, 1, 50), 0.4137 + np.linspace(-3e-6, 3e-6, 9))[:, None], 1e-6
+    noise = np.random.default_rng(0).normal(0, 1e-3, len(x))
+    step = rw.BasisRegressor(rw.Step(0.4137, width)).fit(x, np.tanh((x[:, 0] - 0.4137) / width) + noise)
+    assert step.integral(0, 1)[0] == pytest.approx(1 - 2 * 0.4137, abs=1e-3)
+    y = np.exp(-0.5 * ((x[:, 0] - 0.4137) / width) ** 2) + noise
+    peak = rw.BasisRegressor(rw.Peak(0.4137, width)).fit(x, y)
+    assert_allclose(peak.peak(), 0.4137, atol=width)
+    area = peak.integral(0, 1)[0] - peak.intercept_
+    assert area == pytest.approx(width * np.sqrt(2 * np.pi), rel=0.01)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ridgewalk.regression.bases.base import PROBING
+from ridgewalk.regression.bases.shapes import ShapeTerm
 from ridgewalk.regression.extended import EPS, Array
 from ridgewalk.regression.fit import Fit
 from ridgewalk.regression.posterior import Estimate, combination
@@ -16,6 +17,7 @@ RowFunction = Callable[[Array, Array], Array]
 ALL = np.zeros(1, dtype=int)  # The rows of a section that holds only one.
 
 _GRID_POINTS, _PANELS = 2_049, 513
+_ABOUT_A_SHAPE = np.sinh(np.linspace(-5, 5, 81))  # In its widths.
 _FAR = 1e12  # In ranges of the data: as good as infinity.
 # A one-sided difference of fourth order, which stays on the side of the data, and its last term.
 _DIFFERENCE, _LAST_TERM = np.array([-25, 48, -36, 16, -3]) / 12, np.array([1, -4, 6, -4, 1]) / 4
@@ -79,6 +81,10 @@ class Section:
         low, high = max(low, first - outwards[-1]), min(high, last + outwards[-1])
         even = np.linspace(low, high, count), np.linspace(first, last, count)
         points = np.concatenate([*even, first - outwards, last + outwards, *[outwards] * (first >= 0)])
+        # A step or a peak may be far narrower than the grid's spacing.
+        for term in self.fit.design.undamped.terms:
+            if isinstance(term, ShapeTerm) and term.column == self.column:
+                points = np.append(points, term.shape.center + term.shape.width * _ABOUT_A_SHAPE)
         return np.unique(points[(points >= low) & (points <= high)])
 
     def slope(self, x: Array, rows: Array = ALL) -> Estimate:
@@ -152,7 +158,7 @@ class Section:
             _, least, most = self.slope(x)
             return np.where((x < low) | (x > high), -1.0, np.maximum(least, -most))
 
-        step = (high - low) / _GRID_POINTS * np.array([-1.0, 1.0])
+        step = min((high - low) / _GRID_POINTS, np.ptp(sides) / 2) * np.array([-1.0, 1.0])
         below, above = way_out(tilt, np.array([rivals.min(), rivals.max()]), step, high - low, growth=1.3)
         return place, below[None], above[None]
 
