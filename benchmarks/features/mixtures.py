@@ -73,11 +73,21 @@ def cases():
         yield from _measured(os.environ["RIDGEWALK_MIXTURES"])
 
 
+def _on_the_simplex(n, q, bounds, **_):
+    """Return the uniform draws from which BoTorch starts. Its own Markov chain takes seconds to make them."""
+    import torch
+
+    parts = torch.ones(bounds.shape[1] + 1, dtype=bounds.dtype)
+    return torch.distributions.Dirichlet(parts).sample((n, q))[..., :-1]
+
+
 def _ax(case, seed, evaluate):
     from ax.api.client import Client
     from ax.api.configs import RangeParameterConfig
+    from botorch.optim import initializers
 
     logging.disable(logging.WARNING)
+    initializers.sample_q_batches_from_polytope = _on_the_simplex
     names, client = list(case.space)[:-1], Client(random_seed=seed)
     ranges = [RangeParameterConfig(name=name, parameter_type="float", bounds=(0.0, 1.0)) for name in names]
     client.configure_experiment(parameters=ranges, parameter_constraints=[" + ".join(names) + " <= 1"])

@@ -1,6 +1,6 @@
 """Pausing: the quality of 30 whole trials in half their steps, on the problems of early stopping.
 
-The peers are Ridgewalk with every trial run out, Ridgewalk with early stopping, and TPE with Hyperband.
+The peers are Ridgewalk with every trial run out, and Ridgewalk with early stopping.
 The ratio is the steps that a peer needs over the steps that pausing needs for the same mean log regret.
 """
 
@@ -14,12 +14,12 @@ from studies import ridgewalk_study
 import ridgewalk as rw
 
 OURS = ("ridgewalk",)
-PEERS = ("run-out", "early-stopping", "optuna-tpe-hyperband")
+PEERS = ("run-out", "early-stopping")
 
 
 def run(optimizer, case, seed):
     if optimizer in PEERS:
-        name = {"run-out": "ridgewalk-full", "early-stopping": "ridgewalk"}.get(optimizer, optimizer)
+        name = {"run-out": "ridgewalk-full", "early-stopping": "ridgewalk"}[optimizer]
         return stopping.run(name, case, seed)
     checkpoints, results = {}, []  # A result for each step: NaN but at the end of a whole curve.
 

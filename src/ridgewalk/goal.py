@@ -10,6 +10,8 @@ from numbers import Real
 from typing import Any
 
 MAX_OBJECTIVES = 4
+# The share of its budget that a study without one is taken to have left.
+HALFWAY = 0.5
 _SIGNS = {"minimize": 1.0, "maximize": -1.0}
 
 

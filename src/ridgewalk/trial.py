@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 from pathlib import Path
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar, cast
+from typing import Any, Generic, Protocol, TypeVar, cast
 
 T = TypeVar("T")
 
@@ -30,17 +30,6 @@ class State(StrEnum):
     def has_result(self) -> bool:
         """Whether the trial ran to an answer: complete, failed or stopped."""
         return self in (State.COMPLETE, State.FAILED, State.STOPPED)
-
-
-class Allowance(NamedTuple):
-    """What a new trial may spend: its `pause_at`, and the share of the study's budget that is left."""
-
-    pause_at: int | None = None
-    # Without a budget, a study is taken to be halfway.
-    budget_left: float = 0.5
-
-
-UNPLANNED = Allowance()
 
 
 def add_step(steps: list[tuple[float, float]], step: float, score: float) -> None:
@@ -147,7 +136,7 @@ class Trial:
     earlier_seconds: float = field(default=0.0, repr=False, compare=False)
     # How many of those times it had been stopped, and not lost.
     continued: int = field(default=0, repr=False, compare=False)
-    # For a trial that runs in legs, the number of steps at which it pauses or paused; 0 on its last leg.
+    # Once a study pauses trials, the number of steps at which this one pauses or paused, or 0 if it does not.
     pause_at: int | None = field(default=None, repr=False, compare=False)
     # The call of optimize that answers for it. A trial from ask() has none, so it is never lost.
     runner: str | None = field(default=None, repr=False, compare=False)
@@ -205,6 +194,11 @@ class Trial:
         if self.started is None or self.finished is None or self.state is State.LOST:
             return None
         return self.earlier_seconds + (self.finished - (self.resumed or self.started)).total_seconds()
+
+    @property
+    def runs_in_legs(self) -> bool:
+        """Whether it pauses at rungs, in place of being stopped early."""
+        return bool(self.pause_at or self.continued)
 
     def cost(self, unit: str | None) -> float:
         """Return what it has cost so far in "seconds", "steps" or an outcome, or NaN if that is unknown."""

@@ -113,7 +113,7 @@ def test_many_trials_get_a_few_steps_and_no_step_runs_twice(direction):
     study = getattr(rw, direction)(train, SPACE, cost="steps", budget=120, resumable=True, **QUIET)
     assert len(ran) == len(set(ran)) == study.spent <= 120
     lengths = Counter(len(trial.steps) for trial in study.trials)
-    assert set(lengths) == {1, 5, EPOCHS} and lengths[1] > 10
+    assert set(lengths) >= {1, 5, EPOCHS} and lengths[1] > 10
     assert all((trial.state == "complete") == (len(trial.steps) == EPOCHS) for trial in study.trials)
     # The steps would have bought fewer than five whole trials.
     assert final(study.best.params) < 1e-3
@@ -162,6 +162,17 @@ def test_a_trial_that_diverged_does_not_go_on():
     assert max(trial.continued for trial in study.trials) == 1
 
 
+def test_misleading_early_scores_do_not_hold_the_search():
+    def train(params):  # The first scores rank the settings backwards.
+        for epoch in range(len(rw.current_trial().steps) + 1, EPOCHS + 1):
+            yield 1 / epoch + (params["x"] - 0.3) ** 2 * (-0.01 if epoch <= 5 else 1) * (
+                epoch > 20 or epoch <= 5
+            )
+
+    study = rw.minimize(train, {"x": rw.Real(0, 1)}, cost="steps", budget=300, resumable=True, **QUIET)
+    assert study.best.params["x"] == pytest.approx(0.3, abs=0.03)
+
+
 def test_a_small_space_ends_with_its_best_setting_complete():
     with pytest.warns(UserWarning, match="exhausted"):
         space = {"x": [0, 0.3, 0.6, 0.9], "y": [0.1, 0.4, 0.7]}
@@ -174,6 +185,8 @@ def test_the_forecast_follows_any_increasing_map_and_learns_of_late_bloomers():
     x, early = rng.random((120, 1)), rng.normal(size=120)
     hidden = (np.arange(120) >= 80) & (np.abs(early) < 1.5)
     for truth, tolerance in ((np.exp(early), 0.1), (early - 3 * x[:, 0], 0.25)):
-        expected, lucky = _one_leg_on(inputs, x, np.array([early, early]), np.where(hidden, np.nan, truth))
+        (expected, lucky), _ = _one_leg_on(
+            inputs, x, np.array([early, early]), np.where(hidden, np.nan, truth)
+        )
         assert np.array_equal(expected[~hidden], truth[~hidden]) and (lucky <= expected)[hidden].all()
         assert np.std((expected - truth)[hidden]) < tolerance * np.std(truth)

@@ -55,9 +55,9 @@ class History:
             self.has_replicates |= key is not None and self._taken[key] > 1
             outcomes = [values.get(name, math.nan) for name in self._outcomes]
             last_step = trial.steps[-1][0] if trial.steps else math.nan
-            in_legs = trial.pause_at is not None
+            pause_at = math.nan if trial.pause_at is None else trial.pause_at
             cost = trial.cost(self._goal.cost) if self._goal.cost else math.nan
-            self._table[index] = [*row, *outcomes, cost, in_legs, last_step, _STATE_CODES[trial.state]]
+            self._table[index] = [*row, *outcomes, cost, pause_at, last_step, _STATE_CODES[trial.state]]
             self._records.pop(index, None)
         self.trials = list(trials)
 
@@ -77,9 +77,9 @@ class History:
         return self._table[: len(self.trials), -4]
 
     @property
-    def in_legs(self) -> np.ndarray:
-        """Which trials pause and go on, shape (n,)."""
-        return np.asarray(self._table[: len(self.trials), -3] > 0)
+    def pause_at(self) -> np.ndarray:
+        """Each trial's `pause_at`, or NaN, shape (n,)."""
+        return self._table[: len(self.trials), -3]
 
     @property
     def last_steps(self) -> np.ndarray:

@@ -47,7 +47,7 @@ class Observations:
         For each finished trial in turn, whether it failed.
     """
 
-    def __init__(self, history: History, goal: Goal, pause_at: int | None = None) -> None:
+    def __init__(self, history: History, goal: Goal) -> None:
         self.trials, self._has_replicates = history.trials, history.has_replicates
         self.objectives = len(goal.directions)
         self.targets = np.array([goal.targets.get(name, np.nan) for name in goal.directions])
@@ -55,12 +55,11 @@ class Observations:
         self.bounds = np.sort(np.array([goal.bounds(name) for name in goal.outcomes]).T * signs, axis=0)
         values = history.values * signs
         complete, stopped = history.having(State.COMPLETE), history.having(State.STOPPED)
-        self.ladder = Ladder(history, signs[0]) if history.in_legs.any() else None
+        self.ladder = Ladder(history, signs[0]) if (history.pause_at > 0).any() else None
         if stopped.any():
             values[stopped, 0] = projected_values(history, signs[0])
             if self.ladder is not None:
                 values[self.ladder.paused, 0] = self.ladder.expected
-                values[self.ladder.short_of(pause_at), 0] = np.nan
             values[stopped, 1:] = np.nan  # Other outcomes have no curves to say where they would have ended.
         known = np.flatnonzero((complete | stopped) & np.isfinite(values[:, : self.objectives]).all(axis=1))
         values, excess = values[known], self._excess(values[known])
@@ -68,7 +67,7 @@ class Observations:
         order = np.lexsort((~feasible, self._standing(self.losses(values), feasible), excess))
         self.indices = known[order]
         self.rows, self.values, self.feasible = history.rows[self.indices], values[order], feasible[order]
-        self.to_beat = self.feasible | (history.in_legs[self.indices] & (not goal.limits))
+        self.to_beat = self.feasible | ((history.pause_at[self.indices] > 0) & (not goal.limits))
         failed = history.having(State.FAILED)
         self.failed, self.ended_in_failure = history.rows[failed], failed[complete | stopped | failed]
         self.running = history.rows[history.having(State.RUNNING)]

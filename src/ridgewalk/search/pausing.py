@@ -8,6 +8,10 @@ The last rung is the trial's own end. With a as a trial's best score at one rung
 where z is the normal score among the trials that have reached both, x is the setting, and g is a Gaussian
 process. This is the autoregressive model of Kennedy & O'Hagan (2000) in a Gaussian copula, so that the scores
 may be on any scale. ρ learns how well early scores rank the trials, and g which settings are late bloomers.
+
+The rungs share the steps in proportion to how much of the final scores' variance each explains. On its turn a
+rung continues the most promising trial from below. The first begins a new one, and so does the last where no
+paused trial could beat the best. That one does not pause, so misleading early scores cannot hold the search.
 """
 
 from __future__ import annotations
@@ -35,7 +39,6 @@ SMOOTH, LENGTH = 0.6, 0.6
 LUCK = 0.7
 # Only so many of the latest trials to reach a rung are learned from, so that the cost stays flat.
 MAX_PAIRS = 100
-FRESH, BAD = 1.0, 0
 
 
 class Leg(NamedTuple):
@@ -55,17 +58,19 @@ def _carried(x: np.ndarray, knots: np.ndarray, images: np.ndarray) -> np.ndarray
     return np.asarray(np.interp(x, knots, images) + beyond)
 
 
-def _one_leg_on(inputs: Inputs, x: np.ndarray, scores: np.ndarray, later: np.ndarray) -> np.ndarray:
-    """Return the expected and the lucky score at the next rung, (2, n), given those at this one.
+def _one_leg_on(
+    inputs: Inputs, x: np.ndarray, scores: np.ndarray, later: np.ndarray
+) -> tuple[np.ndarray, float]:
+    """Return the expected and the lucky score at the next rung, (2, n), given those at this one, and ρ.
 
     x is (n, d). `later`, (n,), has the scores at the next rung, and NaN where a trial has not reached it.
     """
     pairs = np.flatnonzero(np.isfinite(later))[-MAX_PAIRS:]
     a, b, count = scores[0, pairs], later[pairs], len(pairs)
     if count == 1:
-        return np.where(np.isnan(later), scores + (b - a), later)
+        return np.where(np.isnan(later), scores + (b - a), later), CORRELATION
     za, zb, quantiles = (ndtri((rankdata(one) - 0.5) / count) for one in (a, b, np.arange(count)))
-    rho = max((za @ zb + PRIOR_TRIALS * CORRELATION) / (za @ za + PRIOR_TRIALS), 0)
+    rho = max((za @ zb + PRIOR_TRIALS * CORRELATION) / (za @ za + PRIOR_TRIALS), 1e-3)
     residuals = zb - rho * za
     variance = (residuals @ residuals + PRIOR_TRIALS * (1 - CORRELATION**2)) / (count + PRIOR_TRIALS)
     squared = np.column_stack([inputs.squared_distances(x, point) for point in x[pairs]])
@@ -73,7 +78,7 @@ def _one_leg_on(inputs: Inputs, x: np.ndarray, scores: np.ndarray, later: np.nda
     weights = np.linalg.solve(cross[pairs] + (1 - SMOOTH) * np.eye(count), cross.T).T
     z = rho * _carried(scores, np.sort(a), quantiles) + weights @ residuals
     z[1] -= LUCK * np.sqrt(variance * (1 - np.sum(weights * cross, axis=1)))
-    return np.where(np.isnan(later), _carried(z, quantiles, np.sort(b)), later)
+    return np.where(np.isnan(later), _carried(z, quantiles, np.sort(b)), later), float(rho)
 
 
 class Ladder:
@@ -90,23 +95,24 @@ class Ladder:
     """
 
     def __init__(self, history: History, sign: float) -> None:
-        self._trials, self._climbers = history.trials, np.flatnonzero(history.in_legs)
-        curves = history.having(State.COMPLETE, State.STOPPED) & np.isfinite(history.last_steps)
-        complete = curves & history.having(State.COMPLETE)
-        # Only the trials that never paused set the rungs, so that these stay where they are.
-        unpaused = np.flatnonzero(complete & ~history.in_legs).tolist()
-        whole = max((len(self._trials[place].steps) for place in unpaused), default=0)
+        self._trials, self._since_pausing = history.trials, np.flatnonzero(history.pause_at >= 0)
+        complete = history.having(State.COMPLETE) & np.isfinite(history.last_steps)
+        paused = history.having(State.STOPPED) & np.isfinite(history.last_steps) & (history.pause_at > 0)
+        # Only the trials from before any pause set the rungs, so that these stay where they are.
+        first_trials = np.flatnonzero(complete & np.isnan(history.pause_at)).tolist()
+        whole = max((len(self._trials[place].steps) for place in first_trials), default=0)
         self.rungs = sorted({math.ceil(share * whole) for share in (*RUNGS, 1)})
-        self.paused, self.expected, self.lucky, self._finals = np.zeros((4, 0), int)
+        self.paused, self.expected, self.lucky = np.zeros((3, 0), int)
+        self._shares = np.ones(1)
         if len(self.rungs) > 1:
-            places = np.flatnonzero(complete | (curves & history.in_legs))
+            places = np.flatnonzero(complete | paused)
             first, *others = np.array([self._scores(history, place, sign) for place in places.tolist()]).T
             x, forecast = history.inputs.of(history.rows[places]), np.array([first, first])
             for later in others:
-                forecast = _one_leg_on(history.inputs, x, forecast, later)
-            self._finals = forecast[0, complete[places]]
-            self.paused = places[~complete[places]]
-            self.expected, self.lucky = forecast[:, ~complete[places]]
+                forecast, rho = _one_leg_on(history.inputs, x, forecast, later)
+                self._shares = np.append(self._shares * rho**2, 1.0)
+            self.paused = np.flatnonzero(paused)
+            self.expected, self.lucky = forecast[:, paused[places]]
 
     def _scores(self, history: History, place: int, sign: float) -> list[float]:
         """Return a trial's signed score at each rung, and NaN at those that it has not reached."""
@@ -114,52 +120,47 @@ class Ladder:
         scores = [records[min(rung, len(records)) - 1] for rung in self.rungs[:-1]]
         if trial.state is State.COMPLETE:
             return [*scores, sign * trial.value]
-        reached = min(self._legs(trial), len(scores))
+        reached = self._reached(trial)
         return [*scores[:reached], *[np.nan] * (len(self.rungs) - reached)]
 
-    def _legs(self, trial: Trial) -> int:
-        """Return how many legs a trial has begun."""
-        return max(bisect_right(self.rungs[:-1], trial.pause_at), 1) if trial.pause_at else len(self.rungs)
+    def _reached(self, trial: Trial) -> int:
+        """Return how many of the rungs before the last a trial has reached, and at least one."""
+        return max(bisect_right(self.rungs[:-1], len(trial.steps)), 1)
 
-    def short_of(self, pause_at: int | None) -> np.ndarray:
-        """Return the places of the paused trials that have not reached the rung at which a new one pauses."""
-        rung = self._legs(Trial(0, pause_at=pause_at)) if pause_at is not None else 0
-        short = np.array([self._legs(self._trials[place]) < rung for place in self.paused], dtype=bool)
-        if BAD:
-            deep = np.r_[self.expected[~short], self._finals]
-            short &= self.expected < np.quantile(deep, BAD)
-        return np.asarray(self.paused[short])
+    def _steps_by_rung(self) -> np.ndarray:
+        """Return the steps that each rung has had, with those that running trials are still to take."""
+        steps, bounds = np.zeros(len(self.rungs)), np.array([0, *self.rungs])
+        for trial in (self._trials[place] for place in self._since_pausing):
+            taken = (trial.pause_at or self.rungs[-1]) if trial.state is State.RUNNING else len(trial.steps)
+            if trial.runs_in_legs:
+                steps += np.diff(np.minimum(bounds, taken))
+            else:
+                steps[-1] += taken
+        return steps
 
     def next_leg(self, best: float, log_usable: np.ndarray, left: float, may_begin: bool) -> Leg | None:
         """Return the leg to run next, or None where none is worth some of the steps that are `left`.
 
         `best` is the signed value to beat. `log_usable` is the log of each paused trial's chance to end
         within the limits.
-
-        Each rung gets an equal share of the steps, as nobody knows beforehand which one tells the most.
-        A rung at which no trial could beat the best leaves its share to the others.
         """
         if len(self.rungs) < 2:
             return Leg(None, None) if may_begin else None
         trials = [self._trials[place] for place in self.paused]
         with np.errstate(divide="ignore"):
-            gains = np.log(np.maximum(best - self.lucky, 0)) if np.isfinite(best) else 0.0
-        merits = gains + log_usable
+            merits = log_usable + (np.log(np.maximum(best - self.lucky, 0)) if np.isfinite(best) else 0.0)
         ranked = [index for index in np.lexsort((self.lucky, -merits)) if log_usable[index] > -np.inf]
         # Only a complete trial counts, so the steps that would complete the favourite are kept back.
         to_go = {index: self.rungs[-1] - len(trials[index].steps) for index in ranked}
         favourite = next((index for index in ranked if to_go[index] <= left), None)
-        spare = left - to_go.get(favourite, self.rungs[-1])
-        begun = np.array([self._legs(self._trials[place]) for place in self._climbers])
-        lengths = np.diff(self.rungs, prepend=0)
-        shares = [(np.sum(begun > rung) + 0.5) * length for rung, length in enumerate(lengths)]
-        options = []
-        for rung, pause_at in enumerate([*self.rungs[:-1], 0]):
-            pick = next((i for i in ranked if self._legs(trials[i]) == rung and merits[i] > -np.inf), None)
+        spare, lengths = left - to_go.get(favourite, 0), np.diff(self.rungs, prepend=0)
+        turns = np.argsort((self._steps_by_rung() + lengths / 2) / self._shares, kind="stable")
+        for rung in turns.tolist():
+            pause_at = [*self.rungs[:-1], 0][rung]
+            pick = next((i for i in ranked if self._reached(trials[i]) == rung and merits[i] > -np.inf), None)
             if pick is not None and (pick == favourite or spare >= lengths[rung]):
-                options.append((shares[rung], Leg(int(self.paused[pick]), pause_at)))
-            elif may_begin and spare >= (0 if favourite is None else self.rungs[rung]):
-                options.append((shares[rung] * (FRESH if rung else 1), Leg(None, pause_at)))
-        if not options and may_begin and favourite is not None:
-            return Leg(int(self.paused[favourite]), 0)
-        return min(options, key=lambda option: option[0])[1] if options else None
+                return Leg(int(self.paused[pick]), pause_at)
+            fits = spare >= self.rungs[-1 if favourite is None else rung]
+            if may_begin and fits and rung in (0, len(lengths) - 1):
+                return Leg(None, pause_at)
+        return Leg(int(self.paused[favourite]), 0) if may_begin and favourite is not None else None

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ridgewalk.goal import Goal
+from ridgewalk.goal import HALFWAY, Goal
 from ridgewalk.search import design, maximize
 from ridgewalk.search.acquisition import Acquisition
 from ridgewalk.search.cost import Price
@@ -23,7 +23,7 @@ from ridgewalk.search.trust_region import CoarseTrustRegion, TrustRegion, is_lon
 from ridgewalk.search.ucb import RANDOM_STARTS, UCB
 from ridgewalk.space import Space
 from ridgewalk.surrogate.threads import one_blas_thread
-from ridgewalk.trial import UNPLANNED, Allowance, Trial
+from ridgewalk.trial import Trial
 
 FEWEST_RESULTS = 3
 # One trial in this many looks over the whole space; the others look near the best result.
@@ -70,10 +70,10 @@ class Proposer:
         self.allow, self.repeats, self._ucb = allow, repeats, acquisition
         self._history = History(space, goal)
 
-    def observations(self, trials: Sequence[Trial], pause_at: int | None = None) -> Observations:
+    def observations(self, trials: Sequence[Trial]) -> Observations:
         """Return what these trials have to teach."""
         self._history.update(trials)
-        return Observations(self._history, self.goal, pause_at)
+        return Observations(self._history, self.goal)
 
     def highest(
         self, score: Score, observations: Observations, fixed: Mapping[str, Any], *, untried: bool
@@ -104,13 +104,14 @@ class Proposer:
         trials: Sequence[Trial],
         number: int,
         fixed: Mapping[str, Any] | None = None,
-        allowance: Allowance = UNPLANNED,
+        budget_left: float = HALFWAY,
     ) -> Proposal:
         """Return the setting for trial `number`, keeping any `fixed` values.
 
+        `budget_left` is the share of the study's budget that is not yet spent.
         Raises SpaceExhausted where none is left, and ValueError where the rule allows none.
         """
-        pool, memo = self._search(trials, number, fixed or {}, maximize.PARENTS, allowance)
+        pool, memo = self._search(trials, number, fixed or {}, maximize.PARENTS, budget_left)
         return Proposal(pool.entries[0].params, memo or None)
 
     def second_values(
@@ -147,9 +148,9 @@ class Proposer:
         number: int,
         fixed: Mapping[str, Any],
         size: int,
-        allowance: Allowance = UNPLANNED,
+        budget_left: float = HALFWAY,
     ) -> tuple[Pool, dict[str, Any]]:
-        observations = self.observations(trials, allowance.pause_at)
+        observations = self.observations(trials)
         terms = self._terms(fixed)
         rng = np.random.default_rng([self.seed, number])
         tried, weight = len(observations.tried), None
@@ -157,7 +158,7 @@ class Proposer:
             if tried < RANDOM_STARTS:
                 return design.at_random(terms, size, rng), {}
             weight = self._ucb.weight(tried - RANDOM_STARTS)
-        price = Price.of(self._history, allowance.budget_left)
+        price = Price.of(self._history, budget_left)
         # A target is met along a whole surface, which a rough model already finds.
         starts = FEWEST_RESULTS if self.goal.objective in self.goal.targets else design.STARTS
         too_early = tried < starts or len(observations.rows) < FEWEST_RESULTS

@@ -122,7 +122,7 @@ class StoppingRule:
         if not (best := list(islice(rivals, LEADERS))):
             return cls(sign)
         leaders = Curves(best, sign)
-        thresholds = _thresholds(leaders, _room(followed, leaders))
+        thresholds = _thresholds(leaders, _room([t for t in followed if not t.runs_in_legs] or best, leaders))
         return cls(sign, tuple(leaders.steps.tolist()), tuple(thresholds.tolist()))
 
     def should_stop(self, steps: Sequence[tuple[float, float]], best: float | None = None) -> bool:

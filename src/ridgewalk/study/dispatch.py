@@ -5,9 +5,10 @@ from __future__ import annotations
 import math
 
 from ridgewalk.errors import SpaceExhausted
+from ridgewalk.goal import HALFWAY
 from ridgewalk.study.plan import Plan
 from ridgewalk.study.scheduler import TrialScheduler
-from ridgewalk.trial import Allowance, Trial
+from ridgewalk.trial import Trial
 
 # The cost of a step is taken from so many of the latest trials.
 _RECENT = 30
@@ -60,8 +61,8 @@ class Dispatcher:
         if place is not None:
             return scheduler.resume(history.number_at(place), self._runner, worker, pause_at)
         budget, retry = self._plan.budget, not self._plan.resumable
-        allowance = Allowance(pause_at) if budget is None else Allowance(pause_at, left / budget)
-        return scheduler.begin(self._runner, worker=worker, retry=retry, allowance=allowance)
+        share = HALFWAY if budget is None else left / budget
+        return scheduler.begin(self._runner, worker=worker, retry=retry, pause_at=pause_at, budget_left=share)
 
     def _may_go_on(self, trial: Trial) -> bool:
         """Say whether a stopped trial is still allowed, and reached its rung without diverging."""

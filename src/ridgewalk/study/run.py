@@ -175,7 +175,7 @@ class _Run:
         picks = {name: place for name, place in places.items() if place is not None}
         # A worker needs the rule only for a generator, and is spared the search's imports otherwise.
         has_rule = scheduler.definition.goal.objective is not None and self._ledger.history.has_curves
-        has_rule = has_rule and not self._dispatcher.pauses
+        has_rule = has_rule and not trial.runs_in_legs
         bare = {"params": params | dict.fromkeys(picks), "memo": None, "layout": None, "constants": {}}
         return Task(trial.changed(bare), picks, scheduler.stopping_rule() if has_rule else None)
 

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from ridgewalk.errors import RidgewalkError, SpaceExhausted
 from ridgewalk.execution.logbook import Logbook
 from ridgewalk.execution.result import Result
+from ridgewalk.goal import HALFWAY
 from ridgewalk.space import Choice
 from ridgewalk.storage import runners
 from ridgewalk.storage.definition import Definition
@@ -19,7 +20,7 @@ from ridgewalk.storage.ledger import Ledger
 from ridgewalk.storage.values import holds_label, setting_key
 from ridgewalk.study.arguments import is_whole, setting_to_try
 from ridgewalk.study.progress import logger
-from ridgewalk.trial import UNPLANNED, Allowance, State, Trial
+from ridgewalk.trial import State, Trial
 
 if TYPE_CHECKING:
     from ridgewalk.search import Proposer, StoppingRule
@@ -157,16 +158,17 @@ class TrialScheduler:
         same: Sequence[str] = (),
         worker: int = 0,
         retry: bool = True,
-        allowance: Allowance = UNPLANNED,
+        pause_at: int | None = None,
+        budget_left: float = HALFWAY,
     ) -> Trial:
         """Start a trial: a lost one's setting again, else a start= or an enqueued one, else a proposal."""
         _ = self.asking_proposer
         if not retry or (lost := next(self.retryable(fixed), None)) is None:
-            fields = self._start(fixed) or self._dequeue(fixed) or self._propose(fixed, same, allowance)
+            fields = self._start(fixed) or self._dequeue(fixed) or self._propose(fixed, same, budget_left)
         else:
             fields = {"params": lost.flat_params, "memo": lost.memo, "start_key": lost.start_key}
             fields["retry_of"] = lost.number
-        place = {"runner": runner, "worker": worker or None, "pause_at": allowance.pause_at}
+        place = {"runner": runner, "worker": worker or None, "pause_at": pause_at}
         return self.record_running(
             fields | {name: value for name, value in place.items() if value is not None}
         )
@@ -300,12 +302,12 @@ class TrialScheduler:
         return None
 
     def _propose(
-        self, fixed: Mapping[str, Any], same: Sequence[str] = (), allowance: Allowance = UNPLANNED
+        self, fixed: Mapping[str, Any], same: Sequence[str] = (), budget_left: float = HALFWAY
     ) -> dict[str, Any]:
         trials = self.ledger.history.unbroken
         if set(same) - fixed.keys():
             fixed = {**self.asking_proposer.second_values(trials, same, fixed), **fixed}
-        proposal = self.asking_proposer.propose(trials, len(trials), fixed, allowance)
+        proposal = self.asking_proposer.propose(trials, len(trials), fixed, budget_left)
         return {"params": proposal.params, "memo": proposal.memo}
 
     def finish(self, number: int, result: Result, **more: Any) -> Trial:
