@@ -150,10 +150,10 @@ def test_advice_goes_on_while_a_new_choice_is_untried(tmp_path):
     assert rw.Study(SQUARE | {"kind": ["a", "b", "c"]}, direction="minimize", **options).advice().keep_going
 
 
-def test_advice_stops_when_every_trial_failed_with_one_error():
+def test_advice_stops_when_every_trial_failed_and_names_the_commonest_error():
     study = rw.Study(SQUARE, direction="minimize")
-    for trial in study.ask_batch(6):
-        study.tell(trial, KeyError("lr"))
+    for error in (OSError("no GPU"), KeyError("lr"), None, KeyError("lr")):
+        study.tell(study.ask(), error)
     assert not study.advice().keep_going
     assert "KeyError: 'lr'" in study.advice().reason
 

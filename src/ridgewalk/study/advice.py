@@ -6,7 +6,7 @@ gain is the maximin improvement (Svenson & Santner 2016), which for one objectiv
 
 from __future__ import annotations
 
-import re
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -51,10 +51,8 @@ class Advice:
 
 def advise(proposer: Proposer, observations: Observations, permitted: Callable[[int], bool]) -> Advice:
     """Return the advice that the observations support. `permitted` says if a result could be run again."""
-    if error := _only_error(observations):
-        return Advice(
-            False, f"all {len(observations.failed)} trials failed alike, so mend this first: {error}"
-        )
+    if not len(observations.rows) and len(observations.failed) >= FEWEST_FAILURES:
+        return Advice(False, _all_failed(observations))
     try:
         gain = _Gain(proposer, observations, permitted)
     except NoResult as lack:
@@ -79,13 +77,11 @@ def _at_the_end(proposer: Proposer, observations: Observations, bounds: dict[str
     return Advice(False, f"every {'allowed ' if proposer.allow else ''}setting has been tried", bounds)
 
 
-def _only_error(observations: Observations) -> str | None:
-    """Return the error of a study whose trials all failed with one kind of it."""
-    errors = [trial.error or "" for trial in observations.trials if trial.state is State.FAILED]
-    kinds = {re.sub(r"\d+", "", error.partition(":")[0]) for error in errors}
-    if len(observations.rows) or len(errors) < FEWEST_FAILURES or len(kinds) > 1:
-        return None
-    return " ".join(errors[0].split())[:200].rstrip(".")
+def _all_failed(observations: Observations) -> str:
+    """Name the commonest error of a study that has only failures."""
+    errors = Counter(trial.error or "" for trial in observations.trials if trial.state is State.FAILED)
+    error = " ".join(errors.most_common(1)[0][0].split())[:200].rstrip(".")
+    return f"all {errors.total()} trials failed, so mend this first: {error}"
 
 
 class _Gain:
