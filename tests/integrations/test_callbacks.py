@@ -88,6 +88,31 @@ def test_boosting_reports_its_curve_and_a_poor_trial_stops(train):
     check(train)
 
 
+def lightgbm_best(rate):
+    options, log = {"learning_rate": rate, "verbosity": -1, "num_threads": 1}, {}
+    callbacks = [lightgbm.Callback(), lgb.record_evaluation(log), lgb.early_stopping(50, verbose=False)]
+    sets = [lgb.Dataset(X[150:], Y[150:] * np.sign(rate - 0.01))]
+    model = lgb.train(options, lgb.Dataset(X[:150], Y[:150]), 50, valid_sets=sets, callbacks=callbacks)
+    return model.best_score["valid_0"]["l2"]
+
+
+def xgboost_best(rate):
+    sets = [(xgb.DMatrix(X[150:], Y[150:]), "held")]
+    more = {"evals": sets, "early_stopping_rounds": 50, "verbose_eval": False}
+    data = xgb.DMatrix(X[:150], Y[:150])
+    return xgb.train({"eta": rate, "nthread": 1}, data, 50, callbacks=[xgboost.Callback()], **more).best_score
+
+
+@pytest.mark.parametrize("train", [lightgbm_best, xgboost_best])
+def test_a_stopped_trial_has_its_best_score_under_the_frameworks_own_early_stopping(train):
+    start = [{"rate": 0.3}, {"rate": 1e-3}]
+    study = rw.minimize(lambda params: train(params["rate"]), {"rate": rw.Real(0, 1)}, start=start, trials=2)
+    assert [trial.state for trial in study.trials] == ["complete", "stopped"]
+    assert len(study.trials[1].steps) > 1
+    for trial in study.trials:
+        assert trial.value == pytest.approx(min(score for _, score in trial.steps), rel=1e-12)
+
+
 def test_one_of_several_metrics_has_to_be_named():
     check(lambda rate: lightgbm_train(rate, lightgbm.Callback("l2"), ["l1", "l2"]))
     study = rw.minimize(lambda params: lightgbm_train(0.1, metric=["l1", "l2"]), {"x": [1]}, trials=1)

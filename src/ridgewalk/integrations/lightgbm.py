@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import sys
+from dataclasses import replace
+
 from lightgbm.callback import CallbackEnv, EarlyStopException
 
 from ridgewalk.execution.live import should_stop
@@ -32,4 +35,9 @@ class Callback:
         scores = {(name, metric): score for name, metric, score, *_ in results}
         score, rounds = pick_score(scores, self.metric, self.data, training), env.iteration + 1
         if should_stop(rounds, score, last=rounds == env.end_iteration):
+            # The later callbacks are told that this round was the last, so that early_stopping goes back to
+            # the best one as it does in a complete trial. Only LightGBM's own frame has the list of them.
+            for later in sys._getframe(1).f_locals.get("callbacks_after_iter", ()):
+                if later.order > self.order:
+                    later(replace(env, end_iteration=rounds))
             raise EarlyStopException(env.iteration, results)
