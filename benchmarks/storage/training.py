@@ -31,7 +31,7 @@ def note(step):
 """
 CHANGES = {
     "lightgbm": ("[Callback()]", "[lambda env: note(env.iteration + 1), Callback()]"),
-    "pytorch": ("        if rw.should_stop(", "        note(epoch)\n        if rw.should_stop("),
+    "pytorch": ("        stop = rw.", "        note(epoch)\n        stop = rw."),
 }
 
 

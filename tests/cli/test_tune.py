@@ -84,6 +84,46 @@ def test_a_program_reports_steps_and_is_stopped_with_its_children(cli):
     assert done.json["best"]["params"] == {"net.level": 0.0}
 
 
+def test_a_pause_waits_for_the_checkpoint_and_the_trial_goes_on_in_one_log(cli):
+    Path("s.toml").write_text("x = [2, 1]\n")
+    study = rw.Study({"x": [2, 1]}, direction="minimize", storage="s.db")
+    for x in (2, 1):
+        study.enqueue({"x": x})
+    program = python(
+        "x, path = float(sys.argv[1]), sys.argv[2] + '/epoch'\n"
+        "log = open(path + '.log', 'w')\n"
+        "done = int(open(path).read()) if os.path.exists(path) else 0\n"
+        "print('from', done)\n"
+        "for step in range(done + 1, 6):\n"
+        "    print(json.dumps({'step': step, 'value': x + 1 / step}))\n"
+        "    with open(path, 'w') as file:\n"
+        "        time.sleep(0.4 * (x == 1 and not done)); file.write(str(step))\n"
+        "    time.sleep(0.2 * (x == 1 and not done))"
+    )
+    options = "--cost steps --budget 10 --trials 2 --resumable --study s.db"
+    done = cli(f"tune s.toml {options} --", *program, "{x}", "{folder}")
+    second = study.trials[1]
+    assert (second.state, second.values) == ("complete", {"value": 1.2}), second.error
+    assert second.resumed_from and second.steps == tuple((step, 1 + 1 / step) for step in range(1, 6))
+    assert "Trial 1 paused at step" in done.err and "Spent: 10 steps" in done.out
+    (log,) = Path("s.db.logs").glob("trial-0001*.out")
+    assert log.read_text().count("from") == 2
+
+
+def test_a_program_that_goes_on_after_its_last_step_keeps_its_score(cli):
+    Path("s.toml").write_text("x = [1]\n")
+
+    def interrupted(params):
+        rw.should_stop(1, 0.5)
+        raise KeyboardInterrupt
+
+    study = rw.Study({"x": [1]}, direction="minimize", storage="s.db")
+    with pytest.raises(KeyboardInterrupt):
+        study.optimize(interrupted, trials=1, resumable=True)
+    cli("tune s.toml --trials 1 --resumable --study s.db -- echo Resuming {x}")
+    assert [(trial.state, trial.value) for trial in study.trials] == [("complete", 0.5)]
+
+
 def test_a_program_that_never_scores_is_an_error(cli):
     error = cli(
         "tune space.toml --minimize --trials 2 --", *python("sys.exit('broken')"), "{params}", code=1

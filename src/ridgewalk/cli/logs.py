@@ -2,25 +2,27 @@
 
 from __future__ import annotations
 
-import itertools
 import os
 import re
 import threading
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
+
+from ridgewalk.trial import Trial
 
 _TAIL_BYTES = 1_000_000
 _OBJECT = re.compile(rb"(?:^|[\r\n])[ \t]*(\{[^\r\n]*)(?=[\r\n])")
 
 
-def new_logs(folder: Path, number: int) -> tuple[Log, Log]:
-    """Return a trial's logs of standard output and error. Another study's in the same folder are kept."""
-    for copy in itertools.count(1):
-        path = folder / f"trial-{number:04}{f'-{copy}' if copy > 1 else ''}.out"
-        with suppress(FileExistsError):
-            path.touch(exist_ok=False)
-            break
+def open_logs(folder: Path, trial: Trial) -> tuple[Log, Log]:
+    """Return a trial's logs of standard output and error, to which one that goes on adds."""
+    path = folder / f"trial-{trial.number:04}.out"
+    # Its name where another study's log in the same folder has the plain one.
+    dated = path.with_stem(f"{path.stem}-{trial.started:%Y%m%d-%H%M%S-%f}")
+    try:
+        path.touch(exist_ok=False)
+    except FileExistsError:
+        path = path if trial.resumed and not dated.exists() else dated
     return Log(path), Log(path.with_suffix(".err"))
 
 
@@ -32,7 +34,7 @@ class Log:
     """
 
     def __init__(self, path: Path) -> None:
-        self._file = path.open("wb", buffering=0)
+        self._file = path.open("ab", buffering=0)
         self.tail = b""
         self.fault: OSError | None = None
         self.listener: Callable[[bytes], None] | None = None

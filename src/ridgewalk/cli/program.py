@@ -12,11 +12,12 @@ import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Any
 
-from ridgewalk.cli.logs import Log, new_logs
+from ridgewalk.cli.logs import Log, open_logs
 from ridgewalk.cli.printing import listing, remark, spell
 from ridgewalk.execution import guard, live
 from ridgewalk.execution.result import as_step
@@ -119,6 +120,8 @@ class _Follower:
         self._verdicts: SimpleQueue[bool | None] = SimpleQueue()
         # What it printed with its latest step.
         self.latest: dict[str, Any] | None = None
+        # For each file that it is writing, how many steps it had reported when that was first seen open.
+        self._open_since: dict[str, int] = {}
 
     def hear(self, line: bytes) -> None:
         """Take a line of its output. One that lacks a step or the objective's score is only text."""
@@ -153,9 +156,18 @@ class _Follower:
         if poor:
             with suppress(Empty):
                 poor = self._verdicts.get(timeout=_SECONDS_TO_FINISH)
-        if poor is not None and guard.is_alive(program):
-            self._trial.stopping = True
-            guard.terminate(program, _SECONDS_TO_CLEAN_UP)
+        if poor is not None:
+            guard.terminate(program, _SECONDS_TO_CLEAN_UP, partial(self._may_end, program))
+
+    def _may_end(self, program: Any, writing: set[str]) -> bool:
+        """Say whether no checkpoint would be cut short. A file that stays open over a whole step is a log."""
+        self._trial.stopping = guard.is_alive(program)
+        if not (self._trial.stopping and self._trial.is_at_rung):  # It will not go on.
+            return True
+        folder, steps = self._trial.trial.folder_path.resolve(), len(self._trial.steps)
+        own = (path for path in writing if Path(path).is_relative_to(folder))
+        self._open_since = {path: self._open_since.get(path, steps) for path in own}
+        return all(since != steps for since in self._open_since.values())
 
 
 @dataclass(frozen=True)
@@ -169,7 +181,7 @@ class Program:
     def __call__(self, params: dict[str, Any]) -> dict[str, Any] | ChildProcessError:
         running = live.current("A program")
         try:
-            output, errors = new_logs(self.folder, running.trial.number)
+            output, errors = open_logs(self.folder, running.trial)
         except OSError as error:
             raise MachineFault(self._cannot_log(error)) from None
         follower = _Follower(running)
@@ -179,10 +191,13 @@ class Program:
         told: dict[str, Any] | ChildProcessError
         if running.stopping:
             told = follower.latest or {}
-        elif running.steps and not code and not last_line(output.tail):  # It was lost after its last step.
-            told = {self.outcomes[0]: running.steps[-1][1]}
         else:
             told = self._told(code, output, errors)
+        if isinstance(told, dict) and follower.latest is not None and running.goal.cost != "step":
+            told.pop("step", None)
+        elif running.steps and not code and follower.latest is None and not isinstance(told, dict):
+            # It was lost or paused after its last step, so it had nothing left to print.
+            told = {self.outcomes[0]: running.steps[-1][1]}
         if fault := output.fault or errors.fault:
             # A program that failed beside a full disk may have failed because of it.
             raise MachineFault(self._cannot_log(fault), told if isinstance(told, dict) else None)

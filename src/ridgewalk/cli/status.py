@@ -37,7 +37,7 @@ def print_status(study: rw.Study, *, as_json: bool, **more: Any) -> None:
     counts = Counter(trial.state for trial in trials)
     running = [trial for trial in trials if trial.state is State.RUNNING]
     several = len(study.goal.directions) > 1
-    leaders = study.leaders
+    leaders, cost = study.leaders, study.goal.cost
     pick = None if several else _pick(study)
     replicates = [t for t in trials if pick and t.state is State.COMPLETE and _is_at(t, pick.params)]
     settings = [repr(trial.flat_params) for trial in trials if trial.state is State.COMPLETE]
@@ -52,6 +52,7 @@ def print_status(study: rw.Study, *, as_json: bool, **more: Any) -> None:
                 "directions": study.goal.directions_as_json(),
                 "trials": len(trials),
                 "states": {state.value: counts[state] for state in State},
+                **({"cost": cost, "spent": study.spent} if cost else {}),
                 "best": record(leaders[0]) if leaders and not several else None,
                 "recommended": pick
                 and {key: getattr(pick, key) for key in ("params", "mean", "low", "high")},
@@ -68,6 +69,8 @@ def print_status(study: rw.Study, *, as_json: bool, **more: Any) -> None:
     )
     tally = ", ".join(f"{counts[state]:,} {state}" for state in State if counts[state])
     say(f"{counted(len(trials), 'trial')} to {aims}{': ' if tally else ''}{tally}.")
+    if cost:
+        say(f"Spent: {brief(study.spent)} {cost}.")
     if not (pick and noisy):
         _print_leaders(study, leaders, several)
         if passed_over := [trial.number for trial in study.pareto if not study.allows(trial)]:

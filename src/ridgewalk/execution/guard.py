@@ -10,8 +10,9 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from typing import Any
 
 import psutil
 
@@ -20,6 +21,7 @@ _SECONDS_BETWEEN_LOOKS = 0.25
 _LOOKS_BETWEEN_LISTINGS = 4
 # A process that is stuck in a driver may never die.
 _SECONDS_TO_DIE = 30.0
+_SECONDS_TO_WRITE = 0.05
 
 
 def find(pid: int) -> psutil.Process | None:
@@ -56,9 +58,7 @@ def _wait(processes: Sequence[psutil.Process], seconds: float) -> None:
 
 
 def _kill(processes: Sequence[psutil.Process]) -> None:
-    for process in processes:
-        with suppress(psutil.Error):
-            process.kill()
+    _each(processes, psutil.Process.kill)
     # Until it is gone, a killed process holds the device that the next trial is about to get.
     _wait(processes, _SECONDS_TO_DIE)
 
@@ -77,12 +77,32 @@ def end(worker: psutil.Process | None, patience: float = 0.0, known: Iterable[ps
     _kill(processes)
 
 
-def terminate(program: psutil.Process | None, patience: float) -> None:
-    """Ask a program and what it started to end, and kill those that have not within `patience` seconds."""
-    processes = [] if program is None else [program, *_descendants(program)]
+def _each(processes: Sequence[psutil.Process], action: Callable[[psutil.Process], object]) -> None:
     for process in processes:
         with suppress(psutil.Error):
-            process.terminate()
+            action(process)
+
+
+def terminate(program: psutil.Process | None, patience: float, may_end: Callable[[set[str]], bool]) -> None:
+    """Ask a program and what it started to end, and kill those that have not within `patience` seconds.
+
+    That waits until `may_end` agrees, which is given the paths of the files that they have open for writing.
+    """
+    ending = False
+    while not ending:
+        processes = [] if program is None else [program, *_descendants(program)]
+        files: list[Any] = []
+        _each(processes, psutil.Process.suspend)  # So that no file is opened between the look and the signal.
+        try:
+            for process in processes:
+                with suppress(psutil.Error):
+                    files += process.open_files()
+            # Only Linux tells the mode. A file that is appended to is whole at any time.
+            if ending := may_end({file.path for file in files if getattr(file, "mode", "w") in ("w", "r+")}):
+                _each(processes, psutil.Process.terminate)
+        finally:
+            _each(processes, psutil.Process.resume)
+        time.sleep(0 if ending else _SECONDS_TO_WRITE)
     _wait(processes, patience)
     _kill(processes)
 

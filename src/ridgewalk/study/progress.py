@@ -43,7 +43,8 @@ def _line(trial: Trial, history: History) -> str:
     took = "" if trial.duration is None else f" after {trial.duration:.1f} s"
     outcome = f"{trial.error:.500}" if trial.error else _assignments(trial.values)
     parts = outcome, _assignments(trial.flat_params), _status(history)
-    line = f"Trial {trial.number} {trial.state}{steps}{took}: {' | '.join(filter(None, parts))}"
+    paused = trial.state is State.STOPPED and 0 < (trial.pause_at or 0) <= len(trial.steps)
+    line = f"Trial {trial.number} {'paused' if paused else trial.state}{steps}{took}: {' | '.join(filter(None, parts))}"
     return " ".join(line.split())
 
 
