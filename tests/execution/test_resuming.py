@@ -152,3 +152,26 @@ def test_a_stopped_trial_can_be_continued(tmp_path, monkeypatch):
     assert (trial.state, trial.value, len(trial.steps), trial.replaced) == ("complete", 1 / 8, 8, ())
     assert (trial.folder / "epochs").read_text() == "12345678"
     assert stopped.duration < trial.duration < (trial.finished - trial.started).total_seconds()
+
+
+@pytest.mark.parametrize("storage", [None, "s.db"])
+def test_a_trial_that_paused_at_its_last_step_keeps_its_limited_outcomes(tmp_path, monkeypatch, storage):
+    monkeypatch.chdir(tmp_path)
+
+    def train(params):
+        epoch = len(rw.current_trial().steps)
+        while epoch < params["epochs"]:  # Such a loop does not show which step is its last.
+            epoch += 1
+            yield {"loss": params["epochs"], "memory": 3}
+
+    study = rw.Study(
+        {"epochs": [5, 1]},
+        direction={"loss": "minimize"},
+        limits={"memory": (None, 4)},
+        start=[{"epochs": 5}, {"epochs": 1}],
+        cost="steps",
+        storage=storage,
+    )
+    with pytest.warns(UserWarning, match="exhausted"):
+        study.optimize(train, budget=30, resumable=True)
+    assert (study.best.values, study.best.continued) == ({"loss": 1, "memory": 3}, 1)

@@ -132,7 +132,7 @@ class _Follower:
             printed = json.loads(line)
             step = printed.pop("step", None)
             if type(printed.get(goal.objective)) in (int, float):
-                poor = self._trial.score(*as_step(step, printed[goal.objective]))
+                poor = self._trial.score(*as_step(step, printed[goal.objective]), printed)
                 self.latest = printed
                 self._verdicts.put(poor)
 
@@ -188,16 +188,12 @@ class Program:
         output.listener = follower.hear
         with output as stdout, errors as stderr:
             code = follower.run(self.command.fill(running.trial), stdout, stderr)
-        told: dict[str, Any] | ChildProcessError
-        if running.stopping:
-            told = follower.latest or {}
-        else:
-            told = self._told(code, output, errors)
+        told = (follower.latest or {}) if running.stopping else self._told(code, output, errors)
         if isinstance(told, dict) and follower.latest is not None and running.goal.cost != "step":
             told.pop("step", None)
         elif running.steps and not code and follower.latest is None and not isinstance(told, dict):
             # It was lost or paused after its last step, so it had nothing left to print.
-            told = {self.outcomes[0]: running.steps[-1][1]}
+            told = running.earlier_outcomes
         if fault := output.fault or errors.fault:
             # A program that failed beside a full disk may have failed because of it.
             raise MachineFault(self._cannot_log(fault), told if isinstance(told, dict) else None)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
@@ -11,7 +11,7 @@ from itertools import accumulate
 from typing import Any, Protocol, SupportsFloat
 
 from ridgewalk.errors import RidgewalkError
-from ridgewalk.execution.result import Result, as_json, as_step, merge_info
+from ridgewalk.execution.result import Result, as_json, as_step, finite_outcomes, merge_info
 from ridgewalk.goal import Goal
 from ridgewalk.trial import Trial, add_step
 
@@ -46,6 +46,8 @@ class LiveTrial:
         # What set_info gave, which adds up, and what came with the latest score, which does not.
         self._notes: dict[str, Any] = trial.info if isinstance(trial.info, dict) else {}
         self._info: Any = None if self._notes else trial.info
+        # The outcomes of its last step before this attempt, which are its result if it has none left to take.
+        self.earlier_outcomes = {goal.outcomes[0]: self.steps[-1][1]} if self.steps else {}
         # The last answer of should_stop.
         self.stopping = False
 
@@ -55,8 +57,8 @@ class LiveTrial:
             return (trial.number, trial.started) == (self.trial.number, self.trial.started)
         return (trial, study) == (self.trial.number, self.study)
 
-    def score(self, step: float, score: float) -> bool:
-        """Report a score, and say whether the trial should stop. One that is not finite says so."""
+    def score(self, step: float, score: float, told: Any = None) -> bool:
+        """Report a score, and any outcomes `told` with it. Say whether to stop, as it must if not finite."""
         if self.goal.objective is None:
             raise ValueError(ONE_OBJECTIVE_ONLY)
         if not math.isfinite(score):
@@ -64,7 +66,8 @@ class LiveTrial:
         add_step(self.steps, step, score)
         del self._bests[len(self.steps) - 1 :]
         self._bests.append(best := self._better([*self._bests[-1:], score]))
-        self._report(self.trial.number, {"step": (step, score)})
+        more = {"outcomes": finite_outcomes(told)} if isinstance(told, Mapping) else {}
+        self._report(self.trial.number, {"step": (step, score), **more})
         return self.is_at_rung or (self._rule is not None and bool(self._rule.should_stop(self.steps, best)))
 
     @property

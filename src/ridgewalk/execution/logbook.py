@@ -1,4 +1,4 @@
-"""What a stored study's trial has reported, in a file beside its folder.
+"""What a trial has reported, in a file beside its folder.
 
 The store takes reports in batches, so after a kill it may be some steps behind. This file is written before
 the objective goes on, and so tells exactly how far a lost trial had come.
@@ -47,6 +47,11 @@ class Logbook:
         ended = last.get("continued") == trial.continued
         result = Result(State(last["state"]), last["values"]) if ended else None
         return trial.changed({"steps": steps, "info": info}), result
+
+    def last_outcomes(self) -> dict[str, float]:
+        """Return the outcomes that came with the last step."""
+        steps = [line for line in Tail(self._path).read() if "step" in line]
+        return steps[-1].get("outcomes", {}) if steps else {}
 
     def has_left_traces(self) -> bool:
         """Say whether the trial has a file or a folder here. If not, neither has it a checkpoint."""

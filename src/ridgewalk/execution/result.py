@@ -7,6 +7,7 @@ import math
 import reprlib
 import traceback
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
@@ -123,6 +124,16 @@ def _outcomes_and_info(goal: Goal, told: Mapping[Any, Any], lenient: bool) -> tu
                 raise
             others[str(name)] = value
     return values, as_json(merge_info(others, info), "'info'", lenient=lenient)
+
+
+def finite_outcomes(told: Mapping[Any, Any]) -> dict[str, float]:
+    """Return those of a dict's items that can be stored as outcomes."""
+    outcomes = {}
+    for name, value in told.items():
+        with suppress(TypeError, ValueError):
+            if isinstance(name, str) and name != "info" and math.isfinite(number := as_number(value, name)):
+                outcomes[name] = number
+    return outcomes
 
 
 def read_info(goal: Goal, told: Any) -> Any:

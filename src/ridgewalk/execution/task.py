@@ -50,7 +50,7 @@ class Job:
     choices: Mapping[str, Sequence[Any]]
     layout: Layout
     study: bytes
-    is_stored: bool
+    has_logbook: bool
     resumable: bool
 
     def run(
@@ -60,7 +60,7 @@ class Job:
         picked = {name: self.choices[name][position] for name, position in task.picks.items()}
         shape = {} if self.layout.is_plain else {"layout": self.layout, "constants": self.layout.constants}
         trial = task.trial.changed({"params": task.trial.params | picked, **shape})
-        if not self.is_stored:
+        if not self.has_logbook:
             return self._attempt(LiveTrial(trial, self.study, self.goal, task.rule, report), failures)
         logbook = Logbook(trial)
 
@@ -75,6 +75,8 @@ class Job:
         for step in trial.steps if trial.steps != task.trial.steps else ():
             report(trial.number, {"step": step})
         live = LiveTrial(trial, self.study, self.goal, task.rule, log_and_report)
+        if trial.steps:
+            live.earlier_outcomes = logbook.last_outcomes() | live.earlier_outcomes
         result = self._attempt(live, failures) if result is None else live.complete(result)
         if self.resumable:
             logbook.end(result)
@@ -111,8 +113,8 @@ class Job:
 
     def _follow(self, scores: Generator[Any, None, Any], live: LiveTrial) -> Result:
         """Run a generator until it ends, diverges or should stop."""
-        # One that was lost after its last step yields nothing more.
-        told: Any = live.steps[-1][1] if live.steps else None
+        # One that was lost or paused after its last step yields nothing more.
+        told: Any = live.earlier_outcomes or None
         warned = False
         for step in itertools.count(len(live.steps) + 1):
             try:
@@ -127,7 +129,7 @@ class Job:
             score = as_number(told.get(self.goal.objective) if isinstance(told, Mapping) else told, "A score")
             if not math.isfinite(score):
                 break
-            poor = live.score(step, score)
+            poor = live.score(step, score, told)
             # Where it cannot be told whether this step was the last, the generator gets one more to show it.
             # A pause needs no such care, as a trial that goes on shows it then.
             if poor and (warned or live.is_at_rung if (more := has_more(scores)) is None else more):

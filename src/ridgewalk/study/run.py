@@ -58,7 +58,9 @@ def optimize(scheduler: TrialScheduler, plan: Plan) -> None:
     choices = {name: kind for name, kind in space.parameters.items() if isinstance(kind, Choice)}
     values = {name: kind.values for name, kind in choices.items()}
     is_stored = scheduler.ledger.journal is not None
-    job = Job(plan.objective, goal, values, space.layout, scheduler.token, is_stored, plan.resumable)
+    # Only a logbook keeps the limited outcomes of a trial that was paused at its last step.
+    has_logbook = is_stored or (plan.resumable and bool(goal.limits))
+    job = Job(plan.objective, goal, values, space.layout, scheduler.token, has_logbook, plan.resumable)
     with (
         closing(scheduler.ledger),
         closing(Recorder(scheduler.ledger)) as recorder,
