@@ -37,6 +37,11 @@ def add_step(steps: list[tuple[float, float]], step: float, score: float) -> Non
     steps[bisect_left(steps, (step,)) :] = [(step, score)]
 
 
+def last_step(steps: Sequence[tuple[float, float]]) -> float:
+    """Return a curve's last step, as counted from 1 even where the curve counts from 0."""
+    return steps[-1][0] + (steps[0][0] == 0)
+
+
 class _Copied(Generic[T]):
     """A field that hands out copies, so that a caller gets a plain dict and cannot edit the record."""
 

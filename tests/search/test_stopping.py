@@ -127,3 +127,16 @@ def test_a_trial_outside_the_space_sets_no_pace():
 
     assert [follow(study, lambda s, end=end: end + 1 / s) for end in (-5, 1)] == [20, 20]
     assert follow(study, lambda step: 3 + 1 / step) < 20
+
+
+@pytest.mark.parametrize(("theirs", "ours"), [(0, 1), (1, 0)])
+def test_curves_that_count_from_zero_are_judged_as_those_that_count_from_one(theirs, ours):
+    def stops(earlier_start, own_start):
+        study, verdicts = rw.Study({"x": rw.Real(0, 1)}, direction="minimize", seed=0), []
+        for start, lag in [(earlier_start, 0), (own_start, 0), (own_start, 0.3)]:
+            trial = study.ask()
+            verdicts.append([study.should_stop(trial, start + i, lag + 1 / (i + 1)) for i in range(10)])
+            study.tell(trial, lag + 0.1)
+        return verdicts
+
+    assert stops(theirs, ours) == stops(1, 1) and any(stops(1, 1)[2])

@@ -173,6 +173,26 @@ def test_misleading_early_scores_do_not_hold_the_search():
     assert study.best.params["x"] == pytest.approx(0.3, abs=0.03)
 
 
+def test_no_trial_goes_on_under_other_constants():
+    options = {"cost": "steps", "resumable": True, "storage": "s.db", **QUIET}
+    before = rw.minimize(curve, SPACE | {"data": 1}, budget=65, **options).trials
+    after = rw.minimize(curve, SPACE | {"data": 2}, budget=130, **options).trials
+    assert after[: len(before)] == before and any(trial.continued for trial in after[len(before) :])
+
+
+@pytest.mark.parametrize("seed", [1, 3])
+def test_a_crowd_at_the_optimum_makes_no_outliers_of_the_other_trials(seed):
+    def train(params):
+        for epoch in range(len(rw.current_trial().steps) + 1, 21):
+            yield 2.5 * (params["x"] - 0.4) ** 2 + 1 / epoch
+
+    options = {"cost": "steps", "budget": 150, "resumable": True, "seed": seed, "progress": False}
+    x = np.linspace(0, 1, 21)
+    band = rw.minimize(train, {"x": rw.Real(0, 1)}, **options).predict([{"x": one} for one in x])
+    truth = 2.5 * (x - 0.4) ** 2 + 1 / 20
+    assert np.mean((band.low <= truth) & (truth <= band.high)) > 0.85
+
+
 def test_a_small_space_ends_with_its_best_setting_complete():
     with pytest.warns(UserWarning, match="exhausted"):
         space = {"x": [0, 0.3, 0.6, 0.9], "y": [0.1, 0.4, 0.7]}

@@ -16,7 +16,7 @@ from itertools import product
 
 import numpy as np
 
-from ridgewalk.search.stopping import MAX_CURVES
+from ridgewalk.search.stopping import MAX_CURVES, curve_of
 from ridgewalk.trial import State, Trial
 
 # So many scores stand for a curve.
@@ -44,7 +44,7 @@ def forecast(trials: Sequence[Trial], values: np.ndarray, sign: float) -> tuple[
     cut = stopped[followed]
     if cut.all() or not cut.any():
         return finals, deviations
-    curves = [_without_spikes(np.array(trials[index].steps).T * [[1], [sign]]) for index in followed.tolist()]
+    curves = [_without_spikes(curve_of(trials[index]) * [[1], [sign]]) for index in followed.tolist()]
     pace = _Pace(
         [curve for curve, is_cut in zip(curves, cut, strict=True) if not is_cut], values[followed[~cut]]
     )

@@ -12,7 +12,7 @@ import numpy as np
 
 from ridgewalk.goal import Goal
 from ridgewalk.space import Space
-from ridgewalk.trial import State, Trial
+from ridgewalk.trial import State, Trial, last_step
 
 _STATE_CODES = {state: code for code, state in enumerate(State)}
 
@@ -54,10 +54,10 @@ class History:
             self._keys[index] = key
             self.has_replicates |= key is not None and self._taken[key] > 1
             outcomes = [values.get(name, math.nan) for name in self._outcomes]
-            last_step = trial.steps[-1][0] if trial.steps else math.nan
+            end = last_step(trial.steps) if trial.steps else math.nan
             pause_at = math.nan if trial.pause_at is None else trial.pause_at
             cost = trial.cost(self._goal.cost) if self._goal.cost else math.nan
-            self._table[index] = [*row, *outcomes, cost, pause_at, last_step, _STATE_CODES[trial.state]]
+            self._table[index] = [*row, *outcomes, cost, pause_at, end, _STATE_CODES[trial.state]]
             self._records.pop(index, None)
         self.trials = list(trials)
 

@@ -12,7 +12,7 @@ import numpy as np
 from ridgewalk.goal import Goal
 from ridgewalk.search.history import History
 from ridgewalk.space import Space
-from ridgewalk.trial import State, Trial
+from ridgewalk.trial import State, Trial, last_step
 
 # Only so many of the latest curves are consulted, so that the cost stays flat.
 MAX_CURVES = 30
@@ -35,11 +35,16 @@ SLOW_START, CAUGHT_UP = 0.4, 0.5
 GUIDES, AT_BEST = 4, 0.2
 
 
+def curve_of(trial: Trial) -> np.ndarray:
+    """Return a trial's steps, as `last_step` counts them, and its scores, shape (2, steps)."""
+    return np.array(trial.steps).T + np.array([[last_step(trial.steps) - trial.steps[-1][0]], [0.0]])
+
+
 class Curves:
     """Some trials' best signed scores so far, (trials, steps), at every step that one of them reported."""
 
     def __init__(self, trials: Sequence[Trial], sign: float) -> None:
-        own = [np.array(trial.steps).T for trial in trials]
+        own = [curve_of(trial) for trial in trials]
         self.steps = np.unique(np.concatenate([steps for steps, _ in own]))
         # Steps may be counted from anywhere. The work is taken to have begun one interval before the first.
         work = self.steps - self.steps[0] + (np.diff(self.steps[:2]).sum() or 1.0)
@@ -82,7 +87,7 @@ def _room(followed: Sequence[Trial], leaders: Curves) -> float:
     No fixed pace suits every problem: on one it would stop hardly a trial, on another every slow starter.
     """
     aim = np.clip(FIRST_SHARE * (MAX_CURVES / len(followed)) ** (1 / 3), LAST_SHARE, FIRST_SHARE)
-    ends = [t.steps[-1][0] if t.state is State.STOPPED else np.inf for t in followed[-MAX_CURVES:]]
+    ends = [last_step(t.steps) if t.state is State.STOPPED else np.inf for t in followed[-MAX_CURVES:]]
     return float(aim / leaders.share_at(ends).mean()) ** RESPONSE
 
 
@@ -127,7 +132,7 @@ class StoppingRule:
 
     def should_stop(self, steps: Sequence[tuple[float, float]], best: float | None = None) -> bool:
         """Say whether a trial with these (step, score) so far should stop. `best` saves reading them all."""
-        index = bisect_right(self.steps, steps[-1][0]) - 1
+        index = bisect_right(self.steps, last_step(steps)) - 1
         threshold = self.thresholds[index] if index >= 0 else np.inf
         if best is not None:
             return self.sign * best > threshold

@@ -116,9 +116,9 @@ class History:
         if standing.state in (State.LOST, State.CANCELLED) and standing.runner and tries <= MAX_RETRIES:
             self.retryable.add(standing.number)
 
-    def number_at(self, place: int) -> int:
-        """Return the number of the latest attempt at a place among the `unbroken` trials."""
-        return self._attempts[place][-1]
+    def at(self, place: int) -> Trial:
+        """Return the latest attempt at a place among the `unbroken` trials."""
+        return self.trials[self._attempts[place][-1]]
 
     @property
     def mean_cost(self) -> float:

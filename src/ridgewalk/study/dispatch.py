@@ -39,6 +39,8 @@ class Dispatcher:
             return None
         for lost in scheduler.retryable() if self._plan.resumable and may_begin else ():
             if lost.runner != self._runner:  # A runner that was taken for dead may still be running its own.
+                if not scheduler.has_constants(lost):
+                    return scheduler.begin(self._runner, worker=worker)
                 return scheduler.resume(
                     lost.number, self._runner, worker, lost.pause_at if self.pauses else None
                 )
@@ -59,14 +61,16 @@ class Dispatcher:
             return None
         place, pause_at = leg
         if place is not None:
-            return scheduler.resume(history.number_at(place), self._runner, worker, pause_at)
+            return scheduler.resume(history.at(place).number, self._runner, worker, pause_at)
         budget, retry = self._plan.budget, not self._plan.resumable
         share = HALFWAY if budget is None else left / budget
         return scheduler.begin(self._runner, worker=worker, retry=retry, pause_at=pause_at, budget_left=share)
 
     def _may_go_on(self, trial: Trial) -> bool:
         """Say whether a stopped trial is still allowed, and reached its rung without diverging."""
-        return len(trial.steps) >= (trial.pause_at or math.inf) and self._scheduler.is_still_valid(trial)
+        trial = self._scheduler.ledger.history.at(trial.number)
+        at_rung = len(trial.steps) >= (trial.pause_at or math.inf)
+        return at_rung and self._scheduler.is_still_valid(trial) and self._scheduler.has_constants(trial)
 
     def _step_cost(self) -> float:
         unit, trials = self._scheduler.definition.goal.cost, self._scheduler.ledger.history.trials

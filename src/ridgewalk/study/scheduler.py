@@ -186,7 +186,6 @@ class TrialScheduler:
             runner=runner,
             worker=worker,
             pause_at=pause_at,
-            constants=self.definition.space.layout.constants,
             resumed=datetime.now(UTC),
             resumed_from=[*old.resumed_from, len(old.steps)],
             continued=old.continued + (old.state is State.STOPPED),
@@ -197,6 +196,10 @@ class TrialScheduler:
         """Record a new trial that has no result yet."""
         number = len(self.ledger.history.trials)
         return self.ledger.record(number, **fields, **self._constants(), started=datetime.now(UTC))
+
+    def has_constants(self, trial: Trial) -> bool:
+        """Say whether a trial ran with the present constants, without which its checkpoint would mislead."""
+        return setting_key(trial.constants) == setting_key(self.definition.space.layout.constants)
 
     def _constants(self) -> dict[str, Any]:
         """Return the field with which a trial keeps the present constants, as they may change later."""

@@ -41,13 +41,15 @@ def surprises(x: np.ndarray, inputs: Inputs, y: np.ndarray, active: float) -> np
         noise, (mean, sd) = process.covariance.noise, process.predict(x)
         mean[kept], left_out = process.left_out()
         sd[kept] = np.sqrt(np.maximum(left_out**2 - noise, 0))
-        doubt = np.sqrt(noise + (FAR_DOUBT * sd) ** 2 + (RESOLUTION * np.ptp(z[kept])) ** 2)
+        unresolved = np.ptp(z[kept]) * np.hypot(RESOLUTION, _radii_beyond(points, kept) ** 2)
+        doubt = np.sqrt(noise + (FAR_DOUBT * sd) ** 2 + unresolved**2)
         with np.errstate(over="ignore"):
             return np.asarray((z - mean) / doubt)
 
     kept = np.ones(len(y), dtype=bool)
     if len(y) < FEWEST_RESULTS:
         return np.zeros(len(y))
+    points = kernel_of(x, inputs).points.coordinates
     for _ in range(TRIMMINGS):
         kept = np.argsort(np.argsort(np.abs(scores(kept)))) < KEPT * len(y)
     for _ in range(ROUNDS):
@@ -58,6 +60,16 @@ def surprises(x: np.ndarray, inputs: Inputs, y: np.ndarray, active: float) -> np
         if (kept == before).all():
             break
     return np.asarray(np.sign(last) * ~kept)
+
+
+def _radii_beyond(points: np.ndarray, kept: np.ndarray) -> np.ndarray:
+    """Return by how many of the kept points' radius each point's nearest one is more than a radius away.
+
+    A search may crowd most of its trials into one spot. Their range says nothing of the rest of the space,
+    except that a bowl through them rises with the square of the distance.
+    """
+    radius = cdist(points[kept], points[kept]).max() / 2
+    return np.asarray(np.maximum(cdist(points, points[kept]).min(axis=1) / max(radius, 1e-12) - 1, 0))
 
 
 def have_a_cause(x: np.ndarray, inputs: Inputs, surprising: np.ndarray) -> np.ndarray:
