@@ -2,7 +2,8 @@
 
     python benchmarks/integrations/ready_made.py [--seeds 3] [--tpe 60] [row ...]
 
-A seed sets the split and both searches. Finished runs are kept in --cache; delete it after a change.
+A seed sets the split and both searches. Scores are kept in --cache, so a run that was stopped, or is given
+more seeds or trials, goes on where it was. Delete the cache after a change to the search or to the models.
 """
 
 import os
@@ -18,7 +19,6 @@ import numpy as np
 import optuna
 from joblib import Memory
 from models import models_of
-from sklearn.base import clone
 from tasks import HELD_OUT, listed, split
 
 import ridgewalk as rw
@@ -44,21 +44,35 @@ def suggest(trial, name, kind):
     return method(name, kind.low, kind.high, log=kind.log)
 
 
-def compare(family, kind, line, seed, tpe_trials):
+def prepared(family, kind, line, seed):
+    return models_of(family)[kind], *split(kind, line, TRAINING_ROWS, seed)
+
+
+def score(task, params):
+    model, X, y, (train, test) = prepared(*task)
+    return model.set_params(**params).fit(X[train], y[train]).score(X[test], y[test])
+
+
+def search(task, ranges, start):
+    """Return the scores of SearchCV's trials. The ranges and first settings are here as keys of the cache."""
+    model, X, y, fold = prepared(*task)
+    fitted = rw.SearchCV(model, n_trials=FITS, cv=[fold], refit=False, random_state=task[-1]).fit(X, y)
+    return fitted.cv_results_["mean_test_score"]
+
+
+def compare(task, tpe_trials, memory):
     """Return the scores of our trials and of TPE's."""
-    model, (X, y, (train, test)) = models_of(family)[kind], split(kind, line, TRAINING_ROWS, seed)
-    ours = rw.SearchCV(model, n_trials=FITS, cv=[(train, test)], refit=False, random_state=seed).fit(X, y)
-    space = rw.space_for(model, X, y)
+    _, kind, line, seed = task
+    space, cached_score = rw.space_for(*prepared(*task)[:3]), memory.cache(score)
 
     def objective(trial):
-        params = {name: suggest(trial, name, kind) for name, kind in space.items()}
-        return clone(model).set_params(**params).fit(X[train], y[train]).score(X[test], y[test])
+        return cached_score(task, {name: suggest(trial, name, kind) for name, kind in space.items()})
 
     # Each data set has random starts of its own, so that one lucky draw does not serve them all.
     sampler = optuna.samplers.TPESampler(seed=100 * seed + listed(HELD_OUT).index((kind, line)))
     study = optuna.create_study(direction="maximize", sampler=sampler)
     study.optimize(objective, n_trials=tpe_trials)
-    return ours.cv_results_["mean_test_score"], [trial.value for trial in study.trials]
+    return memory.cache(search)(task, repr(space), space.start), [trial.value for trial in study.trials]
 
 
 def summary(runs):
@@ -87,14 +101,14 @@ def main():
     args = parser.parse_args()
     warnings.simplefilter("ignore")
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    run = Memory(args.cache, verbose=0).cache(compare)
+    memory = Memory(args.cache, verbose=0)
     print("| Model | Runs | Gain on defaults | TPE at 30: won / tied / lost | Lead | At 60 | Lead ", end="")
     print("| TPE's fits for our mean |\n|---" + "|--:" * 7 + "|")
     everything = []
     for row in args.rows:
         families = {kind: family for family in ROWS[row] for kind in models_of(family)}
         runs = [
-            run(families[kind], kind, line, seed, args.tpe)
+            compare((families[kind], kind, line, seed), args.tpe, memory)
             for seed in range(args.seeds)
             for kind, line in listed(HELD_OUT)
         ]
