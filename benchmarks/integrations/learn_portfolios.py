@@ -23,6 +23,7 @@ import numpy as np
 import pandas as pd
 from models import TREES, models_of
 from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.preprocessing import scale
 from tasks import LEARNING, listed, split
 
 import ridgewalk as rw
@@ -30,7 +31,7 @@ from ridgewalk.integrations.families import FAMILIES
 
 ROOT = Path(__file__).parents[2]
 PORTFOLIOS = ROOT / "src/ridgewalk/integrations/portfolios.json"
-FROM_CORPUS, MOST = 2, 8
+FROM_CORPUS, MOST, LONG = 2, 8, 9
 TRAINING_ROWS = (200, 400, 700)
 # To save time, these families' live fits are made by LightGBM, or with fewer trees, or on fewer tasks.
 AS_LIGHTGBM = {
@@ -180,9 +181,8 @@ def score(family, kind, data, params):
 def score_in_units(family, kind, data, params):
     """Score a setting whose values are multiples of their units. The inputs get standardized."""
     X, y, (train, _) = data
-    units = {None: 1, "target": y[train].std(), "gamma": 1 / X.shape[1]}
-    settings = FAMILIES[family]
-    scaled = {name: params[name] * units[s.unit] if s.unit else params[name] for name, s in settings.items()}
+    units = {name: s.unit(scale(X[train]), y[train]) for name, s in FAMILIES[family].items() if s.unit}
+    scaled = params | {name: params[name] * unit for name, unit in units.items()}
     return score(family, kind, data, scaled)
 
 
@@ -200,17 +200,22 @@ def learn(family, corpus):
     space = {name: setting.range for name, setting in FAMILIES[family].items()}
     nominees = from_corpus(family, corpus)
     taken = list(range(len(nominees)))
-    for seed, task in enumerate(splits(family, 0)):
+    quick = family not in [*TREES, "mlp"]
+    # Ten scores are too few for the search to learn which corners of several ranges are always bad. So
+    # where quick fits give the evidence for it, the portfolio fills those ten trials.
+    long = quick and len(space) > 1
+    for seed, task in enumerate([*splits(family, 0), *(splits(family, 4) if long else ())]):
         objective = partial(score_in_units, family, *task)
         study = rw.maximize(objective, space, trials=8 + 2 * len(space), seed=seed, progress=False)
         nominees.append(study.best.params)
     nominees = [tidy(params, space) for params in nominees]
     scores = [
         [*(score_in_units(family, *task, params) for params in nominees), score_defaults(family, *task)]
-        for seed in ([1] if family in [*TREES, "mlp"] else [1, 2, 3])
+        for seed in ([1, 2, 3] if quick else [1])
         for task in splits(family, seed)
     ]
-    live = greedy(regrets(np.array(scores)), min(3 + len(space), MOST) - len(taken), [*taken, len(nominees)])
+    size = LONG if long else min(3 + len(space), MOST)
+    live = greedy(regrets(np.array(scores)), size - len(taken), [*taken, len(nominees)])
     # The recorded settings come early, so that a short search on large data meets them.
     return [nominees[index] for index in [*live[:1], *taken[:1], *live[1:2], *taken[1:], *live[2:]]]
 

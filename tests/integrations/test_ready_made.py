@@ -1,6 +1,6 @@
 import copy
 import pickle
-import subprocess
+import runpy
 import sys
 
 import numpy as np
@@ -18,6 +18,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import ridgewalk as rw
+from ridgewalk.integrations import families, ready_made
 from ridgewalk.integrations.families import FAMILY_OF
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -68,13 +69,13 @@ def test_the_first_candidate_is_the_estimator_itself_and_every_range_is_valid(na
 def test_a_search_tries_the_defaults_then_the_portfolio_then_its_own_proposals():
     pipeline = make_pipeline(StandardScaler(), svm.SVC())
     space = rw.space_for(pipeline, *WINE)
-    search = rw.SearchCV(pipeline, n_trials=8, cv=2, random_state=0).fit(*WINE)
+    search = rw.SearchCV(pipeline, n_trials=11, cv=2, random_state=0).fit(*WINE)
     tried = search.cv_results_["params"]
     assert tried[0] == {"svc__C": 1.0, "svc__gamma": "scale"}
     assert search.cv_results_["mean_test_score"][0] == cross_val_score(pipeline, *WINE, cv=2).mean()
-    assert tried[1 : len(space.start)] == space.start[1:] and len(space.start) < len(tried) == 8
+    assert tried[1 : len(space.start)] == space.start[1:] and len(space.start) < len(tried) == 11
     assert search.space is None and search.study_.space == space
-    explicit = clone(rw.SearchCV(pipeline, space, n_trials=8, cv=2, random_state=0))
+    explicit = clone(rw.SearchCV(pipeline, space, n_trials=11, cv=2, random_state=0))
     assert explicit.fit(*WINE).cv_results_["params"] == tried
 
 
@@ -111,24 +112,63 @@ def test_xgboosts_unstated_defaults_are_the_first_setting():
     np.testing.assert_array_equal(stated.fit(X[:50], y[:50]).predict(X), model.fit(X[:50], y[:50]).predict(X))
 
 
-def test_fewer_rounds_get_higher_learning_rates():
+@pytest.mark.parametrize("given", [{"n_estimators": 200}, {"n_estimators": 5000}, {"learning_rate": 0.01}])
+def test_boosting_gets_as_far_with_the_rounds_or_the_rate_that_the_user_chose(given):
     learned = rw.space_for(ensemble.GradientBoostingRegressor()).start[1:]
-    adapted = rw.space_for(ensemble.GradientBoostingRegressor(n_estimators=50)).start[1:]
-    expected = [
-        np.clip(params["learning_rate"] * params["n_estimators"] / 50, 0.01, 0.5) for params in learned
-    ]
-    assert [params["learning_rate"] for params in adapted] == pytest.approx(expected, rel=0.01)
+    space = rw.space_for(ensemble.GradientBoostingRegressor(**given))
+    for before, after in zip(learned, space.start[1:], strict=True):
+        assert all(space[name].contains(value) for name, value in after.items())
+        products = [params["learning_rate"] * params["n_estimators"] for params in (before, after | given)]
+        assert products[1] == pytest.approx(products[0], rel=0.01)
 
 
-@pytest.mark.parametrize("model", [svm.SVR(), linear_model.Lasso()])
-def test_the_learned_settings_score_the_same_in_any_units(model):
-    X, y = DIABETES[0][:150], DIABETES[1][:150]
-    x_unit = 1000 if isinstance(model, svm.SVR) else 1
+def test_extreme_choices_give_no_endless_or_diverging_boosting():
+    slow = rw.space_for(ensemble.GradientBoostingRegressor(learning_rate=1e-6))
+    assert {params["n_estimators"] for params in slow.start[1:]} == {6000} == {slow["n_estimators"].high}
+    short = rw.space_for(ensemble.GradientBoostingRegressor(n_estimators=1))
+    assert {params["learning_rate"] for params in short.start[1:]} == {0.5}
+
+
+@pytest.mark.parametrize(
+    ("model", "x_unit", "y_unit"),
+    [
+        (svm.SVR(), 1e3, 1e4),
+        (linear_model.Lasso(), 1e-3, 1e4),
+        (linear_model.Ridge(), 1e-3, 1e4),
+        (linear_model.ElasticNet(), 1e-4, 1e-4),
+        (linear_model.LogisticRegression(solver="newton-cholesky", tol=1e-9), 1e-3, 1),
+    ],
+)
+def test_the_learned_settings_score_the_same_in_any_units(model, x_unit, y_unit):
+    X, y = DIABETES[0][:80], DIABETES[1][:80]
+    y = y > 130 if is_classifier(model) else y
     plain, scaled = (
-        rw.SearchCV(model, n_trials=4, cv=2, refit=False).fit(*data).cv_results_["mean_test_score"][1:]
-        for data in ((X, y), (X * x_unit, y * 1e4))
+        rw.SearchCV(model, n_trials=3, cv=2, refit=False).fit(*data).cv_results_["mean_test_score"][1:]
+        for data in ((X, y), (X * x_unit, y * y_unit))
     )
     np.testing.assert_allclose(scaled, plain, atol=1e-3)
+
+
+def test_an_elastic_net_finds_the_signal_in_tiny_targets():
+    X, y = StandardScaler().fit_transform(DIABETES[0]), DIABETES[1] * 1e-10
+    search = rw.SearchCV(linear_model.ElasticNet(), n_trials=2, cv=2).fit(X, y)
+    assert search.best_score_ > cross_val_score(linear_model.LinearRegression(), X, y, cv=2).mean() - 0.01
+
+
+def test_constant_columns_and_sparse_storage_do_not_move_a_penalty():
+    X, y = DIABETES
+    expected = rw.space_for(linear_model.Lasso(), X, y).start
+    padded = np.hstack([X, np.full((len(X), 30), 0.1)])
+    assert rw.space_for(linear_model.Lasso(), padded, y).start == expected
+    assert rw.space_for(linear_model.Lasso(), sparse.coo_array(X), y.tolist()).start == expected
+
+
+def test_nu_is_feasible_for_unequal_classes():
+    X, y = WINE[0][53:130], WINE[1][53:130]
+    largest = rw.space_for(svm.NuSVC(), X, y)["nu"].high
+    svm.NuSVC(nu=largest).fit(X, y)
+    with pytest.raises(ValueError, match="infeasible"):
+        svm.NuSVC(nu=1.1 * largest).fit(X, y)
 
 
 def test_ranges_follow_the_data_that_reaches_the_model():
@@ -187,6 +227,9 @@ def test_boosters_that_the_ranges_do_not_suit_are_refused():
             rw.space_for(model)
 
 
-def test_the_boosting_libraries_are_not_imported():
-    code = "import sys, ridgewalk as rw; rw.space_for; assert not {'lightgbm', 'xgboost'} & set(sys.modules)"
-    subprocess.run([sys.executable, "-c", code], check=True)
+def test_no_boosting_library_is_needed(monkeypatch):
+    for name in ("lightgbm", "xgboost"):
+        monkeypatch.setitem(sys.modules, name, None)
+    for module in (families, ready_made):
+        runpy.run_path(module.__file__)
+    assert list(rw.space_for(linear_model.Ridge())) == ["alpha"]

@@ -6,8 +6,9 @@ After a change here, run `benchmarks/integrations/learn_portfolios.py` to learn 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
+from ridgewalk.integrations import units
 from ridgewalk.space import Choice, Int, Parameter, Real
 
 
@@ -17,8 +18,8 @@ class Setting(NamedTuple):
     range: Parameter
     # The value that acts as the library's default, where that is None, or 0 on a log scale.
     default: Any = None
-    # What the range is a multiple of: the targets' standard deviation, or the kernel's gamma="scale".
-    unit: Literal["target", "gamma"] | None = None
+    # Measures, from X and y, what the range is a multiple of.
+    unit: Callable[[Any, Any], float] | None = None
     # Other names under which the library takes it.
     aliases: str = ""
     # Says from the estimator's parameters whether it has an effect and is free to change.
@@ -39,9 +40,8 @@ def _has_penalty(params: Mapping[str, Any]) -> bool:
 
 _ROUNDS, _RATE, _SHARE = Int(30, 600, log=True), _log(0.01, 0.5), Real(0.2, 1)
 _LEAVES, _LEAF_ROWS, _L2 = Int(2, 128, log=True), Int(1, 100, log=True), _log(1e-3, 100)
-_GAMMA = Setting(_log(1e-3, 100), unit="gamma", applies=lambda params: params.get("kernel") == "rbf")
-_EPSILON = Setting(_log(1e-3, 1), unit="target")
-_NU = Setting(Real(0.02, 0.8))
+_GAMMA = Setting(_log(1e-3, 100), unit=units.gamma, applies=lambda params: params.get("kernel") == "rbf")
+_EPSILON = Setting(_log(1e-3, 1), unit=units.target)
 _FOREST = {
     "max_features": Setting(Real(0.05, 1)),
     "min_samples_leaf": Setting(Int(1, 30, log=True)),
@@ -96,16 +96,22 @@ FAMILIES: dict[str, dict[str, Setting]] = {
     "random forest": _FOREST,
     "extra trees": _FOREST,
     "svc": {"C": Setting(_log(0.01, 1000)), "gamma": _GAMMA},
-    "svr": {"C": Setting(_log(0.01, 300), unit="target"), "gamma": _GAMMA, "epsilon": _EPSILON},
-    "nu svc": {"nu": _NU, "gamma": _GAMMA},
-    "nu svr": {"C": Setting(_log(0.01, 300), unit="target"), "gamma": _GAMMA, "nu": _NU},
+    "svr": {"C": Setting(_log(0.01, 300), unit=units.target), "gamma": _GAMMA, "epsilon": _EPSILON},
+    "nu svc": {"nu": Setting(Real(0.02, 0.95), unit=units.largest_nu), "gamma": _GAMMA},
+    "nu svr": {
+        "C": Setting(_log(0.01, 300), unit=units.target),
+        "gamma": _GAMMA,
+        "nu": Setting(Real(0.02, 0.8)),
+    },
     "linear svc": {"C": Setting(_log(1e-4, 100))},
-    "linear svr": {"C": Setting(_log(1e-3, 100), unit="target"), "epsilon": _EPSILON},
-    "logistic": {"C": Setting(_log(1e-4, 1e4), applies=_has_penalty)},
-    "ridge": {"alpha": Setting(_log(1e-4, 1e5))},
-    "lasso": {"alpha": Setting(_log(1e-5, 1), unit="target")},
-    # The L1 part of alpha has the targets' unit and the L2 part has none, so the range must span both.
-    "elastic net": {"alpha": Setting(_log(1e-6, 1000)), "l1_ratio": Setting(Real(0.02, 1))},
+    "linear svr": {"C": Setting(_log(1e-3, 100), unit=units.target), "epsilon": _EPSILON},
+    "logistic": {"C": Setting(_log(1e-3, 1e5), unit=units.logistic_c, applies=_has_penalty)},
+    "ridge": {"alpha": Setting(_log(1e-5, 1e4), unit=units.ridge_alpha)},
+    "lasso": {"alpha": Setting(_log(1e-5, 1), unit=units.lasso_alpha)},
+    "elastic net": {
+        "alpha": Setting(_log(1e-5, 100), unit=units.elastic_net_alpha),
+        "l1_ratio": Setting(Real(0.02, 1)),
+    },
     "sgd": {"alpha": Setting(_log(1e-7, 10), applies=_has_penalty)},
     "mlp": {
         "hidden_layer_sizes": Setting(Choice([(30,), (100,), (250,), (64, 64), (128, 128)])),

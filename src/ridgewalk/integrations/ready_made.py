@@ -9,10 +9,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from importlib.resources import files
+from itertools import permutations
 from typing import Any, Self
 
 import numpy as np
-from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
@@ -20,10 +20,10 @@ from sklearn.dummy import DummyRegressor
 from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
 from sklearn.pipeline import Pipeline
-from sklearn.utils import check_array
 
+from ridgewalk.integrations import units
 from ridgewalk.integrations.families import FAMILIES, FAMILY_OF, Setting
-from ridgewalk.space import Parameter, Real
+from ridgewalk.space import Int, Parameter, Real
 
 _LIBRARIES = ("sklearn", "lightgbm", "xgboost")
 _WRAPPERS = (
@@ -33,8 +33,9 @@ _WRAPPERS = (
     OneVsOneClassifier,
     OneVsRestClassifier,
 )
-# Without data, the ranges are those for standardized targets and this many standardized columns.
-_TYPICAL_COLUMNS = 10
+_ROUNDS = {"n_estimators", "max_iter"}
+# Time grows with the rounds, so a tiny learning rate raises their upper bound only by this factor.
+_MOST_WIDENING = 10
 
 
 class ReadyMadeSpace(dict[str, Any]):
@@ -95,39 +96,24 @@ class _Model:
     def data(self) -> tuple[Any, Any]:
         return self.load()
 
-    def unit(self, name: str | None) -> float:
-        if name is None:
-            return 1.0
-        X, y = self.data
-        if name == "target":
-            return 1.0 if y is None else float(check_array(y, ensure_2d=False, input_name="y").std()) or 1.0
-        if X is None:
-            return 1 / _TYPICAL_COLUMNS
-        X = check_array(X, accept_sparse="csr", dtype=float, input_name="X")
-        variance = X.multiply(X).mean() - X.mean() ** 2 if issparse(X) else X.var()
-        return float(1 / (X.shape[1] * variance)) if variance > 0 else 1.0
+    def unit(self, setting: Setting) -> float:
+        return 1.0 if setting.unit is None else setting.unit(*self.data)
 
     def as_number(self, default: Any, setting: Setting) -> Any:
         """Return the value of a setting's own kind that acts as the library's default."""
         if default == "scale":
-            return self.unit("gamma")
+            return self.unit(setting)
         if default == "sqrt":
-            X = self.data[0]
-            checks = {"accept_sparse": True, "dtype": None, "ensure_all_finite": False}
-            return (_TYPICAL_COLUMNS if X is None else check_array(X, **checks).shape[1]) ** -0.5
-        if setting.default is not None:
-            return setting.default
-        kind = self.range(setting)
-        return kind.low if isinstance(kind, Real) and default == 0 else default
+            return units.columns(self.data[0]) ** -0.5
+        return default if setting.default is None else setting.default
 
-    def range(self, setting: Setting) -> Parameter:
-        kind = setting.range
-        if not isinstance(kind, Real):
-            return kind
-        # Whole decades keep the bounds readable.
-        decades = round(math.log10(self.unit(setting.unit)))
-        low, high = (_rounded(end * 10.0**decades) for end in kind.ends)
-        return replace(kind, low=low, high=high)
+
+def _scaled(kind: Parameter, unit: float) -> Parameter:
+    if not isinstance(kind, Real):
+        return kind
+    # Whole decades keep the bounds of a log scale readable.
+    factor = 10.0 ** round(math.log10(unit)) if kind.log else unit
+    return replace(kind, low=_rounded(kind.low * factor), high=_rounded(kind.high * factor))
 
 
 def _through_steps(pipeline: Any, X: Any, y: Any) -> tuple[Any, Any]:
@@ -181,16 +167,30 @@ def _given(settings: Mapping[str, Setting], params: Mapping[str, Any], defaults:
 
 
 def _adapted(learned: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
-    """Return a learned setting for the number of boosting rounds that the user chose."""
+    """Return a learned setting for the number of boosting rounds, or the rate, that the user chose."""
     params = {name: tuple(value) if isinstance(value, list) else value for name, value in learned.items()}
-    for rounds in {"n_estimators", "max_iter"} & params.keys():
+    for rounds in _ROUNDS & params.keys():
         # How far boosting gets depends on the product of the two.
-        params["learning_rate"] *= params[rounds] / (given.get(rounds) or params[rounds])
+        product = params[rounds] * params["learning_rate"]
+        for chosen, other in permutations((rounds, "learning_rate")):
+            if given.get(chosen):
+                params[other] = product / given[chosen]
     return params
 
 
+def _widened(name: str, kind: Parameter, learned: list[Any]) -> Parameter:
+    """Return a range that reaches the adapted settings, towards more and smaller steps of boosting."""
+    if isinstance(kind, Int) and name in _ROUNDS:
+        return replace(kind, high=round(np.clip(max(learned), kind.high, kind.high * _MOST_WIDENING)))
+    if isinstance(kind, Real) and name == "learning_rate":
+        return replace(kind, low=_rounded(min(kind.low, *learned)))
+    return kind
+
+
 def _within(kind: Parameter, value: Any, unit: float) -> Any:
-    return min(max(_rounded(value * unit), kind.low), kind.high) if isinstance(kind, Real) else value
+    if not isinstance(kind, Real | Int):
+        return value
+    return min(max(_rounded(value * unit) if isinstance(kind, Real) else round(value), kind.low), kind.high)
 
 
 def space_for(estimator: Any, X: Any = None, y: Any = None) -> ReadyMadeSpace:
@@ -226,11 +226,16 @@ def space_for(estimator: Any, X: Any = None, y: Any = None) -> ReadyMadeSpace:
             f"Nothing is left to tune in {model.estimator!r}: of {', '.join(FAMILIES[family])}, each was "
             "given a value, which is kept, or has no effect. Leave those values out, or give a space."
         )
-    ranges = {name: model.range(setting) for name, setting in free.items()}
-    units = {name: model.unit(setting.unit) for name, setting in free.items()}
+    portfolio = [_adapted(learned, given) for learned in _portfolios()[family]]
+    unit = {name: model.unit(setting) for name, setting in free.items()}
+    ranges = {
+        name: _widened(name, _scaled(setting.range, unit[name]), [learned[name] for learned in portfolio])
+        for name, setting in free.items()
+    }
     start = [{name: model.as_number(defaults.get(name), setting) for name, setting in free.items()}]
-    for learned in (_adapted(learned, given) for learned in _portfolios()[family]):
-        start.append({name: _within(ranges[name], learned[name], units[name]) for name in free})
+    start += [
+        {name: _within(ranges[name], learned[name], unit[name]) for name in free} for learned in portfolio
+    ]
 
     def named(values: Mapping[str, Any]) -> dict[str, Any]:
         return {model.prefix + name: value for name, value in values.items()}
