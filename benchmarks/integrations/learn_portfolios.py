@@ -31,7 +31,7 @@ from ridgewalk.integrations.families import FAMILIES
 
 ROOT = Path(__file__).parents[2]
 PORTFOLIOS = ROOT / "src/ridgewalk/integrations/portfolios.json"
-FROM_CORPUS, MOST, LONG = 2, 8, 9
+FROM_CORPUS, MOST = 2, 8
 TRAINING_ROWS = (200, 400, 700)
 # To save time, these families' live fits are made by LightGBM, or with fewer trees, or on fewer tasks.
 AS_LIGHTGBM = {
@@ -200,22 +200,17 @@ def learn(family, corpus):
     space = {name: setting.range for name, setting in FAMILIES[family].items()}
     nominees = from_corpus(family, corpus)
     taken = list(range(len(nominees)))
-    quick = family not in [*TREES, "mlp"]
-    # Ten scores are too few for the search to learn which corners of several ranges are always bad. So
-    # where quick fits give the evidence for it, the portfolio fills those ten trials.
-    long = quick and len(space) > 1
-    for seed, task in enumerate([*splits(family, 0), *(splits(family, 4) if long else ())]):
+    for seed, task in enumerate(splits(family, 0)):
         objective = partial(score_in_units, family, *task)
         study = rw.maximize(objective, space, trials=8 + 2 * len(space), seed=seed, progress=False)
         nominees.append(study.best.params)
     nominees = [tidy(params, space) for params in nominees]
     scores = [
         [*(score_in_units(family, *task, params) for params in nominees), score_defaults(family, *task)]
-        for seed in ([1, 2, 3] if quick else [1])
+        for seed in ([1] if family in [*TREES, "mlp"] else [1, 2, 3])
         for task in splits(family, seed)
     ]
-    size = LONG if long else min(3 + len(space), MOST)
-    live = greedy(regrets(np.array(scores)), size - len(taken), [*taken, len(nominees)])
+    live = greedy(regrets(np.array(scores)), min(3 + len(space), MOST) - len(taken), [*taken, len(nominees)])
     # The recorded settings come early, so that a short search on large data meets them.
     return [nominees[index] for index in [*live[:1], *taken[:1], *live[1:2], *taken[1:], *live[2:]]]
 

@@ -23,7 +23,9 @@ from tasks import HELD_OUT, listed, split
 
 import ridgewalk as rw
 
-FITS, TRAINING_ROWS = 10, 400
+FITS, PEER_FITS, TRAINING_ROWS = 10, 30, 400
+# The best of many scores is partly luck, so both winners are also scored on these other splits.
+RETEST_SEEDS = (1000, 1001, 1002)
 # Each row's families of models.
 ROWS = {
     "LightGBM": ["lightgbm"],
@@ -54,56 +56,68 @@ def score(task, params):
 
 
 def search(task, ranges, start):
-    """Return the scores of SearchCV's trials. The ranges and first settings are here as keys of the cache."""
+    """Return SearchCV's scores and winner. The ranges and first settings are here as keys of the cache."""
     model, X, y, fold = prepared(*task)
     fitted = rw.SearchCV(model, n_trials=FITS, cv=[fold], refit=False, random_state=task[-1]).fit(X, y)
-    return fitted.cv_results_["mean_test_score"]
+    return fitted.cv_results_["mean_test_score"], fitted.best_params_
 
 
 def compare(task, tpe_trials, memory):
-    """Return the scores of our trials and of TPE's."""
-    _, kind, line, seed = task
+    """Return the scores of our trials, those of TPE's, and our winner's lead on other splits."""
+    family, kind, line, seed = task
     space, cached_score = rw.space_for(*prepared(*task)[:3]), memory.cache(score)
+    tried = []
 
     def objective(trial):
-        return cached_score(task, {name: suggest(trial, name, kind) for name, kind in space.items()})
+        tried.append({name: suggest(trial, name, kind) for name, kind in space.items()})
+        return cached_score(task, tried[-1])
+
+    def retest(params):
+        return np.mean([cached_score((family, kind, line, other), params) for other in RETEST_SEEDS])
 
     # Each data set has random starts of its own, so that one lucky draw does not serve them all.
     sampler = optuna.samplers.TPESampler(seed=100 * seed + listed(HELD_OUT).index((kind, line)))
     study = optuna.create_study(direction="maximize", sampler=sampler)
     study.optimize(objective, n_trials=tpe_trials)
-    return memory.cache(search)(task, repr(space), space.start), [trial.value for trial in study.trials]
+    theirs = [trial.value for trial in study.trials]
+    ours, winner = memory.cache(search)(task, repr(space), space.start)
+    return ours, theirs, retest(winner) - retest(tried[np.argmax(theirs[:PEER_FITS])])
+
+
+def mean_and_error(leads):
+    """Return a cell in points: hundredths of accuracy or of R²."""
+    return f"{100 * leads.mean():+.2f} ± {100 * leads.std(ddof=1) / np.sqrt(len(leads)):.2f}"
 
 
 def summary(runs):
-    """Return a row's cells. Differences are in points: hundredths of accuracy or of R²."""
-    ours = np.array([np.nanmax(scores) for scores, _ in runs])
-    length = min(len(scores) for _, scores in runs)
-    tpe = np.maximum.accumulate([scores[:length] for _, scores in runs], axis=1)
-    lead = 100 * (ours[:, None] - tpe)
-    cells = [len(runs), f"{100 * np.median(ours - [scores[0] for scores, _ in runs]):+.2f}"]
-    for column in (lead[:, fits - 1] if fits <= length else None for fits in (30, 60)):
-        if column is None:
-            cells += ["", ""]
-            continue
-        counts = f"{np.sum(column > 0)} / {np.sum(column == 0)} / {np.sum(column < 0)}"
-        cells += [counts, f"{column.mean():+.2f} ± {column.std(ddof=1) / np.sqrt(len(runs)):.2f}"]
-    needed = int(np.sum(lead.mean(axis=0) > 0))
-    return [*cells, f"over {length}" if needed == length else needed + 1]
+    """Return a row's cells."""
+    ours, theirs, retested = map(np.array, zip(*runs, strict=True))
+    best = np.nanmax(ours, axis=1)
+    leads = best[:, None] - np.maximum.accumulate(theirs, axis=1)
+    lead, behind = leads[:, PEER_FITS - 1], int(np.sum(leads.mean(axis=0) > 0))
+    return [
+        len(runs),
+        f"{100 * np.median(best - ours[:, 0]):+.2f}",
+        mean_and_error(leads[:, FITS - 1]),
+        mean_and_error(lead),
+        f"{np.sum(lead > 0)} / {np.sum(lead == 0)} / {np.sum(lead < 0)}",
+        f"over {behind}" if behind == theirs.shape[1] else behind + 1,
+        mean_and_error(retested),
+    ]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("rows", nargs="*", default=list(ROWS))
     parser.add_argument("--seeds", type=int, default=1)
-    parser.add_argument("--tpe", type=int, default=60, help="how many trials TPE runs")
+    parser.add_argument("--tpe", type=int, default=PEER_FITS, help="how many trials TPE runs, from 30 up")
     parser.add_argument("--cache", type=Path, default=Path(tempfile.gettempdir()) / "ridgewalk-ready-made")
     args = parser.parse_args()
     warnings.simplefilter("ignore")
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     memory = Memory(args.cache, verbose=0)
-    print("| Model | Runs | Gain on defaults | TPE at 30: won / tied / lost | Lead | At 60 | Lead ", end="")
-    print("| TPE's fits for our mean |\n|---" + "|--:" * 7 + "|")
+    print("| Model | Runs | Gain on defaults | Lead on TPE at 10 | At 30 | Won / tied / lost at 30 ", end="")
+    print("| TPE's fits for our score | Lead at 30, on other splits |\n|---" + "|--:" * 7 + "|")
     everything = []
     for row in args.rows:
         families = {kind: family for family in ROWS[row] for kind in models_of(family)}

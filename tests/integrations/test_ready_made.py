@@ -69,13 +69,13 @@ def test_the_first_candidate_is_the_estimator_itself_and_every_range_is_valid(na
 def test_a_search_tries_the_defaults_then_the_portfolio_then_its_own_proposals():
     pipeline = make_pipeline(StandardScaler(), svm.SVC())
     space = rw.space_for(pipeline, *WINE)
-    search = rw.SearchCV(pipeline, n_trials=11, cv=2, random_state=0).fit(*WINE)
+    search = rw.SearchCV(pipeline, n_trials=8, cv=2, random_state=0).fit(*WINE)
     tried = search.cv_results_["params"]
     assert tried[0] == {"svc__C": 1.0, "svc__gamma": "scale"}
     assert search.cv_results_["mean_test_score"][0] == cross_val_score(pipeline, *WINE, cv=2).mean()
-    assert tried[1 : len(space.start)] == space.start[1:] and len(space.start) < len(tried) == 11
+    assert tried[1 : len(space.start)] == space.start[1:] and len(space.start) < len(tried) == 8
     assert search.space is None and search.study_.space == space
-    explicit = clone(rw.SearchCV(pipeline, space, n_trials=11, cv=2, random_state=0))
+    explicit = clone(rw.SearchCV(pipeline, space, n_trials=8, cv=2, random_state=0))
     assert explicit.fit(*WINE).cv_results_["params"] == tried
 
 
