@@ -62,7 +62,7 @@ class ReadyMadeSpace(dict[str, Any]):
     def copy(self) -> Self:
         return copy.copy(self)
 
-    def __or__(self, other: Any) -> Self:
+    def __or__(self, other: Any) -> Self:  # type: ignore[override]
         merged = self.copy()
         merged.update(other)
         return merged
@@ -168,7 +168,7 @@ def _given(settings: Mapping[str, Setting], params: Mapping[str, Any], defaults:
 
 def _adapted(learned: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
     """Return a learned setting for the number of boosting rounds, or the rate, that the user chose."""
-    params = {name: tuple(value) if isinstance(value, list) else value for name, value in learned.items()}
+    params: dict[str, Any] = {name: tuple(v) if isinstance(v, list) else v for name, v in learned.items()}
     for rounds in _ROUNDS & params.keys():
         # How far boosting gets depends on the product of the two.
         product = params[rounds] * params["learning_rate"]
