@@ -69,6 +69,7 @@ nav:
       - benchmarks/storage.md
       - benchmarks/fitting.md
       - benchmarks/curves.md
+      - benchmarks/ready-made.md
       - benchmarks/interfaces.md
       - benchmarks/dashboard.md
   - troubleshooting.md
