@@ -79,6 +79,8 @@ def _parameter(name: str, given: Any, seed: int) -> Parameter:
         return _from_distribution(name, given, seed)
     if isinstance(given, list | tuple) or getattr(given, "ndim", 0) > 0:
         return _from_values(name, given)
+    if given is None or np.isscalar(given):
+        raise TypeError(f"Parameter {name!r} needs a list or a range, not {given!r}; a list of one fixes it.")
     return as_parameter(name, given)
 
 
