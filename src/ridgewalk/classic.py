@@ -25,14 +25,14 @@ class LSM:
     func : None or "poly"
         A line, or powers 1 to 10 of each input with no cross terms.
     l2 : bool
-        Whether to add the penalty λ|w|², which includes the bias.
+        Whether to add the penalty λ|w|². Unlike that of `BasisRegressor`, it includes the bias.
     l2_lambda : float
         λ.
 
     Attributes
     ----------
     w : array
-        The bias, then the weights power by power.
+        The bias, then every input's first power, every input's second power, and so on.
     """
 
     w: NDArray[np.float64]
@@ -95,7 +95,7 @@ class BayesianOptimizer:
     Attributes
     ----------
     n_pattern : int
-        The number of points in the grid.
+        The number of points in the grid, which is never listed.
     study : Study
         The trials so far, for `recommend`, `to_frame` and the pictures.
 
@@ -124,9 +124,9 @@ class BayesianOptimizer:
         self._reported = 0
 
     def supply_next_param(self, max_iter: int | None = None) -> Iterator[dict[str, Any]]:
-        """Yield 2 + max_iter points, or all that are left; `report` the score of each before the next.
+        """Yield 2 + max_iter new points, or all that are left; `report` the score of each before the next.
 
-        max_iter is max(4√n_pattern, 20) by default. A second call goes on from the first.
+        max_iter is max(4√n_pattern, 20), rounded down, by default. A second call goes on from the first.
         """
         if max_iter is None:
             max_iter = max(math.isqrt(16 * self.n_pattern), 20)

@@ -18,4 +18,4 @@ class AllFailed(RidgewalkError):
 
 
 class StorageError(RidgewalkError):
-    """A stored study cannot be opened, read or written."""
+    """A stored study cannot be opened, read or written. The message shows any result that was not stored."""

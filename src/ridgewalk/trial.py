@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 
 class State(StrEnum):
-    """Where a trial stands. Each member equals its name in lower case."""
+    """Where a trial stands: it equals "running", "complete", "failed", "stopped", "cancelled" or "lost"."""
 
     RUNNING = "running"
     COMPLETE = "complete"
@@ -84,12 +84,16 @@ class _Nested(_Copied[dict[str, Any]]):
 class Trial:
     """One setting of the parameters, and what came of it.
 
+    It is an immutable record of one moment, so `Study.tell` returns a newer one.
+
     Attributes
     ----------
     number
         Its place in the study, from 0.
     params
         The active parameters' values and the constants, nested as the space is.
+    constants
+        The constants that it ran with, by dotted name.
     state
         Whether it is running, or how it ended.
     value
@@ -97,7 +101,7 @@ class Trial:
     values
         Every outcome by name. An unnamed objective is called "value".
     info
-        Any JSON that came with the result, or else with its latest score.
+        What `set_info` stored, and any JSON that came with the result, or else with its latest score.
     error
         Why it failed or was lost.
     steps
@@ -107,7 +111,7 @@ class Trial:
     traceback
         Where the objective raised its error.
     added
-        Whether it is a result from elsewhere, which does not count toward `trials=`.
+        Whether it came from `add` or `add_running`, and so does not count toward `trials=`.
     retry_of
         The number of the lost or interrupted trial whose settings it tries again.
     replaced
@@ -175,7 +179,7 @@ class Trial:
 
     @property
     def folder(self) -> Path:
-        """A place for its checkpoints and artifacts, which a retry inherits. It is made on first use."""
+        """A place for its checkpoints, which a retry inherits. A running trial makes it on first use."""
         folder = self.folder_path
         # Twice, since another run that ends deletes the parent while it is empty.
         for _ in range(2 if self.state is State.RUNNING else 0):
@@ -194,7 +198,10 @@ class Trial:
 
     @property
     def duration(self) -> float | None:
-        """The seconds for which it ran, or None while it runs or where it was lost."""
+        """The seconds for which it ran, or None while it runs or where it was lost.
+
+        They include starting a worker, and leave out pauses and any attempt that was lost.
+        """
         # A lost trial is finished when its loss is noticed, which may be days later.
         if self.started is None or self.finished is None or self.state is State.LOST:
             return None

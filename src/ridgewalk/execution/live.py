@@ -133,7 +133,10 @@ def current(caller: str) -> LiveTrial:
 
 
 def current_trial() -> Trial:
-    """Return the trial that `optimize` is running here, as it stood when the objective was called."""
+    """Return the trial that `optimize` is running here, as it stood when the objective was called.
+
+    Its `steps` are empty unless it is resumed.
+    """
     return current("current_trial()").trial
 
 
@@ -158,5 +161,8 @@ def should_stop(step: float, value: SupportsFloat, *, last: bool = False) -> boo
 
 
 def set_info(**items: Any) -> None:
-    """Store JSON values in the running trial's `info` at once, such as a run's id. Other keys stay."""
+    """Store JSON values in the running trial's `info` at once, such as a run's id.
+
+    Other keys stay, and the result's own "info" is added to them.
+    """
     current("set_info()").add_notes(as_json(items, "Info", lenient=True))

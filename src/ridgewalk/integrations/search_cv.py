@@ -56,6 +56,9 @@ def _delegate(name: str) -> Any:
 class SearchCV(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     """Tune an estimator by cross-validation, choosing each candidate from the scores so far.
 
+    Once fitted, it has those of `predict`, `predict_proba`, `predict_log_proba`, `decision_function`,
+    `score_samples`, `transform`, `inverse_transform` and `score` that the refitted estimator has.
+
     Parameters
     ----------
     estimator
@@ -72,20 +75,22 @@ class SearchCV(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         As in GridSearchCV. Of several scorers, the search follows the one that `refit` names, or else the
         first.
     n_jobs
-        Folds run side by side, and so do a few candidates where jobs would otherwise stand idle.
+        Folds run side by side. Where that would leave more than a quarter of the jobs idle, so do a few
+        candidates, and the candidates then depend on `n_jobs` as well as on `random_state`.
     cv, verbose, pre_dispatch, error_score, return_train_score
-        As in GridSearchCV. Every candidate sees the same folds.
+        As in GridSearchCV. Every candidate sees the same folds, and `verbose=1` prints a line for each. A
+        candidate whose fits all fail gets `error_score` and times of zero, and its neighbours are avoided.
     random_state
         Makes the search repeatable.
 
     Attributes
     ----------
     cv_results_, best_estimator_, best_params_, best_score_, best_index_
-        As in GridSearchCV, with the candidates in the order tried.
+        As in GridSearchCV, with the candidates in the order tried. The earliest of equal scores wins.
     scorer_, multimetric_, n_splits_, refit_time_, classes_, n_features_in_, feature_names_in_
         As in GridSearchCV.
     study_
-        The `Study` behind the search. Trial i is row i of `cv_results_`.
+        The `Study` behind the search, which maximizes the mean test score. Trial i is row i of `cv_results_`.
     """
 
     def __init__(

@@ -83,18 +83,19 @@ class BasisRegressor(Regressor):
     Parameters
     ----------
     basis : Basis, optional
-        `Linear`, `Polynomial`, `Spline`, `Fourier`, `Gaussian`, `Functions`, or a sum of them.
-        Linear by default.
+        A basis such as `Polynomial`, `Spline` or `Fourier`, or a sum of them. It is `Linear()` by default.
     alpha : float, list of floats or "auto"
         The penalty. A list is searched by exact leave-one-out; "auto" maximizes the marginal
         likelihood. The default is plain least squares.
     penalty : {"scaled", "raw"}
-        "scaled" is each basis's own P, which does not depend on the units of X. "raw" is the sum of
-        the squares of `coef_`, as in scikit-learn's Ridge.
+        "scaled" is each basis's own P, which does not change when a column is shifted or rescaled, except
+        with `Functions` or without an intercept. "raw" is the sum of the squares of `coef_`, as in
+        scikit-learn's Ridge.
     fit_intercept : bool
+        Whether the curve has a constant term.
     transform : None or "log"
-        With "log" the basis is fitted to log y. Predictions, which are then medians, and their
-        intervals are in the units of y.
+        With "log" the basis is fitted to log y, so y must be positive. Predictions, which are then
+        medians, and their intervals are in the units of y.
     robust : bool
         Whether to set aside gross errors, which `outliers_` then lists.
 
@@ -131,17 +132,21 @@ class BasisRegressor(Regressor):
         return self.basis or Linear(), Options.read(self.alpha, self.penalty, self.fit_intercept)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, yerr: Any = None) -> Self:
-        """Fit the model.
+        """Fit the model. A fit that is refused leaves the earlier one in place.
 
         Parameters
         ----------
         X : array (rows, columns), DataFrame or Series
-            A DataFrame may hold numbers, dates, durations, text and categories.
+            A table of pandas, Polars, PyArrow or another library that narwhals reads may hold numbers,
+            dates, durations, text and categories.
         y : array (rows,) or (rows, targets)
+            Several targets share the basis and alpha.
         sample_weight : array (rows,), optional
-            Relative inverse variances. A row of weight zero is ignored.
+            Relative inverse variances. A row of weight zero is ignored. A whole weight gives the same
+            coefficients and choices as that many copies of the row, but error bars count each row once.
         yerr : float or array (rows,), optional
-            The standard deviation of each y. The errors then follow from it, and `chi2_` is set.
+            The standard deviation of each y. The errors then follow from it, and `chi2_` is set. It
+            cannot be given with `sample_weight`.
         """
         basis, options = self._settings()
         table = as_table(X)

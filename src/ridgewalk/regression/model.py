@@ -130,7 +130,9 @@ class Regressor(Questions, MultiOutputMixin, RegressorMixin, BaseEstimator):  # 
         Parameters
         ----------
         X : table
+            The rows to predict.
         level : float
+            The probability.
         sample_weight, yerr : float or one for each row, optional
             The precision of the new measurements, given as it was to `fit`. By default they are as
             precise as the average fitted row.
@@ -160,7 +162,11 @@ class Regressor(Questions, MultiOutputMixin, RegressorMixin, BaseEstimator):  # 
         return self.coef_ - half, self.coef_ + half
 
     def summary(self) -> str:
-        """Return the quality of the fit and a table of coefficients with their errors."""
+        """Return the quality of the fit, any outliers, the terms and the coefficients, as text.
+
+        Each term has its effective degrees of freedom and a test. The coefficients of splines and surfaces
+        are not listed.
+        """
         return text.summary(self._fit)
 
     def formula(
@@ -171,7 +177,8 @@ class Regressor(Questions, MultiOutputMixin, RegressorMixin, BaseEstimator):  # 
         Parameters
         ----------
         style : {"python", "excel"}
-            Python uses NumPy as `np`, and the columns' names. Excel uses the cells A2, B2, ...
+            Python uses NumPy as `np`, and the columns' names, with dates in days since 1970. Excel uses the
+            cells A2, B2 and so on.
         names : list of str, optional
             Other variables or cells, one for each column.
         """
@@ -206,12 +213,15 @@ class Regressor(Questions, MultiOutputMixin, RegressorMixin, BaseEstimator):  # 
 
     @property
     def terms_(self) -> list[str]:
-        """The name of each coefficient's function."""
+        """The name of each coefficient's function. `damped(x)` is x under a basis's `reach`."""
         return self._fit.labels[1:]
 
     @property
     def stderr_(self) -> Array:
-        """The standard error of each coefficient; NaN where the data do not determine it."""
+        """The standard error of each coefficient, or NaN where the data do not determine it.
+
+        Under a penalty, this and `covariance_` are posterior values.
+        """
         return np.asarray(self._per_target(self._fit.stderr[1:]))
 
     @property
@@ -228,7 +238,10 @@ class Regressor(Questions, MultiOutputMixin, RegressorMixin, BaseEstimator):  # 
 
     @property
     def sigma_(self) -> Any:
-        """The standard deviation of the noise in a row of weight 1; with yerr, √(χ² / dof)."""
+        """The standard deviation of the noise in a row of weight 1 at a typical level.
+
+        After a fit with `yerr`, it is √(χ² / dof).
+        """
         return self._per_target(self._fit.sigma)
 
     @property
@@ -253,16 +266,17 @@ class Regressor(Questions, MultiOutputMixin, RegressorMixin, BaseEstimator):  # 
 
     @property
     def rmse_(self) -> Any:
-        """The weighted root mean square of the residuals."""
+        """The weighted root mean square of the residuals, without the outliers."""
         return self._per_target(self._fit.rmse)
 
     @property
     def loo_rmse_(self) -> Any:
-        """The same for each row left out in turn.
+        """The RMSE of predicting each row from the others, without the outliers.
 
-        It takes the basis and penalties as given, except that AutoRegressor chooses again for each row of a
-        table of up to 40. None where that would cost a large fit an extra pass, or where some row alone
-        fixes a coefficient.
+        It takes the basis and penalties as given, and so is too low after a search. On up to 40 rows,
+        AutoRegressor instead runs its whole search without each row, when the figure is first read or
+        saved. The summary says which was done. It is None where it would cost a large fit an extra pass,
+        or where some row alone fixes a coefficient.
         """
         errors = self._fit.scored.loo_rmse
         return None if errors is None or not np.isfinite(errors).all() else self._per_target(errors)
@@ -279,7 +293,10 @@ class Regressor(Questions, MultiOutputMixin, RegressorMixin, BaseEstimator):  # 
 
     @property
     def alpha_errors_(self) -> Array | None:
-        """The leave-one-out RMSE at each of `alphas_`; its GCV estimate for AutoRegressor or a long fit."""
+        """The leave-one-out RMSE at each of `alphas_`, or its GCV estimate for AutoRegressor or a long fit.
+
+        A row is left out together with its copies.
+        """
         return self._fit.ladder[1]
 
     @property
@@ -294,7 +311,7 @@ class Regressor(Questions, MultiOutputMixin, RegressorMixin, BaseEstimator):  # 
 
     @property
     def outliers_(self) -> Array:
-        """The positions of the rows that were set aside as gross errors."""
+        """The positions, from 0, of the rows that were set aside as gross errors."""
         return np.array(self._fit.outliers, dtype=int)
 
     @property

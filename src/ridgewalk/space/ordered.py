@@ -264,16 +264,16 @@ class Range(Ordered):
 
 @dataclass(frozen=True)
 class Real(Range):
-    """A real number from low to high, both included.
+    """A float from low to high, both included.
 
     Parameters
     ----------
     low, high
         The bounds.
     log
-        Give every decade equal room. Use it where ratios matter, as for a learning rate.
+        Give every decade equal room. Use it where ratios matter, as for a learning rate. It needs low > 0.
     step
-        Try only low, low + step, low + 2 step and so on.
+        Try only low, low + step and so on. They are taken as decimals, so three steps of 0.1 are 0.3.
     when
         The parameter is active only while each parent named here has one of the values listed.
     """
@@ -309,7 +309,7 @@ class Int(Range):
     low, high
         The bounds.
     log
-        Give every decade equal room.
+        Give every decade equal room. It needs low > 0.
     step
         Try only low, low + step, low + 2 step and so on.
     when

@@ -31,7 +31,17 @@ NEAR, INWARD = 0.02, 0.15
 
 @dataclass(frozen=True, slots=True)
 class Advice:
-    """Whether to go on, why, and by parameter the "low" or "high" bound that its best value is on."""
+    """What `Study.advice` returns.
+
+    Attributes
+    ----------
+    keep_going
+        Whether more trials are likely to pay.
+    reason
+        Why, in words.
+    at_bounds
+        "low" or "high" for each parameter whose best value is on that bound.
+    """
 
     keep_going: bool
     reason: str

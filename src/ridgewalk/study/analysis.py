@@ -34,7 +34,7 @@ Allows = Callable[[Trial], bool]
 
 @dataclass(frozen=True, slots=True)
 class Recommendation:
-    """The setting that the model expects to be best, its expected value, and a 95% interval for that."""
+    """The `params` that the model expects to be best, their `mean`, and its 95% interval `low` to `high`."""
 
     params: dict[str, Any]
     mean: float
@@ -44,7 +44,7 @@ class Recommendation:
 
 @dataclass(frozen=True, slots=True)
 class Prediction:
-    """An outcome's expected value at each of some settings, and a 95% interval for that."""
+    """Arrays of an outcome's `mean` at each of some settings, and of its 95% interval `low` to `high`."""
 
     mean: np.ndarray
     low: np.ndarray

@@ -59,13 +59,14 @@ def minimize(
     space
         Parameters by name.
     **options
-        Those of `Study` (`seed`, `storage`, ...) and of `Study.optimize` (`trials`, `workers`, ...).
+        Those of `Study` but `direction` (`seed`, `storage`, ...), and those of `Study.optimize`.
         With `limits`, the objective returns a dict that has its own value under "value".
 
     Returns
     -------
     Study
-        After Ctrl-C too, with every trial that had finished. An error that ends the run has it as `study`.
+        The study. After Ctrl-C it is returned with a warning, and has every trial that had finished. An
+        error that ends the run carries it as `error.study`.
     """
     return _search("minimize", objective, space, dict(options))
 

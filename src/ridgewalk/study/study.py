@@ -42,13 +42,16 @@ class Study(StudyView):
     direction
         "minimize", "maximize", a `Target`, or a dict of them by outcome name, for up to four objectives.
     seed
-        The same seed and results give the same trials. Without one, a stored study keeps its own.
+        The same seed and results give the same trials. Without one, a stored study keeps its own, and a new
+        study draws one. Global random state is left alone.
     storage
-        A file path for SQLite or a PostgreSQL URL. A study that is there already is resumed.
+        A file path for SQLite or a PostgreSQL URL. A study that is there already is resumed. Without a
+        storage, the study lives in memory.
     name
-        Tells the studies of one storage apart.
+        Tells the studies of one storage apart. Without one, the study is called "default".
     folder
-        Where the trials' folders go: by default beside the storage's file, or else in ./ridgewalk-trials.
+        Where the trials' folders go. The default is the stored folder, or `STORAGE.trials` beside the
+        storage's file, or else `./ridgewalk-trials`.
     start
         Settings to try first, each once per study. They may be partial, or lie outside the bounds.
     constraints
@@ -67,7 +70,8 @@ class Study(StudyView):
     repeats
         Lets a noisy objective be tried more than once at one setting.
     acquisition
-        `UCB(horizon)` replaces the default search by the annealed upper confidence bound.
+        `UCB(horizon)` replaces the default search by the annealed upper confidence bound. It takes one
+        objective, and no limits or targets.
     """
 
     def __init__(
@@ -154,7 +158,7 @@ class Study(StudyView):
         return self._scheduler.ledger.transaction()
 
     def update_metadata(self, items: Mapping[str, Any]) -> None:
-        """Store JSON values with the study, such as the version of its data. Other keys stay as they are."""
+        """Store JSON values in `metadata`, such as the version of the data. Other keys stay as they are."""
         if not isinstance(items, Mapping):
             raise TypeError(f"update_metadata needs a dict such as {{'data': 'v2'}}, not {items!r}.")
         ledger, checked = self._scheduler.ledger, as_json(dict(items), "Metadata")
@@ -175,7 +179,8 @@ class Study(StudyView):
         Parameters
         ----------
         fixed
-            Values that are not the search's to choose this time, such as today's humidity.
+            Values that the trial must have, such as today's humidity. Numbers may be off the grid or out of
+            bounds.
 
         Raises
         ------
@@ -202,7 +207,7 @@ class Study(StudyView):
             Parameters that have one value for the whole batch, such as a plate's temperature. The search
             chooses that value.
         replicates
-            How many of the `n` trials each setting gets.
+            How many of the `n` trials each setting gets, so `n` must be a multiple of it.
         """
         scheduler, space = self._scheduler, self._definition.space
         count = arguments.batch_size(n, space, scheduler.definition.repeats or replicates != 1)
@@ -282,7 +287,10 @@ class Study(StudyView):
         return self._store(finish, lambda: f"{params}: {value!r}")
 
     def add_running(self, params: Mapping[str, Any]) -> Trial:
-        """Record a run from elsewhere that has no result yet. It stays open until it is told or cancelled."""
+        """Record a run from elsewhere that has no result yet, so that `ask` keeps away from it.
+
+        The trial stays open until it is told or cancelled.
+        """
         scheduler = self._scheduler
         return scheduler.ledger.atomically(
             lambda: scheduler.record_running(
@@ -310,7 +318,7 @@ class Study(StudyView):
         """Record a running trial's score at a step, and say whether to give it up.
 
         After True, tell the last score, or return it from the objective: the trial is recorded as stopped.
-        NaN and infinity give True.
+        NaN and infinity give True. It also works inside an objective.
         """
         scheduler, (at, score) = self._scheduler, as_step(step, value)
         if scheduler.definition.goal.objective is None:
@@ -337,14 +345,15 @@ class Study(StudyView):
     ) -> None:
         """Run trials until the study has run `trials` in total, so a killed script's rerun finishes it.
 
-        An exception, None, NaN or infinity from the objective is a failed trial. On Ctrl-C finished trials
-        stay, and the next run repeats those that were under way.
+        An exception, None, NaN or infinity from the objective is a failed trial. The run ends with a warning
+        if the space is used up, or if no trials were left to run. Ctrl-C raises KeyboardInterrupt; finished
+        trials stay, and the next run repeats those that were under way.
 
         Parameters
         ----------
         objective
-            Takes a dict of settings and returns what `tell` takes. A generator yields a score after each
-            step, and may be stopped early; its result is what it returns, or else its last score.
+            Takes a fresh dict of settings and returns what `tell` takes. A generator yields a score after
+            each step, and may be stopped early; its result is what it returns, or else its last score.
         trials
             The total of complete, failed and stopped trials, over all processes and runs; added ones do not
             count. The default is 100, or no limit with `budget` or `timeout`.
@@ -355,7 +364,8 @@ class Study(StudyView):
         workers
             How many trials run at once, each in a process of its own. By default one runs, in this process.
         executor
-            Runs the trials in place of local processes. It needs `workers`.
+            A `concurrent.futures` executor that runs the trials in place of local processes. It needs
+            `workers`, and takes neither `trial_timeout` nor `devices`.
         trial_timeout
             Seconds after which a trial is killed with its child processes, and fails.
         progress
@@ -364,7 +374,7 @@ class Study(StudyView):
             A function, or a list of them, called here with each trial once its result is stored. It may
             raise StopIteration, after which no more trials start.
         devices
-            GPUs by number. Each running trial sees one of its own. By default there is a worker for each.
+            GPUs by number or UUID. Each running trial sees one of its own. By default each has a worker.
         resumable
             Promises that the objective goes on from its trial's `folder`, after `len(trial.steps)` steps.
             A lost trial then continues under its own number. With a cost in "steps" or "seconds", trials

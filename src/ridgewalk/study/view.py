@@ -52,7 +52,7 @@ class StudyView:
 
     @property
     def layout(self) -> Layout:
-        """The space's nesting and constants, with `nest(params)` and `flatten(params)`."""
+        """The space's shape: `nest(params)` gives it to a setting by dotted name, and `flatten` undoes it."""
         return self._definition.space.layout
 
     @property
@@ -62,7 +62,7 @@ class StudyView:
 
     @property
     def goal(self) -> Goal:
-        """The direction of each objective, and the limits on outcomes."""
+        """The `directions` of the objectives, and the `limits` on outcomes."""
         return self._definition.goal
 
     @property
@@ -98,7 +98,10 @@ class StudyView:
 
     @property
     def best(self) -> Trial:
-        """The best complete trial within the limits, the earliest of equals. Raises NoResult if none is."""
+        """The best complete trial within the limits, and the earliest of equals.
+
+        It needs a single objective, and raises NoResult if there is no such trial.
+        """
         self._need_one_objective("best")
         with self._scheduler.ledger.reading() as history:
             if history.best is None:
@@ -108,7 +111,7 @@ class StudyView:
             return history.best
 
     def top(self, k: int = 5) -> list[Trial]:
-        """Return up to `k` complete trials within the limits, best first."""
+        """Return up to `k` complete trials within the limits, best first. It needs a single objective."""
         self._need_one_objective("top")
         with self._scheduler.ledger.reading() as history:
             return heapq.nsmallest(
@@ -126,12 +129,12 @@ class StudyView:
 
     @property
     def leaders(self) -> list[Trial]:
-        """As `pareto`, but among the trials whose settings the space and the rule still allow."""
+        """As `pareto`, but among the trials that the space, the constraints and the rule still allow."""
         with self._scheduler.ledger.reading() as history:
             return _unbeaten(history, filter(self.allows, filter(history.qualifies, history.trials)))
 
     def allows(self, trial: Trial) -> bool:
-        """Say whether the space and the rule, as of the last read, still allow a trial's settings."""
+        """Say whether the space, the constraints and the rule, as last read, allow a trial's settings."""
         return self._scheduler.allows(trial)
 
     def _need_one_objective(self, name: str) -> None:
@@ -141,7 +144,11 @@ class StudyView:
             )
 
     def to_frame(self) -> pd.DataFrame:
-        """Return a DataFrame with a row for each trial: its number, state, outcomes, parameters and times."""
+        """Return a DataFrame with a row for each trial.
+
+        Its columns are `number`, `state`, the outcomes, the parameters and constants, `error`, `info` and
+        the times. A name that is already taken gains the prefix `outcome_` or `param_`.
+        """
         return tables.to_frame(self._definition, self.trials)
 
     def recommend(self, *, fixed: Mapping[str, Any] | None = None) -> Recommendation:
@@ -173,7 +180,10 @@ class StudyView:
     def predict(
         self, settings: Sequence[Mapping[str, Any]] | pd.DataFrame, outcome: str | None = None
     ) -> Prediction:
-        """Return the model's mean and interval for an outcome at each setting, or row of a DataFrame."""
+        """Return the model's mean and interval for an outcome at each setting, or row of a DataFrame.
+
+        Columns that name no parameter are ignored.
+        """
         from ridgewalk.study.analysis import predict
 
         return self._analyze(predict, settings, outcome)

@@ -34,6 +34,7 @@ class Fourier(Basis):
     Parameters
     ----------
     harmonics : int or "auto"
+        How many multiples of the base frequency to fit.
     period : float or "auto"
         In the units of the column; days for a date. "auto" finds one for each column.
     drift : bool
@@ -41,7 +42,7 @@ class Fourier(Basis):
         the same period, this lets the shape grow or change along x.
     nyquist : float, optional
         One of the evenly spaced x, where the last harmonic has two of them in each cycle. They cannot see
-        its phase, so it keeps only the cosine that peaks at this x.
+        its phase, so it keeps only the cosine that peaks at this x. "auto" harmonics set it too.
     columns, strength, reach
         As for `Linear`.
     """

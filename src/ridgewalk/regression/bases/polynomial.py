@@ -52,6 +52,7 @@ class Polynomial(Basis):
     Parameters
     ----------
     degree : int or "auto"
+        The highest power.
     interactions : bool
         Whether to add every product of columns up to that total degree, in the order of
         scikit-learn's PolynomialFeatures.

@@ -47,7 +47,7 @@ class Shape(Basis):
 
 
 class Step(Shape):
-    """A rise from 0 to 1: (1 + tanh((x - center) / width)) / 2."""
+    """A rise from 0 to 1: (1 + tanh((x - center) / width)) / 2. Beyond the data it is level."""
 
     name = "step"
 
@@ -60,7 +60,10 @@ class Step(Shape):
 
 @dataclass(repr=False, eq=False)
 class Peak(Shape):
-    """A peak of height 1: exp(-½ |(x - center) / width|^power). A higher power gives a flatter top."""
+    """A peak of height 1: exp(-½ |(x - center) / width|^power).
+
+    A higher power gives a flatter top. Beyond the data it fades to nothing.
+    """
 
     power: float = 2.0
 

@@ -34,11 +34,14 @@ class CurveRegressor(Regressor):
         "arrhenius".
     start : dict or list, optional
         Starting values by name, or all of them in order. If each nonlinear parameter has one, the fit is
-        the nearest optimum, and there is a search only if that fails.
+        the nearest optimum, and there is a search only if that fails. Otherwise the search starts from
+        those that are given.
     bounds : dict, optional
-        (low, high) by name, with None for an open end.
+        (low, high) by name, with None for an open end. The summary names a parameter that ends on a bound,
+        and its standard error ignores the bound.
     transform : None or "log"
         With "log" the residuals are those of log y from the logarithm of the model, so errors are relative.
+        The formula and its parameters still describe y.
     robust : bool
         Whether to set aside gross errors, which `outliers_` then lists.
 
@@ -122,12 +125,15 @@ class CurveRegressor(Regressor):
 
     @property
     def params_(self) -> dict[str, float]:
-        """The fitted value of each parameter, in the order of `terms_`."""
+        """The fitted value of each parameter by name, in order of first appearance.
+
+        `terms_`, `coef_`, `stderr_` and `covariance_` have the same order, and `intercept_` is 0.
+        """
         return dict(zip(self.terms_, self.coef_.tolist(), strict=True))
 
     @property
     def alternatives_(self) -> list[dict[str, float]]:
-        """Other solutions that the search met, and that fit as well."""
+        """Other solutions that the search met, and that the data cannot reject."""
         rivals = term.rivals if (term := self._fit.tangent) and not self._fit.confounded.any() else ()
         return [dict(zip(self.terms_, rival.theta.tolist(), strict=True)) for rival in rivals]
 

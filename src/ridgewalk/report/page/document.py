@@ -34,7 +34,8 @@ def write_report(study: Study, path: str | os.PathLike[str]) -> Path:
     study
         The study to report.
     path
-        The file to write. One that exists is replaced only if its name ends in .html or .htm.
+        The file to write, whose folders are made if they are missing. One that exists is replaced only if
+        its name ends in .html or .htm, and only once the new page is whole.
 
     Returns
     -------

@@ -183,7 +183,7 @@ def fit(
     target: int | str = 0,
     ax: Axes | None = None,
 ) -> Axes:
-    """Draw the fitted curve with its bands, over the data if given.
+    """Draw the fitted curve with its confidence and prediction bands, over the data if given.
 
     A model of one column beside a category gets a curve for each of up to 12 labels. Any other model of
     several columns has no one curve, so it gets observed against predicted values.
@@ -300,7 +300,7 @@ def effects(
 
 @picture
 def alpha_path(model: Regressor, *, ax: Axes | None = None) -> Axes:
-    """Draw the leave-one-out error against the penalty, and mark the alpha that was chosen."""
+    """Draw `alpha_errors_` against `alphas_` and mark the choice, after a fit with alpha="auto" or a list."""
     _Target(model, 0)
     alphas, errors = model.alphas_, model.alpha_errors_
     if alphas is None or errors is None:

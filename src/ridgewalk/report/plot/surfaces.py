@@ -144,7 +144,7 @@ def _hatch(ax: Axes, drawn: Contour) -> list[Any]:
 def slices(
     study: Study, params: str | Sequence[str] | None = None, outcome: str | None = None, *, ax: Any = None
 ) -> Any:
-    """Draw the model along each parameter, with the others as in the best trial.
+    """Draw the model and its 95% interval along each parameter, with the others as in the best trial.
 
     The dots are all trials, whatever their other parameters, so they need not lie on the curve. The panels
     share one vertical scale.

@@ -39,7 +39,7 @@ def _say_empty(ax: Axes) -> None:
 
 @picture
 def progress(study: Study, outcome: str | None = None, *, ax: Axes | None = None) -> Axes:
-    """Draw each trial's outcome, and the best so far within the limits.
+    """Draw each trial's outcome, and the best so far within the limits. Failures are crosses on the edge.
 
     Parameters
     ----------
@@ -103,7 +103,7 @@ def share_bars(study: Study, shares: dict[str, float]) -> list[tuple[str, float,
 
 @picture
 def importance(study: Study, outcome: str | None = None, *, ax: Axes | None = None) -> Axes:
-    """Draw each parameter's share in the variation of an outcome. It raises NoResult with too few trials."""
+    """Draw each parameter's share in the variation of an outcome. Past 15, the smallest share one bar."""
     outcome = Results(study, outcome).outcome
     names, lengths, captions = zip(*share_bars(study, study.importance(outcome)), strict=True)
     ax = one_axes(ax)
