@@ -13,8 +13,9 @@ from ridgewalk.search.improvement import log_probability_between
 from ridgewalk.search.losses import Distance, Loss
 from ridgewalk.search.observations import Observations
 from ridgewalk.search.region import Region, mean_active
+from ridgewalk.search.related import Related
 from ridgewalk.search.trust_region import TrustRegion
-from ridgewalk.surrogate import model
+from ridgewalk.surrogate import model, transfer
 from ridgewalk.surrogate.classifier import Classifier
 from ridgewalk.surrogate.kernel import Kernel
 
@@ -45,11 +46,15 @@ class Acquisition:
         noisy: bool,
         ucb_weight: float | None = None,
         pins: np.ndarray | None = None,
+        related: Related | None = None,
     ) -> None:
         self._region, self._observations = region, observations
         self._noisy, self._ucb_weight = noisy, ucb_weight
         rows = observations.rows[region.results]
-        self._kernel = Kernel(region.inputs(rows), region.space.inputs)
+        self._related = related
+        if related is not None:
+            self._shift, self._scale = related.scaling(rows)
+        self._kernel = Kernel(self._inputs(rows), region.space.inputs)
         self._active = mean_active(rows)
         self._models = self._fit(starts)
         self.thetas = {str(outcome): fitted.thetas for outcome, fitted in self._models.items()}
@@ -61,7 +66,7 @@ class Acquisition:
         running = region.among(observations.running)
         self._classifier = classifier
         self._processes = {
-            outcome: m.process.with_fantasies(region.inputs(running)) for outcome, m in self._models.items()
+            outcome: m.process.with_fantasies(self._inputs(running)) for outcome, m in self._models.items()
         }
         self._losses = [
             Loss(self._models[outcome].warp)
@@ -73,18 +78,27 @@ class Acquisition:
         self._to_beat = np.column_stack([loss.of(z) for loss, z in zip(self._losses, warped.T, strict=True)])
         self._volume = self._volume_gain() if observations.objectives > 1 and len(self._to_beat) else None
 
+    def _inputs(self, rows: np.ndarray) -> np.ndarray:
+        """Return the models' inputs: those of the region, then any predictions of related studies."""
+        inputs = self._region.inputs(rows)
+        if self._related is None:
+            return inputs
+        return np.hstack([inputs, (self._related.predict(rows) - self._shift) / self._scale])
+
     def _fit(self, starts: Mapping[str, Any]) -> dict[int, model.Model]:
         """Return a model of each outcome that has a result, by its column in the observations."""
         nearby = isinstance(self._region, TrustRegion)
         panel = model.experts(nearby=nearby, noisy=self._noisy, inputs=self._active)
         models = {}
         for outcome, y in enumerate(self._observations.values[self._region.results].T):
-            known, kernel = np.isfinite(y), self._kernel
+            known, kernel, experts = np.isfinite(y), self._kernel, panel
+            if self._related is not None and outcome in self._related.columns:
+                kernel, experts = transfer.informed(kernel, panel, self._related.columns[outcome])
             if known.any():
                 models[outcome] = model.fit(
                     kernel if known.all() else kernel.at(kernel.x[known]),
                     y[known],
-                    panel,
+                    experts,
                     active=self._active,
                     start=starts.get(str(outcome)),
                 )
@@ -98,7 +112,7 @@ class Acquisition:
             pins is not None
         ):  # A result under other conditions is none to beat, but shows what is within reach.
             rows = observations.rows[results]
-            moved = self._region.inputs(self._region.space.deactivate(np.where(np.isnan(pins), rows, pins)))
+            moved = self._inputs(self._region.space.deactivate(np.where(np.isnan(pins), rows, pins)))
             seen = np.column_stack([m.process.mean(moved) for m in objectives])
         elif self._noisy:  # The best observation is partly luck.
             seen = np.column_stack([m.process.mean(self._kernel.x) for m in objectives])
@@ -108,7 +122,7 @@ class Acquisition:
         if not len(running):
             return np.asarray(seen)
         predictions = {
-            outcome: m.process.predict(self._region.inputs(running)) for outcome, m in self._models.items()
+            outcome: m.process.predict(self._inputs(running)) for outcome, m in self._models.items()
         }
         expected = np.column_stack([predictions[outcome][0] for outcome in range(observations.objectives)])
         return np.vstack([seen, expected[self._log_usable(running, predictions) > LOG_LIKELY]])
@@ -149,7 +163,7 @@ class Acquisition:
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:
         """Return the score of each row, shape (m,)."""
-        inputs = self._region.inputs(rows)
+        inputs = self._inputs(rows)
         predictions = self._predict(inputs)
         usable = self._log_usable(rows, predictions)
         if self._ucb_weight is not None:
@@ -158,5 +172,5 @@ class Acquisition:
 
     def chance_of_gain(self, row: np.ndarray) -> float:
         """Return the probability that a setting beats the best result on the first objective."""
-        mean, sd = self._processes[0].predict(self._region.inputs(row[None]))
+        mean, sd = self._processes[0].predict(self._inputs(row[None]))
         return float(self._losses[0].chance(mean, sd, self._to_beat[:, 0].min(initial=np.inf))[0])

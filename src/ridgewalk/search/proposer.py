@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ridgewalk.goal import Goal
-from ridgewalk.search import design, maximize
+from ridgewalk.search import design, maximize, related
 from ridgewalk.search.acquisition import Acquisition
 from ridgewalk.search.failures import classify
 from ridgewalk.search.history import History
@@ -20,6 +21,7 @@ from ridgewalk.search.region import Region
 from ridgewalk.search.trust_region import CoarseTrustRegion, TrustRegion, is_long_run
 from ridgewalk.search.ucb import RANDOM_STARTS, UCB
 from ridgewalk.space import Space
+from ridgewalk.space.earlier import Earlier
 from ridgewalk.surrogate.threads import one_blas_thread
 from ridgewalk.trial import Trial
 
@@ -59,6 +61,7 @@ class Proposer:
         allow: Allow | None = None,
         repeats: bool = False,
         acquisition: UCB | None = None,
+        earlier: Sequence[Earlier] = (),
     ) -> None:
         if acquisition is not None and (goal.objective is None or goal.limits or goal.targets):
             raise ValueError(
@@ -67,6 +70,13 @@ class Proposer:
         self.space, self.goal, self.seed = space, goal, seed
         self.allow, self.repeats, self._ucb = allow, repeats, acquisition
         self._history = History(space, goal)
+        self._earlier = earlier
+
+    @cached_property
+    def _related(self) -> related.Related | None:
+        """The models of the related studies, which are fitted when a proposal first needs them."""
+        fitted = related.Related(self.space, self.goal, self._earlier)
+        return fitted if fitted.columns else None
 
     def observations(self, trials: Sequence[Trial]) -> Observations:
         """Return what these trials have to teach."""
@@ -126,8 +136,12 @@ class Proposer:
             weight = self._ucb.weight(tried - RANDOM_STARTS)
         # A target is met along a whole surface, which a rough model already finds.
         starts = FEWEST_RESULTS if self.goal.objective in self.goal.targets else design.STARTS
-        too_early = tried < starts or len(observations.rows) < FEWEST_RESULTS
+        guide = self._related if self._related and len(self._related.winners) else None
+        too_early = tried < (related.STARTS if guide else starts) or len(observations.rows) < FEWEST_RESULTS
         if not observations.varies or (too_early and self._ucb is None):
+            # Where their favourites fail or tie, the related studies are no guide.
+            if guide and len(observations.failed) + len(observations.rows) < related.STARTS:
+                return guide.first_trials(terms, observations.tried, size, rng), {}
             return design.spread_out(terms, observations.tried, size, rng), {}
         memo, noisy, pins = {}, self.repeats or observations.has_noise, self.space.encode(fixed)
         classifier = classify(self.space, observations)
@@ -146,9 +160,12 @@ class Proposer:
                 noisy=noisy,
                 ucb_weight=weight,
                 pins=pins if elsewhere else None,
+                related=self._related,
             )
             memo[region.name] = acquisition.thetas
             pool = Pool(terms, acquisition, size)
+            if guide:
+                pool.offer(guide.winners)
             maximize.search(pool, region, self._leaders(observations), rng)
             if acquisition.chance_of_gain(pool.entries[0].row) >= region.worth_a_trial:
                 break

@@ -41,7 +41,7 @@ class Table:
         return len(next(iter(self.columns.values())).numbers)
 
     @classmethod
-    def of(cls, given: Any, parameters: Mapping[str, Parameter]) -> Table:
+    def of(cls, given: Any, parameters: Mapping[str, Parameter], role: str = "candidates=") -> Table:
         """Return the parameters' columns of a DataFrame, or of whatever pandas makes one of."""
         import pandas as pd
 
@@ -52,27 +52,28 @@ class Table:
         searched = {name.casefold(): name for name in parameters if name not in names}
         for column in frame.columns:
             if column not in names and (name := searched.get(str(column).strip().casefold())):
-                raise ValueError(f"Is the candidates' column {column!r} for {name!r}? Rename it, or drop it.")
+                raise ValueError(
+                    f"{role} has a column {column!r}. Is it for {name!r}? Rename it, or drop it."
+                )
         if not names or not len(frame) or not frame[names].columns.is_unique:
             raise ValueError(
-                f"candidates= needs rows, and one column for some of {', '.join(map(repr, parameters))}. "
+                f"{role} needs rows, and one column for some of {', '.join(map(repr, parameters))}. "
                 f"It has {len(frame):,} rows, and the columns {list(frame.columns)[:20]}."
             )
         if len(frame) * len(names) > MAX_CELLS:
-            raise ValueError(
-                f"candidates= takes at most {MAX_CELLS:,} values. Filter or sample the list first."
-            )
+            raise ValueError(f"{role} takes at most {MAX_CELLS:,} values. Filter or sample the list first.")
         columns = {}
         for name in names:
             if parameters[name].is_label:
-                positions, labels = pd.factorize(frame[name])
+                try:
+                    positions, labels = pd.factorize(frame[name])
+                except TypeError:  # Lists and dicts are choices too, but pandas cannot hash them.
+                    positions, labels = np.arange(len(frame)), frame[name]
                 columns[name] = Column(np.where(positions < 0, np.nan, positions), tuple(labels.tolist()))
             elif frame[name].infer_objects().dtype.kind in "iuf":
                 columns[name] = Column(frame[name].to_numpy(dtype=float, na_value=np.nan, copy=True))
             else:
-                raise ValueError(
-                    f"The candidates' column {name!r} holds other values than numbers. Convert it."
-                )
+                raise ValueError(f"{role} has other values than numbers in the column {name!r}. Convert it.")
         return cls(columns)
 
     def to_json(self, encode: Callable[[str, Any], Any]) -> dict[str, Any]:

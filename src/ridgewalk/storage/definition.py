@@ -12,6 +12,7 @@ from typing import Any
 from ridgewalk.goal import Goal
 from ridgewalk.space import Choice, Parameter, Space, moves
 from ridgewalk.space.candidates import Table
+from ridgewalk.space.earlier import Earlier
 from ridgewalk.space.layout import Layout
 from ridgewalk.space.parameter import is_finite_number
 from ridgewalk.storage.values import SettingCodec, from_json
@@ -33,6 +34,12 @@ class Definition:
     has_rule: bool = False
     metadata: Mapping[str, Any] = field(default_factory=dict)
     folder: str | None = None
+    related: tuple[Earlier, ...] = ()
+
+    @property
+    def tables(self) -> list[Table]:
+        """The tables that are stored apart from it, under their keys."""
+        return [*filter(None, [self.space.table]), *(table for study in self.related for table in study)]
 
     def to_json(self, codec: SettingCodec) -> dict[str, Any]:
         """Return the stored form."""
@@ -43,6 +50,7 @@ class Definition:
             **({"constants": codec.encode(layout.constants)} if layout.constants else {}),
             **({"constraints": self.space.constraint_texts} if len(self.space.constraints) else {}),
             **({"candidates": codec.key_of(self.space.table)} if self.space.table else {}),
+            **({"related": [[*map(codec.key_of, study)] for study in self.related]} if self.related else {}),
             "directions": self.goal.directions_as_json(),
             "limits": {name: list(limit) for name, limit in self.goal.limits.items()},
             "seed": self.seed,
@@ -58,22 +66,29 @@ class Definition:
     def version(self) -> int:
         """The oldest format whose readers would heed all of it."""
         space = self.space
-        narrowed = len(space.constraints) or space.table or space.inputs.descriptors
+        narrowed = len(space.constraints) or self.tables or space.inputs.descriptors
         return 2 if narrowed or self.goal.targets or self.folder or not space.layout.is_plain else 1
 
     @classmethod
     def from_json(
-        cls, stored: Mapping[str, Any], codec: SettingCodec | None = None, table: Table | None = None
+        cls,
+        stored: Mapping[str, Any],
+        codec: SettingCodec | None = None,
+        table: Callable[[str], Table] | None = None,
     ) -> Definition:
-        """Undo `to_json`. A codec gives its own objects for the labels that it knows."""
+        """Undo `to_json`. A codec gives its own objects for the labels that it knows.
+
+        `table` looks up a table by its key. Without it, the candidates and related studies are left out.
+        """
         decode = codec.decode_value if codec else lambda _, value: from_json(value)
         parameters = {name: _kind_from_json(name, kind, decode) for name, kind in stored["space"].items()}
         layout = Layout(
             {".".join(path): tuple(path) for path in stored.get("paths", ())},
             {name: decode(name, value) for name, value in stored.get("constants", {}).items()},
         )
+        candidates = table(stored["candidates"]) if table and "candidates" in stored else None
         return cls(
-            Space(layout.nest(parameters), stored.get("constraints", ()), table),
+            Space(layout.nest(parameters), stored.get("constraints", ()), candidates),
             Goal.from_json(stored["directions"], stored["limits"]),
             stored["seed"],
             tuple(
@@ -84,12 +99,13 @@ class Definition:
             stored["has_rule"],
             stored.get("metadata", {}),
             stored.get("folder"),
+            related=tuple(Earlier(*map(table, keys)) for keys in stored.get("related", ())) if table else (),
         )
 
     def following(self, old: Definition, *, kept: Collection[str]) -> Definition:
         """Return this as the successor of a stored definition, or raise where it would misread the trials.
 
-        Of "seed", "limits", "constraints" and "candidates", those in `kept` stay as they are stored.
+        Of "seed", "limits", "constraints", "candidates" and "related", those in `kept` stay as stored.
         """
         if self.goal.directions != old.goal.directions:
             stored = old.goal.directions["value"] if old.goal.objective == "value" else old.goal.directions
@@ -112,6 +128,7 @@ class Definition:
             has_rule=self.has_rule or old.has_rule,
             metadata=old.metadata,
             folder=self.folder or old.folder,
+            related=(old if "related" in kept else self).related,
         )
 
     def keeping(self, own: Definition) -> Definition:

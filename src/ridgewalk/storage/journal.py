@@ -57,8 +57,8 @@ class Journal:
         self.database, self._study, self._codec = database, study, codec
         # The revision and checksum of the last change seen, which tell this study from a remade one.
         self._latest = 0, 0
-        # The table of candidates last seen, which need not be read again.
-        self.table: Table | None = None
+        # The tables seen so far by their keys, which need not be read again.
+        self.tables: dict[str, Table] = {}
         # The definition last seen, and its checksum.
         self._defined: tuple[Definition | None, int] = None, -1
 
@@ -86,8 +86,7 @@ class Journal:
         if redefined is not None:
             with self.database.decoding():
                 stored = schema.unseal(redefined.json, redefined.checksum)
-                table = self._table(stored.get("candidates"))
-                self._defined = Definition.from_json(stored, self._codec, table), redefined.checksum
+                self._defined = Definition.from_json(stored, self._codec, self._table), redefined.checksum
         definition = self._defined[0]
         if definition is None or (revision and not (rows and self._is_known(rows[0], revision))):
             raise StorageError(
@@ -95,15 +94,15 @@ class Journal:
             )
         return definition, self._decoded(rows[1:] if revision else rows, revision + 1)
 
-    def _table(self, key: str | None) -> Table | None:
-        if key is not None and (self.table is None or self._codec.key_of(self.table) != key):
-            statement = select(schema.candidates.c.json).where(schema.candidates.c.key == key)
+    def _table(self, key: str) -> Table:
+        if key not in self.tables:
+            statement = select(schema.tables.c.json).where(schema.tables.c.key == key)
             text = self.database.run(lambda connection: connection.scalar(statement))
             if text is None or hashlib.sha256(text.encode()).hexdigest() != key:
-                raise ValueError("its candidates do not match their checksum")
-            self.table = Table.from_json(json.loads(text), self._codec.decode_value)
-            self.table.key = key
-        return None if key is None else self.table
+                raise ValueError("its candidates or related studies do not match their checksum")
+            self.tables[key] = Table.from_json(json.loads(text), self._codec.decode_value)
+            self.tables[key].key = key
+        return self.tables[key]
 
     def _decoded(self, rows: Sequence[Any], first: int) -> Iterator[Change]:
         with self.database.decoding():

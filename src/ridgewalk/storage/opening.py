@@ -49,7 +49,7 @@ def create_or_resume(storage: object, name: str, given: Definition, *, kept: Col
         if row is None:
             row = _create(database, name, given, codec)
         journal = Journal(database, row.id, codec)
-        journal.table = given.space.table
+        journal.tables = {codec.key_of(table): table for table in given.tables}
         ledger = Ledger(given, journal)
 
         def successor() -> Definition:
@@ -102,13 +102,12 @@ def _studies(database: Database, connection: Connection) -> dict[str, Any] | Non
 
 
 def _upgrade(definition: Definition, codec: SettingCodec, connection: Connection) -> None:
-    """Bring a storage to version 2, and store a definition's candidates ahead of it."""
-    schema.candidates.create(connection, checkfirst=True)
+    """Bring a storage to version 2, and store a definition's tables ahead of it."""
+    schema.tables.create(connection, checkfirst=True)
     connection.execute(update(formats).values(version=schema.VERSION))
-    if definition.space.table is not None:
-        key, text = codec.text_of(definition.space.table)
-        if connection.scalar(select(schema.candidates.c.key).where(schema.candidates.c.key == key)) is None:
-            connection.execute(insert(schema.candidates).values(key=key, json=text))
+    for key, text in map(codec.text_of, definition.tables):
+        if connection.scalar(select(schema.tables.c.key).where(schema.tables.c.key == key)) is None:
+            connection.execute(insert(schema.tables).values(key=key, json=text))
 
 
 def _create(database: Database, name: str, given: Definition, codec: SettingCodec) -> Any:

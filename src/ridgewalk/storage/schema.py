@@ -38,8 +38,8 @@ changes = Table(
     Column("checksum", BigInteger, nullable=False),
 )
 # Made on the way to version 2. A table is large, and the definition that names it is read often.
-candidates = Table(
-    "ridgewalk_candidates",
+tables = Table(
+    "ridgewalk_tables",
     MetaData(),
     Column("key", Text, primary_key=True),
     Column("json", Text, nullable=False),

@@ -164,7 +164,7 @@ class SettingCodec:
         return to_json(value) if position is None else self._stored[name][position]
 
     def text_of(self, table: Table) -> tuple[str, str]:
-        """Return the key under which a table of candidates is stored, and its JSON."""
+        """Return the key under which a table is stored, and its JSON."""
         text = json.dumps(table.to_json(self.encode_value), separators=(",", ":"))
         table.key = hashlib.sha256(text.encode()).hexdigest()
         return table.key, text

@@ -53,6 +53,7 @@ class _Search:
             allow=self.allow,
             repeats=options.repeats,
             acquisition=None if options.horizon is None else UCB(horizon=options.horizon),
+            earlier=options.related,
         )
 
     @cached_property

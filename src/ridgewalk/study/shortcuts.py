@@ -30,6 +30,7 @@ class Options(TypedDict, total=False):
     start: Sequence[Mapping[str, Any]] | None
     constraints: Sequence[str] | None
     candidates: Any
+    related: Any
     allow: Allow | None
     limits: Mapping[str, tuple[float | None, float | None]] | None
     repeats: bool

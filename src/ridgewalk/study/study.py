@@ -19,6 +19,7 @@ from ridgewalk.storage.definition import Definition
 from ridgewalk.storage.ledger import Ledger
 from ridgewalk.study import arguments, run
 from ridgewalk.study.plan import Plan
+from ridgewalk.study.related import read_related
 from ridgewalk.study.scheduler import Allow, TrialScheduler
 from ridgewalk.study.view import StudyView
 from ridgewalk.trial import State, Trial
@@ -54,8 +55,10 @@ class Study(StudyView):
     constraints
         Conditions that every trial meets, as text such as "a + b + c == 100".
     candidates
-        A DataFrame whose rows are the only ones proposed. Without constraints or candidates, a stored study
-        keeps its own; an empty list lifts them.
+        A DataFrame whose rows are the only ones proposed.
+    related
+        Studies of similar problems, their files, or DataFrames of results, which inform the search.
+        Without constraints, candidates or related, a stored study keeps its own; an empty list lifts them.
     allow
         Takes a setting, and says whether it may be tried.
     limits
@@ -79,6 +82,7 @@ class Study(StudyView):
         start: Sequence[Mapping[str, Any]] | None = None,
         constraints: Sequence[str] | None = None,
         candidates: Any = None,
+        related: Any = None,
         allow: Allow | None = None,
         limits: Mapping[str, tuple[float | None, float | None]] | None = None,
         repeats: bool = False,
@@ -96,6 +100,7 @@ class Study(StudyView):
             arguments.horizon_of(acquisition),
             has_rule=allow is not None,
             folder=arguments.folder_of(folder),
+            related=read_related(related, checked, goal),
         )
         if checked.table or not any(start.keys() == checked.parameters.keys() for start in definition.start):
             moves.require_room(checked, {})
@@ -107,7 +112,7 @@ class Study(StudyView):
             from ridgewalk.storage.opening import create_or_resume
 
             options = {"seed": seed, "limits": limits, "constraints": constraints, "candidates": candidates}
-            left_out = [name for name, given in options.items() if given is None]
+            left_out = [name for name, given in {**options, "related": related}.items() if given is None]
             self._scheduler = TrialScheduler(
                 create_or_resume(storage, self._name, definition, kept=left_out), allow, definition
             )

@@ -7,13 +7,14 @@ variance of the Matérn term, of each trend, and of the noise.
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg.blas import dgemm
 
 from ridgewalk.space.inputs import Inputs
-from ridgewalk.surrogate.trends import Levels, Points, trends_of
+from ridgewalk.surrogate.trends import Levels, Points, Trend, trends_of
 
 
 class Embedding(NamedTuple):
@@ -27,13 +28,16 @@ class Embedding(NamedTuple):
 class Kernel:
     """What the covariance of the points x, shape (n, d), needs that does not depend on theta.
 
-    With `main_effects`, each number has a curve of its own among the trends.
+    With `main_effects`, each number has a curve of its own among the trends. The `extra` trends may read
+    columns of x beyond those of `inputs`.
     """
 
-    def __init__(self, x: np.ndarray, inputs: Inputs, *, main_effects: bool = False) -> None:
-        self.x, self.inputs, self._main_effects = x, inputs, main_effects
+    def __init__(
+        self, x: np.ndarray, inputs: Inputs, *, main_effects: bool = False, extra: Sequence[Trend] = ()
+    ) -> None:
+        self.x, self.inputs, self._main_effects, self._extra = x, inputs, main_effects, extra
         levels = Levels(inputs, x)
-        self.trends = [*trends_of(inputs, main_effects=main_effects), levels]
+        self.trends = [*trends_of(inputs, main_effects=main_effects), *extra, levels]
         self.points, widths = self._embed(x)
         # The features and coordinates of labels come last, since an unseen label has none.
         self.dense_features = sum(widths[:-1])
@@ -48,7 +52,7 @@ class Kernel:
 
     def at(self, x: np.ndarray) -> Kernel:
         """Return the same kind of kernel for other points."""
-        return Kernel(x, self.inputs, main_effects=self._main_effects)
+        return Kernel(x, self.inputs, main_effects=self._main_effects, extra=self._extra)
 
     def embed(self, x: np.ndarray) -> Embedding:
         """Return the coordinates and features of any points, shape (m, d)."""

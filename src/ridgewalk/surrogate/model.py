@@ -32,6 +32,8 @@ QUADRATIC = Prior(
     squares=(-3.0, 6.0),
     products=(-3.0, 6.0),
     waves=(-11.0, 1.5),
+    consensus=(-11.0, 1.5),
+    each_study=(-11.0, 1.5),
     noise=(-12.0, 2.0),
 )
 _NO_TRENDS: dict[str, Any] = dict.fromkeys(
@@ -46,11 +48,15 @@ NOISY = -2.5, 1.5
 
 
 class Expert(NamedTuple):
-    """One account of the results: a warp's offset, a prior, and whether its fit has many local optima."""
+    """One account of the results: a warp's offset, a prior, and whether its fit has many local optima.
+
+    `mean` is its prior mean, in standard deviations of the warped results from their own mean.
+    """
 
     offset: float | None
     prior: Prior
     multistart: bool = False
+    mean: Mean | None = None
 
 
 def experts(*, nearby: bool = False, noisy: bool = False, inputs: float = 0) -> list[Expert]:
@@ -88,19 +94,15 @@ def fit(
     panel: Sequence[Expert],
     *,
     active: float,
-    mean: Mean | None = None,
     start: Any = None,
     steps: int | None = None,
 ) -> Model:
-    """Return the model of results y at the kernel's points. `start` is an earlier model's `thetas`.
-
-    `mean` is the prior mean, in standard deviations of the warped results from their own mean.
-    """
+    """Return the model of results y at the kernel's points. `start` is an earlier model's `thetas`."""
     hyperpriors = {prior: prior.over(kernel, active) for prior in {e.prior for e in panel}}
     starts = _starts(start, (len(panel), len(hyperpriors[panel[0].prior].mean)))
     steps = steps or (COLD_STEPS if starts is None else WARM_STEPS if len(y) < SETTLED else 1)
     fits = []
-    for index, (offset, prior, multistart) in enumerate(panel):
+    for index, (offset, prior, multistart, mean) in enumerate(panel):
         warp, hyperprior = Warp(y, offset), hyperpriors[prior]
         theta = (
             hyperprior.mean

@@ -41,6 +41,8 @@ class Prior:
     waves: Normal = (-3.0, 1.5)
     main_effect: Normal = (-3.0, 3.0)
     descriptor_effect: Normal = (-0.7, 1.2)
+    consensus: Normal = (-1.0, 1.0)
+    each_study: Normal = (-1.0, 1.0)
     levels: Normal = (-1.5, 1.5)
     noise: Normal = (-7.0, 2.0)
 

@@ -121,6 +121,10 @@ class GaussianProcess:
     def _prior_mean(self, x: np.ndarray | Embedding) -> np.ndarray | float:
         return self._mean(x.x if isinstance(x, Embedding) else x)
 
+    def solve(self, values: np.ndarray) -> np.ndarray:
+        """Return K⁻¹ times other values at the kernel's points, shape (n, k)."""
+        return np.asarray(dpotrs(self._chol, values, lower=True)[0])
+
     def left_out(self) -> tuple[np.ndarray, np.ndarray]:
         """Return each value's mean and deviation, given the others (Rasmussen & Williams, eq. 5.12)."""
         precision = np.einsum("ij,ij->j", self._root, self._root)

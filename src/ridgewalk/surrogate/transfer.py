@@ -1,0 +1,130 @@
+"""What earlier studies predict, and the terms by which a new study's process leans on that.
+
+Study k has a process of its own, whose mean is g_k(x). The new outcome is Σ w_k g_k(x) plus the usual
+process, with normal weights w that are integrated out. So the g_k are a prior mean and two linear kernel
+terms, as the mean and covariance of earlier tasks are in Wang et al. (2024, JMLR 25), and each result
+moves the weights.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtri
+
+from ridgewalk.space.inputs import Inputs
+from ridgewalk.surrogate.kernel import Kernel
+from ridgewalk.surrogate.model import QUADRATIC, Expert
+from ridgewalk.surrogate.prior import Hyperprior, Prior
+from ridgewalk.surrogate.process import GaussianProcess
+from ridgewalk.surrogate.trends import Points, Trend
+
+# Ranks are rougher than results, and parameters that the new study lacks act as noise.
+EARLIER = Prior(constant=(0.0, 1.0), noise=(-3.0, 1.5))
+# So many studies settle the hyperparameters that all of them share, in so many Newton steps.
+MAX_POOLED, STEPS = 16, 6
+# The sum of the weights that is expected before any result.
+TRUST = 0.7
+# Added to the variance of predictions before they are scaled, so that a study that found nothing stays flat.
+FLOOR = 0.3
+SPREAD_FLOOR = 0.5
+
+
+class Sample(NamedTuple):
+    """One study's inputs, (n, d), its values, (n,), and which inputs it varied, (d,)."""
+
+    x: np.ndarray
+    y: np.ndarray
+    varied: np.ndarray
+
+
+def normal_scores(y: np.ndarray) -> np.ndarray:
+    """Return the normal quantiles of the ranks, which no increasing map of y changes. Ties share a rank."""
+    ordered = np.sort(y)
+    scores = ndtri((ordered.searchsorted(y, "left") + ordered.searchsorted(y, "right")) / (2 * len(y)))
+    return np.asarray((scores - scores.mean()) / scores.std())
+
+
+def pooled_theta(kernels: Sequence[Kernel], ys: Sequence[np.ndarray], hyperprior: Hyperprior) -> np.ndarray:
+    """Return the likeliest theta for several independent samples."""
+    # Each process counts the prior once, so each gets its share of it.
+    share = hyperprior._replace(sd=hyperprior.sd * math.sqrt(len(kernels)))
+    theta = hyperprior.mean
+    for _ in range(STEPS):
+        parts = [
+            GaussianProcess(kernel, share, theta, y).slope_and_curvature()
+            for kernel, y in zip(kernels, ys, strict=True)
+        ]
+        step = -np.linalg.solve(sum(part[1] for part in parts), sum(part[0] for part in parts))
+        # Damped, since there is no line search.
+        theta = np.clip(theta + step / max(1 / 0.7, np.abs(step).max()), share.lowest, share.highest)
+    return theta
+
+
+class Predictions:
+    """Each earlier study's mean, interpolated from its values at some anchors, (a, d).
+
+    All the studies then share one covariance with the anchors, so a hundred cost hardly more than one.
+    """
+
+    def __init__(self, inputs: Inputs, samples: Sequence[Sample], anchors: np.ndarray, active: float) -> None:
+        # An input that a study never varied is held at one value, so that its mean is flat along it.
+        kernels = [Kernel(np.where(s.varied, s.x, 0.5), inputs) for s in samples]
+        scores = [normal_scores(s.y) for s in samples]
+        hyperprior = EARLIER.over(kernels[0], active)
+        theta = pooled_theta(kernels[:MAX_POOLED], scores[:MAX_POOLED], hyperprior)
+        means = np.column_stack(
+            [
+                GaussianProcess(kernel, hyperprior, theta, z).mean(np.where(s.varied, anchors, 0.5))
+                for kernel, z, s in zip(kernels, scores, samples, strict=True)
+            ]
+        )
+        means = (means - means.mean(axis=0)) / np.sqrt(means.var(axis=0) + FLOOR)
+        exact = np.append(theta[:-1], hyperprior.mean[-1] - 6)
+        self._process = GaussianProcess(Kernel(anchors, inputs), hyperprior, exact, means[:, 0])
+        self._weights = self._process.solve(means)
+        self.count = len(samples)
+
+    def __call__(self, x: np.ndarray) -> np.ndarray:
+        """Return the standardized predictions at inputs, shape (m, studies)."""
+        if not len(x):
+            return np.zeros((0, self.count))
+        return np.asarray(self._process.covariance.cross(x)[0] @ self._weights)
+
+
+class Consensus(Trend):
+    """The mean of the predictions, which stand in some further columns of the inputs."""
+
+    prior = "consensus"
+
+    def __init__(self, columns: slice) -> None:
+        self._columns, self.scale = columns, 1.0
+
+    def features(self, points: Points) -> np.ndarray:
+        return np.asarray(points.x[:, self._columns].mean(axis=1, keepdims=True))
+
+
+class EachStudy(Trend):
+    """Each prediction by itself, so that one study can gain weight and another lose it."""
+
+    prior = "each_study"
+
+    def __init__(self, columns: slice) -> None:
+        self._columns, self.scale = columns, 1 / (columns.stop - columns.start)
+
+    def features(self, points: Points) -> np.ndarray:
+        return np.asarray(points.x[:, self._columns])
+
+
+def informed(kernel: Kernel, panel: Sequence[Expert], columns: slice) -> tuple[Kernel, list[Expert]]:
+    """Return a kernel and experts that lean on the predictions in these columns of the inputs."""
+
+    def mean(x: np.ndarray) -> np.ndarray:
+        return np.asarray(TRUST * x[:, columns].mean(axis=1))
+
+    # An exact quadratic has no use for them.
+    experts = [expert if expert.prior is QUADRATIC else expert._replace(mean=mean) for expert in panel]
+    return Kernel(kernel.x, kernel.inputs, extra=[Consensus(columns), EachStudy(columns)]), experts
