@@ -1,4 +1,4 @@
-"""Tables of settings without results: a list of candidates, and those that `predict` is asked about."""
+"""Tables of settings that are no trials: candidates, related results, and what `predict` is asked about."""
 
 from __future__ import annotations
 
@@ -11,15 +11,19 @@ import numpy as np
 import pandas as pd
 
 import ridgewalk as rw
-from ridgewalk.cli.cells import Scales, cell, read_choice
+from ridgewalk.cli.cells import Headings, Scales, cell, read_choice
 from ridgewalk.cli.printing import counted, first_few, listing, print_json
 from ridgewalk.cli.reading import Source
 from ridgewalk.cli.writing import Cells, check_sheet_path, free_name, write_sheet
+from ridgewalk.goal import Goal
 from ridgewalk.space import Choice, Space
 from ridgewalk.tables.columns import Column
 from ridgewalk.tables.layout import Layout
 from ridgewalk.tables.table import Table
 from ridgewalk.tables.words import unescape
+from ridgewalk.trial import State
+
+_SHEETS = {".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods"}
 
 
 def _columns(table: Table, space: Space) -> dict[str, Column]:
@@ -55,6 +59,30 @@ def read_candidates(path: Path, space: Space, study: rw.Study | None) -> pd.Data
         if searched := [name for name in space.names if name not in columns]:
             table.notes.append(f"it has no column for {listing(searched)}, which the search chooses freely.")
         return pd.DataFrame({name: _values(name, column, space, scales) for name, column in columns.items()})
+
+
+def read_related(source: str, space: Space, goal: Goal, study: rw.Study | None) -> pd.DataFrame | str:
+    """Return a sheet of related results as a frame. Anything else is a storage, which the study reads."""
+    if (path := Path(source)).suffix.lower() not in _SHEETS:
+        return source
+    scales, headings = Scales(space, study), Headings(space.names, goal)
+    wanted = [*space.names, *headings.results.values(), *goal.outcomes]
+    with Source(path, Layout(), False).table(wanted, verbatim=True, records=True) as table:
+        frame = {
+            name: _values(name, column, space, scales) for name, column in _columns(table, space).items()
+        }
+        results = {}
+        for outcome, heading in headings.results.items():
+            positions = (table.look_up(name) for name in (heading, outcome) if name not in space.names)
+            if (position := next((at for at in positions if at is not None), None)) is not None:
+                results[outcome] = table.column(position).numbers()
+        if not (frame and results):
+            lacking = headings.results.values() if frame else space.names
+            raise ValueError(f"{path} has no column for any of {listing(lacking)}. Rename its columns.")
+        if (position := table.look_up(headings.state)) is not None:  # An export has the last scores too.
+            stopped = np.array(table.column(position).texts) == State.STOPPED.value
+            results = {outcome: np.where(stopped, np.nan, y) for outcome, y in results.items()}
+        return pd.DataFrame(frame | results)
 
 
 def predict(study: rw.Study, source: Source, *, keep: Sequence[str], out: Path | None, as_json: bool) -> None:

@@ -31,6 +31,9 @@ Constraints = Annotated[
     list[str] | None, Option("--constraint", metavar="TEXT", help="A rule on settings: 'a + b <= 100'.")
 ]
 Candidates = Annotated[Path | None, Option(metavar="FILE", help="A table of the only settings to propose.")]
+Related = Annotated[
+    list[str] | None, Option(metavar="STUDY", help="A study of a similar problem, or a table of its results.")
+]
 Seed = Annotated[int | None, Option(min=0, help="Makes the proposals repeatable.")]
 Repeats = Annotated[bool, Option("--repeats", help="Let noisy settings be tried more than once.")]
 Replace = Annotated[bool, Option("--replace", help="Correct results that are stored already.")]

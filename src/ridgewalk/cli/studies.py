@@ -17,7 +17,7 @@ from ridgewalk.storage.location import Location
 from ridgewalk.tables.numbers import PLAIN
 
 _GOAL = re.compile(rf"(.+?)\s*[=:]\s*(?:(min|max)(?:imi[sz]e)?|({PLAIN.pattern}))", re.IGNORECASE)
-# Given to --constraint or --candidates, it lifts the stored ones.
+# Given to --constraint, --candidates or --related, it lifts the stored ones.
 _NONE = "none"
 _LIMIT = re.compile(rf"(.+?)\s*(<=|>=)\s*({PLAIN.pattern})")
 
@@ -50,6 +50,7 @@ class Settled:
     unchanged: bool = False
     constraints: list[str] | None = None
     candidates: Any = None
+    related: list[Any] | None = None
 
     def rehearsal(self) -> rw.Study:
         """Return an empty study in memory, on which a request can be refused before anything is stored."""
@@ -58,7 +59,7 @@ class Settled:
             if self.stored is None or self.constraints is not None
             else self.stored.constraints
         )
-        return replace(self, name=None, stored=None, constraints=kept).open(None)
+        return replace(self, name=None, stored=None, constraints=kept, related=None).open(None)
 
     def open(self, storage: str | None) -> rw.Study:
         if self.stored is not None and self.unchanged:
@@ -71,6 +72,7 @@ class Settled:
             limits=self.goal.limits or None,
             constraints=self.constraints,
             candidates=self.candidates,
+            related=self.related,
             storage=storage,
             name=self.name,
             seed=self.seed,
@@ -89,6 +91,7 @@ class Plan:
     repeats: bool = False
     constraints: list[str] | None = None
     candidates: Path | None = None
+    related: list[str] | None = None
 
     @classmethod
     def from_options(
@@ -100,6 +103,7 @@ class Plan:
         limits: list[str] | None,
         constraints: list[str] | None,
         candidates: Path | None,
+        related: list[str] | None,
         seed: int | None,
         repeats: bool,
     ) -> Plan:
@@ -121,9 +125,8 @@ class Plan:
             low, high = bounds.get(parts[1], (None, None))
             bounds[parts[1]] = (low, float(parts[3])) if parts[2] == "<=" else (float(parts[3]), high)
         texts = [] if constraints == [_NONE] else constraints or None
-        return cls(
-            None if space is None else read_space(space), directions, bounds, seed, repeats, texts, candidates
-        )
+        read = None if space is None else read_space(space)
+        return cls(read, directions, bounds, seed, repeats, texts, candidates, related or None)
 
     def _listed(self, space: Space, stored: rw.Study | None) -> Any:
         if self.candidates is None or str(self.candidates) == _NONE:
@@ -134,6 +137,16 @@ class Plan:
 
     def settle(self, storage: str | None, name: str | None) -> Settled:
         """Return the study that these options come to, changing nothing yet."""
+        settled = self._settle(storage, name)
+        if self.related is None:
+            return settled
+        from ridgewalk.cli.lists import read_related
+
+        sources = [] if self.related == [_NONE] else self.related
+        related = [read_related(source, settled.space, settled.goal, settled.stored) for source in sources]
+        return replace(settled, related=related, unchanged=False)
+
+    def _settle(self, storage: str | None, name: str | None) -> Settled:
         stored = None
         if storage is not None:
             try:

@@ -23,6 +23,7 @@ STARTS = 3
 # The anchors of the predictions: the studies' own best settings, and random ones for the rest of the space.
 OWN_ANCHORS, RANDOM_ANCHORS = 192, 128
 WINNERS = 32
+MARGIN = 0.5
 # How far the new outcome is taken to stray from an earlier one, in standard deviations of the prior.
 DOUBT = 0.5
 
@@ -112,6 +113,8 @@ def _results(study: Earlier, space: Space, goal: Goal, name: str) -> tuple[np.nd
     known = np.flatnonzero(np.isfinite(y))
     chosen = known[np.argsort(y[known], kind="stable")[bounded(len(known), MAX_RESULTS)]]
     rows = study.codes(space.parameters, chosen)
+    # Results from far outside the ranges would bend the trends inside them.
+    rows = np.where(space.inputs.is_label, rows, np.clip(rows, -MARGIN, 1 + MARGIN))
     return (rows, y[chosen]) if len(set(y[chosen])) > 1 and _varied(rows).any() else None
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import partial
 from typing import Any
 
@@ -39,6 +39,12 @@ def open_stored(storage: object, name: str | None) -> tuple[str, Ledger]:
         ledger = Ledger(definition, Journal(database, row.id, SettingCodec(definition.space)))
         with ledger.reading():
             return row.name, ledger
+
+
+def names_in(storage: object) -> list[str]:
+    """Return the names of a storage's studies."""
+    with _connected(storage, create=False) as database, closing(database):
+        return list(database.run(partial(_studies, database)) or ())
 
 
 def create_or_resume(storage: object, name: str, given: Definition, *, kept: Collection[str]) -> Ledger:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -21,33 +22,42 @@ if TYPE_CHECKING:
 MAX_STUDIES, MAX_VALUES = 500, 5_000_000
 
 
-def read_related(given: Any, space: Space, goal: Goal) -> tuple[Earlier, ...]:
-    """Return the results of each entry of `related=`. One entry stands for a list of one."""
+def read_related(given: Any, space: Space, goal: Goal, storage: Any, name: str) -> tuple[Earlier, ...]:
+    """Return the results in `related=`, for the study of this storage and name. One entry is a list of one."""
     entries = [] if given is None else given if isinstance(given, list | tuple) else [given]
-    if len(entries) > MAX_STUDIES:
-        raise ValueError(f"related= takes at most {MAX_STUDIES} studies, not {len(entries):,}. Pass fewer.")
-    studies, values = [], 0
+    studies: list[Earlier] = []
+    values = 0
     for number, entry in enumerate(entries, 1):
         try:
-            studies.append(_one(entry, space, goal))
+            for one in _stored(entry, storage, name) if isinstance(entry, str | os.PathLike) else [entry]:
+                studies.append(_read(one, space, goal))
+                values += sum(len(table) * len(table.columns) for table in studies[-1])
+                if max(len(entries), len(studies)) > MAX_STUDIES or values > MAX_VALUES:
+                    raise ValueError(
+                        f"There may be {MAX_STUDIES} related studies, with {MAX_VALUES:,} values in all. "
+                        "Pass fewer, or a sample of their results."
+                    )
         except (TypeError, ValueError) as error:
             kind = TypeError if isinstance(error, TypeError) else ValueError
             raise kind(f"Related study {number} cannot be used. {error}") from None
-        values += sum(len(table) * len(table.columns) for table in studies[-1])
-        if values > MAX_VALUES:
-            raise ValueError(f"related= takes at most {MAX_VALUES:,} values. Pass a sample of the results.")
     return tuple(studies)
 
 
-def _one(entry: Any, space: Space, goal: Goal) -> Earlier:
-    if isinstance(entry, str | os.PathLike):
-        from ridgewalk.study.study import Study
+def _stored(source: Any, storage: Any, name: str) -> Iterator[StudyView]:
+    """Yield each study of a storage, but for the new one itself, which is there when a script is rerun."""
+    from ridgewalk.storage.location import Location
+    from ridgewalk.storage.opening import names_in
+    from ridgewalk.study.study import Study
 
-        entry = Study.open(entry)
-        try:
-            return _of_study(entry, space, goal)
-        finally:
-            entry.close()
+    own = name if storage is not None and Location.of(source) == Location.of(storage) else None
+    if not (names := [other for other in names_in(source) if other != own]):
+        raise ValueError(f"{Location.of(source)} holds no other study. Leave it out.")
+    for other in names:
+        with closing(Study.open(source, other)) as study:
+            yield study
+
+
+def _read(entry: Any, space: Space, goal: Goal) -> Earlier:
     if isinstance(entry, StudyView):
         return _of_study(entry, space, goal)
     if not hasattr(entry, "columns"):
@@ -62,14 +72,17 @@ def _one(entry: Any, space: Space, goal: Goal) -> Earlier:
 def _of_study(study: StudyView, space: Space, goal: Goal) -> Earlier:
     import pandas as pd
 
-    trials, aims = [trial for trial in study.trials if trial.state is State.COMPLETE], study.goal
+    trials, aims = [t for t in study.trials if t.state in (State.COMPLETE, State.STOPPED)], study.goal
+    stopped = np.array([trial.state is State.STOPPED for trial in trials], dtype=bool)
     values = pd.DataFrame([trial.values for trial in trials], columns=None if trials else aims.outcomes)
     outcomes = {}
     for ours, theirs in _matched(goal, list(values.columns), aims.objective).items():
-        y = _numbers(values, theirs)
+        y = np.where(stopped, np.nan, _numbers(values, theirs))
         # What was good there is good here, whichever way each study counts.
         if theirs in aims.directions and ours in goal.directions and ours not in goal.targets:
-            y = aims.loss(theirs, y) * goal.signs[ours]
+            loss = aims.loss(theirs, y)
+            # A stopped trial has no final result, but it is known to have been among the worst.
+            y = np.where(stopped, np.fmax.reduce(loss, initial=-np.inf), loss) * goal.signs[ours]
         outcomes[ours] = y
     settings = [{**trial.flat_params, **trial.constants} for trial in trials]
     return _tables(pd.DataFrame(settings, dtype=object), outcomes, space)

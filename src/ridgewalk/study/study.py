@@ -100,7 +100,7 @@ class Study(StudyView):
             arguments.horizon_of(acquisition),
             has_rule=allow is not None,
             folder=arguments.folder_of(folder),
-            related=read_related(related, checked, goal),
+            related=read_related(related, checked, goal, storage, self._name),
         )
         if checked.table or not any(start.keys() == checked.parameters.keys() for start in definition.start):
             moves.require_room(checked, {})

@@ -19,6 +19,7 @@ def add(
     limit: o.Limits = None,
     constraint: o.Constraints = None,
     candidates: o.Candidates = None,
+    related: o.Related = None,
     y: Annotated[str | None, Option("--y", "--result", help="The column of results.")] = None,
     trial_numbers: Annotated[
         o.TrialNumbers | None, Option(help="Whether the column 'trial' has the study's numbers, or its own.")
@@ -47,7 +48,9 @@ def add(
     from ridgewalk.cli.sheets import adding
     from ridgewalk.cli.studies import Plan
 
-    plan = Plan.from_options(space, minimize, maximize, goal, limit, constraint, candidates, seed, repeats)
+    plan = Plan.from_options(
+        space, minimize, maximize, goal, limit, constraint, candidates, related, seed, repeats
+    )
     source = Source(file, o.layout(context), show_layout)
     ours = None if trial_numbers is None else trial_numbers is o.TrialNumbers.STUDY
     adding.add(study, name, plan, source, result=y, ours=ours, replace=replace, as_json=json)
@@ -69,6 +72,7 @@ def ask(
     limit: o.Limits = None,
     constraint: o.Constraints = None,
     candidates: o.Candidates = None,
+    related: o.Related = None,
     name: o.Name = None,
     seed: o.Seed = None,
     repeats: o.Repeats = False,
@@ -78,7 +82,9 @@ def ask(
     from ridgewalk.cli.sheets import exporting
     from ridgewalk.cli.studies import Plan
 
-    plan = Plan.from_options(space, minimize, maximize, goal, limit, constraint, candidates, seed, repeats)
+    plan = Plan.from_options(
+        space, minimize, maximize, goal, limit, constraint, candidates, related, seed, repeats
+    )
     exporting.ask(
         study, name, plan, exporting.Batch(count, fix or [], same or [], replicates), out=out, as_json=json
     )

@@ -17,6 +17,7 @@ def tune(
     limit: o.Limits = None,
     constraint: o.Constraints = None,
     candidates: o.Candidates = None,
+    related: o.Related = None,
     trials: Annotated[int | None, Option(min=1, help="How many the study should have run in total.")] = None,
     timeout: Annotated[
         float | None, Option(metavar="SECONDS", help="Start no trial after this long.")
@@ -56,7 +57,9 @@ def tune(
     from ridgewalk.cli import tuning
     from ridgewalk.cli.studies import Plan
 
-    plan = Plan.from_options(space, minimize, maximize, goal, limit, constraint, candidates, seed, repeats)
+    plan = Plan.from_options(
+        space, minimize, maximize, goal, limit, constraint, candidates, related, seed, repeats
+    )
     budget = tuning.Budget(trials, timeout, trial_timeout, workers, devices, resumable)
     tuning.tune(
         plan,

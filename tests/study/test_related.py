@@ -1,0 +1,195 @@
+"""Related studies: what they save, what they cost when they mislead, and how they are read and stored."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy import stats
+
+import ridgewalk as rw
+from ridgewalk.surrogate.transfer import normal_scores
+
+SPACE = {"x": rw.Real(0, 1), "y": rw.Real(0, 1), "kind": rw.Choice(["a", "b", "c", None])}
+
+
+def loss(p):
+    return (p["x"] - 0.85) ** 2 + (p["y"] - 0.15) ** 2 + 0.2 * (p["kind"] is not None)
+
+
+def results(seed=0, objective=loss, n=40):
+    rng = np.random.default_rng(seed)
+    rows = [
+        {"x": x, "y": y, "kind": SPACE["kind"].values[i % 4]} for i, (x, y) in enumerate(rng.random((n, 2)))
+    ]
+    return pd.DataFrame(rows, dtype=object).assign(value=[objective(row) for row in rows])
+
+
+def study_of(frame, space=SPACE, direction="minimize", **options):
+    study = rw.Study(space, direction=direction, **options)
+    with study.transaction():
+        for row in frame.to_dict("records"):
+            study.add({name: row[name] for name in space}, row["value"])
+    return study
+
+
+def search(related, trials, objective=loss, space=SPACE, **options):
+    return rw.minimize(objective, space, related=related, trials=trials, seed=0, progress=False, **options)
+
+
+def settings(study):
+    return [trial.params for trial in study.trials]
+
+
+def test_normal_scores_are_the_quantiles_of_mean_ranks():
+    y = np.array([3.0, -1e300, 3.0, 7.0, 0.5, 3.0])
+    assert_allclose(normal_scores(y), stats.zscore(stats.norm.ppf((stats.rankdata(y) - 0.5) / 6)))
+
+
+def test_the_first_trial_is_good_and_related_results_are_not_the_studys():
+    study = search([results(objective=lambda p: loss(p) - 100)], 1)
+    assert len(study.trials) == 1
+    assert 0 <= study.best.value < 0.05 < search(None, 3).best.value
+
+
+def test_any_scale_direction_and_source_give_the_same_trials(tmp_path):
+    frame = results()
+    upside_down = frame.assign(value=-np.exp(9 * frame["value"]))
+    study_of(upside_down, direction="maximize", storage=tmp_path / "old.db").close()
+    expected = settings(search(frame, 5))
+    for source in (
+        frame.assign(value=1e200 * frame["value"]),
+        study_of(frame).to_frame(),
+        tmp_path / "old.db",
+    ):
+        assert settings(search([source], 5)) == expected
+
+
+def test_misleading_studies_are_overcome():
+    related = [results(seed, lambda p: -loss(p)) for seed in range(2)]
+    assert search(related, 16).best.value < 0.01
+
+
+def test_the_study_that_agrees_with_the_results_gains_weight():
+    def rugged(p, shift):
+        return np.sin(14 * (p["x"] + shift)) * np.cos(9 * p["y"]) + 2 * (p["x"] - shift) ** 2
+
+    related = [results(0, lambda p, s=shift: rugged(p, s), 120) for shift in (0.1, 0.3, 0.6, 0.8)]
+    grid = dict(zip("xy", np.meshgrid(*[np.linspace(0, 1, 200)] * 2), strict=True))
+    for shift in (0.1, 0.8):
+        assert (
+            search(related, 9, lambda p, s=shift: rugged(p, s)).best.value < rugged(grid, shift).min() + 0.2
+        )
+
+
+def test_spaces_may_overlap_in_part():
+    frame = results(n=80).assign(gone=np.arange(80))
+    space = {"x": rw.Real(0.5, 2, log=True), "kind": rw.Choice(["b", None, "new"]), "z": rw.Real(0, 1)}
+    frame.loc[0, "x"] = -1.0
+    study = search([frame], 12, lambda p: loss({**p, "y": p["z"]}), space)
+    assert study.trials[0].params["kind"] is None
+    assert study.best.value < 0.01
+
+
+def test_choices_that_pandas_cannot_hash_and_nested_names_carry_over(tmp_path):
+    space = {"net": {"layers": rw.Choice([[8], [8, 8], [4, 2, 1]]), "rate": rw.Real(0, 1)}}
+
+    def objective(p):
+        return p["net"]["rate"] / 10 - len(p["net"]["layers"])
+
+    search(search(None, 8, objective, space), 0, objective, space, storage=tmp_path / "s.db")
+    assert rw.Study.open(tmp_path / "s.db").ask().params["net"]["layers"] == [4, 2, 1]
+
+
+def test_stopped_trials_count_as_poor_whatever_their_last_score():
+    old = study_of(results().query("x > 0.5"))
+    for x in np.linspace(0, 0.4, 8):
+        trial = old.ask(fixed={"x": x, "y": 0.15, "kind": None})
+        assert old.should_stop(trial, 1, np.nan)
+        old.tell(trial, -5.0)
+    assert search([old], 1).best.params["x"] > 0.5
+
+
+def test_a_resumed_study_equals_an_unbroken_one_without_its_sources(tmp_path):
+    old, path = tmp_path / "old.db", tmp_path / "new.db"
+    study_of(results(), storage=old).close()
+    unbroken = search([old, results(1)], 7)
+    search([old, results(1)], 2, storage=path)
+    old.unlink()
+    search(None, 4, storage=path)
+    study = pickle.loads(pickle.dumps(rw.Study.open(path)))
+    study.optimize(loss, trials=7, progress=False)
+    assert settings(study) == settings(unbroken)
+
+
+def test_an_empty_list_lifts_them(tmp_path):
+    search([results()], 0, storage=tmp_path / "s.db")
+    assert settings(search([], 2, storage=tmp_path / "s.db")) == settings(search(None, 2))
+
+
+def test_a_file_stands_for_its_other_studies(tmp_path):
+    path = tmp_path / "all.db"
+    for seed in range(2):
+        study_of(results(seed), storage=path, name=f"old {seed}")
+    for trials in (2, 5):
+        study = search(path, trials, storage=path, name="new")
+    assert settings(study) == settings(search([results(0), results(1)], 5))
+
+
+def test_they_combine_with_constraints_limits_objectives_and_batches():
+    def outcomes(p):
+        return {"loss": loss(p), "gain": p["y"], "size": p["x"], "fresh": p["x"] + p["y"]}
+
+    frame = results().rename(columns={"value": "loss"}).assign(gain=lambda f: f["y"], size=lambda f: f["x"])
+    study = rw.Study(
+        SPACE,
+        direction={"loss": "minimize", "gain": "maximize"},
+        limits={"size": (None, 0.6), "fresh": (0.1, None)},
+        constraints=["x + y <= 1.2"],
+        related=[frame, frame.drop(columns=["gain", "size"])],
+        seed=0,
+    )
+    for _ in range(3):
+        for trial in study.ask_batch(4):
+            study.tell(trial, outcomes(trial.params))
+    assert len({tuple(p.values()) for p in settings(study)}) == 12
+    assert all(p["x"] + p["y"] <= 1.2 + 1e-9 for p in settings(study))
+    assert sum(trial.number >= 8 for trial in study.pareto) >= 2
+
+
+def test_a_target_is_met_with_related_results_on_another_scale():
+    study = rw.Study(SPACE, direction=rw.Target(0.4), related=results(0, lambda p: 50 * loss(p)), seed=0)
+    study.optimize(loss, trials=8, progress=False)
+    assert study.best.value == pytest.approx(0.4, abs=0.02)
+
+
+def test_the_search_moves_on_where_their_favourites_fail():
+    study = search([results()], 12, lambda p: None if p["x"] > 0.6 else loss(p))
+    assert sum(trial.value is not None for trial in study.trials) >= 4
+
+
+def test_a_hundred_studies_work():
+    assert search([results(seed, n=12) for seed in range(100)], 5).best.value < 0.05
+
+
+@pytest.mark.parametrize(
+    ("spoil", "error", "message"),
+    [
+        (lambda f: [f, {"x": 1}], TypeError, "study 2 .* dict"),
+        (lambda f: f.rename(columns={"value": "score"}), ValueError, "no results under 'value'"),
+        (lambda f: f.assign(value="high"), ValueError, "not one column of numbers"),
+        (lambda f: f.assign(value=1.0), ValueError, "teaches nothing"),
+        (lambda f: rw.Study(SPACE, direction="minimize"), ValueError, "teaches nothing"),
+        (lambda f: f[["value"]], ValueError, "one column for some of 'x'"),
+        (lambda f: f.rename(columns={"x": "X"}), ValueError, "Is it for 'x'"),
+        (lambda f: f.assign(x="wide"), ValueError, "other values than numbers"),
+        (lambda f: [f] * 501, ValueError, "500 related studies"),
+        (lambda f: "absent.db", rw.StorageError, "absent.db"),
+    ],
+)
+def test_bad_input_is_refused_before_anything_is_stored(tmp_path, monkeypatch, spoil, error, message):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(error, match=message):
+        rw.Study(SPACE, direction="minimize", related=spoil(results()), storage="new.db")
+    assert not list(tmp_path.iterdir())
