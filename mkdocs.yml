@@ -19,6 +19,7 @@ nav:
       - how-to/rules.md
       - how-to/plates.md
       - how-to/candidates.md
+      - how-to/related.md
       - how-to/failures.md
       - how-to/noise.md
       - how-to/limits.md
@@ -60,6 +61,7 @@ nav:
       - methods/fitting.md
   - Benchmarks:
       - benchmarks/tuning.md
+      - benchmarks/related.md
       - benchmarks/features.md
       - benchmarks/storage.md
       - benchmarks/fitting.md
