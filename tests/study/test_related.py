@@ -5,11 +5,12 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_allclose
-from scipy import stats
+from scipy import optimize, stats
 
 import ridgewalk as rw
-from ridgewalk.surrogate.transfer import normal_scores
+from ridgewalk.space.inputs import Inputs
+from ridgewalk.surrogate import transfer
+from ridgewalk.surrogate.kernel import Covariance, Kernel
 
 SPACE = {"x": rw.Real(0, 1), "y": rw.Real(0, 1), "kind": rw.Choice(["a", "b", "c", None])}
 
@@ -42,9 +43,19 @@ def settings(study):
     return [trial.params for trial in study.trials]
 
 
-def test_normal_scores_are_the_quantiles_of_mean_ranks():
-    y = np.array([3.0, -1e300, 3.0, 7.0, 0.5, 3.0])
-    assert_allclose(normal_scores(y), stats.zscore(stats.norm.ppf((stats.rankdata(y) - 0.5) / 6)))
+def test_pooled_hyperparameters_maximize_the_joint_posterior():
+    rng = np.random.default_rng(0)
+    kernels = [Kernel(rng.random((15, 1)), Inputs(np.zeros(1, bool))) for _ in range(3)]
+    ys = [np.sin(9 * kernel.x[:, 0] + shift) + rng.normal(0, 0.2, 15) for shift, kernel in enumerate(kernels)]
+    prior = transfer.EARLIER.over(kernels[0], 1)
+
+    def cost(theta):
+        laws = [stats.multivariate_normal(cov=Covariance(kernel, theta).matrix) for kernel in kernels]
+        fit = sum(law.logpdf(y) for law, y in zip(laws, ys, strict=True))
+        return -fit - stats.norm.logpdf(theta, prior.mean, prior.sd).sum()
+
+    least = optimize.minimize(cost, prior.mean, method="L-BFGS-B", tol=1e-4).fun
+    assert cost(transfer.pooled_theta(kernels, ys, prior)) < least + 0.1 < cost(prior.mean) - 1
 
 
 def test_the_first_trial_is_good_and_related_results_are_not_the_studys():
@@ -55,11 +66,11 @@ def test_the_first_trial_is_good_and_related_results_are_not_the_studys():
 
 def test_any_scale_direction_and_source_give_the_same_trials(tmp_path):
     frame = results()
-    upside_down = frame.assign(value=-np.exp(9 * frame["value"]))
+    upside_down = frame.assign(value=-8 * frame["value"])
     study_of(upside_down, direction="maximize", storage=tmp_path / "old.db").close()
     expected = settings(search(frame, 5))
     for source in (
-        frame.assign(value=1e200 * frame["value"]),
+        frame.assign(value=2.0**700 * frame["value"]),
         study_of(frame).to_frame(),
         tmp_path / "old.db",
     ):

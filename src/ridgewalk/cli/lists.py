@@ -1,4 +1,4 @@
-"""Tables of settings that are no trials: candidates, related results, and what `predict` is asked about."""
+"""Tables of settings other than trials: candidates, related results, and those to `predict` at."""
 
 from __future__ import annotations
 

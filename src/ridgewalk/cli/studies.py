@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,7 @@ from ridgewalk.storage.location import Location
 from ridgewalk.tables.numbers import PLAIN
 
 _GOAL = re.compile(rf"(.+?)\s*[=:]\s*(?:(min|max)(?:imi[sz]e)?|({PLAIN.pattern}))", re.IGNORECASE)
-# Given to --constraint, --candidates or --related, it lifts the stored ones.
+# Given to --constraint, --candidates, --related or --cost, it lifts the stored ones.
 _NONE = "none"
 _LIMIT = re.compile(rf"(.+?)\s*(<=|>=)\s*({PLAIN.pattern})")
 
@@ -70,6 +71,7 @@ class Settled:
             self.space.layout.nest(self.space.parameters),
             direction=direction,
             limits=self.goal.limits or None,
+            cost=self.goal.cost or "",
             constraints=self.constraints,
             candidates=self.candidates,
             related=self.related,
@@ -92,6 +94,7 @@ class Plan:
     constraints: list[str] | None = None
     candidates: Path | None = None
     related: list[str] | None = None
+    cost: str | None = None
 
     @classmethod
     def from_options(
@@ -128,6 +131,10 @@ class Plan:
         read = None if space is None else read_space(space)
         return cls(read, directions, bounds, seed, repeats, texts, candidates, related or None)
 
+    def _goal(self, stored: Goal, directions: Mapping[str, Direction]) -> Goal:
+        cost = None if self.cost == _NONE else self.cost or stored.cost
+        return Goal(directions, self.limits or stored.limits, cost)
+
     def _listed(self, space: Space, stored: rw.Study | None) -> Any:
         if self.candidates is None or str(self.candidates) == _NONE:
             return self.candidates and []
@@ -158,7 +165,7 @@ class Plan:
         if stored is None:
             if self.space is None or not self.directions:
                 raise ValueError("Say which way is better: give --minimize or --maximize.")
-            goal, listed = Goal(self.directions, self.limits), self._listed(self.space, None)
+            goal, listed = self._goal(Goal(self.directions), self.directions), self._listed(self.space, None)
             return Settled(
                 self.space, goal, name, self.seed, self.repeats, None, False, self.constraints, listed
             )
@@ -166,7 +173,7 @@ class Plan:
         directions = self.directions or goal.directions
         if list(directions) == ["value"] and list(directions.values()) == list(goal.directions.values()):
             directions = goal.directions  # --maximize also stands for a stored objective that has a name.
-        goal = Goal(directions, self.limits or goal.limits)
+        goal = self._goal(goal, directions)
         if lifted := [name for name in stored.goal.limits if name not in goal.limits]:
             remark(f"Note: --limit replaces the stored limits, so there is none on {listing(lifted)}.")
         written = [one.layout.nest(one.parameters) for one in (self.space or space, space)]

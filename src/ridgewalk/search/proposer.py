@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import islice
@@ -13,17 +13,19 @@ import numpy as np
 from ridgewalk.goal import Goal
 from ridgewalk.search import design, maximize, related
 from ridgewalk.search.acquisition import Acquisition
+from ridgewalk.search.cost import Price
 from ridgewalk.search.failures import classify
 from ridgewalk.search.history import History
 from ridgewalk.search.observations import Observations
+from ridgewalk.search.pausing import Ladder, Leg
 from ridgewalk.search.pool import MAX_LISTED, Allow, Entry, Pool, Score, Terms
 from ridgewalk.search.region import Region
-from ridgewalk.search.trust_region import CoarseTrustRegion, TrustRegion, is_long_run
+from ridgewalk.search.trust_region import NEIGHBOURS_PER_INPUT, CoarseTrustRegion, TrustRegion, is_long_run
 from ridgewalk.search.ucb import RANDOM_STARTS, UCB
 from ridgewalk.space import Space
 from ridgewalk.space.earlier import Earlier
 from ridgewalk.surrogate.threads import one_blas_thread
-from ridgewalk.trial import Trial
+from ridgewalk.trial import UNPLANNED, Allowance, Trial
 
 FEWEST_RESULTS = 3
 # One trial in this many looks over the whole space; the others look near the best result.
@@ -78,10 +80,10 @@ class Proposer:
         fitted = related.Related(self.space, self.goal, self._earlier)
         return fitted if fitted.columns else None
 
-    def observations(self, trials: Sequence[Trial]) -> Observations:
+    def observations(self, trials: Sequence[Trial], pause_at: int | None = None) -> Observations:
         """Return what these trials have to teach."""
         self._history.update(trials)
-        return Observations(self._history, self.goal)
+        return Observations(self._history, self.goal, pause_at)
 
     def highest(
         self, score: Score, observations: Observations, fixed: Mapping[str, Any], *, untried: bool
@@ -108,14 +110,40 @@ class Proposer:
         return Terms(self.space, self._history, self.allow, self.repeats, fixed)
 
     def propose(
-        self, trials: Sequence[Trial], number: int, fixed: Mapping[str, Any] | None = None
+        self,
+        trials: Sequence[Trial],
+        number: int,
+        fixed: Mapping[str, Any] | None = None,
+        allowance: Allowance = UNPLANNED,
     ) -> Proposal:
         """Return the setting for trial `number`, keeping any `fixed` values.
 
         Raises SpaceExhausted where none is left, and ValueError where the rule allows none.
         """
-        pool, memo = self._search(trials, number, fixed or {}, maximize.PARENTS)
+        pool, memo = self._search(trials, number, fixed or {}, maximize.PARENTS, allowance)
         return Proposal(pool.entries[0].params, memo or None)
+
+    def second_values(
+        self, trials: Sequence[Trial], same: Sequence[str], fixed: Mapping[str, Any]
+    ) -> dict[str, Any]:
+        """Return a new value for each parameter that batches share, and that has not varied yet."""
+        tried, rng = self.observations(trials).tried, np.random.default_rng([self.seed, len(trials)])
+        return design.second_values(self._terms(fixed), tried, same, rng)
+
+    @one_blas_thread()
+    def next_leg(
+        self, trials: Sequence[Trial], steps_left: float, may_begin: bool, may_go_on: Callable[[Trial], bool]
+    ) -> Leg | None:
+        """Return which trial runs next, a paused or a new one, and how far; None where neither pays."""
+        observations = self.observations(trials)
+        ladder = observations.ladder or Ladder(self._history, *self.goal.signs.values())
+        log_usable = np.array([0.0 if may_go_on(trials[place]) else -np.inf for place in ladder.paused])
+        if self.goal.limits and len(ladder.paused):
+            region = Region(self.space, observations)
+            acquisition = Acquisition(region, observations, None, _last_thetas(trials, region), noisy=False)
+            log_usable += acquisition.log_usable(self._history.rows[ladder.paused])
+        best = observations.values[observations.feasible, 0].min(initial=np.inf)
+        return ladder.next_leg(best, log_usable, steps_left, may_begin)
 
     def promising(self, trials: Sequence[Trial], count: int) -> list[dict[str, Any]]:
         """Return up to `count` settings that the next trial would be chosen among, best first."""
@@ -124,9 +152,14 @@ class Proposer:
 
     @one_blas_thread()
     def _search(
-        self, trials: Sequence[Trial], number: int, fixed: Mapping[str, Any], size: int
+        self,
+        trials: Sequence[Trial],
+        number: int,
+        fixed: Mapping[str, Any],
+        size: int,
+        allowance: Allowance = UNPLANNED,
     ) -> tuple[Pool, dict[str, Any]]:
-        observations = self.observations(trials)
+        observations = self.observations(trials, allowance.pause_at)
         terms = self._terms(fixed)
         rng = np.random.default_rng([self.seed, number])
         tried, weight = len(observations.tried), None
@@ -134,20 +167,23 @@ class Proposer:
             if tried < RANDOM_STARTS:
                 return design.at_random(terms, size, rng), {}
             weight = self._ucb.weight(tried - RANDOM_STARTS)
+        price = Price.of(self._history, allowance.budget_left)
         # A target is met along a whole surface, which a rough model already finds.
         starts = FEWEST_RESULTS if self.goal.objective in self.goal.targets else design.STARTS
         guide = self._related if self._related and len(self._related.winners) else None
-        too_early = tried < (related.STARTS if guide else starts) or len(observations.rows) < FEWEST_RESULTS
+        too_early = tried < starts or len(observations.rows) < FEWEST_RESULTS
+        if guide:
+            too_early = len(observations.rows) < related.STARTS
         if not observations.varies or (too_early and self._ucb is None):
             # Where their favourites fail or tie, the related studies are no guide.
             if guide and len(observations.failed) + len(observations.rows) < related.STARTS:
                 return guide.first_trials(terms, observations.tried, size, rng), {}
-            return design.spread_out(terms, observations.tried, size, rng), {}
+            return design.spread_out(terms, observations.tried, size, rng, price), {}
         memo, noisy, pins = {}, self.repeats or observations.has_noise, self.space.encode(fixed)
         classifier = classify(self.space, observations)
         elsewhere = (np.isfinite(pins) & (pins != observations.rows[0])).any()
         # With noise or several objectives, no one result is known to be the best.
-        has_centre = observations.feasible[0] and observations.objectives == 1 and not (noisy or elsewhere)
+        has_centre = observations.to_beat[0] and observations.objectives == 1 and not (noisy or elsewhere)
         for region in (
             self._regions(observations, number, rng) if has_centre else [Region(self.space, observations)]
         ):
@@ -163,7 +199,7 @@ class Proposer:
                 related=self._related,
             )
             memo[region.name] = acquisition.thetas
-            pool = Pool(terms, acquisition, size)
+            pool = Pool(terms, acquisition if price is None else price.charged(acquisition), size)
             if guide:
                 pool.offer(guide.winners)
             maximize.search(pool, region, self._leaders(observations), rng)
@@ -174,7 +210,9 @@ class Proposer:
     def _regions(self, observations: Observations, number: int, rng: np.random.Generator) -> Iterator[Region]:
         """Yield the regions to search, until one has a setting that is worth a trial."""
         columns = np.intersect1d(self.space.inputs.ordered, np.flatnonzero(np.isfinite(observations.rows[0])))
-        enough = len(observations.rows) >= max(NEARBY_FROM, NEARBY_FROM_PER_INPUT * len(columns))
+        # Related studies know the space far from the results, so a trust region waits until it is full.
+        per_input = NEIGHBOURS_PER_INPUT if self._related else NEARBY_FROM_PER_INPUT
+        enough = len(observations.rows) >= max(NEARBY_FROM, per_input * len(columns))
         few_inputs = 0 < len(columns) <= MAX_NEARBY_INPUTS
         # Where the numbers have fewer combinations than there are results, all of them are nearby.
         fine = np.log(self.space.sizes[columns]).sum() > np.log(len(observations.rows))

@@ -19,13 +19,15 @@ from ridgewalk.surrogate import transfer
 from ridgewalk.surrogate.kernel import Kernel
 from ridgewalk.surrogate.process import GaussianProcess
 
-STARTS = 3
+# So many trials are chosen by the related studies alone.
+STARTS = 2
 # The anchors of the predictions: the studies' own best settings, and random ones for the rest of the space.
 OWN_ANCHORS, RANDOM_ANCHORS = 192, 128
 WINNERS = 32
+# As a share of each range.
 MARGIN = 0.5
 # How far the new outcome is taken to stray from an earlier one, in standard deviations of the prior.
-DOUBT = 0.5
+DOUBT = 2.0
 
 
 class Related:

@@ -23,7 +23,7 @@ MAX_STUDIES, MAX_VALUES = 500, 5_000_000
 
 
 def read_related(given: Any, space: Space, goal: Goal, storage: Any, name: str) -> tuple[Earlier, ...]:
-    """Return the results in `related=`, for the study of this storage and name. One entry is a list of one."""
+    """Return the results in `related=`, for the study of this storage and name."""
     entries = [] if given is None else given if isinstance(given, list | tuple) else [given]
     studies: list[Earlier] = []
     values = 0

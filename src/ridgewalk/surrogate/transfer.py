@@ -1,19 +1,19 @@
 """What earlier studies predict, and the terms by which a new study's process leans on that.
 
-Study k has a process of its own, whose mean is g_k(x). The new outcome is Σ w_k g_k(x) plus the usual
+Study k has a process of its own, which predicts g_k(x). The new outcome is Σ w_k g_k(x) plus the usual
 process, with normal weights w that are integrated out. So the g_k are a prior mean and two linear kernel
-terms, as the mean and covariance of earlier tasks are in Wang et al. (2024, JMLR 25), and each result
-moves the weights.
+terms, and each result moves the weights. This is a linear model with a Gaussian prior on its weights,
+beside a process (Rasmussen & Williams, section 2.7).
 """
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
 
 from ridgewalk.space.inputs import Inputs
 from ridgewalk.surrogate.kernel import Kernel
@@ -21,15 +21,24 @@ from ridgewalk.surrogate.model import QUADRATIC, Expert
 from ridgewalk.surrogate.prior import Hyperprior, Prior
 from ridgewalk.surrogate.process import GaussianProcess
 from ridgewalk.surrogate.trends import Points, Trend
+from ridgewalk.surrogate.warp import Warp
 
-# Ranks are rougher than results, and parameters that the new study lacks act as noise.
+# One warp serves all the earlier studies, so that they can share hyperparameters.
+OFFSET = 1.0
+# Parameters that the new study lacks act as noise.
 EARLIER = Prior(constant=(0.0, 1.0), noise=(-3.0, 1.5))
 # So many studies settle the hyperparameters that all of them share, in so many Newton steps.
 MAX_POOLED, STEPS = 16, 6
 # The sum of the weights that is expected before any result.
-TRUST = 0.7
+TRUST = 0.4
+# Shifts of the log hyperparameters of the usual process. The first results all come from promising places,
+# so they understate how much the outcome varies, and how fast.
+RESIDUAL = {"length": -0.4} | dict.fromkeys(
+    ("matern", "linear", "bowl", "squares", "products", "waves", "levels"), 1.0
+)
 # Added to the variance of predictions before they are scaled, so that a study that found nothing stays flat.
 FLOOR = 0.3
+# The same among the new results, where it stands for the part of their spread that no study explains.
 SPREAD_FLOOR = 0.5
 
 
@@ -39,13 +48,6 @@ class Sample(NamedTuple):
     x: np.ndarray
     y: np.ndarray
     varied: np.ndarray
-
-
-def normal_scores(y: np.ndarray) -> np.ndarray:
-    """Return the normal quantiles of the ranks, which no increasing map of y changes. Ties share a rank."""
-    ordered = np.sort(y)
-    scores = ndtri((ordered.searchsorted(y, "left") + ordered.searchsorted(y, "right")) / (2 * len(y)))
-    return np.asarray((scores - scores.mean()) / scores.std())
 
 
 def pooled_theta(kernels: Sequence[Kernel], ys: Sequence[np.ndarray], hyperprior: Hyperprior) -> np.ndarray:
@@ -65,7 +67,7 @@ def pooled_theta(kernels: Sequence[Kernel], ys: Sequence[np.ndarray], hyperprior
 
 
 class Predictions:
-    """Each earlier study's mean, interpolated from its values at some anchors, (a, d).
+    """Each earlier study's prediction, interpolated from its values at some anchors, (a, d).
 
     All the studies then share one covariance with the anchors, so a hundred cost hardly more than one.
     """
@@ -73,16 +75,20 @@ class Predictions:
     def __init__(self, inputs: Inputs, samples: Sequence[Sample], anchors: np.ndarray, active: float) -> None:
         # An input that a study never varied is held at one value, so that its mean is flat along it.
         kernels = [Kernel(np.where(s.varied, s.x, 0.5), inputs) for s in samples]
-        scores = [normal_scores(s.y) for s in samples]
+        scores = [Warp(s.y, OFFSET).y for s in samples]
         hyperprior = EARLIER.over(kernels[0], active)
         theta = pooled_theta(kernels[:MAX_POOLED], scores[:MAX_POOLED], hyperprior)
+        # Mean plus deviation: a search's results are far better than those of the places that it avoided.
         means = np.column_stack(
             [
-                GaussianProcess(kernel, hyperprior, theta, z).mean(np.where(s.varied, anchors, 0.5))
+                np.add(
+                    *GaussianProcess(kernel, hyperprior, theta, z).predict(np.where(s.varied, anchors, 0.5))
+                )
                 for kernel, z, s in zip(kernels, scores, samples, strict=True)
             ]
         )
         means = (means - means.mean(axis=0)) / np.sqrt(means.var(axis=0) + FLOOR)
+        # Next to no noise, so that the anchors are met.
         exact = np.append(theta[:-1], hyperprior.mean[-1] - 6)
         self._process = GaussianProcess(Kernel(anchors, inputs), hyperprior, exact, means[:, 0])
         self._weights = self._process.solve(means)
@@ -125,6 +131,11 @@ def informed(kernel: Kernel, panel: Sequence[Expert], columns: slice) -> tuple[K
     def mean(x: np.ndarray) -> np.ndarray:
         return np.asarray(TRUST * x[:, columns].mean(axis=1))
 
+    def leaning(expert: Expert) -> Expert:
+        wider = {name: getattr(expert.prior, name) for name in RESIDUAL}
+        wider = {name: (centre + RESIDUAL[name], sd) for name, (centre, sd) in wider.items()}
+        return expert._replace(prior=replace(expert.prior, **wider), mean=mean)
+
     # An exact quadratic has no use for them.
-    experts = [expert if expert.prior is QUADRATIC else expert._replace(mean=mean) for expert in panel]
+    experts = [expert if expert.prior is QUADRATIC else leaning(expert) for expert in panel]
     return Kernel(kernel.x, kernel.inputs, extra=[Consensus(columns), EachStudy(columns)]), experts
