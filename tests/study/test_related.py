@@ -9,7 +9,7 @@ from scipy import optimize, stats
 
 import ridgewalk as rw
 from ridgewalk.space.inputs import Inputs
-from ridgewalk.surrogate import transfer
+from ridgewalk.surrogate import model, transfer
 from ridgewalk.surrogate.kernel import Covariance, Kernel
 
 SPACE = {"x": rw.Real(0, 1), "y": rw.Real(0, 1), "kind": rw.Choice(["a", "b", "c", None])}
@@ -82,16 +82,15 @@ def test_misleading_studies_are_overcome():
     assert search(related, 16).best.value < 0.01
 
 
-def test_the_study_that_agrees_with_the_results_gains_weight():
-    def rugged(p, shift):
-        return np.sin(14 * (p["x"] + shift)) * np.cos(9 * p["y"]) + 2 * (p["x"] - shift) ** 2
-
-    related = [results(0, lambda p, s=shift: rugged(p, s), 120) for shift in (0.1, 0.3, 0.6, 0.8)]
-    grid = dict(zip("xy", np.meshgrid(*[np.linspace(0, 1, 200)] * 2), strict=True))
-    for shift in (0.1, 0.8):
-        assert (
-            search(related, 9, lambda p, s=shift: rugged(p, s)).best.value < rugged(grid, shift).min() + 0.2
-        )
+@pytest.mark.parametrize("weights", [[0, 1, 0], [-1, 0, 0], [1, 0, 1]])
+def test_a_few_results_tell_which_studies_to_trust(weights):
+    rng, inputs = np.random.default_rng(0), Inputs(np.zeros(2, bool))
+    # The earlier studies' predictions are noise to the kernel, so only their weights can explain y.
+    x = np.hstack([rng.random((60, 2)), rng.normal(size=(60, 3))])
+    y = x[:, 2:] @ weights
+    kernel, panel = transfer.informed(Kernel(x[:12], inputs), model.experts(), slice(2, 5))
+    fitted = model.fit(kernel, y[:12], panel, active=2)
+    assert np.corrcoef(fitted.process.mean(x[12:]), y[12:])[0, 1] > 0.95
 
 
 def test_spaces_may_overlap_in_part():
@@ -111,6 +110,18 @@ def test_choices_that_pandas_cannot_hash_and_nested_names_carry_over(tmp_path):
 
     search(search(None, 8, objective, space), 0, objective, space, storage=tmp_path / "s.db")
     assert rw.Study.open(tmp_path / "s.db").ask().params["net"]["layers"] == [4, 2, 1]
+
+
+def test_objects_and_conditions_carry_over_from_a_file(tmp_path):
+    def space(depth):
+        return {"f": rw.Choice([min, max, abs]), "depth": depth, "n": rw.Int(1, 9, when={"f": [max]})}
+
+    def objective(p):
+        return -p.get("n", 0)
+
+    old = search(None, 10, objective, space(rw.Choice(["auto", 2, 3])), storage=tmp_path / "old.db")
+    for source in (tmp_path / "old.db", old.to_frame().drop(columns="depth")):
+        assert search(source, 1, objective, space(rw.Int(1, 5))).best.params["f"] is max
 
 
 def test_stopped_trials_count_as_poor_whatever_their_last_score():
@@ -180,6 +191,14 @@ def test_the_search_moves_on_where_their_favourites_fail():
     assert sum(trial.value is not None for trial in study.trials) >= 4
 
 
+def test_they_combine_with_a_budget_of_steps_and_pausing():
+    def train(p):
+        for step in range(len(rw.current_trial().steps) + 1, 10):
+            yield loss(p) + 1 - step / 9
+
+    assert search([results()], None, train, cost="steps", budget=30, resumable=True).best.value < 0.05
+
+
 def test_a_hundred_studies_work():
     assert search([results(seed, n=12) for seed in range(100)], 5).best.value < 0.05
 
@@ -192,6 +211,7 @@ def test_a_hundred_studies_work():
         (lambda f: f.assign(value="high"), ValueError, "not one column of numbers"),
         (lambda f: f.assign(value=1.0), ValueError, "teaches nothing"),
         (lambda f: rw.Study(SPACE, direction="minimize"), ValueError, "teaches nothing"),
+        (lambda f: f[["value"]].assign(kind=["A", "B"] * 20), ValueError, "Check the spelling"),
         (lambda f: f[["value"]], ValueError, "one column for some of 'x'"),
         (lambda f: f.rename(columns={"x": "X"}), ValueError, "Is it for 'x'"),
         (lambda f: f.assign(x="wide"), ValueError, "other values than numbers"),

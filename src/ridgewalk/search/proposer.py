@@ -140,7 +140,8 @@ class Proposer:
         log_usable = np.array([0.0 if may_go_on(trials[place]) else -np.inf for place in ladder.paused])
         if self.goal.limits and len(ladder.paused):
             region = Region(self.space, observations)
-            acquisition = Acquisition(region, observations, None, _last_thetas(trials, region), noisy=False)
+            thetas = _last_thetas(trials, region)
+            acquisition = Acquisition(region, observations, None, thetas, noisy=False, related=self._related)
             log_usable += acquisition.log_usable(self._history.rows[ladder.paused])
         best = observations.values[observations.feasible, 0].min(initial=np.inf)
         return ladder.next_leg(best, log_usable, steps_left, may_begin)

@@ -52,7 +52,7 @@ class Related:
             results = [found for study in studies if (found := _results(study, space, goal, name))]
             if not results:
                 continue
-            samples = [transfer.Sample(space.inputs.of(rows), y, _varied(rows)) for rows, y in results]
+            samples = [transfer.Sample(space.inputs.of(rows), y, _varied(space, rows)) for rows, y in results]
             best = _in_turn([rows for rows, _ in results])[:OWN_ANCHORS]
             others = moves.sample(space, OWN_ANCHORS + RANDOM_ANCHORS, rng)
             others[: len(best)] = np.where(np.isnan(best), others[: len(best)], best)
@@ -117,12 +117,12 @@ def _results(study: Earlier, space: Space, goal: Goal, name: str) -> tuple[np.nd
     rows = study.codes(space.parameters, chosen)
     # Results from far outside the ranges would bend the trends inside them.
     rows = np.where(space.inputs.is_label, rows, np.clip(rows, -MARGIN, 1 + MARGIN))
-    return (rows, y[chosen]) if len(set(y[chosen])) > 1 and _varied(rows).any() else None
+    return (rows, y[chosen]) if len(set(y[chosen])) > 1 and _varied(space, rows).any() else None
 
 
-def _varied(rows: np.ndarray) -> np.ndarray:
+def _varied(space: Space, rows: np.ndarray) -> np.ndarray:
     """Return which parameters took two values, shape (d,)."""
-    return np.asarray(np.fmin.reduce(rows) < np.fmax.reduce(rows))
+    return np.asarray(np.ptp(space.inputs.of(rows), axis=0) > 0)
 
 
 def _in_turn(studies: Sequence[np.ndarray]) -> np.ndarray:

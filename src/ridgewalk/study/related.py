@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ridgewalk.goal import Goal
-from ridgewalk.space import Space
+from ridgewalk.space import Parameter, Space
 from ridgewalk.space.candidates import Column, Table
 from ridgewalk.space.earlier import Earlier
+from ridgewalk.space.parameter import is_number
+from ridgewalk.storage.values import SettingCodec, to_json
 from ridgewalk.study.view import StudyView
 from ridgewalk.trial import State
 
@@ -84,7 +86,15 @@ def _of_study(study: StudyView, space: Space, goal: Goal) -> Earlier:
             # A stopped trial has no final result, but it is known to have been among the worst.
             y = np.where(stopped, np.fmax.reduce(loss, initial=-np.inf), loss) * goal.signs[ours]
         outcomes[ours] = y
-    settings = [{**trial.flat_params, **trial.constants} for trial in trials]
+    # Its other parameters have no place here, nor has a choice such as "auto" where this space has a range.
+    settings = [
+        {
+            name: value
+            for name, value in {**trial.flat_params, **trial.constants}.items()
+            if name in space.parameters and (space.parameters[name].is_label or is_number(value))
+        }
+        for trial in trials
+    ]
     return _tables(pd.DataFrame(settings, dtype=object), outcomes, space)
 
 
@@ -111,5 +121,20 @@ def _numbers(frame: pd.DataFrame, name: str) -> np.ndarray:
 def _tables(frame: pd.DataFrame, outcomes: Mapping[str, np.ndarray], space: Space) -> Earlier:
     if not any(len(np.unique(y[np.isfinite(y)])) > 1 for y in outcomes.values()):
         raise ValueError("It has no two complete results that differ, so it teaches nothing. Leave it out.")
-    settings = Table.of(frame, space.parameters, "Its table")
-    return Earlier(settings, Table({name: Column(y) for name, y in outcomes.items()}))
+    columns = Table.of(frame, space.parameters, "Its table").columns
+    with suppress(ValueError):  # Choices that no storage could tell apart match only as they are.
+        codec = SettingCodec(space)
+        for name, (numbers, labels) in columns.items():
+            if labels:  # An object matches by its stored label, now as it will on resuming.
+                columns[name] = Column(numbers, tuple(codec.decode_value(name, to_json(v)) for v in labels))
+    if not any(_informs(column, space.parameters[name]) for name, column in columns.items()):
+        raise ValueError(
+            f"It has {', '.join(map(repr, columns))} in common with this space, but with one value each or "
+            "none of its choices, so it teaches nothing. Check the spelling, or leave it out."
+        )
+    return Earlier(Table(columns), Table({name: Column(y) for name, y in outcomes.items()}))
+
+
+def _informs(column: Column, kind: Parameter) -> bool:
+    known = column.labels is None or any(map(kind.contains, column.labels))
+    return known and len(np.unique(column.numbers)) > 1
