@@ -213,7 +213,7 @@ def test_a_hundred_studies_work():
         (lambda f: rw.Study(SPACE, direction="minimize"), ValueError, "teaches nothing"),
         (lambda f: f[["value"]].assign(kind=["A", "B"] * 20), ValueError, "Check the spelling"),
         (lambda f: f[["value"]], ValueError, "one column for some of 'x'"),
-        (lambda f: f.rename(columns={"x": "X"}), ValueError, "Is it for 'x'"),
+        (lambda f: f.rename(columns={"x": "X"}), ValueError, "'X' for 'x'"),
         (lambda f: f.assign(x="wide"), ValueError, "other values than numbers"),
         (lambda f: [f] * 501, ValueError, "500 related studies"),
         (lambda f: "absent.db", rw.StorageError, "absent.db"),

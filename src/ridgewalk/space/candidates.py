@@ -53,7 +53,7 @@ class Table:
         for column in frame.columns:
             if column not in names and (name := searched.get(str(column).strip().casefold())):
                 raise ValueError(
-                    f"{role} has a column {column!r}. Is it for {name!r}? Rename it, or drop it."
+                    f"{role} is unclear: is the column {column!r} for {name!r}? Rename it, or drop it."
                 )
         if not names or not len(frame) or not frame[names].columns.is_unique:
             raise ValueError(
