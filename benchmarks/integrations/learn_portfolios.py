@@ -23,6 +23,7 @@ import numpy as np
 import pandas as pd
 from models import TREES, models_of
 from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.preprocessing import scale
 from tasks import LEARNING, listed, split
 
 import ridgewalk as rw
@@ -180,9 +181,8 @@ def score(family, kind, data, params):
 def score_in_units(family, kind, data, params):
     """Score a setting whose values are multiples of their units. The inputs get standardized."""
     X, y, (train, _) = data
-    units = {None: 1, "target": y[train].std(), "gamma": 1 / X.shape[1]}
-    settings = FAMILIES[family]
-    scaled = {name: params[name] * units[s.unit] if s.unit else params[name] for name, s in settings.items()}
+    units = {name: s.unit(scale(X[train]), y[train]) for name, s in FAMILIES[family].items() if s.unit}
+    scaled = params | {name: params[name] * unit for name, unit in units.items()}
     return score(family, kind, data, scaled)
 
 
