@@ -29,7 +29,9 @@ NO_TRENDS = replace(model.GENERAL, **dict.fromkeys(TRENDS, (-15.0, 0.1)))
 WITHOUT = {
     "trust regions": [(proposer, "CYCLE", 1)],
     "output warps": [(model, "OFFSETS", (None,))],
-    "trends and the quadratic expert": [(model, "GENERAL", NO_TRENDS), (model, "QUADRATIC", NO_TRENDS)],
+    "trends and the quadratic expert": [
+        (model, name, NO_TRENDS) for name in ("GENERAL", "LEARNED", "QUADRATIC")
+    ],
     "edge penalty and inner starts": [
         (region, "EDGE_FIRST", 0.0),
         (region, "EDGE_LAST", 0.0),

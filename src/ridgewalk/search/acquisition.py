@@ -88,7 +88,9 @@ class Acquisition:
     def _fit(self, starts: Mapping[str, Any]) -> dict[int, model.Model]:
         """Return a model of each outcome that has a result, by its column in the observations."""
         nearby = isinstance(self._region, TrustRegion)
-        panel = model.experts(nearby=nearby, noisy=self._noisy, inputs=self._active)
+        panel = model.experts(
+            nearby=nearby, noisy=self._noisy, inputs=self._active, related=bool(self._related)
+        )
         models = {}
         for outcome, y in enumerate(self._observations.values[self._region.results].T):
             known, kernel, experts = np.isfinite(y), self._kernel, panel

@@ -23,6 +23,19 @@ SETTLED = 100
 WARP_DOUBT = 0.3
 OFFSETS = None, 0.5, 0.05
 GENERAL = Prior()
+# For the whole space, with the means that benchmarks/tuning/learn_priors.py fits to real tuning tasks. The
+# spreads stay wide, since other problems differ more than those tasks do.
+LEARNED = Prior(
+    length=(-0.6, 0.7),
+    matern=(-0.6, 1.5),
+    constant=(-3.3, 1.0),
+    linear=(-1.7, 2.0),
+    bowl=(-3.9, 2.0),
+    squares=(-3.6, 2.0),
+    products=(-5.1, 2.0),
+    waves=(-4.1, 1.5),
+    noise=(-6.6, 2.0),
+)
 # A quadratic and little else. Near a smooth optimum it finds the bottom in a few trials.
 QUADRATIC = Prior(
     matern=(-8.0, 3.0),
@@ -59,9 +72,12 @@ class Expert(NamedTuple):
     mean: Mean | None = None
 
 
-def experts(*, nearby: bool = False, noisy: bool = False, inputs: float = 0) -> list[Expert]:
+def experts(
+    *, nearby: bool = False, noisy: bool = False, inputs: float = 0, related: bool = False
+) -> list[Expert]:
     """Return the experts for the whole space or for a trust region, whose axes are already scaled to fit."""
-    general = replace(GENERAL, length=NEARBY_LENGTH) if nearby else GENERAL
+    # LEARNED describes an outcome, and not what related studies leave of one.
+    general = replace(GENERAL, length=NEARBY_LENGTH) if nearby else GENERAL if related else LEARNED
     sparse = SPARSE
     if noisy:
         general, sparse = replace(general, noise=NOISY), replace(sparse, noise=NOISY)
