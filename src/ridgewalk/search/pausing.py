@@ -22,7 +22,6 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
-from scipy.stats import rankdata
 
 from ridgewalk.search.history import History
 from ridgewalk.space.inputs import Inputs
@@ -58,6 +57,12 @@ def _carried(x: np.ndarray, knots: np.ndarray, images: np.ndarray) -> np.ndarray
     return np.asarray(np.interp(x, knots, images) + beyond)
 
 
+def _normal_scores(values: np.ndarray) -> np.ndarray:
+    """Return the normal quantiles of mid-ranks. scipy.stats has the ranks, but takes a second to load."""
+    below, up_to = (np.searchsorted(np.sort(values), values, side) for side in ("left", "right"))
+    return np.asarray(ndtri((below + up_to) / (2 * len(values))))
+
+
 def _one_leg_on(
     inputs: Inputs, x: np.ndarray, scores: np.ndarray, later: np.ndarray
 ) -> tuple[np.ndarray, float]:
@@ -69,7 +74,7 @@ def _one_leg_on(
     a, b, count = scores[0, pairs], later[pairs], len(pairs)
     if count == 1:
         return np.where(np.isnan(later), scores + (b - a), later), CORRELATION
-    za, zb, quantiles = (ndtri((rankdata(one) - 0.5) / count) for one in (a, b, np.arange(count)))
+    za, zb, quantiles = map(_normal_scores, (a, b, np.arange(count)))
     rho = max((za @ zb + PRIOR_TRIALS * CORRELATION) / (za @ za + PRIOR_TRIALS), 1e-3)
     residuals = zb - rho * za
     variance = (residuals @ residuals + PRIOR_TRIALS * (1 - CORRELATION**2)) / (count + PRIOR_TRIALS)
