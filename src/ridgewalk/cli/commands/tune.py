@@ -18,6 +18,7 @@ def tune(
     limit: o.Limits = None,
     constraint: o.Constraints = None,
     candidates: o.Candidates = None,
+    related: o.Related = None,
     trials: Annotated[int | None, Option(min=1, help="How many the study should have run in total.")] = None,
     cost: Annotated[
         str | None, Option(metavar="NAME", help="What trials are paid in: seconds, steps or an outcome.")
@@ -63,7 +64,9 @@ def tune(
     from ridgewalk.cli import tuning
     from ridgewalk.cli.studies import Plan
 
-    plan = Plan.from_options(space, minimize, maximize, goal, limit, constraint, candidates, seed, repeats)
+    plan = Plan.from_options(
+        space, minimize, maximize, goal, limit, constraint, candidates, related, seed, repeats
+    )
     run = tuning.Budget(trials, budget, timeout, trial_timeout, workers, devices, resumable)
     tuning.tune(
         replace(plan, cost=cost),
