@@ -2,6 +2,29 @@ site_name: Ridgewalk
 theme:
   name: readthedocs
   highlightjs: false
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            docstring_style: numpy
+            docstring_section_style: list
+            docstring_options: {warn_missing_types: false}
+            heading_level: 3
+            inherited_members: true
+            members: false
+            members_order: source
+            filters: ["!^_"]
+            merge_init_into_class: true
+            separate_signature: true
+            show_attribute_values: false
+            show_bases: false
+            show_labels: false
+            show_root_full_path: false
+            show_root_heading: true
+            show_source: false
 validation:
   omitted_files: warn
   anchors: warn
@@ -54,6 +77,7 @@ nav:
       - reference/curves.md
       - reference/search-cv.md
       - reference/optuna-sampler.md
+      - reference/callbacks.md
       - reference/pictures.md
       - reference/short-forms.md
       - reference/command-line.md

@@ -2,7 +2,7 @@
 
     python benchmarks/speed.py [AREA ...] [--only TEXT]
 
-docs/benchmarks/interfaces.md gives the method, and ends with this output. It needs Linux.
+docs/benchmarks/interfaces.md gives the method, and a selection of these rows. It needs Linux.
 """
 
 import argparse
