@@ -72,9 +72,28 @@ def test_inverse_gives_dates_from_a_monotone_spline(cli, decay):
         ("--model a*time --bound a=2", "a range such as"),
         ("--model a*time --guess a=one", "must be a number"),
         ("--model a*exp(-k*tme)", "names none of the columns"),
-        ("--model exponential", "takes one column"),
+        ("--model exponential", "takes one input. Choose among"),
         ("--model signal=a*time", "right-hand side"),
     ],
 )
 def test_refusals(cli, decay, options, cause):
     assert cause in cli(f"fit decay.csv --y signal {options}", code=1).err
+
+
+def test_within_takes_dates(cli):
+    days = pd.date_range("2024-01-01", periods=11)
+    pd.DataFrame({"day": days, "y": [x * (10 - x) for x in range(11)]}).to_csv("arch.csv", index=False)
+    cli("fit arch.csv --y y --degree 2 --save m.json")
+    Path("new.csv").write_text("y\n18.75\n")
+    for within, day in ("2024-01-06:", "08"), ("2024-01-01T06:00:2024-01-06", "03"), (":2024-01-06", "03"):
+        found = cli(f"predict m.json new.csv --inverse --within {within} --json").json["prediction"]
+        assert pd.Timestamp(found[0]).round("s") == pd.Timestamp(f"2024-01-{day} 12:00")
+    assert "takes dates such as" in cli("predict m.json new.csv --inverse --within 0:5", code=1).err
+
+
+def test_fit_says_how_it_read_the_names_of_a_formula(cli):
+    Path("run.csv").write_text("Time,Dose,y\n0:01:00,2,120\n0:02:00,3,360\n0:03:00,1,180\n")
+    done = cli("fit run.csv --y y --x Time --model Dose*time")
+    assert "time in the formula is the column 'Time'" in done.err
+    assert "Dose in the formula is a parameter" in done.err
+    assert "time is in seconds" in done.out

@@ -302,3 +302,20 @@ def test_refusals_name_their_cause(model, options, cause):
 def test_a_prediction_outside_the_domain_is_refused():
     with pytest.raises(ValueError, match="NaN or infinity at -1"):
         rw.CurveRegressor("power").fit(X + 1, Y).predict([[-1]])
+
+
+@pytest.mark.parametrize("zone", [None, "UTC"])
+def test_a_formula_may_hold_dates(zone, tmp_path):
+    days = pd.DataFrame({"day": pd.Timestamp("2024-03-01", tz=zone) + pd.to_timedelta(x, "D")})
+    formula = "a * exp(-k * (day - '2024-03-01')) + c + step * (day > '2024-03-06 12:00')"
+    rw.CurveRegressor(formula, start={"k": 1}).fit(days, Y + (x > 5.5)).save(tmp_path / "model.json")
+    expected = curve_fit(lambda x, *p: decay(x, *p[:3]) + p[3] * (x > 5.5), x, Y + (x > 5.5), [3, 0.4, 1, 1])
+    assert_allclose(rw.load_model(tmp_path / "model.json").coef_, expected[0], rtol=1e-5)
+    with pytest.raises(ValueError, match="Write a date as"):
+        rw.CurveRegressor("a * (day - '03/01/2024')").fit(days, Y)
+
+
+def test_a_power_of_e_is_not_guessed_at():
+    with pytest.raises(ValueError, match="Euler's number or a parameter"):
+        rw.CurveRegressor("a * e^(-x / 2)").fit(X, Y)
+    assert rw.CurveRegressor("e * x + e^2").fit(X, 3 * x + 9).params_ == pytest.approx({"e": 3})

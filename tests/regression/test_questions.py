@@ -224,3 +224,65 @@ def test_a_monotone_spline_never_turns(knots, options, tmp_path):
 
 def test_the_area_between_equal_limits_is_zero():
     assert rw.BasisRegressor().fit(X, LINE).integral(2, 2) == (0, 0, 0)
+
+
+@pytest.mark.parametrize("given", ["yerr", "sample_weight"])
+@pytest.mark.parametrize(
+    "model",
+    [rw.BasisRegressor(), rw.CurveRegressor("a + b * x", start=[1, 2], transform="log")],
+    ids=["basis", "log curve"],
+)
+def test_a_reading_is_as_precise_as_the_standards_of_its_size(model, given, tmp_path):
+    doses = np.repeat(np.geomspace(0.1, 100, 10), 3)
+    y, readings = (0.1 + 2 * doses) * (1 + 0.03 * NOISE), np.array([0.8, 10.0, 150.0])
+    stated = {"yerr": lambda y: 0.01 + 0.03 * y, "sample_weight": lambda y: y**-2.0}[given]
+    model.fit(doses[:, None], y, **{given: stated(y)}).save(tmp_path / "model.json")
+    _, low, high = rw.load_model(tmp_path / "model.json").inverse(readings, replicates=2)
+    _, least, most = model.inverse(readings, replicates=2, **{given: stated(readings)})
+    # The average row would make the widths wrong by factors of up to a hundred.
+    assert_allclose(high - low, most - least, rtol=0.15)
+
+
+def test_a_range_may_be_open_at_either_end():
+    model = rw.BasisRegressor(rw.Polynomial(2)).fit(X, ARCH)
+    bell = rw.CurveRegressor("h * exp(-(x - m)**2)", start=[1, 4]).fit(
+        X, np.exp(-((x - 4) ** 2)) + NOISE / 50
+    )
+    for within in (0, np.inf), (None, None), (None, 9):
+        assert_allclose(model.peak(within=within), model.peak())
+        assert bell.peak(within=within)[0] == pytest.approx(bell.params_["m"])
+    with pytest.raises(ValueError, match="more than once"):
+        model.inverse(2, within=(None, None))
+    assert bell.integral(None, None)[0] == pytest.approx(bell.params_["h"] * np.pi**0.5)
+    days = pd.DataFrame({"day": pd.Timestamp("2024-01-01") + pd.to_timedelta(x, "D")})
+    found = rw.BasisRegressor().fit(days, x).inverse(31, within=("2024-01-01", np.inf))[0]
+    assert found.round("s") == pd.Timestamp("2024-02-01")
+
+
+def test_a_pole_is_neither_a_crossing_nor_a_peak():
+    odd = rw.CurveRegressor("a / (x - b)", start=[1, 4.99]).fit(X, 1 / (x - 4.99))
+    assert_allclose(odd.inverse([1, 0.01, -0.5], strict=False)[0], [5.99, np.nan, 2.99])
+    even = rw.CurveRegressor("a / (x - b)**2", start=[1, 4.99]).fit(X, 1 / (x - 4.99) ** 2)
+    for model in odd, even:
+        with pytest.raises(ValueError, match=r"a pole near 4\.99"):
+            model.peak()
+
+
+@pytest.mark.parametrize(
+    ("formula", "y", "skipped", "reached", "place"),
+    [
+        ("a * x + b * (x > 5)", x + 3 * (x > 5), 6.5, 9, 6),
+        ("a * x + b * sqrt(abs(x - 5) - 0.1)", x, 5, 6, 6),
+    ],
+    ids=["jump", "undefined"],
+)
+def test_a_reading_in_a_gap_of_the_curve_is_refused(formula, y, skipped, reached, place):
+    model = rw.CurveRegressor(formula, start=[1, 1]).fit(X, y)
+    assert_allclose(model.inverse([skipped, reached], strict=False)[0], [np.nan, place])
+
+
+def test_a_steep_or_sharp_curve_is_no_jump_or_pole():
+    steep = rw.CurveRegressor("a * tanh((x - 5.001) * 1e5)").fit(X, np.sign(x - 5))
+    assert steep.inverse(0.5)[0] == pytest.approx(5.001 + np.arctanh(0.5) / 1e5, abs=1e-10)
+    sharp = rw.CurveRegressor("a / (1e-10 + (x - 5.001)**2)").fit(X, 1 / (x - 5.001) ** 2)
+    assert sharp.peak()[0] == pytest.approx(5.001, abs=1e-7)

@@ -14,6 +14,7 @@ from ridgewalk.cli.files import MODEL, PICTURE, check_output
 from ridgewalk.cli.observations import Observations
 from ridgewalk.cli.printing import counted, listing, print_json, remark, say
 from ridgewalk.drafts import drafted
+from ridgewalk.tables.numbers import SECONDS
 
 _PICTURES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
 
@@ -111,6 +112,8 @@ def _penalty(alpha: str | None) -> Any:
 def fit(
     model: Any, data: Observations, *, style: str, plot: Path | None, save: Path | None, as_json: bool
 ) -> None:
+    if isinstance(model, rw.CurveRegressor) and not formula_names(model.model) and data.X.shape[1] > 1:
+        raise ValueError(f"{model.model} takes one input. Choose among {listing(data.X.columns)} with --x.")
     model.fit(data.X, data.y, yerr=data.yerr)
     if plot is not None:
         _draw(model, data, plot)
@@ -175,6 +178,9 @@ def _print_fit(model: Any, data: Observations, style: str) -> None:
         say(f"Set aside as gross errors: line {listing(lines)}.")
     if lines := _lines(model.doubtful_, data):
         say(f"Kept, but the data cannot tell from gross errors: line {listing(lines)}.")
+    for name, unit in data.units["x"].items():
+        if unit == SECONDS:  # The cells say 0:10:00, and a rate means nothing without its unit.
+            say(f"{name} is in seconds.")
     say(f"\n{model.summary()}\n")
     formula = _formula(model, data, style)
     say(formula if style == "excel" else f"{data.y.name} = {formula}")

@@ -102,6 +102,12 @@ def _formula_columns(
         among = [at for at in places if len(name) > 1 or split_unit(table.names[at])[0].strip() == name]
         if (at := table.look_up(name, among)) is not None and at not in found:
             found[at] = replace(table.column(at), name=name)
+    # Either reading of such a name gives a fit, so the one that was taken is said.
+    for at, column in found.items():
+        if column.name != split_unit(table.names[at])[0].strip() and column.name != table.names[at]:
+            table.notes.append(f"{column.name} in the formula is the column {table.names[at]!r}.")
+    for name in sorted(set(names).intersection(table.names) - {column.name for column in found.values()}):
+        table.notes.append(f"{name} in the formula is a parameter, as the column {name!r} is not an input.")
     if found and (unused := [column.name for column in chosen if column.position not in found]):
         raise ValueError(
             f"The formula does not use {listing(unused)}. Name it there, with an odd name in backticks "

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -76,7 +78,7 @@ def predict(
             fitted.name: _read_input(table.column(position, fitted.name), fitted, units, dropped)
             for position, fitted in zip(positions, given, strict=True)
         }
-        errors: Any = 0.0 if confidence else _read_errors(model, table, yerr, units, dropped)
+        errors: Any = 0.0 if confidence else _read_errors(model, table, yerr, dropped, inverse=bool(inverse))
         if inverse:
             column = table.column(table.find(reading)[0], reading[0])
             y = column.numbers(Scale(units.get("y", "")))
@@ -108,14 +110,13 @@ def _print_json(results: dict[str, np.ndarray], level: float, dropped: Dropped) 
     print("{" + ",\n ".join(f'"{name}": {text}' for name, text in fields.items()) + "}")
 
 
-def _read_errors(model: Any, table: Table, yerr: str | None, units: dict[str, Any], dropped: Dropped) -> Any:
+def _read_errors(model: Any, table: Table, yerr: str | None, dropped: Dropped, *, inverse: bool) -> Any:
     if yerr is None:
         if model.chi2_ is not None:
-            table.notes.append(
-                "the intervals are for a row of average precision; --yerr gives each row's own."
-            )
+            like = "as precise as the fitted rows of its size" if inverse else "of average precision"
+            table.notes.append(f"the intervals are for a row {like}; --yerr gives each row's own.")
         return None
-    column = table.column(table.find([yerr])[0])
+    column, units = table.column(table.find([yerr])[0]), model.metadata_.get("column_units", {})
     errors = column.numbers(Scale(units.get("yerr", units.get("y", ""))))
     dropped.drop_bad_errors(column, errors)
     return errors
@@ -152,7 +153,7 @@ def _inverses(
     if len(rows):
         at = dict(_frame(model, inputs, dropped.usable).items()) if inputs else {}
         section = section_of(model._fit, unknown.name, at, len(rows), 0, level)
-        within = read_range("--within", options.within) if options.within else None
+        within = _read_within(options.within, unknown) if options.within else None
         yerr = errors[rows] if np.ndim(errors) else errors
         found[:, rows], reasons = solve_readings(section, y[rows], yerr, options.replicates, None, within)
         dropped.drop(rows[list(reasons)], list(reasons.values()))
@@ -163,6 +164,21 @@ def _inverses(
     if unknown.kind == "date":
         found = np.array([unknown.decode(each).tz_localize(None).to_numpy("M8[us]") for each in found])
     return dict(zip(("prediction", "low", "high"), found, strict=True))
+
+
+def _read_within(text: str, unknown: Any) -> tuple[Any, Any]:
+    if unknown.kind != "date":
+        ends = read_range("--within", text)
+        unit = pd.Timedelta(days=1) if unknown.kind == "duration" else 1
+        return tuple(None if np.isinf(end) else end * unit for end in ends)
+    # A time of day has colons too, so the one that counts comes before a year or ends the text.
+    try:
+        low, high = (datetime.fromisoformat(end) if end else None for end in re.split(r":(?=\d{4}-|$)", text))
+    except ValueError:
+        raise ValueError(f"--within takes dates such as 2024-01-31:2024-06-30, not {text!r}.") from None
+    return tuple(
+        end.replace(tzinfo=end.tzinfo or UTC) if end and unknown.zone else end for end in (low, high)
+    )
 
 
 def _read_input(column: Column, fitted: Any, units: dict[str, Any], dropped: Dropped) -> np.ndarray:

@@ -156,7 +156,7 @@ class BasisRegressor(Regressor):
         fit = in_shape(_chosen_fit(basis, working, options))
         fit = in_user_units(fit, response, working, data) if response.log else fit
         fit = replace(fit, outliers=tuple(outliers)) if outliers else fit
-        self._keep(fit, table)
+        self._keep(fit, table, data)
         self._warn_if_collinear()
         return self
 
@@ -188,7 +188,7 @@ class BasisRegressor(Regressor):
         if before:
             self._result = fit
         else:
-            self._keep(fit, table)
+            self._keep(fit, table, None)
         if self._result.factor.rows > self._result.design.size:
             self._warn_if_collinear()
         return self

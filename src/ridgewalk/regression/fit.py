@@ -15,7 +15,7 @@ from ridgewalk.regression.data import Ranges, row_blocks
 from ridgewalk.regression.design import Design, require_room
 from ridgewalk.regression.extended import Array, row_squares
 from ridgewalk.regression.repeats import Seen
-from ridgewalk.regression.response import Response
+from ridgewalk.regression.response import Response, VarianceFunction
 from ridgewalk.regression.solver.factor import Factor
 from ridgewalk.regression.solver.path import trace_path
 from ridgewalk.regression.solver.refine import Refined
@@ -71,6 +71,7 @@ class Fit:
     response: Response = field(default_factory=Response)
     outliers: tuple[int, ...] = ()
     doubtful: tuple[int, ...] = ()  # Rows that were fitted, but may well be gross errors.
+    stated: VarianceFunction | None = None  # The noise that the user's weights give a reading, by its size.
     reference: "Fit | None" = None  # The fit whose posterior gives the intervals, if not this one.
     seen: Seen | None = None  # Kept from batch to batch, for alpha="auto".
     left_out: Callable[["Fit"], Scores] | None = None  # Works out the scores when they are first read.

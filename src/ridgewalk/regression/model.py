@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -13,11 +14,12 @@ from sklearn.utils.validation import validate_data
 from ridgewalk.regression import posterior, text
 from ridgewalk.regression.bases import Basis
 from ridgewalk.regression.columns import Column, encode, require_same_order
-from ridgewalk.regression.data import read_weights, require_finite
+from ridgewalk.regression.data import Data, read_weights, require_finite
 from ridgewalk.regression.extended import Array
 from ridgewalk.regression.fit import Fit
 from ridgewalk.regression.frames import as_table, is_frame
 from ridgewalk.regression.questions import Questions
+from ridgewalk.regression.response import stated_noise
 
 
 class CollinearityWarning(UserWarning):
@@ -58,7 +60,7 @@ class Regressor(Questions, MultiOutputMixin, RegressorMixin, BaseEstimator):  # 
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit(X, y) first.")
         return self._result
 
-    def _keep(self, fit: Fit, table: Any) -> None:
+    def _keep(self, fit: Fit, table: Any, data: Data | None) -> None:
         """Take on a fit of the table. Nothing changes before this, so a refused fit leaves the last one."""
         if is_frame(table):
             validate_data(self, table, skip_check_array=True)
@@ -66,7 +68,8 @@ class Regressor(Questions, MultiOutputMixin, RegressorMixin, BaseEstimator):  # 
             self.__dict__.pop("feature_names_in_", None)
             self.n_features_in_ = table.shape[1]
         self.__dict__.pop("metadata_", None)  # It described the earlier data.
-        self._result = fit
+        stated = None if data is None else stated_noise(data)
+        self._result = replace(fit, stated=stated) if stated else fit
 
     def _is_robust(self) -> bool:
         if not isinstance(self.robust, bool | np.bool_):

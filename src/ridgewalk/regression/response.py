@@ -18,12 +18,13 @@ _CALIBRATION_CAUTION = 0.4  # A false pattern costs less in an interval than in 
 _KNOTS = np.linspace(-2, 2, 9)  # Normal scores of the levels at which the noise is tabulated.
 _TAIL_SCORES = np.array([2.0, 2.2, 2.4, 2.6])
 _PRIOR_SD = np.array([1e3, 1.0, 0.25])  # Of the log variance's mean, slope and curvature in that score.
+_STATED_ROWS = 2_000  # Enough to show how the given weights follow y.
 _SETTLED = 1e-3  # A step in those, which moves a variance by about as small a share.
 
 
 @dataclass(frozen=True)
 class VarianceFunction:
-    """The noise's standard deviation, relative to that of a typical row, at rising levels of the curve."""
+    """The noise's standard deviation, in units of the fit's own, at rising levels of the curve."""
 
     levels: Array
     spreads: Array
@@ -63,6 +64,19 @@ def variance_function(level: Array, errors: Array, caution: float = 1.0) -> Vari
         return None
     spreads = np.exp(np.vander(knots, 3, increasing=True) @ weights / 2)
     return VarianceFunction(levels, spreads / np.sqrt(VarianceFunction(levels, spreads)(level).mean()))
+
+
+def stated_noise(data: Data) -> VarianceFunction | None:
+    """Return how the variance that yerr or the weights state follows y, from groups of rows in its order."""
+    if data.weights is None or data.Y.shape[1] > 1:
+        return None
+    step = len(data) // _STATED_ROWS + 1
+    y, errors = data.Y[::step, 0], data.weights[::step] ** -0.5
+    groups = np.searchsorted(np.sort(y), y) * len(_KNOTS) // len(y)  # Equal readings share a group.
+    counts = np.bincount(groups)
+    # Lines between the groups' means are exact for the usual error of a + b y.
+    levels, spreads = (np.bincount(groups, own)[counts > 0] / counts[counts > 0] for own in (y, errors))
+    return VarianceFunction(levels, spreads) if len(levels) > 1 else None
 
 
 def calibration(level: Array, errors: Array) -> VarianceFunction | None:

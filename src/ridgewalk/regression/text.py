@@ -106,7 +106,8 @@ def _collinearity(fit: Fit) -> str:
         listed = _listed(names, 12)
     return (
         f"{cause} (rank {fit.rank:,} of {size:,}): {_printable(listed)}. Their coefficients are the "
-        "minimum-norm answer and have no standard errors. Drop the redundant ones, or set alpha."
+        "minimum-norm answer and have no standard errors. "
+        f"Drop the redundant ones{'' if fit.alpha else ', or set alpha'}."
     )
 
 

@@ -67,7 +67,7 @@ class AutoRegressor(Regressor):
         if 2 < len(data) <= MOST_ROWS_REFITTED:
             rows = data.take(np.arange(len(data)))  # A copy, which the user cannot change before it is read.
             fit = replace(fit, left_out=partial(_with_refitted_loo_rmse, rows, asked))
-        self._keep(fit, table)
+        self._keep(fit, table, data)
         self._warn_if_collinear()
         return self
 

@@ -17,7 +17,7 @@ from ridgewalk.regression.curve.search import search, tied, unlike
 from ridgewalk.regression.curve.term import Rival, Tangent
 from ridgewalk.regression.data import Data
 from ridgewalk.regression.design import Design
-from ridgewalk.regression.extended import Array
+from ridgewalk.regression.extended import EPS, Array
 from ridgewalk.regression.fit import Fit, Frame, Scores
 from ridgewalk.regression.fitting import Options, in_user_units, with_left_out
 from ridgewalk.regression.response import Response
@@ -137,12 +137,17 @@ def _require_in_range(problem: Problem, theta: Array, fit: Fit) -> None:
     """Refuse a fit that overflow may have stopped, as it does a * exp(-k * x) where x is a year."""
     law, sizes = problem.law, np.abs(theta) / np.linalg.norm(problem.root * problem.y)
     extreme = law.linear & (theta != 0) & (np.abs(np.log10(sizes)) > _MOST_DECADES)
+    if extreme.any():  # In exact data, a parameter that is truly zero comes out as tiny too.
+        terms = theta[:, None] * law.evaluate(problem.X, theta, range(len(theta)))[1]
+        extreme &= np.abs(terms).max(axis=1) > EPS * np.abs(problem.y).max()
     if extreme.any() and not fit.confounded.any():
-        column, k = law.columns[law.used[0]].name, int(np.argmax(extreme))
+        column, k = law.columns[law.used[0]], int(np.argmax(extreme))
+        first = problem.X[:, law.used[0]].min()
+        origin = f"'{column.decode(first):%Y-%m-%d}'" if column.kind == "date" else f"{first:.6g}"
         raise ValueError(
             f"The fit of {law.text} needs {law.parameters[k]} near {theta[k]:.0e} or beyond, where "
-            f"floating-point numbers run out. Count {column} from a nearer origin, by writing "
-            f"({column} - {problem.X[:, law.used[0]].min():.6g}) for it in the formula."
+            f"floating-point numbers run out. Count {column.name} from a nearer origin, by writing "
+            f"({column.name} - {origin}) for it in the formula."
         )
 
 

@@ -4,6 +4,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -114,6 +115,11 @@ class FormulaLaw(Law):
             raise ValueError(
                 f"{dotted[0]!r} is no column. Write functions and pi with no prefix, as in exp(x)."
             )
+        if "e" in parameters and _is_only_a_base("e", parsed(text or model).tree):
+            raise ValueError(
+                f"In {model[:200]!r}, e could be Euler's number or a parameter. Write exp(...) for the one, "
+                "or another name for the other."
+            )
         return cls(text or model, parameters, inputs, tuple(places[name] for name in inputs), columns)
 
     def __post_init__(self) -> None:
@@ -159,6 +165,9 @@ class FormulaLaw(Law):
                         f"{name[1]!r} has no label {value!r}. Use one of {column.categories[:20]}."
                     )
                 return node[0], name, ("number", code)
+        dated = [column for j in self.used if (column := self.columns[j]).kind == "date"]
+        if node[0] == "label" and dated:
+            return "number", _days(node[1], dated[0])
         if node[0] == "label" or self._category(node):
             raise ValueError(
                 f"The formula uses {node[1]!r} as a number. Compare a category column with one of its "
@@ -224,6 +233,24 @@ class FormulaLaw(Law):
             return f"(1.0*({operand(parts[0], 0)} {relation} {operand(parts[1], 0)}))"
 
         return operand(self.tree, 0)
+
+
+def _is_only_a_base(name: str, tree: Node) -> bool:
+    bases = [node[2] for node in walk(tree) if node[0] == "call" and node[1] is np.power]
+    return bases.count(("name", name)) == sum(node[0] == "name" and node[1] == name for node in walk(tree))
+
+
+def _days(date: str, column: Column) -> np.float64:
+    """Return a date in a formula as the column counts it. For zoned dates, one without a zone is in UTC."""
+    import pandas as pd
+
+    try:
+        moment = pd.Timestamp(datetime.fromisoformat(date))
+    except ValueError:
+        raise ValueError(
+            f"The formula uses {date!r} as a number or date. Write a date as '2024-01-31'."
+        ) from None
+    return np.float64(column.encode(pd.Series([moment if moment.tz else moment.tz_localize(column.zone)]))[0])
 
 
 def names_in(node: Node) -> set[str]:

@@ -5,13 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
-from scipy.optimize import least_squares
+from scipy.optimize import least_squares, leastsq
 
 from ridgewalk.regression.curve.problem import Problem
 from ridgewalk.regression.extended import Array, Pair
 from ridgewalk.regression.solver.svd import RANK_TOLERANCE
 
 _MOST_EVALUATIONS, _MOST_NEWTON_STEPS = 200, 60
+_TOLERANCES = {"ftol": 1e-8, "xtol": 1e-14, "gtol": 1e-12}
+_OUT_OF_EVALUATIONS = 5  # MINPACK's status.
 _DIGITS = 1e-10  # A step below this share of every parameter is the last.
 _STALLED = 1e-7  # A descent that ends with this share of the sum of squares still promised has stalled.
 _UNDEFINED = 1e150  # A residual that makes the optimizer step back, and that can still be squared.
@@ -88,19 +90,21 @@ class Polisher:
             found = projected(u * scale)[1] / size
             return found if np.isfinite(found @ found) else np.full(len(found), _UNDEFINED)
 
-        found = least_squares(
-            scaled_residuals,
-            values / scale,
-            lambda u: slopes(u * scale).T * (scale / -size),
-            bounds=(low / scale, high / scale),
-            method="trf" if self.problem.bounded else "lm",
-            x_scale="jac",
-            ftol=1e-8,
-            xtol=1e-14,
-            gtol=1e-12,
-            max_nfev=_MOST_EVALUATIONS,
-        )
-        return projected(found.x * scale)[0], found.status > 0
+        def scaled_slopes(u: Array) -> Array:
+            return slopes(u * scale).T * (scale / -size)
+
+        problem = scaled_residuals, values / scale
+        if self.problem.bounded:
+            found = least_squares(
+                *problem, scaled_slopes, (low / scale, high / scale), x_scale="jac", max_nfev=_MOST_EVALUATIONS, **_TOLERANCES
+            )
+            u, converged = found.x, found.status > 0
+        else:  # This is MINPACK, as with method="lm", whose wrapping takes a quarter of a small fit's time.
+            u, *_, status = leastsq(
+                *problem, Dfun=scaled_slopes, full_output=True, maxfev=_MOST_EVALUATIONS, **_TOLERANCES
+            )
+            converged = status != _OUT_OF_EVALUATIONS
+        return projected(u * scale)[0], converged
 
     def _gauss_newton(self, theta: Array) -> tuple[Array, float, float]:
         """Go on while the steps shrink. SciPy watches the sum of squares, and so gets half the digits.

@@ -88,7 +88,7 @@ class CurveRegressor(Regressor):
                 fit = self._fitted(self._request(FormulaLaw.read(self.model, data.columns), data), data)
             else:
                 fit = self._function_fit(self.model, data)
-        self._keep(fit, table)
+        self._keep(fit, table, data)
         self._warn_if_collinear()
         return self
 

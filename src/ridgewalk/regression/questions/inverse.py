@@ -66,13 +66,19 @@ def invert(readings: Readings, within: tuple[float, float] | None) -> tuple[Esti
     return (answer[0], answer[1], answer[2]), reasons
 
 
-def _crossings(grid: Array, values: Array, y: Array) -> Iterator[tuple[Array, Array]]:
+def _crossings(line: Section, grid: Array, values: Array, breaks: Array, y: Array) -> Iterator[tuple[Array, Array]]:
     """Yield the readings that each monotone stretch reaches, and the points (2, k) below and above each."""
-    grid, values = grid[np.isfinite(values)], values[np.isfinite(values)]
-    if len(grid) < 2:
-        return
+    # Between the two sides of a jump, a pole or an undefined stretch, the curve has none of the values.
+    finite = np.isfinite(values)
+    cuts = np.union1d(breaks, np.flatnonzero(finite[1:] != finite[:-1])) + 1
+    for x, own in zip(np.split(grid, cuts), np.split(values, cuts), strict=True):
+        if len(x) > 1 and np.isfinite(own[0]):
+            yield from _unbroken_crossings(line, x, own, y)
+
+
+def _unbroken_crossings(line: Section, grid: Array, values: Array, y: Array) -> Iterator[tuple[Array, Array]]:
     moving = np.flatnonzero(
-        np.abs(steps := np.diff(values)) > _ROUNDING * np.abs(values[1:]).clip(np.median(np.abs(values)))
+        np.abs(steps := np.diff(values)) > _ROUNDING * np.abs(values[1:]).clip(line.height)
     )
     turns = moving[1:][np.diff(np.sign(steps[moving])) != 0]
     for first, last in pairwise([0, *turns, len(grid) - 1]):
@@ -85,7 +91,7 @@ def _crossings(grid: Array, values: Array, y: Array) -> Iterator[tuple[Array, Ar
             for shift, later in ((-slack, False), (slack, True))
         )
         place = np.searchsorted(rising, y[rows]).clip(1, len(x) - 1)
-        level = np.abs(x[right - 1] - x[np.minimum(left, right - 1)]) > np.ptp(grid) / 1000
+        level = np.abs(x[right - 1] - x[np.minimum(left, right - 1)]) > min(np.ptp(grid), line.span) / 1000
         # A level stretch reaches its reading at both ends.
         for own, k in (rows, np.where(level, left, place)), (rows[level], right[level]):
             yield own, np.array([x[k - 1], x[k]])
@@ -97,8 +103,9 @@ def _brackets(
     """Return the points between which a curve reaches each of some readings, or NaN and a reason."""
     y, (low, high) = readings.y[own], within or line.ends
     values = line.curve(grid := line.grid(low, high))
+    breaks = line.breaks(grid, values)
     brackets, times = np.full((2, len(y)), np.nan), np.zeros(len(y), dtype=int)
-    for rows, found in (crossings := list(_crossings(grid, values, y))):
+    for rows, found in (crossings := list(_crossings(line, grid, values, breaks, y))):
         brackets[:, rows] = found
         times[rows] += 1
     brackets[:, times > 1] = np.nan
@@ -110,7 +117,8 @@ def _brackets(
             np.abs(values)
         )
         outer = end + way * line.span * _BEYOND
-        rows, found = next(_crossings(outer, line.curve(outer), y[missing]), (missing[:0], brackets[:, :0]))
+        beyond = _crossings(line, outer, line.curve(outer), breaks[:0], y[missing])
+        rows, found = next(beyond, (missing[:0], brackets[:, :0]))
         brackets[:, missing[rows[near[rows]]]] = found[:, near[rows]]
         times[missing[rows[near[rows]]]] += 1
         crossings.append((missing[rows], found))
@@ -122,6 +130,7 @@ def _brackets(
             for row, x in zip(rows.tolist(), exact.tolist(), strict=True):
                 places[row].append(x)
     name, reach = line.fit.frame.columns[line.column].name, f"from {line.spell(low)} to {line.spell(high)}"
+    jumps = "".join(f", with a jump near {line.spell(x)}" for x in grid[breaks[:1]])
     for row in np.flatnonzero(times != 1).tolist():
         where = " and ".join(map(line.spell, sorted(places[row])[:_MOST_PLACES_NAMED]))
         if times[row]:
@@ -129,7 +138,7 @@ def _brackets(
         else:
             reason = (
                 f"the curve never reaches it: for {name} {reach} it lies between {np.nanmin(values):.6g} and "
-                f"{np.nanmax(values):.6g}" + f", and it gets there only at {where}" * bool(where)
+                f"{np.nanmax(values):.6g}{jumps}" + f", and it gets there only at {where}" * bool(where)
             )
         reasons[int(own[row])] = reason
     return brackets

@@ -51,8 +51,8 @@ class Questions:
         ----------
         y : float or array (readings,)
         yerr : float or one for each reading, optional
-            The standard deviation of one measurement; by default, that of the average fitted row. Give 0
-            for an exact level, as for a half-life.
+            The standard deviation of one measurement; by default, that of the fitted rows with similar
+            readings. Give 0 for an exact level, as for a half-life.
         replicates : int or one for each reading
             How many measurements each y is the mean of.
         sample_weight : optional
@@ -134,6 +134,10 @@ def solve_readings(
         raise ValueError("replicates counts the measurements behind each y, so it is a whole number from 1.")
     if sample_weight is not None and (yerr is not None or fit.frame.absolute):
         raise ValueError("sample_weight is for a model that was fitted without yerr, and replaces yerr here.")
+    if yerr is None and sample_weight is None and fit.stated:
+        # Weights such as 1 / y² make the average row far more precise than a high reading.
+        variance = fit.stated(y)
+        yerr, sample_weight = (np.sqrt(variance), None) if fit.frame.absolute else (None, 1 / variance)
     if yerr is not None:
         if (noise := _each("yerr", yerr, count) / np.sqrt(replicates)).min() < 0:
             raise ValueError("yerr is a standard deviation, so it cannot be negative.")
@@ -208,7 +212,12 @@ def section_of(fit: Fit, column: Key | None, at: Any, count: int, target: int, l
 def _limits(section: Section, limits: Any) -> tuple[float, float]:
     if not (hasattr(limits, "__len__") and len(limits) == 2) or any(map(np.ndim, limits)):
         raise ValueError(f"The limits must be two single values, low and high, not {limits!r}.")
-    low, high = (_encoded(section.fit.frame.columns[section.column], end)[0] for end in limits)
+    column = section.fit.frame.columns[section.column]
+    ends = (open_ if end is None else end for end, open_ in zip(limits, (-np.inf, np.inf), strict=True))
+    # Dates have no infinity of their own, so a plain one serves every kind of column.
+    low, high = (
+        end if isinstance(end, float) and np.isinf(end) else _encoded(column, end)[0] for end in ends
+    )
     return float(low), float(high)
 
 

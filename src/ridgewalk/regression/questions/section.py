@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -18,6 +19,7 @@ ALL = np.zeros(1, dtype=int)  # The rows of a section that holds only one.
 
 _GRID_POINTS, _PANELS = 2_049, 513
 _ABOUT_A_SHAPE = np.sinh(np.linspace(-5, 5, 81))  # In its widths.
+_ZOOM, _ZOOMS = np.linspace(0, 1, 33), 6  # Each look at a summit or a step is 16 or 32 times as close.
 _FAR = 1e12  # In ranges of the data: as good as infinity.
 # A one-sided difference of fourth order, which stays on the side of the data, and its last term.
 _DIFFERENCE, _LAST_TERM = np.array([-25, 48, -36, 16, -3]) / 12, np.array([1, -4, 6, -4, 1]) / 4
@@ -55,6 +57,12 @@ class Section:
         low, high = self.ends
         return high - low or abs(low) or 1.0
 
+    @cached_property
+    def height(self) -> float:
+        """The curve's usual size over the data, which sets its rounding. Far beyond them it may be vast."""
+        heights = np.abs(self.curve(np.linspace(*self.ends, len(_ZOOM))))
+        return float(np.median(np.nan_to_num(heights, posinf=0)))
+
     def spell(self, x: float) -> str:
         column = self.fit.frame.columns[self.column]
         return f"{x:.6g}" if column.kind == "number" else str(column.decode(x))
@@ -86,6 +94,37 @@ class Section:
             if isinstance(term, ShapeTerm) and term.column == self.column:
                 points = np.append(points, term.shape.center + term.shape.width * _ABOUT_A_SHAPE)
         return np.unique(points[(points >= low) & (points <= high)])
+
+    def breaks(self, grid: Array, values: Array) -> Array:
+        """Return the cells of a grid in which the curve jumps, or passes through a pole.
+
+        There the change across a piece does not shrink with the piece, as that of a continuous curve does.
+        """
+        changes, slopes = np.abs(np.diff(values)), np.diff(values) / np.diff(grid)
+        beside = np.pad(slopes, 1)
+        # The slope across such a cell is far steeper than those on both sides, or opposite to them.
+        abrupt = (beside[:-2] / slopes < 0.5) & (beside[2:] / slopes < 0.5)
+        cells = np.flatnonzero(abrupt & (changes > 1e-9 * np.abs(values[1:]).clip(self.height)))
+        left, right = grid[cells], grid[cells + 1]
+        for _ in range(_ZOOMS):
+            if not len(cells):
+                break
+            x = left[:, None] + (right - left)[:, None] * _ZOOM
+            steps = np.nan_to_num(np.abs(np.diff(self.curve(x))), nan=np.inf)
+            rows = np.flatnonzero(steps.max(axis=1) > changes[cells] / 2)
+            piece = steps.argmax(axis=1)[rows]
+            cells, left, right = cells[rows], x[rows, piece], x[rows, piece + 1]
+        return cells
+
+    def _is_pole(self, sides: Array, sign: float) -> bool:
+        """Whether a summit grows on a closer look. Any finite one flattens."""
+        reliefs = []
+        for _ in range(_ZOOMS):
+            heights = sign * self.curve(x := sides[0] + np.ptp(sides) * _ZOOM)
+            top = int(np.argmax(np.nan_to_num(heights, nan=-np.inf)))
+            reliefs.append(heights[top] - np.nanmedian(heights))
+            sides = x[np.clip([top - 1, top + 1], 0, len(x) - 1)]
+        return bool(np.isinf(reliefs).any() or reliefs[-1] > 10 * reliefs[0] + 1e-9 * abs(heights[top]))
 
     def slope(self, x: Array, rows: Array = ALL) -> Estimate:
         """Return the derivative at each x, with the longest step that is exact enough there."""
@@ -137,12 +176,17 @@ class Section:
         grid = self.grid(low, high)
         heights = np.nan_to_num(sign * self.curve(grid), nan=-np.inf)
         top = int(np.argmax(heights))
-        rounding = 1e-12 * np.abs(heights[np.isfinite(heights)]).max(initial=0)
+        rounding = 1e-12 * max(abs(heights[top]) if np.isfinite(heights[top]) else 0, self.height)
         if not heights[top] > (end := heights[[0, -1]]).max() + rounding:
             raise ValueError(
                 f"The curve has no {'peak' if sign > 0 else 'trough'} from {self.spell(low)} to "
                 f"{self.spell(high)}: it is {'highest' if sign > 0 else 'lowest'} at "
                 f"{self.spell((low, high)[np.argmax(end)])}. Look elsewhere with within=(low, high)."
+            )
+        if self._is_pole(grid[[top - 1, top + 1]], sign):
+            raise ValueError(
+                f"The curve has no {'peak' if sign > 0 else 'trough'}, but a pole near "
+                f"{self.spell(grid[top])}, where it is infinite. Look elsewhere with within=(low, high)."
             )
         shoulders = np.flatnonzero(heights < heights[top] - rounding)
         sides = grid[shoulders[np.searchsorted(shoulders, top) + np.array([-1, 0])]]
@@ -158,8 +202,9 @@ class Section:
             _, least, most = self.slope(x)
             return np.where((x < low) | (x > high), -1.0, np.maximum(least, -most))
 
-        step = min((high - low) / _GRID_POINTS, np.ptp(sides) / 2) * np.array([-1.0, 1.0])
-        below, above = way_out(tilt, np.array([rivals.min(), rivals.max()]), step, high - low, growth=1.3)
+        width = np.ptp(grid)  # It is finite, even if the range is not.
+        step = min(width / _GRID_POINTS, np.ptp(sides) / 2) * np.array([-1.0, 1.0])
+        below, above = way_out(tilt, np.array([rivals.min(), rivals.max()]), step, width, growth=1.3)
         return place, below[None], above[None]
 
     def through(self, row: Array) -> "Section":

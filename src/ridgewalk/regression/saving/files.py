@@ -17,7 +17,7 @@ from ridgewalk.regression.curve.regressor import CurveRegressor
 from ridgewalk.regression.fit import Fit, Frame
 from ridgewalk.regression.model import Regressor
 from ridgewalk.regression.questions.section import probing
-from ridgewalk.regression.saving.schema import BASIS, OUTLIERS, POSTERIOR, RESPONSE, TABLE
+from ridgewalk.regression.saving.schema import BASIS, BY_LEVEL, OUTLIERS, POSTERIOR, RESPONSE, TABLE
 from ridgewalk.regression.saving.values import FLAG, SETTING, Kind, optional
 from ridgewalk.regression.saving.version_1 import migrated
 from ridgewalk.regression.solver.solve import solve
@@ -56,6 +56,7 @@ def save_model(model: Regressor, path: str | os.PathLike[str], metadata: dict[st
         "response": RESPONSE.write(fit.response),
         "outliers": OUTLIERS.write(fit.outliers),
         "doubtful": OUTLIERS.write(fit.doubtful),
+        "stated_noise": BY_LEVEL.write(fit.stated),
         "fit": POSTERIOR.write(fit),
         "reference": optional(POSTERIOR).write(fit.reference),
     }
@@ -124,6 +125,7 @@ def _model(document: dict[str, Any]) -> Regressor:
         response=RESPONSE.read(document["response"]),
         outliers=OUTLIERS.read(document["outliers"]),
         doubtful=OUTLIERS.read(document.get("doubtful", [])),
+        stated=BY_LEVEL.read(document.get("stated_noise")),
         reference=None if document["reference"] is None else _fit(document["reference"], basis, frame),
     )
     model.n_features_in_ = len(frame.columns)

@@ -177,14 +177,14 @@ TABLE = record(
     yerr=("absolute", FLAG),
 )
 
-_BY_LEVEL = optional(record(VarianceFunction, levels=_VECTOR, spreads=_VECTOR))
+BY_LEVEL = optional(record(VarianceFunction, levels=_VECTOR, spreads=_VECTOR))
 RESPONSE = record(
     Response,
     log=FLAG,
     shift=NUMBER,
     nonnegative=FLAG,
-    noise=("variance", _BY_LEVEL),
-    calibration=_BY_LEVEL,
+    noise=("variance", BY_LEVEL),
+    calibration=BY_LEVEL,
 )
 
 # The fields of a Fit that fix its posterior. The solution follows from them.
