@@ -12,9 +12,10 @@ from ridgewalk.regression.extended import Array, Pair
 from ridgewalk.regression.solver.svd import RANK_TOLERANCE
 
 _MOST_EVALUATIONS, _MOST_NEWTON_STEPS = 200, 60
-_TOLERANCES = {"ftol": 1e-8, "xtol": 1e-14, "gtol": 1e-12}
+_ROUGH_GAIN, _LEAST_GAIN = 1e-4, 1e-8  # Shares of the sum of squares, for which a descent stops.
 _OUT_OF_EVALUATIONS = 5  # MINPACK's status.
 _DIGITS = 1e-10  # A step below this share of every parameter is the last.
+_LARGE_RESIDUALS = 1e-2  # They are large once a step promises less than this share of their squares.
 _STALLED = 1e-7  # A descent that ends with this share of the sum of squares still promised has stalled.
 _UNDEFINED = 1e150  # A residual that makes the optimizer step back, and that can still be squared.
 
@@ -45,30 +46,45 @@ class Polisher:
         problem = self.problem
         solved = problem.law.linear & np.isinf(problem.low) & np.isinf(problem.high) & (not self.log)
         linear, others = np.flatnonzero(solved).tolist(), np.flatnonzero(~solved).tolist()
-        theta, converged = self._descend(theta, linear, others)
-        theta, squares, promised = self._gauss_newton(theta)
+        theta = theta if theta[linear].all() else self._projected(theta, linear)[0]
+        # From a near start, undamped steps arrive soonest. As a descent would, they must end lower than any
+        # curve with the start's nonlinear parameters.
+        end, squares, promised = self._gauss_newton(theta)
+        if not promised and squares <= np.sum(self._projected(theta, linear)[1] ** 2) + problem.rounding:
+            return Optimum(end, squares, True)
+        for gain in _ROUGH_GAIN, _LEAST_GAIN:
+            theta, converged = self._descend(theta, linear, others, gain)
+            theta, squares, promised = self._gauss_newton(theta)
+            if not (promised and converged):
+                break
         if converged and len(others) > 1 and promised > _STALLED * squares + problem.rounding:
             # One parameter at a kink or a jump blocks every joint step, so each is held in turn.
             for held in others:
-                moved = self._descend(theta, linear, [k for k in others if k != held])[0]
+                moved = self._descend(theta, linear, [k for k in others if k != held], _LEAST_GAIN)[0]
                 if (new := float(np.sum(self.linearized(moved, [])[0] ** 2))) < squares:
                     theta, squares = moved, new
         return Optimum(theta, squares if np.isfinite(squares) else np.inf, converged)
 
-    def _descend(self, start: Array, linear: list[int], others: list[int]) -> tuple[Array, bool]:
+    def _projected(self, theta: Array, linear: list[int]) -> tuple[Array, Array, Array]:
+        """Solve for the `linear` parameters, and return all of them, the residuals and those functions."""
+        theta = theta.copy()
+        theta[linear] = 0
+        residuals, functions = self.linearized(theta, linear)
+        if linear:
+            theta[linear] = weights = _weights(functions, residuals)
+            residuals -= weights @ functions
+        return theta, residuals, functions
+
+    def _descend(self, start: Array, linear: list[int], others: list[int], gain: float) -> tuple[Array, bool]:
         """Move the `others` with SciPy, and solve exactly for the `linear` parameters at each step."""
         last: dict[bytes, tuple[Array, Array, Array]] = {}
 
         def projected(values: Array) -> tuple[Array, Array, Array]:
             if (key := values.tobytes()) not in last:
                 theta = start.copy()
-                theta[linear], theta[others] = 0, values
-                residuals, functions = self.linearized(theta, linear)
-                if linear:
-                    theta[linear] = weights = _weights(functions, residuals)
-                    residuals -= weights @ functions
+                theta[others] = values
                 last.clear()
-                last[key] = theta, residuals, functions
+                last[key] = self._projected(theta, linear)
             return last[key]
 
         def slopes(values: Array) -> Array:
@@ -93,46 +109,51 @@ class Polisher:
         def scaled_slopes(u: Array) -> Array:
             return slopes(u * scale).T * (scale / -size)
 
-        problem = scaled_residuals, values / scale
+        problem, tolerances = (scaled_residuals, values / scale), {"ftol": gain, "xtol": 1e-14, "gtol": 1e-12}
         if self.problem.bounded:
             found = least_squares(
-                *problem, scaled_slopes, (low / scale, high / scale), x_scale="jac", max_nfev=_MOST_EVALUATIONS, **_TOLERANCES
+                *problem,
+                scaled_slopes,
+                (low / scale, high / scale),
+                x_scale="jac",
+                max_nfev=_MOST_EVALUATIONS,
+                **tolerances,
             )
             u, converged = found.x, found.status > 0
         else:  # This is MINPACK, as with method="lm", whose wrapping takes a quarter of a small fit's time.
             u, *_, status = leastsq(
-                *problem, Dfun=scaled_slopes, full_output=True, maxfev=_MOST_EVALUATIONS, **_TOLERANCES
+                *problem, Dfun=scaled_slopes, full_output=True, maxfev=_MOST_EVALUATIONS, **tolerances
             )
             converged = status != _OUT_OF_EVALUATIONS
         return projected(u * scale)[0], converged
 
     def _gauss_newton(self, theta: Array) -> tuple[Array, float, float]:
-        """Go on while the steps shrink. SciPy watches the sum of squares, and so gets half the digits.
+        """Go on while the steps shrink, even uphill, which cuts across the bend of a narrow valley.
 
-        Return the end, its sum of squares, and the gain that the last step promised.
+        SciPy watches the sum of squares instead, and so gets half the digits. Return the lowest point, its
+        sum of squares, and the gain that a step from it promised, which is 0 at an optimum.
         """
         problem, every = self.problem, list(range(len(theta)))
-        residuals, slopes = self.linearized(theta, every)
-        squares, last = float(residuals @ residuals), np.inf
+        best, last = (theta, np.inf, np.inf), np.inf
         before: Pair | None = None
         for _ in range(_MOST_NEWTON_STEPS):
+            residuals, slopes = self.linearized(theta, every)
             target = self._target(theta, slopes, residuals)
             move = (target - theta) @ slopes
-            if (np.abs(target - theta) <= _DIGITS * np.abs(theta)).all():
-                return target, squares, 0.0
-            if not (length := move @ move) < last:
+            squares, length = float(residuals @ residuals), float(move @ move)
+            if squares <= best[1] * (1 + 1e-9) + np.sqrt(best[1] * problem.rounding):
+                if (np.abs(target - theta) <= _DIGITS * np.abs(theta)).all():
+                    return target, float(np.sum((residuals - move) ** 2)), 0.0
+                best = theta, squares, length
+            if not length < last:
                 break
-            trial = target
-            if before:  # Large residuals slow Gauss-Newton, and Anderson's extrapolation makes up for that.
+            theta, last = target, length
+            # Large residuals slow Gauss-Newton, and Anderson's extrapolation makes up for that.
+            if before and length < _LARGE_RESIDUALS * squares:
                 change = move - before[1]
-                trial = target - (change @ move) / (change @ change) * (target - before[0])
-            trial, before = np.clip(trial, problem.low, problem.high), (target, move)
-            residuals, slopes = self.linearized(trial, every)
-            new = float(residuals @ residuals)
-            if not new <= squares * (1 + 1e-9) + np.sqrt(squares * problem.rounding):
-                break
-            theta, squares, last = trial, new, length
-        return theta, squares, float(length)
+                theta = target - (change @ move) / (change @ change) * (target - before[0])
+            theta, before = np.clip(theta, problem.low, problem.high), (target, move)
+        return best
 
     def _target(self, theta: Array, slopes: Array, residuals: Array) -> Array:
         """Return where the Gauss-Newton step ends. A parameter that would cross a bound stops on it."""

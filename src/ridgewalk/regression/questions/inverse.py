@@ -66,7 +66,9 @@ def invert(readings: Readings, within: tuple[float, float] | None) -> tuple[Esti
     return (answer[0], answer[1], answer[2]), reasons
 
 
-def _crossings(line: Section, grid: Array, values: Array, breaks: Array, y: Array) -> Iterator[tuple[Array, Array]]:
+def _crossings(
+    line: Section, grid: Array, values: Array, breaks: Array, y: Array
+) -> Iterator[tuple[Array, Array]]:
     """Yield the readings that each monotone stretch reaches, and the points (2, k) below and above each."""
     # Between the two sides of a jump, a pole or an undefined stretch, the curve has none of the values.
     finite = np.isfinite(values)
