@@ -150,13 +150,13 @@ class BasisRegressor(Regressor):
             read_data(table, y, sample_weight, yerr).steadied(),
             Response.read(vars(self)["transform"]),
         )
-        working, outliers = response.working(data), []
+        given, working, outliers = data, response.working(data), []
         if self._is_robust() and (aside := gross_rows(basis, working, options)).any():
             data, working, outliers = data.take(~aside), working.take(~aside), data.places()[aside].tolist()
         fit = in_shape(_chosen_fit(basis, working, options))
         fit = in_user_units(fit, response, working, data) if response.log else fit
         fit = replace(fit, outliers=tuple(outliers)) if outliers else fit
-        self._keep(fit, table, data)
+        self._keep(fit, table, given)
         self._warn_if_collinear()
         return self
 

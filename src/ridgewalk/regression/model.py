@@ -68,7 +68,7 @@ class Regressor(Questions, MultiOutputMixin, RegressorMixin, BaseEstimator):  # 
             self.__dict__.pop("feature_names_in_", None)
             self.n_features_in_ = table.shape[1]
         self.__dict__.pop("metadata_", None)  # It described the earlier data.
-        stated = None if data is None else stated_noise(data)
+        stated = None if data is None else stated_noise(data, fit.outliers)
         self._result = replace(fit, stated=stated) if stated else fit
 
     def _is_robust(self) -> bool:

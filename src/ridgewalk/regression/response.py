@@ -66,12 +66,13 @@ def variance_function(level: Array, errors: Array, caution: float = 1.0) -> Vari
     return VarianceFunction(levels, spreads / np.sqrt(VarianceFunction(levels, spreads)(level).mean()))
 
 
-def stated_noise(data: Data) -> VarianceFunction | None:
+def stated_noise(data: Data, outliers: tuple[int, ...]) -> VarianceFunction | None:
     """Return how the variance that yerr or the weights state follows y, from groups of rows in its order."""
     if data.weights is None or data.Y.shape[1] > 1:
         return None
-    step = len(data) // _STATED_ROWS + 1
-    y, errors = data.Y[::step, 0], data.weights[::step] ** -0.5
+    rows = np.arange(0, len(data), len(data) // _STATED_ROWS + 1)
+    rows = rows[~np.isin(data.places()[rows], outliers)] if outliers else rows
+    y, errors = data.Y[rows, 0], data.weights[rows] ** -0.5
     groups = np.searchsorted(np.sort(y), y) * len(_KNOTS) // len(y)  # Equal readings share a group.
     counts = np.bincount(groups)
     # Lines between the groups' means are exact for the usual error of a + b y.
