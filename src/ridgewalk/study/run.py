@@ -58,7 +58,9 @@ def optimize(scheduler: TrialScheduler, plan: Plan) -> None:
     choices = {name: kind for name, kind in space.parameters.items() if isinstance(kind, Choice)}
     values = {name: kind.values for name, kind in choices.items()}
     is_stored = scheduler.ledger.journal is not None
-    job = Job(plan.objective, goal, values, space.layout, scheduler.token, is_stored, plan.resumable)
+    # Only a logbook keeps the limited outcomes of a trial that was paused at its last step.
+    has_logbook = is_stored or (plan.resumable and bool(goal.limits))
+    job = Job(plan.objective, goal, values, space.layout, scheduler.token, has_logbook, plan.resumable)
     with (
         closing(scheduler.ledger),
         closing(Recorder(scheduler.ledger)) as recorder,
@@ -175,7 +177,7 @@ class _Run:
         picks = {name: place for name, place in places.items() if place is not None}
         # A worker needs the rule only for a generator, and is spared the search's imports otherwise.
         has_rule = scheduler.definition.goal.objective is not None and self._ledger.history.has_curves
-        has_rule = has_rule and not self._dispatcher.pauses
+        has_rule = has_rule and not trial.runs_in_legs
         bare = {"params": params | dict.fromkeys(picks), "memo": None, "layout": None, "constants": {}}
         return Task(trial.changed(bare), picks, scheduler.stopping_rule() if has_rule else None)
 
