@@ -112,7 +112,7 @@ def _penalty(alpha: str | None) -> Any:
 def fit(
     model: Any, data: Observations, *, style: str, plot: Path | None, save: Path | None, as_json: bool
 ) -> None:
-    if isinstance(model, rw.CurveRegressor) and not formula_names(model.model) and data.X.shape[1] > 1:
+    if isinstance(model, rw.CurveRegressor) and not formula_names(str(model.model)) and data.X.shape[1] > 1:
         raise ValueError(f"{model.model} takes one input. Choose among {listing(data.X.columns)} with --x.")
     model.fit(data.X, data.y, yerr=data.yerr)
     if plot is not None:

@@ -166,7 +166,7 @@ def _inverses(
     return dict(zip(("prediction", "low", "high"), found, strict=True))
 
 
-def _read_within(text: str, unknown: Any) -> tuple[Any, Any]:
+def _read_within(text: str, unknown: Any) -> tuple[Any, ...]:
     if unknown.kind != "date":
         ends = read_range("--within", text)
         unit = pd.Timedelta(days=1) if unknown.kind == "duration" else 1

@@ -107,7 +107,7 @@ class Polisher:
             return found if np.isfinite(found @ found) else np.full(len(found), _UNDEFINED)
 
         def scaled_slopes(u: Array) -> Array:
-            return slopes(u * scale).T * (scale / -size)
+            return np.asarray(slopes(u * scale).T * (scale / -size))
 
         problem, tolerances = (scaled_residuals, values / scale), {"ftol": gain, "xtol": 1e-14, "gtol": 1e-12}
         if self.problem.bounded:
