@@ -23,6 +23,19 @@ SETTLED = 100
 WARP_DOUBT = 0.3
 OFFSETS = None, 0.5, 0.05
 GENERAL = Prior()
+# For the whole space, with the means that benchmarks/tuning/learn_priors.py fits to real tuning tasks. The
+# spreads stay wide, since other problems differ more than those tasks do.
+LEARNED = Prior(
+    length=(-0.6, 0.7),
+    matern=(-0.6, 1.5),
+    constant=(-3.3, 1.0),
+    linear=(-1.7, 2.0),
+    bowl=(-3.9, 2.0),
+    squares=(-3.6, 2.0),
+    products=(-5.1, 2.0),
+    waves=(-4.1, 1.5),
+    noise=(-6.6, 2.0),
+)
 # A quadratic and little else. Near a smooth optimum it finds the bottom in a few trials.
 QUADRATIC = Prior(
     matern=(-8.0, 3.0),
@@ -32,6 +45,8 @@ QUADRATIC = Prior(
     squares=(-3.0, 6.0),
     products=(-3.0, 6.0),
     waves=(-11.0, 1.5),
+    consensus=(-11.0, 1.5),
+    each_study=(-11.0, 1.5),
     noise=(-12.0, 2.0),
 )
 _NO_TRENDS: dict[str, Any] = dict.fromkeys(
@@ -46,16 +61,23 @@ NOISY = -2.5, 1.5
 
 
 class Expert(NamedTuple):
-    """One account of the results: a warp's offset, a prior, and whether its fit has many local optima."""
+    """One account of the results: a warp's offset, a prior, and whether its fit has many local optima.
+
+    `mean` is its prior mean, in standard deviations of the warped results from their own mean.
+    """
 
     offset: float | None
     prior: Prior
     multistart: bool = False
+    mean: Mean | None = None
 
 
-def experts(*, nearby: bool = False, noisy: bool = False, inputs: float = 0) -> list[Expert]:
+def experts(
+    *, nearby: bool = False, noisy: bool = False, inputs: float = 0, related: bool = False
+) -> list[Expert]:
     """Return the experts for the whole space or for a trust region, whose axes are already scaled to fit."""
-    general = replace(GENERAL, length=NEARBY_LENGTH) if nearby else GENERAL
+    # LEARNED describes an outcome, and not what related studies leave of one.
+    general = replace(GENERAL, length=NEARBY_LENGTH) if nearby else GENERAL if related else LEARNED
     sparse = SPARSE
     if noisy:
         general, sparse = replace(general, noise=NOISY), replace(sparse, noise=NOISY)
@@ -88,19 +110,15 @@ def fit(
     panel: Sequence[Expert],
     *,
     active: float,
-    mean: Mean | None = None,
     start: Any = None,
     steps: int | None = None,
 ) -> Model:
-    """Return the model of results y at the kernel's points. `start` is an earlier model's `thetas`.
-
-    `mean` is the prior mean, in standard deviations of the warped results from their own mean.
-    """
+    """Return the model of results y at the kernel's points. `start` is an earlier model's `thetas`."""
     hyperpriors = {prior: prior.over(kernel, active) for prior in {e.prior for e in panel}}
     starts = _starts(start, (len(panel), len(hyperpriors[panel[0].prior].mean)))
     steps = steps or (COLD_STEPS if starts is None else WARM_STEPS if len(y) < SETTLED else 1)
     fits = []
-    for index, (offset, prior, multistart) in enumerate(panel):
+    for index, (offset, prior, multistart, mean) in enumerate(panel):
         warp, hyperprior = Warp(y, offset), hyperpriors[prior]
         theta = (
             hyperprior.mean
