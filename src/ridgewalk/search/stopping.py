@@ -37,7 +37,7 @@ GUIDES, AT_BEST = 4, 0.2
 
 def curve_of(trial: Trial) -> np.ndarray:
     """Return a trial's steps, as `last_step` counts them, and its scores, shape (2, steps)."""
-    return np.array(trial.steps).T + np.array([[last_step(trial.steps) - trial.steps[-1][0]], [0.0]])
+    return np.asarray(np.add(trial.steps, [last_step(trial.steps) - trial.steps[-1][0], 0.0]).T)
 
 
 class Curves:
