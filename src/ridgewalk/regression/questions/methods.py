@@ -22,6 +22,7 @@ class Questions:
     """Each answer is (value, low, high), where the interval holds the truth with probability `level`.
 
     In a model of several columns, `column` is the one asked about, and `at` maps each other one to its value.
+    With several targets, `inverse` takes a `target`, and the others answer for each along a last axis.
     """
 
     @property
@@ -55,12 +56,19 @@ class Questions:
             readings. Give 0 for an exact level, as for a half-life.
         replicates : int or one for each reading
             How many measurements each y is the mean of.
-        sample_weight : optional
+        level : float
+            The probability of the interval.
+        sample_weight : float or one for each reading, optional
             In place of yerr, the precision of a measurement as it was given to `fit`.
         within : (low, high), optional
-            Where to look. By default the fitted range, and beyond it as far as noise explains.
-        column, at, target
-            The column to solve for; the others' values, as one or one for each reading; which target y is.
+            Where to look. None is an open end. The default is the fitted range, extended only for a reading
+            that noise could have taken past the curve's end.
+        column
+            The column to solve for.
+        at
+            The other columns' values, as one value or one for each reading.
+        target
+            Which of several targets y is.
         strict : bool
             A reading that the curve reaches twice or never raises a ValueError or, with False, gives NaN.
         """
@@ -114,6 +122,7 @@ class Questions:
         """Return the x at which the curve is highest, or `lowest`, as (value, low, high).
 
         It is sought `within` (low, high), by default the fitted range, and refused if it lies at an end.
+        `predict` gives the height there.
         """
 
         def place(target: int) -> Answer:
