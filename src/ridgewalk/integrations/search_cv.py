@@ -71,15 +71,25 @@ class SearchCV(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         How many candidates to score. A smaller grid is scored once, in full.
     param_grid
         GridSearchCV's name for `space`.
-    scoring, refit
+    scoring
+        As in GridSearchCV.
+    refit
         As in GridSearchCV. Of several scorers, the search follows the one that `refit` names, or else the
         first.
     n_jobs
         Folds run side by side. Where that would leave more than a quarter of the jobs idle, so do a few
         candidates, and the candidates then depend on `n_jobs` as well as on `random_state`.
-    cv, verbose, pre_dispatch, error_score, return_train_score
-        As in GridSearchCV. Every candidate sees the same folds, and `verbose=1` prints a line for each. A
-        candidate whose fits all fail gets `error_score` and times of zero, and its neighbours are avoided.
+    cv
+        As in GridSearchCV. Every candidate sees the same folds.
+    verbose
+        1 prints a line for each candidate.
+    error_score
+        As in GridSearchCV. A candidate whose fits all fail gets times of zero, and the search avoids its
+        neighbours.
+    pre_dispatch
+        As in GridSearchCV.
+    return_train_score
+        As in GridSearchCV.
     random_state
         Makes the search repeatable.
 

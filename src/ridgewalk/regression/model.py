@@ -27,7 +27,7 @@ class CollinearityWarning(UserWarning):
 
 
 class Regressor(Questions, MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[misc]
-    """Prediction, inference and saving. With several targets, each result gains a leading axis."""
+    """What all estimators share. With several targets, an attribute of each target gains a leading axis."""
 
     _result: Fit
 

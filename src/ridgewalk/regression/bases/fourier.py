@@ -31,6 +31,8 @@ class Fourier(Basis):
 
     The scaled penalty is Σ k² (aₖ² + bₖ²). Beyond the data the shape repeats for ever.
 
+    `columns`, `strength` and `reach` are as for `Linear`.
+
     Parameters
     ----------
     harmonics : int or "auto"
@@ -43,8 +45,6 @@ class Fourier(Basis):
     nyquist : float, optional
         One of the evenly spaced x, where the last harmonic has two of them in each cycle. They cannot see
         its phase, so it keeps only the cosine that peaks at this x. "auto" harmonics set it too.
-    columns, strength, reach
-        As for `Linear`.
     """
 
     harmonics: int | Literal["auto"] = "auto"

@@ -28,13 +28,13 @@ class Functions(Basis):
     The scaled penalty is Σ (coefficient × standard deviation of its function)². Beyond the data
     each function does what it does.
 
+    `columns`, `strength` and `reach` are as for `Linear`.
+
     Parameters
     ----------
     functions : list of callables
         Each takes a 1-D array and returns one of the same length. `formula` and `save` work with
         NumPy's own functions, such as `np.sin` and `np.log`.
-    columns, strength, reach
-        As for `Linear`.
     """
 
     functions: Sequence[Function]

@@ -40,6 +40,8 @@ class Gaussian(Basis):
     The scaled penalty is cᵀKc, where K holds each bump's value at every center; the fit is then a
     Gaussian process through the centers. Beyond the data the bumps fade to nothing.
 
+    `columns`, `strength` and `reach` are as for `Linear`.
+
     Parameters
     ----------
     centers : int, array (count, columns) or "auto"
@@ -51,8 +53,6 @@ class Gaussian(Basis):
         scale * asinh((x - origin) / scale), which suits a column with a long tail.
     tail : float, optional
         Gives the bumps the heavier tails of the rational quadratic kernel, (1 + Σ (...)² / 2 tail)^-tail.
-    columns, strength, reach
-        As for `Linear`.
     """
 
     centers: Any = "auto"

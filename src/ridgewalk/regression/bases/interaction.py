@@ -22,10 +22,7 @@ class Interaction(Basis):
     squared coefficients, with each number's range scaled to -1 to 1. Beyond the data the product
     continues. Every label gets a function, so use a penalty beside the columns' own effects.
 
-    Parameters
-    ----------
-    columns, strength, reach
-        As for `Linear`.
+    `columns`, `strength` and `reach` are as for `Linear`.
     """
 
     reads_categories: ClassVar[bool] = True

@@ -49,6 +49,8 @@ class Polynomial(Basis):
     The scaled penalty is Σ k² var(Tₖ) aₖ², where aₖ multiplies the Chebyshev polynomial Tₖ of degree
     k over the column's range. Beyond the data the highest power takes over, and grows fast.
 
+    `columns`, `strength` and `reach` are as for `Linear`.
+
     Parameters
     ----------
     degree : int or "auto"
@@ -58,8 +60,6 @@ class Polynomial(Basis):
         scikit-learn's PolynomialFeatures.
     damping : float
         Each further degree has its penalty multiplied by this, which favours smooth curves.
-    columns, strength, reach
-        As for `Linear`.
     """
 
     degree: int | Literal["auto"] = "auto"

@@ -39,6 +39,8 @@ class Spline(Basis):
     weighted by the square of its length over the mean length, so that the curve may bend more where
     the data are dense. A straight line is not penalized.
 
+    `columns`, `strength` and `reach` are as for `Linear`.
+
     Parameters
     ----------
     knots : int, list of positions, or "auto"
@@ -49,8 +51,6 @@ class Spline(Basis):
         Adds this times the square of the rise, over the range, of the line fitted to the knots' heights.
     bend : (origin, scale), optional
         Draws the spline along asinh((x - origin) / scale), which suits a column with a long tail.
-    columns, strength, reach
-        As for `Linear`.
     """
 
     knots: int | Sequence[float] | Literal["auto"] = "auto"

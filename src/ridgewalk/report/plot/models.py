@@ -272,8 +272,10 @@ def effects(
     ----------
     columns
         A name or several. By default those of largest effect: up to 12, or as many as `ax` holds.
-    level, target
-        As for `fit`.
+    level
+        The probability of the bands.
+    target
+        Which of several targets to draw, by position or name.
     ax
         One Axes or an array of them, which is returned. By default a new array.
     """
