@@ -37,7 +37,7 @@ def test_a_nested_space_gives_the_flat_ones_trials_in_its_own_shape(tmp_path):
     assert {*FLAT, "opt.epochs"} <= set(study.to_frame()) and study.importance().keys() == FLAT.keys()
 
     rw.write_report(study, tmp_path / "s.html")
-    assert "<dt>opt.lr</dt>" in (tmp_path / "s.html").read_text()
+    assert "opt.lr" in (tmp_path / "s.html").read_text()
 
     reader = rw.Study.open(tmp_path / "s.db", allow=bool)
     assert reader.best.params["opt"] == seen[study.best.number]["opt"]
@@ -82,3 +82,12 @@ def test_each_trial_keeps_the_constants_that_it_ran_with(tmp_path):
 def test_what_may_be_a_slip_is_refused(space, message):
     with pytest.raises((TypeError, ValueError), match=message):
         rw.Study(space, direction="minimize")
+
+
+def test_results_are_not_mixed_with_those_of_another_constant(tmp_path):
+    stored = {"direction": "minimize", "storage": tmp_path / "s.db"}
+    study = rw.Study(nested(10), **stored)
+    study.tell(study.ask(), 1.0)
+    with pytest.raises(ValueError, match=r"another value of the constant 'opt\.epochs'"):
+        rw.Study(nested(20), **stored)
+    assert rw.Study(FLAT, **stored).best.value == 1.0

@@ -176,6 +176,7 @@ def test_misleading_early_scores_do_not_hold_the_search():
 def test_no_trial_goes_on_under_other_constants():
     options = {"cost": "steps", "resumable": True, "storage": "s.db", **QUIET}
     before = rw.minimize(curve, SPACE | {"data": 1}, budget=65, **options).trials
+    rw.Study(SPACE, direction="minimize", storage="s.db")
     after = rw.minimize(curve, SPACE | {"data": 2}, budget=130, **options).trials
     assert after[: len(before)] == before and any(trial.continued for trial in after[len(before) :])
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -15,7 +15,7 @@ from ridgewalk.space.candidates import Table
 from ridgewalk.space.earlier import Earlier
 from ridgewalk.space.layout import Layout
 from ridgewalk.space.parameter import is_finite_number
-from ridgewalk.storage.values import SettingCodec, from_json
+from ridgewalk.storage.values import SettingCodec, differing, from_json
 from ridgewalk.trial import State, Trial
 
 _NEW_STUDY = "or pass another name= to begin a new study beside it"
@@ -147,8 +147,14 @@ class Definition:
         repeats = self.repeats or own.repeats
         return replace(self, space=space, start=tuple(start), repeats=repeats, horizon=horizon)
 
-    def check_new_limits(self, old: Definition, trials: Iterable[Trial]) -> None:
-        """Raise where an outcome gains a limit that the stored trials cannot be judged by."""
+    def check_trials(self, old: Definition, trials: Sequence[Trial]) -> None:
+        """Raise where stored results cannot be judged by a new limit, or had another constant."""
+        changed = differing(old.space.layout.constants, self.space.layout.constants)
+        if changed and any(trial.values for trial in trials):
+            raise ValueError(
+                f"The stored results ran with another value of the constant {changed[0]!r}, so they may not "
+                f"compare with new ones. If they do, take it out of the space, {_NEW_STUDY}."
+            )
         newly_limited = self.goal.limits.keys() - old.goal.outcomes
         for trial in trials if newly_limited else ():
             if trial.state is State.COMPLETE and (missing := newly_limited - trial.values.keys()):

@@ -60,7 +60,7 @@ def create_or_resume(storage: object, name: str, given: Definition, *, kept: Col
 
         def successor() -> Definition:
             definition = given.following(ledger.definition, kept=kept)
-            definition.check_new_limits(ledger.definition, ledger.history.trials)
+            definition.check_trials(ledger.definition, ledger.history.trials)
             return definition
 
         with ledger.reading():

@@ -124,6 +124,11 @@ def from_json(stored: Any) -> Any:
     return stored
 
 
+def differing(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
+    """Return the names that two settings both have, with values that would be stored differently."""
+    return [name for name in old if name in new and to_json(old[name]) != to_json(new[name])]
+
+
 def holds_label(value: Any) -> bool:
     """Say whether a value is, or contains, a Label."""
     if isinstance(value, dict):

@@ -17,7 +17,7 @@ from ridgewalk.space import Choice
 from ridgewalk.storage import runners
 from ridgewalk.storage.definition import Definition
 from ridgewalk.storage.ledger import Ledger
-from ridgewalk.storage.values import holds_label, setting_key
+from ridgewalk.storage.values import differing, holds_label, setting_key
 from ridgewalk.study.arguments import is_whole, setting_to_try
 from ridgewalk.study.progress import logger
 from ridgewalk.trial import State, Trial
@@ -199,8 +199,8 @@ class TrialScheduler:
         return self.ledger.record(number, **fields, **self._constants(), started=datetime.now(UTC))
 
     def has_constants(self, trial: Trial) -> bool:
-        """Say whether a trial ran with the present constants, without which its checkpoint would mislead."""
-        return setting_key(trial.constants) == setting_key(self.definition.space.layout.constants)
+        """Say whether a trial ran with the present value of each constant that it had."""
+        return not differing(trial.constants, self.definition.space.layout.constants)
 
     def _constants(self) -> dict[str, Any]:
         """Return the field with which a trial keeps the present constants, as they may change later."""
