@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,25 +11,28 @@ import numpy as np
 import pandas as pd
 
 import ridgewalk as rw
-from ridgewalk.cli.cells import Headings, Scales, cell, read_choice
+from ridgewalk.cli.cells import ENDINGS, Headings, Scales, cell, read_choice
 from ridgewalk.cli.printing import counted, first_few, listing, print_json
 from ridgewalk.cli.reading import Source
 from ridgewalk.cli.writing import Cells, check_sheet_path, free_name, write_sheet
 from ridgewalk.goal import Goal
 from ridgewalk.space import Choice, Space
 from ridgewalk.tables.columns import Column
-from ridgewalk.tables.layout import Layout
 from ridgewalk.tables.table import Table
-from ridgewalk.tables.words import unescape
+from ridgewalk.tables.words import fold, unescape
 from ridgewalk.trial import State
 
-_SHEETS = {".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods"}
 
-
-def _columns(table: Table, space: Space) -> dict[str, Column]:
-    found = {name: table.look_up(name, list(range(len(table.names)))) for name in space.names}
+def _columns(table: Table, names: Sequence[str]) -> dict[str, Column]:
+    """Return the column of each name that has one."""
+    found: dict[str, int] = {}
+    # Exact names come first, so that "t" does not take the column of "T".
+    for name in sorted(dict.fromkeys(names), key=lambda name: name not in table.names):
+        free = [at for at in range(len(table.names)) if at not in found.values()]
+        if (position := table.look_up(name, free)) is not None:
+            found[name] = position
     table.require_rows()
-    return {name: table.column(position) for name, position in found.items() if position is not None}
+    return {name: table.column(found[name]) for name in names if name in found}
 
 
 def _values(name: str, column: Column, space: Space, scales: Scales) -> np.ndarray:
@@ -51,37 +54,67 @@ def _values(name: str, column: Column, space: Space, scales: Scales) -> np.ndarr
     return np.asarray(np.fromiter(map(read, [*spellings, ""]), object)[codes])
 
 
-def read_candidates(path: Path, space: Space, study: rw.Study | None) -> pd.DataFrame:
+def _settings(
+    table: Table, columns: Mapping[str, Column], space: Space, scales: Scales, if_absent: str
+) -> dict[str, np.ndarray]:
+    """Return the parameters' values, and note what may be a misspelt name or label."""
+    values = {name: _values(name, columns[name], space, scales) for name in space.names if name in columns}
+    if not values:
+        raise ValueError(f"{table.path} has no column for any of {listing(space.names)}. Rename its columns.")
+    if absent := [name for name in space.names if name not in values]:
+        table.notes.append(f"it has no column for {listing(absent)}, {if_absent}.")
+    for name, cells in values.items():
+        if isinstance(kind := space.parameters[name], Choice):
+            texts = dict.fromkeys(text for text in cells if isinstance(text, str))
+            if unknown := [text for text in texts if not kind.contains(text)]:
+                table.notes.append(f"the choices of {name!r} do not include {listing(unknown)}.")
+    return values
+
+
+def _results(name: str, column: Column, space: Space) -> np.ndarray:
+    """Return a column of related results, on a scale of their own, with NaN for a run that has none."""
+    numbers = np.array(Scales(space, None).read(name, column))
+    for row in np.flatnonzero(np.isnan(numbers)).tolist():
+        if not column.lacks_value(row) and fold(column.text(row)) not in ENDINGS:
+            raise column.error(row, f"{column.reason(row, 'number')}. Write a number, or leave it empty.")
+    return numbers
+
+
+def read_candidates(source: Source, space: Space, study: rw.Study | None) -> pd.DataFrame:
     scales = Scales(space, study)
-    with Source(path, Layout(), False).table(space.names, verbatim=True, records=True) as table:
-        if not (columns := _columns(table, space)):
-            raise ValueError(f"{path} has no column for any of {listing(space.names)}.")
-        if searched := [name for name in space.names if name not in columns]:
-            table.notes.append(f"it has no column for {listing(searched)}, which the search chooses freely.")
-        return pd.DataFrame({name: _values(name, column, space, scales) for name, column in columns.items()})
+    with source.table(space.names, verbatim=True, records=True) as table:
+        columns = _columns(table, space.names)
+        return pd.DataFrame(_settings(table, columns, space, scales, "which the search chooses freely"))
 
 
-def read_related(source: str, space: Space, goal: Goal, study: rw.Study | None) -> pd.DataFrame | str:
-    """Return a sheet of related results as a frame. Anything else is a storage, which the study reads."""
-    if (path := Path(source)).suffix.lower() not in _SHEETS:
-        return source
-    scales, headings = Scales(space, study), Headings(space.names, goal)
-    wanted = [*space.names, *headings.results.values(), *goal.outcomes]
-    with Source(path, Layout(), False).table(wanted, verbatim=True, records=True) as table:
-        frame = {
-            name: _values(name, column, space, scales) for name, column in _columns(table, space).items()
+def read_related(source: Source, space: Space, goal: Goal, study: rw.Study | None) -> pd.DataFrame:
+    headings = Headings(space.names, goal)
+    remembered = study.metadata.get("result_columns", {}) if study else {}
+    spellings = {
+        outcome: [
+            name for name in (heading, *remembered.get(outcome, []), outcome) if name not in space.names
+        ]
+        for outcome, heading in headings.results.items()
+    }
+    wanted = [*space.names, *(name for names in spellings.values() for name in names)]
+    with source.table(wanted, verbatim=True, records=True) as table:
+        columns = _columns(table, [*wanted, headings.state])
+        frame = _settings(table, columns, space, Scales(space, study), "about which it then says nothing")
+        results = {
+            outcome: _results(outcome, columns[found[0]], space)
+            for outcome, names in spellings.items()
+            if (found := [name for name in names if name in columns])
         }
-        results = {}
-        for outcome, heading in headings.results.items():
-            positions = (table.look_up(name) for name in (heading, outcome) if name not in space.names)
-            if (position := next((at for at in positions if at is not None), None)) is not None:
-                results[outcome] = table.column(position).numbers()
-        if not (frame and results):
-            lacking = headings.results.values() if frame else space.names
-            raise ValueError(f"{path} has no column for any of {listing(lacking)}. Rename its columns.")
-        if (position := table.look_up(headings.state)) is not None:  # An export has the last scores too.
-            stopped = np.array(table.column(position).texts) == State.STOPPED.value
+        absent = listing(heading for outcome, heading in headings.results.items() if outcome not in results)
+        if not results:
+            raise ValueError(f"{table.path} has no column for any of {absent}. Rename its columns.")
+        if len(results) < len(spellings):
+            table.notes.append(f"it has no column for {absent}, about which it then says nothing.")
+        if headings.state in columns:  # An export has the last scores too.
+            stopped = np.array(columns[headings.state].texts) == State.STOPPED.value
             results = {outcome: np.where(stopped, np.nan, y) for outcome, y in results.items()}
+        if lines := table.lines[np.isnan([*results.values()]).all(axis=0)].tolist():
+            table.notes.append(f"rows without a result are left out: line {listing(lines)}.")
         return pd.DataFrame(frame | results)
 
 
@@ -90,9 +123,7 @@ def predict(study: rw.Study, source: Source, *, keep: Sequence[str], out: Path |
     space = Space(study.space, study.constraints)
     scales, settings, faults, beyond = Scales(space, study), [], [], []
     with source.table(space.names, verbatim=True, records=True) as table:
-        values = {
-            name: _values(name, column, space, scales) for name, column in _columns(table, space).items()
-        }
+        values = {n: _values(n, column, space, scales) for n, column in _columns(table, space.names).items()}
         kept = [table.column(position) for position in table.find(keep)]
         for row, line in enumerate(table.lines):
             try:

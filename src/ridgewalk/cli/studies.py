@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,8 @@ from ridgewalk.errors import StorageError
 from ridgewalk.goal import Direction, Goal, Target
 from ridgewalk.space import Space
 from ridgewalk.storage.location import Location
+from ridgewalk.study.related import is_sheet
+from ridgewalk.tables.layout import Layout
 from ridgewalk.tables.numbers import PLAIN
 
 _GOAL = re.compile(rf"(.+?)\s*[=:]\s*(?:(min|max)(?:imi[sz]e)?|({PLAIN.pattern}))", re.IGNORECASE)
@@ -95,6 +97,8 @@ class Plan:
     candidates: Path | None = None
     related: list[str] | None = None
     cost: str | None = None
+    # How to read the sheets of candidates and related results, for a command whose options say so.
+    layout: Layout | None = None
 
     @classmethod
     def from_options(
@@ -135,12 +139,25 @@ class Plan:
         cost = None if self.cost == _NONE else self.cost or stored.cost
         return Goal(directions, self.limits or stored.limits, cost)
 
+    def _read(self, read: Callable[..., Any], path: Path, *arguments: Any) -> Any:
+        """Return what a reader of `lists` makes of a sheet."""
+        from ridgewalk.cli.reading import Source
+
+        try:
+            return read(Source(path, self.layout or Layout()), *arguments)
+        except ValueError as error:
+            if self.layout is None and " --" in str(error):
+                raise ValueError(
+                    f"{error} For this sheet, only `ridgewalk ask` takes such options."
+                ) from None
+            raise
+
     def _listed(self, space: Space, stored: rw.Study | None) -> Any:
         if self.candidates is None or str(self.candidates) == _NONE:
             return self.candidates and []
         from ridgewalk.cli.lists import read_candidates
 
-        return read_candidates(self.candidates, space, stored)
+        return self._read(read_candidates, self.candidates, space, stored)
 
     def settle(self, storage: str | None, name: str | None) -> Settled:
         """Return the study that these options come to, changing nothing yet."""
@@ -150,7 +167,8 @@ class Plan:
         from ridgewalk.cli.lists import read_related
 
         sources = [] if self.related == [_NONE] else self.related
-        related = [read_related(source, settled.space, settled.goal, settled.stored) for source in sources]
+        about = settled.space, settled.goal, settled.stored
+        related = [self._read(read_related, Path(one), *about) if is_sheet(one) else one for one in sources]
         return replace(settled, related=related, unchanged=False)
 
     def _settle(self, storage: str | None, name: str | None) -> Settled:

@@ -24,6 +24,11 @@ if TYPE_CHECKING:
 MAX_STUDIES, MAX_VALUES = 500, 5_000_000
 
 
+def is_sheet(source: str | os.PathLike[str]) -> bool:
+    """Say whether a source's name is that of a table, and not of a storage."""
+    return str(source).lower().endswith((".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods"))
+
+
 def read_related(given: Any, space: Space, goal: Goal, storage: Any, name: str) -> tuple[Earlier, ...]:
     """Return the results in `related=`, for the study of this storage and name."""
     entries = [] if given is None else given if isinstance(given, list | tuple) else [given]
@@ -51,6 +56,8 @@ def _stored(source: Any, storage: Any, name: str) -> Iterator[StudyView]:
     from ridgewalk.storage.opening import names_in
     from ridgewalk.study.study import Study
 
+    if is_sheet(source):
+        raise TypeError("It names a table. Read that with rw.read_table, and pass the DataFrame.")
     own = name if storage is not None and Location.of(source) == Location.of(storage) else None
     if not (names := [other for other in names_in(source) if other != own]):
         raise ValueError(f"{Location.of(source)} holds no other study. Leave it out.")

@@ -1,5 +1,6 @@
 """The arguments and help of add, ask and tell."""
 
+import dataclasses
 from pathlib import Path
 from typing import Annotated
 
@@ -57,6 +58,7 @@ def add(
 
 
 def ask(
+    context: Context,
     study: o.Storage,
     count: Annotated[int, Option("-n", "--count", min=1, max=10_000, help="How many runs to plan.")] = 1,
     fix: Annotated[list[str] | None, Option(metavar="NAME=VALUE", help="A value that every run has.")] = None,
@@ -77,14 +79,27 @@ def ask(
     seed: o.Seed = None,
     repeats: o.Repeats = False,
     json: o.Json = False,
+    encoding: o.Encoding = None,
+    separator: o.Separator = None,
+    decimal: o.Decimal = None,
+    header: o.Header = None,
+    start: o.Start = None,
+    end: o.End = None,
+    sheet: o.Sheet = None,
+    missing: o.Missing = None,
+    percent: o.Percent = None,
 ) -> None:
-    """Plan the next runs, as a sheet to fill in and add."""
+    """Plan the next runs, as a sheet to fill in and add.
+
+    The options for reading a table apply to the sheets of --candidates and --related.
+    """
     from ridgewalk.cli.sheets import exporting
     from ridgewalk.cli.studies import Plan
 
     plan = Plan.from_options(
         space, minimize, maximize, goal, limit, constraint, candidates, related, seed, repeats
     )
+    plan = dataclasses.replace(plan, layout=o.layout(context))
     exporting.ask(
         study, name, plan, exporting.Batch(count, fix or [], same or [], replicates), out=out, as_json=json
     )
