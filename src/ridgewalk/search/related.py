@@ -46,7 +46,8 @@ class Related:
         self._predictions: list[transfer.Predictions] = []
         self.columns: dict[int, slice] = {}
         self.winners = np.empty((0, len(space)))
-        self._objectives: list[int] = []
+        # The predictions that guide the first trials, each with the level of its target, or NaN for none.
+        self._guides: dict[int, float] = {}
         rng, end = np.random.default_rng(0), len(space)
         for outcome, name in enumerate(goal.outcomes):
             results = [found for study in studies if (found := _results(study, space, goal, name))]
@@ -62,15 +63,32 @@ class Related:
                 transfer.Predictions(space.inputs, samples, inputs, mean_active(anchors))
             )
             self.columns[outcome] = slice(end, end := end + len(samples))
-            # On another scale, nothing says where a target lies.
-            if name in goal.directions and name not in goal.targets:
-                self._objectives += range(end - len(samples) - len(space), end - len(space))
+            first = self.columns[outcome].start - len(space)
+            if (target := goal.targets.get(name)) is not None:
+                # Only a study with results on both sides of the target can say where that lies.
+                near = []
+                for at, (rows, y) in enumerate(results):
+                    if y[0] <= target <= y[-1]:
+                        levels = np.sort(self.predict(rows)[:, first + at])
+                        self._guides[first + at] = float(np.interp(target, y, levels))
+                        near.append(rows[np.argsort(np.abs(y - target), kind="stable")])
+                if near:
+                    best = _in_turn(near)[:WINNERS]
+                    best = np.where(np.isnan(best), moves.sample(space, len(best), rng), best)
+                    self.winners = np.vstack([self.winners, space.snap(best)])
+            elif name in goal.directions:
+                self._guides |= dict.fromkeys(range(first, first + len(samples)), np.nan)
                 self.winners = np.vstack([self.winners, space.snap(others[: min(WINNERS, len(best))])])
 
     def predict(self, rows: np.ndarray) -> np.ndarray:
         """Return all the predictions at rows of codes, side by side."""
         inputs = self._space.inputs.of(rows)
         return np.hstack([predict(inputs) for predict in self._predictions])
+
+    def _losses(self, rows: np.ndarray) -> np.ndarray:
+        """Return the guiding predictions at rows of codes, or for a target the distances to its level."""
+        means, levels = self.predict(rows)[:, list(self._guides)], np.array(list(self._guides.values()))
+        return np.where(np.isnan(levels), means, np.abs(means - levels))
 
     def scaling(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the shift and scale that standardize the predictions as the results at these rows are."""
@@ -88,10 +106,10 @@ class Related:
             kernel = Kernel(space.inputs.of(tried), space.inputs)
             hyperprior = transfer.EARLIER.over(kernel, mean_active(tried))
             unknown = GaussianProcess(kernel, hyperprior, hyperprior.mean, np.zeros(len(tried)))
-            to_beat = self.predict(tried)[:, self._objectives].min(axis=0)
+            to_beat = self._losses(tried).min(axis=0)
 
         def score(rows: np.ndarray) -> np.ndarray:
-            means = self.predict(rows)[:, self._objectives]
+            means = self._losses(rows)
             if not len(tried):
                 return np.asarray(-means.mean(axis=1))
             sd = DOUBT * unknown.predict(space.inputs.of(rows))[1]
