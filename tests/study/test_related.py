@@ -186,6 +186,39 @@ def test_a_target_is_met_with_related_results_on_another_scale():
     assert study.best.value == pytest.approx(0.4, abs=0.02)
 
 
+@pytest.mark.parametrize(("aim", "x"), [(rw.Target(5), 1 / 6), ("minimize", 0)])
+def test_an_outcome_of_the_same_name_is_taken_as_measured(aim, x):
+    old = study_of(results(0, lambda p: 4 + 6 * p["x"], 16), direction={"pH": "maximize"})
+    first = rw.Study(SPACE, direction={"pH": aim}, related=old, seed=0).ask()
+    assert first.params["x"] == pytest.approx(x, abs=0.08)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda f: f.rename(columns={"kind": "knid"}), "'knid' for 'kind'"),
+        (lambda f: study_of(f.assign(X=f["x"]), {"X": SPACE["x"], "y": SPACE["y"]}), "'X' for 'x'"),
+        (lambda f: f.assign(x=f["x"] + 273), "no value of 'x'"),
+        (lambda f: f.assign(kind=["A", "B"] * 4), "no value of 'kind'"),
+    ],
+)
+def test_a_likely_slip_is_named(spoil, message):
+    with pytest.warns(UserWarning, match=message):
+        rw.Study(SPACE, direction="minimize", related=spoil(results(n=8)))
+
+
+def test_a_stock_keeps_a_parameter_in_its_index_and_refuses_a_misspelt_one():
+    space = {"grain": rw.Real(0, 9), "x1": rw.Real(0, 9), "heat": rw.Real(0, 9)}
+    stock = pd.DataFrame({"grain": [1.25], "x2": [1], "heat": [2]})
+    assert (
+        rw.Study(space, direction="minimize", candidates=stock.set_index("grain")).ask().params["grain"]
+        == 1.25
+    )
+    for name in ("grian", "Grain (µm)", "grain_size"):
+        with pytest.raises(ValueError, match="for 'grain'"):
+            rw.Study(space, direction="minimize", candidates=stock.rename(columns={"grain": name}))
+
+
 def test_the_search_moves_on_where_their_favourites_fail():
     study = search([results()], 12, lambda p: None if p["x"] > 0.6 else loss(p))
     assert sum(trial.value is not None for trial in study.trials) >= 4
@@ -216,6 +249,7 @@ def test_a_hundred_studies_work():
         (lambda f: f.rename(columns={"x": "X"}), ValueError, "'X' for 'x'"),
         (lambda f: f.assign(x="wide"), ValueError, "other values than numbers"),
         (lambda f: [f] * 501, ValueError, "500 related studies"),
+        (lambda f: "old.csv", TypeError, "rw.read_table"),
         (lambda f: "absent.db", rw.StorageError, "absent.db"),
     ],
 )

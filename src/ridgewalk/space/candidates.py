@@ -48,6 +48,8 @@ class Table:
         if isinstance(given, str | bytes) or hasattr(given, "__fspath__"):
             raise TypeError("candidates= needs a DataFrame, not a path. Read the file with rw.read_table.")
         frame = given.to_pandas() if hasattr(given, "to_pandas") else pd.DataFrame(given)
+        if levels := [name for name in frame.index.names if name in parameters and name not in frame.columns]:
+            frame = frame.reset_index(levels)
         names = [name for name in parameters if name in frame.columns]
         searched = {name.casefold(): name for name in parameters if name not in names}
         for column in frame.columns:

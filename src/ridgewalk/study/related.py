@@ -15,6 +15,8 @@ from ridgewalk.space.candidates import Column, Table
 from ridgewalk.space.earlier import Earlier
 from ridgewalk.space.parameter import is_number
 from ridgewalk.storage.values import SettingCodec, to_json
+from ridgewalk.study.arguments import misspellings
+from ridgewalk.study.run import warn
 from ridgewalk.study.view import StudyView
 from ridgewalk.trial import State
 
@@ -37,7 +39,9 @@ def read_related(given: Any, space: Space, goal: Goal, storage: Any, name: str) 
     for number, entry in enumerate(entries, 1):
         try:
             for one in _stored(entry, storage, name) if isinstance(entry, str | os.PathLike) else [entry]:
-                studies.append(_read(one, space, goal))
+                earlier, names = _read(one, space, goal)
+                studies.append(earlier)
+                _warn_of_gaps(f"Related study {number}", earlier, names, space, goal)
                 values += sum(len(table) * len(table.columns) for table in studies[-1])
                 if max(len(entries), len(studies)) > MAX_STUDIES or values > MAX_VALUES:
                     raise ValueError(
@@ -66,16 +70,29 @@ def _stored(source: Any, storage: Any, name: str) -> Iterator[StudyView]:
             yield study
 
 
-def _read(entry: Any, space: Space, goal: Goal) -> Earlier:
+def _warn_of_gaps(role: str, study: Earlier, names: Sequence[Any], space: Space, goal: Goal) -> None:
+    """Warn where spaces seem to differ only by a slip, since they may differ on purpose too."""
+    used = [*study.settings.columns, *study.outcomes.columns]
+    if doubts := misspellings([*space.names, *goal.outcomes], [*names, *used]):
+        warn(f"{role} has {doubts}, it seems. Only equal names match, so rename it in a DataFrame if so.")
+    for name, (numbers, labels) in study.settings.columns.items():
+        values = labels or np.unique(numbers[np.isfinite(numbers)]).tolist()
+        if len(values) > 1 and not any(map(space.parameters[name].admits, values)):
+            warn(f"{role} has no value of {name!r} within this space. Check their spelling and their unit.")
+
+
+def _read(entry: Any, space: Space, goal: Goal) -> tuple[Earlier, list[Any]]:
+    """Return an entry's results, and all its own names of parameters and outcomes."""
     if isinstance(entry, StudyView):
-        return _of_study(entry, space, goal)
+        return _of_study(entry, space, goal), [*entry.space, *entry.goal.outcomes]
     if not hasattr(entry, "columns"):
         raise TypeError(f"It is a {type(entry).__name__}. Pass a Study, a study's file or a DataFrame.")
     frame = entry.to_pandas() if hasattr(entry, "to_pandas") else entry
     if "state" in frame.columns and "state" not in space.parameters and set(frame["state"]) <= set(State):
         frame = frame[frame["state"] == State.COMPLETE]  # It comes from a study's to_frame.
     names = _matched(goal, [name for name in frame.columns if name not in space.parameters], "value")
-    return _tables(frame, {ours: _numbers(frame, theirs) for ours, theirs in names.items()}, space)
+    outcomes = {ours: _numbers(frame, theirs) for ours, theirs in names.items()}
+    return _tables(frame, outcomes, space), list(frame.columns)
 
 
 def _of_study(study: StudyView, space: Space, goal: Goal) -> Earlier:
@@ -87,11 +104,12 @@ def _of_study(study: StudyView, space: Space, goal: Goal) -> Earlier:
     outcomes = {}
     for ours, theirs in _matched(goal, list(values.columns), aims.objective).items():
         y = np.where(stopped, np.nan, _numbers(values, theirs))
-        # What was good there is good here, whichever way each study counts.
-        if theirs in aims.directions and ours in goal.directions and ours not in goal.targets:
-            loss = aims.loss(theirs, y)
+        if theirs in aims.directions and np.isfinite(y).any():
             # A stopped trial has no final result, but it is known to have been among the worst.
-            y = np.where(stopped, np.fmax.reduce(loss, initial=-np.inf), loss) * goal.signs[ours]
+            y[stopped] = y[np.nanargmax(aims.loss(theirs, y))]
+            # A pH is a pH in both studies. Of two different quantities, what was good there is good here.
+            if (ours != theirs or ours == "value") and ours in goal.directions and ours not in goal.targets:
+                y = aims.loss(theirs, y) * goal.signs[ours]
         outcomes[ours] = y
     # Its other parameters have no place here, nor has a choice such as "auto" where this space has a range.
     settings = [
