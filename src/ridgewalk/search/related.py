@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cached_property
 
 import numpy as np
 from scipy.special import logsumexp
@@ -88,7 +89,15 @@ class Related:
     def _losses(self, rows: np.ndarray) -> np.ndarray:
         """Return the guiding predictions at rows of codes, or for a target the distances to its level."""
         means, levels = self.predict(rows)[:, list(self._guides)], np.array(list(self._guides.values()))
-        return np.where(np.isnan(levels), means, np.abs(means - levels))
+        if np.isnan(levels).all():
+            return means
+        # Far from the results, a prediction may cross the level by chance.
+        misses = np.hypot(means - levels, self._doubt(self._space.inputs.of(rows))[1][:, None])
+        return np.where(np.isnan(levels), means, misses)
+
+    @cached_property
+    def _doubt(self) -> Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]:
+        return _prior_given(self._space, self.winners).predict
 
     def scaling(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the shift and scale that standardize the predictions as the results at these rows are."""
@@ -103,9 +112,7 @@ class Related:
         """Return a pool of the settings that would most improve on those tried, over all the studies."""
         space, tried = self._space, tried[-MAX_RESULTS:]
         if len(tried):
-            kernel = Kernel(space.inputs.of(tried), space.inputs)
-            hyperprior = transfer.EARLIER.over(kernel, mean_active(tried))
-            unknown = GaussianProcess(kernel, hyperprior, hyperprior.mean, np.zeros(len(tried)))
+            unknown = _prior_given(space, tried)
             to_beat = self._losses(tried).min(axis=0)
 
         def score(rows: np.ndarray) -> np.ndarray:
@@ -123,6 +130,13 @@ class Related:
             parents = np.array([entry.row for entry in pool.entries[:PARENTS]])
             pool.offer(moves.mutate(space, parents, REFINED, scale, rng))
         return pool
+
+
+def _prior_given(space: Space, rows: np.ndarray) -> GaussianProcess:
+    """Return a process whose deviation says how little results at these rows tell of other places."""
+    kernel = Kernel(space.inputs.of(rows), space.inputs)
+    hyperprior = transfer.EARLIER.over(kernel, mean_active(rows))
+    return GaussianProcess(kernel, hyperprior, hyperprior.mean, np.zeros(len(rows)))
 
 
 def _results(study: Earlier, space: Space, goal: Goal, name: str) -> tuple[np.ndarray, np.ndarray] | None:
