@@ -1,1 +1,1 @@
-"""Files in, frames out. Nothing here prints, and nothing guesses where a cell has two readings."""
+"""Reading tables from files. This package never prints, and never guesses at an ambiguous cell."""

@@ -1,7 +1,8 @@
 """Finding where a table's block ends, and which rows within it hold no data.
 
-A seam is a run of rows that are no data. Below one, the table goes on, or another block begins, or it
-could be either, and we ask. Only the rows that stand out are looked at one by one.
+A *break* is a run of rows that hold no data. Below a break, either the table continues or another block
+begins. Where both are possible, we raise `Ambiguous` so that the user decides. For speed, only the rows that
+look unusual are examined one by one.
 """
 
 from __future__ import annotations
@@ -40,12 +41,12 @@ COMMENT, RULING, SUMMARY, REMARK = "a comment", "a ruling", "a summary", "a rema
 HEADER, UNITS = "the header again", "the units again"
 
 
-def _spelled(row: Row) -> str:
+def _row_key(row: Row) -> str:
     return uncommented(" ".join(names_in(row)))
 
 
 def _words(cells: Cells) -> np.ndarray:
-    """Return the mask of the cells that hold a word. One that starts with a digit is taken for none."""
+    """Return the mask of the cells that hold a word. Text that starts with a digit is not a word."""
     initials = np.array(cells.spellings, "U1")
     worded = np.zeros(len(initials) + 1, bool)
     for code in np.flatnonzero((initials < "0") | (initials > "9")).tolist():
@@ -55,7 +56,7 @@ def _words(cells: Cells) -> np.ndarray:
 
 
 class Block:
-    """The rows of data under a grid's header, as the mask `data`, and the lines that were `skipped`.
+    """Finds the rows of data under a grid's header (the mask `data`) and the lines that were `skipped`.
 
     With `records`, a row that fills most of the columns is never taken for a remark.
     """
@@ -68,17 +69,17 @@ class Block:
         self._read = [at for at in named if not wanted or count_found([self._names[at]], wanted)]
         self._lead, self._narrow = named[0], len(named) == 1
         self._records, self._most = records, min(len(named), max(3, len(named) // 2 + 1))
-        self._repeats = {_spelled(row): UNITS for row in grid.header.rows[1:]}
-        self._repeats |= {_spelled(row): HEADER for row in grid.header.rows[:1]}
+        self._repeats = {_row_key(row): UNITS for row in grid.header.rows[1:]}
+        self._repeats |= {_row_key(row): HEADER for row in grid.header.rows[:1]}
         self._counts = np.zeros(len(grid.lines), np.int16)
         for cells in grid.columns:
             self._counts += cells.filled()
         self.data = self._counts > 0
         self.skipped: dict[str, list[int]] = {}
-        self._summaries: list[int] = []  # Their rows, apart from those of a named group's total.
-        # Where another table may begin: the first row of the seam, and the options that read on from it.
+        self._summaries: list[int] = []  # The rows of summaries, except for the totals of named groups.
+        # Where another table may begin: the first row of the break, and the options that would read it.
         self._rivals: list[tuple[int, str]] = []
-        self._ask_which(self._scan())
+        self._refuse_several_tables(self._scan())
         self._check_last_rows()
         if grid.layout.separator:
             self._check_widths()
@@ -101,7 +102,8 @@ class Block:
         if kind:
             self.skipped.setdefault(kind, []).append(self._line(row))
 
-    def _outstanding(self) -> list[int]:
+    def _unusual_rows(self) -> list[int]:
+        """Return the rows that may hold no data, found by tests on whole columns."""
         odd = np.zeros(len(self.data), bool)
         for column, cells in enumerate(self._grid.columns):
             if cells.spellings and column in self._values:
@@ -109,29 +111,29 @@ class Block:
             elif cells.spellings and column <= (self._values or [self._lead])[-1]:
                 odd |= cells.where(lambda text: text[:1] in "#`" or _SUMMARY.match(text))
         if any(cells.spellings for cells in self._grid.columns[: self._lead + 1]):
-            # A lone label stands out only beside a gap or a heading, or in the margin.
+            # A label alone in its row is unusual only beside a gap or a heading, or left of the table.
             edges = np.pad(odd | ~self.data, 1, constant_values=True)
             odd |= (self._counts == 1) & (edges[:-2] | edges[2:] | ~self._grid.columns[self._lead].filled())
         return np.flatnonzero(odd & self.data).tolist()
 
     def _scan(self) -> int:
-        """Skip each seam, and return the row at which the block has ended."""
+        """Skip each break, and return the row at which the block ends."""
         size = len(self.data)
-        for start in self._outstanding():
-            row, seam = start, {}
+        for start in self._unusual_rows():
+            row, breaks = start, {}
             while row < size and (row > start or self.data[row]) and (kind := self._kind(row)) is not None:
-                seam[row], self.data[row] = kind, False
+                breaks[row], self.data[row] = kind, False
                 row += 1
-            if row < size and any(seam.values()) and not self._goes_on(seam, row):
+            if row < size and any(breaks.values()) and not self._continues(breaks, row):
                 self.data[start:] = False
                 self._grid.notes.append(f"skipped what follows the table, from line {self._line(start)} on.")
                 return start
-            for row, kind in seam.items():
+            for row, kind in breaks.items():
                 self._skip(row, kind)
         return size
 
     def _kind(self, row: int) -> str | None:
-        """Return what a row is: "" for an empty one, and None for data."""
+        """Return the kind of a row, which is "" if it is empty and None if it holds data."""
         cells = self._grid.row(row) if self._counts[row] else []
         given = [column for column, cell in enumerate(cells) if cell]
         if not given:
@@ -141,7 +143,7 @@ class Block:
             return RULING
         if is_value(label) or not any(is_word(cells[column]) for column in given):
             return None
-        if repeat := self._repeats.get(_spelled(cells)):
+        if repeat := self._repeats.get(_row_key(cells)):
             return repeat
         hashed = first == 0 and label.startswith("#") and not SPREADSHEET_ERROR.fullmatch(label)
         if hashed and (first in self._values or label.startswith("# ")):  # "#12" may be a sample's name.
@@ -153,14 +155,14 @@ class Block:
         values = sum(is_value(cells[column]) for column in self._values)
         apart = row > 0 and not self.data[row - 1]
         if len(given) == 1 and first <= self._lead and not self._narrow:
-            # Under labels it may be a row that is half filled in, unless it ends a table or heads one.
+            # In a column of labels it may be a half-filled row, unless it ends a table or heads one.
             below = [self._grid.row(other) for other in range(row + 1, len(self.data))[:2]]
-            ends = not any(map(any, below)) or any(_spelled(other) in self._repeats for other in below)
+            ends = not any(map(any, below)) or any(_row_key(other) in self._repeats for other in below)
             follows = row > 0 and not apart and alike(label, self._grid.row(row - 1)[first])
             title = (ends and not follows) or (apart and not self._recurs(row, first))
             return REMARK if words or first < self._lead or title else None
         recurs = any(self._recurs(row, column) for column in given if column not in self._values)
-        # Under a heading such as "sample", a word among the numbers names its row as they do.
+        # Under a heading such as "sample", a word among the numbers is just another row's identifier.
         usable = is_id(self._names[self._lead]) and all(is_value(cells[column]) for column in self._read)
         if recurs or (usable and self._read) or (self._records and len(given) >= self._most):
             return None
@@ -173,7 +175,7 @@ class Block:
         return REMARK if heads and (len(words) > 1 or self.data[row + 1 : row + 2].any()) else None
 
     def _recurs(self, row: int, column: int) -> bool:
-        """Say whether a cell's text is that of a row of data not far above."""
+        """Say whether a cell's text also occurs in its column, in a row of data not far above."""
         codes = self._grid.columns[column].codes
         return bool(codes[row] >= 0 and codes[row] in codes[self._above(row, 1000)])
 
@@ -182,32 +184,33 @@ class Block:
         word = _SUMMARY.fullmatch(label := cells.written(row).strip())
         if column in self._values or column < self._lead or re.match("sub ?-?total", label, re.I):
             return True
-        # In a column of labels, "mean" or "Total nitrogen" may be one of them, so the figures must show it.
+        # In a column of labels, "mean" or "Total nitrogen" may be an ordinary label, so the row counts as a
+        # summary only if its numbers confirm it.
         if not word or self._recurs(row, column) or self._grid.layout.end == self._line(row):
             return False
         bare = not (word["group"] or word["more"].strip(" :.()%"))
         if bare and row - 1 in self._summaries[-1:]:
             return True
         above = self._above(row, 1000)
-        among_its_like = any(map(_SUMMARY.fullmatch, cells[above].spellings))
-        share = self._summed(row, np.array(self._run(row - 1, -1, 1000), int))
-        total, mean = word["total"] or word["group"], word["mean"] and not among_its_like
+        has_similar_labels = any(map(_SUMMARY.fullmatch, cells[above].spellings))
+        share = self._share_of_totals(row, np.array(self._run(row - 1, -1, 1000), int))
+        total, mean = word["total"] or word["group"], word["mean"] and not has_similar_labels
         if (total and share >= 0.5) or (mean and share == 1):
             return True
         rest: list[int] = (np.flatnonzero(self.data[row : row + SAMPLE_ROWS]) + row).tolist()
         words = {r: _SUMMARY.fullmatch(cells.written(r).strip()) for r in rest if self._counts[r] > 1}
         if not all(words.values()) or not len(above):
             return False
-        # Its figures may be stale, but it stands apart, or leaves empty the column that names the rows.
+        # Even with outdated numbers, it is a summary if it is set apart or has no row identifier.
         unnamed = column > self._lead and self._grid.columns[self._lead].filled()[above].all()
         if unnamed or not (self.data[row - 1] or self._records):
             return True
         sums = (r for r, other in words.items() if other and any(other.group("total", "mean", "group")))
-        if any(self._summed(other, self._above(row)) >= 0.5 for other in sums):
+        if any(self._share_of_totals(other, self._above(row)) >= 0.5 for other in sums):
             return True
-        if among_its_like or not bare or self._grid.layout.end:
+        if has_similar_labels or not bare or self._grid.layout.end:
             return False
-        raise self._keep_or_not(row, rest[-1], label)
+        raise self._ambiguous_row(row, rest[-1], label)
 
     def _numbers(self, column: int, rows: np.ndarray) -> np.ndarray:
         cells = self._grid.columns[column][rows]
@@ -215,7 +218,7 @@ class Block:
         spelled = [r.preferring(self._grid.layout.decimal or ".") if r else math.nan for r in readings]
         return np.where(np.isnan(cells.numbers), np.array([*spelled, math.nan])[cells.codes], cells.numbers)
 
-    def _summed(self, row: int, above: np.ndarray, tolerance: float = _SHOWN_DIGITS) -> float:
+    def _share_of_totals(self, row: int, above: np.ndarray, tolerance: float = _SHOWN_DIGITS) -> float:
         """Return the share of a row's numbers that are the sums or means of the rows above."""
         agree = []
         for column in self._values:
@@ -229,7 +232,7 @@ class Block:
         return sum(agree) / max(len(agree), 1)
 
     def _check_last_rows(self) -> None:
-        """Skip a summary that has no label, and ask about last rows that are set apart and could be one."""
+        """Skip an unlabelled summary, and raise `Ambiguous` for detached last rows that could be one."""
         if self._grid.layout.end is not None or not self.data.any():
             return
         last = len(self.data) - 1 - int(self.data[::-1].argmax())
@@ -238,7 +241,7 @@ class Block:
         first, cells = run[-1], self._grid.row(last)
         labelled = any(cells[column] for column in set(range(len(cells))).difference(self._values))
         alone = last > 2 and (len(run) == 1 or not leads[0]) and not labelled
-        sums = alone and self._summed(last, self._above(last), 1e-9) == 1
+        sums = alone and self._share_of_totals(last, self._above(last), 1e-9) == 1
         if sums and not leads[0]:
             self._skip(last, SUMMARY)
             return
@@ -246,11 +249,11 @@ class Block:
         unread = self._lead in self._values and (self._lead not in self._read or not self._wanted)
         apart = unread and first and not self.data[first - 1]
         if sums or ((apart or self._below_the_summary(first)) and all(map(is_word, leads))):
-            raise self._keep_or_not(first, last, leads[-1])
+            raise self._ambiguous_row(first, last, leads[-1])
         end = self._grid.cut_in
         cut = end in self._read and end in self._values and self.data[-1] and run[1:] and not self._records
         if cut and cells[end] and self._grid.columns[end + 1].filled()[run[1:]].all():
-            raise self._keep_or_not(last, last, cells[end], "whole, or cut off as the file was written")
+            raise self._ambiguous_row(last, last, cells[end], "whole, or cut off as the file was written")
 
     def _below_the_summary(self, row: int) -> bool:
         """Say whether a new name, such as "n" or "LOD", stands right under the table's only summary."""
@@ -258,7 +261,7 @@ class Block:
         only = rows and rows[-1] == row - 1 and not self.data[rows[0] : row].any()
         return bool(only) and not self._recurs(row, self._lead)
 
-    def _keep_or_not(
+    def _ambiguous_row(
         self, row: int, last: int, cell: str, doubt: str = "a row of data, or a summary of those above"
     ) -> Ambiguous:
         before = self._line(above[-1]) if len(above := self._above(row)) else self._line(row) - 1
@@ -267,30 +270,35 @@ class Block:
             f"--end {before} leaves it out, and --end {self._line(last)} keeps it."
         )
 
-    def _goes_on(self, seam: dict[int, str], resume: int) -> bool:
-        """Say whether the rows below a seam may be the table's own. Where they may not be, note a rival."""
-        start, kinds = next(iter(seam)), set(seam.values()) - {"", RULING, UNITS}
+    def _continues(self, breaks: dict[int, str], resume: int) -> bool:
+        """Say whether the rows below a break may belong to the table, and record it if they may not."""
+        start, kinds = next(iter(breaks)), set(breaks.values()) - {"", RULING, UNITS}
         if kinds <= {COMMENT} or self._grid.layout.end is not None or not self.data[:start].any():
             return True
-        gap = "" in seam.values() or not self._counts[start - 1]
+        gap = "" in breaks.values() or not self._counts[start - 1]
         step = self._step(start, resume)
         carries_on = step > 0
         if HEADER in kinds:
-            again = max(row for row, kind in seam.items() if kind == HEADER)
-            titled = any(kind == REMARK or (kind == COMMENT and row < again) for row, kind in seam.items())
+            again = max(row for row, kind in breaks.items() if kind == HEADER)
+            titled = any(kind == REMARK or (kind == COMMENT and row < again) for row, kind in breaks.items())
             if titled or SUMMARY in kinds or (gap and not carries_on):
                 self._rivals.append((start, f"--header {self._line(again)}"))
             return True
         below = self._run(resume, 1, SAMPLE_ROWS)
-        if 2 * sum(self._fits(row, start) for row in below) < len(below):
+        if 2 * sum(self._fits_columns(row, start) for row in below) < len(below):
             return False
-        # A remark that has a word over each of the values below it is their header.
+        # A remark that has a word above each value of the next row is the header of a new table.
         valued = [column for column, cell in enumerate(self._grid.row(resume)) if cell][1:] or [0]
-        remarks = [self._grid.row(row) for row, kind in seam.items() if kind == REMARK]
+        remarks = [self._grid.row(row) for row, kind in breaks.items() if kind == REMARK]
         headed = [cells for cells in remarks if all(cells[column] for column in valued)]
         if any(map(self._has_names, headed)):
             return False
-        if headed and (gap or len(seam) > 1) and len(self._values) > 1 and (remarks[1:] or not 0 < step <= 1):
+        if (
+            headed
+            and (gap or len(breaks) > 1)
+            and len(self._values) > 1
+            and (remarks[1:] or not 0 < step <= 1)
+        ):
             return False
         if (headed and (gap or not carries_on)) or (remarks and step < 0):
             self._rivals.append((start, f"--header {self._grid.header.line} --start {self._line(resume)}"))
@@ -300,23 +308,26 @@ class Block:
         named = 0 < self._grid.header.found <= count_found(cells, self._wanted)
         return named and not any(map(is_value, cells))
 
-    def _fits(self, row: int, seam: int) -> bool:
+    def _fits_columns(self, row: int, start: int) -> bool:
         cells = self._grid.row(row)
         if any(map(is_value, cells[self._width :])):
             return False
         under = [cells[column] for column in self._values]
-        full = 2 * self._counts[row] >= self._counts[max(seam - SAMPLE_ROWS, 0) : seam].max()
+        full = 2 * self._counts[row] >= self._counts[max(start - SAMPLE_ROWS, 0) : start].max()
         return not under or is_value(under[0]) or (full and not any(map(is_word, under)))
 
     def _step(self, start: int, resume: int) -> float:
-        """Return the first column's step across a seam, in its largest steps above; NaN if it is unsorted."""
+        """Return the first column's step across a break, divided by its largest step above.
+
+        The result is NaN if the column is not sorted.
+        """
         if not self._values:
             return math.nan
         rows = np.append(self._above(start, 1000)[-SAMPLE_ROWS:], resume)
         keys = self._numbers(self._values[0], rows)
         texts = (self._grid.columns[self._values[0]].written(row).strip() for row in rows)
         if np.isnan(keys).all() and all(dates := [sorted(moments(text)) for text in texts]):
-            # Of a date's readings, the one nearest to the row before is the one that could carry on.
+            # Of a date's possible readings, the one nearest to the previous row could continue the series.
             times = dates[0][:1]
             for readings in dates[1:]:
                 times.append(min(readings, key=lambda time: abs(time - times[-1])))
@@ -327,7 +338,7 @@ class Block:
                 return math.nan
             return float(steps[-1] / max(steps[:-1], key=abs))
 
-    def _ask_which(self, end: int) -> None:
+    def _refuse_several_tables(self, end: int) -> None:
         """Refuse to choose among tables that all have the wanted names."""
         grid, rivals = self._grid, self._rivals
         joinable = bool(rivals)
@@ -349,8 +360,8 @@ class Block:
         ]
         joined = f" To read them as one table, give --end {self._line(last[0])}." if joinable else ""
         raise Ambiguous(
-            f"{self._path}, line {self._line(rivals[0][0])}: a second table with these columns seems to "
-            f"start here. Which one is meant? Give {', or '.join(choices)}.{joined}"
+            f"{self._path}, line {self._line(rivals[0][0])}: a second table with these columns seems "
+            f"to start here. Which one is meant? Give {', or '.join(choices)}.{joined}"
         )
 
     def _check_widths(self) -> None:
@@ -358,7 +369,7 @@ class Block:
         grid, width = self._grid, self._width
         for cells in grid.columns[width : width + 1]:
             beyond = np.any([other.filled() for other in grid.columns[width:]], axis=0)
-            # A word after the last number, such as "provisional", has displaced nothing.
+            # A word after the last number, such as "provisional", has not shifted any cell.
             remark = (_words(cells) | ~cells.filled()) & (width - 1 in self._values)
             for row in np.flatnonzero(beyond & self.data & ~remark)[:1].tolist():
                 raise ValueError(

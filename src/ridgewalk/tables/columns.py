@@ -1,4 +1,4 @@
-"""One column's cells, read together: a cell is read as its column is, or it is asked about."""
+"""Reading the cells of one column. They all follow one convention, or else `Ambiguous` is raised."""
 
 from __future__ import annotations
 
@@ -37,11 +37,12 @@ Kind = Literal["number", "date", "label", "empty"]
 
 _SAMPLE_CELLS = 500
 _FEW_LEVELS = 8
-# What loggers write for no value. Instruments that speak SCPI give 9.9e37 when out of range.
-_CODE = re.compile(r"(-99|-?9{3,})(\.9+)?|-?9\.91?e\+37")
+# These are the sentinels that loggers write for a missing value. SCPI instruments give 9.9e37 when out of
+# range.
+_SENTINEL = re.compile(r"(-99|-?9{3,})(\.9+)?|-?9\.91?e\+37")
 _DATE_NAME = re.compile(r"\b(date|day|datetime|datum|fecha)\b|日付|年月日|日期")
 _SERIAL = re.compile(r"[1-7]\d{4}([.,]\d*)?")
-_GROUPED = re.compile(r"\d[.,]\d{3}[.,]\d")  # Only a mark between thousands has another after it.
+_GROUPED = re.compile(r"\d[.,]\d{3}[.,]\d")  # Only a thousands separator can have another mark after it.
 _RATIO = re.compile(r"1:\d+")
 _TIME_UNITS = {"seconds", "minutes", "hours"}
 _UNKNOWN = Scale()
@@ -49,7 +50,7 @@ _UNKNOWN = Scale()
 
 @dataclass
 class Column:
-    """Each reading gives an array with NaN, NaT or None where a cell has no such value."""
+    """One column, read as numbers, dates or labels. A cell without such a value gives NaN, NaT or None."""
 
     path: Path
     grid: Grid
@@ -58,16 +59,16 @@ class Column:
     position: int
     name: str
     cells: Cells
-    unit: str  # From its heading; once its numbers are read, the unit that they are in.
-    cell_unit: str = ""  # The one that its cells are written with.
+    unit: str  # The unit in its heading at first, and the unit of its numbers once they are read.
+    cell_unit: str = ""  # The unit that is written in its cells.
     mark: str = "."  # The decimal mark that its numbers were read with.
-    expected: str = ""  # What a caller with rules of its own would have accepted.
+    expected: str = ""  # For messages: what a caller with its own rules would have accepted.
 
     def error(self, row: int, text: str, kind: type[ValueError] = ValueError) -> ValueError:
         return kind(f"{self.path}, line {self.lines[row]}: {text}")
 
-    def _ask(self, cells: np.ndarray, text: str) -> ValueError:
-        """Return a question about the first of these cells."""
+    def _ambiguous(self, cells: np.ndarray, text: str) -> ValueError:
+        """Return the `Ambiguous` error for the first cell in a mask."""
         row = int(np.argmax(cells))
         return self.error(row, f"{self.text(row)[:60]!r} in {self.name!r} {text}", Ambiguous)
 
@@ -79,15 +80,15 @@ class Column:
         return [self.text(row) for row in range(len(self.lines))]
 
     @cached_property
-    def _codes(self) -> set[float]:
+    def _missing_numbers(self) -> set[float]:
         readings = filter(None, map(read_number, self.given.missing))
         return {reading.preferring(".") for reading in readings if not reading.unit}
 
     def _is_missing(self, text: str) -> bool:
         if text in self.given.missing or words.is_missing(text):
             return True
-        reading = read_number(text) if self._codes else None
-        return reading is not None and reading.preferring(self.mark) in self._codes
+        reading = read_number(text) if self._missing_numbers else None
+        return reading is not None and reading.preferring(self.mark) in self._missing_numbers
 
     def lacks_value(self, row: int) -> bool:
         return self._is_missing(words.clean(self.text(row)))
@@ -96,7 +97,11 @@ class Column:
     def kind(self) -> Kind:
         """What most of the cells hold."""
         rows = np.arange(0, len(self.lines), 1 + len(self.lines) // _SAMPLE_CELLS)
-        if not self.cells.spellings and not self._codes and (self.cells.numbers[rows] < FIRST_SERIAL).any():
+        if (
+            not self.cells.spellings
+            and not self._missing_numbers
+            and (self.cells.numbers[rows] < FIRST_SERIAL).any()
+        ):
             return "number"
         if 2 * (filled := self.cells.filled())[rows].sum() < len(rows):
             rows = np.flatnonzero(filled)
@@ -112,10 +117,10 @@ class Column:
             return "date"
         numbers = [text for text in values if read_number(text) is not None]
         others = [values[text] for text in values.keys() - numbers]
-        # Many different numbers outweigh a mark for no value that we do not know, however common it is.
+        # A column with many distinct numbers is numeric, however often it has an unknown missing-value mark.
         if 2 * sum(others) > size and len(numbers) < 4 * len(others):
             return "label"
-        # A few levels of which one is no number, such as 0, 1, 2 and "3+", are categories.
+        # A column with a few levels of which one is not a number, such as 0, 1, 2 and "3+", is categorical.
         if len(values) <= _FEW_LEVELS and max(others, default=0) >= max(3, size / 10):
             return "label"
         dated = _DATE_NAME.search(words.fold(self.name)) and all(map(_SERIAL.fullmatch, numbers))
@@ -137,16 +142,16 @@ class Column:
         return readers.get(kind, self.numbers)()
 
     def numbers(self, known: Scale = _UNKNOWN) -> np.ndarray:
-        """Return finite numbers or NaN, in the unit that is known for them, if one is."""
-        values, units = self._spelled_numbers()
-        for unwanted in (np.isinf(values), *(values == code for code in self._codes)):
+        """Return finite numbers or NaN. If the quantity has a `known` unit, they are in that unit."""
+        values, units = self._parse_numbers()
+        for unwanted in (np.isinf(values), *(values == code for code in self._missing_numbers)):
             values = np.where(unwanted, math.nan, values) if unwanted.any() else values
         if any(units):
             values = self._in_one_unit(values, np.array([*units, ""], object)[self.cells.codes])
-        self._ask_about_codes(values, known)
+        self._refuse_sentinels(values, known)
         return self._on_scale(values, known)
 
-    def _spelled_numbers(self) -> tuple[np.ndarray, list[str]]:
+    def _parse_numbers(self) -> tuple[np.ndarray, list[str]]:
         """Return each cell's number as written, and the unit of each spelling."""
         cells, layout = self.cells, self.grid.layout
         self.mark = layout.decimal or "."
@@ -157,12 +162,12 @@ class Column:
         ]
         plain = PLAIN_BY_MARK[self.mark].fullmatch
         if (layout.decimal or layout.separator == ",") and all(plain(t) or not read_number(t) for t in texts):
-            # The usual case, at a tenth of the cost.
+            # This fast path handles the usual case at a tenth of the cost.
             spelled, units = [float(t.replace(",", ".")) if plain(t) else math.nan for t in texts], []
         else:
             readings = [read_number(text) for text in texts]
             if (cells.numbers < 0).any() or any(text[0] == "-" for text in compress(texts, readings)):
-                # Beside minus signs, brackets mean something else, such as an estimate.
+                # In a column that uses minus signs, brackets mean something else, such as an estimate.
                 readings = [None if "(" in text else r for r, text in zip(readings, texts, strict=True)]
             typed = set(cells.codes[np.isnan(cells.numbers)].tolist())
             self.mark = self.given.decimal or self._decimal_mark(
@@ -175,18 +180,18 @@ class Column:
         return np.where(np.isnan(cells.numbers), values, cells.numbers), units
 
     def _decimal_mark(self, readings: dict[str, Reading]) -> str:
-        """Return the mark that leaves each cell one reading, or ask."""
+        """Return the decimal mark under which each cell has one reading, or raise `Ambiguous`."""
         layout, stored = self.grid.layout, self.cells.numbers
         proven = {mark for reading in readings.values() if (mark := evident_mark([reading]))}
         if layout.separator and (stored % 1 > 0).any():
             proven.add(layout.decimal or ".")
         usual = layout.decimal or {",": ".", ";": ","}.get(layout.separator or "")
         mark = next(iter(proven)) if len(proven) == 1 else None if proven else usual
-        # Points between thousands leave the small numbers bare: 987 beside 1.234.
+        # If points separate thousands, small numbers have no mark at all, as with 987 beside 1.234.
         bare = any(text.strip().lstrip("-").isdigit() and float(text) for text in readings)
         mark = mark or (None if proven or bare else ".")
-        # A mark stands between thousands only where the column shows it. Among whole numbers it is enough
-        # that another column does, or that the file is English.
+        # A mark counts as a thousands separator only if the column proves it. For a column of whole numbers,
+        # it is enough that another column proves it or that the file follows the English convention.
         others = (cell for row in self.grid.header.sample for cell in row if not is_date(cell))
         grouped = any(map(_GROUPED.search, readings))
         grouped = grouped or (not proven and (usual == "." or any(map(_GROUPED.search, others))))
@@ -198,7 +203,7 @@ class Column:
                         f"The other numbers have {mark!r} as their decimal mark. Write it like them, or give "
                         f"{option('decimal', mark)} to read it as {reading.under(mark):g}."
                     )
-                raise self._ask(
+                raise self._ambiguous(
                     self.cells.where(text.__eq__),
                     f"could be {reading.point:g} or {reading.comma:g}. {remedy}",
                 )
@@ -212,7 +217,7 @@ class Column:
         # A workbook's format, such as one for money, is often given to only some of a column's cells.
         formatted = usual != SECONDS and not np.isnan(self.cells.numbers[valued]).any()
         if usual not in ("", "%") and bare.any() and not same_unit(usual, self.unit) and not formatted:
-            # Nothing says that the plain numbers are in this unit, so the rarer kind has no value.
+            # Nothing says that the plain numbers are in this unit, so the rarer form is treated as missing.
             if 2 * bare.sum() >= valued.sum():
                 return np.where(units == "", values, math.nan)
             values = np.where(bare, math.nan, values)
@@ -220,32 +225,32 @@ class Column:
             if unit and not same_unit(unit, usual):
                 cells = valued & (units == unit)
                 omit = option("missing", self.text(int(cells.argmax())))
-                raise self._ask(
+                raise self._ambiguous(
                     cells, f"stands among numbers in {usual}. Convert it, or leave it out with {omit}."
                 )
         if usual == "%" and self.given.percent == 1:
-            values = np.where(bare, _shifted(values, 2), values)
+            values = np.where(bare, _shift_decimal(values, 2), values)
         elif usual == "%" and not self.given.percent and (doubtful := bare & (abs(values) <= 1)).any():
-            raise self._ask(doubtful, f"stands among percentages. {_PERCENT_REMEDY}")
+            raise self._ambiguous(doubtful, f"stands among percentages. {_PERCENT_REMEDY}")
         elif usual == SIXTIETHS and (ratios := ~valued & self.cells.where(_RATIO.fullmatch)).any():
-            raise self._ask(ratios, "is no time, so its column may hold ratios. Write plain numbers.")
+            raise self._ambiguous(ratios, "is no time, so its column may hold ratios. Write plain numbers.")
         timed = usual != SECONDS and any(same_unit(usual, unit) for unit in _TIME_UNITS)
         if timed and self.name.lower() in _TIME_UNITS and not same_unit(usual, self.name):
-            raise self._ask(valued, f"is not in {self.name.lower()}. Convert it.")
+            raise self._ambiguous(valued, f"is not in {self.name.lower()}. Convert it.")
         self.unit, self.cell_unit = usual or self.unit, usual
         return values
 
-    def _ask_about_codes(self, values: np.ndarray, known: Scale) -> None:
-        """Ask about a number such as -999 where nothing else comes near it."""
+    def _refuse_sentinels(self, values: np.ndarray, known: Scale) -> None:
+        """Raise `Ambiguous` for a number such as -999 that lies far from all the others."""
         if any(map(words.is_missing, self.given.missing)):
             return
         for end in (float(pick.reduce(values, initial=math.nan)) for pick in (np.fmin, np.fmax)):
-            if _CODE.fullmatch(code := number_text(end)) and not known.low <= end <= known.high:
+            if _SENTINEL.fullmatch(code := number_text(end)) and not known.low <= end <= known.high:
                 rest = np.append(values[values != end], [known.low, known.high])
                 low, high = np.fmin.reduce(rest), np.fmax.reduce(rest)
                 near = low < 0 and low - end <= high - low if end < 0 else end <= 10 * max(-low, high)
                 if not near:
-                    raise self._ask(
+                    raise self._ambiguous(
                         values == end,
                         f"could be a measurement, or a code for no value. Give --missing {code} if it is a "
                         "code. If there are no such codes, say so with --missing NA.",
@@ -267,28 +272,30 @@ class Column:
             )
         if self.cell_unit == SECONDS and not expected and (values[valued] > known.high).all():
             first = values[valued.argmax()]
-            raise self._ask(valued, f"is {first:g} seconds, but {so_far}. Write plain numbers in that unit.")
+            raise self._ambiguous(
+                valued, f"is {first:g} seconds, but {so_far}. Write plain numbers in that unit."
+            )
         if percents and not wants_percents and (self.cell_unit or known.unit):
             if not (whole or known.unit) and (known.size <= 1 or size > 10 * known.size):
-                raise self._ask(valued, f"is a percentage, but {so_far}. {_PERCENT_REMEDY}")
+                raise self._ambiguous(valued, f"is a percentage, but {so_far}. {_PERCENT_REMEDY}")
             if whole == 1 or known.unit == FRACTION:
                 self.unit = FRACTION
-                return _shifted(values, -2)
+                return _shift_decimal(values, -2)
         if wants_percents and not self.unit:
             if not whole and 0 < size <= 1 and 10 * size < known.size:
-                raise self._ask(abs(values) > 0, f"has been in % so far. {_PERCENT_REMEDY}")
-            return _shifted(values, 2) if whole == 1 else values
+                raise self._ambiguous(abs(values) > 0, f"has been in % so far. {_PERCENT_REMEDY}")
+            return _shift_decimal(values, 2) if whole == 1 else values
         return values
 
     def dates(self) -> np.ndarray:
         def ask(day: str, text: str) -> Exception:
-            return self._ask(self.cells.where(lambda cell: day in cell), text)
+            return self._ambiguous(self.cells.where(lambda cell: day in cell), text)
 
         cells = self.cells
         spelled = read_dates(cells.spellings, self.given.dates, ask)
         moments = np.append(spelled, np.datetime64("NaT"))[cells.codes]
         rest = np.flatnonzero(np.isnat(moments) & cells.filled()).tolist()
-        # A day written as 20240131 may have been taken for a number, and a spreadsheet counts days.
+        # A date written as 20240131 may have been parsed as a number, and spreadsheets store serial days.
         texts = [words.clean(self.text(row)) for row in rest]
         with suppress(Ambiguous):
             moments[rest] = read_dates(texts, self.given.dates, ask)
@@ -321,25 +328,25 @@ class Column:
         return np.asarray(np.array([*names, None], object)[codes])
 
     def categories(self) -> np.ndarray:
-        """Return the labels, with a stray spelling such as "PD" among many "Pd" corrected."""
+        """Return the labels, with a rare variant such as "PD" among many "Pd" corrected."""
         labels = self.labels()
-        if strays := words.stray_spellings(Counter(filter(None, labels.tolist()))):
+        if variants := words.rare_variants(Counter(filter(None, labels.tolist()))):
             self.grid.notes.append(
-                f"in {self.name!r}, {words.listing(strays)} is read as {words.listing(strays.values())}."
+                f"in {self.name!r}, {words.listing(variants)} is read as {words.listing(variants.values())}."
             )
-        return np.array([strays.get(label, label) for label in labels], object) if strays else labels
+        return np.array([variants.get(label, label) for label in labels], object) if variants else labels
 
 
 _PERCENT_REMEDY = "Give --percent 100 if 45% is 45 as a plain number, or --percent 1 if it is 0.45."
 
 
-def _shifted(values: np.ndarray, places: int) -> np.ndarray:
+def _shift_decimal(values: np.ndarray, places: int) -> np.ndarray:
     """Move the decimal point, without the last-digit errors of multiplying by 100."""
     return np.array([float(Decimal(repr(value)).scaleb(places)) for value in values.tolist()])
 
 
 class Typed(Column):
-    """One value that was typed on the command line. It is read, and asked about, as a cell is."""
+    """One value that was typed on the command line, which is read by the same rules as a cell."""
 
     def __init__(self, name: str, text: str, given: Layout) -> None:
         cells, lines = Cells(np.array([math.nan]), np.array([0]), [text]), np.array([1])

@@ -35,7 +35,7 @@ _MONTHS = {
     for month, names in enumerate(_MONTH_NAMES, 1)
     for name in names.split()
     for length in range(3, len(name) + 1)
-    if name[:length] != "jui"  # June or July.
+    if name[:length] != "jui"  # "jui" could be June or July in French.
 }
 _ZONE_HOURS = {"BST": 1, "CET": 1, "CEST": 2, "JST": 9, "EST": -5, "EDT": -4, "CST": -6, "CDT": -5}
 _ZONE_HOURS |= {"MST": -7, "MDT": -6, "PST": -8, "PDT": -7, "UTC": 0, "GMT": 0, "Z": 0}
@@ -43,7 +43,7 @@ _DECORATION = re.compile(
     r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? |\s*\(\w{1,3}\)$|(?<=\d)(st|nd|rd|th|er)\b| (of|de)(?= )"
     r"|(?<=[\d日])t$|(,| at| -|_)$"
 )
-# The libraries would take 1.5 or "may" for a date too, so a day must have one of these shapes.
+# Date libraries would accept 1.5 or "may" as a date, so a day must match one of these patterns.
 _DAY = re.compile(
     r"\d+([-/.]) ?\d\d?\1 ?\d+\.?|\d{4}[-/m]\d\d?|\d\d?[-/]\d{4}|(18|19|20|21)\d{6}|\d{4}[年년].*"
 )
@@ -52,14 +52,14 @@ _YEARS = re.compile(r"\d\d(\d\d)[-/](\d\d)")
 _COMPACT = re.compile(r"((?:19|20)\d{6})[T_ ]?(\d\d)(\d\d)?(\d\d)?Z?")
 _YEAR_AFTER_CLOCK = re.compile(r"(.*:\d\d(?: [A-Z]{3,4})?) (\d{4})")
 _PLAIN_CLOCK = re.compile(r"([01]?\d|2[0-4]):[0-5]\d(:[0-5]\d(\.\d+)?)?", re.ASCII)
-# A month's name has been turned into its number, after an M.
+# By the time these formats apply, a month's name has been replaced by M and its number.
 _FORMATS = ["%Y %m %d", "%Y %m", "%m %Y", "%Y%m%d", "%Y M%m %d", "%Y M%m", "M%m %Y"]
 _FORMATS += ["%d M%m %Y", "M%m %d %Y", "%d M%m %y", "M%m %d %y", "M%m %y"]
 _ORDERS = {"dmy": ("%d %m %Y", "%d %m %y"), "mdy": ("%m %d %Y", "%m %d %y"), "ymd": ("%y %m %d",)}
 _LONGEST = 80  # Characters.
 _REMEDY = "Say which with --dates dmy, --dates mdy or --dates ymd."
 
-Ask = Callable[[str, str], Exception]  # Makes the question about a day's spelling.
+Ask = Callable[[str, str], Exception]  # Builds the `Ambiguous` error from a day's text and a message.
 
 
 def _split(text: str) -> tuple[str, str]:
@@ -75,7 +75,7 @@ def _split(text: str) -> tuple[str, str]:
 
 
 def _fields(day: str) -> str:
-    """Return a day's numbers with spaces between them, or "" where it has not the shape of a date."""
+    """Return a day's numbers with spaces between them, or "" if the text does not look like a date."""
     day = _DECORATION.sub("", plain_typography(day).strip().lower())
     if parts := _QUARTER.fullmatch(day):
         return f"{parts[1] or parts[4]} {3 * int(parts[2] or parts[3]) - 2}"
@@ -90,7 +90,7 @@ def _fields(day: str) -> str:
 
 @lru_cache(maxsize=65_536)
 def _days(day: str) -> dict[str, datetime]:
-    """Return the day under each order that fits it. One that leaves no choice is under ""."""
+    """Return the date under each order of fields that fits. An unambiguous date has the key ""."""
     fields = _fields(day) if len(day) <= _LONGEST else ""
     found: dict[str, datetime] = {}
     for order, formats in ({"": _FORMATS, **_ORDERS} if fields else {}).items():
@@ -141,7 +141,7 @@ def is_date(text: str) -> bool:
 
 
 def read_dates(texts: Sequence[str], order: str | None, ask: Ask) -> np.ndarray:
-    """Return cells that come in the file's order as datetime64[us], with NaT for one that is no date."""
+    """Return a column's cells, given in the file's order, as datetime64[us], with NaT for non-dates."""
     if all(re.match(r"\d{4}-\d\d-\d\d", text) for text in texts[:: 1 + len(texts) // 100]):
         with suppress(ValueError):
             iso = pd.to_datetime(np.asarray(texts, object), format="ISO8601", utc=True, cache=False)
@@ -193,6 +193,6 @@ def _order(days: dict[str, dict[str, datetime]], ask: Ask) -> str:
             )
         return "dmy" if day_first else "mdy"
     for day, found in unsettled.items():
-        if found.get("dmy") != found.get("mdy") and "." not in day:  # Dots go with the day first.
+        if found.get("dmy") != found.get("mdy") and "." not in day:  # Dates with dots have the day first.
             raise ask(day, f"could have its day or its month first. {_REMEDY}")
     return "dmy"

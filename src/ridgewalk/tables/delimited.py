@@ -1,4 +1,4 @@
-"""Reading CSV and its kin. The csv module splits the opening rows, and pandas reads what is below them."""
+"""Reading delimited text. The csv module splits the opening rows, and pandas reads the rest."""
 
 from __future__ import annotations
 
@@ -25,9 +25,10 @@ from ridgewalk.tables.words import MISSING
 
 _SEPARATORS = "\t;,| "
 _HEAD_BYTES = 2_000_000
-# One word turns a column of its chunk into text, which is slow. So the footer gets a short chunk of its own.
+# A single word makes pandas read a chunk's whole column as text, which is slow. The footer, where words are
+# likely, therefore gets a short chunk of its own.
 _CHUNK_CELLS, _FOOTER_BYTES = 500_000, 20_000
-# Before 3.1, pandas' default misses the last digits.
+# Before version 3.1, the default float parser of pandas gets the last digits wrong.
 _EXACT = {"float_precision": "round_trip"} if [*map(int, pd.__version__.split(".")[:2])] < [3, 1] else {}
 
 
@@ -67,7 +68,7 @@ def _lines_up(short: str, full: str) -> bool:
 
 
 def _sniff(data: bytes, path: Path, wanted: Sequence[str], given: Layout) -> tuple[str, Header]:
-    """Return the separator and the header. Only the names tell which block's separator matters."""
+    """Return the separator and the header. If blocks differ in separator, the wanted names decide."""
     first = given.header - 1 if given.header and given.header > HEAD_ROWS // 2 else 1
     start = _offset(data, first)
     head = data[start : min(start + _HEAD_BYTES, _offset(data, first + HEAD_ROWS))]
@@ -83,14 +84,15 @@ def _sniff(data: bytes, path: Path, wanted: Sequence[str], given: Layout) -> tup
         return separator, split(separator)
     text = "".join(opening).replace("\t\t", "\t ")  # Several tabs may only line up the columns.
     headers = {mark: split(mark) for mark in _SEPARATORS if mark in text}
-    # Where the file has no semicolon, that one stands for a single column, which cannot hold two names.
+    # Splitting at a semicolon that the file lacks tests whether it has a single column. That is ruled out
+    # once a header has two of the wanted names.
     if ";" not in headers and all(header.found < 2 for header in headers.values()):
         headers[";"] = split(";")
     return max(((mark, headers[mark]) for mark in _SEPARATORS if mark in headers), key=_rank)
 
 
 def _rank(candidate: tuple[str, Header]) -> tuple[int, bool, bool, bool, float]:
-    """How well a separator fits: the names found, a header as wide as the rows, and whole values."""
+    """Rank a separator by the names found, a header as wide as the rows, and values left intact."""
     separator, header = candidate
     width = usual_width([list(dropwhile(not_, reversed(row))) for row in header.sample])
     cells = [cell for row in header.sample for cell in row if cell]
@@ -116,12 +118,12 @@ def _split(opening: list[str], first: int, wanted: Sequence[str], given: Layout,
     wordy = separator == " " and all(len(row) < len(header.names) for row in header.sample)
     misfit = wordy or len(header.names) < usual_width(header.sample)
     if misfit and given.header is None and not header.found and all(map(str.isdecimal, wanted)):
-        return find_header(rows, lines, wanted, replace(given, header=0))  # It was a title.
+        return find_header(rows, lines, wanted, replace(given, header=0))  # The supposed header was a title.
     return header
 
 
 class _Stream(io.RawIOBase):
-    """A row and a piece of the text as one file, without a copy of the whole."""
+    """Presents one extra row and a piece of the text as a single file, without copying the text."""
 
     def __init__(self, first: str, piece: memoryview) -> None:
         self._parts = chain(
@@ -145,7 +147,7 @@ def _dtypes(header: Header, layout: Layout, verbatim: bool) -> dict[int, Any]:
         if settled and column in valued and all(plain(c) or not is_value(c) for c in cells):
             dtypes[column] = None
         elif column not in valued and not _seldom_repeats(header, column):
-            dtypes[column] = "category"  # It spares making a string of each cell.
+            dtypes[column] = "category"  # This avoids creating a string for each cell.
     return dtypes
 
 
@@ -157,7 +159,7 @@ def _read_body(
     dtypes, start = _dtypes(header, layout, verbatim), _offset(data, header.start)
     spaced = data.find(b" ", start) >= 0
     cut = data.find(b"\n", max(start, len(data) - _FOOTER_BYTES)) + 1
-    if cut < start + _FOOTER_BYTES or data.count(b'"', cut) % 2:  # It may lie within a cell.
+    if cut < start + _FOOTER_BYTES or data.count(b'"', cut) % 2:  # The cut may lie in a quoted cell.
         cut = len(data)
     pieces: list[list[Cells]] = [[] for _ in range(width)]
     for piece in (memoryview(data)[start:cut], *filter(None, [memoryview(data)[cut:]])):
@@ -173,10 +175,10 @@ def _read_body(
         pieces = [above + below for above, below in zip_longest(pieces, parsed, fillvalue=blanks)]
     # Dates and long numbers seldom repeat, and finding the few that do would cost more than it saves.
     unique = {at for at in header.value_columns if at not in dtypes and _seldom_repeats(header, at)}
-    del parsed  # So each column's chunks are freed once they are joined, and their memory serves the next.
+    del parsed  # This frees each column's chunks once they are joined, so the next reuses the memory.
     columns = [Cells.joined(pieces.pop(0), merge=at not in unique) for at in range(width)]
     lines = np.arange(header.start, header.start + len(columns[0].codes), dtype=np.int32)
-    _unfold(columns, lines, separator, path)
+    _count_quoted_newlines(columns, lines, separator, path)
     return columns, lines
 
 
@@ -190,10 +192,10 @@ def _parse(
     """Return each column of a piece of the text, in chunks."""
     separator, decimal = layout.separator or ",", layout.decimal or "."
     numeric = {column for column, dtype in dtypes.items() if dtype is None}
-    # pandas takes its width from the first row, so that row is a full one of our own.
+    # pandas takes the table's width from the first row, so we prepend a full row of our own.
     first = separator.join(f'"0{decimal}0"' if column in numeric else '"-"' for column in range(width))
-    # Naming the words for no value keeps a column with gaps on the fast path. The first column keeps them,
-    # or a row of nothing else would pass for an empty line.
+    # Listing the missing-value words keeps a column with gaps on pandas' fast path. They stay text in the
+    # first column, since a row that holds nothing else would otherwise look like an empty line.
     gaps = {column: MISSING if column and column in numeric else [""] for column in range(width)}
     columns: list[list[Cells]] = [[] for _ in range(width)]
     height = 0
@@ -223,7 +225,7 @@ def _parse(
 
 
 def _cells(series: Any) -> Cells | None:
-    """Return None where pandas has changed text, by making TRUE a boolean or the category 007 a number."""
+    """Return a column's cells, or None if pandas altered text: TRUE to a boolean, or the label 007 to 7."""
     if series.dtype.kind in "iuf":
         return Cells.of_numbers(series.to_numpy(float))
     if series.dtype == "category":
@@ -236,7 +238,7 @@ def _cells(series: Any) -> Cells | None:
     return Cells(np.broadcast_to(np.nan, len(codes)), codes, texts.tolist())
 
 
-def _unfold(columns: list[Cells], lines: np.ndarray, separator: str, path: Path) -> None:
+def _count_quoted_newlines(columns: list[Cells], lines: np.ndarray, separator: str, path: Path) -> None:
     """Move `lines` down by the line breaks within quoted cells, and spell each break as \\n."""
     swallowing = []
     for cells in columns:

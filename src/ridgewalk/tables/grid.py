@@ -1,4 +1,4 @@
-"""What both kinds of file, text and workbook, are read into: every cell below a header."""
+"""The common form of text files and workbooks once they are read: every cell below a header."""
 
 from __future__ import annotations
 
@@ -35,7 +35,8 @@ class Cells:
     @classmethod
     def joined(cls, pieces: list[Cells], *, merge: bool = True) -> Cells:
         """Join pieces that each hold either numbers or texts. With `merge`, equal texts get equal codes."""
-        numbers = np.broadcast_to(np.nan, sum(len(piece.codes) for piece in pieces))  # It takes no memory.
+        # A view needs no memory.
+        numbers = np.broadcast_to(np.nan, sum(len(piece.codes) for piece in pieces))
         if any(len(piece.codes) and not piece.spellings for piece in pieces):
             numbers = np.concatenate([piece.numbers for piece in pieces])
         if not (spellings := list(chain.from_iterable(piece.spellings for piece in pieces))):
@@ -69,7 +70,7 @@ class Cells:
         return numbered | (self.codes >= 0) if self.spellings else numbered
 
     def where(self, test: Callable[[str], object]) -> np.ndarray:
-        """Return the mask of the cells whose text passes."""
+        """Return the mask of the cells whose text passes the test."""
         passed = np.array([*map(test, self.spellings), False], bool)
         return passed.take(self.codes) if passed.any() else np.zeros(len(self.codes), bool)
 
@@ -84,7 +85,7 @@ class Grid:
     hidden: frozenset[int] = frozenset()  # The lines that a workbook does not show.
     epoch: np.datetime64 = field(default=np.datetime64("1899-12-30"))  # A spreadsheet's day 0.
     cut_in: int = -1  # The column in which a text file stops, if it stops within a row.
-    # Whether a short line stands under the first columns of a full one.
+    # Given two line numbers, this says whether the short line aligns with the start of the full one.
     lines_up: Callable[[int, int], bool] = field(default=lambda short, full: True)
 
     def row(self, row: int) -> list[str]:

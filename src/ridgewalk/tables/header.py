@@ -31,7 +31,7 @@ class Header:
     names: list[str]
     rows: Sequence[Row]  # The names as written, and the units or finer names under them.
     sample: Sequence[Row]  # Some rows of data.
-    value_columns: list[int]  # Those of numbers or dates.
+    value_columns: list[int]  # The columns that hold numbers or dates.
     found: int  # How many of the wanted names it has.
 
 
@@ -54,7 +54,7 @@ def names_in(row: Row) -> list[str]:
 
 def count_found(row: Row, wanted: Sequence[str]) -> int:
     keys = {key for name in names_in(row) if name for key in loose_keys(name)}
-    # A small number is a column's position, and any row of data might hold it.
+    # A small number means a column's position and is not searched for, since any row might hold it.
     names = (name for name in wanted if not (name.isdecimal() and int(name) <= len(row)))
     return sum(uncommented(name) in keys for name in names)
 
@@ -66,7 +66,8 @@ def usual_width(rows: Sequence[Row]) -> int:
 def find_header(rows: Sequence[Row], lines: Sequence[int], wanted: Sequence[str], given: Layout) -> Header:
     """Return the header among these rows. `lines` has the line of each, and of the one after the last.
 
-    The wanted names mark the header. Without them, it is the fullest text above the largest block.
+    The header is the row with the wanted names. If there is none, it is the fullest row of text above the
+    largest block of data.
     """
     filled = [index for index, row in enumerate(rows) if any(row)]
     first = None if given.start is None else bisect_left(lines, given.start)
@@ -80,7 +81,7 @@ def find_header(rows: Sequence[Row], lines: Sequence[int], wanted: Sequence[str]
     runs = [list(run) for valued, run in groupby(below, lambda row: any(map(is_value, row))) if valued]
     if top is None or top < 0:
         sample = max(runs, key=len, default=below)
-        sample = sample[len(sample) // 2 :]  # Settings may stand right above the data.
+        sample = sample[len(sample) // 2 :]  # An instrument's settings may be right above the data.
     else:
         sample = next((run for run in runs if len(run) > 1), runs[0] if runs else below)
     sample = sample[:: 1 + len(sample) // SAMPLE_ROWS]
@@ -104,7 +105,7 @@ def find_header(rows: Sequence[Row], lines: Sequence[int], wanted: Sequence[str]
     written = [rows[index] for index in (top, *units)]
     begins = given.start or lines[max([top, *units]) + 1]
     found = count_found(names, wanted)
-    return Header(lines[top], begins, _tell_apart(names, written[1:]), written, sample, columns, found)
+    return Header(lines[top], begins, _disambiguate(names, written[1:]), written, sample, columns, found)
 
 
 def _row_with_names(rows: Sequence[Row], filled: list[int], wanted: Sequence[str]) -> int | None:
@@ -169,7 +170,7 @@ def _gives_units(row: Row, columns: list[int], later: Sequence[Row]) -> bool:
     if all(map(_UNIT.fullmatch, cells.values())):
         return True
     over_values = [cell for column, cell in cells.items() if column in columns]
-    # A pure number has the unit 1.
+    # A dimensionless quantity has the unit 1.
     if is_value(row[0]) or any(is_value(cell) and cell != "1" for cell in over_values):
         return False
     if over_values and all(cell[0] in "([" for cell in over_values):
@@ -180,7 +181,7 @@ def _gives_units(row: Row, columns: list[int], later: Sequence[Row]) -> bool:
     return sum(map(is_word, over_values)) > bool(labels) and not recurs
 
 
-def _tell_apart(names: list[str], units: Sequence[Row]) -> list[str]:
+def _disambiguate(names: list[str], units: Sequence[Row]) -> list[str]:
     """Complete each repeated or absent name with the text under it."""
     counts = Counter(names)
     stacks = zip_longest(names, *(names_in(row)[: len(names)] for row in units), fillvalue="")

@@ -1,4 +1,4 @@
-"""The record of how a table is read, and the question that is raised where it could be read two ways."""
+"""The record of how a table is read, and the error for a table that could be read in two ways."""
 
 from __future__ import annotations
 
@@ -16,9 +16,9 @@ class Ambiguous(ValueError):
 
 @dataclass(frozen=True)
 class Layout:
-    """Where a table lies in its file, and how its cells are spelled. What is None is found from the file.
+    """Where a table lies in its file and how its cells are written. A field left as None is detected.
 
-    Lines count from 1. As text, a layout is the options that set it.
+    Lines count from 1. `str(layout)` gives the command-line options that reproduce it.
     """
 
     encoding: str | None = None

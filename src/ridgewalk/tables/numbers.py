@@ -13,7 +13,7 @@ _TYPOGRAPHY = str.maketrans(
     | {"’": "'"}
 )
 _MONEY = "$€£¥₹₩￥"
-# Only these count with no space before them, since "2A" or "5k" may be a name.
+# Only these units may follow a number without a space, since "2A" or "5k" may be a name.
 _TIGHT_UNITS = "[kcmµμun](?:m|g|[lL]|M|s|V|A)|[kMG]?Hz|min|rpm|ppm|bar"
 _SHAPE = re.compile(
     rf"(?P<open>\()?(?P<sign>[+-])? ?(?:(?P<before>[{_MONEY}]) ?(?P<late_sign>-)?)?"
@@ -25,17 +25,17 @@ _SHAPE = re.compile(
 PLAIN = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?", re.ASCII)
 _FOOTNOTE_MARKS = "*†‡#"
 PLAIN_BY_MARK = {".": PLAIN, ",": re.compile(PLAIN.pattern.replace(r"\.", ","), re.ASCII)}
-# Only a mark before three digits could be one between thousands.
+# A mark that is not followed by exactly three digits can only be a decimal mark.
 _EVIDENT = re.compile(r"-?\d+[.,](?:\d{4,}|\d\d?)", re.ASCII)
 _TIMES_TEN = re.compile(r" ?[x×*·] ?10\^")
 _DURATION = re.compile(r"(-?)(\d{1,9}(?::[0-5]\d){1,2})([.,]\d+)?(?: ?([AaPp])\.?[Mm]\.?)?", re.ASCII)
 SECONDS, SIXTIETHS = "seconds", "minutes of h:mm, or seconds of m:ss"
-_LONGEST = 400  # Characters. A double written in full has fewer.
+_LONGEST = 400  # The limit in characters. Any double written in full is shorter.
 FIRST_SERIAL = 10_000  # Of a spreadsheet's day numbers, only those from 1927 on are taken for dates.
 
 
 def _digits_pattern(mark: str, other: str) -> re.Pattern[str]:
-    # Groups of three; in India, of two before the last.
+    # Digits come in groups of three. In India, all groups but the last have two.
     grouped = (
         rf"[1-9]\d{{0,2}}(?P<gap>[{other}' ])(?:\d{{3}}(?P=gap))*\d{{3}}|[1-9]\d?(?:,\d\d)+,\d{{3}}(?!,)"
     )
@@ -46,7 +46,7 @@ _DIGITS = {".": _digits_pattern(".", ","), ",": _digits_pattern(",", ".")}
 
 
 class Reading(NamedTuple):
-    """What a cell is worth under each decimal mark, or None where that mark does not fit it."""
+    """A cell's value under each decimal mark, or None where that mark does not fit it."""
 
     point: float | None
     comma: float | None
@@ -73,7 +73,7 @@ def read_number(text: str) -> Reading | None:
     text = plain_typography(text).rstrip(_FOOTNOTE_MARKS).strip()
     if len(text) > _LONGEST:
         return None
-    if _EVIDENT.fullmatch(text):  # The usual cell, at a tenth of the cost.
+    if _EVIDENT.fullmatch(text):  # This fast path handles the usual cell at a tenth of the cost.
         return Reading(float(text), None) if "." in text else Reading(None, float(text.replace(",", ".")))
     if text.lstrip("+-").lower() in ("inf", "infinity", "∞"):
         value = float("-inf" if text.startswith("-") else "inf")
@@ -113,7 +113,7 @@ def _read_duration(text: str) -> Reading | None:
         fields = [fields[0] % 12 + 12 * (parts[4] in "Pp"), *fields[1:], 0][:3]
     whole = sum(field * 60**place for place, field in enumerate(reversed(fields)))
     value = float(f"{parts[1]}{whole}.{(parts[3] or '')[1:]}")
-    # For hours and minutes, or minutes and seconds, the count is the same.
+    # h:mm counted in minutes and m:ss counted in seconds give the same number.
     return Reading(value, value, SECONDS if parts[3] or len(fields) == 3 else SIXTIETHS)
 
 

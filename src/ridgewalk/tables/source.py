@@ -11,7 +11,7 @@ import numpy as np
 
 MAX_FILE_BYTES = 1_000_000_000
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp932", "gb18030", "cp1252"]
-_TELLING_LINES = 20
+_DETECTION_LINES = 20
 
 
 def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
@@ -34,7 +34,7 @@ def as_utf8(data: bytes, path: Path, encoding: str | None) -> tuple[bytes, str]:
         import chardet
 
         # Rows of digits say nothing of the encoding, and would drown out the few words that do.
-        lines = b"".join(islice((line for line in io.BytesIO(data) if not line.isascii()), _TELLING_LINES))
+        lines = b"".join(islice((line for line in io.BytesIO(data) if not line.isascii()), _DETECTION_LINES))
         encoding = encoding or chardet.detect(lines, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
         try:
             encoding = codecs.lookup(encoding).name

@@ -1,4 +1,4 @@
-"""What a workbook shows but calamine does not tell: number formats, hidden rows and the calendar."""
+"""Reading what calamine omits from a workbook: number formats, hidden rows and the date system."""
 
 from __future__ import annotations
 
@@ -15,7 +15,8 @@ _LITERAL = re.compile(r'"([^"]*)"|\\(.)|[_*].|\[(?![hms]+\])[^\]]*\]|AM/PM', re.
 
 @dataclass
 class Styles:
-    # By row and column from 0: the stored number, and "%", ":" for a time, "000", or a space and a unit.
+    # The keys are (row, column), from 0. Each value is the stored number and its format, which is "%", ":"
+    # for a time, zeros for padding, or a space and a unit.
     shown: dict[tuple[int, int], tuple[float, str]] = field(default_factory=dict)
     hidden: set[int] = field(default_factory=set)  # Lines, from 1.
     from_1904: bool = False
@@ -64,10 +65,10 @@ def _xlsx(archive: zipfile.ZipFile, sheet: str) -> Styles:
     meanings = [
         _meaning(codes.get(int(f.get("numFmtId", 0)), "")) for f in find("xl/styles.xml", "{*}cellXfs/*")
     ]
-    telling = {str(style): meaning for style, meaning in enumerate(meanings) if meaning}
+    relevant = {str(style): meaning for style, meaning in enumerate(meanings) if meaning}
     xml = archive.read(part[1:] if part.startswith("/") else f"xl/{part}")
     line = 0
-    needed = telling or re.search(rb'hidden="[1t]', xml)
+    needed = relevant or re.search(rb'hidden="[1t]', xml)
     for _, row in ElementTree.iterparse(io.BytesIO(xml)) if needed else ():
         if row.tag.endswith("}row"):
             line, column = int(row.get("r", line + 1)), 0
@@ -75,7 +76,7 @@ def _xlsx(archive: zipfile.ZipFile, sheet: str) -> Styles:
                 styles.hidden.add(line)
             for cell in row:
                 column = column_number(cell.get("r", "").rstrip("0123456789")) or column + 1
-                meaning = telling.get(cell.get("s", "0")) if cell.get("t", "n") == "n" else None
+                meaning = relevant.get(cell.get("s", "0")) if cell.get("t", "n") == "n" else None
                 if meaning and (stored := cell.findtext("{*}v")):
                     styles.shown[line - 1, column - 1] = float(stored), meaning
             row.clear()

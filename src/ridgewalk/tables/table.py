@@ -30,9 +30,9 @@ _OTHER_FORMATS = {
 class Table:
     """The block of a text file or a workbook that has the `wanted` names.
 
-    `verbatim` keeps a text file's numbers as they are spelled until they are asked for, which is slower.
-    With `records`, each row is worth too much to be skipped as a remark, if it could be a faulty one.
-    `layout` records how the table was read, and `notes` what was skipped on the way.
+    `verbatim` keeps a text file's numbers as text until they are needed, which is slower. With `records`, a
+    row that could be a faulty record is kept rather than skipped as a remark. `layout` records how the table
+    was read, and `notes` lists what was skipped.
     """
 
     def __init__(
@@ -86,7 +86,7 @@ class Table:
             raise ValueError(f"{self.path} has column names but no rows of data. Save or export it again.")
 
     def column(self, position: int, called: str = "") -> Column:
-        """Return a column. It goes by the user's spelling of its name, where that is one."""
+        """Return a column, named as the user `called` it if that is a spelling of its own name."""
         own = self.names[position]
         under = [row[position] for row in self.grid.header.rows[1:] if position < len(row)]
         unit = split_unit(own)[1] or next((cell.strip("()[] ") for cell in under if is_word(cell)), "")

@@ -8,9 +8,10 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-# Among numbers these count in any letter case. Among labels only as spelled here, since "Na" is sodium.
+# In numeric columns these match in any letter case. Among labels the case must match, as "Na" is sodium.
 MISSING = frozenset({"", "NA", "N/A", "n/a", "n.a.", "NaN", "nan", "NaT", "NULL", "<NA>"})
-_NO_NUMBER = {word.lower() for word in MISSING} | {"none", "nd", "n.d.", "missing"}  # These may be labels.
+# These may be real labels.
+_NO_NUMBER = {word.lower() for word in MISSING} | {"none", "nd", "n.d.", "missing"}
 SPREADSHEET_ERROR = re.compile(r"#(div/0!|n/a|name\?|(null|num|ref|value|spill|calc|error)!)", re.IGNORECASE)
 _FILLER = re.compile(r"[-–—*.…:?/_\s]*")
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
@@ -60,7 +61,7 @@ def alike(one: str, other: str) -> bool:
 
 
 def is_id(name: str) -> bool:
-    """Say whether a heading is that of a column which only tells the rows apart."""
+    """Say whether a heading names a column of row identifiers."""
     return bool(_ID.fullmatch(fold(name)))
 
 
@@ -89,15 +90,15 @@ def matches(wanted: str, names: Sequence[str], *, units: bool = False) -> list[i
     return [i for i, name in enumerate(names) if uncommented(wanted) in loose_keys(name)] if units else []
 
 
-def stray_spellings(counts: Counter[str]) -> dict[str, str]:
-    """Map each rare spelling of a label to the usual one. Two common ones, such as CO and Co, both stay."""
+def rare_variants(counts: Counter[str]) -> dict[str, str]:
+    """Map each rare spelling of a label to the usual one. Two common spellings, such as CO and Co, stay."""
     usual: dict[str, str] = {}
-    strays = {}
+    variants = {}
     for label, count in counts.most_common():
         other = usual.setdefault(fold(label), label)
         if other != label and count <= max(1, counts[other] // 20) < counts[other]:
-            strays[label] = other
-    return strays
+            variants[label] = other
+    return variants
 
 
 def listing(items: Iterable[Any], limit: int = 10) -> str:

@@ -60,7 +60,7 @@ def _read(data: bytes, path: Path, wanted: Sequence[str], given: Layout) -> Grid
     rows: list[Any] = sheets[name].to_python(skip_empty_area=False, preserve_errors=True)[: given.end]
     styles = read_styles(data, name)
     for (row, column), (number, meaning) in styles.shown.items():
-        # A moment that is shown without its day stays a moment.
+        # A date and time stays a date, even if its format shows only the time.
         if row < len(rows) and (meaning != ":" or number < FIRST_SERIAL):
             rows[row][column] = _shown(number, meaning)
     rows = rows[header.start - 1 :]
@@ -81,7 +81,7 @@ def _check_unpacked_size(data: bytes, path: Path) -> None:
             raise ValueError(
                 f"{path} unpacks to more than the limit of {MAX_FILE_BYTES / 1e6:,.0f} MB. Save it as CSV."
             )
-        # The library lays out every cell up to the farthest, and cannot survive running out of memory.
+        # calamine allocates every cell up to the farthest one, and aborts if memory runs out.
         for name in archive.namelist():
             if name.startswith("xl/worksheets/") and (far := _FAR_CELL.findall(xml := archive.read(name))):
                 width = max(column_number(letters.decode()) for letters in set(far))
