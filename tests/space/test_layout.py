@@ -37,7 +37,7 @@ def test_a_nested_space_gives_the_flat_ones_trials_in_its_own_shape(tmp_path):
     assert {*FLAT, "opt.epochs"} <= set(study.to_frame()) and study.importance().keys() == FLAT.keys()
 
     rw.write_report(study, tmp_path / "s.html")
-    assert "<dt>opt.lr</dt>" in (tmp_path / "s.html").read_text()
+    assert '"name":"opt.lr"' in (tmp_path / "s.html").read_text()
 
     reader = rw.Study.open(tmp_path / "s.db", allow=bool)
     assert reader.best.params["opt"] == seen[study.best.number]["opt"]

@@ -30,7 +30,7 @@ def _newton_steps(pool: Pool, row: np.ndarray, columns: np.ndarray, spread: np.n
     """
     p = len(columns)
     axes = np.eye(len(row))[columns] * spread * STENCIL
-    axes = moves.along(pool.terms.space, row, axes, pool.terms.fixed)
+    axes = moves.project_directions(pool.terms.space, row, axes, pool.terms.fixed)
     first, second = np.nonzero(np.tri(p, k=-1))
     scores = pool.score(row + np.vstack([0 * axes[:1], axes, -axes, axes[first] + axes[second]]))
     centre, up, down, both = np.split(scores, [1, 1 + p, 1 + 2 * p])

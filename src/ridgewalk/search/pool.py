@@ -105,7 +105,7 @@ class Pool:
             if self.entries:
                 return
         if not self.taken:
-            moves.require_room(space, fixed)
+            moves.require_feasible(space, fixed)
         if everything is None and self.terms.allow is not None and self.refused:
             raise ValueError(
                 f"The allow= rule refused all of {self.refused:,} new settings. Loosen the rule, give an "
@@ -122,7 +122,7 @@ class Pool:
         space, known = self.terms.space, self.terms.history.rows[-CHUNK:]
         yield moves.sample(space, CHUNK, rng)
         if len(space.constraints):
-            yield (found := moves.find(space, self.terms.fixed, rng))
+            yield (found := moves.find_feasible(space, self.terms.fixed, rng))
             known = np.vstack([found, known])
         for scale in (1e-1, 1e-2, 1e-4) if len(known) else ():
             yield moves.exchange(space, known, CHUNK // 4, rng)

@@ -5,20 +5,19 @@ from __future__ import annotations
 import base64
 import zlib
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from ridgewalk.space.constraints import Constraints
 from ridgewalk.space.ordered import Ordered
 from ridgewalk.space.parameter import Parameter
 
-if TYPE_CHECKING:
-    from ridgewalk.space.space import Space
-
 MAX_CELLS = 50_000_000
-# A setting is moved to one of this many nearest rows, since the very nearest has often been tried.
+# A setting is moved to one of this many nearest rows, because the nearest has often been tried already.
 _NEIGHBOURS = 4
-# Labels lie further apart than any numbers, and an inactive parameter lies outside its range.
+# In the neighbour search, two labels are further apart than any two numbers, and an inactive parameter lies
+# outside its range.
 _LABEL_SPACING, _INACTIVE = 2.0, -1.0
 
 
@@ -34,7 +33,7 @@ class Table:
 
     def __init__(self, columns: Mapping[str, Column]) -> None:
         self.columns = dict(columns)
-        # What it is stored under, once it has been.
+        # The key in storage, once the table has been stored.
         self.key: str | None = None
 
     def __len__(self) -> int:
@@ -42,7 +41,7 @@ class Table:
 
     @classmethod
     def of(cls, given: Any, parameters: Mapping[str, Parameter]) -> Table:
-        """Return the parameters' columns of a DataFrame, or of whatever pandas makes one of."""
+        """Return the parameters' columns of a DataFrame, or of anything that pandas can convert to one."""
         import pandas as pd
 
         if isinstance(given, str | bytes) or hasattr(given, "__fspath__"):
@@ -76,7 +75,7 @@ class Table:
         return cls(columns)
 
     def to_json(self, encode: Callable[[str, Any], Any]) -> dict[str, Any]:
-        """Return the stored form. `encode` gives that of one parameter's value."""
+        """Return the stored form. `encode(name, value)` converts one parameter's value to JSON."""
         return {
             name: {
                 "numbers": base64.b64encode(zlib.compress(numbers.astype("<f8").tobytes(), 1)).decode(),
@@ -100,27 +99,35 @@ class Table:
 
 
 class Candidates:
-    """The rows of a table that a space allows. Parameters without a column are searched as usual."""
+    """The rows of a table that a space allows. Parameters without a column are searched as usual.
 
-    def __init__(self, table: Table, space: Space) -> None:
-        self._space = space
-        self._columns = {name: column for name, column in table.columns.items() if name in space.parameters}
-        self._listed = np.array([name in self._columns for name in space.names])
-        rows = np.zeros((len(table), len(space)))
+    `active` takes rows of codes, and returns which parameters' conditions hold in them.
+    """
+
+    def __init__(
+        self,
+        table: Table,
+        parameters: Mapping[str, Parameter],
+        constraints: Constraints,
+        active: Callable[[np.ndarray], np.ndarray],
+    ) -> None:
+        self._parameters = parameters
+        self._columns = {name: column for name, column in table.columns.items() if name in parameters}
+        self._listed = np.array([name in self._columns for name in parameters])
+        self._spacing = np.where([kind.is_label for kind in parameters.values()], _LABEL_SPACING, 1)
+        rows = np.zeros((len(table), len(parameters)))
         for name, column in self._columns.items():
-            rows[:, space.names.index(name)] = _codes(column, space.parameters[name])
+            rows[:, list(parameters).index(name)] = _codes(column, parameters[name])
         usable = np.isfinite(rows)
-        if self._listed.all():
-            usable |= ~space.active(rows)
-            rows = space.deactivate(rows)
-        # The rows of the table that can be used, and their codes.
+        if self.is_complete:
+            inactive = ~active(rows)
+            usable |= inactive
+            rows[inactive] = np.nan
+        # These are the positions of the table's usable rows, and their codes.
         self._positions = np.flatnonzero(usable.all(axis=1))
         self.rows = rows[self._positions]
-        if self._listed.all() and len(space.constraints):
-            met = (
-                space.constraints.violation_of(self.values(self.rows, np.arange(len(self.rows))), self.rows)
-                == 0
-            )
+        if self.is_complete and len(constraints):
+            met = constraints.violation_of(self.values(self.rows, np.arange(len(self.rows))), self.rows) == 0
             self._positions, self.rows = self._positions[met], self.rows[met]
         self._index: tuple[bytes, Any, np.ndarray] | None = None
 
@@ -130,8 +137,8 @@ class Candidates:
         return bool(self._listed.all())
 
     def values(self, rows: np.ndarray, picks: np.ndarray) -> dict[str, np.ndarray]:
-        """Return the values of rows of codes by name, those of these candidates to the last digit."""
-        kinds = zip(self._space.parameters.items(), np.nan_to_num(rows).T, strict=True)
+        """Return the rows' values by name. Numbers in the table are taken exactly from the rows `picks`."""
+        kinds = zip(self._parameters.items(), np.nan_to_num(rows).T, strict=True)
         values = {name: kind.array(codes) for (name, kind), codes in kinds}
         return values | {
             n: c.numbers[self._positions[picks]] for n, c in self._columns.items() if c.labels is None
@@ -140,7 +147,7 @@ class Candidates:
     def numbers(self, pick: int) -> dict[str, Any]:
         """Return one candidate's numbers, as they were given."""
         given = {n: c.numbers[self._positions[pick]] for n, c in self._columns.items() if c.labels is None}
-        return {n: self._space.parameters[n].check(float(v)) for n, v in given.items() if np.isfinite(v)}
+        return {n: self._parameters[n].check(float(v)) for n, v in given.items() if np.isfinite(v)}
 
     def sample(self, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Return rows of codes with a random candidate in each."""
@@ -148,30 +155,29 @@ class Candidates:
             self._listed, np.nan_to_num(self.rows[rng.integers(len(self.rows), size=len(rows))]), rows
         )
 
-    def _having(self, codes: np.ndarray) -> np.ndarray:
+    def _matching(self, codes: np.ndarray) -> np.ndarray:
         given = self._listed & np.isfinite(codes)
         return np.flatnonzero((np.abs(self.rows[:, given] - codes[given]) < 1e-12).all(axis=1))
 
     def __contains__(self, row: np.ndarray) -> bool:
-        return len(self._having(row)) > 0
+        return len(self._matching(row)) > 0
 
     def _points(self, rows: np.ndarray) -> np.ndarray:
-        scaled = rows * np.where(self._space.inputs.is_label, _LABEL_SPACING, 1)
-        return np.asarray(np.nan_to_num(scaled[:, self._listed], nan=_INACTIVE))
+        return np.asarray(np.nan_to_num((rows * self._spacing)[:, self._listed], nan=_INACTIVE))
 
     def nearest(self, rows: np.ndarray, pins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return rows moved onto nearby candidates that have the pinned codes, and which those are."""
+        """Move rows onto nearby candidates that have the pinned codes. Return the rows and their indices."""
         if self._index is None or self._index[0] != pins.tobytes():
             from scipy.spatial import KDTree
 
-            matching = self._having(pins)
+            matching = self._matching(pins)
             tree = KDTree(self._points(self.rows[matching]), balanced_tree=False, compact_nodes=False)
             self._index = pins.tobytes(), tree, matching
         _, tree, matching = self._index
         if not len(matching):
             return rows[:0], matching
         count = min(_NEIGHBOURS, len(matching))
-        # An approximate search, since in many dimensions the exact one reads the whole list.
+        # The search is approximate, because in many dimensions an exact one reads the whole list.
         distances, found = tree.query(self._points(rows), k=range(1, count + 1), eps=3)
         picks = matching[found[np.arange(len(rows)), np.arange(len(rows)) % count * (distances[:, 0] > 0)]]
         return np.where(self._listed, self.rows[picks], rows), picks

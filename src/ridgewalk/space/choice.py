@@ -18,7 +18,7 @@ MAX_CHOICES = 10_000
 
 
 def _identity(value: Any) -> Hashable:
-    """Return a key that equal choices share. It keeps True from 1, and a tuple from a list."""
+    """Return a key that equal choices share. True differs from 1, and a tuple differs from a list."""
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, list | tuple):
@@ -56,7 +56,7 @@ class Choice(Parameter):
     values
         Anything: text, None, tuples, estimators.
     descriptors
-        Numbers that describe each value, so that an untried one is predicted from its like: a DataFrame
+        Numbers that describe each value, so that an untried one is predicted from similar ones: a DataFrame
         whose index names the values, or an array with a row for each.
     when
         The parameter is active only while each parent named here has one of the values listed.
@@ -105,7 +105,7 @@ class Choice(Parameter):
         return None if self.descriptors is None else np.array(self.descriptors.points)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # The lookup table may hold addresses, which mean nothing to a copy.
+        # The cached lookup table may hold object ids, which are invalid in a copy, so it is left out.
         return (
             object.__new__,
             (type(self),),

@@ -1,7 +1,7 @@
-"""A space's constraints: which settings meet them, and how to get from any setting to one that does.
+"""A space's constraints: testing settings against them, and building polytopes from the linear ones.
 
-An inactive part of a weighted sum counts as 0, while another part on its side is active. Otherwise a
-constraint applies only to a setting in which all the parameters that it names are active.
+An inactive term of a weighted sum counts as 0, provided that another term on the same side is active.
+Otherwise a constraint applies only to settings in which all the parameters that it names are active.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from ridgewalk.space.polytope import Polytope
 
 MAX_CONSTRAINTS = 1_000
-# The amounts of a run that really happened were rounded or weighed, so their sum may be off by about 1%.
+# The amounts in a real experiment were rounded or weighed, so their sum may be off by about 1%.
 AS_RUN = 5e-3
 _POLYTOPES_KEPT = 64
 
@@ -37,7 +37,7 @@ class Constraints:
         self._sides = list(map(_sides, self.conditions, self._linear))
         self._polytopes: dict[Any, tuple[list[int], Polytope] | None] = {}
         equalities = [part for parts in self._linear for part in parts if part.relation == "=="]
-        # Which columns are parts of a fixed sum.
+        # This marks the columns that appear in a linear equality.
         self.summed = np.array([any(name in part.weights for part in equalities) for name in parameters])
 
     def __len__(self) -> int:
@@ -63,7 +63,7 @@ class Constraints:
         return np.broadcast_to(np.all(present, axis=0), len(active))
 
     def violation(self, rows: np.ndarray, fixed: Mapping[str, Any]) -> np.ndarray:
-        """Return 0 for each row that meets every constraint, and for the others how far off they are."""
+        """Return each row's total constraint violation, which is 0 if the row is feasible."""
         names = {name for condition in self.conditions for name in condition.names}
         values = {
             name: self._parameters[name].array(np.nan_to_num(rows[:, self._columns[name]])) for name in names
@@ -72,7 +72,7 @@ class Constraints:
         return self.violation_of(values, rows)
 
     def violation_of(self, values: Mapping[str, np.ndarray], rows: np.ndarray) -> np.ndarray:
-        """As `violation`, given the rows' values by name."""
+        """Return the same as `violation`, from the rows' values by name."""
         total, active = np.zeros(len(rows)), np.isfinite(rows)
         for condition, sides in zip(self.conditions, self._sides, strict=True):
             parts = {n: np.where(active[:, self._columns[n]], values[n], 0) for n in self._optional(sides)}
@@ -80,7 +80,7 @@ class Constraints:
         return total
 
     def _optional(self, sides: Sequence[Sequence[str]]) -> list[str]:
-        """Return the parts of sums that may be inactive."""
+        """Return the terms of sums that may be inactive."""
         return [name for side in sides if len(side) > 1 for name in side if self._parameters[name].when]
 
     def _is_inactive(self, name: str, params: Mapping[str, Any]) -> bool:
@@ -114,7 +114,7 @@ class Constraints:
     def polytopes(
         self, rows: np.ndarray, fixed: Mapping[str, Any]
     ) -> Iterator[tuple[np.ndarray, list[int], Polytope]]:
-        """Yield the rows to which the same linear constraints apply, their columns, and their polytope."""
+        """Group the rows by the linear constraints that apply. Yield each group, its columns and polytope."""
         if not any(self._linear) or not len(rows):
             return
         active = np.isfinite(rows)
@@ -161,7 +161,10 @@ class Constraints:
 
 
 def _sides(condition: Condition, linear: Sequence[Linear]) -> list[list[str]]:
-    """Return the groups of names that each need an active one: a linear part's two sides, and lone names."""
+    """Return the groups of names that each need an active member for the constraint to apply.
+
+    The groups are the two sides of each linear part, and every other name by itself.
+    """
     sides = [[n for n, w in part.weights.items() if w * sign > 0] for part in linear for sign in (1, -1)]
     summed = {name for side in sides for name in side}
     return [*filter(None, sides), *([name] for name in condition.names if name not in summed)]

@@ -1,4 +1,8 @@
-"""Numbers that describe the values of a choice, reduced to a point for each value."""
+"""The descriptors of a choice's values, reduced by principal component analysis (PCA).
+
+The table of descriptors has a row for each value. Its columns are standardized to give Z = U S Vᵀ, and a
+value's point is its row of the scores U S. Signs are fixed so that each column's largest score is positive.
+"""
 
 from __future__ import annotations
 
@@ -9,7 +13,7 @@ from typing import Any
 import numpy as np
 
 MAX_COMPONENTS, MAX_CELLS = 24, 50_000_000
-# So that rounding on another machine gives the same points, and a resumed study the same trials.
+# Points are rounded so that another machine gets the same ones, and a resumed study the same trials.
 _DECIMALS = 6
 
 
@@ -17,7 +21,7 @@ _DECIMALS = 6
 class Descriptors:
     """The leading principal components of the standardized descriptors, a row for each value.
 
-    Two values are one unit apart on average, as any two are without descriptors.
+    They are scaled to a mean squared distance of 1, which is the distance between labels without descriptors.
     """
 
     points: tuple[tuple[float, ...], ...]
@@ -27,7 +31,7 @@ class Descriptors:
 
     @classmethod
     def of(cls, given: Any, values: Sequence[Any], index: Callable[[Any], int | None]) -> Descriptors | None:
-        """Return those of a DataFrame by value or an array in order, or None if all are constant."""
+        """Reduce a DataFrame indexed by value, or an array in order. Return None if all are constant."""
         try:
             table = np.array(
                 _by_value(given, values, index) if hasattr(given, "columns") else given, dtype=float
@@ -47,8 +51,8 @@ class Descriptors:
         if not varies.any():
             return None
         standard = ((scaled - scaled.mean(axis=0)) / scaled.std(axis=0))[:, varies].filled(0)
-        left, sizes, _ = np.linalg.svd(standard, full_matrices=False)
-        points = (left * sizes)[:, sizes > 1e-9 * sizes[0]][:, :MAX_COMPONENTS]
+        left, singular_values, _ = np.linalg.svd(standard, full_matrices=False)
+        points = (left * singular_values)[:, singular_values > 1e-9 * singular_values[0]][:, :MAX_COMPONENTS]
         points *= np.sign(points[np.abs(points.round(9)).argmax(axis=0), np.arange(points.shape[1])])
         points /= np.sqrt(2 * np.sum(points**2) / (len(points) - 1))
         return cls(tuple(map(tuple, (points.round(_DECIMALS) + 0.0).tolist())))

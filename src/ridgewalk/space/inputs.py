@@ -1,4 +1,4 @@
-"""What the columns of a model's inputs are. This is all that the models know of a space."""
+"""The kinds of a model's input columns. The surrogate models know nothing else about a space."""
 
 from __future__ import annotations
 
@@ -6,13 +6,13 @@ from collections.abc import Mapping
 
 import numpy as np
 
-# The share of the distance between two labels that their descriptors decide, and a cap that keeps the oddest
-# labels from being the farthest from everything.
+# Descriptors decide this share of the squared distance between two labels. Their part is capped, so that an
+# unusual label does not become the farthest from everything.
 _DESCRIBED, _FARTHEST = 0.7, 1.5
 
 
 class Inputs:
-    """Columns that hold numbers, spanning about [0, 1], or labels, which are only equal or not.
+    """Each column holds either numbers, which span about [0, 1], or labels, which have no order.
 
     Attributes
     ----------
@@ -21,7 +21,7 @@ class Inputs:
     ordered, labels
         The positions of the two kinds.
     descriptors
-        For some columns of labels, a point for each label, (labels, k). Alike labels lie close together.
+        For some columns of labels, a point for each label, (labels, k). Similar labels lie close together.
     """
 
     def __init__(self, is_label: np.ndarray, descriptors: Mapping[int, np.ndarray] | None = None) -> None:
@@ -32,11 +32,11 @@ class Inputs:
         return len(self.is_label)
 
     def of(self, rows: np.ndarray) -> np.ndarray:
-        """Return rows of codes as inputs. If inactive, a number is mid-range and a choice is a new label."""
+        """Return rows of codes as inputs. An inactive number becomes 0.5, and an inactive choice label -1."""
         return np.where(np.isnan(rows), np.where(self.is_label, -1.0, 0.5), rows)
 
     def squared_distances(self, x: np.ndarray, point: np.ndarray) -> np.ndarray:
-        """Return how far inputs, (n, d), lie from one point. Two labels are one unit apart, or about that."""
+        """Return the squared distances of inputs, (n, d), from one point. Two labels are about 1 apart."""
         squares = np.where(self.is_label, x != point, (x - point) ** 2)
         for column in self.descriptors:
             apart = np.sum((self.described(x, column) - self.described(point[None], column)) ** 2, axis=1)

@@ -42,7 +42,7 @@ def _is_constant(name: str, entry: Any) -> bool:
             f"Parameter {name!r} is {reprlib.repr(entry)}, which cannot be tuned. "
             "Give rw.Real(low, high), rw.Int(low, high) or a list of values; a list of one fixes it."
         )
-    Choice([entry])  # It refuses a parameter inside.
+    Choice([entry])  # This raises if the constant holds a parameter.
     return True
 
 
@@ -80,7 +80,7 @@ class Layout:
     def nest(self, params: Mapping[str, Any], constants: Mapping[str, Any] | None = None) -> dict[str, Any]:
         """Return a setting in the space's shape, with its constants unless others are given.
 
-        A dict whose parameters are all inactive is there, and empty.
+        A nested dict whose parameters are all inactive is kept, as an empty dict.
         """
         rest = {**(self.constants if constants is None else constants), **params}
         nested: dict[str, Any] = {}

@@ -1,6 +1,8 @@
-"""Getting about in a space: random settings, moves from known ones, and the way back to what is allowed.
+"""Sampling a space, mutating known settings, and repairing settings that break its constraints.
 
-Rows are codes. Each function takes them with a value for every parameter, active or not.
+Settings are rows of codes, shape (n, d). Each function expects a code for every parameter, active or not.
+`mutate` and `find_feasible` form an elitist evolution strategy, and `exchange` uses the difference vectors of
+differential evolution (Storn and Price, 1997).
 """
 
 from __future__ import annotations
@@ -13,13 +15,13 @@ import numpy as np
 from ridgewalk.space.ordered import Ordered
 from ridgewalk.space.space import Space
 
-# The search for a first allowed setting: its population, its survivors and its rounds.
+# These are the population size, the number of survivors and the generations of `find_feasible`.
 _POPULATION, _ELITE, _ROUNDS = 400, 20, 80
 _MAX_LISTED = 100_000
 
 
 class Repaired(NamedTuple):
-    """Rows without their inactive codes, how far each still is from the constraints, and its candidate."""
+    """Rows with NaN where inactive, each row's remaining violation, and its index among the candidates."""
 
     rows: np.ndarray
     violation: np.ndarray
@@ -42,7 +44,7 @@ def _codes(space: Space, numbers: np.ndarray, columns: Sequence[int]) -> np.ndar
 
 
 def scatter(space: Space, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Return random rows of the box as random rows of what is allowed, however small its share."""
+    """Replace random rows of the box with random rows of the feasible region, however small that is."""
     if space.candidates is not None:
         return space.candidates.sample(rows, rng)
     rows = rows.copy()
@@ -53,7 +55,10 @@ def scatter(space: Space, rows: np.ndarray, rng: np.random.Generator) -> np.ndar
 
 
 def sample(space: Space, count: int, rng: np.random.Generator) -> np.ndarray:
-    """Return random rows. `repair` is left to move half, which finds the faces, where blends are simple."""
+    """Return random rows, of which half are spread over the feasible region.
+
+    `repair` later projects the other half onto the region's faces, where a mixture has few ingredients.
+    """
     rows = space.from_uniform(rng.random((count, len(space))))
     rows[::2] = scatter(space, rows[::2], rng)
     return rows
@@ -77,10 +82,10 @@ def mutate(
 
 
 def exchange(space: Space, parents: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-    """Return moves from allowed rows that keep what a rule is likely to demand, though the rule is unknown.
+    """Return moves from feasible rows that are likely to satisfy a constraint whose form is unknown.
 
-    Half pass an amount from one number to another, which keeps a sum. Half follow the difference between
-    two parents, which keeps any linear equality that both meet.
+    Half of them transfer an amount from one number to another, which preserves a sum. The others follow the
+    difference between two parents, which preserves any linear equality that both parents meet.
     """
     parents = space.snap(np.nan_to_num(parents))
     rows, columns = parents[rng.integers(len(parents), size=count)], space.inputs.ordered.tolist()
@@ -89,27 +94,29 @@ def exchange(space: Space, parents: np.ndarray, count: int, rng: np.random.Gener
     low, high = np.array([kind.ends for kind in _kinds(space, columns)]).T
     values, others, each = _numbers(space, rows, columns), _numbers(space, parents, columns), np.arange(count)
     directions = np.subtract(*others[rng.integers(len(parents), size=(2, count))])
-    passing = (each % 2 == 0) | ~directions.any(axis=1)
-    # Whoever has more is likelier to give.
-    giver = ((values - low) / np.where(high > low, high - low, 1) * rng.random(values.shape) ** 4).argmax(
+    is_transfer = (each % 2 == 0) | ~directions.any(axis=1)
+    # A parameter that is higher in its range is more likely to be the donor.
+    donor = ((values - low) / np.where(high > low, high - low, 1) * rng.random(values.shape) ** 4).argmax(
         axis=1
     )
-    taker = (giver + rng.integers(1, len(columns), size=count)) % len(columns)
-    directions[passing] = (np.eye(len(columns))[taker] - np.eye(len(columns))[giver])[passing]
+    recipient = (donor + rng.integers(1, len(columns), size=count)) % len(columns)
+    directions[is_transfer] = (np.eye(len(columns))[recipient] - np.eye(len(columns))[donor])[is_transfer]
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-        reach = np.where(
+        max_steps = np.where(
             directions, np.where(directions > 0, high - values, low - values) / directions, np.inf
         )
-    steps = np.nan_to_num(reach.min(axis=1), posinf=0) * np.minimum(10 ** rng.uniform(-2, 0.5, count), 1)
+    steps = np.nan_to_num(max_steps.min(axis=1), posinf=0) * np.minimum(10 ** rng.uniform(-2, 0.5, count), 1)
     rows[:, columns] = _codes(space, values + steps[:, None] * directions, columns)
     return rows
 
 
-def along(space: Space, row: np.ndarray, directions: np.ndarray, fixed: Mapping[str, Any]) -> np.ndarray:
-    """Return small steps from a row, (m, d), without their part that would break a linear equality."""
+def project_directions(
+    space: Space, row: np.ndarray, directions: np.ndarray, fixed: Mapping[str, Any]
+) -> np.ndarray:
+    """Project small steps from a row, (m, d), onto the null space of the linear equalities."""
     directions = directions.copy()
     for _, columns, polytope in space.constraints.polytopes(row[None], fixed):
-        directions[:, columns] = polytope.along(directions[:, columns])
+        directions[:, columns] = polytope.project_directions(directions[:, columns])
     return directions
 
 
@@ -134,16 +141,18 @@ def repair(space: Space, rows: np.ndarray, fixed: Mapping[str, Any]) -> Repaired
     return Repaired(rows, violation + space.lacking(rows), picks)
 
 
-def find(space: Space, fixed: Mapping[str, Any], rng: np.random.Generator) -> np.ndarray:
-    """Return some rows that meet the constraints, or none. The least violation survives each round."""
+def find_feasible(space: Space, fixed: Mapping[str, Any], rng: np.random.Generator) -> np.ndarray:
+    """Return some feasible rows, or none. Each generation keeps the rows with the least violation."""
     rows = sample(space, _POPULATION, rng)
-    for turn in range(_ROUNDS):
+    for generation in range(_ROUNDS):
         repaired, violation, _ = repair(space, rows, fixed)
         if not len(repaired) or not violation.min():
             return np.asarray(np.nan_to_num(repaired[violation == 0]))
         elite = repaired[np.argsort(violation, kind="stable")[:_ELITE]]
-        rows = np.vstack([mutate(space, elite, _POPULATION, 10 ** -(turn % 4), rng), np.nan_to_num(elite)])
-        if turn == 0:
+        rows = np.vstack(
+            [mutate(space, elite, _POPULATION, 10 ** -(generation % 4), rng), np.nan_to_num(elite)]
+        )
+        if generation == 0:
             if (everything := space.enumerate(_MAX_LISTED)) is not None:
                 repaired, violation, _ = repair(space, np.nan_to_num(everything), fixed)
                 return np.asarray(np.nan_to_num(repaired[violation == 0]))
@@ -156,8 +165,8 @@ def find(space: Space, fixed: Mapping[str, Any], rng: np.random.Generator) -> np
     return rows[:0]
 
 
-def require_room(space: Space, fixed: Mapping[str, Any]) -> None:
-    """Refuse constraints that nothing satisfies, and name a set of them from which none can be spared."""
+def require_feasible(space: Space, fixed: Mapping[str, Any]) -> None:
+    """Refuse infeasible constraints, and name an irreducible infeasible subset (by the deletion filter)."""
     if space.candidates is not None and not len(space.candidates.rows):
         raise ValueError(
             "No row of candidates= lies within the space and its constraints. Check its labels and its units."
@@ -165,9 +174,12 @@ def require_room(space: Space, fixed: Mapping[str, Any]) -> None:
     texts = space.constraint_texts
 
     def is_met(some: Sequence[str]) -> bool:
-        return len(find(Space(space.parameters, some, space.table), fixed, np.random.default_rng(0))) > 0
+        return (
+            len(find_feasible(Space(space.parameters, some, space.table), fixed, np.random.default_rng(0)))
+            > 0
+        )
 
-    if (not texts and space.table is None) or len(find(space, fixed, np.random.default_rng(0))):
+    if (not texts and space.table is None) or len(find_feasible(space, fixed, np.random.default_rng(0))):
         return
     beside = f" with {dict(fixed)}" if fixed else ""
     if not is_met([]):

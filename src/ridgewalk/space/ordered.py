@@ -1,4 +1,9 @@
-"""Parameters whose values are numbers. Their codes run from 0 at the lowest to 1 at the highest."""
+"""Parameters whose values are numbers.
+
+A value's *code* u runs from 0 at the lowest value to 1 at the highest: u = (x - low) / (high - low), or log(x
+/ low) / log(high / low) on a log scale. A parameter with finitely many values also numbers them by
+*position*, from 0.
+"""
 
 from __future__ import annotations
 
@@ -19,24 +24,24 @@ from ridgewalk.space.parameter import Parameter, is_finite_number, listed
 
 # With more values than this, a float code could not tell neighbours apart, even on a log scale.
 MAX_GRID_VALUES = 2 * 10**13
-# A result from outside the range still informs the model. Further than this from the middle of the range,
-# codes grow as a log, so that values stay apart and the model's arithmetic stays finite.
-_PLAIN_REACH, _FARTHEST = 1.5, 1e6
+# A result from outside the range still informs the model. Beyond this distance from the middle of the range,
+# codes grow logarithmically, so that values stay distinct and the model's arithmetic stays finite.
+_LINEAR_LIMIT, _FARTHEST = 1.5, 1e6
 
 
 def _compressed(code: float) -> float:
-    excess = min(abs(code - 0.5) - _PLAIN_REACH, _FARTHEST)
-    return code if excess <= 0 else 0.5 + math.copysign(_PLAIN_REACH + math.log1p(excess), code)
+    excess = min(abs(code - 0.5) - _LINEAR_LIMIT, _FARTHEST)
+    return code if excess <= 0 else 0.5 + math.copysign(_LINEAR_LIMIT + math.log1p(excess), code)
 
 
 def uncompressed(codes: np.ndarray) -> np.ndarray:
     """Return codes on the range's own scale, however far outside it they lie."""
-    excess = np.clip(np.abs(codes - 0.5) - _PLAIN_REACH, 0, math.log1p(_FARTHEST))
+    excess = np.clip(np.abs(codes - 0.5) - _LINEAR_LIMIT, 0, math.log1p(_FARTHEST))
     return np.asarray(codes + np.copysign(np.expm1(excess) - excess, codes))
 
 
-def _beside(value: float, only: float) -> float:
-    """Return the code of a value where a parameter has only one, whose size then stands for a range."""
+def _single_value_code(value: float, only: float) -> float:
+    """Return a value's code for a parameter with a single value, whose magnitude serves as the range."""
     return 0.5 + float(value - only) / (abs(float(only)) or 1.0)
 
 
@@ -46,7 +51,7 @@ def _decimal(number: float) -> Fraction:
 
 
 class Variables(NamedTuple):
-    """A value less the lowest, as weights times variables from 0 up whose sum is at most `most`."""
+    """A value as lowest + weights @ z for a solver, where z >= 0 and sum(z) <= `most`."""
 
     weights: np.ndarray
     most: int
@@ -54,7 +59,7 @@ class Variables(NamedTuple):
 
 @dataclass(frozen=True)
 class Ordered(Parameter):
-    """What the numeric kinds share: values lie at positions 0, 1, ... size - 1."""
+    """The base of the numeric parameters. Discrete values lie at positions 0, 1, ... size - 1."""
 
     @abstractmethod
     def _unit(self, value: float) -> float:
@@ -109,11 +114,11 @@ class Ordered(Parameter):
 
     @abstractmethod
     def as_variables(self) -> Variables:
-        """Return it as a solver of integer programs takes it."""
+        """Return the parameter as variables of a mixed-integer program."""
 
     @property
     def spacing(self) -> float:
-        """The distance between its values where that is constant, and else 0."""
+        """The distance between neighbouring values if that is constant, and 0 otherwise."""
         return 0.0
 
     def array(self, codes: np.ndarray) -> np.ndarray:
@@ -129,7 +134,7 @@ class Ordered(Parameter):
             return math.nan
         code = self._unit(value)
         if self.size is not None and self.contains(value):
-            return float(self._code(self._position(code)))  # To the last bit, so that a repeat is seen.
+            return float(self._code(self._position(code)))  # Exact codes let repeats be recognized.
         return _compressed(code)
 
     def decode(self, code: float) -> Any:
@@ -147,7 +152,7 @@ class Ordered(Parameter):
 
 @dataclass(frozen=True)
 class Range(Ordered):
-    """What Real and Int share: two bounds, a scale and perhaps a step."""
+    """The base of Real and Int, with two bounds, a scale and an optional step."""
 
     low: float
     high: float
@@ -240,7 +245,7 @@ class Range(Ordered):
 
     def _unit(self, value: float) -> float:
         if self.size == 1:
-            return _beside(value, self.low)
+            return _single_value_code(value, self.low)
         if self.log:
             return self._log_ratio(value) / self._log_span if value > 0 else -1.0
         if math.isinf(self._top - self.low):
@@ -391,7 +396,7 @@ class Ordinal(Ordered):
 
     def _unit(self, value: float) -> float:
         if self.size == 1:
-            return _beside(value, self.values[0])
+            return _single_value_code(value, self.values[0])
         below = min(max(bisect_right(self.values, value) - 1, 0), self._last - 1)
         lower, upper = self.values[below : below + 2]
         return float((below + (value - lower) / (upper - lower)) / self._last)

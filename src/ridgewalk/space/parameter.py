@@ -1,4 +1,4 @@
-"""What every kind of parameter provides."""
+"""The interface that every kind of parameter implements."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ def listed(values: Any, kind: str) -> tuple[Any, ...]:
     if hasattr(values, "ndim") and hasattr(values, "tolist"):
         if values.ndim != 1:
             raise ValueError(f"{kind} needs a 1-D array, not one of shape {values.shape}. Flatten it.")
-        # Too long an array is refused by its length, without the time and memory that its items would take.
+        # An array that is too long is refused by its length, before time and memory go into its items.
         values = values.tolist() if len(values) <= MAX_LISTED_VALUES else range(len(values))
     if not isinstance(values, list | tuple | range):
         raise TypeError(f"{kind} needs a list of values, not the {type(values).__name__} {values!r}.")
@@ -46,11 +46,11 @@ def listed(values: Any, kind: str) -> tuple[Any, ...]:
 
 @dataclass(frozen=True)
 class Parameter(ABC):
-    """One setting. The model sees each value as one number, its code."""
+    """One dimension of a space. The model sees each value as one number, called its code."""
 
     when: Mapping[str, Any] | None = field(default=None, kw_only=True)
 
-    # The kinds by the name under which they are stored. A class that sets `stored_as` joins them.
+    # This registry maps stored names to classes. A subclass that sets `stored_as` is added to it.
     kinds: ClassVar[dict[str, type[Parameter]]] = {}
     stored_as: ClassVar[str]
     # Whether its codes are labels, and not numbers from 0 to 1.
@@ -61,7 +61,7 @@ class Parameter(ABC):
             Parameter.kinds[cls.stored_as] = cls
 
     def to_json(self, encode: Callable[[Any], Any]) -> dict[str, Any]:
-        """Return its fields but `when` as JSON. `encode` does that for one of its values."""
+        """Return its fields, except `when`, as JSON. `encode` converts one of its values."""
         stored = {entry.name: getattr(self, entry.name) for entry in fields(self) if entry.name != "when"}
         if "values" in stored:
             stored["values"] = list(map(encode, stored["values"]))
@@ -79,7 +79,7 @@ class Parameter(ABC):
 
     @property
     def embedding(self) -> np.ndarray | None:
-        """A point for each of its labels, where alike ones are known to lie close together."""
+        """A point for each label, with similar labels close together, or None if no similarity is known."""
         return None
 
     def __post_init__(self) -> None:
@@ -107,7 +107,7 @@ class Parameter(ABC):
         """Say whether the search could propose this value."""
 
     def admits(self, value: Any) -> bool:
-        """Say whether a value is one of its own, or a number between two of them."""
+        """Say whether a value belongs to the parameter, or is a number between two that do."""
         return self.contains(value)
 
     @abstractmethod
@@ -132,4 +132,4 @@ class Parameter(ABC):
 
     @abstractmethod
     def codes(self) -> np.ndarray:
-        """Return the code of every value. Only for a parameter with a size."""
+        """Return the code of every value. The parameter must have a finite size."""

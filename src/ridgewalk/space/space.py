@@ -70,7 +70,7 @@ class Space:
         self.names = list(self.parameters)
         self._columns = {name: column for column, name in enumerate(self.names)}
         self.kinds = list(self.parameters.values())
-        # For each conditional column, parents first: the codes that each parent must have.
+        # This maps each conditional column to the codes that its parents must have. Parents come first.
         self.conditions = self._resolve_conditions()
         described = {column: kind.embedding for column, kind in enumerate(self.kinds)}
         self.inputs = Inputs(
@@ -96,7 +96,9 @@ class Space:
     @cached_property
     def candidates(self) -> Candidates | None:
         """The rows of the table that may be proposed, if there is a table."""
-        return None if self.table is None else Candidates(self.table, self)
+        if self.table is None:
+            return None
+        return Candidates(self.table, self.parameters, self.constraints, self.active)
 
     def __len__(self) -> int:
         return len(self.names)
@@ -142,7 +144,7 @@ class Space:
         return self._columns[parent], np.array([kind.encode(value) for value in values])
 
     def require_names(self, names: Iterable[str]) -> None:
-        """Refuse a name that is no parameter's."""
+        """Refuse a name that is not a parameter."""
         for name in names:
             if name not in self.parameters:
                 raise ValueError(self._unknown(name))
@@ -154,7 +156,7 @@ class Space:
 
     @cached_property
     def grid_size(self) -> int | None:
-        """The product of the parameters' sizes, conditions aside, or None where one is continuous."""
+        """The product of the parameters' sizes, ignoring conditions, or None if one is continuous."""
         sizes = [kind.size for kind in self.kinds]
         return None if None in sizes else math.prod(size or 0 for size in sizes)
 
@@ -195,7 +197,7 @@ class Space:
         return inside and not self.constraints.broken(params, as_run=True)
 
     def unlisted(self, params: Mapping[str, Any]) -> list[str]:
-        """Return the parameters that are lists of numbers, and lack a setting's value."""
+        """Return the `Ordinal` parameters whose lists do not hold the setting's value."""
         kinds = ((name, self.parameters.get(name)) for name in params)
         return [name for name, kind in kinds if isinstance(kind, Ordinal) and not kind.contains(params[name])]
 
@@ -237,11 +239,11 @@ class Space:
         return np.column_stack([kind.snap(codes) for kind, codes in zip(self.kinds, rows.T, strict=True)])
 
     def from_uniform(self, uniform: np.ndarray) -> np.ndarray:
-        """Return the codes at these quantiles, shape (n, d), conditions aside."""
+        """Return the codes at these quantiles, shape (n, d), ignoring conditions."""
         return np.column_stack([kind.from_uniform(u) for kind, u in zip(self.kinds, uniform.T, strict=True)])
 
     def enumerate(self, limit: int) -> np.ndarray | None:
-        """Return every setting as a row, constraints aside, or None where there are more than `limit`."""
+        """Return every setting as a row, ignoring constraints, or None if there are more than `limit`."""
         if self.candidates is not None and self.candidates.is_complete:
             return self.candidates.rows if len(self.candidates.rows) <= limit else None
         rows = np.full((1, len(self)), np.nan)

@@ -179,7 +179,7 @@ def _with_kept(new: Space, old: Space, kept: Collection[str]) -> Space:
     try:
         space = Space(new.layout.nest(parameters), texts, table)
         if new.parameters != old.parameters or (texts, table) != (old.constraint_texts, old.table):
-            moves.require_room(space, {})
+            moves.require_feasible(space, {})
     except ValueError as error:
         raise ValueError(
             f"{error} The stored constraints and candidates still apply, unless you pass others or []."

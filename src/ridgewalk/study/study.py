@@ -102,7 +102,7 @@ class Study(StudyView):
             folder=arguments.folder_of(folder),
         )
         if checked.table or not any(start.keys() == checked.parameters.keys() for start in definition.start):
-            moves.require_room(checked, {})
+            moves.require_feasible(checked, {})
         if checked.candidates and (n := len(checked.table or ()) - len(checked.candidates.rows)):
             run.warn(f"{n:,} of the candidates lie outside the space or its constraints, and are left out.")
         self._scheduler = TrialScheduler(Ledger(definition), allow)
@@ -224,7 +224,7 @@ class Study(StudyView):
             raise RidgewalkError("A worker has only a copy of a study in memory. Give the study a storage=.")
         setting = arguments.setting_to_try(space, params, scheduler.allow, "enqueued")
         if not arguments.is_whole(space, setting):
-            moves.require_room(space, setting)
+            moves.require_feasible(space, setting)
         scheduler.ledger.atomically(lambda: scheduler.ledger.enqueue(setting))
 
     def tell(
