@@ -16,7 +16,7 @@ from playwright.sync_api import expect
 import ridgewalk as rw
 from ridgewalk.cli import main
 from ridgewalk.report.page.server import Studies, application
-from ridgewalk.report.page.watch import Watch
+from ridgewalk.report.page.watch import StudyWatcher
 
 SPACE = {"x": rw.Real(0, 1), "kind": ["a", "b"], "y": rw.Real(0, 1)}
 TOKEN = "a-token-for-the-tests"
@@ -148,7 +148,7 @@ def stored(tmp_path):
 @pytest.fixture
 def client(monkeypatch):
     """Give the server's answers without a socket. The model is left out, to spare starting its process."""
-    monkeypatch.setattr("ridgewalk.report.page.watch.Watch._fit", lambda _: None)
+    monkeypatch.setattr("ridgewalk.report.page.watch.StudyWatcher._fit", lambda _: None)
 
     def open_client(storage, host="127.0.0.1", token=None):
         return application(Studies(str(storage)), host, token).test_client()
@@ -187,7 +187,7 @@ def test_the_model_is_behind_after_a_correction(stored):
 
     study, path = stored
     trial = study.tell(study.ask(), 1)
-    watch = Watch(str(path), study.name, InThisProcess())
+    watch = StudyWatcher(str(path), study.name, InThisProcess())
     assert is_behind() == (True, False)
     study.ask()
     assert is_behind() == (False, False)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-# Control characters and lone surrogates are illegal in SVG; an override would reverse the text after it.
+# Control characters and lone surrogates are illegal in SVG, and a bidirectional override reverses text.
 _UNSHOWABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
 _PASSWORD = re.compile(r"(://[^\s:/@]*:)[^\s@]+(?=@)|(password=)[^\s&\"']+", re.IGNORECASE)
 
@@ -31,7 +31,10 @@ def in_full(text: str) -> str:
 
 
 def shown(value: Any, limit: int | None = None) -> str:
-    """Return a value on one line with no password, a float to six digits, cut in the middle to `limit`."""
+    """Return a value on one line, with passwords masked and floats to six digits.
+
+    Text longer than `limit` is shortened in the middle.
+    """
     text = f"{value:.6g}" if isinstance(value, float) else re.sub(r"\s*\n\s*", " ", str(value))
     text = _escaped(_masked(text))
     if limit is None or len(text) <= limit:

@@ -1,4 +1,4 @@
-"""What the page shows of a study's model: its pick, its advice, its cuts and its predictions."""
+"""What the page shows of a study's model: the recommendation, advice, slices and predictions."""
 
 from __future__ import annotations
 
@@ -21,12 +21,13 @@ from ridgewalk.study import Study
 from ridgewalk.trial import State
 
 _MOST_SLICES = 30
-# The contours of a saved page share this many cells. Moving one into the constraints costs ten predictions.
+# The contours of a saved page share this many cells. Constrained studies get fewer, because projecting a cell
+# onto the constraints costs as much as ten predictions.
 _SAVED_CELLS, _SAVED_CONSTRAINED_CELLS, _FEWEST_POINTS = 10_000, 1_000, 10
 
 
 def verdict(study: Study) -> dict[str, Any]:
-    """Return the advice, the model's pick, and the number of the trial to star, which had those settings."""
+    """Return the advice, the recommended settings, and the number of a trial with those settings to star."""
     trials, advice = study.trials, study.advice()
     found = {
         "results": sum(trial.state.has_result for trial in trials),
@@ -40,12 +41,12 @@ def verdict(study: Study) -> dict[str, Any]:
             pick, layout = study.recommend(), study.layout
             params = layout.flatten(pick.params)
             tuned = {name: value for name, value in params.items() if name not in layout.constants}
-            there = [
+            matching = [
                 trial
                 for trial in study.trials
                 if trial.state is State.COMPLETE and tuned.items() <= trial.flat_params.items()
             ]
-            typical = min(there, key=lambda trial: abs((trial.value or 0.0) - pick.mean), default=None)
+            typical = min(matching, key=lambda trial: abs((trial.value or 0.0) - pick.mean), default=None)
             found["pick"] = {"settings": _cells(params, study), "interval": [pick.mean, pick.low, pick.high]}
             found["star"] = typical and typical.number
     return found
@@ -57,7 +58,7 @@ def _cells(params: Mapping[str, Any], study: Study) -> dict[str, Any]:
 
 
 def model(study: Study, star: int | None, *, every_pair: bool = False) -> dict[str, Any]:
-    """Return the pictures of each outcome's model by its column, or the reason that there are none."""
+    """Return the pictures of each outcome's model, keyed by column, or the reason why there are none."""
     found = {}
     for outcome in study.goal.outcomes:
         try:
@@ -73,7 +74,7 @@ def _pictures(study: Study, surface: Surface, every_pair: bool) -> dict[str, Any
     names = surface.varying(shares)
     lines = [surface.line(name) for name in names[:_MOST_SLICES]]
     pairs = surface.pairs(names[:MOST_PANELS])
-    cuts = surface.cuts([*lines, *_planes(study, surface, pairs if every_pair else pairs[:1])])
+    cuts = surface.cuts([*lines, *_contour_grids(study, surface, pairs if every_pair else pairs[:1])])
     slices = cuts[: len(lines)]
     return {
         "shares": [(shown(name), *rest) for name, *rest in share_bars(study, shares)],
@@ -94,7 +95,7 @@ def _pictures(study: Study, surface: Surface, every_pair: bool) -> dict[str, Any
     }
 
 
-def _planes(study: Study, surface: Surface, pairs: Sequence[tuple[str, str]]) -> Iterator[Grid]:
+def _contour_grids(study: Study, surface: Surface, pairs: Sequence[tuple[str, str]]) -> Iterator[Grid]:
     """Yield a fine grid for the first pair, which is shown first, and share the cells among the others."""
     cells = (_SAVED_CONSTRAINED_CELLS if study.constraints else _SAVED_CELLS) // len(study.goal.outcomes)
     for index, pair in enumerate(pairs):
@@ -116,10 +117,11 @@ def _contour(surface: Surface, cut: Cut) -> dict[str, Any]:
         "y": drawn.y,
         "title": drawn.title,
         "levels": [f"{level:.{fewest_digits(levels)}g}" for level in levels],
-        # The page's colours part at whole numbers, so each prediction goes as its place among the levels.
+        # The page changes colour at whole numbers, so each prediction is sent as its position among the
+        # levels.
         "shade": np.interp(drawn.mean, levels, range(len(levels))).round(3) if levels else drawn.mean,
-        "doubts": drawn.doubts,
-        "doubt": np.searchsorted(drawn.doubts, np.nan_to_num(drawn.width)),
+        "doubts": drawn.hatch_widths,
+        "doubt": np.searchsorted(drawn.hatch_widths, np.nan_to_num(drawn.width)),
         "excess": drawn.excess.round(4) if (drawn.excess > 0).any() else None,
     }
 
@@ -140,7 +142,7 @@ def contour(study: Study, star: int | None, outcome: str, x: str, y: str) -> dic
 
 
 def prediction(study: Study, places: Mapping[str, float]) -> dict[str, Any]:
-    """Return each outcome's prediction where the sliders stand. `places` holds each one's, by its column."""
+    """Return each outcome's prediction at the sliders' positions, which `places` gives by column."""
     space = Space(study.space, study.constraints)
     named = {_named("setting", space.names, column): place for column, place in places.items()}
     params = space.check({n: ParameterScale(space.parameters[n]).value_at(at) for n, at in named.items()})

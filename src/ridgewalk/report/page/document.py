@@ -81,7 +81,7 @@ def saved_page(study: Study) -> str:
     }
     # Without a "<", no text of the user's can end the element that holds it.
     saved, library = as_json(contents).decode().replace("<", "\\u003c"), chart_library()
-    return _page("report", saved, f"<script>{library}</script>", f"script-src {_source(library)}")
+    return _page("report", saved, f"<script>{library}</script>", f"script-src {_csp_hash(library)}")
 
 
 def live_page(library_address: str) -> str:
@@ -90,12 +90,12 @@ def live_page(library_address: str) -> str:
     return _page("dashboard", "null", library, "connect-src 'self'; script-src 'self'")
 
 
-def _source(script: str) -> str:
+def _csp_hash(script: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()}'"
 
 
 def _page(kind: str, saved: str, library: str, policy: str) -> str:
-    """Fill in the page. `policy` ends in the sources of scripts, to which the page's own is added."""
+    """Fill in the template. `policy` ends with script-src, to which the page's own script is appended."""
 
     def read(name: str) -> str:
         return (files(__package__) / "static" / name).read_text(encoding="utf-8")
@@ -103,7 +103,7 @@ def _page(kind: str, saved: str, library: str, policy: str) -> str:
     script = '"use strict";\n' + "\n".join(read(f"{name}.js") for name in _SCRIPTS)
     return Template(read("page.html")).substitute(
         kind=kind,
-        policy=f"{policy} {_source(script)}",
+        policy=f"{policy} {_csp_hash(script)}",
         style=read("page.css"),
         saved=saved,
         script=script,

@@ -1,4 +1,4 @@
-"""The dashboard's models, in a process of their own.
+"""Running the dashboard's models in a separate process.
 
 A fit takes seconds. In a thread it would slow the reading of new trials, and a slow read holds up the writers
 of an SQLite file.
@@ -21,31 +21,31 @@ from ridgewalk.study import Study
 _MOST_OPEN_STUDIES = 4
 
 
-class Analyst:
-    """Answers questions about the studies of one storage, one at a time."""
+class ModelProcess:
+    """Runs functions of a storage's studies in a child process, one call at a time."""
 
     def __init__(self, storage: str) -> None:
         self._storage, self._lock = storage, threading.Lock()
         self._pool: ProcessPoolExecutor | None = None
 
-    def ask(self, name: str, opening: str, question: Callable[..., Any], *arguments: Any) -> Any:
-        """Return `question(study, *arguments)`. For a new `opening`, the study is opened afresh."""
+    def ask(self, name: str, session: str, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Return `function(study, *arguments)`. The study is reopened whenever `session` is new."""
         with self._lock:
             if self._pool is None:
-                self._pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _follow_parent)
+                self._pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _exit_with_parent)
             try:
-                return self._pool.submit(_answer, self._storage, name, opening, question, arguments).result()
+                return self._pool.submit(_call, self._storage, name, session, function, arguments).result()
             except BrokenExecutor:
                 self._pool = None
                 raise RidgewalkError("The model's process ended, perhaps for lack of memory.") from None
 
     def close(self) -> None:
-        """Let the process end."""
+        """Shut the process down."""
         if self._pool is not None:
             self._pool.shutdown(cancel_futures=True)
 
 
-def _follow_parent() -> None:
+def _exit_with_parent() -> None:
     def wait() -> None:
         if parent := multiprocessing.parent_process():
             parent.join()
@@ -56,9 +56,9 @@ def _follow_parent() -> None:
 
 
 @lru_cache(_MOST_OPEN_STUDIES)
-def _opened(storage: str, name: str, opening: str) -> Study:
+def _opened(storage: str, name: str, session: str) -> Study:
     return Study.open(storage, name)
 
 
-def _answer(storage: str, name: str, opening: str, question: Callable[..., Any], arguments: Any) -> Any:
-    return question(_opened(storage, name, opening), *arguments)
+def _call(storage: str, name: str, session: str, function: Callable[..., Any], arguments: Any) -> Any:
+    return function(_opened(storage, name, session), *arguments)

@@ -1,4 +1,4 @@
-"""The dashboard's web server. It only reads, and each address is a function here: none leads to a file."""
+"""The dashboard's read-only web server. Every route is a function here, and none serves a file path."""
 
 from __future__ import annotations
 
@@ -21,9 +21,9 @@ from waitress.server import create_server
 
 from ridgewalk.errors import RidgewalkError, StorageError
 from ridgewalk.report.page import answers
-from ridgewalk.report.page.analyst import Analyst
 from ridgewalk.report.page.document import as_json, chart_library, live_page
-from ridgewalk.report.page.watch import Watch
+from ridgewalk.report.page.model_process import ModelProcess
+from ridgewalk.report.page.watch import StudyWatcher
 from ridgewalk.report.text import shown
 from ridgewalk.storage.database import Database
 from ridgewalk.storage.location import Location
@@ -42,18 +42,18 @@ _HEADERS = {
 
 
 class Studies:
-    """The studies of one storage, of which those last looked at are kept open."""
+    """The studies of one storage. The most recently viewed ones are kept open."""
 
     def __init__(self, storage: str, first: str | None = None) -> None:
-        self._storage, self._analyst = storage, Analyst(storage)
+        self._storage, self._models = storage, ModelProcess(storage)
         self._database = Database(Location.of(storage))
-        self._watches: dict[str, Watch] = {}
-        # With one reader at a time, no other thread's work draws out a read, which writers wait for.
+        self._watches: dict[str, StudyWatcher] = {}
+        # Writers wait for reads, so only one thread reads at a time and no other can prolong its read.
         self._lock = threading.RLock()
         try:
             self._first = first or self.names()[0]
         except (StorageError, IndexError):
-            self._first = Study.open(storage).name  # It says best what is wrong with the storage.
+            self._first = Study.open(storage).name  # This raises the clearest error about the storage.
         with self.watching(None):
             pass
 
@@ -63,11 +63,11 @@ class Studies:
         return self._database.run(lambda connection: list(connection.scalars(statement)))
 
     @contextmanager
-    def watching(self, name: str | None) -> Iterator[Watch]:
-        """Give one thread a study's watch. After a fault of the storage, the study is opened again."""
+    def watching(self, name: str | None) -> Iterator[StudyWatcher]:
+        """Lock and yield a study's watcher. After a storage error, the study is reopened on the next call."""
         with self._lock:
             name = name or self._first
-            watch = self._watches.pop(name, None) or Watch(self._storage, name, self._analyst)
+            watch = self._watches.pop(name, None) or StudyWatcher(self._storage, name, self._models)
             self._watches[name] = watch
             if len(self._watches) > _MOST_WATCHED:
                 del self._watches[next(iter(self._watches))]
@@ -78,13 +78,13 @@ class Studies:
                 raise
 
     def news(self, name: str | None, since: str) -> bytes:
-        """Return what has changed in a study, and the names of all."""
+        """Return what has changed in a study, and the names of all the studies."""
         with self.watching(name) as watch:
             return as_json(watch.news(since) | {"study": name or self._first, "studies": self.names()})
 
     def close(self) -> None:
         """End the model's process."""
-        self._analyst.close()
+        self._models.close()
 
 
 def _is_loopback(host: str) -> bool:
@@ -109,7 +109,8 @@ def check_access(host: str, token: str | None) -> None:
 
 
 def _refusal(host: str, token: str | None) -> tuple[str, int] | None:
-    # Any web site can point its own name at this machine, and so read a server that answers to all names.
+    # The Host header is checked against DNS rebinding, in which a web site points its own name at this
+    # machine.
     name = request.headers.get("Host", "")
     name = name[1:].partition("]")[0] if name.startswith("[") else name.partition(":")[0]
     if _is_loopback(host) and not _is_loopback(name):
@@ -144,8 +145,8 @@ def application(found: Studies, host: str, token: str | None) -> Flask:
         return Response(library(), mimetype="text/javascript", headers=kept)
 
     for kind in (RidgewalkError, ValueError):
-        app.register_error_handler(kind, _explained)
-    _add_questions(app, found)
+        app.register_error_handler(kind, _error_response)
+    _add_data_routes(app, found)
     return app
 
 
@@ -154,14 +155,14 @@ def _json(contents: Any, status: int = 200) -> Response:
     return Response(body, status, mimetype="application/json")
 
 
-def _explained(error: Exception) -> Response:
+def _error_response(error: Exception) -> Response:
     return _json({"error": shown(error)}, 503 if isinstance(error, StorageError) else 400)
 
 
-def _add_questions(app: Flask, found: Studies) -> None:
-    def watch() -> Watch:
+def _add_data_routes(app: Flask, found: Studies) -> None:
+    def watch() -> StudyWatcher:
         with found.watching(request.args.get("study")) as one:
-            return one  # The model answers outside the lock, so that other pages follow the run meanwhile.
+            return one  # The model runs outside the lock, so other pages keep updating meanwhile.
 
     @app.get("/news")
     def news() -> Response:

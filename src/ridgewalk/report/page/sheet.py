@@ -1,6 +1,6 @@
-"""What the page shows of a study without a model: its trials as columns and rows, and how they stand.
+"""What the page shows of a study without a model: the table of trials and a summary of the results.
 
-A cell is null, a number, a text, or a pair of what to show and where that lies on the column's axis.
+A cell is null, a number, a string, or a pair of the text to show and its position on the column's axis.
 """
 
 from __future__ import annotations
@@ -26,20 +26,20 @@ from ridgewalk.study import Study
 from ridgewalk.study.study import DEFAULT_NAME
 from ridgewalk.trial import State, Trial
 
-# The curves share this many points, and each keeps between the fewest and the most.
+# All learning curves share this many points, within a lower and an upper limit for each curve.
 _CURVE_POINTS, _FEWEST_POINTS, _MOST_POINTS = 200_000, 20, 200
 _EXACT_IN_JAVASCRIPT = 2**53
 
 
 def column_id(role: str, name: str) -> str:
-    """Return what the page calls a column. A parameter may have the name of an outcome."""
+    """Return a column's id on the page. It includes the role, as a parameter may share an outcome's name."""
     return f"{role}:{json.dumps(name)}"
 
 
 def cell(value: Any, kind: Parameter | None) -> Any:
     """Return the cell of a parameter's value."""
     listed = isinstance(kind, Choice | Ordinal)
-    if type(value) is float and not listed and math.isfinite(value):  # Most cells.
+    if type(value) is float and not listed and math.isfinite(value):  # This is the fast path.
         return value
     number = is_finite_number(value) and not isinstance(kind, Choice)
     exact = number and isinstance(value, float | int) and abs(value) < _EXACT_IN_JAVASCRIPT
@@ -85,7 +85,7 @@ class Sheet:
     def __init__(self, study: Study, trials: Sequence[Trial]) -> None:
         self._space, self._goal, self._constants = study.space, study.goal, study.layout.constants
         self._definition = _definition(study)
-        # The page draws the first. Where it is an outcome, the table shows only the outcome's column.
+        # The page plots the first cost. If that is an outcome, the table shows only the outcome's column.
         self._costs = list(dict.fromkeys([study.cost or "seconds", "seconds", "steps"]))
         self._outcomes, self._settings = self._names(trials)
         self.columns = [
@@ -111,13 +111,13 @@ class Sheet:
         return outcomes, settings
 
     def suits(self, study: Study, trials: Sequence[Trial]) -> bool:
-        """Say whether these columns still serve, now that these trials have changed."""
+        """Say whether the columns are still valid after these trials have changed."""
         outcomes, settings = self._names(trials)
         known = outcomes.keys() <= self._outcomes.keys() and settings.keys() <= self._settings.keys()
         return known and _definition(study) == self._definition
 
     def rows(self, trials: Iterable[Trial], among: Sequence[Trial]) -> list[list[Any]]:
-        """Return each trial's cells, and then its details. `among` are all that share the curves' points."""
+        """Return each trial's cells followed by its details. The trials `among` share the curves' points."""
         share = _CURVE_POINTS // (sum(bool(trial.steps) for trial in among) or 1)
         points = min(max(share, _FEWEST_POINTS), _MOST_POINTS)
         return [[*self._cells(trial), details(trial, points)] for trial in trials]
@@ -126,7 +126,7 @@ class Sheet:
         values, params, info = trial.values, {**trial.flat_params, **trial.constants}, trial.info
         state, partial = trial.state.value, None
         if trial.state is not State.COMPLETE:
-            # What such a trial last scored is no result, so it has a column of its own.
+            # The last score of an unfinished trial is not a result, so it has a column of its own.
             partial = values.pop(self._goal.objective or "", trial.steps[-1][1] if trial.steps else None)
         elif not self._goal.within_limits(values):
             state = "outside limits"
@@ -146,7 +146,7 @@ class Sheet:
 
 
 def details(trial: Trial, points: int | None = None) -> dict[str, Any]:
-    """Return what has no column: a trial's start, its traceback, and up to `points` of its curve."""
+    """Return a trial's start time, its traceback, and up to `points` points of its learning curve."""
     found: dict[str, Any] = {}
     if trial.started and not (trial.added and trial.finished):
         found["started"] = trial.started
@@ -161,7 +161,7 @@ def details(trial: Trial, points: int | None = None) -> dict[str, Any]:
 
 
 def leaders_of(study: Study) -> list[int]:
-    """Return the numbers of the allowed front, which for one objective starts with the best allowed trial."""
+    """Return the trial numbers of the feasible Pareto front. With one objective, the best comes first."""
     # In a long study `best` is far quicker than `pareto`, and that is far quicker than `leaders`.
     try:
         front = [study.best] if study.goal.objective else study.pareto
@@ -175,7 +175,8 @@ def summary(study: Study, trials: Sequence[Trial], leaders: Sequence[int]) -> di
     goal = study.goal
     every = [Results(study, outcome, trials) for outcome in goal.outcomes]
     first, scored = every[0], any(trial.steps for trial in trials)
-    # A trial that pauses and goes on ends after later ones, and its result was not to be had before then.
+    # Trials are ordered by when they ended, since a paused trial's result arrives after those of later
+    # trials.
     ended = sorted(trials, key=lambda trial: trial.finished.timestamp() if trial.finished else math.inf)
     order = np.array([trial.number for trial in ended], dtype=int)
     return {

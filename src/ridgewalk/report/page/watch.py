@@ -11,26 +11,26 @@ from itertools import count, zip_longest
 from typing import Any
 
 from ridgewalk.report.page import answers
-from ridgewalk.report.page.analyst import Analyst
+from ridgewalk.report.page.model_process import ModelProcess
 from ridgewalk.report.page.sheet import Sheet, details, leaders_of, summary
 from ridgewalk.report.text import shown
 from ridgewalk.study import Study
 from ridgewalk.trial import State, Trial
 
-# After a fit the model rests this many times as long, so it takes at most a third of a core from a run.
-_REST = 2
+# After a fit the model idles this many times as long, so it takes at most a third of a core from a run.
+_IDLE_RATIO = 2
 
 
-class Watch:
-    """One study. Each trial, and each other part of the page, is stamped with the tick of its last change.
+class StudyWatcher:
+    """Follows one study, and stamps each trial and each part of the page with the tick of its last change.
 
     Only one thread at a time may call `news` or `details`.
     """
 
-    def __init__(self, storage: str, name: str, analyst: Analyst) -> None:
-        self._study, self._analyst = Study.open(storage, name), analyst
-        # Tells a page that last asked an earlier server, or about an earlier file, to start again.
-        self._opening = secrets.token_hex(8)
+    def __init__(self, storage: str, name: str, models: ModelProcess) -> None:
+        self._study, self._models = Study.open(storage, name), models
+        # A page whose session differs last saw an earlier server or file, and must load everything again.
+        self._session = secrets.token_hex(8)
         self._ticks, self._lock = count(1), threading.Lock()
         self._trials: list[Trial] = []
         self._seen: list[Trial] = []
@@ -38,18 +38,18 @@ class Watch:
         self._parts: dict[str, tuple[int, Any]] = {}
         self._sheet: Sheet | None = None
         self._star: int | None = None
-        # How often the results have changed, and how many of those changes a fit and a verdict have taken in.
+        # These count the changes to the results: all of them, those sent to a fit, and those in the verdict.
         self._changes = self._fitted = self._answered = 0
         self._fitting = threading.Thread()
 
     def news(self, version: str) -> dict[str, Any]:
-        """Return what has changed since the news that came with `version`."""
+        """Return what has changed since the response that carried `version`."""
         sheet = self._read()
-        opening, _, tick = version.partition(".")
-        since = int(tick) if opening == self._opening else 0
+        session, _, tick = version.partition(".")
+        since = int(tick) if session == self._session else 0
         with self._lock:
             news = {name: part for name, (stamp, part) in self._parts.items() if stamp > since}
-            news |= {"version": f"{self._opening}.{next(self._ticks)}", "now": datetime.now(UTC)}
+            news |= {"version": f"{self._session}.{next(self._ticks)}", "now": datetime.now(UTC)}
             news["isBehind"] = self._answered < self._changes
         if "summary" in news:
             changed = (trial for trial in self._trials if self._stamps[trial.number] > since)
@@ -69,9 +69,9 @@ class Watch:
         """Return a contour through the starred trial."""
         return self.ask(answers.contour, self._star, outcome, x, y)
 
-    def ask(self, question: Callable[..., Any], *arguments: Any) -> Any:
-        """Return the answer to a question that needs the study's model."""
-        return self._analyst.ask(self._study.name, self._opening, question, *arguments)
+    def ask(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Return `function(study, *arguments)`, computed in the model's process."""
+        return self._models.ask(self._study.name, self._session, function, *arguments)
 
     def _publish(self, name: str, part: Any) -> int:
         with self._lock:
@@ -84,7 +84,8 @@ class Watch:
         if sheet is not None and trials == self._seen and sheet.suits(study, []):
             return sheet
         self._seen = trials
-        # Read again after the leaders, so that the table holds them. What came between is news next time too.
+        # The trials are read again after the leaders, so that the table includes them. Any change between the
+        # two reads is sent again next time.
         leaders, trials = leaders_of(study), study.trials
         changed = [new for new, old in zip_longest(trials, self._trials) if new is not old and new != old]
         self._changes += any(trial.state is not State.RUNNING for trial in changed)
@@ -110,9 +111,9 @@ class Watch:
             self._publish("fault", None)
         except Exception as error:  # The trials can still be followed, and the page says what went wrong.
             self._publish("fault", shown(error))
-        time.sleep(_REST * (time.monotonic() - start))
+        time.sleep(_IDLE_RATIO * (time.monotonic() - start))
 
 
 def _load(study: Study) -> None:
-    """Open the study and load the model's libraries, which is done once and so earns no rest."""
+    """Open the study and load the model's libraries. This happens once, so no idle time follows it."""
     import ridgewalk.study.analysis  # noqa: F401

@@ -22,14 +22,14 @@ T = TypeVar("T")
 # From the Okabe-Ito palette, for colour-blind readers. Markers differ in shape too.
 BLUE, SKY, ORANGE, RED, GREEN, GREY = "#0072B2", "#56B4E9", "#E69F00", "#D55E00", "#009E73", "#808080"
 MOST_PANELS = 12
-# Ticks are the dearest part of a picture to draw.
+# Ticks are the slowest part of a picture to draw, so there are few of them.
 TICKS: dict[str, Any] = {"nbins": 6, "min_n_ticks": 3}
 PANEL_TICKS = TICKS | {"nbins": 4}
-AXIS_LETTERS = 32  # About as many fit side by side under a panel.
+AXIS_LETTERS = 32  # About this many letters fit side by side under a panel.
 _PANEL_WIDTH = 3.4
 _MOST_TICKS = 12
 _MOST_VECTOR_DOTS = 1000
-# Heights in lines of plain text, with their padding.
+# These heights include padding, and are measured in lines of plain text.
 _KEY_ROW_LINES, _TITLE_LINES, _OFFSET_LINES = 1.4, 2.0, 1.2
 _LETTER_LINES = 0.65  # The width of a broad letter.
 # Matplotlib's own font has no Chinese, Japanese or Korean.
@@ -50,9 +50,9 @@ def _inches(lines: float) -> float:
 
 
 def fit_labels(figure: Figure, headroom: float = 0) -> None:
-    """Do a figure's constrained layout once and for all, with `headroom` lines of text to spare on top.
+    """Run a figure's constrained layout once and freeze it, leaving `headroom` lines of text on top.
 
-    Left to Matplotlib, it would be done again for each drawing, and savefig would draw twice.
+    Matplotlib would otherwise repeat the layout for each drawing, and savefig would draw twice.
     """
     from matplotlib.layout_engine import ConstrainedLayoutEngine
 
@@ -114,7 +114,7 @@ def many_axes(ax: Any, count: int) -> tuple[Any, list[Axes]]:
 
 
 def label_grid(panels: Sequence[Axes], y: str) -> None:
-    """Name a new grid's vertical scale once, number it once a row, and keep each name to its panel."""
+    """Give a new grid one y label and one set of y ticks a row, and shorten each x label to its panel."""
     figure: Any = panels[0].figure
     name = shown(y, int(figure.get_figheight() / _inches(_LETTER_LINES)))
     figure.supylabel(name, fontsize=panels[0].yaxis.label.get_fontsize(), **as_typed())
@@ -146,7 +146,7 @@ def as_typed() -> dict[str, Any]:
 
 
 def label(ax: Axes, x: str, y: str) -> None:
-    """Name both axes."""
+    """Label both axes."""
     ax.set_xlabel(shown(x, 48), **as_typed())
     ax.set_ylabel(shown(y, 40), **as_typed())
 
@@ -191,7 +191,7 @@ def _has_offset(axis: Axis) -> bool:
 
 
 def legend(ax: Axes, extra: Sequence[Any] = (), columns: int = 4) -> None:
-    """Put the key above the axes, where it hides no data."""
+    """Put the legend above the axes, where it hides no data."""
     from matplotlib.transforms import ScaledTranslation
 
     handles = [*ax.get_legend_handles_labels()[0], *extra]
@@ -203,12 +203,12 @@ def legend(ax: Axes, extra: Sequence[Any] = (), columns: int = 4) -> None:
     place: dict[str, Any] = {"loc": "lower right", "bbox_to_anchor": (1, 1), "bbox_transform": lifted}
     place |= {"borderpad": 0, "handlelength": 1.4, "handletextpad": 0.4, "columnspacing": 1.0}
     key = ax.legend(handles=handles, ncols=columns, frameon=False, fontsize="small", **place)
-    for text in key.get_texts():  # A key may hold the user's labels.
+    for text in key.get_texts():  # A legend may hold the user's labels.
         text.set(**as_typed())
-    for line in key.get_lines():  # The dots of a crowd are too faint to see alone.
+    for line in key.get_lines():  # The markers of a dense plot are too faint to see alone.
         if line.get_linestyle() == "None":
             line.set(alpha=1, markersize=max(line.get_markersize(), 4.5))
-    # A title makes way for child axes but not for a legend, so an invisible child holds its room.
+    # A title moves up for child axes but not for a legend, so invisible child axes reserve the space.
     inches = ax.figure.dpi_scale_trans + ScaledTranslation(0, 1, ax.transAxes)  # type: ignore[arg-type]
     height = lift + _inches(_KEY_ROW_LINES * math.ceil(len(handles) / columns))
     ax.inset_axes((0, 0, 0.01, height), transform=inches).set_axis_off()

@@ -1,4 +1,8 @@
-"""What a study's model predicts as one or two parameters vary: the numbers behind slices and contours."""
+"""What a study's model predicts as one or two parameters vary: the numbers behind slices and contours.
+
+A *cut* is a grid of predictions along one parameter (a slice) or two (a contour). The other parameters stay
+at their values in one trial, which the cut is said to go through.
+"""
 
 from __future__ import annotations
 
@@ -21,7 +25,7 @@ from ridgewalk.trial import State, Trial
 
 SLICE_POINTS, CONTOUR_POINTS = 80, 36
 _MOST_CELLS = 100_000
-_SMALLEST_STEP = 2e-3  # Between colour levels, as a share of their range or their size.
+_SMALLEST_STEP = 2e-3  # The least gap between colour levels, relative to their range or magnitude.
 
 # The values to try, for each parameter that varies.
 Grid = dict[str, list[Any]]
@@ -54,7 +58,8 @@ class Cut:
 class Contour:
     """A cut along two parameters, ready to colour. Each matrix has a row for each y.
 
-    `levels` rise, and part the colours. `doubts` are the widths of the interval from which it is hatched.
+    `levels` are the ascending boundaries of the colours. Hatching starts where the width of the prediction
+    interval exceeds each of `hatch_widths`.
     """
 
     x: np.ndarray
@@ -65,13 +70,13 @@ class Contour:
     title: str
     levels: np.ndarray
     capped: bool
-    doubts: list[float]
+    hatch_widths: list[float]
 
 
 class Surface:
-    """The model of one outcome, cut through the starred trial: by default, the best.
+    """The model of one outcome, cut through the starred trial, which by default is the best.
 
-    Where that lacks a parameter which varies, the cut goes through the best trial that has it.
+    If that trial lacks a parameter that the cut varies, the best trial that has it is used instead.
     """
 
     def __init__(self, study: Study, outcome: str | None, star: int | None = None) -> None:
@@ -112,7 +117,7 @@ class Surface:
     def pairs(self, names: Sequence[str], given: str | None = None) -> list[tuple[str, str]]:
         """Return the pairs of these parameters that a trial had together, one of them `given`.
 
-        A parameter says nothing where its parent switches it off, so such pairs come last.
+        A parameter has no effect where its parent switches it off, so pairs of parent and child come last.
         """
         pairs = (
             combinations(names, 2) if given is None else ((given, name) for name in names if name != given)
@@ -127,7 +132,7 @@ class Surface:
         return ParameterScale(self._space.parameters[name])
 
     def tried(self, state: State, *names: str) -> list[np.ndarray]:
-        """Return where the trials in a state lie along each of these parameters, and then their numbers."""
+        """Return the positions of a state's trials along each of these parameters, and then their numbers."""
         settings = [(t.number, self._usable(t)) for t in self.results.trials if t.state is state]
         having = {number: params for number, params in settings if params.keys() >= set(names)}
         places = [self.scale(name).place([params[name] for params in having.values()]) for name in names]
@@ -174,7 +179,7 @@ class Surface:
         points = [dict(zip(grid, point, strict=True)) for point in product(*grid.values())]
         if not len(self._space.constraints):
             return trial, [base | point for point in points], [False] * len(points)
-        # The other parameters give way, and where they cannot, nothing is drawn.
+        # The other parameters are adjusted to meet the constraints. If that fails, the cell stays blank.
         centre = self._space.encode(base)[None]
         moved = [moves.repair(self._space, centre, point) for point in points]
         settings = [self.defaults | self._space.decode(one.rows[0]) for one in moved]
@@ -209,11 +214,13 @@ class Surface:
             losses, worst = self.sign * mean, self.results.losses[self.results.complete].max()
             capped = bool(np.nanmin(losses) < worst < np.nanmax(losses))
             levels = np.sort(self.sign * _levels(np.minimum(losses, worst) if capped else losses))
-        return Contour(x, y, mean, width, excess, title, levels, capped, _doubts(width[np.isfinite(width)]))
+        return Contour(
+            x, y, mean, width, excess, title, levels, capped, _hatch_widths(width[np.isfinite(width)])
+        )
 
 
 def _cells(scale: ParameterScale, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return indices into the grid and their places. A choice fills a strip: nothing lies between two."""
+    """Return grid indices and their positions. Each choice fills a strip, so none are interpolated."""
     indices = np.arange(len(places))
     if not scale.unordered:
         return indices, places
@@ -221,7 +228,7 @@ def _cells(scale: ParameterScale, places: np.ndarray) -> tuple[np.ndarray, np.nd
 
 
 def _levels(losses: np.ndarray) -> np.ndarray:
-    """Return colour levels at quantiles, which give the good region its share however steep the rest."""
+    """Return colour levels at quantiles, so that the good region has detail however steep the rest is."""
     levels = np.quantile(losses[np.isfinite(losses)], np.linspace(0, 1, 11) ** 1.5)
     steps, sizes = np.diff(levels), np.abs(levels)
     if steps.sum() <= 1e-12 * sizes.max():
@@ -231,8 +238,8 @@ def _levels(losses: np.ndarray) -> np.ndarray:
     return np.array([levels[0], *levels[1:][distinct][:-1], levels[-1]])
 
 
-def _doubts(widths: np.ndarray) -> list[float]:
-    """Return the widths that the less certain half of a picture exceeds, and its least certain fifth."""
+def _hatch_widths(widths: np.ndarray) -> list[float]:
+    """Return the median and the 80th percentile of the interval widths, from which hatching starts."""
     if not len(widths):
         return []
     levels = sorted({float(f"{level:.2g}") for level in np.quantile(widths, [0.5, 0.8])})

@@ -29,7 +29,7 @@ from ridgewalk.trial import State
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-# In the order drawn, so that the trials that went furthest lie on top.
+# The states are drawn in this order, so that the trials that ran longest lie on top.
 _COLOURS = {
     State.CANCELLED: GREY,
     State.LOST: GREY,
@@ -38,7 +38,7 @@ _COLOURS = {
     State.COMPLETE: SKY,
     State.RUNNING: GREEN,
 }
-# Each line costs Matplotlib half a millisecond, so past this many of a state, curves share lines.
+# Each line costs Matplotlib half a millisecond, so beyond this many, the curves of a state share lines.
 _MOST_LINES = 200
 
 

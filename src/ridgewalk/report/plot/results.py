@@ -47,12 +47,12 @@ class Results:
 
     @cached_property
     def best(self) -> Trial | None:
-        """The best trial for this outcome within the limits, among those that may be run again."""
+        """The best trial for this outcome that is within the limits and that the study still allows."""
         order = np.argsort(self.losses, kind="stable")
         return next(filter(self._allows, (self.trials[index] for index in order[self.eligible[order]])), None)
 
     def ranked(self) -> Sequence[Trial]:
-        """Return the complete trials, best first, with those outside the limits, space or rule last."""
+        """Return the complete trials, best first. Those outside the limits or no longer allowed come last."""
         allowed = np.array([self._allows(trial) for trial in self.trials], dtype=bool)
         order = np.lexsort((self.losses, ~self.eligible, ~allowed))
         return [self.trials[index] for index in order[self.complete[order]]]
@@ -65,7 +65,7 @@ class Results:
 
     def scale(self) -> OutcomeScale | None:
         """Return a scale that holds the best result and the limits, or None without results."""
-        # Early scores would flatten the results, so only the best of the stopped trials has to be in view.
+        # Early scores would compress the scale, so only the best of the stopped trials has to be in view.
         stopped = self.values[self.stopped]
         values = self.values[self.complete] if self.complete.any() else stopped
         keep = [*self.limits, *stopped[np.argsort(self.losses[self.stopped])[:1]]]

@@ -23,7 +23,7 @@ _EARLY_TRIALS = 5
 
 
 class ParameterScale:
-    """A range lies at its values, on a log scale if it has one. A list lies at positions 0, 1, ..."""
+    """A parameter's axis. A range is drawn at its values, and a list at the positions 0, 1, ..."""
 
     def __init__(self, kind: Parameter) -> None:
         self.kind = kind
@@ -46,7 +46,7 @@ class ParameterScale:
         return codes if self.unordered else codes * ((self.kind.size or 1) - 1)
 
     def value_at(self, place: float) -> Any:
-        """Return the value that lies at a place. That of a list or of a range with steps is the nearest."""
+        """Return the value at a position on the axis, or the nearest one if the parameter is discrete."""
         if isinstance(self.kind, Choice | Ordinal):
             return self.kind.values[min(max(round(place), 0), self.kind.size - 1)]
         return self.kind.decode(self.kind.encode(place)) if self.kind.size else place
@@ -95,7 +95,7 @@ def _round_numbers(low: float, high: float, *, across: bool) -> list[float]:
 
 
 class OutcomeScale:
-    """A scale on which the good outcomes can be told apart, however wild the poor ones.
+    """An axis on which the good outcomes can be told apart, however extreme the poor ones are.
 
     `values` are in the order tried, and `sign` makes lower better. The view holds those in `keep` too.
     """
@@ -103,8 +103,8 @@ class OutcomeScale:
     def __init__(self, values: np.ndarray, sign: float, keep: Sequence[float] = ()) -> None:
         low, high = values.min(), values.max()
         self.log = bool(sign > 0 and min([low, *keep]) > 0 and high > _LOG_RATIO * low)
-        losses = sign * self._stretch(values)
-        # A search that has converged crowds its quartile against the best, so the early trials count too.
+        losses = sign * self._transform(values)
+        # Once a search converges, even its upper quartile is near the best, so the early trials count too.
         best, usual = losses.min(), max(np.quantile(losses, 0.75), np.median(losses[:_EARLY_TRIALS]))
         fence = best + _FENCE * (usual - best) if usual > best else np.inf
         inside = np.append(values[losses <= fence], keep)
@@ -119,12 +119,12 @@ class OutcomeScale:
         peak = top(top(map(itemgetter(1), trial.steps)) for trial in trials if trial.steps)
         return cls(np.array(ends), sign, [peak, *(score for _, score in (best.steps if best else ()))])
 
-    def _stretch(self, values: Any) -> Any:
+    def _transform(self, values: Any) -> Any:
         return np.log(values) if self.log else values
 
     def view(self) -> list[float]:
         """Return the ends of the axis, with a margin."""
-        low, high = self._stretch(np.array([self.low, self.high]))
+        low, high = self._transform(np.array([self.low, self.high]))
         margin = 0.08 * (high - low or abs(high) or 1)
         ends = np.array([low - margin, high + margin])
         return list((np.exp(ends) if self.log else ends).tolist())

@@ -62,7 +62,7 @@ def _draw_slice(ax: Axes, surface: Surface, cut: Cut, outcomes: OutcomeScale) ->
 
 
 def _mark_star(ax: Axes, surface: Surface, numbers: np.ndarray, x: np.ndarray, y: np.ndarray) -> None:
-    """Star the best trial if it is among these. No other trial stands in for it."""
+    """Star the best trial if it is among these, and otherwise star none."""
     if (which := numbers == surface.star.number).any():
         star(ax, x[which], y[which], f"best: trial {surface.star.number}")
 
@@ -74,7 +74,7 @@ def _draw_contour(surface: Surface, x: str, y: str, ax: Axes | None) -> Axes:
     ax = one_axes(ax)
     if len(drawn.levels):
         _colour(ax, drawn, surface.sign)
-    key = _hatch(ax, drawn) if drawn.doubts else []
+    key = _hatch(ax, drawn) if drawn.hatch_widths else []
     if (drawn.excess > 0).any():
         ax.contourf(drawn.x, drawn.y, drawn.excess, [0, 2 * np.nanmax(drawn.excess)], colors=GREY, alpha=0.7)
         key.append(Patch(facecolor=GREY, alpha=0.7, label=_OUTSIDE))
@@ -120,10 +120,10 @@ def _beyond(ax: Axes) -> tuple[float, float]:
 
 
 def _hatch(ax: Axes, drawn: Contour) -> list[Any]:
-    """Hatch the less certain half of the picture, and cross the least certain fifth. Return their key."""
+    """Hatch the less certain half of the picture, cross-hatch the least certain fifth, and return the key."""
     from matplotlib.patches import Patch
 
-    width, levels = np.ma.masked_invalid(drawn.width), drawn.doubts
+    width, levels = np.ma.masked_invalid(drawn.width), drawn.hatch_widths
     patterns = ["//", "xx"][: len(levels)]
     hatched = ax.contourf(
         drawn.x, drawn.y, width, [*levels, 2 * width.max()], colors="none", hatches=patterns

@@ -142,7 +142,7 @@ def pareto(study: Study, x: str | None = None, y: str | None = None, *, ax: Axes
     dots(ax, xs[outside], ys[outside], "outside the limits", GREY, "s")
     dots(ax, xs[beaten], ys[beaten], "beaten", SKY)
     dots(ax, xs[on_front], ys[on_front], "Pareto front", RED, "D", alpha=1, zorder=3)
-    # A front of more objectives, or one around a target, is no staircase.
+    # The front is a staircase only for exactly two objectives without a target.
     if {x, y} == set(goal.directions) and not goal.targets:
         order = np.argsort(across.sign * xs[on_front])
         ax.step(xs[on_front][order], ys[on_front][order], where="post", color=RED, linewidth=1)
