@@ -38,7 +38,7 @@ _SAME_NUMBER = 1e-9
 
 
 class Headings:
-    """The names of a sheet's own columns, kept clear of the parameters' names."""
+    """The names of the columns that Ridgewalk adds to a sheet, chosen not to clash with the parameters."""
 
     def __init__(self, names: Collection[str], goal: Goal) -> None:
         self.results = {
@@ -67,9 +67,9 @@ class Scales:
         return Scale(self.units.get(name, ""), min(known, default=math.nan), max(known, default=math.nan))
 
     def read(self, name: str, column: Column) -> list[float]:
-        """Return a column's numbers on the study's scale, and remember the first unit that one has."""
+        """Return a column's numbers on the study's scale, and remember its unit if none is known yet."""
         numbers: list[float] = column.numbers(self[name]).tolist()
-        # Accountants put a loss in brackets, and chemists a yield that was measured another way.
+        # Brackets mean a negative number to an accountant, but a differently measured yield to a chemist.
         for row, number in enumerate(numbers):
             if number < 0 and "(" in (text := column.text(row)) and not self[name].low < 0:
                 doubt = f"{text!r} in {column.name!r} could be {number:g} or {-number:g}."
@@ -85,7 +85,7 @@ def cell(value: Any) -> Cell:
 
 
 def timestamp(time: datetime | None) -> str | None:
-    """Return a time as a sheet holds it: finely enough to tell which study an exported row came from."""
+    """Return a time for a sheet, precise enough to tell which study an exported row came from."""
     return time.isoformat(timespec="milliseconds") if time else None
 
 

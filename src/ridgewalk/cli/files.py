@@ -1,4 +1,4 @@
-"""Never writing over a file of the user's own."""
+"""Checks that keep the command line from overwriting the user's files."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ PICTURE = re.compile(rb"%PDF[^\n]*\n%\xac\xdc \xab\xba.*\(Matplotlib|.{0,1000}?M
 def check_output(path: Path | None, replaceable: re.Pattern[bytes] | None = None) -> None:
     """Refuse, before any work, a path that cannot be written or that may hold the user's data.
 
-    Only a file whose content `replaceable` matches, as an earlier output does, may exist already.
+    An existing file is accepted only if its content matches `replaceable`, which marks an earlier output.
     """
     if path is None:
         return

@@ -1,4 +1,4 @@
-"""Terminal output in which the user's text is only ever text. Results go to stdout, remarks to stderr."""
+"""Terminal output, with control characters escaped. Results go to stdout, and remarks to stderr."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _UNPRINTABLE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u206
 
 
 def printable(text: str) -> str:
-    """Return the text with each control character but the line end spelled out."""
+    """Return the text with every control character except the newline escaped."""
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
@@ -34,7 +34,7 @@ def print_json(document: Any) -> None:
 
 
 def number_list(values: Any) -> str:
-    """Return an array as JSON, with every digit and null for NaN, ten times as fast as Python spells it."""
+    """Return an array as JSON, with every digit and null for NaN. orjson is ten times as fast as `repr`."""
     import orjson
 
     return orjson.dumps(values.copy(order="C"), option=orjson.OPT_SERIALIZE_NUMPY).decode()
@@ -52,12 +52,12 @@ def _finite(value: Any) -> Any:
 
 
 def spell(value: Any) -> str:
-    """Return a parameter's value as a program or a sheet gets it: every digit, and JSON for all but text."""
+    """Return a value as a program or a sheet receives it: text as it is, and anything else as JSON."""
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
 
 
 def brief(value: Any) -> str:
-    """Return a value on one line, for the eye."""
+    """Return a value on one line for display, with a float rounded to six digits."""
     return f"{value:.6g}" if isinstance(value, float) else spell(value).replace("\n", "\\n")
 
 

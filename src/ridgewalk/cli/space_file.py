@@ -25,8 +25,8 @@ _INLINE_TABLE = re.compile(r"""(?<![\w-])([\w-]++)["']?[ \t]*+=[ \t]*+\{""")
 _RANGES: dict[str, type[Real] | type[Int]] = {"real": Real, "float": Real, "int": Int, "integer": Int}
 _LISTS: dict[str, type[Choice] | type[Ordinal]] = {"choice": Choice, "ordinal": Ordinal}
 _FORMS = "Write a list such as [16, 32], or a range such as { low = 0.0, high = 1.0 }."
-# Text pasted from a page or a chat: a code fence, or a no-break space outside any quoted text.
-# A quotation that is never closed still matches, or the search would begin again at each mark inside it.
+# This matches what pasting from a web page adds: a code fence, or a no-break space outside quoted text. An
+# unclosed quotation also matches, or else the search would restart at each quotation mark inside it.
 _PASTED = re.compile(
     r'''("""[\s\S]*?(?:"""|\Z)|\'\'\'[\s\S]*?(?:\'\'\'|\Z)|"(?:\\.|[^"\\\n])*+"?|'[^'\n]*'?|#.*)'''
     r"|^```\w*$|[\xa0\u202f\u3000]",
@@ -83,11 +83,11 @@ def _group(entries: dict[str, Any], folder: Path, inline: set[str], above: str =
 
 
 def _is_group(table: dict[str, Any], inline: bool) -> bool:
-    """Say whether a table holds parameters and constants, and is not one parameter, perhaps misspelt."""
+    """Say whether a TOML table is a group of parameters and constants, rather than one parameter."""
     keys = {key.lower() for key, entry in table.items() if not isinstance(entry, dict)}
     if not table or keys & {"low", "high", "values", "value", *_ALIASES}:
         return False
-    # Braces around nothing but single values are most likely a range under other keys.
+    # An inline table of single values is most likely a range whose keys are misspelt.
     return not inline or any(isinstance(entry, list | dict) for entry in table.values())
 
 

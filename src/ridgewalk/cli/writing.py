@@ -1,4 +1,4 @@
-"""Writing a sheet that a spreadsheet opens as it is meant, and that reads back unchanged."""
+"""Writing sheets that a spreadsheet displays correctly, and that we read back unchanged."""
 
 from __future__ import annotations
 
@@ -100,7 +100,7 @@ def _workbook(header: Sequence[str], columns: Sequence[Cells]) -> bytes:
 
     def stored(value: Cell) -> object:
         if isinstance(value, str):
-            # The reader takes one apostrophe off, as it must for CSV.
+            # Our reader strips one leading apostrophe, as it must for CSV, so one is added here.
             text = escape(value) if value.startswith("'") else value
             cell = WriteOnlyCell(sheet, _UNFIT_FOR_XML.sub(lambda found: f"_x{ord(found[0]):04X}_", text))
         elif value is None or not math.isfinite(value):

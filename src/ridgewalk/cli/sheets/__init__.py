@@ -1,1 +1,1 @@
-"""The bench workflow: results come in sheets, and the next runs go out in one."""
+"""The laboratory workflow, in which planned runs are written to a sheet and results are read from one."""

@@ -1,4 +1,4 @@
-"""`ridgewalk add`: storing a sheet whole or not at all, and no row of it twice."""
+"""`ridgewalk add`, which stores a sheet in one transaction and never stores a row twice."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ def add(
     as_json: bool,
 ) -> None:
     settled = plan.settle(storage, name)
-    # The sheet comes first, so that a bad one creates no study.
+    # The sheet is read first, so that a bad sheet does not create a study.
     sheet = Sheet(settled.space, settled.goal, settled.stored, result)
     with source.table(sheet.wanted, verbatim=True, records=True) as table:
         sheet.read(table)
@@ -48,7 +48,7 @@ def add(
         matching = Matching(entries, study.trials)
         matching.by_number(ours, headed_as_asked=sheet.headed_as_asked)
         matching.by_settings(repeats=study.repeats)
-        study.update_metadata({key: value for key, value in sheet.memory.items() if value})
+        study.update_metadata({key: value for key, value in sheet.metadata.items() if value})
         for entry, trial in zip(entries, matching.paired, strict=True):
             if trial is None and entry.obstacle is not None:
                 skipped.append(f"{entry.place}: {entry.obstacle}")
@@ -68,7 +68,7 @@ def add(
 
 
 def _name_open(absent: Iterable[Trial]) -> None:
-    """Name the open trials that wait for a person, since a deleted or edited row leaves one behind."""
+    """List the open trials that the sheet lacks, since deleting or editing a row leaves its trial open."""
     lines = [
         f"trial {trial.number}: {assignments(trial.flat_params)}"
         for trial in absent

@@ -23,14 +23,14 @@ from ridgewalk.trial import State
 
 
 class Sheet:
-    """A sheet's `entries`, and what its study should remember of it: the `memory` of columns and units."""
+    """A sheet's rows as `entries`, and the result columns and units for the study to store as `metadata`."""
 
     def __init__(self, space: Space, goal: Goal, study: rw.Study | None, result: str | None) -> None:
         self._space, self._goal, self._result = space, goal, result
         self._headings = Headings(space.names, goal)
         self._scales = Scales(space, study)
         self._remembered = study.metadata.get("result_columns", {}) if study else {}
-        self.memory = {"result_columns": self._remembered, "column_units": self._scales.units}
+        self.metadata = {"result_columns": self._remembered, "column_units": self._scales.units}
         self._results = {
             outcome: [heading, *self._remembered.get(outcome, []), *["value"] * (outcome == "value")]
             for outcome, heading in self._headings.results.items()
@@ -42,7 +42,7 @@ class Sheet:
         self._free = {position: table.column(position) for position, name in enumerate(table.names) if name}
         own = [self._headings.trial, *self._headings.taken]
         self.headed_as_asked = table.names[: len(own)] == own
-        # Exact names first, so that "t" does not take the column of "T".
+        # Exact names are matched first, so that "t" does not take the column of "T".
         settings = {n: self._claim(n) for n in sorted(self._space.names, key=lambda n: n not in table.names)}
         for name, column in settings.items():
             if column is None and not self._space.parameters[name].when:
@@ -78,7 +78,7 @@ class Sheet:
             raise ValueError(first_few(heading, faults))
 
     def _claim(self, name: str, only: set[State] | None = None) -> Column | None:
-        """Hand out each of the table's columns once."""
+        """Return the column with this name, if it is still free, and mark it as taken."""
         position = self._table.look_up(name, list(self._free))
         if position is None or (only and not set(self._free[position].texts) <= only):
             return None
@@ -95,8 +95,8 @@ class Sheet:
         if remembered:
             columns = [column for column in columns if column.kind != "empty"] or columns[:1]
         elif columns or len(names) == 1 or len(self._results) > 1:
-            # Of columns with one name, those that are equal leave nothing to choose.
-            columns = [c for c in columns if c is columns[0] or _rivals(c, columns[0])]
+            # Columns that share a name are ambiguous only if their contents differ.
+            columns = [c for c in columns if c is columns[0] or _conflict(c, columns[0])]
         else:
             columns = others  # A study's first sheet may have only one column that could hold results.
         calls = (c.name if headings.count(c.name) == 1 else c.position + 1 for c in columns or others)
@@ -178,7 +178,7 @@ class Sheet:
             entry.obstacle = f"it is {entry.state}."
 
 
-def _rivals(one: Column, other: Column) -> bool:
+def _conflict(one: Column, other: Column) -> bool:
     return bool(loose_keys(one.name) & loose_keys(other.name)) and one.texts != other.texts
 
 
@@ -187,7 +187,7 @@ def _is_counter(column: Column) -> bool:
 
 
 def _could_be_results(column: Column) -> bool:
-    """Say whether a column has numbers, or only cells such as those of runs that have none."""
+    """Say whether a column has numbers, or holds only empty cells and words such as "failed"."""
     rows = range(len(column.lines))
     return column.kind == "number" or all(
         column.lacks_value(r) or fold(column.text(r)) in ENDINGS for r in rows

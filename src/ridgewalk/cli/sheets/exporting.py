@@ -29,7 +29,7 @@ class Batch:
 def ask(storage: str, name: str | None, plan: Plan, batch: Batch, *, out: Path | None, as_json: bool) -> None:
     check_sheet_path(out)
     settled, count = plan.settle(storage, name), batch.count
-    # A value that is fixed on purpose is no code for a missing one.
+    # A value given with --fix is deliberate, so -999 is not questioned as a missing-value code.
     scales, layout = Scales(settled.space, settled.stored), Layout(missing=["NA"])
     fixed = read_settings(batch.fix, "--fix", settled.space, scales, layout)
     settled.space.require_names(batch.same)
@@ -95,7 +95,7 @@ def export(storage: str, name: str | None, state: State | None, *, out: Path | N
 
 
 def _extras(trial: Trial, outcomes: Sequence[str]) -> dict[str, Any]:
-    """Return whatever came with a result besides the study's own outcomes."""
+    """Return a trial's notes, and its values other than the study's outcomes."""
     info = trial.info
     numbers = {name: value for name, value in trial.values.items() if name not in outcomes}
     return numbers | (info if isinstance(info, dict) else {"info": info})

@@ -1,4 +1,4 @@
-"""Which trial a row means: the one with its number and settings, else one with its settings, else none."""
+"""Matching a sheet's rows to trials: by number and settings if possible, and otherwise by settings."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from ridgewalk.trial import State, Trial
 
 
 class Matching:
-    """`paired` has each row's trial or None, and `free` the trials that no row means, by number."""
+    """`paired` holds each row's trial or None, and `free` holds the unmatched trials by number."""
 
     def __init__(self, entries: Sequence[Entry], trials: Sequence[Trial]) -> None:
         self._entries = entries
@@ -47,7 +47,7 @@ class Matching:
             self._pair(row, trial)
 
     def by_settings(self, *, repeats: bool) -> None:
-        """Each trial answers for one row, so a replicate with the very same result is still added."""
+        """Match rows by settings. A trial matches only one row, so an identical replicate is still added."""
         rows = range(len(self._entries))
         told = [row for row in rows if self._entries[row].state is not State.RUNNING]
         blank = [row for row in rows if self._entries[row].state is State.RUNNING]
@@ -57,16 +57,16 @@ class Matching:
             told, ended, lambda entry, trial: already_told(entry, trial) and not _other_notes(entry, trial)
         )
         if not repeats or any(trial and trial.state is not State.RUNNING for trial in self.paired):
-            # In a sheet that is added again, a changed remark is no new run. Another day always is.
+            # When a sheet is added again, a changed remark does not make a new run, but a changed date does.
             self._claim(
                 told, ended, lambda entry, trial: already_told(entry, trial) and not _other_day(entry, trial)
             )
         self._claim(blank[::-1], running[::-1], _as_planned)  # Replicates are filled in from the top.
         self._claim(told, running, _as_planned)
-        rounded = [trial for trial in running if any(map(_is_stepless, trial.flat_params.values()))]
+        rounded = [trial for trial in running if any(map(_is_continuous, trial.flat_params.values()))]
         self._claim(rows, rounded, _as_planned, key=lambda params: None)
         self._find_corrections()
-        self._claim(blank, ended, _as_planned)  # Its result came another way.
+        self._claim(blank, ended, _as_planned)  # These trials got their results some other way.
 
     def _claim(
         self,
@@ -76,7 +76,7 @@ class Matching:
         key: Callable[[dict[str, Any]], Hashable] | None = None,
     ) -> None:
         """Give each of these rows the first free trial that fits it, among those with its key."""
-        key, alike = key or _coarse, defaultdict(list)
+        key, alike = key or _rounded_key, defaultdict(list)
         for trial in trials:
             if trial.number in self.free:
                 alike[key(trial.flat_params)].append(trial)
@@ -91,7 +91,8 @@ class Matching:
     def _find_corrections(self) -> None:
         """Find the rows that were edited since they were added. Storing one asks for --replace.
 
-        A sheet's rows became trials in order, so its trial is a free one beside a neighbouring row's.
+        A sheet's rows became trials in order, so an edited row belongs to the unmatched trial next to that of
+        a neighbouring row.
         """
         rows = [row for row, entry in enumerate(self._entries) if self.paired[row] or entry.obstacle is None]
         for order, step in ((rows, 1), (rows[::-1], -1)):
@@ -106,7 +107,10 @@ class Matching:
 def _numbers_are_ours(
     claims: Sequence[tuple[Entry, Trial | None]], first: Trial | None, headed_as_asked: bool
 ) -> bool:
-    """Tell a sheet of `ask` or `export`, perhaps with edited settings, from a notebook's numbering."""
+    """Say whether a sheet's numbers are the study's own, or come from a lab notebook's numbering.
+
+    A sheet written by `ask` or `export` has the study's numbers, though its settings may have been edited.
+    """
     known = [(entry, trial) for entry, trial in claims if trial is not None]
     agreeing = [trial for entry, trial in known if _as_planned(entry, trial)]
     if len(agreeing) == len(claims) or any(entry.started == timestamp(t.started) for entry, t in known):
@@ -114,16 +118,16 @@ def _numbers_are_ours(
     # Replicates in a notebook can agree by chance with the trials that were added from it.
     asked = sum(not trial.added for trial in agreeing)
     waiting = [(e, t) for e, t in known if t.state is State.RUNNING and not t.added and not _as_planned(e, t)]
-    # A row that keeps most of its planned settings was edited, since a stranger would not.
+    # A row that keeps most of its planned settings was edited, since an unrelated run would differ more.
     edited = sum(2 * _changes(entry, trial) < len(trial.flat_params) for entry, trial in waiting)
-    vouched = 2 * (asked + edited * (headed_as_asked or asked > 0)) >= len(claims)
+    supported = 2 * (asked + edited * (headed_as_asked or asked > 0)) >= len(claims)
     # `ask` counts from 0, and a notebook from 1.
     from_one = not asked and [e.number for e, _ in claims] == [str(n + 1) for n in range(len(claims))]
     notebook = from_one and (not headed_as_asked or (first is not None and first.state is State.RUNNING))
     foreign = notebook or not waiting or (not asked and len(waiting) < len(claims))
-    if vouched and not notebook:
+    if supported and not notebook:
         return True
-    if foreign and not vouched:
+    if foreign and not supported:
         return False
     entry, trial = waiting[0]
     raise entry.error(
@@ -133,14 +137,14 @@ def _numbers_are_ours(
     )
 
 
-def _is_stepless(value: Any) -> bool:
-    # A value on a step has few digits, and its neighbours are other settings.
+def _is_continuous(value: Any) -> bool:
+    # A value on a grid has few digits. It is never matched by rounding, as its neighbours are other settings.
     return isinstance(value, float) and float(f"{value:.9g}") != value
 
 
-def _copies(written: Any, planned: Any) -> bool:
+def _matches_planned(written: Any, planned: Any) -> bool:
     """Say whether a setting is the planned one, perhaps with 0.12 for 0.1218851244549."""
-    if not (_is_stepless(planned) and isinstance(written, float)):
+    if not (_is_continuous(planned) and isinstance(written, float)):
         return same(written, planned)
     digits = len(f"{abs(written):.14e}".partition("e")[0].replace(".", "").rstrip("0"))
     return same(written, planned) or float(f"{planned:.{max(digits, 2)}g}") == written
@@ -149,13 +153,15 @@ def _copies(written: Any, planned: Any) -> bool:
 def _as_planned(entry: Entry, trial: Trial) -> bool:
     planned = trial.flat_params
     return entry.params.keys() == planned.keys() and all(
-        _copies(entry.params[n], planned[n]) for n in planned
+        _matches_planned(entry.params[n], planned[n]) for n in planned
     )
 
 
 def _changes(entry: Entry, trial: Trial) -> int:
     planned = trial.flat_params
-    return sum(not _copies(entry.params.get(name), planned.get(name)) for name in {*entry.params, *planned})
+    return sum(
+        not _matches_planned(entry.params.get(name), planned.get(name)) for name in {*entry.params, *planned}
+    )
 
 
 def _one_edit_apart(entry: Entry, trial: Trial) -> bool:
@@ -183,8 +189,9 @@ def _other_day(entry: Entry, trial: Trial) -> bool:
     return any(map(moments, _other_notes(entry, trial)))
 
 
-def _coarse(params: dict[str, Any]) -> Hashable:
-    # Four digits, cut at a place where no typed number falls, so that rounding does not change the key.
+def _rounded_key(params: dict[str, Any]) -> Hashable:
+    # The key keeps four digits. The odd factor moves the rounding boundaries away from numbers that people
+    # type, so that a small rounding error does not change the key.
     return frozenset(
         (name, f"{value * 1.0000314159:.3e}" if type(value) in (int, float) else spell(value))
         for name, value in params.items()

@@ -38,7 +38,7 @@ def store(study: rw.Study, entry: Entry, trial: Trial | None, *, replace: bool) 
         return ["opened"]
     if entry.state is State.CANCELLED and trial is not None:
         if trial.state.has_result:
-            raise entry.error(f"trial {trial.number} {_standing(trial)}, so it cannot be cancelled.")
+            raise entry.error(f"trial {trial.number} {_status(trial)}, so it cannot be cancelled.")
         study.cancel(trial.number)
     if entry.state not in (State.COMPLETE, State.FAILED):
         return ["cancelled" if entry.state is State.CANCELLED else "open"]
@@ -50,7 +50,7 @@ def store(study: rw.Study, entry: Entry, trial: Trial | None, *, replace: bool) 
     correcting = trial.state not in (State.RUNNING, State.LOST)
     if correcting and not replace:
         raise entry.error(
-            f"trial {trial.number} {_standing(trial)} at {assignments(trial.flat_params)}, and this differs. "
+            f"trial {trial.number} {_status(trial)} at {assignments(trial.flat_params)}, and this differs. "
             "To correct it, add --replace. If it is another run, put it in a new sheet with no trial number."
         )
     planned = trial.flat_params
@@ -63,12 +63,12 @@ def store(study: rw.Study, entry: Entry, trial: Trial | None, *, replace: bool) 
     return outcome + ["edited"] * edited + ["replaced"] * correcting
 
 
-def _standing(trial: Trial) -> str:
+def _status(trial: Trial) -> str:
     return f"already has {assignments(trial.values)}" if trial.values else f"is already {trial.state}"
 
 
 def already_told(entry: Entry, trial: Trial) -> bool:
-    """Say whether the row tells nothing new of a finished trial."""
+    """Say whether a row only repeats what is stored for a finished trial."""
     if entry.state not in (State.COMPLETE, State.FAILED):
         return entry.state in (trial.state, State.RUNNING)
     stored = {name: trial.values.get(name) for name in entry.values}

@@ -19,7 +19,7 @@ from ridgewalk.tables.numbers import read_number
 from ridgewalk.tables.words import fold, matches
 from ridgewalk.trial import State
 
-Read = Callable[[str, str], float]  # From a name and what was typed for it.
+Read = Callable[[str, str], float]  # Takes a name and the text that was typed for it.
 
 
 def tell(
