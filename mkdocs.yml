@@ -2,6 +2,28 @@ site_name: Ridgewalk
 theme:
   name: readthedocs
   highlightjs: false
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            docstring_style: numpy
+            docstring_section_style: list
+            docstring_options: {warn_missing_types: false}
+            heading_level: 3
+            members: false
+            members_order: source
+            filters: ["!^_"]
+            merge_init_into_class: true
+            separate_signature: true
+            show_attribute_values: false
+            show_bases: false
+            show_labels: false
+            show_root_full_path: false
+            show_root_heading: true
+            show_source: false
 validation:
   omitted_files: warn
   anchors: warn
@@ -19,6 +41,7 @@ nav:
       - how-to/rules.md
       - how-to/plates.md
       - how-to/candidates.md
+      - how-to/related.md
       - how-to/failures.md
       - how-to/noise.md
       - how-to/limits.md
@@ -53,6 +76,7 @@ nav:
       - reference/curves.md
       - reference/search-cv.md
       - reference/optuna-sampler.md
+      - reference/callbacks.md
       - reference/pictures.md
       - reference/short-forms.md
       - reference/command-line.md
@@ -65,10 +89,12 @@ nav:
       - methods/curves.md
   - Benchmarks:
       - benchmarks/tuning.md
+      - benchmarks/related.md
       - benchmarks/features.md
       - benchmarks/storage.md
       - benchmarks/fitting.md
       - benchmarks/curves.md
+      - benchmarks/ready-made.md
       - benchmarks/interfaces.md
       - benchmarks/dashboard.md
   - troubleshooting.md

@@ -11,13 +11,13 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 from pathlib import Path
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar, cast
+from typing import Any, Generic, Protocol, TypeVar, cast
 
 T = TypeVar("T")
 
 
 class State(StrEnum):
-    """Where a trial stands. Each member equals its name in lower case."""
+    """Where a trial stands: it equals "running", "complete", "failed", "stopped", "cancelled" or "lost"."""
 
     RUNNING = "running"
     COMPLETE = "complete"
@@ -32,20 +32,14 @@ class State(StrEnum):
         return self in (State.COMPLETE, State.FAILED, State.STOPPED)
 
 
-class Allowance(NamedTuple):
-    """What a new trial may spend: its `pause_at`, and the share of the study's budget that is left."""
-
-    pause_at: int | None = None
-    # Without a budget, a study is taken to be halfway.
-    budget_left: float = 0.5
-
-
-UNPLANNED = Allowance()
-
-
 def add_step(steps: list[tuple[float, float]], step: float, score: float) -> None:
     """Append a score. A run that went back to a checkpoint overwrites its later ones."""
     steps[bisect_left(steps, (step,)) :] = [(step, score)]
+
+
+def last_step(steps: Sequence[tuple[float, float]]) -> float:
+    """Return a curve's last step, as counted from 1 even where the curve counts from 0."""
+    return steps[-1][0] + (steps[0][0] == 0)
 
 
 class _Copied(Generic[T]):
@@ -90,12 +84,16 @@ class _Nested(_Copied[dict[str, Any]]):
 class Trial:
     """One setting of the parameters, and what came of it.
 
+    It is an immutable record of one moment, so `Study.tell` returns a newer one.
+
     Attributes
     ----------
     number
         Its place in the study, from 0.
     params
         The active parameters' values and the constants, nested as the space is.
+    constants
+        The constants that it ran with, by dotted name.
     state
         Whether it is running, or how it ended.
     value
@@ -103,7 +101,7 @@ class Trial:
     values
         Every outcome by name. An unnamed objective is called "value".
     info
-        Any JSON that came with the result, or else with its latest score.
+        What `set_info` stored, and any JSON that came with the result, or else with its latest score.
     error
         Why it failed or was lost.
     steps
@@ -113,7 +111,7 @@ class Trial:
     traceback
         Where the objective raised its error.
     added
-        Whether it is a result from elsewhere, which does not count toward `trials=`.
+        Whether it came from `add` or `add_running`, and so does not count toward `trials=`.
     retry_of
         The number of the lost or interrupted trial whose settings it tries again.
     replaced
@@ -147,7 +145,7 @@ class Trial:
     earlier_seconds: float = field(default=0.0, repr=False, compare=False)
     # How many of those times it had been stopped, and not lost.
     continued: int = field(default=0, repr=False, compare=False)
-    # For a trial that runs in legs, the number of steps at which it pauses or paused; 0 on its last leg.
+    # Once a study pauses trials, the number of steps at which this one pauses or paused, or 0 if it does not.
     pause_at: int | None = field(default=None, repr=False, compare=False)
     # The call of optimize that answers for it. A trial from ask() has none, so it is never lost.
     runner: str | None = field(default=None, repr=False, compare=False)
@@ -181,7 +179,7 @@ class Trial:
 
     @property
     def folder(self) -> Path:
-        """A place for its checkpoints and artifacts, which a retry inherits. It is made on first use."""
+        """A place for its checkpoints, which a retry inherits. A running trial makes it on first use."""
         folder = self.folder_path
         # Twice, since another run that ends deletes the parent while it is empty.
         for _ in range(2 if self.state is State.RUNNING else 0):
@@ -200,11 +198,19 @@ class Trial:
 
     @property
     def duration(self) -> float | None:
-        """The seconds for which it ran, or None while it runs or where it was lost."""
+        """The seconds for which it ran, or None while it runs or where it was lost.
+
+        They include starting a worker, and leave out pauses and any attempt that was lost.
+        """
         # A lost trial is finished when its loss is noticed, which may be days later.
         if self.started is None or self.finished is None or self.state is State.LOST:
             return None
         return self.earlier_seconds + (self.finished - (self.resumed or self.started)).total_seconds()
+
+    @property
+    def runs_in_legs(self) -> bool:
+        """Whether it pauses at rungs, in place of being stopped early."""
+        return bool(self.pause_at or self.continued)
 
     def cost(self, unit: str | None) -> float:
         """Return what it has cost so far in "seconds", "steps" or an outcome, or NaN if that is unknown."""

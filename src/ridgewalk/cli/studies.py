@@ -18,7 +18,7 @@ from ridgewalk.storage.location import Location
 from ridgewalk.tables.numbers import PLAIN
 
 _GOAL = re.compile(rf"(.+?)\s*[=:]\s*(?:(min|max)(?:imi[sz]e)?|({PLAIN.pattern}))", re.IGNORECASE)
-# Given to --constraint, --candidates or --cost, it lifts the stored ones.
+# Given to --constraint, --candidates, --related or --cost, it lifts the stored ones.
 _NONE = "none"
 _LIMIT = re.compile(rf"(.+?)\s*(<=|>=)\s*({PLAIN.pattern})")
 
@@ -51,6 +51,7 @@ class Settled:
     unchanged: bool = False
     constraints: list[str] | None = None
     candidates: Any = None
+    related: list[Any] | None = None
 
     def rehearsal(self) -> rw.Study:
         """Return an empty study in memory, on which a request can be refused before anything is stored."""
@@ -59,7 +60,7 @@ class Settled:
             if self.stored is None or self.constraints is not None
             else self.stored.constraints
         )
-        return replace(self, name=None, stored=None, constraints=kept).open(None)
+        return replace(self, name=None, stored=None, constraints=kept, related=None).open(None)
 
     def open(self, storage: str | None) -> rw.Study:
         if self.stored is not None and self.unchanged:
@@ -73,6 +74,7 @@ class Settled:
             cost=self.goal.cost or "",
             constraints=self.constraints,
             candidates=self.candidates,
+            related=self.related,
             storage=storage,
             name=self.name,
             seed=self.seed,
@@ -91,6 +93,7 @@ class Plan:
     repeats: bool = False
     constraints: list[str] | None = None
     candidates: Path | None = None
+    related: list[str] | None = None
     cost: str | None = None
 
     @classmethod
@@ -103,6 +106,7 @@ class Plan:
         limits: list[str] | None,
         constraints: list[str] | None,
         candidates: Path | None,
+        related: list[str] | None,
         seed: int | None,
         repeats: bool,
     ) -> Plan:
@@ -124,9 +128,8 @@ class Plan:
             low, high = bounds.get(parts[1], (None, None))
             bounds[parts[1]] = (low, float(parts[3])) if parts[2] == "<=" else (float(parts[3]), high)
         texts = [] if constraints == [_NONE] else constraints or None
-        return cls(
-            None if space is None else read_space(space), directions, bounds, seed, repeats, texts, candidates
-        )
+        read = None if space is None else read_space(space)
+        return cls(read, directions, bounds, seed, repeats, texts, candidates, related or None)
 
     def _goal(self, stored: Goal, directions: Mapping[str, Direction]) -> Goal:
         cost = None if self.cost == _NONE else self.cost or stored.cost
@@ -141,6 +144,16 @@ class Plan:
 
     def settle(self, storage: str | None, name: str | None) -> Settled:
         """Return the study that these options come to, changing nothing yet."""
+        settled = self._settle(storage, name)
+        if self.related is None:
+            return settled
+        from ridgewalk.cli.lists import read_related
+
+        sources = [] if self.related == [_NONE] else self.related
+        related = [read_related(source, settled.space, settled.goal, settled.stored) for source in sources]
+        return replace(settled, related=related, unchanged=False)
+
+    def _settle(self, storage: str | None, name: str | None) -> Settled:
         stored = None
         if storage is not None:
             try:

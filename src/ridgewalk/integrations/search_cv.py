@@ -56,6 +56,9 @@ def _delegate(name: str) -> Any:
 class SearchCV(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     """Tune an estimator by cross-validation, choosing each candidate from the scores so far.
 
+    Once fitted, it has those of `predict`, `predict_proba`, `predict_log_proba`, `decision_function`,
+    `score_samples`, `transform`, `inverse_transform` and `score` that the refitted estimator has.
+
     Parameters
     ----------
     estimator
@@ -68,24 +71,36 @@ class SearchCV(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         How many candidates to score. A smaller grid is scored once, in full.
     param_grid
         GridSearchCV's name for `space`.
-    scoring, refit
+    scoring
+        As in GridSearchCV.
+    refit
         As in GridSearchCV. Of several scorers, the search follows the one that `refit` names, or else the
         first.
     n_jobs
-        Folds run side by side, and so do a few candidates where jobs would otherwise stand idle.
-    cv, verbose, pre_dispatch, error_score, return_train_score
+        Folds run side by side. Where that would leave more than a quarter of the jobs idle, so do a few
+        candidates, and the candidates then depend on `n_jobs` as well as on `random_state`.
+    cv
         As in GridSearchCV. Every candidate sees the same folds.
+    verbose
+        1 prints a line for each candidate.
+    error_score
+        As in GridSearchCV. A candidate whose fits all fail gets times of zero, and the search avoids its
+        neighbours.
+    pre_dispatch
+        As in GridSearchCV.
+    return_train_score
+        As in GridSearchCV.
     random_state
         Makes the search repeatable.
 
     Attributes
     ----------
     cv_results_, best_estimator_, best_params_, best_score_, best_index_
-        As in GridSearchCV, with the candidates in the order tried.
+        As in GridSearchCV, with the candidates in the order tried. The earliest of equal scores wins.
     scorer_, multimetric_, n_splits_, refit_time_, classes_, n_features_in_, feature_names_in_
         As in GridSearchCV.
     study_
-        The `Study` behind the search. Trial i is row i of `cv_results_`.
+        The `Study` behind the search, which maximizes the mean test score. Trial i is row i of `cv_results_`.
     """
 
     def __init__(

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ridgewalk.goal import Goal
-from ridgewalk.search import design, maximize
+from ridgewalk.goal import HALFWAY, Goal
+from ridgewalk.search import design, maximize, related
 from ridgewalk.search.acquisition import Acquisition
 from ridgewalk.search.cost import Price
 from ridgewalk.search.failures import classify
@@ -19,11 +20,12 @@ from ridgewalk.search.observations import Observations
 from ridgewalk.search.pausing import Ladder, Leg
 from ridgewalk.search.pool import MAX_LISTED, Allow, Entry, Pool, Score, Terms
 from ridgewalk.search.region import Region
-from ridgewalk.search.trust_region import CoarseTrustRegion, TrustRegion, is_long_run
+from ridgewalk.search.trust_region import NEIGHBOURS_PER_INPUT, CoarseTrustRegion, TrustRegion, is_long_run
 from ridgewalk.search.ucb import RANDOM_STARTS, UCB
 from ridgewalk.space import Space
+from ridgewalk.space.earlier import Earlier
 from ridgewalk.surrogate.threads import one_blas_thread
-from ridgewalk.trial import UNPLANNED, Allowance, Trial
+from ridgewalk.trial import Trial
 
 FEWEST_RESULTS = 3
 # One trial in this many looks over the whole space; the others look near the best result.
@@ -61,6 +63,7 @@ class Proposer:
         allow: Allow | None = None,
         repeats: bool = False,
         acquisition: UCB | None = None,
+        earlier: Sequence[Earlier] = (),
     ) -> None:
         if acquisition is not None and (goal.objective is None or goal.limits or goal.targets):
             raise ValueError(
@@ -69,11 +72,18 @@ class Proposer:
         self.space, self.goal, self.seed = space, goal, seed
         self.allow, self.repeats, self._ucb = allow, repeats, acquisition
         self._history = History(space, goal)
+        self._earlier = earlier
 
-    def observations(self, trials: Sequence[Trial], pause_at: int | None = None) -> Observations:
+    @cached_property
+    def _related(self) -> related.Related | None:
+        """The models of the related studies, which are fitted when a proposal first needs them."""
+        fitted = related.Related(self.space, self.goal, self._earlier)
+        return fitted if fitted.columns else None
+
+    def observations(self, trials: Sequence[Trial]) -> Observations:
         """Return what these trials have to teach."""
         self._history.update(trials)
-        return Observations(self._history, self.goal, pause_at)
+        return Observations(self._history, self.goal)
 
     def highest(
         self, score: Score, observations: Observations, fixed: Mapping[str, Any], *, untried: bool
@@ -104,13 +114,14 @@ class Proposer:
         trials: Sequence[Trial],
         number: int,
         fixed: Mapping[str, Any] | None = None,
-        allowance: Allowance = UNPLANNED,
+        budget_left: float = HALFWAY,
     ) -> Proposal:
         """Return the setting for trial `number`, keeping any `fixed` values.
 
+        `budget_left` is the share of the study's budget that is not yet spent.
         Raises SpaceExhausted where none is left, and ValueError where the rule allows none.
         """
-        pool, memo = self._search(trials, number, fixed or {}, maximize.PARENTS, allowance)
+        pool, memo = self._search(trials, number, fixed or {}, maximize.PARENTS, budget_left)
         return Proposal(pool.entries[0].params, memo or None)
 
     def second_values(
@@ -130,7 +141,8 @@ class Proposer:
         log_usable = np.array([0.0 if may_go_on(trials[place]) else -np.inf for place in ladder.paused])
         if self.goal.limits and len(ladder.paused):
             region = Region(self.space, observations)
-            acquisition = Acquisition(region, observations, None, _last_thetas(trials, region), noisy=False)
+            thetas = _last_thetas(trials, region)
+            acquisition = Acquisition(region, observations, None, thetas, noisy=False, related=self._related)
             log_usable += acquisition.log_usable(self._history.rows[ladder.paused])
         best = observations.values[observations.feasible, 0].min(initial=np.inf)
         return ladder.next_leg(best, log_usable, steps_left, may_begin)
@@ -147,9 +159,9 @@ class Proposer:
         number: int,
         fixed: Mapping[str, Any],
         size: int,
-        allowance: Allowance = UNPLANNED,
+        budget_left: float = HALFWAY,
     ) -> tuple[Pool, dict[str, Any]]:
-        observations = self.observations(trials, allowance.pause_at)
+        observations = self.observations(trials)
         terms = self._terms(fixed)
         rng = np.random.default_rng([self.seed, number])
         tried, weight = len(observations.tried), None
@@ -157,11 +169,17 @@ class Proposer:
             if tried < RANDOM_STARTS:
                 return design.at_random(terms, size, rng), {}
             weight = self._ucb.weight(tried - RANDOM_STARTS)
-        price = Price.of(self._history, allowance.budget_left)
+        price = Price.of(self._history, budget_left)
         # A target is met along a whole surface, which a rough model already finds.
         starts = FEWEST_RESULTS if self.goal.objective in self.goal.targets else design.STARTS
+        guide = self._related if self._related and len(self._related.winners) else None
         too_early = tried < starts or len(observations.rows) < FEWEST_RESULTS
+        if guide:
+            too_early = len(observations.rows) < related.STARTS
         if not observations.varies or (too_early and self._ucb is None):
+            # Where their favourites fail or tie, the related studies are no guide.
+            if guide and len(observations.failed) + len(observations.rows) < related.STARTS:
+                return guide.first_trials(terms, observations.tried, size, rng), {}
             return design.spread_out(terms, observations.tried, size, rng, price), {}
         memo, noisy, pins = {}, self.repeats or observations.has_noise, self.space.encode(fixed)
         classifier = classify(self.space, observations)
@@ -180,9 +198,12 @@ class Proposer:
                 noisy=noisy,
                 ucb_weight=weight,
                 pins=pins if elsewhere else None,
+                related=self._related,
             )
             memo[region.name] = acquisition.thetas
             pool = Pool(terms, acquisition if price is None else price.charged(acquisition), size)
+            if guide:
+                pool.offer(guide.winners)
             maximize.search(pool, region, self._leaders(observations), rng)
             if acquisition.chance_of_gain(pool.entries[0].row) >= region.worth_a_trial:
                 break
@@ -191,7 +212,9 @@ class Proposer:
     def _regions(self, observations: Observations, number: int, rng: np.random.Generator) -> Iterator[Region]:
         """Yield the regions to search, until one has a setting that is worth a trial."""
         columns = np.intersect1d(self.space.inputs.ordered, np.flatnonzero(np.isfinite(observations.rows[0])))
-        enough = len(observations.rows) >= max(NEARBY_FROM, NEARBY_FROM_PER_INPUT * len(columns))
+        # Related studies know the space far from the results, so a trust region waits until it is full.
+        per_input = NEIGHBOURS_PER_INPUT if self._related else NEARBY_FROM_PER_INPUT
+        enough = len(observations.rows) >= max(NEARBY_FROM, per_input * len(columns))
         few_inputs = 0 < len(columns) <= MAX_NEARBY_INPUTS
         # Where the numbers have fewer combinations than there are results, all of them are nearby.
         fine = np.log(self.space.sizes[columns]).sum() > np.log(len(observations.rows))

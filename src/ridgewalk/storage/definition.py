@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -12,9 +12,10 @@ from typing import Any
 from ridgewalk.goal import Goal
 from ridgewalk.space import Choice, Parameter, Space, moves
 from ridgewalk.space.candidates import Table
+from ridgewalk.space.earlier import Earlier
 from ridgewalk.space.layout import Layout
 from ridgewalk.space.parameter import is_finite_number
-from ridgewalk.storage.values import SettingCodec, from_json
+from ridgewalk.storage.values import SettingCodec, differing, from_json
 from ridgewalk.trial import State, Trial
 
 _NEW_STUDY = "or pass another name= to begin a new study beside it"
@@ -33,6 +34,12 @@ class Definition:
     has_rule: bool = False
     metadata: Mapping[str, Any] = field(default_factory=dict)
     folder: str | None = None
+    related: tuple[Earlier, ...] = ()
+
+    @property
+    def tables(self) -> list[Table]:
+        """The tables that are stored apart from it, under their keys."""
+        return [*filter(None, [self.space.table]), *(table for study in self.related for table in study)]
 
     def to_json(self, codec: SettingCodec) -> dict[str, Any]:
         """Return the stored form."""
@@ -43,6 +50,7 @@ class Definition:
             **({"constants": codec.encode(layout.constants)} if layout.constants else {}),
             **({"constraints": self.space.constraint_texts} if len(self.space.constraints) else {}),
             **({"candidates": codec.key_of(self.space.table)} if self.space.table else {}),
+            **({"related": [[*map(codec.key_of, study)] for study in self.related]} if self.related else {}),
             "directions": self.goal.directions_as_json(),
             "limits": {name: list(limit) for name, limit in self.goal.limits.items()},
             **({"cost": self.goal.cost} if self.goal.cost else {}),
@@ -59,23 +67,30 @@ class Definition:
     def version(self) -> int:
         """The oldest format whose readers would heed all of it."""
         space = self.space
-        narrowed = len(space.constraints) or space.table or space.inputs.descriptors
+        narrowed = len(space.constraints) or self.tables or space.inputs.descriptors
         options = self.goal.targets or self.goal.cost or self.folder
         return 2 if narrowed or options or not space.layout.is_plain else 1
 
     @classmethod
     def from_json(
-        cls, stored: Mapping[str, Any], codec: SettingCodec | None = None, table: Table | None = None
+        cls,
+        stored: Mapping[str, Any],
+        codec: SettingCodec | None = None,
+        table: Callable[[str], Table] | None = None,
     ) -> Definition:
-        """Undo `to_json`. A codec gives its own objects for the labels that it knows."""
+        """Undo `to_json`. A codec gives its own objects for the labels that it knows.
+
+        `table` looks up a table by its key. Without it, the candidates and related studies are left out.
+        """
         decode = codec.decode_value if codec else lambda _, value: from_json(value)
         parameters = {name: _kind_from_json(name, kind, decode) for name, kind in stored["space"].items()}
         layout = Layout(
             {".".join(path): tuple(path) for path in stored.get("paths", ())},
             {name: decode(name, value) for name, value in stored.get("constants", {}).items()},
         )
+        candidates = table(stored["candidates"]) if table and "candidates" in stored else None
         return cls(
-            Space(layout.nest(parameters), stored.get("constraints", ()), table),
+            Space(layout.nest(parameters), stored.get("constraints", ()), candidates),
             Goal.from_json(stored["directions"], stored["limits"], stored.get("cost")),
             stored["seed"],
             tuple(
@@ -86,12 +101,14 @@ class Definition:
             stored["has_rule"],
             stored.get("metadata", {}),
             stored.get("folder"),
+            related=tuple(Earlier(*map(table, keys)) for keys in stored.get("related", ())) if table else (),
         )
 
     def following(self, old: Definition, *, kept: Collection[str]) -> Definition:
         """Return this as the successor of a stored definition, or raise where it would misread the trials.
 
-        Of "seed", "limits", "cost", "constraints" and "candidates", those in `kept` stay as stored.
+        The options named in `kept` stay as they are stored: seed, limits, cost, constraints, candidates
+        or related.
         """
         if self.goal.directions != old.goal.directions:
             stored = old.goal.directions["value"] if old.goal.objective == "value" else old.goal.directions
@@ -114,6 +131,7 @@ class Definition:
             has_rule=self.has_rule or old.has_rule,
             metadata=old.metadata,
             folder=self.folder or old.folder,
+            related=(old if "related" in kept else self).related,
         )
 
     def keeping(self, own: Definition) -> Definition:
@@ -129,8 +147,14 @@ class Definition:
         repeats = self.repeats or own.repeats
         return replace(self, space=space, start=tuple(start), repeats=repeats, horizon=horizon)
 
-    def check_new_limits(self, old: Definition, trials: Iterable[Trial]) -> None:
-        """Raise where an outcome gains a limit that the stored trials cannot be judged by."""
+    def check_trials(self, old: Definition, trials: Sequence[Trial]) -> None:
+        """Raise where stored results cannot be judged by a new limit, or had another constant."""
+        changed = differing(old.space.layout.constants, self.space.layout.constants)
+        if changed and any(trial.values for trial in trials):
+            raise ValueError(
+                f"The stored results ran with another value of the constant {changed[0]!r}, so they may not "
+                f"compare with new ones. If they do, take it out of the space, {_NEW_STUDY}."
+            )
         newly_limited = self.goal.limits.keys() - old.goal.outcomes
         for trial in trials if newly_limited else ():
             if trial.state is State.COMPLETE and (missing := newly_limited - trial.values.keys()):

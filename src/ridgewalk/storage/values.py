@@ -124,6 +124,11 @@ def from_json(stored: Any) -> Any:
     return stored
 
 
+def differing(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
+    """Return the names that two settings both have, with values that would be stored differently."""
+    return [name for name in old if name in new and to_json(old[name]) != to_json(new[name])]
+
+
 def holds_label(value: Any) -> bool:
     """Say whether a value is, or contains, a Label."""
     if isinstance(value, dict):
@@ -164,7 +169,7 @@ class SettingCodec:
         return to_json(value) if position is None else self._stored[name][position]
 
     def text_of(self, table: Table) -> tuple[str, str]:
-        """Return the key under which a table of candidates is stored, and its JSON."""
+        """Return the key under which a table is stored, and its JSON."""
         text = json.dumps(table.to_json(self.encode_value), separators=(",", ":"))
         table.key = hashlib.sha256(text.encode()).hexdigest()
         return table.key, text

@@ -49,16 +49,17 @@ class Polynomial(Basis):
     The scaled penalty is Σ k² var(Tₖ) aₖ², where aₖ multiplies the Chebyshev polynomial Tₖ of degree
     k over the column's range. Beyond the data the highest power takes over, and grows fast.
 
+    `columns`, `strength` and `reach` are as for `Linear`.
+
     Parameters
     ----------
     degree : int or "auto"
+        The highest power.
     interactions : bool
         Whether to add every product of columns up to that total degree, in the order of
         scikit-learn's PolynomialFeatures.
     damping : float
         Each further degree has its penalty multiplied by this, which favours smooth curves.
-    columns, strength, reach
-        As for `Linear`.
     """
 
     degree: int | Literal["auto"] = "auto"

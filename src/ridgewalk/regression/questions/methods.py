@@ -22,6 +22,7 @@ class Questions:
     """Each answer is (value, low, high), where the interval holds the truth with probability `level`.
 
     In a model of several columns, `column` is the one asked about, and `at` maps each other one to its value.
+    With several targets, `inverse` takes a `target`, and the others answer for each along a last axis.
     """
 
     @property
@@ -51,16 +52,23 @@ class Questions:
         ----------
         y : float or array (readings,)
         yerr : float or one for each reading, optional
-            The standard deviation of one measurement; by default, that of the average fitted row. Give 0
-            for an exact level, as for a half-life.
+            The standard deviation of one measurement; by default, that of the fitted rows with similar
+            readings. Give 0 for an exact level, as for a half-life.
         replicates : int or one for each reading
             How many measurements each y is the mean of.
-        sample_weight : optional
+        level : float
+            The probability of the interval.
+        sample_weight : float or one for each reading, optional
             In place of yerr, the precision of a measurement as it was given to `fit`.
         within : (low, high), optional
-            Where to look. By default the fitted range, and beyond it as far as noise explains.
-        column, at, target
-            The column to solve for; the others' values, as one or one for each reading; which target y is.
+            Where to look. None is an open end. The default is the fitted range, extended only for a reading
+            that noise could have taken past the curve's end.
+        column
+            The column to solve for.
+        at
+            The other columns' values, as one value or one for each reading.
+        target
+            Which of several targets y is.
         strict : bool
             A reading that the curve reaches twice or never raises a ValueError or, with False, gives NaN.
         """
@@ -114,6 +122,7 @@ class Questions:
         """Return the x at which the curve is highest, or `lowest`, as (value, low, high).
 
         It is sought `within` (low, high), by default the fitted range, and refused if it lies at an end.
+        `predict` gives the height there.
         """
 
         def place(target: int) -> Answer:
@@ -134,6 +143,10 @@ def solve_readings(
         raise ValueError("replicates counts the measurements behind each y, so it is a whole number from 1.")
     if sample_weight is not None and (yerr is not None or fit.frame.absolute):
         raise ValueError("sample_weight is for a model that was fitted without yerr, and replaces yerr here.")
+    if yerr is None and sample_weight is None and fit.stated:
+        # Weights such as 1 / y² make the average row far more precise than a high reading.
+        variance = fit.stated(y)
+        yerr, sample_weight = (np.sqrt(variance), None) if fit.frame.absolute else (None, 1 / variance)
     if yerr is not None:
         if (noise := _each("yerr", yerr, count) / np.sqrt(replicates)).min() < 0:
             raise ValueError("yerr is a standard deviation, so it cannot be negative.")
@@ -208,7 +221,12 @@ def section_of(fit: Fit, column: Key | None, at: Any, count: int, target: int, l
 def _limits(section: Section, limits: Any) -> tuple[float, float]:
     if not (hasattr(limits, "__len__") and len(limits) == 2) or any(map(np.ndim, limits)):
         raise ValueError(f"The limits must be two single values, low and high, not {limits!r}.")
-    low, high = (_encoded(section.fit.frame.columns[section.column], end)[0] for end in limits)
+    column = section.fit.frame.columns[section.column]
+    ends = (open_ if end is None else end for end, open_ in zip(limits, (-np.inf, np.inf), strict=True))
+    # Dates have no infinity of their own, so a plain one serves every kind of column.
+    low, high = (
+        end if isinstance(end, float) and np.isinf(end) else _encoded(column, end)[0] for end in ends
+    )
     return float(low), float(high)
 
 
