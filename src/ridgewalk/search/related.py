@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cached_property
 
 import numpy as np
 from scipy.special import logsumexp
@@ -46,7 +47,8 @@ class Related:
         self._predictions: list[transfer.Predictions] = []
         self.columns: dict[int, slice] = {}
         self.winners = np.empty((0, len(space)))
-        self._objectives: list[int] = []
+        # The predictions that guide the first trials, each with the level of its target, or NaN for none.
+        self._guides: dict[int, float] = {}
         rng, end = np.random.default_rng(0), len(space)
         for outcome, name in enumerate(goal.outcomes):
             results = [found for study in studies if (found := _results(study, space, goal, name))]
@@ -62,15 +64,40 @@ class Related:
                 transfer.Predictions(space.inputs, samples, inputs, mean_active(anchors))
             )
             self.columns[outcome] = slice(end, end := end + len(samples))
-            # On another scale, nothing says where a target lies.
-            if name in goal.directions and name not in goal.targets:
-                self._objectives += range(end - len(samples) - len(space), end - len(space))
+            first = self.columns[outcome].start - len(space)
+            if (target := goal.targets.get(name)) is not None:
+                # Only a study with results on both sides of the target can say where that lies.
+                near = []
+                for at, (rows, y) in enumerate(results):
+                    if y[0] <= target <= y[-1]:
+                        levels = np.sort(self.predict(rows)[:, first + at])
+                        self._guides[first + at] = float(np.interp(target, y, levels))
+                        near.append(rows[np.argsort(np.abs(y - target), kind="stable")])
+                if near:
+                    best = _in_turn(near)[:WINNERS]
+                    best = np.where(np.isnan(best), moves.sample(space, len(best), rng), best)
+                    self.winners = np.vstack([self.winners, space.snap(best)])
+            elif name in goal.directions:
+                self._guides |= dict.fromkeys(range(first, first + len(samples)), np.nan)
                 self.winners = np.vstack([self.winners, space.snap(others[: min(WINNERS, len(best))])])
 
     def predict(self, rows: np.ndarray) -> np.ndarray:
         """Return all the predictions at rows of codes, side by side."""
         inputs = self._space.inputs.of(rows)
         return np.hstack([predict(inputs) for predict in self._predictions])
+
+    def _losses(self, rows: np.ndarray) -> np.ndarray:
+        """Return the guiding predictions at rows of codes, or for a target the distances to its level."""
+        means, levels = self.predict(rows)[:, list(self._guides)], np.array(list(self._guides.values()))
+        if np.isnan(levels).all():
+            return means
+        # Far from the results, a prediction may cross the level by chance.
+        misses = np.hypot(means - levels, self._doubt(self._space.inputs.of(rows))[1][:, None])
+        return np.where(np.isnan(levels), means, misses)
+
+    @cached_property
+    def _doubt(self) -> Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]:
+        return _prior_given(self._space, self.winners).predict
 
     def scaling(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the shift and scale that standardize the predictions as the results at these rows are."""
@@ -85,13 +112,11 @@ class Related:
         """Return a pool of the settings that would most improve on those tried, over all the studies."""
         space, tried = self._space, tried[-MAX_RESULTS:]
         if len(tried):
-            kernel = Kernel(space.inputs.of(tried), space.inputs)
-            hyperprior = transfer.EARLIER.over(kernel, mean_active(tried))
-            unknown = GaussianProcess(kernel, hyperprior, hyperprior.mean, np.zeros(len(tried)))
-            to_beat = self.predict(tried)[:, self._objectives].min(axis=0)
+            unknown = _prior_given(space, tried)
+            to_beat = self._losses(tried).min(axis=0)
 
         def score(rows: np.ndarray) -> np.ndarray:
-            means = self.predict(rows)[:, self._objectives]
+            means = self._losses(rows)
             if not len(tried):
                 return np.asarray(-means.mean(axis=1))
             sd = DOUBT * unknown.predict(space.inputs.of(rows))[1]
@@ -105,6 +130,13 @@ class Related:
             parents = np.array([entry.row for entry in pool.entries[:PARENTS]])
             pool.offer(moves.mutate(space, parents, REFINED, scale, rng))
         return pool
+
+
+def _prior_given(space: Space, rows: np.ndarray) -> GaussianProcess:
+    """Return a process whose deviation says how little results at these rows tell of other places."""
+    kernel = Kernel(space.inputs.of(rows), space.inputs)
+    hyperprior = transfer.EARLIER.over(kernel, mean_active(rows))
+    return GaussianProcess(kernel, hyperprior, hyperprior.mean, np.zeros(len(rows)))
 
 
 def _results(study: Earlier, space: Space, goal: Goal, name: str) -> tuple[np.ndarray, np.ndarray] | None:
