@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from ridgewalk.expression import FUNCTIONS, Condition, Formula, differentiate, linear_names
 from ridgewalk.regression.columns import Column
-from ridgewalk.regression.curve.law import FormulaLaw
+from ridgewalk.regression.law import FormulaLaw
 from ridgewalk.regression.syntax import PythonSyntax
 
 VALUES = {"a": 0.37, "b": 1.21, "x": 0.83}

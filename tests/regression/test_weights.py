@@ -12,7 +12,7 @@ from sklearn.model_selection import LeaveOneGroupOut, LeaveOneOut, cross_val_pre
 
 import ridgewalk as rw
 from ridgewalk.regression.data import read_data
-from ridgewalk.regression.repeats import Seen
+from ridgewalk.regression.repeats import RowSketch
 
 pytestmark = pytest.mark.filterwarnings("ignore::ridgewalk.regression.CollinearityWarning")
 
@@ -184,7 +184,7 @@ def test_the_estimated_count_of_a_long_table_is_near_its_distinct_rows(most_copi
     counts = np.minimum(counts + 1, most_copies)
     counts[0] = most_copies
     data = read_data(X.repeat(counts, axis=0), y.repeat(counts), None, None)
-    assert_allclose(Seen.of(data, 3).count(absolute=False), 20_000, rtol=error)
+    assert_allclose(RowSketch.of(data, 3).count(absolute=False), 20_000, rtol=error)
 
 
 def test_a_model_that_awaits_batches_is_shared_with_no_trace_of_single_rows(tmp_path):

@@ -57,7 +57,7 @@ def read_range(option: str, text: str) -> tuple[float, float]:
 
 def formula_names(model: str | None) -> list[str]:
     """Return the names in a formula, each of which is a column or a parameter."""
-    from ridgewalk.regression.curve.law import named_formula, parsed
+    from ridgewalk.regression.law import named_formula, parsed
 
     return [] if model is None or named_formula(model) else parsed(model).names
 

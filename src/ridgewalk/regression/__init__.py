@@ -4,8 +4,8 @@ from ridgewalk.regression.auto import AutoRegressor
 from ridgewalk.regression.basis_regressor import BasisRegressor
 from ridgewalk.regression.columns import Column
 from ridgewalk.regression.curve.regressor import CurveRegressor
+from ridgewalk.regression.loading import load_model
 from ridgewalk.regression.model import CollinearityWarning, Regressor
-from ridgewalk.regression.saving import load_model
 
 __all__ = [
     "AutoRegressor",

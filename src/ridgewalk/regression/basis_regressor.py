@@ -16,7 +16,7 @@ from ridgewalk.regression.fit import Fit
 from ridgewalk.regression.fitting import Options, fit_basis, in_user_units
 from ridgewalk.regression.frames import as_table, numbered_labels
 from ridgewalk.regression.model import Regressor
-from ridgewalk.regression.reference import periods_of, with_larger_sizes, with_period_doubt
+from ridgewalk.regression.reference import periods_of, with_larger_sizes, with_period_uncertainty
 from ridgewalk.regression.response import Response
 from ridgewalk.regression.robust import gross_rows
 from ridgewalk.regression.selection import has_auto, resolve
@@ -24,7 +24,7 @@ from ridgewalk.regression.shape import in_shape
 
 
 def _require_streamable(model: "BasisRegressor") -> None:
-    """Raise the reason, if batches could not add up to one fit."""
+    """Raise AttributeError with the reason if batches could not add up to one fit."""
     if hasattr(model.alpha, "__len__") and not is_auto(model.alpha):
         raise AttributeError(
             'Leave-one-out needs all rows at once. For partial_fit, use one alpha or "auto".'
@@ -41,7 +41,7 @@ def _require_streamable(model: "BasisRegressor") -> None:
 
 
 def _holds_labels(basis: Basis, columns: tuple[Column, ...]) -> bool:
-    """Whether the basis knows some labels by their places, which a new label would shift."""
+    """Whether the basis refers to labels by their codes, which a new label would shift."""
     return any(columns[j].categories for p in basis.parts if p.reads_categories for j in p.pick(columns))
 
 
@@ -61,7 +61,9 @@ def _chosen_fit(basis: Basis, data: Data, options: Options) -> Fit:
     fit = fit_basis(resolve(basis, data, options), data, options)
     if not has_auto(basis):
         return fit
-    return with_period_doubt(with_larger_sizes(fit, basis, data, options), data, known=periods_of(basis))
+    return with_period_uncertainty(
+        with_larger_sizes(fit, basis, data, options), data, known=periods_of(basis)
+    )
 
 
 class _IfStreamable:
@@ -106,6 +108,8 @@ class BasisRegressor(Regressor):
     >>> model.coef_.round(9) + 0
     array([0., 1.])
     """
+
+    _saved_as = "basis"
 
     def __init__(
         self,
@@ -188,7 +192,7 @@ class BasisRegressor(Regressor):
         if before:
             self._require_same_problem(basis, options, data)
         fit = in_shape(extend(before, basis, data, options))
-        if response.log:  # The rows are gone, and with them the error in the units of y.
+        if response.log:  # The error in the units of y needs the rows, which are not kept.
             fit = replace(fit, response=response, scores=replace(fit.scores, rmse=fit.rmse * np.nan))
         if before:
             self._result = fit

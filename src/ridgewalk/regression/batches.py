@@ -1,4 +1,9 @@
-"""Add a batch of rows to a fit whose own rows are gone."""
+"""Adding a batch of rows to a fit that has not kept its own rows.
+
+The triangular factor R holds all that least squares needs, so the new factor is the R of the old and the new
+one stacked (Golub & Van Loan, section 6.5). If the batch widens a range or adds a label, the inner functions
+change, and the old factor is first rewritten in the new ones.
+"""
 
 from dataclasses import replace
 
@@ -6,17 +11,17 @@ import numpy as np
 
 from ridgewalk.regression.bases import Basis, Term
 from ridgewalk.regression.bases.base import Combined, Layout
-from ridgewalk.regression.bases.linear import Levels, Slopes
+from ridgewalk.regression.bases.linear import ContrastTerm, LinearTerm
 from ridgewalk.regression.columns import Column
 from ridgewalk.regression.data import Data, Ranges
 from ridgewalk.regression.design import Design, build_design
 from ridgewalk.regression.extended import Array
 from ridgewalk.regression.fit import Fit, Frame, Scores
 from ridgewalk.regression.fitting import Options, choose_alpha, fitting_threads
-from ridgewalk.regression.repeats import Seen
+from ridgewalk.regression.repeats import RowSketch
 from ridgewalk.regression.solver.factor import Factor
 from ridgewalk.regression.solver.qr import qr_factor
-from ridgewalk.regression.solver.refine import Refined, too_tight
+from ridgewalk.regression.solver.refine import Refined, loses_residuals
 from ridgewalk.regression.solver.solve import factorize, solve
 
 
@@ -41,8 +46,8 @@ def _extend(before: Fit | None, basis: Basis, data: Data, options: Options) -> F
     ranges = _recoded(before.frame, data).joined(data.ranges) if before else data.ranges
     design = build_design(basis, Layout(data, ranges, options.intercept), raw=options.raw)
     factor, alone = factorize(design, data, 0.0)
-    # One fit would go over its rows again for the residuals, but these rows will be gone.
-    if alone and too_tight(factor, alone.inflation, factor.rest):
+    # A single fit would reread its rows to refine the residuals, but a batch's rows are not kept.
+    if alone and loses_residuals(factor, alone.inflation, factor.rest):
         factor = qr_factor(design, data)
     frame = Frame(data.columns, ranges, data.targets, data.flat, data.absolute)
     if before:
@@ -52,7 +57,7 @@ def _extend(before: Fit | None, basis: Basis, data: Data, options: Options) -> F
         alpha, scores, seen = options.alpha, Scores(), None
     else:
         earlier = (before.scores.observations or before.factor.rows) if before else 0
-        seen = ((before and before.seen) or Seen.empty(design.size, data.Y.shape[1], earlier)).plus(data)
+        seen = ((before and before.seen) or RowSketch.empty(design.size, data.Y.shape[1], earlier)).plus(data)
         alpha, scores = choose_alpha(design, factor, None, seen.count(data.absolute), None)
     solution = solve(factor, design, alpha)
     weights = solution.weights
@@ -78,7 +83,7 @@ def _recoded(frame: Frame, data: Data) -> Ranges:
 def _restated(before: Fit, design: Design, frame: Frame) -> Factor:
     """Return the earlier factor in the inner functions of the wider ranges and the new labels.
 
-    Joining makes it a triangle again.
+    The result is not triangular until it is joined with the new factor.
     """
     old, new, factor, r = before.frame.ranges, frame.ranges, before.factor, before.factor.r
     if factor.from_gram:
@@ -102,7 +107,7 @@ def _restated(before: Fit, design: Design, frame: Frame) -> Factor:
             moved[:, span] = _relabelled(levels.get(j), now, j, places, ones)
             continue
         was, own = next(others)
-        if isinstance(was, Slopes) and isinstance(now, Slopes):
+        if isinstance(was, LinearTerm) and isinstance(now, LinearTerm):
             # With no intercept both origins are zero.
             own = (own * was.scale + r[:, :1] * (was.origin - now.origin)) / now.scale
         elif was.follows_range:
@@ -115,7 +120,7 @@ def _restated(before: Fit, design: Design, frame: Frame) -> Factor:
 def _labelled(term: Term) -> int | None:
     """Return the category column whose labels a term indicates, if it does."""
     inner = term.inner if isinstance(term, Combined) else term
-    return inner.column if isinstance(inner, Levels) else None
+    return inner.column if isinstance(inner, ContrastTerm) else None
 
 
 def _relabelled(earlier: tuple[Term, Array] | None, now: Term, j: int, places: Array, ones: Array) -> Array:
@@ -136,7 +141,7 @@ def _points(ranges: Ranges, count: int) -> Array:
 def _combined(own: Array, was: Array, ones: Array, now: Array) -> Array:
     """Return the factor's columns for new functions, which combine the old ones and a constant.
 
-    Their values `was` and `now` at any rich enough set of points reveal how.
+    The combination is found by least squares from their values `was` and `now` at enough points.
     """
     known = np.vstack([np.ones((ones.shape[1], was.shape[1])), was])
     return np.asarray(np.hstack([ones, own]) @ np.linalg.lstsq(known.T, now.T, rcond=1e-13)[0])

@@ -63,7 +63,7 @@ class Column:
             return numbers if np.ndim(numbers) else float(numbers)
         import pandas as pd
 
-        # Beyond some 100,000 years, as at an open end of an interval, there is no date.
+        # A time beyond about 100,000 years, such as the open end of an interval, becomes NaT.
         ticks = np.where(np.abs(numbers) < 4e7, np.round(numbers * 86_400e6), np.nan)
         span = pd.to_timedelta(ticks.astype("timedelta64[us]")[()])
         return span if self.kind == "duration" else pd.Timestamp("1970-01-01", tz=self.zone) + span
@@ -128,12 +128,12 @@ class Column:
         rows, found = values.factorize()
         codes = self.codes_of(found)
         if (codes == UNSEEN).any():
-            news = (
+            message = (
                 f"Column {self.name!r} holds {found[np.argmax(codes == UNSEEN)]!r}, which the fit never saw."
             )
             if fitting:
-                raise ValueError(f"{news} Declare every label in the first batch, with pd.Categorical.")
-            warnings.warn(f"{news} It is treated as the average category.", stacklevel=2)
+                raise ValueError(f"{message} Declare every label in the first batch, with pd.Categorical.")
+            warnings.warn(f"{message} It is treated as the average category.", stacklevel=2)
         return np.asarray(codes[rows])
 
 

@@ -6,7 +6,7 @@ the *deviance* is -2 log of the likelihood with w integrated out (Wood, 2011):
     dof · log σ² + log|I + prior covariance · BᵀB / σ²| + (residual squares + penalty) / σ²,
 
 where dof is the observations less the free weights. θ stands for the logarithms of the variances and
-widths that it depends on. They have a Gaussian prior of their own, and `climb` finds their mode.
+widths that it depends on. They have a Gaussian prior of their own, and `posterior_mode` finds their mode.
 """
 
 from collections.abc import Callable
@@ -17,19 +17,19 @@ import numpy as np
 
 from ridgewalk.regression.extended import Array
 
-_LONGEST_STEP = 3.0  # In a logarithm. The quadratic model of the deviance is poor beyond this.
-_SETTLED = 0.2  # A fall in deviance that no comparison of models would notice.
+_LONGEST_STEP = 3.0  # The limit on a step in θ. The quadratic model of the deviance is poor beyond it.
+_SETTLED = 0.2  # A smaller fall in deviance would not affect any comparison of models.
 
 
 def profiled_deviance(squares: Array, log_determinant: Array | float, dof: float) -> Array:
-    """Return the deviance with each target's σ at its best, less a constant. `squares` ends in targets."""
+    """Return the deviance with each target's σ profiled out, less a constant. Targets are the last axis."""
     return np.asarray(dof * np.log(squares).sum(axis=-1) + squares.shape[-1] * log_determinant)
 
 
 def g_prior_deviance(residual: Array, total: Array, size: float, dof: float) -> float:
-    """Return the deviance of `size` weights whose prior is the one that least squares implies.
+    """Return the deviance of `size` weights under Zellner's g-prior.
 
-    That is Zellner's prior, with covariance g σ² (BᵀB)⁻¹. REML sets 1 + g to the F statistic.
+    That prior has the covariance g σ² (BᵀB)⁻¹, and REML sets 1 + g to the F statistic.
     """
     if size >= dof:
         return np.inf
@@ -39,7 +39,7 @@ def g_prior_deviance(residual: Array, total: Array, size: float, dof: float) -> 
 
 
 @dataclass(frozen=True)
-class Slope:
+class QuadraticModel:
     """The deviance at some θ, its gradient, and the average information, which stands in for its Hessian."""
 
     deviance: float
@@ -47,15 +47,15 @@ class Slope:
     information: Array
 
 
-State = TypeVar("State", bound=Slope)
+State = TypeVar("State", bound=QuadraticModel)
 
 
 @dataclass(frozen=True)
 class Hyperprior:
     """A Gaussian prior on θ. Its first entry, the noise's, is flat.
 
-    Where a curve could pass through every row, the likelihood is level as the noise falls to nothing.
-    A `tilt` of 2 then seeks the mode of the noise's variance, and not of its logarithm.
+    If a curve can interpolate the rows, the likelihood is flat as the noise goes to zero. A `tilt` of 2
+    avoids that by seeking the mode of the noise's variance instead of that of its logarithm.
     """
 
     mean: Array
@@ -76,18 +76,18 @@ class Hyperprior:
         return float(np.linalg.slogdet(prior + information[1:, 1:] / 2)[1] - np.linalg.slogdet(prior)[1])
 
 
-def climb(
+def posterior_mode(
     evaluate: Callable[[Array], State], theta: Array, prior: Hyperprior, steps: int, settled: float = 0.0
 ) -> tuple[Array, State]:
     """Return the posterior mode of θ, by Newton steps on the average information (Gilmour et al., 1995)."""
     state = evaluate(theta)
-    value, caution = state.deviance + prior.deviance(theta) - prior.tilt * theta[0], 1.0
+    value, shortening = state.deviance + prior.deviance(theta) - prior.tilt * theta[0], 1.0
     for _ in range(steps):
         gradient = state.gradient + 2 * prior.precision @ (theta - prior.mean)
         gradient[0] -= prior.tilt
         # Damping by the gradient's own size bounds each step, and vanishes at the mode.
         damping = np.diag(np.abs(gradient) / _LONGEST_STEP + 1e-9)
-        step = -np.linalg.solve(state.information + 2 * prior.precision + damping, gradient) / caution
+        step = -np.linalg.solve(state.information + 2 * prior.precision + damping, gradient) / shortening
         step = np.clip(step, -_LONGEST_STEP, _LONGEST_STEP)
         if abs(step @ gradient) < max(settled, _SETTLED):
             break
@@ -97,7 +97,7 @@ def climb(
         except np.linalg.LinAlgError:
             reached = np.inf
         if reached < value:
-            theta, state, value, caution = theta + step, trial, reached, max(caution / 2, 1.0)
+            theta, state, value, shortening = theta + step, trial, reached, max(shortening / 2, 1.0)
         else:
-            caution *= 3
+            shortening *= 3
     return theta, state

@@ -14,11 +14,12 @@ from ridgewalk.regression.extended import Array
 from ridgewalk.regression.frames import as_pandas, as_table, is_frame, require_same_rows
 
 _EXTREME = 1e140  # Beyond this or its inverse, sums of squares could overflow or vanish.
-_ROUNDING = 1e-13  # Relative: what a few hundred operations may leave.
+_ROUNDING = 1e-13  # The relative error that a few hundred operations may leave.
 _SAMPLE_ROWS = 500
 _SAMPLE_CELLS = 4_000
 _FEWEST_SAMPLE_ROWS = 25
-_MOST_SORTED_COLUMNS = 100  # Past this, the typical value is the mean: sorting would rival the fit.
+# With more columns the typical value is the mean, as sorting would cost as much as the fit.
+_MOST_SORTED_COLUMNS = 100
 _LONG_ROW = 400
 _CACHED_CELLS = 80_000
 
@@ -76,7 +77,7 @@ class Data:
     def steadied(self, earlier: Ranges | None = None) -> "Data":
         """Return the data with each column that differs only by rounding made constant.
 
-        A scaled penalty does not know small units from large, and would fit a slope to the rounding.
+        A scaled penalty ignores units, so it would otherwise fit a slope to the rounding error.
         """
         X = self.X
         first = X[0] if earlier is None else earlier.low
@@ -190,7 +191,8 @@ def read_data(
     kept = None
     if weights is not None and not weights.all():
         found = find_columns(table)
-        require_finite(encode(table, found), found)  # While each row still has the user's number.
+        # This comes first, so that an error gives the user's row number.
+        require_finite(encode(table, found), found)
         kept = np.flatnonzero(weights)
         table, Y, weights = table[weights > 0], Y[kept], weights[kept]
     plain = not (columns or is_frame(table))

@@ -1,4 +1,8 @@
-"""The design matrix of a basis on a table, made a block of rows at a time."""
+"""The design matrix of a basis on a table, made a block of rows at a time.
+
+B is the (n, size) matrix of the inner functions, and w their weights. The penalty is Σ d w² with one d for
+each function, so each term is first recombined until its own penalty is diagonal.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,8 +15,8 @@ from scipy.sparse.csgraph import connected_components
 
 from ridgewalk.regression.bases import Basis, Term
 from ridgewalk.regression.bases.base import Combined, Layout, Mixed
-from ridgewalk.regression.bases.damped import Damped
-from ridgewalk.regression.bases.linear import Levels, Slopes
+from ridgewalk.regression.bases.damped import DampedTerm
+from ridgewalk.regression.bases.linear import ContrastTerm, LinearTerm
 from ridgewalk.regression.data import Data, row_blocks
 from ridgewalk.regression.extended import EPS, Array, decimals, exact_sum, like, many_digits, row_squares
 
@@ -46,18 +50,18 @@ class Design:
         return int(self.spans[-1][1].stop) if self.terms else int(self.intercept)
 
     @cached_property
-    def slopes(self) -> Slopes | None:
-        """The only term, if the design is the table itself, which allows short cuts."""
-        return self.terms[0] if len(self.terms) == 1 and isinstance(self.terms[0], Slopes) else None
+    def slopes(self) -> LinearTerm | None:
+        """The only term, if the design is just the table's columns. That case has fast paths."""
+        return self.terms[0] if len(self.terms) == 1 and isinstance(self.terms[0], LinearTerm) else None
 
     @cached_property
     def _plain(self) -> "Design | None":
-        terms = tuple(term.inner if isinstance(term, Damped) else term for term in self.terms)
+        terms = tuple(term.inner if isinstance(term, DampedTerm) else term for term in self.terms)
         return None if terms == self.terms else replace(self, terms=terms)
 
     @property
     def undamped(self) -> "Design":
-        """The design whose trends go on for ever. It is the same at the fitted rows."""
+        """The design without damping beyond the data. It is the same at the fitted rows."""
         return self._plain or self
 
     @property
@@ -84,7 +88,7 @@ class Design:
             total += weights[0]
         return total
 
-    def fitted_and_spread(self, X: Array, weights: Array, root: Array) -> tuple[Array, Array]:
+    def fitted_and_variance(self, X: Array, weights: Array, root: Array) -> tuple[Array, Array]:
         """Return Bw and the squared length of each row of B @ root, for one block of rows."""
         if (slopes := self.slopes) and len(X) > self.size:
             both, targets = np.hstack([weights, root]), weights.shape[1]
@@ -118,10 +122,10 @@ class Design:
         return penalty
 
     def noise(self) -> Array:
-        """Return how much of each function may be mere rounding in the user's numbers."""
+        """Return each function's error that is due to rounding in the user's numbers."""
         noise = np.zeros(self.size)
         for term, span in self.undamped.spans:
-            if isinstance(term, Slopes) and term.moved:
+            if isinstance(term, LinearTerm) and term.moved:
                 noise[span] = EPS * np.abs(term.origin) / term.scale
         return noise
 
@@ -169,7 +173,7 @@ def count_functions(basis: Basis, data: Data) -> int:
     return total + sum(len(data.columns[j].categories) for j in indicated)
 
 
-def require_room(size: int, rows: int) -> None:
+def require_memory(size: int, rows: int) -> None:
     if size > MAX_FUNCTIONS or min(rows, size) * size > MAX_FACTOR_CELLS:
         raise ValueError(
             f"The basis has {size:,} functions on {rows:,} rows, which is too large for memory. The limit is "
@@ -182,7 +186,7 @@ def build_design(basis: Basis, layout: Layout, *, raw: bool = False) -> Design:
     """Fix a basis with no "auto" left in it to a table."""
     data = layout.data
     size = count_functions(basis, data)
-    require_room(size, len(data))
+    require_memory(size, len(data))
     terms: list[Term] = []
     strengths: list[float] = []
     indicated: set[int] = set()
@@ -191,7 +195,9 @@ def build_design(basis: Basis, layout: Layout, *, raw: bool = False) -> Design:
         made = part.bind(own, layout) if own else []
         for j in labelled:
             if j not in indicated:
-                made.append(Levels(j, len(data.columns[j].categories), layout.intercept or bool(indicated)))
+                made.append(
+                    ContrastTerm(j, len(data.columns[j].categories), layout.intercept or bool(indicated))
+                )
                 indicated.add(j)
         made = [term for term in made if term.size]
         made = list(map(_with_raw_penalty, made)) if raw else made
@@ -208,7 +214,7 @@ def _damped(term: Term, part: Basis, layout: Layout) -> Term:
         raise ValueError(f"{part!r} is used on {len(picked)} columns; give one reach, or one for each.")
     numbers = ~np.isin(picked, list(layout.data.labelled))
     own, reach = picked[numbers], (np.zeros(len(picked)) + np.ravel(part.reach))[numbers]  # type: ignore[arg-type]
-    return Damped(term, own, layout.ranges.low[own], layout.ranges.high[own], reach)
+    return DampedTerm(term, own, layout.ranges.low[own], layout.ranges.high[own], reach)
 
 
 def _with_raw_penalty(term: Term) -> Term:
@@ -216,7 +222,7 @@ def _with_raw_penalty(term: Term) -> Term:
     term = term.inner if isinstance(term, Combined) else term
     if term.raw_penalty() is not None:
         return term
-    require_room(term.size, term.size)
+    require_memory(term.size, term.size)
     conversion = _stacked_conversion(term, np.eye(term.size))
     exact = term.size <= 10 * _LARGEST_EXACT_BLOCK and _cancels(conversion[1:])
     if not exact and term.size <= _LARGEST_EXACT_BLOCK:
@@ -243,7 +249,7 @@ def _stacked_conversion(term: Term, identity: Array) -> Array:
 
 
 def _cancels(conversion: Array) -> bool:
-    """Whether recombining in doubles would lose digits. Rows of unlike scale alone do no harm."""
+    """Whether recombining in doubles would lose digits. Rows that only differ in scale do no harm."""
     sizes = np.abs(conversion).max(axis=1, keepdims=True)
     if not 1e-100 < sizes.min() <= sizes.max() < 1e100:
         return True

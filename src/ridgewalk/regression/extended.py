@@ -1,6 +1,7 @@
 """Arithmetic beyond double precision that works alike on every platform.
 
-Long arrays are held as pairs, a double and its rounding error. Short ones are Decimals or whole numbers.
+Long arrays are held in double-double form, as a double and its rounding error, using error-free
+transformations (Ogita, Rump & Oishi, 2005). Short arrays are held as Decimals or integers.
 """
 
 import math
@@ -39,7 +40,7 @@ def like(values: Array, other: Array) -> Array:
 
 
 def symmetric_pinv(matrix: Array, rcond: float) -> Array:
-    """Return NumPy's `pinv` of a symmetric matrix, without the overhead that rules on a small one."""
+    """Return the pseudo-inverse of a symmetric matrix, without the overhead of NumPy's `pinv`."""
     sizes, axes, _ = lapack.dsyevd(matrix, lower=True)
     kept = np.abs(sizes) > rcond * max(-sizes[0], sizes[-1])
     return np.asarray(axes[:, kept] / sizes[kept] @ axes[:, kept].T)
@@ -47,7 +48,7 @@ def symmetric_pinv(matrix: Array, rcond: float) -> Array:
 
 def row_squares(matrix: Array) -> Array:
     """Return the squared length of each row, with no copy of the matrix."""
-    # vecdot starts faster, but crawls along long strides and short rows.
+    # vecdot has less overhead, but is slow on long strides and short rows.
     squares: Array = (
         np.vecdot(matrix, matrix) if matrix.size < 1_000 else np.einsum("ij,ij->i", matrix, matrix)
     )

@@ -1,4 +1,9 @@
-"""A finished fit, and what can be inferred from it."""
+"""A finished fit, and what can be inferred from it.
+
+With design B, row weights W and penalty alpha D, the weights w have the posterior covariance σ² (BᵀWB + alpha
+D)⁻¹ = σ² root rootᵀ. The trace of the hat matrix is the effective degrees of freedom, edf, and σ² is
+estimated on n - edf (Wood, Generalized Additive Models, chapter 6).
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -9,12 +14,12 @@ import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from ridgewalk.regression.bases import Basis
+from ridgewalk.regression.bases.tangent import Tangent
 from ridgewalk.regression.columns import Column
-from ridgewalk.regression.curve.term import Tangent
 from ridgewalk.regression.data import Ranges, row_blocks
-from ridgewalk.regression.design import Design, require_room
+from ridgewalk.regression.design import Design, require_memory
 from ridgewalk.regression.extended import Array, row_squares
-from ridgewalk.regression.repeats import Seen
+from ridgewalk.regression.repeats import RowSketch
 from ridgewalk.regression.response import Response, VarianceFunction
 from ridgewalk.regression.solver.factor import Factor
 from ridgewalk.regression.solver.path import trace_path
@@ -23,8 +28,8 @@ from ridgewalk.regression.solver.solution import NullSpace, Solution
 from ridgewalk.regression.solver.svd import rank
 from ridgewalk.regression.syntax import Syntax
 
-_LEAST_DOF = 1e-9  # Any fewer may be rounding.
-_LOG_PENALTY_SD = 3.0  # The doubt about the logarithm of a tuned penalty, before the data.
+_LEAST_DOF = 1e-9  # Fewer degrees of freedom than this may be rounding error.
+_LOG_PENALTY_SD = 3.0  # The prior standard deviation of the logarithm of a tuned penalty.
 _CONFOUNDED = 1_000.0  # A variance inflation factor.
 
 
@@ -47,7 +52,7 @@ class Scores:
     alphas: Array | None = None
     alpha_errors: Array | None = None
     tuned: Literal["alpha", "terms"] | None = None  # What REML chose: one penalty, or one for each term.
-    observations: int | None = None  # What the rows amounted to for alpha="auto".
+    observations: int | None = None  # The number of distinct observations that alpha="auto" assumed.
     rmse: Array | None = None  # In the user's units and weights, where the fit was made in others.
     refitted: bool = False  # `loo_rmse` comes from making every choice again without each row.
     optimism: float = 1.0  # The factor by which fitting widths and shapes has narrowed the errors.
@@ -55,7 +60,7 @@ class Scores:
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """Everything is held for the inner functions, and put in the user's units when first asked for.
+    """A fit in terms of the inner functions. Results are converted to the user's units on first use.
 
     Arrays have the intercept first, even if it is fixed at zero, and the targets last.
     """
@@ -73,8 +78,8 @@ class Fit:
     doubtful: tuple[int, ...] = ()  # Rows that were fitted, but may well be gross errors.
     stated: VarianceFunction | None = None  # The noise that the user's weights give a reading, by its size.
     reference: "Fit | None" = None  # The fit whose posterior gives the intervals, if not this one.
-    seen: Seen | None = None  # Kept from batch to batch, for alpha="auto".
-    left_out: Callable[["Fit"], Scores] | None = None  # Works out the scores when they are first read.
+    seen: RowSketch | None = None  # Kept from batch to batch, for alpha="auto".
+    left_out: Callable[["Fit"], Scores] | None = None  # Computes the scores when they are first read.
 
     def __getstate__(self) -> dict[str, Any]:
         # `left_out` holds rows of the table and `seen` their digests, which must not travel with the model.
@@ -82,7 +87,7 @@ class Fit:
 
     @cached_property
     def scored(self) -> Scores:
-        """The scores, with a leave-one-out error that has waited to be read."""
+        """The scores, including a leave-one-out error that is computed on first use."""
         return self.scores if self.left_out is None else self.left_out(self)
 
     @cached_property
@@ -98,15 +103,15 @@ class Fit:
 
     @cached_property
     def confounded(self) -> Array:
-        """A mask of a law's parameters whose very signs are in doubt, as each can stand in for another."""
+        """A mask of a law's parameters that are so collinear that even their signs are uncertain."""
         errors = self.unit_errors[1:]
         vague = ~(2 * errors * self.noise_variance**0.5 <= np.abs(self.refined.high[:, 0]))
         vague &= errors * self.factor.norms > _CONFOUNDED**0.5
         return np.asarray(np.isnan(errors) | vague & (vague.sum() > 1))
 
     @cached_property
-    def ladder(self) -> tuple[Array | None, Array | None]:
-        """The alphas tried and their errors; for tuned penalties, multiples of them, scored on request."""
+    def alpha_grid(self) -> tuple[Array | None, Array | None]:
+        """The alphas tried and their errors. For tuned terms, these are multiples of the chosen penalties."""
         if self.scores.tuned != "terms" or self.scores.alphas is not None:
             return self.scores.alphas, self.scores.alpha_errors
         path = trace_path(self.design, self.factor, None, self.factor.rows)
@@ -137,18 +142,18 @@ class Fit:
 
     @cached_property
     def edf(self) -> Array:
-        """Each function's share of that."""
+        """Each function's effective degrees of freedom, which sum to `effective_size`."""
         return np.asarray(np.vecdot(self.solution.root, self.factor.r.T @ self.hat_root))
 
     @cached_property
     def penalty_moves(self) -> Array:
-        """(size, penalties, targets): how the weights move with one standard error in each penalty."""
+        """How the weights change with one standard error in each penalty, (size, penalties, targets)."""
         design, root = self.design, self.solution.root
         ridge = self.alpha * design.penalty(self.factor.variance)
         spans = [span for _, span in design.spans] if self.scores.tuned == "terms" else [slice(None)]
         moves = np.zeros((design.size, len(spans), self.refined.high.shape[1]))
         for k, span in enumerate(spans):
-            # The information on a log variance is half the degrees of freedom that it rules.
+            # The Fisher information of a log variance is half the edf of the functions that it penalizes.
             information = (
                 moves.shape[2] * max(float(self.edf[span] @ (ridge[span] > 0)), 0) / 2 + _LOG_PENALTY_SD**-2
             )
@@ -166,11 +171,14 @@ class Fit:
         """The degrees of freedom of Student's t."""
         if not (self.alpha and self.factor.rows <= self.design.size and self.dof > _LEAST_DOF):
             return self.dof
-        # A curve that all but passes through the rows leaves next to no `dof`, yet each row still tells
-        # of the scale. Under the prior the residual squares are σ² Σ spare χ²₁: Satterthwaite's rule.
-        spare = 1 - np.linalg.svd(self.hat_root, compute_uv=False) ** 2
-        spare = np.append(spare, np.ones(self.factor.rows - len(spare)))
-        return float(spare.sum() ** 2 / (spare @ spare))
+        # A curve that nearly interpolates leaves almost no `dof`, yet every row still carries information on
+        # σ. Under the prior, the residual squares are σ² Σ (1 - h) χ²₁ over the eigenvalues h of the hat
+        # matrix, and Satterthwaite's rule gives the degrees of freedom of that sum.
+        one_minus_leverage = 1 - np.linalg.svd(self.hat_root, compute_uv=False) ** 2
+        one_minus_leverage = np.append(
+            one_minus_leverage, np.ones(self.factor.rows - len(one_minus_leverage))
+        )
+        return float(one_minus_leverage.sum() ** 2 / (one_minus_leverage @ one_minus_leverage))
 
     @property
     def sigma(self) -> Array:
@@ -198,8 +206,9 @@ class Fit:
         errors = np.hypot.reduce(self._user_root, axis=1, initial=0)
         if (null := self.solution.null_space) is None:
             return np.asarray(errors)
-        # A coefficient's null part is all of it less the seen part; nothing size × size is formed.
-        seen = self.design.to_user(null.lift(null.seen))
+        # A coefficient's part in the null space is its whole length less its part in the row space. This
+        # avoids forming a size × size matrix.
+        seen = self.design.to_user(null.lift(null.row_space))
         whole = self._squared_lengths(null)
         outside = np.maximum(whole - (seen * seen).sum(axis=1), 0)
         errors = np.hypot(errors, np.sqrt(null.variance_of(outside, whole)))
@@ -227,10 +236,12 @@ class Fit:
         return np.asarray(self.unit_errors[:, None] * np.sqrt(self.noise_variance))
 
     def unit_covariance(self) -> Array:
-        require_room(self.design.size, self.design.size)
+        require_memory(self.design.size, self.design.size)
         covariance = self._user_root @ self._user_root.T
         if (null := self.solution.null_space) is not None and np.isfinite(null.variance):
-            outside = self.design.to_user(null.lift(np.eye(self.design.size) - null.seen @ null.seen.T))
+            outside = self.design.to_user(
+                null.lift(np.eye(self.design.size) - null.row_space @ null.row_space.T)
+            )
             covariance += null.variance * outside @ outside.T
         unknown = np.isnan(self.unit_errors)
         covariance[unknown] = covariance[:, unknown] = np.nan

@@ -17,7 +17,7 @@ from ridgewalk.regression.extended import Array, row_squares
 from ridgewalk.regression.fit import Fit, Frame, Scores
 from ridgewalk.regression.outliers import LeftOut
 from ridgewalk.regression.posterior import curve
-from ridgewalk.regression.repeats import Seen, counted
+from ridgewalk.regression.repeats import RowSketch, counted
 from ridgewalk.regression.response import Response
 from ridgewalk.regression.solver.factor import Factor
 from ridgewalk.regression.solver.path import leave_one_out, trace_path, wide_leave_one_out
@@ -25,13 +25,13 @@ from ridgewalk.regression.solver.refine import refine
 from ridgewalk.regression.solver.solve import factorize, solve
 from ridgewalk.surrogate.threads import one_blas_thread
 
-# Sizes, in cells of the design matrix.
+# These sizes count the cells of the design matrix.
 _NEVER_THREADED = 2_000
 _EXTRA_PASS_IS_CHEAP = 250_000
 _EXACT_RANGES_ARE_CHEAP = 2_000_000
 _MOST_ROWS_LEFT_OUT = 100_000
-_NARROW = 128  # Functions.
-_WORTH_THREADS = 2e9  # Multiplications.
+_NARROW = 128  # The number of functions up to which threads do not help.
+_WORTH_THREADS = 2e9  # The number of multiplications from which threads help.
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ def fit_basis(basis: Basis, data: Data, options: Options) -> Fit:
 
 
 def fitting_threads(basis: Basis, data: Data) -> AbstractContextManager[None]:
-    """Hold BLAS to one thread where its calls are many and short: on a busy machine each would wait."""
+    """Limit BLAS to one thread if its calls are many and short, as each would wait on a busy machine."""
     size = count_functions(basis, data)
     cells = len(data) * size
     long_calls = size > _NARROW and cells * min(size, len(data)) > _WORTH_THREADS
@@ -97,7 +97,7 @@ def _fit(basis: Basis, data: Data, options: Options) -> Fit:
         alpha, scores = choose_alpha(design, factor, options.alpha, rows.observations, rows)
     else:
         # Batches count their observations in the same way, and so choose the same alpha.
-        seen, scored = Seen.of(data, design.size), counted(data) if cheap else None
+        seen, scored = RowSketch.of(data, design.size), counted(data) if cheap else None
         alpha, scores = choose_alpha(design, factor, None, seen.count(data.absolute), scored)
     solution = first if first and alpha == options.least_alpha else solve(factor, design, alpha)
     refined = refine(design, data, factor, solution)
@@ -107,19 +107,19 @@ def _fit(basis: Basis, data: Data, options: Options) -> Fit:
 
 
 def with_left_out(fit: Fit, data: Data, *, always: bool = False) -> Fit:
-    """Return the fit with its leave-one-out errors, where they are cheap. A small one's wait to be read."""
+    """Attach the leave-one-out errors if they are cheap. For a small fit they are computed lazily."""
     if fit.scores.loo_rmse is not None or not (always or len(data) * fit.design.size <= _EXTRA_PASS_IS_CHEAP):
         return fit
-    left_out = _left_out(fit.factor, data, waits := data.X.size <= _EXTRA_PASS_IS_CHEAP)
-    return replace(fit, left_out=left_out) if waits else replace(fit, scores=left_out(fit))
+    left_out = _left_out(fit.factor, data, lazy := data.X.size <= _EXTRA_PASS_IS_CHEAP)
+    return replace(fit, left_out=left_out) if lazy else replace(fit, scores=left_out(fit))
 
 
-def _left_out(factor: Factor, data: Data, waits: bool) -> Callable[[Fit], Scores]:
-    """Return what finds the leave-one-out errors. If it `waits`, it has its own copy of the rows."""
+def _left_out(factor: Factor, data: Data, lazy: bool) -> Callable[[Fit], Scores]:
+    """Return a function that computes the leave-one-out errors. If `lazy`, it keeps a copy of the rows."""
     weights = None if data.weights is None else data.weights.copy()
     if factor.wide:
         data = Data(np.empty(0), np.empty(0), weights, ())
-    elif waits:
+    elif lazy:
         data = Data(data.X.copy(), data.Y.copy(), weights, ())
     return partial(_with_loo_rmse, data)
 
@@ -134,7 +134,7 @@ def _with_loo_rmse(data: Data, fit: Fit) -> Scores:
 
 
 def rows_left_out(fit: Fit, data: Data, weights: Array) -> LeftOut:
-    """Return each row as the others predict it, given its weight in the fit, which may be zero."""
+    """Return each row's leave-one-out prediction, given its weight in the fit, which may be zero."""
     middle, variance = curve(fit, data.X)
     return LeftOut.of(data.Y, middle, np.minimum(variance, 1e100), weights)
 

@@ -4,7 +4,7 @@ import os
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
@@ -20,6 +20,7 @@ from ridgewalk.regression.fit import Fit
 from ridgewalk.regression.frames import as_table, is_frame
 from ridgewalk.regression.questions import Questions
 from ridgewalk.regression.response import stated_noise
+from ridgewalk.regression.saving.files import save_model
 
 
 class CollinearityWarning(UserWarning):
@@ -30,10 +31,11 @@ class Regressor(Questions, MultiOutputMixin, RegressorMixin, BaseEstimator):  # 
     """What all estimators share. With several targets, an attribute of each target gains a leading axis."""
 
     _result: Fit
+    _saved_as: ClassVar[str]  # The estimator's name in a model file.
 
     @property
     def transform(self) -> Any:
-        """The argument. scikit-learn takes whatever has one for a transformer, so None is hidden."""
+        """The `transform` argument. None is hidden, or scikit-learn would take this for a transformer."""
         if (value := vars(self).get("transform")) is None:
             raise AttributeError(
                 f"This {type(self).__name__} has no transform. See transform_ once it is fitted."
@@ -61,7 +63,7 @@ class Regressor(Questions, MultiOutputMixin, RegressorMixin, BaseEstimator):  # 
         return self._result
 
     def _keep(self, fit: Fit, table: Any, data: Data | None) -> None:
-        """Take on a fit of the table. Nothing changes before this, so a refused fit leaves the last one."""
+        """Store a fit of the table. Nothing changes before this, so a failed fit leaves the previous one."""
         if is_frame(table):
             validate_data(self, table, skip_check_array=True)
         else:
@@ -77,7 +79,7 @@ class Regressor(Questions, MultiOutputMixin, RegressorMixin, BaseEstimator):  # 
         return bool(self.robust)
 
     def _warn_if_collinear(self) -> None:
-        for message in text.doubts(self._result):
+        for message in text.identifiability_warnings(self._result):
             warnings.warn(message, CollinearityWarning, stacklevel=3)
 
     def _same_columns(self, X: Any) -> Any:
@@ -194,8 +196,6 @@ class Regressor(Questions, MultiOutputMixin, RegressorMixin, BaseEstimator):  # 
 
         `metadata` is any JSON object, such as the columns' units. The loaded model has it as `metadata_`.
         """
-        from ridgewalk.regression.saving import save_model
-
         save_model(self, path, getattr(self, "metadata_", {}) if metadata is None else metadata)
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
@@ -292,7 +292,7 @@ class Regressor(Questions, MultiOutputMixin, RegressorMixin, BaseEstimator):  # 
     @property
     def alphas_(self) -> Array | None:
         """The alphas tried, or None if alpha was fixed."""
-        return self._fit.ladder[0]
+        return self._fit.alpha_grid[0]
 
     @property
     def alpha_errors_(self) -> Array | None:
@@ -300,7 +300,7 @@ class Regressor(Questions, MultiOutputMixin, RegressorMixin, BaseEstimator):  # 
 
         A row is left out together with its copies.
         """
-        return self._fit.ladder[1]
+        return self._fit.alpha_grid[1]
 
     @property
     def basis_(self) -> Basis:

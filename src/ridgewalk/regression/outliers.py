@@ -1,4 +1,4 @@
-"""Gross errors: rows that no noise like that of the others could have given.
+"""Finding gross errors (outliers), which are rows that the other rows' noise cannot explain.
 
 Each row is judged by its error when left out of the fit, over the standard deviation of that error. The
 others' errors follow Johnson's SU law, under which asinh((error - origin) / scale) is normal. That family
@@ -14,13 +14,16 @@ from scipy.special import gammaln
 
 from ridgewalk.regression.extended import Array, row_squares
 
-_MOST_SHARE = 0.2  # Of the rows. More would not be a few errors, but a second population.
-_FEW, _IDENTITY = 5, 30.0  # Rows; and standard deviations, beside which the noise of the rest is as nothing.
+_MOST_SHARE = 0.2  # A larger share of the rows would be a second population rather than a few errors.
+# More rows than `_FEW` that err by `_IDENTITY` standard deviations suggest that the rest obey an identity.
+_FEW, _IDENTITY = 5, 30.0
 FEWEST_ROWS = 6
-_COST = 4.0  # -2 log of the prior odds that a table has any.
-_SUSPECT = 3.5  # In robust standard deviations. Such rows are kept out of the fit that judges them.
+_COST = 4.0  # This is -2 log of the prior odds that a table has any gross error.
+# A row that errs by this many robust standard deviations is left out of the fit that judges it.
+_SUSPECT = 3.5
 _ROUNDS = 4
-_NEIGHBOURHOOD = 5  # Rows. If a tenth are gross errors, four of five are so by chance once in 2,000 times.
+# This counts rows. If a tenth are gross errors, four of five are so by chance once in 2,000 times.
+_NEIGHBOURHOOD = 5
 _ORIGINS = np.array([0, -0.5, 0.5, -1, 1, -2, 2])
 # The scales, from a very long tail to the normal law, each with -2 log of its prior odds.
 _SCALES = {0.03: 14.0, 0.3: 9.0, 1.0: 6.0, 2.0: 4.0, 4.0: 3.0, 1e3: 0.0}
@@ -31,8 +34,8 @@ _MOST_COMPARED = 1_000
 class LeftOut:
     """Each row's prediction from the others, (n, targets), its error, and its variance for unit noise.
 
-    Noise is modelled along the `fitted` level, not the left-out one. Among rows with the same inputs that
-    falls as the row's own y rises, so any scatter would seem to follow it.
+    Noise is modelled along the `fitted` level rather than the left-out one. Among rows with the same inputs,
+    the left-out level falls as the row's own y rises, so any scatter would seem to depend on it.
     """
 
     fitted: Array
@@ -60,7 +63,7 @@ def find_outliers(judge: Callable[[Array], Array], X: Array, Y: Array, floor: fl
     if len(X) < FEWEST_ROWS:
         return aside
     errors = judge(aside)
-    # Errors hide each other by bending the fit, so every suspect is kept out before any is judged.
+    # Outliers mask each other by bending the fit, so all suspects are left out before any is judged.
     for _ in range(_ROUNDS):
         sizes = np.abs(_robustly_scaled(errors, Y, floor)).max(axis=1)
         suspects = sizes > max(_SUSPECT, np.sort(sizes)[-1 - int(_MOST_SHARE * len(X))])
@@ -91,7 +94,8 @@ def gross_errors(errors: Array, X: Array, Y: Array, floor: float) -> Array:
 def off_the_point_mass(y: Array) -> Array:
     """Return the rows, less any that share one value with most of the table, as the zeros of claims do.
 
-    Those are no draws from a density. They would put the noise at nothing, and make errors of all the rest.
+    Such rows are a point mass rather than draws from a density. Including them would put the noise at zero,
+    and make every other row a gross error.
     """
     others = np.flatnonzero(y != np.median(y))
     return others if 0 < 2 * len(others) < len(y) else np.arange(len(y))
@@ -110,12 +114,12 @@ def _robustly_scaled(errors: Array, Y: Array, floor: float) -> Array:
 def _deviances(z: Array, k: Array, amounts: bool) -> Array:
     """Return the deviance of z if its last k entries are gross errors and the others noise, for each k.
 
-    `amounts` beside a point mass are as likely to have a long tail as not.
+    With `amounts`, z comes from the values beside a point mass, for which a long tail has no prior cost.
     """
     n, kept, scales = len(z), len(z) - k, np.array([*_SCALES])[:, None, None]
     u = (z - _ORIGINS[:, None]) / scales
     root = np.sqrt(1 + u * u)
-    normal = np.copysign(np.log(np.abs(u) + root), u)  # asinh, which NumPy takes several times as long over.
+    normal = np.copysign(np.log(np.abs(u) + root), u)  # This is asinh, several times faster than NumPy's.
     terms, least = np.array([normal, normal**2, 2 * np.log(root)]), kept.min() - 1
     total, squares, stretch = (
         terms[..., :least].sum(axis=3, keepdims=True)
@@ -154,7 +158,7 @@ def excess_deviance(errors: Array, Y: Array, floor: float, aside: Array) -> floa
 
 
 def _isolated(rows: Array, z: Array, X: Array) -> Array:
-    """Return the rows in no cluster of large errors. Gross errors fall at random; a cluster is a feature."""
+    """Return the rows outside any cluster of large errors. A cluster is a feature of the curve instead."""
     points = (X - X.min(axis=0)) / np.where(np.ptp(X, axis=0) > 0, np.ptp(X, axis=0), 1)
     suspects = np.flatnonzero(np.abs(z) > _SUSPECT)
     clustered = np.zeros(len(z), dtype=bool)

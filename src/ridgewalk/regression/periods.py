@@ -1,4 +1,9 @@
-"""Find the period of a repeating pattern."""
+"""Finding the period of a repeating pattern, by least-squares spectral analysis (Vaníček, 1971).
+
+u is x scaled to [-½, ½], so a frequency counts cycles over the range. A periodogram proposes a frequency,
+Gauss-Newton refines it, and BIC chooses the number of harmonics. A *gain* is the fall in deviance less that
+complexity penalty.
+"""
 
 import math
 from dataclasses import dataclass
@@ -19,7 +24,7 @@ _LEAST_NOVELTY = 0.3
 
 @dataclass(frozen=True)
 class Period:
-    """A period, how many harmonics it needs, and the drop in deviance once they are paid for."""
+    """A period, the number of harmonics that it needs, and its gain."""
 
     length: float
     harmonics: int
@@ -27,7 +32,7 @@ class Period:
 
 
 class PeriodSearch:
-    """Looks for waves in x that explain what other functions leave of y.
+    """Looks for periodic functions of x that explain the residuals of y after some other functions.
 
     `others` (n, q) is an orthonormal basis of those functions; it and Y are already multiplied by
     `root`, the square root of the weights. Frequencies are in cycles over the range of x.
@@ -37,37 +42,37 @@ class PeriodSearch:
         self.span = float(np.ptp(x))
         self.u = (x - x.min()) / self.span - 0.5
         self.root, self.others = root, others
-        left = self._beyond_others(Y)
+        left = self._residualized(Y)
         self.left = left / np.maximum(np.linalg.norm(left, axis=0), np.finfo(float).tiny)
         self.dof = len(x) - others.shape[1]
-        # On an even grid this is a whole number or a half, and the units must not tip it either way.
+        # On an even grid this is a multiple of ½. Rounding it keeps the result independent of units.
         nyquist = round(0.5 / float(np.median(np.diff(np.unique(self.u)))), 2)
         self.highest = min(nyquist, 2.0 * len(x), _MOST_CYCLES)
 
     def best(self, fewest_cycles: float, harmonics: int | None = None) -> Period:
         """Return the likeliest period, with a given number of harmonics or the best number."""
         peak = self._polish(self._peak(fewest_cycles), 1, fewest_cycles, steps=2)
-        # The strongest line may be an overtone.
+        # The strongest line may be a higher harmonic of the true period.
         lower = [peak / k for k in (2, 3) if peak / k >= fewest_cycles and self.is_new(self.span * k / peak)]
         whole = self._fitted([peak, *lower], fewest_cycles, harmonics)
         if harmonics or whole.harmonics == 1:
             return whole
-        # Any two periods are nearly overtones of a third, so one shape must beat two separate waves.
+        # Any two periods are nearly harmonics of a third, so one periodic shape must beat two separate ones.
         gains = self._gains(self._unexplained(peak, whole.harmonics))
         unbroken = 1 + int(np.argmin(np.append(np.diff(gains) > 0, False)))
         orders = {1, unbroken} - ({whole.harmonics} if self.span / whole.length > 0.75 * peak else set())
         firsts = [self._fitted([peak], fewest_cycles, order) for order in sorted(orders)]
-        rivals = [(first.gain + self._gain_after(first, fewest_cycles), first) for first in firsts]
-        return max([(whole.gain, whole), *rivals], key=lambda pair: pair[0])[1]
+        pairs = [(first.gain + self._gain_after(first, fewest_cycles), first) for first in firsts]
+        return max([(whole.gain, whole), *pairs], key=lambda pair: pair[0])[1]
 
     def is_new(self, period: float) -> bool:
-        """Whether the other functions fall well short of mimicking a sine of this period."""
+        """Whether a sine of this period lies well outside the span of the other functions."""
         waves = self._waves(self.span / period, 1)
-        return bool((self._beyond_others(waves) ** 2).sum() > _LEAST_NOVELTY * (waves**2).sum())
+        return bool((self._residualized(waves) ** 2).sum() > _LEAST_NOVELTY * (waves**2).sum())
 
     def _gain_after(self, first: Period, fewest_cycles: float) -> float:
         """Return the gain of a second wave beside the first."""
-        waves = self._beyond_others(self._waves(self.span / first.length, first.harmonics))
+        waves = self._residualized(self._waves(self.span / first.length, first.harmonics))
         rest = PeriodSearch(self.u, self.left, self.root, np.hstack([self.others, orthonormal(waves)]))
         return rest._fitted([rest._peak(fewest_cycles)], fewest_cycles, None).gain
 
@@ -94,7 +99,7 @@ class PeriodSearch:
         left = self._unexplained(self.span / period, harmonics)[-1]
         return float(self.dof * (1 / np.maximum(left, 1e-12) - 1).clip(0).sum())
 
-    def _beyond_others(self, values: Array) -> Array:
+    def _residualized(self, values: Array) -> Array:
         known = self.others @ (self.others.T @ values)
         return np.asarray(np.subtract(values, known, out=known))
 
@@ -121,33 +126,34 @@ class PeriodSearch:
 
     def _unexplained(self, cycles: float, most: int) -> Array:
         """Return the share of each target that 1 to `most` harmonics leave, (most, targets)."""
-        upper = triangle(np.hstack([self._beyond_others(self._waves(cycles, most)), self.left]))
+        upper = triangle(np.hstack([self._residualized(self._waves(cycles, most)), self.left]))
         shares = np.zeros((2 * most + self.left.shape[1], self.left.shape[1]))
         shares[: len(upper)] = upper[:, 2 * most :] ** 2
         return np.cumsum(shares[::-1], axis=0)[::-1][2 : 2 * most + 1 : 2]
 
     def _gains(self, unexplained: Array) -> Array:
-        # Each coefficient is charged as in BIC, and the search for the frequency on top.
+        # Each coefficient is penalized as in BIC, and the search over frequencies adds its own penalty.
         coefficients = 2 * np.arange(1, len(unexplained) + 1) * self.left.shape[1]
-        charges = coefficients * math.log(len(self.u)) + 2 * math.log(1 + self.highest)
-        # Each harmonic is tested on the rows that it leaves over, or on few rows noise would often pass.
+        complexity_penalty = coefficients * math.log(len(self.u)) + 2 * math.log(1 + self.highest)
+        # Each harmonic is tested on the degrees of freedom that remain, or with few rows noise would often
+        # pass.
         steps = np.diff(np.log(np.maximum(unexplained, 1e-24)).sum(axis=1), prepend=0)
-        spare = np.maximum(self.dof - 2 * np.arange(len(unexplained)) - 2, 1)
-        spare[0] = self.dof
-        return np.asarray(-np.cumsum(spare * steps) - charges)
+        remaining_dof = np.maximum(self.dof - 2 * np.arange(len(unexplained)) - 2, 1)
+        remaining_dof[0] = self.dof
+        return np.asarray(-np.cumsum(remaining_dof * steps) - complexity_penalty)
 
     def _polish(self, cycles: float, harmonics: int, fewest: float, steps: int = _NEWTON_STEPS) -> float:
         """Gauss-Newton on the frequency, with the amplitudes solved for at each step."""
         orders = np.arange(1, harmonics + 1)[:, None]
         for _ in range(steps):
             waves = self._waves(cycles, harmonics)
-            own = self._beyond_others(waves)
+            own = self._residualized(waves)
             inverse = symmetric_pinv(own.T @ own, 1e-10)
             amplitudes = inverse @ (own.T @ self.left)
             turning = waves[:, 1::2] @ (orders * amplitudes[::2]) - waves[:, ::2] @ (
                 orders * amplitudes[1::2]
             )
-            slope = self._beyond_others(math.tau * self.u[:, None] * turning)
+            slope = self._residualized(math.tau * self.u[:, None] * turning)
             slope -= own @ (inverse @ (own.T @ slope))
             step = np.vdot(slope, self.left) / max(np.vdot(slope, slope), 1e-300)
             step = min(max(step, -0.2, fewest - cycles), 0.2)

@@ -1,9 +1,12 @@
 """Intervals, from the posterior of the curve.
 
-At a row with functions b, the curve has the variance σ² |bᵀ root|². Tuned penalties add the first-order
-effect of their own doubt. Where a search has simplified the curve, the posterior
-is that of a *reference* fit, which keeps the freedom that was taken away. Its band, and that of a trend which
-goes on undamped, is stretched if need be to hold the prediction.
+At a row with functions b, the curve has the variance σ² |bᵀ root|², where root rootᵀ is the weights'
+posterior covariance for unit noise. Tuned penalties add the first-order effect of their own uncertainty
+(Wood, Pya & Säfken, 2016).
+
+If a search has simplified the curve, the posterior is that of a *reference* fit, which keeps the flexibility
+that the search removed. The band of a reference fit, or of an undamped trend, is widened where necessary to
+contain the prediction.
 """
 
 import numpy as np
@@ -21,19 +24,19 @@ _MOST_LABELS_COMPARED = 40
 
 
 def curve(fit: Fit, X: Array) -> Pair:
-    """Return the curve at X as it goes on undamped, and its variance for unit noise, given the penalties."""
+    """Return the undamped curve at X, and its variance for unit noise with the penalties held fixed."""
     design, weights, solution = fit.design.undamped, fit.refined.high, fit.solution
     middle, variance = np.empty((len(X), weights.shape[1])), np.empty(len(X))
     for rows in row_blocks(len(X), design.size):
         block = np.asarray(X[rows], dtype=float)
-        middle[rows], variance[rows] = design.fitted_and_spread(block, weights, solution.root)
+        middle[rows], variance[rows] = design.fitted_and_variance(block, weights, solution.root)
         if solution.null_space is not None:
             variance[rows] += solution.null_space.added_variance(design.values(block).T)
     return middle, variance
 
 
 def _tuning_variance(fit: Fit, X: Array) -> Array:
-    """Return what doubt about the penalties adds at X, and a Gaussian process between its centers."""
+    """Return the variance at X from uncertain penalties, and from a Gaussian process between its centers."""
     design, total = fit.design.undamped, np.zeros((len(X), fit.refined.high.shape[1]))
     moves = fit.penalty_moves
     for rows in row_blocks(len(X), design.size):
@@ -51,26 +54,26 @@ def _new_label_variance(fit: Fit, X: Array, column: int, level: float) -> Array:
     known = len(fit.frame.columns[column].categories)
     codes = np.unique(np.linspace(0, known - 1, _MOST_LABELS_COMPARED).round())
     middle, own = curve(fit, X)
-    squares, doubt, X = np.zeros_like(middle), np.zeros_like(own), X.copy()
+    squares, mean_variance, X = np.zeros_like(middle), np.zeros_like(own), X.copy()
     for code in codes:
         X[:, column] = code
         labelled, variance = curve(fit, X)
         squares += (labelled - middle) ** 2
-        doubt += variance / len(codes)
-    # A penalty draws the labels together, and leaves the rest of their spread in the posterior.
-    hidden = np.fmax(doubt - own, 0)[:, None] * fit.noise_variance if fit.alpha else 0.0
+        mean_variance += variance / len(codes)
+    # A penalty shrinks the labels' effects, and the rest of their spread shows as posterior variance.
+    hidden = np.fmax(mean_variance - own, 0)[:, None] * fit.noise_variance if fit.alpha else 0.0
     spread = (squares / (len(codes) - 1) + hidden) * (1 + 1 / known)
-    # A spread that is measured on few labels is itself in doubt.
+    # A spread that is estimated from few labels is itself uncertain, hence Student's t.
     return np.asarray(spread * (stdtrit(len(codes) - 1, (1 + level) / 2) / fit.quantile(level)) ** 2)
 
 
-def _believed(fit: Fit, X: Array, level: float) -> Pair:
+def _mean_and_variance(fit: Fit, X: Array, level: float) -> Pair:
     """Return the posterior mean and variance of the curve at X."""
-    believed = fit.reference or fit
-    centre, unit = curve(believed, X)
-    variance = unit[:, None] * believed.noise_variance
-    if believed.scores.tuned and believed.alpha:
-        variance += _tuning_variance(believed, X)
+    source = fit.reference or fit
+    centre, unit = curve(source, X)
+    variance = unit[:, None] * source.noise_variance
+    if source.scores.tuned and source.alpha:
+        variance += _tuning_variance(source, X)
     for j, column in enumerate(fit.frame.columns):
         if len(column.categories) > 1 and (new := X[:, j] == UNSEEN).any():
             variance[new] += _new_label_variance(fit, X[new], j, level)
@@ -80,7 +83,7 @@ def _believed(fit: Fit, X: Array, level: float) -> Pair:
 def interval(fit: Fit, X: Array, level: float, row_variance: Array | float | None) -> Pair:
     """Return the bounds of new rows that have this noise or, with None, of the true curve."""
     reach, response = fit.quantile(level) * fit.scores.optimism, fit.response
-    centre, variance = _believed(fit, X, level)
+    centre, variance = _mean_and_variance(fit, X, level)
     plain = fit.reference is None and fit.design.undamped is fit.design
     middle = centre if plain else fit.design.predict(X, fit.refined.high)
     if row_variance is None:
@@ -107,22 +110,22 @@ def combination(fit: Fit, X: Array, factors: Array, target: int, level: float) -
 
     The variance of each follows from its gradient in the weights, by the delta method.
     """
-    believed, (count, width) = fit.reference or fit, factors.shape
-    design = believed.design.undamped
+    source, (count, width) = fit.reference or fit, factors.shape
+    design = source.design.undamped
     value, centre, variance = np.zeros((3, count))
     for rows in row_blocks(count, design.size * min(width, 8)):
         gradient = np.zeros((design.size, len(value[rows])))
         for some in row_blocks(width, design.size):
             own, points = factors[rows, some], X[rows, some].reshape(-1, X.shape[2])
             value[rows] += np.vecdot(own, fit.predict(points)[:, target].reshape(own.shape))
-            levels = design.predict(points, believed.refined.high)[:, target].reshape(own.shape)
+            levels = design.predict(points, source.refined.high)[:, target].reshape(own.shape)
             levels = np.exp(levels) if fit.response.log else levels
             centre[rows] += np.vecdot(own, levels)
             own = own * levels if fit.response.log else own
             gradient += np.vecdot(design.values(points).reshape(-1, *own.shape), own)
-        bias, unit = _bias_and_variance(believed, gradient, target)
+        bias, unit = _bias_and_variance(source, gradient, target)
         centre[rows] -= bias
-        variance[rows] = unit * believed.noise_variance[target]
+        variance[rows] = unit * source.noise_variance[target]
     half = fit.quantile(level) * fit.scores.optimism * np.sqrt(variance)
     return value, np.minimum(centre - half, value), np.maximum(centre + half, value)
 

@@ -1,4 +1,8 @@
-"""Reference fits: those that keep the freedom which a search took away, and so give its intervals."""
+"""Reference fits, which give a model's intervals.
+
+Intervals that take a selected model as given are too narrow. A reference fit restores the flexibility that
+the search removed: larger sizes, and the freedom of each period to move.
+"""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
@@ -57,8 +61,8 @@ class _Tangent(Basis):
         return [Mixed(drifting, mix, np.zeros((2, 1)), np.zeros(1))]
 
 
-def with_period_doubt(fit: Fit, data: Data, known: Collection[float | str]) -> Fit:
-    """Return the fit with a reference that may move each period not `known`, as Gauss-Newton would."""
+def with_period_uncertainty(fit: Fit, data: Data, known: Collection[float | str]) -> Fit:
+    """Return the fit with a reference that is linearized in each period that is not `known`."""
     strongest = fit.refined.high[
         :, np.argmax(fit.factor.total / (fit.refined.squares + 1e-300 + fit.factor.total * 1e-24))
     ]

@@ -1,9 +1,11 @@
-"""How many observations the rows amount to, when a setting is chosen from them.
+"""Counting the distinct observations in a table, for choosing a setting from it.
 
-A whole weight must choose as that many copies of its row do, and scaling all weights must change
-nothing. Both hold if copies count as one observation that has their summed weight. The exception is
-a coarse y at inputs that recur: there equal rows arise by chance, and each is an observation.
-Weights then count rows in whatever unit they share, unless they look like rounded precisions.
+An integer weight k must lead to the same choice as k copies of its row, and scaling all weights must change
+nothing. Both hold if copies count as one observation with their summed weight.
+
+The exception is a coarsely rounded y at repeated inputs. Equal rows then arise by chance, so each is an
+observation. Weights then count rows, in the largest unit that they share, unless they look like rounded
+precisions.
 """
 
 import zlib
@@ -17,10 +19,11 @@ from ridgewalk.regression.data import Data, row_blocks
 from ridgewalk.regression.extended import Array, Pair
 
 _LARGEST_COUNT = 1e15  # Not far above this, every float is whole.
-_MOST_PER_COPY = 30  # Above small counts, and below weights near 1 that are given to two decimals.
-_MOST_PARTS = 10_000  # Of the lightest weight. With many more, any ratio would pass for a fraction.
-_SUM_ROUNDING = 1e-11  # Relative, in the summed weight of many copies.
-_LEAST_ROOM = 4_096  # Sampled rows. A count from them errs by about one over the root of this.
+_MOST_PER_COPY = 30  # This exceeds small counts, but not the 100 units of weights near 1 with two decimals.
+# The lightest weight has at most this many units. With more, any ratio would look rational.
+_MOST_PARTS = 10_000
+_SUM_ROUNDING = 1e-11  # The relative rounding error in the summed weight of many copies.
+_LEAST_CAPACITY = 4_096  # The least size of the sample. A count from it has a relative error near 1 / √size.
 _MARK_BITS = 44  # Enough to count a trillion rows.
 _BLOCK_ROWS = 64_000
 _FEW_CELLS = 250_000  # Up to here, digests of X cost about a millisecond.
@@ -36,7 +39,7 @@ def _counts(inputs: Array, weights: Array, copies: Array, absolute: bool, coarse
     whole = None if absolute else _made_whole(weights)
     if whole is not None:
         counts = _lowest_terms(whole)
-        # A table of counts seldom lists a row twice. Large units there are those of rounded weights.
+        # A table of counts seldom lists a row twice. If one does, large counts are taken for rounded weights.
         if copies.max() == 1 or counts.sum() <= _MOST_PER_COPY * copies.sum():
             return counts
     return _lowest_terms(copies)
@@ -66,7 +69,7 @@ def _gaps(y: Array) -> Array:
 
 
 def _coarse(gaps: Array, equal: float = 0) -> bool:
-    """Whether most values equal the next, as do `equal` further ones, or lie one step of a grid from it."""
+    """Whether most sorted values are tied or one grid step apart. `equal` counts further ties."""
     step = gaps.min(where=gaps > 0, initial=np.inf)
     return bool(2 * np.count_nonzero(gaps < 1.01 * step) + equal > len(gaps))
 
@@ -85,7 +88,7 @@ def _salts(first: int, count: int) -> Array:
 
 
 def _digests(table: Array, first: int) -> Array:
-    """Return 64 bits for each row, which add to those of columns that have another `first` place."""
+    """Return a 64-bit hash of each row. Hashes of blocks of columns add up, given each block's `first`."""
     digests = np.empty(len(table), dtype=np.uint64)
     for rows in row_blocks(*table.shape):
         bits = np.add(table[rows], 0.0, dtype=float).view(np.uint64)  # Adding zero turns -0.0 into 0.0.
@@ -151,76 +154,75 @@ def locate(data: Data, among: Data) -> Array:
     return np.where(known[places] == rows, places, -1)
 
 
-def _least(kept: Array, new: Array, room: int) -> Array:
+def _least(kept: Array, new: Array, capacity: int) -> Array:
     """Return the least distinct values of both, in order, as many as there is room for."""
-    both = np.concatenate([kept, new[new < kept[-1]] if len(kept) >= room else new])
+    both = np.concatenate([kept, new[new < kept[-1]] if len(kept) >= capacity else new])
     both.sort()
-    return np.array(both[np.concatenate([[True], both[1:] != both[:-1]])][:room])
+    return np.array(both[np.concatenate([[True], both[1:] != both[:-1]])][:capacity])
 
 
 @dataclass(frozen=True, eq=False)
-class Seen:
-    """A bounded summary of rows that tells how many observations they are, whatever their order or batches.
+class RowSketch:
+    """A bounded sketch that counts distinct observations, whatever the order or batching of the rows.
 
-    It samples the distinct rows that have the least keys. A key starts with a digest of the inputs, so the
-    rows of one input are sampled together. Until the sample fills its room, it is the whole table.
-    A digest can confirm a guess at a row, so no file or pickle may hold one.
+    It is a bottom-k sample of the distinct rows. A key starts with a hash of the inputs, so the rows of one
+    input are sampled together. Until the sample reaches its `capacity`, it is the whole table.
     """
 
     keys: Array
     weights: Array  # Summed over the copies of each sampled row.
     copies: Array
-    marks: Array  # The least digests of whole rows: the more rows, the closer they lie (Bar-Yossef, 2002).
+    marks: Array  # The smallest row hashes, whose spacing estimates the count (Bar-Yossef et al., 2002).
     outcomes: tuple[Array, ...]  # The least distinct values of each target.
-    room: int
+    capacity: int
     earlier: int  # The observations of rows that left no summary.
     rows: int = 0
     weight: float = 0.0
     by_y: bool = False  # y alone tells the rows apart, which spares a pass over X.
 
     @classmethod
-    def empty(cls, functions: int, targets: int, earlier: int = 0) -> "Seen":
+    def empty(cls, functions: int, targets: int, earlier: int = 0) -> "RowSketch":
         # An estimated count must stay well above the number of functions.
-        room, keys, values = max(_LEAST_ROOM, 4 * functions), np.empty(0, dtype=np.int64), np.empty(0)
-        return cls(keys, values, values, keys, (values,) * targets, room, earlier)
+        capacity, keys, values = max(_LEAST_CAPACITY, 4 * functions), np.empty(0, dtype=np.int64), np.empty(0)
+        return cls(keys, values, values, keys, (values,) * targets, capacity, earlier)
 
     @classmethod
-    def of(cls, data: Data, functions: int) -> "Seen":
+    def of(cls, data: Data, functions: int) -> "RowSketch":
         """Return the summary of a whole table."""
         start = cls.empty(functions, data.Y.shape[1])
-        if len(data) > start.room and data.X.size > _FEW_CELLS:
+        if len(data) > start.capacity and data.X.size > _FEW_CELLS:
             quick = replace(start, outcomes=(), by_y=True).plus(data)
             if quick._plainly_distinct(data.absolute):
                 return quick
         return start.plus(data)
 
-    def plus(self, data: Data) -> "Seen":
+    def plus(self, data: Data) -> "RowSketch":
         seen, start = self, 0
         while start < len(data):
             # Only rows that could join the sample are sorted, and the more came before, the fewer can.
-            step = min(8 * max(seen.rows, self.room // 4), _BLOCK_ROWS)
+            step = min(8 * max(seen.rows, self.capacity // 4), _BLOCK_ROWS)
             seen = seen._plus_block(data.take(slice(start, start := start + step)))
         return seen
 
-    def _plus_block(self, data: Data) -> "Seen":
+    def _plus_block(self, data: Data) -> "RowSketch":
         if self.by_y:
             inputs = rows = _scrambled(_digests(data.Y, 1))
         else:
             inputs, rows = map(_scrambled, _identified(_by_spelling(data), data.Y))
         marks = (rows >> 64 - _MARK_BITS).view(np.int64)
         new = (inputs >> 33 << 32).view(np.int64) | marks & 0xFFFFFFFF
-        sampled = np.flatnonzero(new <= _least(self.keys, new, self.room)[-1])
+        sampled = np.flatnonzero(new <= _least(self.keys, new, self.capacity)[-1])
         keys, group = np.unique(np.concatenate([self.keys, new[sampled]]), return_inverse=True)
         ones = np.ones(len(sampled))
         weights = ones if data.weights is None else data.weights[sampled]
         outcomes = zip(self.outcomes, data.Y.T, strict=not self.by_y)
         return replace(
             self,
-            keys=keys[: self.room],
-            weights=np.bincount(group, np.concatenate([self.weights, weights]))[: self.room],
-            copies=np.bincount(group, np.concatenate([self.copies, ones]))[: self.room],
-            marks=_least(self.marks, marks, self.room),
-            outcomes=tuple(_least(values, y, self.room) for values, y in outcomes),
+            keys=keys[: self.capacity],
+            weights=np.bincount(group, np.concatenate([self.weights, weights]))[: self.capacity],
+            copies=np.bincount(group, np.concatenate([self.copies, ones]))[: self.capacity],
+            marks=_least(self.marks, marks, self.capacity),
+            outcomes=tuple(_least(values, y, self.capacity) for values, y in outcomes),
             rows=self.rows + len(data),
             weight=self.weight + (len(data) if data.weights is None else float(data.weights.sum())),
         )
@@ -233,17 +235,17 @@ class Seen:
     def count(self, absolute: bool) -> int:
         """Return the observations: exactly, if the sample is the whole table or all rows recur equally."""
         scale, distinct = 1.0, float(len(self.keys))
-        if len(self.marks) >= self.room:
+        if len(self.marks) >= self.capacity:
             # Whole weights must give the estimate that copies would.
             whole = not absolute and _made_whole(self.weights) is not None
             total, sampled = (self.weight, self.weights) if whole else (self.rows, self.copies)
             scale = total / sampled.sum()
             # The marks do better where copies are very uneven, or most are of rows that the sample missed.
-            rough = (self.room - 1) * 2.0**_MARK_BITS / (self.marks[-1] + 1)
-            doubt = 5 / self.room**0.5 if (sampled / sampled.mean()).std() < 1 else 0
-            distinct = min(max(distinct * scale, rough * (1 - doubt)), rough * (1 + doubt))
+            rough = (self.capacity - 1) * 2.0**_MARK_BITS / (self.marks[-1] + 1)
+            margin = 5 / self.capacity**0.5 if (sampled / sampled.mean()).std() < 1 else 0
+            distinct = min(max(distinct * scale, rough * (1 - margin)), rough * (1 + margin))
         coarse = all(
-            _coarse(np.diff(y), max(distinct - len(y), 0) * (len(y) < self.room)) for y in self.outcomes
+            _coarse(np.diff(y), max(distinct - len(y), 0) * (len(y) < self.capacity)) for y in self.outcomes
         )
         counts = _counts(self.keys >> 32, self.weights, self.copies, absolute, coarse)
         return self.earlier + round(distinct if counts.max() == 1 else counts.sum() * scale)

@@ -1,4 +1,8 @@
-"""The scale on which y is fitted, and how its noise depends on the level of the curve."""
+"""The scale on which y is fitted, and how its noise depends on the level of the curve.
+
+The *level* of a row is the curve's value there. A variance function gives the noise's relative variance at
+each level, as in Carroll & Ruppert, Transformation and Weighting in Regression.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -14,12 +18,13 @@ from ridgewalk.regression.outliers import LeftOut
 # Each is -2 log of prior odds. Noise grows with the level far more often than it shrinks.
 _GROWING_COST, _SHRINKING_COST = 5.0, 10.0
 _NONNEGATIVE_COST = 6.0
-_CALIBRATION_CAUTION = 0.4  # A false pattern costs less in an interval than in the weights of a fit.
+_CALIBRATION_CAUTION = 0.4  # A spurious pattern does less harm in an interval than in the weights of a fit.
 _KNOTS = np.linspace(-2, 2, 9)  # Normal scores of the levels at which the noise is tabulated.
 _TAIL_SCORES = np.array([2.0, 2.2, 2.4, 2.6])
-_PRIOR_SD = np.array([1e3, 1.0, 0.25])  # Of the log variance's mean, slope and curvature in that score.
+# These are for the log variance's mean, slope and curvature in the normal score.
+_PRIOR_SD = np.array([1e3, 1.0, 0.25])
 _STATED_ROWS = 2_000  # Enough to show how the given weights follow y.
-_SETTLED = 1e-3  # A step in those, which moves a variance by about as small a share.
+_SETTLED = 1e-3  # A smaller step in those coefficients changes a variance by about as small a share.
 
 
 @dataclass(frozen=True)
@@ -81,9 +86,9 @@ def stated_noise(data: Data, outliers: tuple[int, ...]) -> VarianceFunction | No
 
 
 def calibration(level: Array, errors: Array) -> VarianceFunction | None:
-    """Return the factor on the predicted variance that standardized left-out errors call for.
+    """Return the factor by which the standardized leave-one-out errors show the variance to be off.
 
-    It follows the level where they do, and rises where their tails are longer than a normal law's.
+    It depends on the level if the errors do, and is raised if their tails are longer than normal.
     """
     function = variance_function(level, errors, _CALIBRATION_CAUTION)
     errors = errors / np.sqrt(function(level)) if function else errors
@@ -95,7 +100,7 @@ def calibration(level: Array, errors: Array) -> VarianceFunction | None:
     return replace(function, spreads=function.spreads * widening)
 
 
-def evened(left_out: LeftOut, weights: Array, fitted: Array, given: Data) -> Array:
+def homoscedastic_errors(left_out: LeftOut, weights: Array, fitted: Array, given: Data) -> Array:
     """Return standardized errors, less any dependence on the level that the `fitted` rows show."""
     if not given.absolute:
         # A heavy weight may be a count of equal rows, and a value that recurs is no more suspect for it.
@@ -103,7 +108,7 @@ def evened(left_out: LeftOut, weights: Array, fitted: Array, given: Data) -> Arr
     errors = left_out.standardized(weights)
     for curve, level, own in zip(left_out.fitted.T, left_out.level.T, errors.T, strict=True):
         if function := variance_function(curve[fitted], own[fitted]):
-            own /= np.sqrt(function(level))  # A row is judged at a level that it has not raised itself.
+            own /= np.sqrt(function(level))  # The left-out level is one that the row has not raised itself.
     return errors
 
 
@@ -119,8 +124,8 @@ class Response:
     log: bool = False
     shift: float = 0.0  # Added to log y, so that the curve gives the mean of y and not its median.
     nonnegative: bool = False
-    variance: VarianceFunction | None = None  # Of the noise, by which the rows were weighted.
-    calibration: VarianceFunction | None = None  # What the errors of left-out rows show beyond that.
+    variance: VarianceFunction | None = None  # The variance function by which the rows were weighted.
+    calibration: VarianceFunction | None = None  # The further factor that the leave-one-out errors showed.
 
     @classmethod
     def read(cls, transform: Any) -> "Response":

@@ -11,10 +11,10 @@ from ridgewalk.regression.fit import Fit
 from ridgewalk.regression.fitting import Options, fit_basis, rows_left_out
 from ridgewalk.regression.outliers import find_outliers
 from ridgewalk.regression.repeats import locate
-from ridgewalk.regression.response import evened
+from ridgewalk.regression.response import homoscedastic_errors
 from ridgewalk.regression.selection import resolve, sample
 
-_ROUNDING = 1e-9  # Of the spread of y. Leaving out a row magnifies the solver's own rounding.
+_ROUNDING = 1e-9  # This is relative to the spread of y. Leaving out a row magnifies the solver's rounding.
 
 
 def gross_rows(basis: Basis, data: Data, options: Options) -> Array:
@@ -29,7 +29,9 @@ def gross_rows(basis: Basis, data: Data, options: Options) -> Array:
 
     def judge(aside: Array) -> Array:
         spread = rows.Y[~aside].std(axis=0) + 1e-6 * np.abs(rows.Y[~aside]).max(axis=0) + 1e-300
-        errors = evened(rows_left_out(fitted(aside), rows, weights * ~aside), weights, ~aside, rows)
+        errors = homoscedastic_errors(
+            rows_left_out(fitted(aside), rows, weights * ~aside), weights, ~aside, rows
+        )
         return np.asarray(errors / spread / weights.mean() ** 0.5)
 
     aside = find_outliers(judge, rows.X, rows.Y, _ROUNDING, np.zeros(len(rows), dtype=bool))
@@ -43,9 +45,9 @@ def gross_rows(basis: Basis, data: Data, options: Options) -> Array:
 
 
 def beyond_the_sample(errors: Array, places: Array, aside: Array) -> Array:
-    """Return the gross errors of a long table, given the `places` of its rows in a sample, and its own.
+    """Return a long table's gross errors, given its rows' `places` in a sample and the sample's errors.
 
-    Any other row is one if it errs by half as much again as every row that the sample kept.
+    A row outside the sample is a gross error if its error is 1.5 times the largest that the sample kept.
     """
     sampled, sizes = places >= 0, np.abs(errors)
     limit = 1.5 * sizes[sampled & ~aside[places]].max(axis=0)

@@ -11,7 +11,7 @@ from ridgewalk.regression.bases import Basis, Fourier, Gaussian, Sum
 from ridgewalk.regression.bases.base import Combined, Layout, is_auto
 from ridgewalk.regression.criteria import g_prior_deviance
 from ridgewalk.regression.data import Data
-from ridgewalk.regression.design import build_design, count_functions, require_room, split_columns
+from ridgewalk.regression.design import build_design, count_functions, require_memory, split_columns
 from ridgewalk.regression.extended import EPS, Array
 from ridgewalk.regression.fitting import Options, fit_basis
 from ridgewalk.regression.periods import PeriodSearch, orthonormal
@@ -22,11 +22,11 @@ from ridgewalk.surrogate.threads import one_blas_thread
 MOST_ROWS = 20_000  # Choices are made on a sample of a longer table.
 _MOST_FUNCTIONS = 1_000
 _STUDY_TRIALS = 24
-# Mixed functions count as exact to this share only. Otherwise very wide bumps may win with huge weights
-# that cancel, and leave their predictions a digit or two.
+# Recombined functions are trusted only to this relative precision. Otherwise very wide RBFs could win with
+# huge weights that cancel, which would leave their predictions only a digit or two.
 _PRECISION = 1e-11
-_ROUNDING = 100 * EPS  # Relative to y. A residual below this is no evidence.
-_STEP_COST = 0.5  # In deviance.
+_ROUNDING = 100 * EPS  # A residual below this share of y is rounding error, and no evidence.
+_STEP_COST = 0.5  # Each larger size costs this much deviance.
 _PATIENCE = 6  # How many sizes in a row may fail to improve before larger ones are skipped.
 
 
@@ -35,7 +35,7 @@ def join(parts: list[Basis]) -> Basis:
 
 
 def sample(data: Data) -> Data:
-    """Return a row for each observation, up to a limit, sorted: neither order nor repeats sway a choice."""
+    """Return a bounded, sorted sample of the observations, so that row order and repeats sway no choice."""
     rows, weights, counts = distinct_rows(data)
     total = round(counts.sum())
     if total <= MOST_ROWS:
@@ -73,7 +73,7 @@ def resolve(basis: Basis, data: Data, options: Options) -> Basis:
 def _searched(basis: Basis, data: Data, options: Options) -> Basis:
     parts = [piece for part in basis.parts for piece in _one_period_each(part, data)]
     start = [_simplest(part, data) for part in parts]
-    require_room(count_functions(join([part for part in start if part]), data), len(data))
+    require_memory(count_functions(join([part for part in start if part]), data), len(data))
     waves = [i for i, part in enumerate(start) if part is None]
     sized = [i for i, part in enumerate(start) if part and part != parts[i]]
 
@@ -87,7 +87,7 @@ def _searched(basis: Basis, data: Data, options: Options) -> Basis:
 
     if not (waves and sized):
         return settle_in_turn(waves + sized)
-    # A flexible trend can swallow a slow wave, and a wave can pose as the trend: try each first.
+    # A flexible trend and a slow wave can each absorb the other, so both orders are tried.
     both = [settle_in_turn(waves + sized), settle_in_turn(sized + waves)]
     return min(both, key=lambda found: _deviance(found, data, options))
 
@@ -127,7 +127,7 @@ def _choices(part: Basis, data: Data) -> dict[str, Any]:
 
 
 def _simplest(part: Basis, data: Data) -> Basis | None:
-    """Return a stand-in for a part that has not had its turn; none can stand in for an unknown period."""
+    """Return a placeholder for a part that is not settled yet, or None if its period is unknown."""
     if isinstance(part, Fourier) and is_auto(part.period):
         return None
     first = {
@@ -209,7 +209,7 @@ def _with_period(part: Fourier, others: list[Basis], data: Data) -> Basis:
     if not own or data.ranges.low[own[0]] == data.ranges.high[own[0]]:
         return replace(part, period=1.0, harmonics=1 if is_auto(part.harmonics) else part.harmonics)
     harmonics = None if is_auto(part.harmonics) else int(part.harmonics)
-    require_room(2 * (harmonics or 1), MOST_ROWS * len(data))
+    require_memory(2 * (harmonics or 1), MOST_ROWS * len(data))
     root = np.ones(len(data)) if data.weights is None else np.sqrt(data.weights)
     design = build_design(Sum(tuple(others)), Layout(data, data.ranges, True))
     known = orthonormal((design.values(np.asarray(data.X, dtype=float)) * root).T)

@@ -1,4 +1,8 @@
-"""Make a fit keep to the shapes that its terms ask for, as a monotone spline does."""
+"""Shape constraints, such as those of a monotone spline.
+
+The constraints are C w >= 0. Moving the unconstrained weights by root @ u raises the penalized sum of squares
+by |u|², so the constrained fit is a least-distance problem (Lawson & Hanson, chapter 23).
+"""
 
 from dataclasses import replace
 
@@ -8,8 +12,8 @@ from scipy.optimize import nnls
 from ridgewalk.regression.extended import Array
 from ridgewalk.regression.fit import Fit
 
-_FREE = 1e4  # How much cheaper it is to move where the data say nothing.
-MAX_CELLS = 4_000_000  # Functions × conditions.
+_FREE = 1e4  # A move in the null space of the data is this many times cheaper.
+MAX_CELLS = 4_000_000  # The limit on functions × constraints.
 
 
 def in_shape(fit: Fit) -> Fit:
@@ -25,7 +29,7 @@ def in_shape(fit: Fit) -> Fit:
     conditions = np.vstack([rises @ np.eye(size)[span] for rises, span in own])
     if (null := fit.solution.null_space) is not None:
         spread = null.variance**0.5 if np.isfinite(null.variance) else _FREE
-        root = np.hstack([root, spread * null.lift(np.eye(size) - null.seen @ null.seen.T)])
+        root = np.hstack([root, spread * null.lift(np.eye(size) - null.row_space @ null.row_space.T)])
     # The weights free + root @ u cost |u|² more than the free ones.
     free = fit.refined.high
     moves = np.column_stack([_shortest(conditions @ root, -conditions @ column) for column in free.T])
@@ -45,6 +49,6 @@ def _shortest(G: Array, h: Array) -> Array:
     if (scale := h.max()) <= 0:
         return np.zeros(G.shape[1])
     dual, unit = np.vstack([G.T, h / scale]), np.eye(1, G.shape[1] + 1, G.shape[1])[0]
-    # The conditions that have multipliers hold exactly, and solving for those keeps more digits.
+    # The constraints with positive multipliers are active, and solving only those keeps more digits.
     binding = nnls(dual, unit, maxiter=30 * len(h))[0] > 0
     return np.asarray(np.linalg.lstsq(G[binding], h[binding])[0])

@@ -1,4 +1,4 @@
-"""How pieces of a formula are spelt: for people, for Python and for Excel."""
+"""How the pieces of a formula are written for people, for Python and for Excel."""
 
 import copy
 import keyword

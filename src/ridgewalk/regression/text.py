@@ -7,14 +7,14 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import chdtrc
 
-from ridgewalk.regression.bases.damped import Damped
+from ridgewalk.regression.bases.damped import DampedTerm
 from ridgewalk.regression.fit import Fit
 from ridgewalk.regression.posterior import term_test
 from ridgewalk.regression.syntax import ExcelSyntax, PythonSyntax, Syntax
 
 _EXCEL_LIMIT = 8_192
 _MOST_ROWS_SHOWN = 60
-_LONGEST_BASIS = 100  # Characters. The table of terms says more than a longer one would.
+_LONGEST_BASIS = 100  # The limit in characters. For a longer basis, the table of terms says more.
 _MOST_OUTLIERS_NAMED = 20
 _UNITS = {"date": "days since 1970-01-01 00:00", "duration": "days"}
 
@@ -64,7 +64,7 @@ def _listed(items: Sequence[object], most: int) -> str:
     )
 
 
-def doubts(fit: Fit) -> list[str]:
+def identifiability_warnings(fit: Fit) -> list[str]:
     """Say which functions, parameters or solutions the data cannot tell apart."""
     if (term := fit.tangent) is None:
         return [_collinearity(fit)] if fit.solution.undetermined else []
@@ -207,7 +207,7 @@ def _notes(fit: Fit) -> list[str]:
     notes += _response_notes(fit)
     if fit.tangent and (held := fit.tangent.at_bounds):
         notes.append(f"At a bound: {', '.join(held)}. The errors take no account of bounds.")
-    damped = sorted({j for term in fit.design.terms if isinstance(term, Damped) for j in term.columns})
+    damped = sorted({j for term in fit.design.terms if isinstance(term, DampedTerm) for j in term.columns})
     if damped:
         names = [fit.frame.columns[j].name for j in damped]
         notes.append(f"Beyond the data, the trend is damped and levels off in {_listed(names, 12)}.")
@@ -223,7 +223,7 @@ def _notes(fit: Fit) -> list[str]:
         notes.append(
             "No rows are left over to measure the noise, so the error is unknown and there are no error bars."
         )
-    return notes + doubts(fit)
+    return notes + identifiability_warnings(fit)
 
 
 def _titles(fit: Fit) -> list[str]:

@@ -1,4 +1,4 @@
-"""AutoRegressor: the search for a basis and its penalties."""
+"""AutoRegressor: the search for a generalized additive model (GAM) and its penalties."""
 
 from ridgewalk.regression.auto.regressor import AutoRegressor
 

@@ -1,4 +1,8 @@
-"""Write a candidate as bases whose penalties, at an alpha of 1, are its priors."""
+"""Converting a candidate to bases, whose penalties at an alpha of 1 equal its priors.
+
+A term whose weights have the prior variance v gets the strength σ² / v. Its trend is damped beyond the data,
+over a *reach* that grows with the evidence for its slope.
+"""
 
 from dataclasses import replace
 from typing import cast
@@ -12,11 +16,11 @@ from ridgewalk.regression.data import Data
 from ridgewalk.regression.extended import Array, row_squares
 from ridgewalk.regression.selection import join
 
-# A trend goes on for this many ranges of its column, and one more for each 15 of its evidence.
+# A trend continues for this many ranges of its column, plus one range for every 15 units of evidence.
 _LEAST_REACH, _EVIDENCE_PER_RANGE = 0.5, 15.0
-_CLOSE = 1e-4  # A polynomial that leaves much less of y than this is a series, and holds near the data.
-_ENDLESS = 10.0  # Ranges. A trend that would go on so far is not damped.
-_NEGLIGIBLE_SHRINKAGE = 0.2  # A penalty that takes less than this many coefficients' worth is dropped.
+_CLOSE = 1e-4  # A polynomial that leaves much less of y than this is a Taylor series, valid near the data.
+_ENDLESS = 10.0  # A trend that would continue for this many ranges is not damped.
+_NEGLIGIBLE_SHRINKAGE = 0.2  # A penalty that removes fewer effective degrees of freedom is dropped.
 
 
 def assemble(
@@ -28,7 +32,7 @@ def assemble(
     """
     strengths = {term: scale * term.unit * model.noise / model.variance(term) for term in model.terms}
     lines = {term.columns[0]: term for term in model.of_kind("line") if len(term.columns) == 1}
-    degrees = dict.fromkeys(catalog.with_twins(list(lines)) if law else (), 1)
+    degrees = dict.fromkeys(catalog.with_collinear(list(lines)) if law else (), 1)
     degrees |= {term.columns[0]: term.order for term in sorted(model.of_kind("power"), key=lambda t: t.order)}
     splines = {term.columns[0] for term in model.of_kind("spline") if not cast(Spline, term.basis).bend}
     reaches = _reaches(catalog, model, log)
@@ -76,12 +80,14 @@ def _variance(values: Array, weights: Array) -> float:
 def _reaches(catalog: Catalog, model: Candidate, log: float) -> dict[int, float]:
     """Return how far beyond the data the trend goes on, in each column where it is damped.
 
-    If a slope wanders as an Ornstein-Uhlenbeck process, its forecast dies away over a length in proportion
-    to its square over the variance of its change within the data. That ratio is the evidence. Plain lines are
-    believed and go on, unless a few rows of a long tail decide them. Higher powers need more evidence.
+    If a slope follows an Ornstein-Uhlenbeck process, its forecast decays over a length proportional to the
+    squared slope divided by the variance of its change within the data. That ratio is the *evidence*. Plain
+    lines are not damped, unless a few rows in a long tail determine them. Higher powers need more evidence.
     """
     weights, reaches = catalog.weights * (model.problem.weights > 0), {}
-    doubts = model.membership @ (row_squares(model.mode.root) * model.mode.scale**2 * model.gram.diagonal())
+    variances = model.membership @ (
+        row_squares(model.mode.root) * model.mode.scale**2 * model.gram.diagonal()
+    )
     squares = np.mean(model.left_out.errors * model.residuals.T, axis=1)
     plain = not (log or model.of_kind("spline", "surface"))
 
@@ -91,20 +97,22 @@ def _reaches(catalog: Catalog, model: Candidate, log: float) -> dict[int, float]
     for term in sorted(model.of_kind("line", "power"), key=lambda term: (term.order, -len(term.columns))):
         # The sandwich estimate (HC2) also holds where the outermost rows are the noisiest.
         sandwich = np.sum((term.values * weights) ** 2 @ squares) / weights.sum() ** 2
-        doubt = max(model.noise * doubts[model.terms.index(term)] / model.problem.weights.sum(), sandwich)
+        variance = max(
+            model.noise * variances[model.terms.index(term)] / model.problem.weights.sum(), sandwich
+        )
         splines = [spline for spline in model.of_kind("spline") if spline.columns == term.columns]
-        change = doubt + size(splines)
+        change = variance + size(splines)
         ranges = _LEAST_REACH + size([term]) / change / _EVIDENCE_PER_RANGE
         bent = catalog.bend(term.columns[0])  # Its spline rises only as a power of x.
-        # A power, or the exponential of a line, runs away the faster the higher its degree or its rise.
+        # A power, or the exponential of a line, diverges faster as its degree or its rise grows.
         rise = log * float(np.ptp(model.effect([term] if bent else [term, *splines])))
         degree = (1 + (term.order - 1) * min(model.noise / _CLOSE, 1)) * (1 + rise) ** 2
         for j in term.columns:
             reaches[j] = float(ranges * np.ptp(catalog.data.column(j)) / degree)
-            believed = (
+            undamped = (
                 plain and term.order == 1 and (catalog.data.columns[j].kind == "date" or not catalog.bend(j))
             )
-            if believed or ranges > _ENDLESS * max(term.order - 1, 1) ** 2:
+            if undamped or ranges > _ENDLESS * max(term.order - 1, 1) ** 2:
                 del reaches[j]
     return reaches
 

@@ -15,11 +15,11 @@ from scipy.linalg import blas, lapack
 from ridgewalk.regression.auto.priors import PRIORS, hyperprior
 from ridgewalk.regression.auto.problem import NOISE_FLOOR, Problem
 from ridgewalk.regression.bases import Basis
-from ridgewalk.regression.criteria import Hyperprior, Slope, climb
+from ridgewalk.regression.criteria import Hyperprior, QuadraticModel, posterior_mode
 from ridgewalk.regression.extended import Array, row_squares, symmetric_pinv
 from ridgewalk.regression.outliers import LeftOut
 
-_SUPPLE = 3.0  # Effective degrees of freedom. A spline with fewer is all but a line.
+_CURVED_EDF = 3.0  # A spline with fewer effective degrees of freedom is nearly a line.
 _JITTER = 1e-13  # Rounding in a Gram matrix, relative to its diagonal.
 
 
@@ -46,7 +46,7 @@ class Component:
 
 
 @dataclass(frozen=True)
-class Mode(Slope):
+class Mode(QuadraticModel):
     """The posterior of the weights at one θ."""
 
     scale: Array  # s
@@ -148,7 +148,7 @@ class Candidate:
         """Return the candidate at the likeliest variances."""
         start = self.theta.copy()
         start[0] = max(start[0], start[1:].max(initial=-np.inf) + np.log(NOISE_FLOOR))
-        theta, mode = climb(self._mode, start, self.prior, steps)
+        theta, mode = posterior_mode(self._mode, start, self.prior, steps)
         found = replace(self, theta=theta)
         vars(found).update(mode=mode, prior=self.prior, sizes=self.sizes, membership=self.membership)
         return found
@@ -176,11 +176,12 @@ class Candidate:
 
     @property
     def curves(self) -> int:
-        """How many splines strain after something, or 1. It multiplies the cost of a wave or a feature.
+        """The number of clearly curved splines, at least 1. It multiplies the cost of a wave or a feature.
 
-        What several curves leave in the residuals is more often an interaction, for the surface to draw.
+        With several curved splines, a pattern in the residuals is more often an interaction, which the
+        surface should fit.
         """
-        return max(sum(self.edf(term) > _SUPPLE for term in self.of_kind("spline")), 1)
+        return max(sum(self.edf(term) > _CURVED_EDF for term in self.of_kind("spline")), 1)
 
     def variance(self, term: Component) -> float:
         return float(np.exp(self.theta[1 + self.terms.index(term)]))
@@ -199,7 +200,7 @@ class Candidate:
 
     @cached_property
     def left_out(self) -> LeftOut:
-        """Each row as the others predict it."""
+        """Each row's leave-one-out prediction."""
         problem = self.problem
         spread = problem.centred(self.values).T
         if self.terms:

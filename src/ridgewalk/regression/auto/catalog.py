@@ -1,4 +1,8 @@
-"""The terms that a table can be given, and a screen for those that are too many to try at once."""
+"""The terms that a table can be given, and a screen for those that are too many to try at once.
+
+Each term's functions are centred and scaled to a prior variance of 1 over the rows. The screen is forward
+selection, with a threshold of 2 log m for m candidates (the risk inflation criterion; Foster & George, 1994).
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -17,9 +21,9 @@ from ridgewalk.regression.design import build_design
 from ridgewalk.regression.extended import Array, row_squares
 from ridgewalk.regression.outliers import off_the_point_mass
 
-# These bound the work. Past each, a screen or a cheaper method takes over.
-MOST_COLUMNS = 24  # With terms of their own.
-MOST_LABELS = 60  # In a factor that is not taken out of the problem, or in a product.
+# These limits bound the work. Beyond each, a screen or a cheaper method takes over.
+MOST_COLUMNS = 24  # The most columns that get terms of their own.
+MOST_LABELS = 60  # The most labels in a product, or in a factor that is not absorbed.
 _MOST_PRODUCTS = 12
 _MOST_DEGREE = 10
 _COLLINEAR = 1e-13  # The share of a column's variance that is only rounding.
@@ -28,7 +32,7 @@ _BENT_SLOPE_PENALTY = 1.0
 
 
 class Catalog:
-    """Makes the terms for `data`, which is a sample of a table of so many `rows`."""
+    """Makes the terms for `data`, which is a sample of a table with this many `rows`."""
 
     def __init__(self, data: Data, rows: int) -> None:
         self.rows = rows
@@ -95,7 +99,7 @@ class Catalog:
         return self._once("spline", basis, j, knots, order=2)
 
     def bend(self, j: int) -> tuple[float, float] | None:
-        """Return the asinh that evens out a column, if it has a long tail."""
+        """Return the origin and scale of the asinh that makes a long-tailed column nearly normal, or None."""
         if j not in self._bends:
             self._bends[j] = None if j in self.data.labelled else even_bend(self.data.column(j))
         return self._bends[j]
@@ -111,7 +115,7 @@ class Catalog:
         root = np.sqrt(self.weights / len(self.data))
         whole = build_design(Polynomial(degree, columns=[j]), self.layout).values(self.data.X)
         values = np.linalg.qr((whole * root).T)[0].T / root
-        # A parabola is a natural law for a lone input. Any other power must also fit closely.
+        # A parabola is a natural law for a single input. Any other power costs more the worse the fit is.
         lone, loose = len(self.numbers) == 1, LOOSE_POWER_COST * noise**0.5
         return [
             Component(
@@ -134,7 +138,7 @@ class Catalog:
         values[self.numbers] = (own - own.mean(axis=1, keepdims=True)) / own.std(axis=1, keepdims=True)
         return values
 
-    def with_twins(self, columns: list[int]) -> list[int]:
+    def with_collinear(self, columns: list[int]) -> list[int]:
         """Add the columns that these determine exactly, so that the errors show the collinearity."""
         if not columns or len(self.data) < len(columns) + 3:
             return columns
@@ -147,7 +151,7 @@ class Catalog:
         """Return the columns that get a line of their own: all, or of many, those that stand out."""
         if len(self.numbers) <= MOST_COLUMNS:
             return self.numbers
-        found = _standing_out(self.standardized[self.numbers], base, MOST_COLUMNS)
+        found = _forward_selection(self.standardized[self.numbers], base, MOST_COLUMNS)
         return sorted(self.numbers[i] for i in found)
 
     def curved(self, base: Candidate) -> list[int]:
@@ -157,7 +161,7 @@ class Catalog:
             return columns
         ranks = np.array([self.levels(j)[1] for j in columns])
         angles = np.pi * ranks / ranks.max(axis=1, keepdims=True)
-        found = [_standing_out(np.cos(k * angles), base, MOST_COLUMNS // 2) for k in (2, 3, 4)]
+        found = [_forward_selection(np.cos(k * angles), base, MOST_COLUMNS // 2) for k in (2, 3, 4)]
         own = {term.columns[0] for term in base.of_kind("line") if len(term.columns) == 1}
         return sorted({columns[i] for some in found for i in some} | own.intersection(columns))
 
@@ -184,7 +188,7 @@ class Catalog:
             return []
         blocks = [(lines[i][:, None] * lines[j]).reshape(-1, len(self.data)) for i, j in pairs]
         owners = np.arange(len(pairs)).repeat([len(block) for block in blocks])
-        found = np.unique(owners[_standing_out(np.concatenate(blocks), base, _MOST_PRODUCTS)])
+        found = np.unique(owners[_forward_selection(np.concatenate(blocks), base, _MOST_PRODUCTS)])
         cost = TERM_COST + 2 * float(np.log(len(pairs)))
         chosen = (sorted(pairs[k]) for k in found)
         return [
@@ -192,7 +196,7 @@ class Catalog:
         ]
 
 
-def _standing_out(values: Array, base: Candidate, most: int) -> list[int]:
+def _forward_selection(values: Array, base: Candidate, most: int) -> list[int]:
     """Return the rows of values (m, n) that explain more of the residuals than the best of m would by chance.
 
     Each is taken out of the residuals and of the others before the next is picked (forward selection).

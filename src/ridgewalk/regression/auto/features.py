@@ -17,17 +17,17 @@ from ridgewalk.regression.auto.catalog import Catalog
 from ridgewalk.regression.auto.priors import FEATURE_COST, POWER_LAW_COST, TERM_COST
 from ridgewalk.regression.auto.problem import NOISE_FLOOR
 from ridgewalk.regression.bases.shapes import Peak, PowerLaw, Shape, Step
-from ridgewalk.regression.criteria import Hyperprior, Slope, climb
+from ridgewalk.regression.criteria import Hyperprior, QuadraticModel, posterior_mode
 from ridgewalk.regression.extended import Array, row_squares
 
-_FEWEST_VALUES = 8  # Of a column. With fewer, a spline has a knot at each and little to smooth.
+_FEWEST_VALUES = 8  # A column with fewer distinct values has a knot at each, so the spline fits any feature.
 _STEPS_TRIED = 3
 # Starts for a peak: narrow, flat-topped, and wider, where the worst row may lie on its flank.
 _PEAKS = [(a, *form) for a in (-1, 0, 1) for form in ((-1, 0), (0.3, 1))] + [
     (a, 0.3, 0) for a in (-2.5, 0, 2.5)
 ]
-_END = 0.1  # Of the range.
-_PROMISE = 0.6  # Of its cost. A rough first guess that gains this much is worth fitting.
+_END = 0.1  # A row within this share of the range from an end may belong to a steep end.
+_PROMISE = 0.6  # A first guess is worth fitting if it gains this share of its cost.
 _POLISHES = 4
 _NUDGE = 1e-5
 _CEILING = 100.0  # Beyond the data, intervals allow a power law to reach this many times its last value.
@@ -76,7 +76,7 @@ def _guesses(catalog: Catalog, model: Candidate, j: int, worst: int) -> Iterator
         yield from (_Guess(j, law, (a, b), POWER_LAW_COST) for a in (-1, 0, 0.7) for b in (-0.7, 0.5))
 
 
-class _Beside:
+class _AddedTerm:
     """What further functions would add to a model, at its present variances."""
 
     def __init__(self, catalog: Catalog, model: Candidate) -> None:
@@ -102,7 +102,7 @@ class _Beside:
         left = np.maximum(self.squares - row_squares(along) / np.abs(cross.diagonal()), 0)
         return np.asarray(self.dof * np.log((self.squares + self.floor) / (left + self.floor)))
 
-    def _slope(self, guess: _Guess, theta: Array) -> Slope:
+    def _slope(self, guess: _Guess, theta: Array) -> QuadraticModel:
         nudges = _NUDGE * np.eye(len(theta))[:, 1:]
         F = np.array([self._at(guess, *at) for at in (theta[1:] + nudges).tolist()])
         F[1:] = (F[1:] - F[0]) / _NUDGE
@@ -114,14 +114,14 @@ class _Beside:
         gradient = np.append(0, (np.outer(cross[0, 1:], heights) - along[1:]) @ heights)
         precision = 2 * self.dof / left
         information[1:, 1:] *= precision * heights @ heights
-        return Slope(self.dof * math.log(left), precision * gradient, information)
+        return QuadraticModel(self.dof * math.log(left), precision * gradient, information)
 
     def fitted(self, guess: _Guess) -> tuple[float, _Guess, Component]:
         """Return the deviance at the likeliest shape, with its costs; the guess there; and its term."""
-        # The noise is profiled out, so its place in θ is idle.
+        # The noise is profiled out, so its entry of θ is unused.
         theta = np.array([0.0, *guess.start])
         prior = Hyperprior(0 * theta, np.diag(np.arange(len(theta)) > 0) * 1.0)
-        theta, slope = climb(partial(self._slope, guess), theta, prior, 25)
+        theta, slope = posterior_mode(partial(self._slope, guess), theta, prior, 25)
         cost = guess.cost + prior.deviance(theta) + prior.occam_factor(slope.information)
         sizes, axes = np.linalg.eigh((prior.precision + slope.information / 2)[1:, 1:])
         moves = axes.T / np.sqrt(np.maximum(sizes, 1))[:, None]
@@ -138,12 +138,12 @@ def with_feature(catalog: Catalog, model: Candidate, columns: list[int]) -> Cand
     columns = [j for j in columns if catalog.distinct[j] >= _FEWEST_VALUES]
     if not columns or model.noise < 10 * NOISE_FLOOR:
         return None
-    beside, which = _Beside(catalog, model), 2 * math.log(len(catalog.numbers))
+    added, which = _AddedTerm(catalog, model), 2 * math.log(len(catalog.numbers))
     # Beside other columns, the rows at one value of this one often share something else, such as a batch.
     rarity = model.curves + math.log2(len(catalog.numbers))
     worst = int(np.argmax((model.left_out.errors * model.residuals.T).sum(axis=1) * model.problem.weights))
     guesses = [guess for j in columns for guess in _guesses(catalog, model, j, worst)]
-    *gains, lone = beside.gains(guesses, worst)
+    *gains, lone = added.gains(guesses, worst)
     best: dict[type[Shape], tuple[float, _Guess]] = {}
     for gain, guess in zip(gains, guesses, strict=True):
         kind, cost = type(guess.shape(*guess.start)), rarity * (guess.cost + which)
@@ -152,19 +152,19 @@ def with_feature(catalog: Catalog, model: Candidate, columns: list[int]) -> Cand
             best[kind] = surplus, replace(guess, cost=cost)
     if not best:
         return None
-    _, guess, term = min((beside.fitted(guess) for _, guess in best.values()), key=lambda found: found[0])
-    # The other terms had bent to the feature. Once they have let go, it can be placed more exactly.
+    _, guess, term = min((added.fitted(guess) for _, guess in best.values()), key=lambda found: found[0])
+    # The other terms had bent toward the feature. Once they are refitted, it can be placed more exactly.
     found = model.plus([term]).tuned()
     for _ in range(_POLISHES):
         before, rest = found, found.without([term])
-        _, guess, term = _Beside(catalog, rest).fitted(guess)
+        _, guess, term = _AddedTerm(catalog, rest).fitted(guess)
         found = rest.plus([term]).tuned()
         if found.score > before.score - TERM_COST:
             break
     return found
 
 
-def with_shape_doubt(catalog: Catalog, model: Candidate) -> Candidate:
+def with_shape_uncertainty(catalog: Catalog, model: Candidate) -> Candidate:
     """Return the model with each feature's variants, any of which may take over its height."""
     for term in model.of_kind("feature"):
         size = np.mean(model.effect([term]) ** 2) + NOISE_FLOOR

@@ -1,4 +1,4 @@
-"""What is believed of the noise: its variance at each level, and which rows are gross errors."""
+"""The noise model: the variance at each level of the curve, and which rows are gross errors."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,24 +9,30 @@ from ridgewalk.regression.auto.candidate import Candidate, Component
 from ridgewalk.regression.auto.catalog import Catalog
 from ridgewalk.regression.auto.problem import NOISE_FLOOR, Problem
 from ridgewalk.regression.extended import Array
-from ridgewalk.regression.response import VarianceFunction, calibration, evened, variance_function
+from ridgewalk.regression.response import (
+    VarianceFunction,
+    calibration,
+    homoscedastic_errors,
+    variance_function,
+)
 
 LEAST_ERROR = 10 * NOISE_FLOOR**0.5
 
 
 @dataclass(frozen=True, eq=False)
 class Noise:
-    """What is believed of each row of Y, (n, targets), which is on the fitted scale."""
+    """The noise model of each row of Y, (n, targets), which is on the fitted scale."""
 
     catalog: Catalog
     Y: Array
     aside: Array
-    doubtful: Array  # The rows that some likely account has called gross errors.
-    variances: Array  # Relative to what the row's weight says.
+    doubtful: Array  # The rows that some likely hypothesis has called gross errors.
+    variances: Array  # Each is relative to the variance that the row's weight implies.
     function: VarianceFunction | None = None
     label_variance: float = 1.0
     targets: Array | float = 1.0  # Scales each standardized target down, until all have the same noise.
-    features: tuple[Component, ...] = ()  # What stood out from a smooth curve, and is no noise.
+    # The steps and peaks that were found to be signal rather than noise.
+    features: tuple[Component, ...] = ()
 
     @cached_property
     def weights(self) -> Array:
@@ -53,15 +59,15 @@ class Noise:
         return self.catalog.data.absolute or self.Y.shape[1] > 1
 
     def level(self, model: Candidate) -> Array:
-        """Return each row as the others predict it, in the units of Y."""
+        """Return each row's leave-one-out prediction, in the units of Y."""
         return np.asarray(self.units[0] + self.units[1] * model.left_out.level)
 
     def curve(self, model: Candidate) -> Array:
         """Return the fitted level of each row, in the units of Y."""
         return np.asarray(self.units[0] + self.units[1] * model.left_out.fitted)
 
-    def evened_errors(self, model: Candidate) -> Array:
-        return evened(model.left_out, self.weights, ~self.aside, self.catalog.data)
+    def homoscedastic_errors(self, model: Candidate) -> Array:
+        return homoscedastic_errors(model.left_out, self.weights, ~self.aside, self.catalog.data)
 
     def revised(self, model: Candidate, aside: Array, *, reweigh: bool = True) -> "Noise":
         """Return what a model of these rows says of the noise, once the rows `aside` are gross errors."""

@@ -16,9 +16,9 @@ from ridgewalk.regression.criteria import Hyperprior
 @dataclass(frozen=True)
 class Prior:
     total: float  # The median of the sum over all terms of the kind.
-    shared_sd: float  # Of the logarithm.
+    shared_sd: float  # The standard deviation of the part of log v that the kind's terms share.
     own_sd: float
-    cost: float = 0.0  # Of a model that has any.
+    cost: float = 0.0  # The cost of a model that has any term of the kind.
     summed: bool = True
 
 
@@ -38,15 +38,16 @@ PRIORS = {
     "tail": Prior(1.0, 1.5, 0.0),
     "ease": Prior(3.0, 1.0, 2.0, summed=False),  # The factor by which a long tail's bend is eased.
 }
-TERM_COST = 2.0  # Of each term of a law, and again for each further degree of a power.
-# Of each power or wave along a long tail, where it could be shaped to a few rows.
+TERM_COST = 2.0  # The cost of each term of a law, and again of each further degree of a power.
+# The cost of each power or wave along a long tail, where it could fit just a few rows.
 LONG_TAIL_COST = 8.0
-FEATURE_COST = 7.0  # Of a step or a peak, besides the choice of its place.
-POWER_LAW_COST = 12.0  # Of a steep end.
-LOOSE_POWER_COST = 10.0  # For each degree, times the noise's share of the spread of y.
-# Of a model that is no law. A law pays this times the share of y that it leaves, as laws fit closely.
+FEATURE_COST = 7.0  # The cost of a step or a peak, besides that of choosing its place.
+POWER_LAW_COST = 12.0  # The cost of a steep end.
+LOOSE_POWER_COST = 10.0  # The cost of each degree, times the noise's share of the spread of y.
+# The cost of a model that is not a law. Laws fit closely, so a law pays this times its unexplained share of
+# y.
 SHRUNK_COST = 4.0
-LOG_COST = 12.0  # Of a logarithmic response.
+LOG_COST = 12.0  # The cost of a logarithmic response.
 
 
 @lru_cache(maxsize=64)

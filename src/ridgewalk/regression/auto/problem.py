@@ -1,7 +1,8 @@
-"""The rows on which terms are compared, with the intercept and any very large factor taken out.
+"""The rows on which terms are compared, with the intercept and any very large factor absorbed.
 
-M is the matrix that leaves the residuals of those two. With W the weights, WM is symmetric, and the rest
-of a model is fitted to the Gram matrix BᵀWMB. A thousand labels then cost a sum by label, and no more.
+M is the residual-maker matrix of those two, as in the Frisch-Waugh-Lovell theorem, with the factor as a
+random effect. With W the weights, WM is symmetric, and the rest of a model is fitted to the Gram matrix
+BᵀWMB. A thousand labels then cost only one sum by label.
 """
 
 from dataclasses import dataclass, replace
@@ -24,14 +25,14 @@ class Problem:
     Y: Array
     weights: Array
     codes: Array | None = None  # The label of each row, in the factor that is taken out.
-    label_variance: float = 1.0  # Of a label's effect, over that of the noise.
+    label_variance: float = 1.0  # The variance of a label's effect, relative to that of the noise.
 
     @cached_property
     def dof(self) -> int:
         return int(np.count_nonzero(self.weights)) - 1
 
     @cached_property
-    def _label_doubt(self) -> Array:
+    def _effect_variance(self) -> Array:
         """The posterior variance of each label's effect, over that of the noise."""
         totals = np.empty(0) if self.codes is None else np.bincount(self.codes, self.weights)
         return np.asarray(1 / (1 / self.label_variance + totals))
@@ -41,7 +42,7 @@ class Problem:
             return values
         sums = np.array([np.bincount(self.codes, row * self.weights) for row in values])
         return np.asarray(
-            values - (sums.reshape(-1, len(self._label_doubt)) * self._label_doubt)[:, self.codes]
+            values - (sums.reshape(-1, len(self._effect_variance)) * self._effect_variance)[:, self.codes]
         )
 
     @cached_property
@@ -59,14 +60,14 @@ class Problem:
 
     @cached_property
     def variance(self) -> Array:
-        """The doubt that the intercept and the labels leave at each row, for unit noise."""
-        labels = 0.0 if self.codes is None else self._label_doubt[self.codes]
+        """The posterior variance of the intercept and the labels at each row, for unit noise."""
+        labels = 0.0 if self.codes is None else self._effect_variance[self.codes]
         return np.asarray(labels + self._ones**2 / (self._ones @ self.weights))
 
     @cached_property
     def log_determinant(self) -> float:
         """What the weights, the intercept and the labels add to each target's deviance."""
-        labels = np.log(self.label_variance / self._label_doubt).sum()
+        labels = np.log(self.label_variance / self._effect_variance).sum()
         return float(
             labels + np.log(self._ones @ self.weights) - np.log(self.weights[self.weights > 0]).sum()
         )

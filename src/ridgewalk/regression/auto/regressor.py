@@ -22,14 +22,14 @@ from ridgewalk.regression.fit import Fit, Frame, Scores
 from ridgewalk.regression.fitting import Options, fit_basis, in_user_units
 from ridgewalk.regression.frames import as_table
 from ridgewalk.regression.model import Regressor
-from ridgewalk.regression.reference import with_period_doubt
+from ridgewalk.regression.reference import with_period_uncertainty
 from ridgewalk.regression.repeats import locate
 from ridgewalk.regression.response import Response, VarianceFunction, never_negative
 from ridgewalk.regression.robust import beyond_the_sample
 from ridgewalk.regression.selection import sample
 from ridgewalk.surrogate.threads import one_blas_thread
 
-# Up to here, one row can sway the choice of model, and a search without each takes a few seconds in all.
+# Up to this many rows, one row can sway the choice of model, and a search without each takes only seconds.
 MOST_ROWS_REFITTED = 40
 MOST_LINEAR_FUNCTIONS = 1_500  # The search factors a matrix of this size some hundreds of times.
 # Tuning k settings on n rows hides about k / n of the errors' size (Akaike); held-out rows show twice that.
@@ -55,6 +55,8 @@ class AutoRegressor(Regressor):
     >>> AutoRegressor().fit([[x] for x in range(9)], [x**2 for x in range(9)]).basis_
     Polynomial(degree=2)
     """
+
+    _saved_as = "auto"
 
     def __init__(self, *, transform: Literal["log"] | None = None) -> None:
         self.transform = transform
@@ -138,7 +140,7 @@ def _best_fit(data: Data, asked: Response, *, errors: bool = True) -> Fit:
             for wave in choice.model.of_kind("wave")
             for p in calendar(noise.catalog, wave.columns[0])
         ]
-        fit = _finished(with_period_doubt(fit, working, known), response, working, data)
+        fit = _finished(with_period_uncertainty(fit, working, known), response, working, data)
     return replace(fit, frame=frame, response=response, outliers=tuple(outliers), doubtful=tuple(doubtful))
 
 

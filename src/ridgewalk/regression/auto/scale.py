@@ -1,12 +1,17 @@
-"""Learn the curve and its noise in turn, on y itself or on its logarithm."""
+"""Learn the curve and its noise in turn, on y itself or on its logarithm.
+
+This is iteratively reweighted fitting: each round searches for a curve under the current noise model, and
+then revises the noise from its errors. The two scales are compared with the Jacobian of the logarithm
+included (Box & Cox, 1964).
+"""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ridgewalk.regression.auto.accounts import Account, best_account
 from ridgewalk.regression.auto.catalog import Catalog
 from ridgewalk.regression.auto.features import with_feature
+from ridgewalk.regression.auto.hypotheses import Hypothesis, best_hypothesis
 from ridgewalk.regression.auto.noise import Noise
 from ridgewalk.regression.auto.priors import LOG_COST
 from ridgewalk.regression.auto.search import Choice, Search
@@ -15,12 +20,12 @@ from ridgewalk.regression.extended import Array
 from ridgewalk.regression.outliers import gross_errors
 
 _ROUNDS = 4
-_LONG = 1_500  # Rows.
-_LEAST_SURFACE_ERROR = 1e-3  # Of the spread of y. A surface may miss even exact data by this much.
-_CLEARLY_BETTER = 0.95  # Ratios of squared errors in left-out rows: that which a logarithm must reach,
-_TOLERATED = 1.1  # and that which weights may cost.
-_IMBALANCE = 0.05  # Of the total of y.
-_LEAST_RATIO = 2.0  # Of the largest y to the least. Within it, a logarithm is all but a straight line.
+_LONG = 1_500  # A table with this many rows counts as long.
+_LEAST_SURFACE_ERROR = 1e-3  # A surface may miss even exact data by this share of the spread of y.
+_CLEARLY_BETTER = 0.95  # A logarithm must cut the leave-one-out squares to this ratio.
+_TOLERATED = 1.1  # Weights may raise the leave-one-out squares by this ratio.
+_IMBALANCE = 0.05  # The fitted total may miss that of y by this share.
+_LEAST_RATIO = 2.0  # If the largest y is within this ratio of the least, the logarithm is nearly linear.
 
 
 @dataclass(frozen=True)
@@ -44,21 +49,21 @@ class Scale:
     def promise(self) -> float:
         """The deviance of a spline in each column, in the user's units."""
         jacobian = 2 * self.log * self.noise.problem.dof * self.noise.Y.mean()
-        return float(Account(self.noise, self.search.additive).deviance + jacobian)
+        return float(Hypothesis(self.noise, self.search.additive).deviance + jacobian)
 
     def _with_first_features(self) -> "Scale":
-        """Look for features at once. In a long table, chasing one with knots and waves takes seconds."""
+        """Look for features first, because fitting one with knots and waves takes seconds in a long table."""
         noise, model = self.noise, self.search.additive
         if len(noise.Y) < _LONG or not with_feature(noise.catalog, model, self.search.curved):
             return self
-        features = tuple(best_account(noise, model).model.of_kind("feature"))
+        features = tuple(best_hypothesis(noise, model).model.of_kind("feature"))
         return self._with(replace(noise, features=features)) if features else self
 
     def learned(self) -> "Scale":
         """Return the search once the curve and the noise have been revised in turn."""
         found = even = self._with_first_features()
         for _ in range(_ROUNDS - 1):
-            account = best_account(found.noise, found.search.smooth)
+            account = best_hypothesis(found.noise, found.search.smooth)
             revised = account.noise.revised(account.model, account.noise.aside)
             if revised.agrees_with(found.noise):
                 found = replace(found, noise=replace(found.noise, doubtful=revised.doubtful))
@@ -72,16 +77,17 @@ class Scale:
         return found._tempered(even)
 
     def _tempered(self, even: "Scale") -> "Scale":
-        """Return the search with as much of its weights as it bears out, beside one with `even` weights."""
+        """Return the search with its weights tempered as far as a comparison with `even` weights demands."""
         found = self
         if (function := found.noise.function) is None:
             return found
         level = found.noise.curve(found.search.smooth)[:, 0]
-        # A smooth curve rises to meet a few large values by chance, so the chosen one must bear it out.
+        # A smooth curve rises toward a few large values by chance, so the chosen model must confirm the
+        # pattern.
         if not found.noise.along(found.search.without_surface.model, ~found.noise.aside):
             return found._with(found.noise.weighted(None, level))
-        # Weights are tempered where they give up the noisy rows to a misspecified curve, or where skewed
-        # noise has made them light just where y is high by chance, which pulls the whole curve down.
+        # Weights can harm in two ways. They let a misspecified curve ignore the noisy rows. And under skewed
+        # noise they are light just where y is high by chance, which pulls the whole curve down.
         for tempered in replace(function, spreads=np.sqrt(function.spreads)), None:
             kept, allowed = ~found.noise.aside, _TOLERATED if found._keeps_the_total else _CLEARLY_BETTER
             if found.squares(kept) <= allowed * even.squares(kept):
@@ -138,7 +144,7 @@ class Scale:
         noise, choice = self.noise, self.search.best()
         if not choice.model.of_kind("surface"):
             return noise, choice
-        errors = noise.evened_errors(choice.model)
+        errors = noise.homoscedastic_errors(choice.model)
         aside = gross_errors(errors, noise.catalog.data.X, noise.Y, _LEAST_SURFACE_ERROR)
         revised = noise.revised(choice.model, aside, reweigh=noise.function is not None)
         if revised.function is None and revised.agrees_with(noise):

@@ -1,4 +1,8 @@
-"""The models that AutoRegressor compares: a law, lines, smooth curves, and those with a surface."""
+"""The models that AutoRegressor compares: a law, lines, smooth curves, and those with a surface.
+
+A *law* is a sparse model of unpenalized lines, powers and waves. The smooth model is an additive model (Wood,
+Generalized Additive Models), and the *surface* is a Gaussian process over several columns.
+"""
 
 import math
 from collections.abc import Sequence
@@ -9,7 +13,7 @@ import numpy as np
 
 from ridgewalk.regression.auto.candidate import Candidate, Component
 from ridgewalk.regression.auto.catalog import Catalog
-from ridgewalk.regression.auto.features import with_shape_doubt
+from ridgewalk.regression.auto.features import with_shape_uncertainty
 from ridgewalk.regression.auto.priors import SHRUNK_COST, TERM_COST
 from ridgewalk.regression.auto.problem import NOISE_FLOOR, Problem
 from ridgewalk.regression.auto.surface import with_surface
@@ -17,12 +21,12 @@ from ridgewalk.regression.auto.waves import with_waves
 from ridgewalk.regression.criteria import profiled_deviance
 
 _CROWDED = 0.6  # A spline that uses this share of its functions is offered twice as many.
-_SERIAL = 4.0  # So is one whose neighbouring residuals agree, by this many standard errors.
+_SERIAL = 4.0  # A spline is also refined if neighbouring residuals correlate by this many standard errors.
 _MOST_FUNCTIONS = 500
-# A reference is used just when its curves look slight, by truth or by luck, so their log variance is raised
-# by about the prior's standard deviation.
+# A reference fit is used when curves look slight, which may be by chance. Their log variance is therefore
+# raised by about the prior's standard deviation.
 _UNDERSMOOTHING = 3.0
-_IDLE = 0.05  # Effective degrees of freedom.
+_IDLE = 0.05  # A term with fewer effective degrees of freedom is dropped.
 
 
 @dataclass(frozen=True)
@@ -86,8 +90,9 @@ class Search:
                 if model is best and model.edf(term) > _CROWDED * len(term):
                     variances[term] = model.variance(term)
                 elif self.catalog.serial_score(model, term.columns[0]) > _SERIAL:
-                    # A spline that has given up on the detail would stay so. At this variance, its finest
-                    # function, whose prior falls as the fourth power of its order, weighs as the noise does.
+                    # A spline that has smoothed the detail away would stay at that local optimum, so it
+                    # restarts at a larger variance. There its finest function, whose prior falls as the
+                    # fourth power of its order, weighs as much as the noise.
                     variances[term] = model.noise * len(term) ** 4 / model.problem.dof
             if not variances:
                 break
@@ -121,7 +126,7 @@ class Search:
         # Every number of columns is as likely as any other, and so is every set of that many.
         offered = len(self.catalog.numbers) + len(self.catalog.factors)
         columns = {j for term in model.terms for j in term.columns} - {self.catalog.absorbed}
-        used = len(columns.union(self.catalog.with_twins(sorted(columns & set(self.catalog.numbers)))))
+        used = len(columns.union(self.catalog.with_collinear(sorted(columns & set(self.catalog.numbers)))))
         cost = 2 * math.log(math.comb(offered, used)) + TERM_COST * (used < offered)
         cost += 2 * math.log(len(self.curved) or 1) * len({term.columns for term in model.of_kind("power")})
         law = all(len(term.columns) == 1 for term in model.of_kind("line"))
@@ -136,8 +141,8 @@ class Search:
     def _criterion(self, choice: Choice) -> float:
         """Return the mean of two estimates of a model's deviance: by REML, and from left-out rows.
 
-        The first is the steadier where the model is right. The second does not take it to be, and weighs
-        the rows as the user does. It counts each fitted width as the corrected AIC does.
+        The first has less variance if the model is right. The second does not assume so, and weights the rows
+        as the user does. It counts each fitted width as the corrected AIC does.
         """
         model = choice.model
         weights = self.catalog.weights * (model.problem.weights > 0)
@@ -152,7 +157,7 @@ class Search:
     def best(self) -> Choice:
         best = self.without_surface
         if surface := with_surface(self.catalog, self.smooth):
-            # In one column a spline says the same more plainly, and goes on straight.
+            # In one column a spline fits the same shapes more simply, and extrapolates linearly.
             cost = SHRUNK_COST + TERM_COST * (len(surface.of_kind("surface")[0].columns) == 1)
             best = min(best, Choice(surface, cost), key=self._criterion)
         return best if best.law else Choice(_without_idle_terms(best.model))
@@ -160,21 +165,23 @@ class Search:
     def reference(self, model: Candidate) -> Candidate | None:
         """Return a model for the intervals, which allows for other shapes and for curves not chosen."""
         if model.of_kind("surface", "spline"):
-            return with_shape_doubt(self.catalog, model) if model.of_kind("feature") else None
+            return with_shape_uncertainty(self.catalog, model) if model.of_kind("feature") else None
         wider = self.with_splines(model.plus(self.lines.terms))
         curves = np.array([False, *(term.kind in ("spline", "wave") for term in wider.terms)])
-        return with_shape_doubt(self.catalog, replace(wider, theta=wider.theta + _UNDERSMOOTHING * curves))
+        return with_shape_uncertainty(
+            self.catalog, replace(wider, theta=wider.theta + _UNDERSMOOTHING * curves)
+        )
 
 
 def _without_idle_terms(model: Candidate) -> Candidate:
     """Drop the terms that do next to nothing, and those that the data speak against."""
 
-    # A term keeps the benefit of the doubt, unless a surface can take over its work.
-    doubt = 0.0 if any(len(term.columns) > 1 for term in model.of_kind("surface")) else TERM_COST
+    # A borderline term is kept, unless a surface can take over its work.
+    allowance = 0.0 if any(len(term.columns) > 1 for term in model.of_kind("surface")) else TERM_COST
 
     def cost(term: Component) -> float:
         if term.kind == "surface":
             return -np.inf
-        return np.inf if model.edf(term) < _IDLE else term.cost - doubt
+        return np.inf if model.edf(term) < _IDLE else term.cost - allowance
 
     return model.pruned(cost, steps=1)

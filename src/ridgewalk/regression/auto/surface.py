@@ -18,7 +18,7 @@ from ridgewalk.regression.auto.priors import hyperprior
 from ridgewalk.regression.auto.problem import NOISE_FLOOR
 from ridgewalk.regression.bases import Gaussian
 from ridgewalk.regression.bases.gaussian import JITTER
-from ridgewalk.regression.criteria import Slope, climb
+from ridgewalk.regression.criteria import QuadraticModel, posterior_mode
 from ridgewalk.regression.extended import Array, row_squares
 
 # These bound the work, which grows with the cube of the rows: most steps are taken on a few of them.
@@ -28,9 +28,9 @@ _STRIP = 64  # Columns of a square matrix that are worked on together, so that t
 _MOST_COLUMNS = 40
 _MOST_CENTERS = 1_000
 _FEWEST_CENTERS = 200
-_WORK = 2e10  # Rows times centers squared, in the final fit.
+_WORK = 2e10  # The budget for rows × centers² in the final fit.
 _IRRELEVANT = 0.1  # Information on a log relevance: about the deviance that its column saves.
-_UNSEEN_SHARE = 0.02  # Of the noise's variance. So much of the process may be left between the centers.
+_UNSEEN_SHARE = 0.02  # The process may leave this share of the noise's variance between its centers.
 
 
 @dataclass(frozen=True)
@@ -131,7 +131,7 @@ class RowSpace:
         Q = blas.dsyr(-1 / ones.sum(), ones, a=lapack.dlauum(root, overwrite_c=True)[0], overwrite_a=True)
         return Q, float(volume + np.log(ones.sum())), forms
 
-    def __call__(self, theta: Array) -> Slope:
+    def __call__(self, theta: Array) -> QuadraticModel:
         (count, targets), member = self.Y.shape, self.model.membership
         noise, (variance, tail) = np.exp(theta[0]), np.exp(theta[self.first : self.first + 2])
         z, turn = (part[self.rows] for part in self.axes.at(theta[self.first + 2 :])[:2])
@@ -179,7 +179,7 @@ class RowSpace:
                 2 * self.moves @ (z * (by_dz - plain * dz)).sum(axis=0),
             ]
         )
-        return Slope(float(deviance), targets * traces - own, information)
+        return QuadraticModel(float(deviance), targets * traces - own, information)
 
 
 def _trace(Q: Array, M: Array) -> float:
@@ -206,14 +206,16 @@ def with_surface(catalog: Catalog, model: Candidate) -> Candidate | None:
     order = order[model.problem.weights[order] > 0]
     for rows, steps in _STAGES:
         process = RowSpace(model, axes, order[:rows])
-        theta, mode = climb(process, theta, prior, steps, (len(process.rows) / _ROWS_PER_DEVIANCE) ** 3)
+        theta, mode = posterior_mode(
+            process, theta, prior, steps, (len(process.rows) / _ROWS_PER_DEVIANCE) ** 3
+        )
         if rows >= len(order):
             break
 
     z, _, widths = axes.at(theta[first + 2 :])
     kernel, noise = process.kernel(theta, z[process.rows])[0], np.exp(theta[0])
     variance, tail = np.exp(theta[first : first + 2])
-    # The least relevant columns go, so long as together they cannot be told from no relevance at all.
+    # The least relevant columns are dropped, as long as their joint relevance cannot be told from zero.
     own = first + 2 + np.argsort(mode.information.diagonal()[first + 2 :][: axes.count])
     together = mode.information[np.ix_(own, own)].cumsum(axis=0).cumsum(axis=1).diagonal()
     matters = np.ones(axes.count, dtype=bool)
@@ -237,7 +239,7 @@ def with_surface(catalog: Catalog, model: Candidate) -> Candidate | None:
         tail=float(tail),
         columns=kept,
     )
-    # What the widths and the shape cost is known only here, and so goes with the term.
+    # The cost of the widths and the shape is known only here, so it is stored with the term.
     variances = hyperprior(kinds)
     cost = prior.deviance(theta) - variances.deviance(theta[: first + 1])
     cost += prior.occam_factor(mode.information)

@@ -15,7 +15,7 @@ from ridgewalk.regression.periods import PeriodSearch, orthonormal
 
 _MOST_PERIODS = 4
 _FEWEST_VALUES = 12
-# Within the middle 80% of the rows. With fewer, a wave cannot be told from a step or a bump.
+# A wave needs this many cycles in the middle 80% of the rows, or it cannot be told from a step or a peak.
 _FEWEST_CYCLES = 1.7
 _CALENDAR_DAYS = np.array([1, 7, 365.2425])
 _CALENDAR_STEPS = np.array([4, 7, 12, 24, 168])  # Evenly spaced quarters, days, months or hours.
@@ -30,7 +30,7 @@ def with_waves(catalog: Catalog, model: Candidate, columns: list[int]) -> Candid
         if not trials or (best := min(trials, key=lambda trial: trial.score)).score > model.score:
             break
         model = best
-        # Each period was pulled a little by whatever the model lacked when it was found.
+        # Each period was biased a little by the terms that the model lacked when it was found.
         for _ in range(min(len(model.of_kind("wave")), 2)):
             for wave in model.of_kind("wave"):
                 model = _Waves(catalog, wave.columns[0], curves).polished(model, wave)
@@ -41,7 +41,7 @@ def with_waves(catalog: Catalog, model: Candidate, columns: list[int]) -> Candid
 
 
 def calendar(catalog: Catalog, column: int) -> Array:
-    """Return the periods that a column has a reason to show exactly."""
+    """Return the calendar periods that a column is likely to show exactly."""
     if catalog.data.columns[column].kind in ("date", "duration"):
         return _CALENDAR_DAYS
     steps = np.diff(catalog.levels(column)[0])
@@ -105,7 +105,7 @@ class _Waves:
             if search.dof < 8 or (period := search.best(fewest)).gain < self.cost - 2 * TERM_COST:
                 continue
             cycles = search.span / period.length
-            # A period held at its limit is a trend that wanted to be slower still.
+            # A period at the longest allowed value is really a trend.
             if cycles > 1.001 * fewest and search.is_new(period.length):
                 start = model.without(spline).plus(spline, 1e-3) if trend < edf else model
                 found[trend] = self._with(start, search, period.length, period.harmonics)
@@ -113,7 +113,7 @@ class _Waves:
 
     def _with(self, model: Candidate, search: PeriodSearch, period: float, harmonics: int) -> Candidate:
         """Add a wave at this period or, if the data allow it, at the calendar's next to it."""
-        # Of up to `highest` cycles, a wave of strength χ² fixes its own to one part in χ of a cycle.
+        # A wave of strength χ² fixes its frequency to 1 / χ of a cycle, out of `highest` possible cycles.
         strength = np.log1p(search.strength(period, harmonics))
         cost = self.cost + TERM_COST * np.log(harmonics)
         options = [(period, cost + 2 * np.log(search.highest) + strength)]

@@ -1,4 +1,4 @@
-"""What every basis and every term provides."""
+"""The interfaces of a basis, which the user writes, and of a term, which is a basis fixed to a table."""
 
 import math
 from abc import ABC, abstractmethod
@@ -17,7 +17,7 @@ from ridgewalk.regression.syntax import Syntax
 
 Pieces = tuple[float, list[tuple[float, str]]]
 
-# Set while we choose the points, and must be free to probe where a function is undefined.
+# This is set while we choose the points ourselves, and so may probe where a function is undefined.
 PROBING = ContextVar("probing", default=False)
 
 
@@ -30,7 +30,7 @@ class Term(ABC):
 
     # Whether each penalty is multiplied by the variance of its function over the data.
     standardized: ClassVar[bool] = False
-    # Whether `apply` is a curve of its own, whose derivatives in the weights are the functions.
+    # Whether `apply` is nonlinear in the weights. The functions are then its derivatives in them.
     nonlinear: ClassVar[bool] = False
 
     @property
@@ -44,7 +44,7 @@ class Term(ABC):
 
     @abstractmethod
     def labels(self, syntax: Syntax) -> list[str]:
-        """Spell the user's functions."""
+        """Return the name of each of the user's functions."""
 
     @abstractmethod
     def title(self, syntax: Syntax) -> str:
@@ -52,7 +52,7 @@ class Term(ABC):
 
     @property
     def smooth(self) -> bool:
-        """Whether the coefficients only draw a curve together, and mean little one by one."""
+        """Whether this is a smooth, whose coefficients mean little one by one."""
         return False
 
     @property
@@ -62,7 +62,7 @@ class Term(ABC):
 
     @property
     def kernel(self) -> bool:
-        """Whether the functions stand for a Gaussian process of variance 1, which has more between them."""
+        """Whether the functions are a low-rank approximation to a Gaussian process of variance 1."""
         return False
 
     def values(self, X: Array) -> Array:
@@ -99,7 +99,7 @@ class Term(ABC):
         return np.ones(self.size)
 
     def rises(self) -> Array | None:
-        """Return the combinations of the weights (m, size) that its shape keeps from being negative."""
+        """Return the matrix (m, size) of a shape constraint: its product with the weights must be >= 0."""
         return None
 
     def write(self, weights: Array, syntax: Syntax) -> Pieces:
@@ -110,7 +110,7 @@ class Term(ABC):
 
 @dataclass(frozen=True, eq=False)
 class Wrapper(Term):
-    """A term that is made from another, and goes by its name."""
+    """A term that wraps another, and takes its title."""
 
     inner: Term
 
@@ -162,7 +162,7 @@ class Combined(Wrapper):
 
 @dataclass(frozen=True, eq=False)
 class Mixed(Combined):
-    """Combinations with a penalty each, whose conversion to the user's coefficients was worked out apart."""
+    """Combinations that each have their own penalty, and a precomputed map to the user's coefficients."""
 
     conversion: Array  # (1 + inner.size, size): the constant, then the user's coefficients.
     strengths: Array
@@ -216,7 +216,7 @@ class Basis(ABC):
         return {}
 
     def unstreamable(self) -> str | None:
-        """Return what to set so that the functions do not depend on the data, if they do."""
+        """Return what to set to make the functions independent of the data, or None if they already are."""
         return None
 
     @property
@@ -245,7 +245,7 @@ class Basis(ABC):
         return f"{type(self).__name__}({', '.join(shown)})"
 
     def settings(self) -> list[tuple[type, dict[str, Any]]]:
-        """Return what the basis is, with arrays as lists, so that two can be compared."""
+        """Return the class and settings of each part, with arrays as lists, so that two bases compare."""
         return [
             (type(part), {k: v.tolist() if hasattr(v, "tolist") else v for k, v in vars(part).items()})
             for part in self.parts
@@ -336,7 +336,7 @@ def is_count(value: Any, least: int) -> bool:
 
 
 def finite_array(value: Any) -> Array:
-    """Return a setting as an array of floats; an empty one if it is anything but finite numbers."""
+    """Return a setting as an array of floats, which is empty unless all entries are finite numbers."""
     try:
         # As a float, a NumPy date or duration is a count of whatever unit it happens to be stored in.
         array = np.asarray(value, dtype=float) if np.asarray(value).dtype.kind not in "mM" else np.empty(0)

@@ -1,4 +1,4 @@
-"""Trends that level off beyond the data."""
+"""Trends that level off beyond the data, like the damped trend in forecasting (Gardner & McKenzie, 1985)."""
 
 from dataclasses import dataclass
 
@@ -10,7 +10,7 @@ from ridgewalk.regression.syntax import Syntax
 
 
 @dataclass(frozen=True, eq=False)
-class Damped(Wrapper):
+class DampedTerm(Wrapper):
     """Another term, in which a distance d beyond a column's range counts as reach × tanh(d / reach)."""
 
     columns: Array

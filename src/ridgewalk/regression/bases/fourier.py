@@ -1,4 +1,4 @@
-"""Sines and cosines."""
+"""The Fourier basis: sin(2πkx / period) and cos(2πkx / period), for the harmonics k = 1, 2, ..."""
 
 import math
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ from ridgewalk.regression.extended import Array, Pair, like
 from ridgewalk.regression.syntax import Syntax
 
 MOST_AUTO_HARMONICS = 12
-_SEEN = 0.05  # The share of a harmonic that its weaker phase must show at the rows.
+_LEAST_POWER = 0.05  # A harmonic's weaker phase must have this share of its stronger one's power at the rows.
 
 
 @dataclass(repr=False, eq=False)
@@ -72,7 +72,8 @@ class Fourier(Basis):
             return {}
         most = MOST_AUTO_HARMONICS
         for column in () if is_auto(self.period) else columns:
-            # On a grid, harmonics above Nyquist's repeat the lower ones at the rows, and differ between them.
+            # On a grid, harmonics above the Nyquist frequency are aliases: they equal lower ones at the rows,
+            # and differ between them.
             steps = np.diff(np.unique(data.column(column)))
             if (
                 len(steps)
@@ -82,11 +83,11 @@ class Fourier(Basis):
         return {"harmonics": list(range(1, most + 1))}
 
     def visible(self, x: Array) -> "Fourier":
-        """Return the wave, less any function that is zero at every x and so could be anything between."""
+        """Return the basis without a last function that is zero at every x, which the data cannot fix."""
         last = FourierTerm(0, float(self.period) / int(self.harmonics), 1, x.min()).values(x[:, None])
         least, most = np.linalg.eigvalsh(last @ last.T)
-        unseen = least < _SEEN * most and np.ptp(x) > float(self.period)
-        return replace(self, nyquist=float(x.min()) if unseen else None)
+        aliased = least < _LEAST_POWER * most and np.ptp(x) > float(self.period)
+        return replace(self, nyquist=float(x.min()) if aliased else None)
 
     def unstreamable(self) -> str | None:
         if self.drift:
@@ -98,7 +99,7 @@ class Fourier(Basis):
         terms: list[Term] = []
         for column in columns:
             low, high = layout.ranges.low[column], layout.ranges.high[column]
-            # Whole periods are taken off a far-away column, so that its phase keeps its digits.
+            # Whole periods are subtracted from a column far from zero, so that its phase keeps its digits.
             origin = period * round(low / period) if abs(low) > 1_000 * period else 0.0
             middle, half = middle_and_half(low, high) if self.drift else (0.0, 0.0)
             terms.append(

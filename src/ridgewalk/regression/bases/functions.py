@@ -50,7 +50,7 @@ class Functions(Basis):
         return len(self.functions) * len(columns)
 
     def bind(self, columns: Sequence[int], layout: Layout) -> list[Term]:
-        return [Applied(np.array(columns), tuple(self.functions))]
+        return [FunctionTerm(np.array(columns), tuple(self.functions))]
 
 
 def numpy_name(function: Function) -> str:
@@ -69,7 +69,7 @@ def _name(function: Function) -> str:
 
 
 @dataclass(frozen=True, eq=False)
-class Applied(Term):
+class FunctionTerm(Term):
     """Functions of columns, exactly as they come."""
 
     columns: Array

@@ -1,4 +1,9 @@
-"""Gaussian bumps over one column or several at once."""
+"""Radial basis functions (RBFs), over one column or several at once.
+
+With K the kernel matrix of the centers and c the coefficients, the penalty cᵀKc makes the fit the
+subset-of-regressors approximation to a Gaussian process (Rasmussen & Williams, section 8.3.1). The term is
+whitened by the Cholesky factor of K, so that this penalty is a plain sum of squares.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -24,12 +29,12 @@ from ridgewalk.regression.extended import Array, Pair, row_squares
 from ridgewalk.regression.syntax import Syntax
 from ridgewalk.space import Real
 
-# Added to the bumps' overlap matrix, which bounds the cancellation among their coefficients.
+# This is added to the diagonal of K. It bounds the cancellation among the coefficients.
 JITTER = 1e-8
 MAX_CENTERS = 8_000
-_LONG_TAIL = 0.2  # Deviance for each row. A lognormal sample gains this at a skewness of about 1.
-_MOST_CANDIDATES = 2_000  # Rows among which a few centers are spread.
-_OFF_GRID = 0.5**0.5  # Keeps even steps from landing on evenly spaced rows, where rounding would decide.
+_LONG_TAIL = 0.2  # The least gain in deviance per row. A lognormal sample reaches it at a skewness of 1.
+_MOST_CANDIDATES = 2_000  # Centers are chosen from this many rows, or more if there are many centers.
+_OFF_GRID = 0.5**0.5  # This offset keeps even steps off evenly spaced rows, where rounding would decide ties.
 _AUTO_CENTERS = [3, 5, 8, 12, 18, 27, 40, 60, 90, 135, 200]
 
 
@@ -96,7 +101,7 @@ class Gaussian(Basis):
         return None if np.ndim(self.centers) else "centers=[positions]"
 
     def unplaced(self, columns: Sequence[int], data: Data) -> "RBFTerm":
-        """Return bumps that know their columns and bends, but have no widths or centers yet."""
+        """Return a term that has its columns and bends, but no widths or centers yet."""
         bend = np.array([pair or (0.0, 0.0) for pair in self.bend or [None] * len(columns)], dtype=float)
         if bend.shape != (len(columns), 2):
             raise ValueError(f"bend needs None or (origin, scale) for each of the {len(columns)} columns.")
@@ -106,32 +111,32 @@ class Gaussian(Basis):
             np.array(columns), labelled, bend[:, 0], bend[:, 1], width, centers, float(self.tail or 0)
         )
 
-    def bumps(self, columns: Sequence[int], data: Data) -> "RBFTerm":
-        """Return the plain bumps, placed on the data."""
+    def rbf(self, columns: Sequence[int], data: Data) -> "RBFTerm":
+        """Return the term before whitening, with its centers placed on the data."""
         width, centers = finite_array(self.width), finite_array(self.centers)
         if width.size not in (1, len(columns)) or (
             centers.ndim and centers.size != len(centers) * len(columns)
         ):
             raise ValueError(f"{self!r} is used on {len(columns)} columns; give widths and centers for each.")
-        bumps = replace(self.unplaced(columns, data), width=np.broadcast_to(width, len(columns)))
+        rbf = replace(self.unplaced(columns, data), width=np.broadcast_to(width, len(columns)))
         if not centers.ndim:
-            centers = bumps.spread(data.X, int(self.centers))
-        return replace(bumps, centers=centers.reshape(len(centers), -1))
+            centers = rbf.spread(data.X, int(self.centers))
+        return replace(rbf, centers=centers.reshape(len(centers), -1))
 
     def bind(self, columns: Sequence[int], layout: Layout) -> list[Term]:
-        bumps = self.bumps(columns, layout.data)
-        if bumps.size > MAX_CENTERS:
+        rbf = self.rbf(columns, layout.data)
+        if rbf.size > MAX_CENTERS:
             raise ValueError(
-                f"Gaussian has {bumps.size:,} centers, and the limit is {MAX_CENTERS:,}. Use fewer."
+                f"Gaussian has {rbf.size:,} centers, and the limit is {MAX_CENTERS:,}. Use fewer."
             )
-        overlap = bumps.overlap() + JITTER * np.eye(bumps.size)
-        mix = lapack.dtrtri(np.linalg.cholesky(overlap).T)[0]
-        return [Whitened(bumps, mix)]
+        kernel_matrix = rbf.kernel_matrix() + JITTER * np.eye(rbf.size)
+        mix = lapack.dtrtri(np.linalg.cholesky(kernel_matrix).T)[0]
+        return [Whitened(rbf, mix)]
 
 
 @dataclass(frozen=True, eq=False)
 class Whitened(Combined):
-    """Bumps combined so that cᵀKc is the plain sum of their squared weights."""
+    """RBFs combined so that cᵀKc is the plain sum of their squared weights."""
 
     @property
     def kernel(self) -> bool:
@@ -173,7 +178,7 @@ def _first_greatest(values: Array) -> int:
 
 @dataclass(frozen=True, eq=False)
 class RBFTerm(Term):
-    """One bump at each row of `centers`, which are in the units of the data."""
+    """One radial basis function at each row of `centers`, which are in the units of the data."""
 
     columns: Array
     labelled: Array  # Which columns hold categories.
@@ -199,19 +204,20 @@ class RBFTerm(Term):
         return np.where(self.labelled | (spans == 0), 1.0, spans)
 
     def _thinned(self, X: Array, most: int) -> Array:
-        """Return up to `most` rows from all over the table, whatever its order, its repeats and its units."""
+        """Return up to `most` rows from all over the table, regardless of its order, repeats and units."""
         if len(X) > most:
             keys = np.zeros(len(X))
             slant = np.random.default_rng(0).uniform(1, 2, len(self.columns)) / self.width
             origin = self.coordinates(X[:1, self.columns])
             for rows in row_blocks(*X.shape):
                 along = self.coordinates(X[rows][:, self.columns]) - origin
-                # Not a matrix product, which may round equal rows differently.
+                # A matrix product is avoided, because it may round equal rows differently.
                 keys[rows] = sum(column * factor for column, factor in zip(along.T, slant, strict=True))
             order = keys.argsort()
             order = order[np.diff(keys[order], prepend=-np.inf) > 0]
             if len(order) > most:
-                # Even steps in rank follow the crowd, and even steps in the key reach the stragglers.
+                # Even steps in rank follow the density of the rows, and even steps in the key reach the
+                # tails.
                 by_rank = np.linspace(0, len(order) - 1, most // 2).astype(int)
                 keys = keys[order]
                 steps = keys[0] + (keys[-1] - keys[0]) * (np.arange(most // 2) + _OFF_GRID) / (most // 2)
@@ -220,7 +226,7 @@ class RBFTerm(Term):
         return np.asarray(X[:, self.columns], dtype=float)
 
     def spread(self, X: Array, count: int) -> Array:
-        """Pick up to `count` rows, each the farthest from those before it."""
+        """Pick up to `count` rows by farthest-point sampling."""
         # Sorting and rounding make ties fall the same way in any row order and any units.
         points = self._thinned(X, max(_MOST_CANDIDATES, 20 * count))
         points = points[np.lexsort(points.T)]
@@ -245,14 +251,14 @@ class RBFTerm(Term):
 
     @cached_property
     def _centred(self) -> tuple[Array, Array, Array]:
-        """The centers' mean along the bent axes, each axis's scale, and their factor in `_at`."""
+        """The centers' mean along the bent axes, each axis's scale, and the left matrix factor of `_at`."""
         centers, scale = self.coordinates(self.centers), ~self.labelled / self.width
         a = (centers - (mean := centers.mean(0))) * scale
         return mean, scale, np.column_stack([a, -0.5 * row_squares(a), np.ones(len(a))])
 
     def _at(self, points: Array, out: Array | None = None) -> Array:
         mean, scale, left = self._centred
-        # -½|a - b|² as one matrix product.
+        # This computes -½|a - b|² as one matrix product.
         right = np.ones((len(points), len(mean) + 2))
         b = np.multiply(self.coordinates(points) - mean, scale, out=right[:, :-2])
         right[:, -1] = -0.5 * row_squares(b)
@@ -269,7 +275,7 @@ class RBFTerm(Term):
             np.maximum(exponent, -100, out=exponent)
         return np.asarray(np.exp(exponent, out=exponent))
 
-    def overlap(self) -> Array:
+    def kernel_matrix(self) -> Array:
         return self._at(self.centers)
 
     def fill(self, X: Array, out: Array) -> None:
@@ -301,9 +307,9 @@ class RBFTerm(Term):
             " + ".join(self._distance(j, value, syntax) for j, value in enumerate(center))
             for center in self.coordinates(self.centers)
         ]
-        return 0.0, [(w, self._bump(text, syntax)) for w, text in zip(weights, sums, strict=True)]
+        return 0.0, [(w, self._kernel_text(text, syntax)) for w, text in zip(weights, sums, strict=True)]
 
-    def _bump(self, squares: str, syntax: Syntax) -> str:
+    def _kernel_text(self, squares: str, syntax: Syntax) -> str:
         if not self.tail:
             return syntax.call("exp", f"-0.5*({squares})")
         return syntax.power(f"(1 + ({squares})/{syntax.number(2 * self.tail)})", -self.tail)

@@ -36,11 +36,11 @@ class Interaction(Basis):
     def bind(self, columns: Sequence[int], layout: Layout) -> list[Term]:
         levels = np.array([len(layout.data.columns[column].categories) for column in columns])
         middle, half = middle_and_half(layout.ranges.low[columns], layout.ranges.high[columns])
-        return [Product(np.array(columns), levels, middle, np.where(levels, 1.0, half))]
+        return [ProductTerm(np.array(columns), levels, middle, np.where(levels, 1.0, half))]
 
 
 @dataclass(frozen=True, eq=False)
-class Product(Term):
+class ProductTerm(Term):
     """Products of (x - middle) / half for numbers and of indicators for categories."""
 
     columns: Array

@@ -14,7 +14,7 @@ from ridgewalk.regression.extended import Array, Pair, like, power_of_two_above,
 from ridgewalk.regression.syntax import Syntax
 
 _MANY_COLUMNS = 64
-_ALIKE = 64.0  # A ratio of ranges.
+_ALIKE = 64.0  # Columns whose ranges are within this ratio can share one scale.
 
 
 @dataclass(repr=False, eq=False)
@@ -47,18 +47,18 @@ class Linear(Basis):
             low, high = low[index], high[index]
         middle, half = middle_and_half(low, high)
         if layout.intercept:
-            # A column that lies about zero is left where it is, which saves copying it.
+            # A column that is already near zero is not centred, which saves copying it.
             middle[np.abs(middle) < 0.6 * (high - low)] = 0
         else:
             middle, half = np.zeros(len(index)), np.abs(middle) + half
         if len(index) > _MANY_COLUMNS and half.max() < _ALIKE * half.min():
             # With one scale for all, a wide ridge need not rescale the table.
-            return [Slopes(index, middle, np.full(len(index), power_of_two_above(half.max())))]
-        return [Slopes(index, middle, power_of_two_above(half))]
+            return [LinearTerm(index, middle, np.full(len(index), power_of_two_above(half.max())))]
+        return [LinearTerm(index, middle, power_of_two_above(half))]
 
 
 @dataclass(frozen=True, eq=False)
-class Slopes(Term):
+class LinearTerm(Term):
     """(x - origin) / scale for each column, where scale is a power of two."""
 
     columns: Array
@@ -132,7 +132,7 @@ class Slopes(Term):
 
 
 @dataclass(frozen=True, eq=False)
-class Levels(Term):
+class ContrastTerm(Term):
     """The effect of each label of a category column, against the first if there is an intercept.
 
     The inner functions are orthonormal contrasts, so the scaled penalty, Σ (effect - mean effect)²,

@@ -1,4 +1,9 @@
-"""Polynomials, solved as Chebyshev series and reported as plain powers."""
+"""Polynomials, solved as Chebyshev series and reported as plain powers.
+
+With t = (x - middle) / half in [-1, 1], the inner functions are T₁ = t and Tₖ₊₁ = 2t Tₖ - Tₖ₋₁. They are well
+conditioned where powers of x are not (Trefethen, Approximation Theory and Approximation Practice). The
+conversion to powers cancels many digits, so it is done in extended precision.
+"""
 
 import itertools
 import math
@@ -87,12 +92,14 @@ class Polynomial(Basis):
         middle, half = middle_and_half(layout.ranges.low[index], layout.ranges.high[index])
         crossed = bool(self.interactions) and len(columns) > 1
         return [
-            Powers(index, middle, half, int(self.degree), crossed, not layout.intercept, float(self.damping))
+            PolynomialTerm(
+                index, middle, half, int(self.degree), crossed, not layout.intercept, float(self.damping)
+            )
         ]
 
 
 @dataclass(frozen=True, eq=False)
-class Powers(Term):
+class PolynomialTerm(Term):
     """Tₖ(t) for k = 1 to degree, with t = (x - middle) / half, and their products if `crossed`.
 
     With no intercept to absorb constants, the functions are x Tₖ₋₁(t), scaled.
@@ -127,7 +134,7 @@ class Powers(Term):
 
     @cached_property
     def _factor_rows(self) -> Array:
-        """(factors, size): the rows of the one-column table to multiply; the row after it is ones."""
+        """The rows of the Chebyshev table to multiply, (factors, size). The row after the table is ones."""
         width = len(self.columns)
         rows = [[(k - 1) * width + j for j, k in monomial] for monomial in self._monomials]
         return np.array(list(itertools.zip_longest(*rows, fillvalue=self.degree * width)))
@@ -182,7 +189,7 @@ class Powers(Term):
         return exact[1]
 
     def _chebyshev_rounding(self, x: Array, table: Array) -> Array:
-        # Within the range, the recurrence is exact on leading bits, and what they leave out obeys it too.
+        # Within the range, the recurrence is exact on the leading bits, and the remainder obeys it too.
         lead = leading_bits(table, 1.0, 25)
         cut, rest = table - lead, np.empty_like(table)
         rest[0] = cut[0] + _quotient_rounding(

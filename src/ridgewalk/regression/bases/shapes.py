@@ -1,4 +1,4 @@
-"""Sharp features of a curve, which no one smoothness can draw: a step, a peak and a power law."""
+"""Sharp features that a spline with one smoothness cannot follow: a step, a peak and a power law."""
 
 from abc import abstractmethod
 from collections.abc import Sequence

@@ -1,4 +1,9 @@
-"""Natural cubic splines."""
+"""Natural cubic splines, parameterized by their heights at the knots.
+
+This is the cubic regression spline of Wood (Generalized Additive Models, section 5.3.1). The second
+derivatives at the knots are linear in the heights, so the roughness ∫ f''² is a quadratic form in them. The
+inner functions are its eigenvectors, which makes the penalty diagonal.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -99,13 +104,13 @@ class Spline(Basis):
             )
         return [self._curve(column, positions) for column, positions in knots.items()]
 
-    def _curve(self, column: int, knots: Array) -> "Curve":
+    def _curve(self, column: int, knots: Array) -> "SplineTerm":
         origin, bend = (0.0, 0.0) if self.bend is None else map(float, self.bend)
         # A search fits the same few knots again and again.
         shapes = _remembered_shapes if len(knots) <= _AUTO_KNOTS[-1] else _shapes
         heights, roughness = shapes(tuple(_along(knots, origin, bend).tolist()))
         penalty = np.append(self.slope_penalty, roughness)
-        return Curve(column, knots, heights, penalty, origin, bend, _DIRECTIONS[self.monotone])
+        return SplineTerm(column, knots, heights, penalty, origin, bend, _DIRECTIONS[self.monotone])
 
     def _positions(self, x: Array) -> Array:
         if np.ndim(self.knots):
@@ -136,7 +141,7 @@ def _along(x: Array, origin: float, bend: float) -> Array:
 
 
 def _shapes(knots: tuple[float, ...]) -> Pair:
-    """Return the heights of a line and of each bend at the knots, and the roughness of each bend."""
+    """Return the heights at the knots of a line and of each eigenvector, and each eigenvector's roughness."""
     u = (np.array(knots) - knots[0]) / (knots[-1] - knots[0])
     line = (u - u.mean())[:, None]
     if len(knots) == 2:
@@ -153,7 +158,7 @@ _remembered_shapes = lru_cache(maxsize=64)(_shapes)
 
 
 @dataclass(frozen=True, eq=False)
-class Curve(Term):
+class SplineTerm(Term):
     """Natural splines through the columns of `heights` (knots, size), smoothest first."""
 
     column: int
@@ -162,7 +167,7 @@ class Curve(Term):
     roughness: Array
     origin: float = 0.0
     bend: float = 0.0  # Zero if the axis is straight.
-    direction: int = 0  # 1 if the weights must make it rise, and -1 fall.
+    direction: int = 0  # 1 if the spline must increase, and -1 if it must decrease.
 
     @property
     def size(self) -> int:
@@ -211,7 +216,7 @@ class Curve(Term):
         return self._evaluate(X, self._pieces @ weights)
 
     def rises(self) -> Array | None:
-        """The slope is a parabola, which on a short stretch has the sign of its Bernstein coefficients."""
+        """Return the Bernstein coefficients of the slope on short stretches, whose signs bound its sign."""
         if not self.direction:
             return None
         a, b, c = self._pieces[:3, None, 1:-1] * np.array([3, 2, 1])[:, None, None, None]
@@ -242,7 +247,7 @@ class Curve(Term):
         return [f"spline({syntax.variables[self.column]} = {syntax.number(knot)})" for knot in self.knots[1:]]
 
     def write(self, weights: Array, syntax: Syntax) -> Pieces:
-        # Damping acts beyond the knots, and spelling them in every piece could overfill a spreadsheet's cell.
+        # Damping acts only beyond the knots, and writing it in every piece could overfill a cell in Excel.
         plain = syntax.damping({})
         x = plain.variable(self.column)
         edges = [syntax.number(knot) for knot in self.knots]

@@ -1,1 +1,1 @@
-"""Curves that are nonlinear in their parameters: the law, the search for its best fit, and the estimator."""
+"""Curves that are nonlinear in their parameters: the search for a law's best fit, and the estimator."""

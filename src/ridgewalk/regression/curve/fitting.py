@@ -1,4 +1,8 @@
-"""From a law and data to a Fit: start, search, polish, weigh the rivals, and set gross errors aside."""
+"""Fitting a law: the global search, the local solver, alternative solutions and gross errors.
+
+The law f(x; θ) has p parameters θ. Its errors come from the linearization at the optimum, whose design matrix
+is the Jacobian ∂f/∂θ (Bates & Watts, Nonlinear Regression Analysis, chapter 2).
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -9,27 +13,27 @@ from scipy.special import ndtri, stdtrit
 
 from ridgewalk.regression.bases import Basis, Sum, Term
 from ridgewalk.regression.bases.base import Layout
+from ridgewalk.regression.bases.tangent import Alternative, Tangent
 from ridgewalk.regression.columns import Column
-from ridgewalk.regression.curve.law import Law
-from ridgewalk.regression.curve.polish import Optimum, Polisher
+from ridgewalk.regression.curve.polish import LocalSolver, Optimum
 from ridgewalk.regression.curve.problem import Problem
 from ridgewalk.regression.curve.search import search, tied, unlike
-from ridgewalk.regression.curve.term import Rival, Tangent
 from ridgewalk.regression.data import Data
 from ridgewalk.regression.design import Design
 from ridgewalk.regression.extended import EPS, Array
 from ridgewalk.regression.fit import Fit, Frame, Scores
 from ridgewalk.regression.fitting import Options, in_user_units, with_left_out
+from ridgewalk.regression.law import Law
 from ridgewalk.regression.response import Response
 from ridgewalk.regression.robust import gross_rows
 from ridgewalk.regression.solver.qr import qr_factor
 from ridgewalk.regression.solver.refine import Refined
 from ridgewalk.regression.solver.solve import solve
 
-_NEAR = 1.1  # An optimum of a sample of the rows is within this factor of its sum of squares on all.
+_NEAR = 1.1  # An optimum found on a sample has a sum of squares within this factor of that on all the rows.
 _MOST_RIVALS = 3
 _ROBUST_ROUNDS = 3
-_MOST_DECADES = 145  # Between a function and its weight. Its square overflows at 154.
+_MOST_DECADES = 145  # The limit on a linear parameter's order of magnitude. Its square overflows at 154.
 
 
 @dataclass(frozen=True)
@@ -50,7 +54,7 @@ class Request:
 
 
 def fit_curve(request: Request, data: Data) -> Fit:
-    """Return the best fit or, if every nonlinear parameter has a start, the nearest sound one."""
+    """Return the global best fit, or the nearest valid one if every nonlinear parameter has a start."""
     law, working = request.law, request.response.working(data)
     if len(data) < len(law.parameters):
         raise ValueError(
@@ -58,7 +62,7 @@ def fit_curve(request: Request, data: Data) -> Fit:
             "Give at least as many rows, or write numbers in place of some parameters."
         )
     problem = request.problem(data)
-    polish = Polisher(problem, working.Y[:, 0], np.sqrt(working.row_weights()), request.response.log)
+    polish = LocalSolver(problem, working.Y[:, 0], np.sqrt(working.row_weights()), request.response.log)
     optima = []
     if all(linear or k in request.start for k, linear in enumerate(law.linear)):
         optima = [polish(_first(request, problem))]
@@ -66,7 +70,7 @@ def fit_curve(request: Request, data: Data) -> Fit:
             fit = _as_fit(request, data, working, optima[0], ())
             if law.linear.all() or not fit.confounded.any():
                 return fit
-    # A start that led nowhere is no guide for the search either, but it still names the terms.
+    # A start that failed does not guide the search, but it still chooses among equivalent solutions.
     found = search(problem, {} if optima else request.start, request.start)
     squares = np.array([np.sum(polish.linearized(theta, [])[0] ** 2) for theta in found])
     if not np.isfinite(least := np.fmin.reduce(squares, initial=np.inf)) and not any(
@@ -83,7 +87,7 @@ def fit_curve(request: Request, data: Data) -> Fit:
     least = min(optimum.squares for optimum in optima)
     rounding = problem.rounding * (np.abs(polish.y).max() + 1 if polish.log else 1) ** 2
     best = next(optimum for optimum in optima if optimum.squares <= least * (1 + 1e-9) + rounding)
-    return _as_fit(request, data, working, best, _rivals(problem, data, best, optima))
+    return _as_fit(request, data, working, best, _alternatives(problem, data, best, optima))
 
 
 def _first(request: Request, problem: Problem) -> Array:
@@ -93,33 +97,37 @@ def _first(request: Request, problem: Problem) -> Array:
 
 
 def _margin(squares: float, data: Data, law: Law) -> float:
-    """Return the rise in the sum of squares that a test at 5% just notices."""
+    """Return the least rise in the sum of squares that is significant at the 5% level."""
     if data.absolute:
         return float(ndtri(0.975) ** 2)
     dof = len(data) - len(law.parameters)
     return float(stdtrit(dof, 0.975) ** 2 * squares / dof) if dof else 0.0
 
 
-def _rivals(problem: Problem, data: Data, best: Optimum, optima: list[Optimum]) -> tuple[Rival, ...]:
-    """Return the optima that the data cannot reject, and that the errors of the best do not hint at."""
+def _alternatives(
+    problem: Problem, data: Data, best: Optimum, optima: list[Optimum]
+) -> tuple[Alternative, ...]:
+    """Return the optima that the data cannot reject, but that lie outside the best one's Wald region."""
     law, margin = problem.law, _margin(best.squares, data, problem.law) + 1e8 * problem.rounding
     slopes = law.evaluate(problem.X, best.theta, range(len(best.theta)))[1] * problem.root
-    rivals = list[Rival]()
+    rivals = list[Alternative]()
     for other in optima:
-        rise, hinted = other.squares - best.squares, np.sum(((other.theta - best.theta) @ slopes) ** 2)
+        rise, wald_rise = other.squares - best.squares, np.sum(((other.theta - best.theta) @ slopes) ** 2)
         known = any(
             tied(problem, max(other.squares, r.squares), min(other.squares, r.squares)) for r in rivals
         )
         twin = (
             tied(problem, other.squares, best.squares) and not unlike(law, other.theta[None], best.theta)[0]
         )
-        if other.converged and rise <= margin < hinted / 4 and not (known or twin):
-            rivals.append(Rival(other.theta, other.squares))
+        if other.converged and rise <= margin < wald_rise / 4 and not (known or twin):
+            rivals.append(Alternative(other.theta, other.squares))
     return tuple(rivals)
 
 
-def _as_fit(request: Request, data: Data, working: Data, best: Optimum, rivals: tuple[Rival, ...]) -> Fit:
-    """Return the linear fit that touches the law at its optimum, which gives the errors."""
+def _as_fit(
+    request: Request, data: Data, working: Data, best: Optimum, rivals: tuple[Alternative, ...]
+) -> Fit:
+    """Return the linearized fit at the law's optimum, which gives the standard errors."""
     law, theta, weights, y = request.law, best.theta, working.row_weights(), working.Y[:, 0]
     held = tuple(np.array(law.parameters)[(theta <= request.low) | (theta >= request.high)].tolist())
     total = float(weights @ (y - weights @ y / weights.sum()) ** 2)
@@ -152,9 +160,9 @@ def _require_in_range(problem: Problem, theta: Array, fit: Fit) -> None:
 
 
 def fit_robustly(request: Request, data: Data) -> Fit:
-    """Return the fit without the gross errors, which are judged as they are about any basis."""
+    """Return the fit without its gross errors, which are found by the same test as for a basis."""
     working, law = request.response.working(data), request.law
-    # An error can capture a flexible law, as a spike does a peak, so the first curve ignores the worst rows.
+    # A flexible law can bend to an outlier, as a peak does to a spike, so the first fit is trimmed.
     found = search(replace(request.problem(data), trimmed=True), request.start, request.start)
     usable = [
         theta for theta in found if not request.response.log or law.evaluate(data.X, theta)[0].min() > 0
@@ -172,7 +180,7 @@ def fit_robustly(request: Request, data: Data) -> Fit:
 
 
 class _Plane(Tangent):
-    """A law and its derivatives as plain basis functions, whose span holds all the curves near it."""
+    """A law and its derivatives as basis functions, which span the tangent plane of nearby curves."""
 
     nonlinear: ClassVar[bool] = False
     apply = Term.apply

@@ -1,4 +1,4 @@
-"""A Python function as a law: traced into a formula where that is possible, and otherwise only called."""
+"""A Python function as a law. It is traced into a formula if possible, and is otherwise a black box."""
 
 import inspect
 from collections.abc import Callable, Sequence
@@ -11,8 +11,8 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from ridgewalk.expression import FUNCTIONS, MAX_FORMULA_LENGTH
 from ridgewalk.regression.columns import Column
-from ridgewalk.regression.curve.law import FormulaLaw, Law, parsed, require_parameters
 from ridgewalk.regression.extended import EPS, Array
+from ridgewalk.regression.law import FormulaLaw, Law, parsed, require_parameters
 
 _INFIX = {
     "add": "+", "subtract": "-", "multiply": "*", "divide": "/", "power": "**", "float_power": "**",
@@ -24,12 +24,12 @@ _TEMPLATES = {
     "negative": "(-{})", "positive": "{}", "square": "({} ** 2)", "minimum": "min({}, {})",
     "maximum": "max({}, {})", "expit": "(1 / (1 + exp(-{})))",
 }  # fmt: skip
-# A central difference is most exact over about the cube root of rounding, in units of the curve's bending.
+# A central difference is most accurate with a relative step near the cube root of the machine epsilon.
 _STEP = 1e-5
 
 
 class _Traced(NDArrayOperatorsMixin):
-    """Stands in for an argument, and writes down the arithmetic that is done with it."""
+    """A tracer, which stands in for an argument and records the arithmetic that is done with it."""
 
     def __init__(self, text: str) -> None:
         if len(text) > MAX_FORMULA_LENGTH:
@@ -49,7 +49,7 @@ class _Traced(NDArrayOperatorsMixin):
 
 
 def _text(operand: Any) -> str:
-    operand = operand[()] if isinstance(operand, np.ndarray) else operand  # As np.asarray(x) leaves it.
+    operand = operand[()] if isinstance(operand, np.ndarray) else operand  # np.asarray(x) wraps it.
     if isinstance(operand, Real) and np.isfinite(number := float(operand)):
         return repr(number) if number >= 0 else f"({number!r})"
     return str(operand.text)
@@ -83,13 +83,13 @@ def traced(function: Callable[..., Any], names: tuple[str, ...], columns: tuple[
         used = tuple(j for j, name in enumerate(inputs) if name in parsed(text).names)
         law = FormulaLaw(text, names, tuple(inputs[j] for j in used), used, columns)
         return law if used and law.tree and set(parsed(text).names) <= {*inputs, *names} else None
-    except Exception:  # Whatever the stand-ins cannot do, real numbers will.
+    except Exception:  # A function that cannot be traced is called with real numbers instead.
         return None
 
 
 @dataclass(eq=False)
 class FunctionLaw(Law):
-    """A function that is only ever called, with derivatives by central differences."""
+    """A black-box function, whose derivatives are central differences."""
 
     function: Callable[..., Any]
     parameters: tuple[str, ...]
@@ -102,7 +102,7 @@ class FunctionLaw(Law):
         self.parts = self.linear[None]
 
     def find_structure(self, X: Array, draws: Array) -> None:
-        """Find which parameters are linear, and which others shape the term of each, at some draws (m, p)."""
+        """Find the linear parameters, and the others that each one's term depends on, from draws (m, p)."""
         self._find_linear(X, draws)
         linear, draws = np.flatnonzero(self.linear).tolist(), np.where(self.linear, 0, draws)
         before = self.evaluate(X, draws, linear)[1]
@@ -113,7 +113,7 @@ class FunctionLaw(Law):
             self.parts[:, k] = ((after != before) & (after * before != 0)).any(axis=(0, 2))
 
     def _find_linear(self, X: Array, draws: Array) -> None:
-        """The test is f(a + b) - f(a) = f(b) - f(0)."""
+        """Find the linear parameters by testing whether f(a + b) - f(a) = f(b) - f(0)."""
         for k in range(len(self.parameters)):
             chosen = self.linear | (np.arange(len(self.parameters)) == k)
             other = np.roll(draws, 1, axis=0)
@@ -121,7 +121,7 @@ class FunctionLaw(Law):
             both, a, b, zero = (self.evaluate(X, corner)[0] for corner in corners)
             size = np.abs(both) + np.abs(a) + np.abs(b) + np.abs(zero)
             defined = np.abs(a) + np.abs(b) < 1e300
-            # A divisor is infinite at zero, which any tolerance in proportion would let through.
+            # A divisor gives infinity at zero, which would pass any relative tolerance.
             additive = (np.abs(both - a - b + zero) <= 1e-12 * size) & np.isfinite(size)
             if defined.any() and additive[defined].all():
                 self.linear = chosen
@@ -163,9 +163,10 @@ class FunctionLaw(Law):
             if not np.isfinite(slope.sum()):  # The edge of the function's domain is near.
                 return np.asarray(np.where(np.isfinite(above), above - value, value - below) / move[k])
             change, bend = np.abs(above - below).max(), np.abs(above + below - 2 * value).max()
-            if bend > 10 * _STEP * change + 10 * EPS * size:  # As for a narrow peak far from zero.
+            # The step is too long, as for a narrow peak far from zero.
+            if bend > 10 * _STEP * change + 10 * EPS * size:
                 step *= max(_STEP * change / bend, 1e-3)
-            elif change < 1e-3 * _STEP * size:  # As for a parameter that is all but zero.
+            elif change < 1e-3 * _STEP * size:  # The step is too short, as for a parameter near zero.
                 step *= 1e3
             else:
                 break

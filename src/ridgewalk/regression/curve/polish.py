@@ -1,4 +1,9 @@
-"""From a good start to the last digit."""
+"""The local solver, which takes a good start to full precision.
+
+SciPy's Levenberg-Marquardt or trust-region method moves the nonlinear parameters, while the linear ones are
+solved at each step (variable projection; Golub & Pereyra, 1973). Gauss-Newton steps on all parameters then
+find the last digits.
+"""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -8,7 +13,7 @@ from scipy.linalg import lapack
 from scipy.optimize import least_squares, leastsq
 
 from ridgewalk.regression.curve.problem import Problem
-from ridgewalk.regression.extended import Array, Pair
+from ridgewalk.regression.extended import Array, Pair, power_of_two_above
 from ridgewalk.regression.solver.svd import RANK_TOLERANCE
 
 _MOST_EVALUATIONS, _MOST_NEWTON_STEPS = 200, 60
@@ -16,7 +21,7 @@ _ROUGH_GAIN, _LEAST_GAIN = 1e-4, 1e-8  # Shares of the sum of squares, for which
 _OUT_OF_EVALUATIONS = 5  # MINPACK's status.
 _DIGITS = 1e-10  # A step below this share of every parameter is the last.
 _LARGE_RESIDUALS = 1e-2  # They are large once a step promises less than this share of their squares.
-_STALLED = 1e-7  # A descent that ends with this share of the sum of squares still promised has stalled.
+_STALLED = 1e-7  # A descent has stalled if Gauss-Newton still predicts this relative gain at its end.
 _UNDEFINED = 1e150  # A residual that makes the optimizer step back, and that can still be squared.
 
 
@@ -27,7 +32,7 @@ class Optimum(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Polisher:
+class LocalSolver:
     """Finds the nearest minimum of Σ (root × (y - curve))², where the curve is a law or its logarithm."""
 
     problem: Problem
@@ -49,15 +54,18 @@ class Polisher:
         theta = theta if theta[linear].all() else self._projected(theta, linear)[0]
         # From a near start, undamped steps arrive soonest. As a descent would, they must end lower than any
         # curve with the start's nonlinear parameters.
-        end, squares, promised = self._gauss_newton(theta)
-        if not promised and squares <= np.sum(self._projected(theta, linear)[1] ** 2) + problem.rounding:
+        end, squares, predicted_gain = self._gauss_newton(theta)
+        if (
+            not predicted_gain
+            and squares <= np.sum(self._projected(theta, linear)[1] ** 2) + problem.rounding
+        ):
             return Optimum(end, squares, True)
         for gain in _ROUGH_GAIN, _LEAST_GAIN:
             theta, converged = self._descend(theta, linear, others, gain)
-            theta, squares, promised = self._gauss_newton(theta)
-            if not (promised and converged):
+            theta, squares, predicted_gain = self._gauss_newton(theta)
+            if not (predicted_gain and converged):
                 break
-        if converged and len(others) > 1 and promised > _STALLED * squares + problem.rounding:
+        if converged and len(others) > 1 and predicted_gain > _STALLED * squares + problem.rounding:
             # One parameter at a kink or a jump blocks every joint step, so each is held in turn.
             for held in others:
                 moved = self._descend(theta, linear, [k for k in others if k != held], _LEAST_GAIN)[0]
@@ -96,11 +104,7 @@ class Polisher:
         if not (others and 0 < (size := np.sqrt(residuals @ residuals)) < np.inf):
             return theta, bool(np.isfinite(residuals).all())
         # SciPy's tolerances are not free of units. Powers of two scale each parameter without rounding.
-        scale, low, high = (
-            np.ldexp(1.0, np.frexp(values)[1]),
-            self.problem.low[others],
-            self.problem.high[others],
-        )
+        scale, low, high = power_of_two_above(values), self.problem.low[others], self.problem.high[others]
 
         def scaled_residuals(u: Array) -> Array:
             found = projected(u * scale)[1] / size
@@ -128,10 +132,10 @@ class Polisher:
         return projected(u * scale)[0], converged
 
     def _gauss_newton(self, theta: Array) -> tuple[Array, float, float]:
-        """Go on while the steps shrink, even uphill, which cuts across the bend of a narrow valley.
+        """Take Gauss-Newton steps while they shrink, even uphill, which cuts across a curved valley.
 
-        SciPy watches the sum of squares instead, and so gets half the digits. Return the lowest point, its
-        sum of squares, and the gain that a step from it promised, which is 0 at an optimum.
+        SciPy stops on the sum of squares instead, and so gets only half the digits. Return the lowest point,
+        its sum of squares, and the gain that a step from it predicts, which is 0 at an optimum.
         """
         problem, every = self.problem, list(range(len(theta)))
         best, last = (theta, np.inf, np.inf), np.inf

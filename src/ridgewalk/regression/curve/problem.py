@@ -1,17 +1,21 @@
-"""One least-squares problem, solved from many starts at once by variable projection."""
+"""One least-squares problem, solved from many starts at once by variable projection.
+
+theta is (m, p): m starts for p parameters. For each start, the linear parameters are solved exactly given the
+nonlinear ones (Golub & Pereyra, 1973). A start's *cost* is its weighted sum of squares.
+"""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from ridgewalk.regression.curve.law import Law
 from ridgewalk.regression.extended import EPS, Array, Pair
+from ridgewalk.regression.law import Law
 
-_RIDGE = 1e-14  # On a Gram matrix of unit diagonal: enough to make it invertible.
+_RIDGE = 1e-14  # This is just enough to make a Gram matrix with a unit diagonal invertible.
 _SETTLED = 1e-10  # A gain below this share of the sum of squares ends a descent.
-_KEPT_SHARE = 0.8  # Of the rows, in a trimmed sum: gross errors are never more than the rest.
-_CONCENTRATIONS = 3
+_KEPT_SHARE = 0.8  # A trimmed sum keeps this share of the rows, since at most the rest are gross errors.
+_C_STEPS = 3
 _CACHED_CELLS = 60_000
 
 
@@ -26,7 +30,7 @@ class Problem:
     low: Array
     high: Array
     trimmed: bool = False  # Only the smaller residuals count (Rousseeuw's least trimmed squares).
-    whole: "Problem | None" = None  # What this is a sample of.
+    whole: "Problem | None" = None  # The problem that this one is a sample of.
 
     @cached_property
     def bounded(self) -> bool:
@@ -40,15 +44,15 @@ class Problem:
     def residuals(self, theta: Array) -> Array:
         return np.asarray(self.root * (self.y - self.law.evaluate(self.X, theta)[0]))
 
-    def sample(self, count: int, attention: Array, rng: np.random.Generator) -> "Problem":
-        """Return about `count` rows, drawn by their share of attention and weighted to stand for all."""
+    def sample(self, count: int, importance: Array, rng: np.random.Generator) -> "Problem":
+        """Return an importance sample of about `count` rows, reweighted to stand for all of them."""
         if len(self.y) <= count:
             return self
         order = self.order
         marks = (np.arange(count) + rng.random(count)) / count
-        drawn = np.searchsorted(np.cumsum(attention[order]), marks).clip(max=len(order) - 1)
+        drawn = np.searchsorted(np.cumsum(importance[order]), marks).clip(max=len(order) - 1)
         rows, times = np.unique(order[drawn], return_counts=True)
-        root = self.root[rows] * np.sqrt(times / (count * attention[rows]))
+        root = self.root[rows] * np.sqrt(times / (count * importance[rows]))
         return replace(self, X=np.asfortranarray(self.X[rows]), y=self.y[rows], root=root, whole=self)
 
     @cached_property
@@ -65,7 +69,7 @@ class Problem:
         offset, functions = self.law.evaluate(self.X, theta, linear.tolist())
         residuals = target = self.y - offset
         root = self.root[None]
-        for again in range(_CONCENTRATIONS * self.trimmed, -1, -1):
+        for again in range(_C_STEPS * self.trimmed, -1, -1):
             if len(linear):
                 theta[:, linear] = solved = self._linear_fit(functions * root[:, None], target * root, linear)
                 residuals = target - (solved[:, None] @ functions)[:, 0]
@@ -79,7 +83,7 @@ class Problem:
     def _linear_fit(self, functions: Array, target: Array, linear: Array) -> Array:
         solved = _solve(functions, target, _RIDGE)
         low, high, held = self.low[linear], self.high[linear], np.zeros(solved.shape, dtype=bool)
-        # Those that cross a bound stay on it, and the rest are solved again.
+        # Parameters that cross a bound are held on it, and the others are solved again.
         while self.bounded and (outside := (solved < low) | (solved > high)).any():
             held |= outside
             fixed = np.where(held, np.clip(solved, low, high), 0)
@@ -88,7 +92,7 @@ class Problem:
         return solved
 
     def screen(self, theta: Array) -> Pair:
-        """As `project`, for very many starts."""
+        """Return the parameters and costs of `project`, for more starts than fit in the cache at once."""
         step = max(_CACHED_CELLS // (len(self.y) * (1 + self.law.linear.sum())), 1)
         found = [self.project(theta[start : start + step])[:2] for start in range(0, len(theta), step)]
         return np.concatenate([each[0] for each in found]), np.concatenate([each[1] for each in found])
@@ -109,15 +113,15 @@ class Problem:
             value, slopes = self.law.evaluate(self.X, own, every)
             slopes *= weights[:, None]
             residuals = weights * (self.y - value)
-            pull = (slopes @ residuals[..., None])[..., 0]
+            downhill = (slopes @ residuals[..., None])[..., 0]
             if self.bounded:
-                slopes *= np.where(pull > 0, own < self.high, own > self.low)[..., None]
+                slopes *= np.where(downhill > 0, own < self.high, own > self.low)[..., None]
             step = _solve(slopes, residuals, damping[active, None] * ~self.law.linear + _RIDGE)
             trial, new, weights = self.project(np.clip(own + step, self.low, self.high))
             won = active[better := new < cost[active]]
             theta[won], cost[won], root[won] = trial[better], new[better], weights[better]
             damping[active] *= np.where(better, 0.1, 10.0)
-            active = active[np.vecdot(step, pull) > _SETTLED * cost[active] + self.rounding]
+            active = active[np.vecdot(step, downhill) > _SETTLED * cost[active] + self.rounding]
             if halving and done % halving == 0:
                 active = active[np.argsort(cost[active])[: max(len(theta) >> done // halving, 4)]]
         order = np.argsort(cost)[: np.isfinite(cost).sum()]

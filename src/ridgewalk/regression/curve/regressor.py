@@ -10,12 +10,12 @@ from sklearn.utils.validation import column_or_1d
 
 from ridgewalk.regression.curve.fitting import Request, fit_curve, fit_robustly
 from ridgewalk.regression.curve.function import FunctionLaw, parameter_names, traced
-from ridgewalk.regression.curve.law import FormulaLaw, Law
 from ridgewalk.regression.curve.starts import unstructured
 from ridgewalk.regression.data import Data, read_data
 from ridgewalk.regression.extended import Array
 from ridgewalk.regression.fit import Fit
 from ridgewalk.regression.frames import as_table
+from ridgewalk.regression.law import FormulaLaw, Law
 from ridgewalk.regression.model import Regressor
 from ridgewalk.regression.response import Response
 
@@ -51,6 +51,8 @@ class CurveRegressor(Regressor):
     >>> {name: round(value, 4) for name, value in model.params_.items()}
     {'a': 8.0, 'k': 0.6931}
     """
+
+    _saved_as = "curve"
 
     def __init__(
         self,
@@ -108,7 +110,8 @@ class CurveRegressor(Regressor):
     def _function_fit(self, function: Callable[..., Any], data: Data) -> Fit:
         names, X = parameter_names(function, self.start), np.asarray(data.X, dtype=float)
         called = FunctionLaw(function, names, data.columns)
-        with warnings.catch_warnings(action="ignore"):  # Those of the function, at values that make no sense.
+        # The function may warn at the extreme values that are tried.
+        with warnings.catch_warnings(action="ignore"):
             if law := traced(function, names, data.columns):
                 fit = self._fitted(self._request(law, data), data)
                 ours, theirs = (each.evaluate(X, fit.refined.high[:, 0])[0] for each in (law, called))

@@ -1,4 +1,8 @@
-"""The search for the best fit of a law: draw starts, descend from the likeliest, and breed from the best."""
+"""The global search for a law's best fit: a multistart method with crossover and basin hopping.
+
+Each round draws starts, screens them by their sum of squares, and descends from the best. Later rounds also
+recombine the best fits so far, and try jumps of single parameters (Wales & Doye, 1997).
+"""
 
 from collections.abc import Mapping
 from itertools import combinations
@@ -6,12 +10,12 @@ from itertools import combinations
 import numpy as np
 
 from ridgewalk.expression import walk
-from ridgewalk.regression.curve.law import Law
 from ridgewalk.regression.curve.problem import Problem
 from ridgewalk.regression.curve.starts import PERIODIC, draw
 from ridgewalk.regression.extended import Array, Pair
+from ridgewalk.regression.law import Law
 
-_DRAWS, _DESCENTS = 256, 12  # In a round, for each nonlinear parameter up to four.
+_DRAWS, _DESCENTS = 256, 12  # These counts are per round and per nonlinear parameter, up to four parameters.
 _STEPS, _HALVING = 60, 6
 _ROUND_ROWS, _JUDGED_ROWS = 200, 4_000
 _FINALISTS = 8
@@ -25,18 +29,18 @@ def search(whole: Problem, start: Mapping[int, float], near: Mapping[int, float]
     Every draw has the values of `start`. Of equally good fits, one `near` these values comes first.
     """
     rng, size = np.random.default_rng(0), int(np.count_nonzero(~whole.law.linear))
-    left = whole.root * (whole.y - np.median(whole.y))
-    problem = whole.sample(_JUDGED_ROWS, _attention(whole, left), rng)
-    left = problem.root * (problem.y - np.median(problem.y))
+    unexplained = whole.root * (whole.y - np.median(whole.y))
+    problem = whole.sample(_JUDGED_ROWS, _importance(whole, unexplained), rng)
+    unexplained = problem.root * (problem.y - np.median(problem.y))
     found, costs = np.empty((0, len(whole.low))), np.empty(0)
     idle, effort = 0, int(np.clip(size, 1, 4))
     for number in range(_MOST_ROUNDS):
-        attention = _attention(problem, left)
-        theta = draw(problem, _DRAWS * effort, start, left, attention, number)
-        rows, hopped = problem.sample(_ROUND_ROWS, attention, rng), found[:0]
+        importance = _importance(problem, unexplained)
+        theta = draw(problem, _DRAWS * effort, start, unexplained, importance, number)
+        rows, hopped = problem.sample(_ROUND_ROWS, importance, rng), found[:0]
         if len(found) and size:
-            hopped = _hopped(rows, found[0], theta[:_DRAWS], rng)
-            theta = _bred(theta, found[_distinct(problem, costs)[:3]], problem.law.parts, rng)
+            hopped = _basin_hop(rows, found[0], theta[:_DRAWS], rng)
+            theta = _crossover(theta, found[_distinct(problem, costs)[:3]], problem.law.parts, rng)
             theta = np.clip(theta, problem.low, problem.high)
         theta = _promising(*rows.screen(theta), _DESCENTS * effort, rng)
         theta, cost = rows.descend(np.vstack([hopped, theta]), _STEPS, _HALVING)
@@ -47,28 +51,29 @@ def search(whole: Problem, start: Mapping[int, float], near: Mapping[int, float]
         found, costs = np.vstack([found, theta])[order], np.append(costs, cost)[order]
         idle = 0 if gained else idle + 1
         if len(found):
-            left = problem.residuals(found[0])
-            if idle >= _patience(size, left[problem.order]) or costs[0] <= problem.rounding:
+            unexplained = problem.residuals(found[0])
+            if idle >= _patience(size, unexplained[problem.order]) or costs[0] <= problem.rounding:
                 break
     if not len(found):
         return found
     equal = found[tied(problem, costs, costs[0])]
-    best, others = _plainest(problem, equal, near), found[_distinct(problem, costs)[1:_FINALISTS]]
+    best, others = _canonical(problem, equal, near), found[_distinct(problem, costs)[1:_FINALISTS]]
     return np.vstack([best, equal[unlike(problem.law, equal, best)][:1], others])
 
 
 def _patience(size: int, residuals: Array) -> int:
     """Return how many rounds without a gain end a search for this many nonlinear parameters.
 
-    More parameters leave more ways to be wrong. Successive differences measure the noise alone (von Neumann,
-    1941), and if that is the lesser part of the residuals, a much better fit may yet exist.
+    More parameters mean more local optima. Successive differences estimate the noise alone (von Neumann,
+    1941). If noise is less than half of the residuals, a much better fit may exist, so the search lasts
+    longer.
     """
     noise = np.sum(np.diff(residuals) ** 2) / 2
     return max(size - 1, 1) * (3 if 2 * noise < residuals @ residuals else 1)
 
 
 def unlike(law: Law, equal: Array, best: Array) -> Array:
-    """Return which equally good fits (m, p) are as plain as the best, and not it in other signs or order."""
+    """Return which equally good fits (m, p) are as simple as the best, and differ beyond signs or order."""
     nonlinear = ~law.linear
     reordered = np.isclose(np.sort(np.abs(equal)), np.sort(np.abs(best)), rtol=0.01, atol=0).all(axis=1)
     mirrored = np.isclose(np.abs(equal), np.abs(best), rtol=0.01, atol=0)[:, nonlinear].all(axis=1)
@@ -89,36 +94,40 @@ def _distinct(problem: Problem, costs: Array) -> Array:
     return np.flatnonzero(np.append(True, ~tied(problem, costs[1:], costs[:-1]))[: len(costs)])
 
 
-def _attention(problem: Problem, left: Array) -> Array:
-    """Return each row's share: half is spread evenly, and half goes where the fit is worst."""
-    squares = np.ones(len(left)) if problem.trimmed else (left / (np.abs(left).max() + 1e-300)) ** 2 + 1e-30
-    return np.asarray((1 / len(left) + squares / squares.sum()) / 2)
+def _importance(problem: Problem, unexplained: Array) -> Array:
+    """Return each row's sampling probability. Half is uniform, and half follows the squared residuals."""
+    squares = (
+        np.ones(len(unexplained))
+        if problem.trimmed
+        else (unexplained / (np.abs(unexplained).max() + 1e-300)) ** 2 + 1e-30
+    )
+    return np.asarray((1 / len(unexplained) + squares / squares.sum()) / 2)
 
 
 def _promising(theta: Array, cost: Array, count: int, rng: np.random.Generator) -> Array:
-    """Return the best starts and, since those are often alike, as many from the better half of the rest."""
+    """Return the best starts and, as those are often alike, as many random ones from the better half."""
     levels, order = np.unique(cost, return_index=True)  # Copies of one start would crowd the others out.
     order = order[np.isfinite(levels)]
     rest = rng.permutation(order[count // 2 : max(len(order) // 2, count)])
     return np.asarray(theta[np.append(order[: count // 2], rest[: count // 2])])
 
 
-def _hopped(problem: Problem, best: Array, fresh: Array, rng: np.random.Generator) -> Array:
-    """Return the best move (1, p) of one parameter, at any scale. No derivative sees a row cross a jump."""
+def _basin_hop(problem: Problem, best: Array, fresh: Array, rng: np.random.Generator) -> Array:
+    """Return the best jump (1, p) of one parameter. Derivatives cannot see a row cross a discontinuity."""
     moved = np.arange(len(best)) == rng.choice(np.flatnonzero(~problem.law.linear), (len(fresh), 1))
     theta, cost = problem.screen(best + moved * (fresh - best) * 1e-4 ** rng.random((len(fresh), 1)))
     return theta[[np.argmin(cost)]]
 
 
-def _bred(fresh: Array, best: Array, parts: Array, rng: np.random.Generator) -> Array:
-    """Return the draws, of which most keep a good fit but for one term, or for some parameters."""
+def _crossover(fresh: Array, best: Array, parts: Array, rng: np.random.Generator) -> Array:
+    """Cross the draws with good fits. Most keep a good fit, except for one term or a few parameters."""
     count, size = fresh.shape
     renewed = rng.random((count, size)) < rng.uniform(0.5 / size, 0.6, (count, 1))
     if len(parts := parts[parts.any(axis=1)]):
         by_part = np.flatnonzero(rng.random(count) < 0.6)
         renewed[by_part] = parts[rng.integers(len(parts), size=len(by_part))]
     parents = best[rng.integers(len(best), size=count) * (rng.random(count) < 0.7)]
-    # Terms of one kind have like parameters, so some draws borrow another's value, roughly.
+    # Terms of one kind have similar parameters, so some draws take roughly the value of another parameter.
     donors = np.take_along_axis(parents, rng.integers(size, size=(count, size)), 1)
     borrowed = (rng.random((count, size)) < 0.3) & (np.arange(count) >= 2 * count // 3)[:, None]
     fresh = np.where(borrowed, donors * np.exp(rng.normal(0, 0.3, (count, size))), fresh)
@@ -126,8 +135,8 @@ def _bred(fresh: Array, best: Array, parts: Array, rng: np.random.Generator) -> 
     return np.where(renewed, fresh, parents)
 
 
-def _twins(problem: Problem, theta: Array) -> Pair:
-    """Return the changes of sign, phase and order of terms that leave a fit as good, itself first."""
+def _symmetric_solutions(problem: Problem, theta: Array) -> Pair:
+    """Return the symmetric solutions, which differ in sign, phase or order of terms. The fit is first."""
     nonlinear = np.flatnonzero(~problem.law.linear)
     flips = [[], *([k] for k in nonlinear), *map(list, combinations(nonlinear[:12], 2)), nonlinear]
     moved = np.tile(theta, (len(flips), 1))
@@ -148,8 +157,8 @@ def _twins(problem: Problem, theta: Array) -> Pair:
     return found[tied(problem, costs, costs[-1])], phases
 
 
-def _plainest(problem: Problem, equal: Array, start: Mapping[int, float]) -> Array:
-    """Return the one of some equally good fits that a person would write down."""
+def _canonical(problem: Problem, equal: Array, start: Mapping[int, float]) -> Array:
+    """Among equally good fits, return the conventional one: smooth, near the start and mostly positive."""
     # Between the rows, an alias of a wave is rougher than the wave.
     X, numbers = problem.X[problem.order], [not column.categories for column in problem.law.columns]
     rows = np.arange(0, len(X) - 1, len(X) // _ROUND_ROWS + 1)
@@ -158,7 +167,7 @@ def _plainest(problem: Problem, equal: Array, start: Mapping[int, float]) -> Arr
     roughness = np.nan_to_num(np.abs(there - here).sum(axis=1), nan=np.inf)
     best, linear = equal[np.argmax(roughness <= 1.01 * roughness.min())], problem.law.linear
     for _ in range(2 * len(best)):
-        found, phases = _twins(problem, best)
+        found, phases = _symmetric_solutions(problem, best)
 
         def order(theta: Array, phases: Array = phases) -> tuple[float, ...]:
             away = sum(abs(theta[k] - v) / (abs(theta[k]) + abs(v) + 1e-300) for k, v in start.items())

@@ -1,8 +1,9 @@
 """Random starting values that suit the data's scales and the formula's structure.
 
-A parameter matters only where it makes something happen among the rows. So, from the inside of the formula
-outwards, parameters are set such that the terms of a sum rival each other at some row, the argument of a
-function changes by about 1 between two rows, and an exponent is of order 1. None of that depends on units.
+A parameter can be fitted only if it changes the curve within the range of the data. The formula is therefore
+visited from the inside out, and parameters are scaled so that the terms of a sum are of similar size at some
+row, the argument of a function changes by about 1 between two rows, and an exponent is of order 1. None of
+these conditions depends on units.
 """
 
 from collections.abc import Mapping
@@ -12,9 +13,9 @@ import numpy as np
 from scipy.fft import rfft
 
 from ridgewalk.expression import Node, differentiate
-from ridgewalk.regression.curve.law import FormulaLaw, names_in
 from ridgewalk.regression.curve.problem import Problem
 from ridgewalk.regression.extended import Array
+from ridgewalk.regression.law import FormulaLaw, names_in
 
 PERIODIC = (np.sin, np.cos, np.tan)
 _HOMOGENEOUS = (np.multiply, np.divide, np.sqrt, np.abs, np.floor_divide)
@@ -26,21 +27,23 @@ _POSITIVE = 0.75  # People write a law so that most of its parameters are positi
 # A knob multiplies part of a formula by exp(t): each of its parameters p becomes p exp(rate t) or, if it is
 # a shift, p + rate t.
 Knob = dict[str, tuple[bool, Any]]
-# Each draw looks at two rows: the columns there, (draws, 2).
+# Each draw is scaled at two rows. This holds each column's values there, (draws, 2).
 Probes = dict[str, Array]
 
 
 def draw(
-    problem: Problem, count: int, start: Mapping[int, float], left: Array, attention: Array, seed: int
+    problem: Problem, count: int, start: Mapping[int, float], unexplained: Array, importance: Array, seed: int
 ) -> Array:
-    """Return parameters (count, p). Rows count by their `attention`; `left` is yet to be explained."""
+    """Return starts (count, p). Rows are drawn by `importance`, and `unexplained` holds their residuals."""
     rng, law = np.random.default_rng(seed), problem.law
     theta = unstructured(problem, count, rng)
     theta[:, list(start)] = list(start.values())
     if isinstance(law, FormulaLaw):
-        # Where a parameter acts in several places, a second pass with the same luck lets them agree.
+        # If a parameter occurs in several places, a second pass with the same random numbers reconciles them.
         for _ in range(2):
-            balance = _Balance(problem, law, theta, start, left, attention, np.random.default_rng([seed, 1]))
+            balance = _Balance(
+                problem, law, theta, start, unexplained, importance, np.random.default_rng([seed, 1])
+            )
             theta = balance.run()
             if not balance.had_choices:
                 break
@@ -77,21 +80,27 @@ class _Balance:
         law: FormulaLaw,
         theta: Array,
         start: Mapping[int, float],
-        left: Array,
-        attention: Array,
+        unexplained: Array,
+        importance: Array,
         rng: np.random.Generator,
     ) -> None:
-        self.problem, self.law, self.left, self.attention, self.rng = problem, law, left, attention, rng
+        self.problem, self.law, self.unexplained, self.importance, self.rng = (
+            problem,
+            law,
+            unexplained,
+            importance,
+            rng,
+        )
         self.count, self.had_choices = len(theta), False
         self.values = dict(zip(law.parameters, np.where(law.linear, 0, theta).T[..., None], strict=True))
         self.linear = {name for name, linear in zip(law.parameters, law.linear, strict=True) if linear}
         self.fixed = self.linear | {law.parameters[k] for k in start}
-        self.joint: list[Knob] = []  # Those that keep the terms of a sum in balance.
+        self.joint: list[Knob] = []  # These knobs keep the terms of a sum in balance.
         self.levels = {name: np.unique(problem.X[:, j]) for name, j in law.places.items()}
 
     def run(self) -> Array:
         self._visit(self.law.tree)
-        # Whatever no linear parameter multiplies must itself be of the size of y.
+        # A part that no linear parameter multiplies must itself be of the size of y.
         rows = self._rows()
         probes, y = self._probes(rows), self.problem.y
         if knob := self._knob(self.law.tree, probes):
@@ -106,7 +115,7 @@ class _Balance:
         return np.exp(self.rng.normal(0, spread, self.count))
 
     def _rows(self) -> Array:
-        return np.asarray(self.rng.choice(len(self.attention), self.count, p=self.attention))
+        return np.asarray(self.rng.choice(len(self.importance), self.count, p=self.importance))
 
     def _probes(self, rows: Array) -> Probes:
         """Pair each row with a point at any distance from it, from the next value to the farthest."""
@@ -155,7 +164,7 @@ class _Balance:
             self.values[name] = np.where(np.isfinite(new) & (new != 0), new, self.values[name])
 
     def _set(self, node: Node, knob: Knob, probes: Probes, row: int, target: Array) -> None:
-        """Give a node the target's size at one of the two rows, and its sign if that can be had."""
+        """Give a node the target's magnitude at one of the two rows, and its sign if that is possible."""
         self._multiply(knob, target / self._at(node, probes)[:, row])
         flipped = {name: -self.values[name] for name, (shift, _) in knob.items() if not shift}
         now, then = (self._at(node, probes, moved)[:, row] * np.sign(target) for moved in (None, flipped))
@@ -163,7 +172,7 @@ class _Balance:
             self.values[name] = np.where((~(now > 0) & (then > 0))[:, None], new, self.values[name])
 
     def _visit(self, node: Node) -> Probes | None:
-        """Set what can be set within a node. Return the rows about which it was centred, if any."""
+        """Scale the free parameters within a node. Return the rows about which it was centred, if any."""
         kind, *parts = node
         inner = None
         for part in parts:
@@ -173,18 +182,21 @@ class _Balance:
             return inner
         if kind == "sum" and len(parts) > 1:
             if not names & self.linear:
-                return self._rival([("sum", part) for part in parts], inner)
-            return self._rival([("sum", p) for p in parts if not names_in(p) & self.linear], None) and None
+                return self._balance_terms([("sum", part) for part in parts], inner)
+            return (
+                self._balance_terms([("sum", p) for p in parts if not names_in(p) & self.linear], None)
+                and None
+            )
         if kind in _RELATIONS or (kind == "call" and parts[0] in (np.minimum, np.maximum, np.mod)):
-            return self._rival([parts[-2], ("sum", (-1.0, parts[-1]))], inner)
+            return self._balance_terms([parts[-2], ("sum", (-1.0, parts[-1]))], inner)
         if kind == "call" and parts[0] is np.power:
             self._power(parts[1], parts[2], inner or self._probes(self._rows()))
         elif kind == "call" and parts[0] not in _HOMOGENEOUS:
             self._argument(parts[0], parts[1], inner or self._probes(self._rows()))
         return inner
 
-    def _rival(self, terms: list[Node], inner: Probes | None) -> Probes | None:
-        """Make each term cancel the others near some row, or be of their size there."""
+    def _balance_terms(self, terms: list[Node], inner: Probes | None) -> Probes | None:
+        """Scale each term of a sum so that near some row it cancels the others, or is of their size."""
         probes, row = inner or self._probes(self._rows()), int(inner is not None)
         knobs = [self._knob(term, probes) for term in terms]
         if len(terms) < 2 or not any(knobs):
@@ -203,7 +215,7 @@ class _Balance:
                 sign = np.where(self._chance(_POSITIVE) == opposed, -1, 1)
                 beside = rest[:, row] * self._about_one(1.5) * sign
                 self._set(term, knob, probes, row, np.where(crosses, crossing, beside))
-                # In x - x0 + h, h rivals either x or what x0 has left of it.
+                # In x - x0 + h, h is scaled to match either x or x - x0.
                 rest = rest + self._at(term, probes) * self._chance(0.5)[:, None]
         joint = {name: rate for knob in knobs for name, rate in (knob or {}).items()}
         if given:
@@ -239,12 +251,12 @@ class _Balance:
             if function in PERIODIC:
                 probes, change = self._cycles(node, probes)
             self._multiply(knob, change / np.diff(self._at(node, probes))[:, 0])
-        # A constant in an exponent is a factor of the result, which may yet have to rival something.
+        # A constant in an exponent is a factor of the result, so it stays free to balance an outer sum.
         addends = {p[1][1] for p in node[1:] if p[1][0] == "name"} if node[0] == "sum" else set()
         self.fixed |= knob.keys() - addends
 
     def _cycles(self, node: Node, probes: Probes) -> tuple[Probes, Array]:
-        """Return two points, and a phase between them: half at any rate, half by the periodogram."""
+        """Return two points and the phase between them. Half the frequencies come from the periodogram."""
         name = max(sorted(names_in(node) & self.levels.keys()), key=lambda name: len(self.levels[name]))
         x, every = (
             own.X[:, self.law.places[name]] for own in (self.problem, self.problem.whole or self.problem)
@@ -257,7 +269,7 @@ class _Balance:
         most = min(span / np.quantile(np.diff(levels), 0.2) / 2, _MOST_CYCLES)
         bins = int(8 * most) + 8
         binned = np.bincount(
-            ((x - levels[0]) / span * bins).round().astype(int), self.left - self.left.mean()
+            ((x - levels[0]) / span * bins).round().astype(int), self.unexplained - self.unexplained.mean()
         )
         power = np.abs(rfft(binned, 4 * bins)[1 : int(4 * most) + 2]) ** 2
         power = (power / (power.max() + 1e-300)) ** 2 + 1e-9
@@ -265,7 +277,7 @@ class _Balance:
             self.rng.choice(len(power), self.count, p=power / power.sum()) + 0.5 + self.rng.random(self.count)
         ) / 4
         cycles = np.where(self._chance(0.5), peaks, 0.1 * (10 * most) ** self.rng.random(self.count))
-        # An argument may turn back, as (x - x0)**2 does, so the column's own ends could show no change.
+        # An argument such as (x - x0)**2 is not monotone, so it may be equal at the column's two ends.
         shares = self.rng.random((self.count, 2))
         probes = {other: own[:, :1] for other, own in probes.items()} | {name: levels[0] + span * shares}
         return probes, 2 * np.pi * cycles * np.diff(shares)[:, 0]

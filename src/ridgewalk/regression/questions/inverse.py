@@ -1,4 +1,7 @@
-"""Inverse calibration: the x at which the curve has a reading, and every x whose band holds it (Fieller)."""
+"""Inverse prediction (calibration): the x at which the curve equals a reading y.
+
+The interval holds every x whose prediction band contains y. For a line, that is Fieller's (1954) interval.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,11 +12,11 @@ from scipy.special import ndtri
 
 from ridgewalk.regression.extended import Array, Pair
 from ridgewalk.regression.posterior import Estimate, interval
-from ridgewalk.regression.questions.section import Section, find_root, way_out
+from ridgewalk.regression.questions.section import Section, expand_to_root, find_root
 
-_ROUNDING = 1e-12  # Of the curve's size.
-_FARTHEST = 1e6  # In ranges of the data. An interval that reaches so far has no end.
-_BEYOND = np.append(0, np.geomspace(1e-9, 1e3, 500))  # In ranges of the data, too.
+_ROUNDING = 1e-12  # This is relative to the size of the curve.
+_FARTHEST = 1e6  # An interval that extends this many ranges of the data is taken to be unbounded.
+_BEYOND = np.append(0, np.geomspace(1e-9, 1e3, 500))  # These distances are also in ranges of the data.
 _MOST_PLACES_NAMED = 6
 
 
@@ -34,7 +37,7 @@ class Readings:
         low, high = (bound[:, section.target] for bound in band)
         if not self.known:
             return low, high
-        # A known error needs no allowance for doubt about the size of the noise.
+        # A known error takes the normal quantile, since the size of the noise is not uncertain.
         middle, own = section.curve(x, rows), ndtri((1 + section.level) / 2) * self.noise[rows]
         return middle - np.hypot(middle - low, own), middle + np.hypot(high - middle, own)
 
@@ -61,7 +64,9 @@ def invert(readings: Readings, within: tuple[float, float] | None) -> tuple[Esti
             np.fmax(0.6 * (high - low) / slope, np.spacing(np.abs(x) + section.span)), section.span / 20
         )
         for side, sign in (1, -1), (2, 1):
-            end = way_out(lambda x, k: readings.excess(x, rows[k]), x, sign * step, _FARTHEST * section.span)
+            end = expand_to_root(
+                lambda x, k: readings.excess(x, rows[k]), x, sign * step, _FARTHEST * section.span
+            )
             answer[side, rows] = np.where(np.isnan(high - low), np.nan, end)
     return (answer[0], answer[1], answer[2]), reasons
 
@@ -87,14 +92,14 @@ def _unbroken_crossings(line: Section, grid: Array, values: Array, y: Array) -> 
         way = 1 if values[last] > values[first] else -1
         x, rising = grid[first : last + 1][::way], np.maximum.accumulate(values[first : last + 1][::way])
         rows = np.flatnonzero((y >= rising[0]) & (y <= rising[-1]))
-        slack = _ROUNDING * np.abs(y[rows])
+        tolerance = _ROUNDING * np.abs(y[rows])
         left, right = (
             np.searchsorted(rising, y[rows] + shift, "right" if later else "left").clip(1, len(x) - 1)
-            for shift, later in ((-slack, False), (slack, True))
+            for shift, later in ((-tolerance, False), (tolerance, True))
         )
         place = np.searchsorted(rising, y[rows]).clip(1, len(x) - 1)
         level = np.abs(x[right - 1] - x[np.minimum(left, right - 1)]) > min(np.ptp(grid), line.span) / 1000
-        # A level stretch reaches its reading at both ends.
+        # A flat stretch counts as reaching its reading at both ends.
         for own, k in (rows, np.where(level, left, place)), (rows[level], right[level]):
             yield own, np.array([x[k - 1], x[k]])
 
@@ -114,7 +119,7 @@ def _brackets(
     places: dict[int, list[float]] = {row: [] for row in np.flatnonzero(times != 1).tolist()}
     missing = np.flatnonzero(times == 0)
     for end, way in ((low, -1), (high, 1)) if len(missing) and not within else ():
-        # Noise takes a reading at the end of the range beyond it half of the time, and that is no fault.
+        # Noise puts half of the readings at an end of the range beyond it, so those are accepted.
         near = readings.excess(np.full(len(missing), end), own[missing]) <= _ROUNDING * np.nanmax(
             np.abs(values)
         )

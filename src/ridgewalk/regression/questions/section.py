@@ -1,4 +1,8 @@
-"""A fitted curve along one column, with the others held: its slope, its area and its peak."""
+"""A fitted curve along one column, with the others held: its slope, its area and its peak.
+
+The slope is a finite difference and the area a Gauss-Legendre sum. Both are linear in the curve's values, so
+`posterior.combination` gives their intervals by the delta method.
+"""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -20,10 +24,11 @@ ALL = np.zeros(1, dtype=int)  # The rows of a section that holds only one.
 _GRID_POINTS, _PANELS = 2_049, 513
 _ABOUT_A_SHAPE = np.sinh(np.linspace(-5, 5, 81))  # In its widths.
 _ZOOM, _ZOOMS = np.linspace(0, 1, 33), 6  # Each look at a summit or a step is 16 or 32 times as close.
-_FAR = 1e12  # In ranges of the data: as good as infinity.
+_FAR = 1e12  # This many ranges of the data count as infinity.
 # A one-sided difference of fourth order, which stays on the side of the data, and its last term.
 _DIFFERENCE, _LAST_TERM = np.array([-25, 48, -36, 16, -3]) / 12, np.array([1, -4, 6, -4, 1]) / 4
-_SLOPE_ERROR, _AREA_ERROR = 1e-7, 1e-4  # Of the rule one order lower than that which gives the answer.
+# These tolerances apply to the rule one order lower than the one that gives the answer.
+_SLOPE_ERROR, _AREA_ERROR = 1e-7, 1e-4
 
 
 @contextmanager
@@ -83,7 +88,7 @@ class Section:
         return combination(self.fit, self.points(x, rows), factors, self.target, self.level)
 
     def grid(self, low: float, high: float, count: int = _GRID_POINTS) -> Array:
-        """Return even points, more over the data, and more on a log scale, for a curve that lives on one."""
+        """Return an even grid, with extra points over the data and on a log scale away from it."""
         outwards = self.span * np.geomspace(1 / _FAR, _FAR, count // 2)
         first, last = self.ends
         low, high = max(low, first - outwards[-1]), min(high, last + outwards[-1])
@@ -160,9 +165,9 @@ class Section:
             rules.append((self.curve(x) * factors).sum(axis=1))
         # Towards an infinite limit, the farthest panels must have nothing left to add.
         far = np.abs(edges[1:] + edges[:-1] - sum(self.ends)) > self.span * _FAR / 100
-        doubts = np.abs(rules[1] - rules[0]) + np.abs(rules[1]) * far * np.isinf(high - low)
-        if not doubts.sum() <= _AREA_ERROR * np.abs(rules[1]).sum() < np.inf:
-            worst = np.argmax(np.nan_to_num(doubts, nan=np.inf))
+        errors = np.abs(rules[1] - rules[0]) + np.abs(rules[1]) * far * np.isinf(high - low)
+        if not errors.sum() <= _AREA_ERROR * np.abs(rules[1]).sum() < np.inf:
+            worst = np.argmax(np.nan_to_num(errors, nan=np.inf))
             cause = (
                 "the curve does not fall to zero fast enough"
                 if far[worst]
@@ -172,7 +177,7 @@ class Section:
         return self._combined(x.reshape(1, -1), factors.reshape(1, -1))
 
     def peak(self, low: float, high: float, sign: float) -> Estimate:
-        """Return where sign × curve is highest, and the stretch about it over which it may be level."""
+        """Return where sign × curve is highest, and the interval in which its slope could be zero."""
         grid = self.grid(low, high)
         heights = np.nan_to_num(sign * self.curve(grid), nan=-np.inf)
         top = int(np.argmax(heights))
@@ -204,7 +209,7 @@ class Section:
 
         width = np.ptp(grid)  # It is finite, even if the range is not.
         step = min(width / _GRID_POINTS, np.ptp(sides) / 2) * np.array([-1.0, 1.0])
-        below, above = way_out(tilt, np.array([rivals.min(), rivals.max()]), step, width, growth=1.3)
+        below, above = expand_to_root(tilt, np.array([rivals.min(), rivals.max()]), step, width, growth=1.3)
         return place, below[None], above[None]
 
     def through(self, row: Array) -> "Section":
@@ -235,8 +240,10 @@ def find_root(function: RowFunction, inside: Array, outside: Array, rows: Array)
     return np.asarray(np.where(np.isfinite(values[1]), found, ends[0]))
 
 
-def way_out(function: RowFunction, start: Array, step: Array, farthest: float, growth: float = 2.0) -> Array:
-    """Return where a function first turns positive, going by growing steps; infinity if it never does."""
+def expand_to_root(
+    function: RowFunction, start: Array, step: Array, farthest: float, growth: float = 2.0
+) -> Array:
+    """Return where a function first turns positive, bracketed by growing steps, or else infinity."""
     inside, outside, step = start.copy(), start + step, step.copy()
     active, endless = np.arange(len(start)), np.zeros(len(start), dtype=bool)
     while len(active := active[function(outside[active], active) <= 0]):

@@ -5,21 +5,21 @@ from typing import Any
 
 from ridgewalk.regression import bases
 from ridgewalk.regression.bases.base import Mixed
-from ridgewalk.regression.bases.damped import Damped
+from ridgewalk.regression.bases.damped import DampedTerm
 from ridgewalk.regression.bases.fourier import FourierTerm
-from ridgewalk.regression.bases.functions import Applied
+from ridgewalk.regression.bases.functions import FunctionTerm
 from ridgewalk.regression.bases.gaussian import RBFTerm, Whitened
-from ridgewalk.regression.bases.interaction import Product
-from ridgewalk.regression.bases.linear import Levels, Slopes
-from ridgewalk.regression.bases.polynomial import MAX_DEGREE, Powers
+from ridgewalk.regression.bases.interaction import ProductTerm
+from ridgewalk.regression.bases.linear import ContrastTerm, LinearTerm
+from ridgewalk.regression.bases.polynomial import MAX_DEGREE, PolynomialTerm
 from ridgewalk.regression.bases.shapes import ShapeTerm
-from ridgewalk.regression.bases.spline import Curve
+from ridgewalk.regression.bases.spline import SplineTerm
+from ridgewalk.regression.bases.tangent import Alternative, Tangent
 from ridgewalk.regression.columns import MAX_CATEGORIES, Column
-from ridgewalk.regression.curve.law import FormulaLaw
-from ridgewalk.regression.curve.term import Rival, Tangent
 from ridgewalk.regression.data import Ranges
 from ridgewalk.regression.design import MAX_FUNCTIONS, Design
 from ridgewalk.regression.fit import Frame, Scores
+from ridgewalk.regression.law import FormulaLaw
 from ridgewalk.regression.response import Response, VarianceFunction
 from ridgewalk.regression.saving.values import (
     FLAG,
@@ -84,12 +84,12 @@ _COLUMNS = each(
 _INNER = Kind(lambda term: _TERM.write(term), lambda written: _TERM.read(written))
 _TERM: Kind = union(
     {
-        "lines": _term(Slopes, columns=_INDICES, origin=_VECTOR, scale=_VECTOR),
+        "lines": _term(LinearTerm, columns=_INDICES, origin=_VECTOR, scale=_VECTOR),
         "contrasts": _term(
-            Levels, column=whole(), labels=("count", whole(1, MAX_CATEGORIES)), has_reference=FLAG
+            ContrastTerm, column=whole(), labels=("count", whole(1, MAX_CATEGORIES)), has_reference=FLAG
         ),
         "chebyshev": _term(
-            Powers,
+            PolynomialTerm,
             columns=_INDICES,
             middle=_VECTOR,
             half_range=("half", _VECTOR),
@@ -99,7 +99,7 @@ _TERM: Kind = union(
             damping=SIZE,
         ),
         "natural_spline": _term(
-            Curve,
+            SplineTerm,
             column=whole(),
             knots=_VECTOR,
             heights=_MATRIX,
@@ -127,9 +127,9 @@ _TERM: Kind = union(
             centers=_MATRIX,
             tail=SIZE,
         ),
-        "functions": _term(Applied, columns=_INDICES, functions=each(FUNCTION)),
+        "functions": _term(FunctionTerm, columns=_INDICES, functions=each(FUNCTION)),
         "product": _term(
-            Product,
+            ProductTerm,
             columns=_INDICES,
             labels=("levels", _INDICES),
             middle=_VECTOR,
@@ -155,10 +155,10 @@ _TERM: Kind = union(
             total_squares=("total", SIZE),
             converged=FLAG,
             at_bounds=each(TEXT),
-            rivals=each(record(Rival, values=("theta", _VECTOR), squares=SIZE)),
+            rivals=each(record(Alternative, values=("theta", _VECTOR), squares=SIZE)),
         ),
         "damped": _term(
-            Damped,
+            DampedTerm,
             of=("inner", _INNER),
             columns=_INDICES,
             low=array(1, finite=False),

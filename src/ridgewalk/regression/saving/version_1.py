@@ -1,4 +1,4 @@
-"""Turn a file of version 1, whose records were named for the classes of its day, into one of version 2."""
+"""Converting a model file of version 1, whose records are named after old classes, to version 2."""
 
 from typing import Any
 
@@ -72,7 +72,7 @@ def _posterior(fit: dict[str, Any], scores: dict[str, Any]) -> dict[str, Any]:
 
 
 def _held(term: dict[str, Any], holds: list[dict[str, Any]]) -> dict[str, Any]:
-    """Return a term that stays level past each hold: one that is damped with no reach."""
+    """Return a term that is constant beyond each of the `holds`, which is damping with a reach of 0."""
     ends = {
         "columns": [hold["column"] for hold in holds],
         "low": [-np.inf if hold["above"] else hold["limit"] for hold in holds],
@@ -85,7 +85,7 @@ def _held(term: dict[str, Any], holds: list[dict[str, Any]]) -> dict[str, Any]:
 
 
 def migrated(document: dict[str, Any]) -> dict[str, Any]:
-    """Return the same model. The looser fit that gave its bands becomes the reference, and its rivals go."""
+    """Return the same model in version 2. Its "supple" fit becomes the reference, and "rivals" is dropped."""
     fit = {key: _converted(value) for key, value in document["fit"].items() if key != "rivals"}
     if holds := fit.get("holds"):
         fit["design"]["terms"] = [_held(term, holds) for term in fit["design"]["terms"]]

@@ -1,4 +1,7 @@
-"""Solve for more functions than rows through the products of the rows, which are few."""
+"""The dual form of ridge regression, for more functions than rows (Saunders et al., 1998).
+
+C holds the centred rows and D the diagonal penalty. The system to solve is C D⁻¹ Cᵀ, which is only n × n.
+"""
 
 import numpy as np
 from scipy.linalg import blas, lapack
@@ -6,7 +9,7 @@ from scipy.linalg import blas, lapack
 from ridgewalk.regression.extended import Array, Pair, row_squares
 from ridgewalk.regression.solver.factor import Factor
 
-# The products square the condition number. Up to this, one step of refinement wins the digits back.
+# The row products square the condition number. Up to this limit, one refinement step restores the digits.
 WORST_CONDITION = 1e8
 _NEEDS_NO_REFINEMENT = 30.0
 _BLOCK_CELLS = 16_000
@@ -42,17 +45,17 @@ def dual_weights(factor: Factor, penalty: Array, alpha: float) -> Pair | None:
     products.flat[:: len(products) + 1] += alpha
     largest = products.diagonal().max()
     upper, failed = lapack.dpotrf(products, overwrite_a=True)
-    if failed or not (ease := lapack.dpocon(upper, largest)[0]) * WORST_CONDITION > 1:
+    if failed or not (rcond := lapack.dpocon(upper, largest)[0]) * WORST_CONDITION > 1:
         return None
     first = int(factor.intercept)
     rows, z, penalty = factor.r[first:, first:], factor.z[first:], penalty[first:, None]
     weights = np.empty((factor.r.shape[1], z.shape[1]))
-    along = lapack.dpotrs(upper, z)[0]
-    np.divide(rows.T @ along, penalty, out=weights[first:])
-    if ease * _NEEDS_NO_REFINEMENT < 1:
-        change = lapack.dpotrs(upper, z - rows @ weights[first:] - alpha * along)[0]
-        along += change
+    duals = lapack.dpotrs(upper, z)[0]
+    np.divide(rows.T @ duals, penalty, out=weights[first:])
+    if rcond * _NEEDS_NO_REFINEMENT < 1:
+        change = lapack.dpotrs(upper, z - rows @ weights[first:] - alpha * duals)[0]
+        duals += change
         weights[first:] += rows.T @ change / penalty
     if first:
         weights[0] = (factor.z[0] - factor.r[0, 1:] @ weights[1:]) / factor.r[0, 0]
-    return weights, row_squares(alpha * along.T) + factor.rest
+    return weights, row_squares(alpha * duals.T) + factor.rest

@@ -1,4 +1,8 @@
-"""Reduce a table of any length to a triangle that holds all that least squares needs of it."""
+"""The triangular factor, to which a table of any length is reduced.
+
+If Q R = √W [B y] is the QR factorization of the weighted rows, then r and z are the top blocks of R, and
+`rest` is the sum of squares of what remains of y (Golub & Van Loan, section 5.3).
+"""
 
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
@@ -85,7 +89,7 @@ def _upper_half(rows: int, columns: int) -> Array:
 
 
 def reflect(rows: Array, weights: Array | None) -> Array:
-    """Apply the reflection that takes the intercept's column onto the first axis, in place if it can.
+    """Apply the Householder reflection that maps the intercept's column to the first axis, in place.
 
     It makes the wide factor from the weighted rows of the design matrix and, applied again, gives them back.
     """
@@ -99,7 +103,7 @@ def cut(upper: Array, size: int) -> tuple[Array, Array, Array]:
 
 
 def rough_mean(design: Design, data: Data) -> Array:
-    # Taking a rough mean off y keeps a large offset from swamping the rest of it.
+    # Subtracting a rough mean from y keeps a large offset from swamping its variation.
     sample = data.Y[:: len(data.Y) // 64 + 1]
     return np.asarray(np.add.reduce(sample) * (design.intercept / len(sample)))
 

@@ -1,4 +1,7 @@
-"""Reduce a table through the Cholesky factor of BᵀWB: the fast route, which squares the condition number."""
+"""The normal equations, which reduce a table through the Cholesky factor of the Gram matrix BᵀWB.
+
+This is the fast route, but it squares the condition number (Golub & Van Loan, section 5.3).
+"""
 
 import math
 from dataclasses import replace
@@ -19,12 +22,12 @@ from ridgewalk.regression.solver.factor import (
 
 
 def gram_factor(design: Design, data: Data) -> tuple[Factor, Array] | None:
-    """Return the Gram matrix's factor, and the matrix. It is fast, but squares the condition number."""
+    """Return the factor and the Gram matrix, or None if that overflows or is not positive definite."""
     level = rough_mean(design, data)
     with np.errstate(over="ignore", invalid="ignore"):
-        gram, across, squares = (_table_gram if design.slopes else _gram)(design, data, level)
+        gram, Xty, squares = (_table_gram if design.slopes else _gram)(design, data, level)
         diagonal = gram.diagonal().copy()
-        # No product is larger than both of its squares.
+        # By the Cauchy-Schwarz inequality, every entry is finite if the diagonal is.
         if not math.isfinite(diagonal.sum() + squares.sum()):
             return None
     empty = None if diagonal.all() else np.flatnonzero(diagonal == 0)
@@ -35,7 +38,7 @@ def gram_factor(design: Design, data: Data) -> tuple[Factor, Array] | None:
             r.flat[:: len(r) + 1] += diagonal * jitter + (diagonal == 0)
         r, failed = lapack.dpotrf(r, overwrite_a=True)
         if not failed:
-            z = lapack.dtrtrs(r, across, trans=1)[0]
+            z = lapack.dtrtrs(r, Xty, trans=1)[0]
             if empty is not None:
                 r[empty, empty] = 0
             rest = np.maximum(squares - row_squares(z.T), 0)
@@ -53,23 +56,23 @@ def _gram(design: Design, data: Data, level: Array) -> tuple[Array, Array, Array
             if isinstance(term, Combined):
                 mix[span, span] = term.mix
         plain = tuple(term.inner if isinstance(term, Combined) else term for term in design.terms)
-        gram, across, squares = _gram(replace(design, terms=plain), data, level)
-        return mix.T @ gram @ mix, mix.T @ across, squares
+        gram, Xty, squares = _gram(replace(design, terms=plain), data, level)
+        return mix.T @ gram @ mix, mix.T @ Xty, squares
     whole = np.zeros((size + len(level),) * 2)
     for X, Y, weights in data.blocks(size):
         rows = weighted_rows(design, X, Y, weights, level)
         whole += rows @ rows.T
-        del rows  # Or two blocks would be held at once.
+        del rows  # Otherwise two blocks would be held at once.
     return whole[:size, :size], whole[:size, size:], whole.diagonal()[size:]
 
 
 def _table_gram(design: Design, data: Data, level: Array) -> tuple[Array, Array, Array]:
-    """As `_gram` for a linear design, reading the table where it lies."""
+    """Return the same as `_gram` for a linear design, without copying the table."""
     slopes = design.slopes
     if slopes is None or not 1e-100 < slopes.scale.min() <= slopes.scale.max() < 1e100:
         return _gram(design, data, level)
     count, edge = slopes.size, 1 + len(level)
-    gram, across, corner = (
+    gram, Xty, corner = (
         np.zeros((count + 1, count + 1)),
         np.zeros((edge, count + 1)),
         np.zeros((edge, edge)),
@@ -86,25 +89,25 @@ def _table_gram(design: Design, data: Data, level: Array) -> tuple[Array, Array,
         else:
             np.matmul(block.T, block, out=gram[1:, 1:])
         # BLAS copies the block before a matrix product, which two vector products avoid.
-        across[:, 1:] += [side @ block for side in sides] if edge == 2 else sides @ block
+        Xty[:, 1:] += [side @ block for side in sides] if edge == 2 else sides @ block
         corner += sides @ sides.T
         del block, sides
-    across[:, 0] = corner[0]
-    gram[0] = gram[:, 0] = across[0]
+    Xty[:, 0] = corner[0]
+    gram[0] = gram[:, 0] = Xty[0]
     shrink = np.concatenate([[1.0], 1 / slopes.scale])
     gram *= shrink
     gram *= shrink[:, None]
     kept = slice(1 - design.intercept, None)
-    return gram[kept, kept], (across[1:] * shrink).T[kept], corner.diagonal()[1:]
+    return gram[kept, kept], (Xty[1:] * shrink).T[kept], corner.diagonal()[1:]
 
 
 def penalized_gram(factor: Factor, gram: Array, ridge: Array) -> tuple[Array, Array] | None:
-    """As `stacked`, in a quarter of the time, for a factor that has squared the conditioning already."""
+    """Return the same as `stacked` in a quarter of the time, for a factor that came from a Gram matrix."""
     gram.flat[:: len(gram) + 1] += ridge
     upper, failed = lapack.dpotrf(gram.T, overwrite_a=True)
     if failed:
         return None
-    # The intercept's row is unchanged, and is kept apart lest a large mean of y swamp the rest.
+    # The intercept's row is unchanged. It is kept apart so that a large mean of y does not swamp the rest.
     first = int(factor.intercept)
     z = lapack.dtrtrs(upper, factor.r[first:].T @ factor.z[first:], trans=1)[0]
     z[:first] = factor.z[:first]

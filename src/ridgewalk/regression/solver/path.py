@@ -1,4 +1,9 @@
-"""Every alpha at once, from one factorization."""
+"""The regularization path: the fit at every alpha, from one factorization.
+
+In the Demmler-Reinsch basis, both the Gram matrix and the penalty are diagonal. REML, generalized
+cross-validation (GCV; Golub, Heath & Wahba, 1979) and leave-one-out errors are then sums over its directions.
+A row's leave-one-out error is its residual divided by 1 - leverage.
+"""
 
 from dataclasses import dataclass
 
@@ -13,13 +18,13 @@ from ridgewalk.regression.solver.dual import WORST_CONDITION, row_products
 from ridgewalk.regression.solver.factor import Factor, reflect
 from ridgewalk.regression.solver.solve import solve_fully
 
-# A row with less than this left of 1 - leverage fixes a coefficient alone: leaving it out is undefined.
-_LEAST_SPARE = 1e-11
-# Directions that an alpha barely shrinks are mixed by rounding, which shows at this many times that alpha.
+# If 1 - leverage is below this, the row fixes a coefficient alone, so leaving it out is undefined.
+_LEVERAGE_MARGIN = 1e-11
+# Rounding mixes the directions that an alpha barely shrinks, which matters from this multiple of that alpha.
 _REACH = 1e10
-_LARGEST_RIDGE = 1e250  # Leaves the ladder room below overflow.
+_LARGEST_RIDGE = 1e250  # This keeps the grid of alphas below overflow.
 _BLOCK_ROWS = 32, 1_000
-_OUTSIDE = 1e-22  # A direction with no more of its curvature from the data is outside their span.
+_OUTSIDE = 1e-22  # A direction with less of its curvature from the data is outside their span.
 
 
 @dataclass(frozen=True)
@@ -63,15 +68,15 @@ class Path:
         shrinkage = self._shrinkage(alphas)
         one_minus_leverage = (self.rows - len(self.data) + shrinkage.sum(axis=0)) / self.rows
         squares = self.rest + shrinkage.T**2 @ self._explained
-        return np.asarray(squares / np.maximum(one_minus_leverage, _LEAST_SPARE)[:, None] ** 2)
+        return np.asarray(squares / np.maximum(one_minus_leverage, _LEVERAGE_MARGIN)[:, None] ** 2)
 
     def likeliest(self) -> tuple[Array, int]:
-        """Return a ladder of alphas over all that changes the fit, and the place of the likeliest."""
+        """Return a grid of alphas over the range that changes the fit, and the index of the likeliest."""
         penalized = self.prior > 0
         if not penalized.any():
             return np.zeros(1), 0
         turning = np.log10(self.data[penalized] / self.prior[penalized])
-        # The rungs are fixed multiples of the weight, as the extreme directions may be mostly rounding.
+        # The grid is anchored at the total weight, because the extreme directions may be mostly rounding.
         lowest = turning.min() - 16 - (turning.min() - np.log10(self.weight)) % 0.05
         fine = 10 ** np.arange(lowest, turning.max() + 4, 0.05)
         deviance = self.deviance(fine)
@@ -106,19 +111,19 @@ class Path:
             if weights is not None:
                 scores *= np.sqrt(weights)[:, None]
                 Y = Y * np.sqrt(weights)[:, None]
-            misses = [scores @ (gains * Xty[:, None]) for Xty in self.Xty.T]
+            residuals = [scores @ (gains * Xty[:, None]) for Xty in self.Xty.T]
             one_minus_leverage = np.square(scores, out=scores) @ gains
             np.subtract(0.0 if saturated else 1.0, one_minus_leverage, out=one_minus_leverage)
-            if one_minus_leverage.min() <= (floor := 0.0 if saturated else _LEAST_SPARE):
+            if one_minus_leverage.min() <= (floor := 0.0 if saturated else _LEVERAGE_MARGIN):
                 one_minus_leverage[one_minus_leverage <= floor] = np.nan
-            for target, miss in enumerate(misses):
+            for target, residual in enumerate(residuals):
                 if not saturated:
-                    miss -= Y[:, target, None]
-                miss /= one_minus_leverage
+                    residual -= Y[:, target, None]
+                residual /= one_minus_leverage
                 squares[:, target] += np.einsum(
-                    "ij,ij->j", miss, miss if counts is None else miss * counts[:, None]
+                    "ij,ij->j", residual, residual if counts is None else residual * counts[:, None]
                 )
-            del scores, misses, one_minus_leverage, miss  # Or two blocks would be held at once.
+            del scores, residuals, one_minus_leverage, residual  # Otherwise two blocks would be held at once.
         return np.where(np.isnan(squares), np.inf, squares)
 
 
@@ -140,10 +145,10 @@ def trace_path(design: Design, factor: Factor, alphas: Array | None, observation
         middle = 1.0
     path = _path_about(float(middle), design, factor, penalty, observations)
     while alphas is None and ((path.prior > 0) & (path.prior * middle * _REACH < 1)).any():
-        ladder, best = path.likeliest()
-        if not middle * _REACH < min(ladder[best], _LARGEST_RIDGE / penalty.max(initial=1)):
+        alpha_grid, best = path.likeliest()
+        if not middle * _REACH < min(alpha_grid[best], _LARGEST_RIDGE / penalty.max(initial=1)):
             break
-        # How far beyond is mere rounding, so it is approached a step at a time.
+        # The estimate of how far beyond the optimum lies is only rounding, so it is approached in steps.
         middle *= _REACH
         path = _path_about(float(middle), design, factor, penalty, observations)
     return path
@@ -187,12 +192,12 @@ def _unreflected(values: Array, intercept: bool, weights: Array | None) -> Array
 
 def wide_leave_one_out(factor: Factor, row_weights: Array | None, weights: Array, root: Array) -> Array:
     """As `leave_one_out`, from a wide factor, which still holds the rows."""
-    misses, spread = factor.z - factor.r @ weights, factor.r @ root
+    residuals, spread = factor.z - factor.r @ weights, factor.r @ root
     if factor.intercept:
-        misses, spread = reflect(misses, row_weights), reflect(spread, row_weights)
+        residuals, spread = reflect(residuals, row_weights), reflect(spread, row_weights)
     one_minus_leverage = 1 - row_squares(spread)
     return np.asarray(
-        misses / np.where(one_minus_leverage < _LEAST_SPARE, np.nan, one_minus_leverage)[:, None]
+        residuals / np.where(one_minus_leverage < _LEVERAGE_MARGIN, np.nan, one_minus_leverage)[:, None]
     )
 
 
@@ -200,13 +205,10 @@ def leave_one_out(design: Design, data: Data, weights: Array, root: Array) -> Ar
     """Return each row's error when it is left out of one fit, times √weight, (n, targets)."""
     errors = []
     for X, Y, row_weights in data.blocks(design.size):
-        fitted, leverage = design.fitted_and_spread(X, weights, root)
+        fitted, leverage = design.fitted_and_variance(X, weights, root)
         one_minus_leverage = 1 - (leverage if row_weights is None else leverage * row_weights)
-        one_minus_leverage[one_minus_leverage < _LEAST_SPARE] = np.nan
-        errors.append(
-            (Y - fitted)
-            / (one_minus_leverage if row_weights is None else one_minus_leverage / np.sqrt(row_weights))[
-                :, None
-            ]
-        )
+        one_minus_leverage[one_minus_leverage < _LEVERAGE_MARGIN] = np.nan
+        if row_weights is not None:
+            one_minus_leverage /= np.sqrt(row_weights)
+        errors.append((Y - fitted) / one_minus_leverage[:, None])
     return errors[0] if len(errors) == 1 else np.concatenate(errors)

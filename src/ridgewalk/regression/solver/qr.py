@@ -1,4 +1,4 @@
-"""Reduce a table by Householder reflections: the route that is safe at any conditioning."""
+"""Householder QR, which reduces a table safely at any conditioning (Golub & Van Loan, section 5.2)."""
 
 import math
 
@@ -19,7 +19,7 @@ from ridgewalk.regression.solver.factor import (
 
 
 def qr_factor(design: Design, data: Data) -> Factor:
-    """Factor by Householder reflections, a block at a time. It is safe at any conditioning."""
+    """Return the factor, reducing one block of rows at a time."""
     level = rough_mean(design, data)
     with np.errstate(over="ignore", invalid="ignore"):
         upper = (_wide_rows if len(data) < design.size else _blocked_triangle)(design, data, level)
@@ -34,7 +34,7 @@ def qr_factor(design: Design, data: Data) -> Factor:
 def _blocked_triangle(design: Design, data: Data, level: Array) -> Array:
     pending: list[Array] = []
     for X, Y, weights in data.blocks(design.size):
-        # Each reduction also pays for the triangle so far, so it waits for as many rows again.
+        # Each reduction also reprocesses the triangle so far, so it waits until there are as many new rows.
         if sum(part.shape[1] for part in pending) > 2 * design.size:
             pending = [_side_by_side_triangle(pending).T]
         pending.append(weighted_rows(design, X, Y, weights, level))

@@ -1,4 +1,8 @@
-"""Win back the digits that rounding took, by solving again for the residuals."""
+"""Iterative refinement, which restores the digits that rounding took (Björck, 1967).
+
+Each step computes the gradient Bᵀ W (y - Bw) from the rows, in extended precision if necessary, and solves
+for a correction with the existing factor. The weights are held as a sum of two doubles, high + low.
+"""
 
 from dataclasses import dataclass
 
@@ -19,7 +23,7 @@ from ridgewalk.regression.extended import (
 from ridgewalk.regression.solver.factor import Factor
 from ridgewalk.regression.solver.solution import Solution
 
-# Up to this many cells of the design matrix, extended precision costs too little to weigh up.
+# Up to this many cells of the design matrix, extended precision is so cheap that it is always used.
 _ALWAYS_EXTENDED = 2_000
 _MOST_STEPS = 4
 
@@ -34,7 +38,7 @@ class Refined:
 
 
 def refine(design: Design, data: Data, factor: Factor, solution: Solution) -> Refined:
-    """Improve a solution as far as its digits need; on a long, well-conditioned table, not at all."""
+    """Refine a solution as far as it needs. A long, well-conditioned table needs no refinement."""
     high, low = solution.weights, np.zeros(solution.weights.shape)
     cells = len(data) * design.size
     if solution.squares is not None:
@@ -49,12 +53,12 @@ def refine(design: Design, data: Data, factor: Factor, solution: Solution) -> Re
     extended = cells <= _ALWAYS_EXTENDED
     if not extended:
         squares = factor.residual_squares(high)
-        # A pass costs in proportion to the table, so more has to be at stake on a long one.
+        # A pass costs time in proportion to the table, so a longer table must have a larger error to get one.
         tolerance = EPS * cells / 4
         loss = _relative_error(design, factor, solution, squares)
         extended = exact_problem and loss > tolerance
         growth = solution.inflation if factor.from_gram else 0.0
-        if not (extended or too_tight(factor, growth, squares) or loss * growth**0.5 > tolerance):
+        if not (extended or loses_residuals(factor, growth, squares) or loss * growth**0.5 > tolerance):
             return Refined(high, low, squares)
     residuals = _extended_residuals if extended else _plain_residuals
     contraction = EPS * (solution.inflation if factor.from_gram else solution.inflation**0.5)
@@ -72,7 +76,7 @@ def refine(design: Design, data: Data, factor: Factor, solution: Solution) -> Re
     return Refined(high, low, np.maximum(squares, 0))
 
 
-def too_tight(factor: Factor, inflation: float, squares: Array) -> bool:
+def loses_residuals(factor: Factor, inflation: float, squares: Array) -> bool:
     """Whether a Gram matrix, which gives the squared residuals as a difference, has lost them to rounding."""
     return bool((inflation * factor.total > 25 * factor.rows * len(factor.norms) * squares).any())
 

@@ -1,4 +1,4 @@
-"""What a solver returns: the weights now, and what their errors need when it is asked for."""
+"""What a solver returns: the weights, and the means to compute their covariance on demand."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -15,11 +15,11 @@ _OUTSIDE = 1e-6
 
 @dataclass(frozen=True)
 class NullSpace:
-    """The directions of w that the data say nothing about: all but the span of `seen`."""
+    """The directions of w that the data do not determine, which are those orthogonal to `row_space`."""
 
     means: Array  # (size,): what the intercept absorbs of each function.
-    scale: Array  # (size,): multiplies a functional to give coordinates in which `seen` is orthonormal.
-    seen: Array  # (size, rank)
+    scale: Array  # (size,): multiplies a functional to give coordinates in which `row_space` is orthonormal.
+    row_space: Array  # (size, rank)
     variance: float  # The penalty's prior variance there; infinite with no penalty.
 
     def lift(self, coordinates: Array) -> Array:
@@ -37,7 +37,7 @@ class NullSpace:
     def added_variance(self, functionals: Array) -> Array:
         """Return the variance that the data leave open in each row of functionals (m, size)."""
         coordinates = (functionals - functionals[:, :1] * self.means) * self.scale
-        outside = coordinates - (coordinates @ self.seen) @ self.seen.T
+        outside = coordinates - (coordinates @ self.row_space) @ self.row_space.T
         return self.variance_of((outside**2).sum(axis=1), ((functionals * self.scale) ** 2).sum(axis=1))
 
 
@@ -45,22 +45,22 @@ class NullSpace:
 class Solution:
     """The weights (size, targets), whose covariance is σ² root rootᵀ, plus that of the null space.
 
-    A route gives `root` itself, or the triangle whose inverse it is, or a way to `solve_again` for it.
-    The last two cost as much as the solve or more, and so wait until `root` is read.
+    A solver gives either `root` itself, the triangle `upper` whose inverse it is, or a way to `solve_again`
+    for it. The last two cost at least as much as the solve, so they are deferred until `root` is read.
     """
 
     weights: Array
     rank: int
     inflation: float = 1.0  # The largest variance inflation factor, a measure of conditioning.
-    sketch: Array = field(
-        default_factory=lambda: np.empty(0)
-    )  # `root`, or `root` times a few random vectors.
+    # This is `root`, or `root` times a few random vectors.
+    sketch: Array = field(default_factory=lambda: np.empty(0))
     upper: Array | None = None
     solve_again: Callable[[], "Solution"] | None = None
     outside: NullSpace | None = None
     undetermined: bool = False
     ridge: Array | None = None  # alpha × d
-    squares: Array | None = None  # Of the residuals, where the route has them to more digits than the factor.
+    # The residual squares, if the solver knows them better than the factor does.
+    squares: Array | None = None
 
     @cached_property
     def _again(self) -> "Solution | None":

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from ridgewalk.regression.data import Data
-from ridgewalk.regression.design import Design, require_room
+from ridgewalk.regression.design import Design, require_memory
 from ridgewalk.regression.extended import Array
 from ridgewalk.regression.solver.dual import dual_weights
 from ridgewalk.regression.solver.factor import Factor
@@ -17,7 +17,7 @@ from ridgewalk.regression.solver.span import solve_in_span
 from ridgewalk.regression.solver.svd import RANK_TOLERANCE, solve_deficient
 from ridgewalk.regression.solver.triangular import SMALL, largest, reduced, solve_triangular, stacked
 
-_QR_IS_CHEAP = 10_000  # Cells of the design matrix.
+_QR_IS_CHEAP = 10_000  # Up to this many cells of the design matrix, QR is always used.
 # The Gram matrix loses log10(inflation) digits; refinement restores the coefficients, but not their errors.
 _WORST_INFLATION = 1e8
 
@@ -28,7 +28,7 @@ def factorize(design: Design, data: Data, alpha: float) -> tuple[Factor, Solutio
     if cells > _QR_IS_CHEAP and len(data) >= design.size and (found := gram_factor(design, data)):
         factor, gram = found
         solution = solve_fully(factor, design, alpha, gram)
-        # The Gram matrix cannot tell collinear from nearly so, but a column of zeros is plain.
+        # The Gram matrix cannot tell exact collinearity from near collinearity, except for a column of zeros.
         complete = solution.rank >= np.count_nonzero(factor.norms)
         if complete and solution.inflation <= min(cells / 2, _WORST_INFLATION):
             return factor, solution
@@ -59,7 +59,7 @@ def solve_fully(factor: Factor, design: Design, alpha: float, gram: Array | None
         ridge = alpha * penalty
         direct = None if gram is None or len(r) <= SMALL else penalized_gram(factor, gram, ridge)
         if factor.wide:
-            require_room(len(ridge), len(ridge))
+            require_memory(len(ridge), len(ridge))
             r, z = reduced(r, z)
         r, z = direct or stacked(r, z, ridge)
         norms = np.sqrt(norms * norms + ridge)

@@ -1,4 +1,8 @@
-"""Solve a penalized problem of far more functions than rows, in an orthonormal basis of the rows."""
+"""Solve a penalized problem of far more functions than rows, in an orthonormal basis of the rows.
+
+By the representer theorem, the penalized weights lie in the span of the rows once those are scaled by D^-½.
+The problem is solved there and lifted back (Hastie & Tibshirani, 2004).
+"""
 
 import numpy as np
 from scipy.linalg import lapack
@@ -23,7 +27,8 @@ def solve_in_span(factor: Factor, penalty: Array, alpha: float) -> Solution | No
     if len(free) > len(factor.r):
         return None
     scale = (penalty > 0) / np.sqrt(np.where(penalty > 0, penalty, 1))
-    # The first row holds the means, which a free intercept absorbs, so only the others pull on the rest.
+    # The first row holds the means, which a free intercept absorbs, so only the others affect the penalized
+    # weights.
     first = int(factor.intercept and len(factor.r) > 1)
     span, upper = _row_span((factor.r[first:] * scale).T, penalty > 0)
     rows = np.vstack([(factor.r[:first] * scale) @ span, upper.T])

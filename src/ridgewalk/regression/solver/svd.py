@@ -1,4 +1,7 @@
-"""Solve for collinear functions, by the singular values of r with its columns scaled to length 1."""
+"""The minimum-norm solution for collinear functions, by a truncated SVD (Golub & Van Loan, section 5.5).
+
+The columns of r are first scaled to length 1, so that the rank does not depend on units.
+"""
 
 import numpy as np
 from scipy.linalg import svd
@@ -18,17 +21,19 @@ def solve_deficient(
     r: Array, z: Array, norms: Array, penalty: Array, noise: Array, intercept: bool
 ) -> Solution:
     """Of all the weights that fit equally well, return those with the least penalty."""
-    scale, seen = _span(r, norms, noise, intercept, RANK_TOLERANCE)
+    scale, row_space = _span(r, norms, noise, intercept, RANK_TOLERANCE)
     cost = np.sqrt(penalty) * scale
-    # Unpenalized functions are far cheaper than any other, and equally so.
+    # Unpenalized functions all get one cost, which is far below that of any penalized function.
     cost = np.where(cost > 0, cost, 1e-4 * cost[cost > 0].min() if cost.any() else 1.0)
-    lift = np.linalg.qr(seen / cost[:, None])[0] * (scale / cost)[:, None] if seen.size else seen
-    lift[~seen.any(axis=1)] = 0
+    lift = (
+        np.linalg.qr(row_space / cost[:, None])[0] * (scale / cost)[:, None] if row_space.size else row_space
+    )
+    lift[~row_space.any(axis=1)] = 0
     if intercept:
         lift = np.column_stack([np.eye(len(norms), 1), lift])
     complete = lift.shape[1] == len(norms)
     means = r[0] / r[0, 0] if intercept else np.zeros(len(norms))
-    outside = None if complete else NullSpace(means, scale, seen, np.inf)
+    outside = None if complete else NullSpace(means, scale, row_space, np.inf)
     if not lift.size:
         return Solution(
             np.zeros((len(norms), z.shape[1])), 0, 1.0, lift, outside=outside, undetermined=not complete
@@ -52,8 +57,8 @@ def solve_deficient(
 def rank(factor: Factor, noise: Array) -> int:
     """Return the number of independent functions, the intercept included."""
     tolerance = _GRAM_RANK_TOLERANCE if factor.from_gram else RANK_TOLERANCE
-    seen = _span(factor.r, factor.norms, noise * factor.weight**0.5, factor.intercept, tolerance)[1]
-    return int(seen.shape[1]) + factor.intercept
+    row_space = _span(factor.r, factor.norms, noise * factor.weight**0.5, factor.intercept, tolerance)[1]
+    return int(row_space.shape[1]) + factor.intercept
 
 
 def _span(r: Array, norms: Array, noise: Array, intercept: bool, tolerance: float) -> tuple[Array, Array]:
@@ -66,6 +71,6 @@ def _span(r: Array, norms: Array, noise: Array, intercept: bool, tolerance: floa
         centred, full_matrices=False, lapack_driver="gesvd" if len(r) < 50 else "gesdd"
     )
     floor = tolerance * max(values[0], 1) + 2 * np.abs(directions) @ (noise * scale)
-    seen = directions[values > floor].T
-    seen[np.linalg.norm(centred, axis=0) < tolerance] = 0
-    return scale, seen
+    row_space = directions[values > floor].T
+    row_space[np.linalg.norm(centred, axis=0) < tolerance] = 0
+    return scale, row_space

@@ -1,4 +1,8 @@
-"""Solve r w = z for a triangle r of full rank, with a penalty stacked under it as further rows."""
+"""Solve r w = z for a triangle r of full rank, with a penalty stacked under it as further rows.
+
+Ridge regression is ordinary least squares on r stacked with diag(√ridge). The *inflation* is the largest
+variance inflation factor, which measures the conditioning.
+"""
 
 from contextlib import nullcontext
 from functools import lru_cache
@@ -12,8 +16,8 @@ from ridgewalk.regression.solver.solution import Solution
 from ridgewalk.surrogate.threads import one_blas_thread
 
 SMALL = 32  # A triangle up to this size is inverted at once.
-_WORTH_THREADS = 1_000  # Functions.
-_PROBES = 12  # Random vectors, whose solutions stand in for the inverse of a larger one.
+_WORTH_THREADS = 1_000  # The number of functions from which threads help.
+_PROBES = 12  # The inverse of a larger triangle is sketched by solving for this many random vectors.
 
 
 def solve_triangular(r: Array, z: Array, norms: Array, ridge: Array | None = None) -> Solution | None:
@@ -42,8 +46,12 @@ def stacked(r: Array, z: Array, ridge: Array) -> tuple[Array, Array]:
         return upper[:size, :size], upper[:size, size:]
     # This routine wakes every BLAS thread for each column, however short, and waits on a busy machine.
     with one_blas_thread() if size < _WORTH_THREADS else nullcontext():
-        upper, mirrors, blocks, _ = lapack.dtpqrt(len(r), min(size, 32), np.diag(root).T, r, overwrite_a=True)
-        return upper, lapack.dtpmqrt(len(r), mirrors, blocks, np.zeros((size, z.shape[1])), z, trans="T")[0]
+        upper, reflectors, blocks, _ = lapack.dtpqrt(
+            len(r), min(size, 32), np.diag(root).T, r, overwrite_a=True
+        )
+        return upper, lapack.dtpmqrt(len(r), reflectors, blocks, np.zeros((size, z.shape[1])), z, trans="T")[
+            0
+        ]
 
 
 def reduced(r: Array, z: Array) -> tuple[Array, Array]:
@@ -63,4 +71,4 @@ def inflation(root: Array, norms: Array) -> float:
 
 
 def largest(values: Array) -> float:
-    return float(values[values.argmax()])  # A fifth of the time of max(), on a few values.
+    return float(values[values.argmax()])  # On a few values, this takes a fifth of the time of max().

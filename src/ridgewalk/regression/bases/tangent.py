@@ -1,4 +1,4 @@
-"""A fitted law as a term of a design, through which it shares errors, intervals, text and saving."""
+"""A fitted law as a term of a design, so that it shares the code for errors, intervals, text and saving."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,14 +8,14 @@ import numpy as np
 
 from ridgewalk.regression.bases.base import Pieces, Term, require_defined
 from ridgewalk.regression.columns import UNSEEN
-from ridgewalk.regression.curve.law import Law
 from ridgewalk.regression.extended import Array, Pair
+from ridgewalk.regression.law import Law
 from ridgewalk.regression.syntax import Syntax
 
 
 @dataclass(frozen=True)
-class Rival:
-    """Other parameters that fit as well."""
+class Alternative:
+    """Another optimum that fits about as well as the best."""
 
     theta: Array
     squares: float
@@ -31,7 +31,7 @@ class Tangent(Term):
     total: float = 0.0  # The sum of squares about the mean.
     converged: bool = True
     at_bounds: tuple[str, ...] = ()
-    rivals: tuple[Rival, ...] = ()
+    rivals: tuple[Alternative, ...] = ()
     nonlinear: ClassVar[bool] = True
 
     @property
@@ -48,7 +48,7 @@ class Tangent(Term):
                 value = value.copy()
                 value[new], slopes[:, new] = (np.mean(own, axis=0) for own in zip(*each, strict=True))
                 break
-        # The logarithm of a law that has fallen to zero is as low as need be.
+        # If the law has underflowed to zero, its logarithm is given a very low finite value.
         value = np.maximum(value, -1e3) if self.log else value
         require_defined(value, "The model", X[:, self.law.used[0]], self.law.columns[self.law.used[0]].name)
         return value, slopes

@@ -1,4 +1,8 @@
-"""A law: the curve that the user names, fixed to the columns of a table."""
+"""A law: the nonlinear model f(x; θ) that the user names, fixed to the columns of a table.
+
+There are n rows and p parameters θ. A parameter is *linear* if f is linear in it and in the other linear ones
+jointly, so that variable projection can solve for it.
+"""
 
 import re
 from abc import ABC, abstractmethod
@@ -45,10 +49,8 @@ class Law(ABC):
     parameters: tuple[str, ...]
     columns: tuple[Column, ...]
     used: tuple[int, ...]  # The columns that it reads.
-    linear: Array  # A mask of the parameters in which, all together, it is linear.
-    parts: (
-        Array  # Masks (m, p) of the nonlinear parameters of each term of a sum, such as one of three peaks.
-    )
+    linear: Array  # A mask of the parameters in which it is jointly linear.
+    parts: Array  # Masks (m, p) of the nonlinear parameters in each term of a sum, such as each peak.
     tree: Node | None
 
     @abstractmethod
