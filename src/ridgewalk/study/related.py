@@ -58,7 +58,6 @@ def _stored(source: Any, storage: Any, name: str) -> Iterator[StudyView]:
     """Yield each study of a storage, but for the new one itself, which is there when a script is rerun."""
     from ridgewalk.storage.location import Location
     from ridgewalk.storage.opening import names_in
-    from ridgewalk.study.study import Study
 
     if is_sheet(source):
         raise TypeError("It names a table. Read that with rw.read_table, and pass the DataFrame.")
@@ -66,7 +65,7 @@ def _stored(source: Any, storage: Any, name: str) -> Iterator[StudyView]:
     if not (names := [other for other in names_in(source) if other != own]):
         raise ValueError(f"{Location.of(source)} holds no other study. Leave it out.")
     for other in names:
-        with closing(Study.open(source, other)) as study:
+        with closing(StudyView.open(source, other)) as study:
             yield study
 
 

@@ -132,29 +132,6 @@ class Study(StudyView):
                     f"The stored limits={self.goal.limits} still apply. Pass them, or lift them with {{}}."
                 )
 
-    @classmethod
-    def open(
-        cls, storage: str | os.PathLike[str], name: str | None = None, *, allow: Allow | None = None
-    ) -> Study:
-        """Open a stored study with its own space and options. Opening and reading change nothing.
-
-        Parameters
-        ----------
-        storage
-            Its file or URL.
-        name
-            Needed where the storage holds several studies.
-        allow
-            Its rule, if it had one. Without that, the study can be read and told, but not asked.
-        """
-        from ridgewalk.storage.opening import open_stored
-
-        arguments.check_callable(allow, "allow")
-        study = object.__new__(cls)
-        study._name, ledger = open_stored(storage, None if name is None else arguments.name_of(name))
-        study._scheduler = TrialScheduler(ledger, allow)
-        return study
-
     def transaction(self) -> AbstractContextManager[None]:
         """Return a block whose asks, tells, adds and cancels are stored together, or on an error not at all.
 
@@ -173,10 +150,6 @@ class Study(StudyView):
                 ledger.redefine(dataclasses.replace(ledger.definition, metadata=merged))
 
         ledger.atomically(merge)
-
-    def close(self) -> None:
-        """Let go of the storage's file or connection until it is next needed. No result depends on this."""
-        self._scheduler.ledger.close()
 
     def ask(self, *, fixed: Mapping[str, Any] | None = None) -> Trial:
         """Return a new trial, away from those that run. It stays open until it is told or cancelled.

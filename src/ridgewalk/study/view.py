@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import copy
 import heapq
+import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import compress
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from ridgewalk.space.layout import Layout
 from ridgewalk.storage.definition import Definition
 from ridgewalk.storage.history import History
 from ridgewalk.study import arguments, tables
-from ridgewalk.study.scheduler import TrialScheduler
+from ridgewalk.study.scheduler import Allow, TrialScheduler
 from ridgewalk.trial import State, Trial
 
 if TYPE_CHECKING:
@@ -34,6 +35,33 @@ class StudyView:
 
     _name: str
     _scheduler: TrialScheduler
+
+    @classmethod
+    def open(
+        cls, storage: str | os.PathLike[str], name: str | None = None, *, allow: Allow | None = None
+    ) -> Self:
+        """Open a stored study with its own space and options. Opening and reading change nothing.
+
+        Parameters
+        ----------
+        storage
+            Its file or URL.
+        name
+            Needed where the storage holds several studies.
+        allow
+            Its rule, if it had one. Without that, the study can be read and told, but not asked.
+        """
+        from ridgewalk.storage.opening import open_stored
+
+        arguments.check_callable(allow, "allow")
+        study = object.__new__(cls)
+        study._name, ledger = open_stored(storage, None if name is None else arguments.name_of(name))
+        study._scheduler = TrialScheduler(ledger, allow)
+        return study
+
+    def close(self) -> None:
+        """Close the storage's file or connection until it is next needed. No result depends on this."""
+        self._scheduler.ledger.close()
 
     @property
     def name(self) -> str:
