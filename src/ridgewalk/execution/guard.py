@@ -1,4 +1,4 @@
-"""Ending a worker with all that it started. The guard's process runs this file as a script."""
+"""Killing a worker and its descendants. The guard process runs this file as a script."""
 
 from __future__ import annotations
 
@@ -16,9 +16,9 @@ from typing import Any
 
 import psutil
 
-_SECONDS_BETWEEN_LOOKS = 0.25
-# Listing a worker's children reads every process of the machine, which costs far more than a look.
-_LOOKS_BETWEEN_LISTINGS = 4
+_POLL_SECONDS = 0.25
+# Listing a worker's children reads every process of the machine, so it is done only on some polls.
+_POLLS_BETWEEN_LISTINGS = 4
 # A process that is stuck in a driver may never die.
 _SECONDS_TO_DIE = 30.0
 _SECONDS_TO_WRITE = 0.05
@@ -68,7 +68,8 @@ def end(worker: psutil.Process | None, patience: float = 0.0, known: Iterable[ps
     if worker is None:
         return
     _wait([worker], patience)
-    # Listed first: orphans can no longer be traced to the worker, but most are still in its group.
+    # The descendants are listed first, because orphans cannot be traced to the worker. Most stay in its
+    # group.
     processes = [worker, *_descendants(worker), *known]
     if sys.platform != "win32" and find(worker.pid) in (None, worker):
         with suppress(OSError):
@@ -108,10 +109,10 @@ def terminate(program: psutil.Process | None, patience: float, may_end: Callable
 
 
 class Guard:
-    """A process that ends each worker's children when it dies, and every worker when this process does.
+    """A watchdog process that kills a dead worker's children, and every worker if this process dies.
 
-    A thread in the worker could not do that: the objective may hold the interpreter's lock, or crash.
-    At its own end it deletes the folder `scratch`.
+    A thread in the worker could not do this, because the objective may hold the GIL or crash. The guard
+    deletes the folder `scratch` when it exits.
     """
 
     def __init__(self, scratch: os.PathLike[str]) -> None:
@@ -141,13 +142,13 @@ def _watch(parent: psutil.Process | None) -> None:
 
     reader = threading.Thread(target=read_workers, daemon=True)
     reader.start()
-    for look in itertools.count(1):
-        reader.join(_SECONDS_BETWEEN_LOOKS)
+    for poll in itertools.count(1):
+        reader.join(_POLL_SECONDS)
         last = not (reader.is_alive() and is_alive(parent))
         for worker, known in list(families.items()):
             if last or not is_alive(worker):
                 end(worker, known=families.pop(worker))
-            elif look % _LOOKS_BETWEEN_LISTINGS == 0:
+            elif poll % _POLLS_BETWEEN_LISTINGS == 0:
                 families[worker] = {*filter(is_alive, known), *_descendants(worker)}
         if last:
             return

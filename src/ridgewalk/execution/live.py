@@ -24,12 +24,12 @@ ONE_OBJECTIVE_ONLY = (
 Report = Callable[[int, dict[str, Any]], object]
 
 _current: ContextVar[LiveTrial] = ContextVar("ridgewalk_trial")
-# For the objective's own threads, which do not inherit its context.
+# The objective's own threads find their trial here, since they do not inherit its context.
 _running: set[LiveTrial] = set()
 
 
 class Rule(Protocol):
-    """Judges a trial by its scores so far. It is given the best, so that it need not read them all."""
+    """A stopping rule. It is given the best score so far, so that it need not scan the steps."""
 
     def should_stop(self, steps: Sequence[tuple[float, float]], best: float | None = None) -> bool: ...
 
@@ -43,7 +43,7 @@ class LiveTrial:
         self._better = max if -1 in goal.signs.values() else min
         # The best score up to each step.
         self._bests = list(accumulate((score for _, score in self.steps), self._better))
-        # What set_info gave, which adds up, and what came with the latest score, which does not.
+        # Notes from set_info accumulate, while the info that came with a score is replaced by the next.
         self._notes: dict[str, Any] = trial.info if isinstance(trial.info, dict) else {}
         self._info: Any = None if self._notes else trial.info
         # The outcomes of its last step before this attempt, which are its result if it has none left to take.
@@ -52,13 +52,13 @@ class LiveTrial:
         self.stopping = False
 
     def is_named_by(self, trial: Trial | int, study: bytes) -> bool:
-        """Say whether this is the trial that a call on some study means."""
+        """Say whether a trial or a number that was passed to a study refers to this trial."""
         if isinstance(trial, Trial):
             return (trial.number, trial.started) == (self.trial.number, self.trial.started)
         return (trial, study) == (self.trial.number, self.study)
 
     def score(self, step: float, score: float, told: Any = None) -> bool:
-        """Report a score, and any outcomes `told` with it. Say whether to stop, as it must if not finite."""
+        """Report a score with any outcomes `told`, and say whether to stop. A non-finite score stops it."""
         if self.goal.objective is None:
             raise ValueError(ONE_OBJECTIVE_ONLY)
         if not math.isfinite(score):
@@ -72,17 +72,17 @@ class LiveTrial:
 
     @property
     def is_at_rung(self) -> bool:
-        """Whether it has all the steps that it is to take before it pauses."""
+        """Whether the trial has reached the step at which it pauses."""
         return 0 < (self.trial.pause_at or 0) <= len(self.steps)
 
     def note(self, info: Any) -> None:
-        """Report the JSON that the trial keeps unless later JSON replaces it."""
+        """Report the info that came with a score. Later info replaces it."""
         if info is not None and info != self._info:
             self._info = info
             self._report(self.trial.number, {"info": merge_info(self._notes, info)})
 
     def add_notes(self, notes: dict[str, Any]) -> None:
-        """Report JSON by key, which the trial keeps beside that of other keys."""
+        """Report notes by key, and keep the earlier notes under other keys."""
         self._notes = self._notes | notes
         if isinstance(self._info, dict):
             self._info = self._info | notes

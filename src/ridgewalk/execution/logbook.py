@@ -1,4 +1,4 @@
-"""What a trial has reported, in a file beside its folder.
+"""A write-ahead log of a trial's reports, in a file beside its folder.
 
 The store takes reports in batches, so after a kill it may be some steps behind. This file is written before
 the objective goes on, and so tells exactly how far a lost trial had come.
@@ -33,13 +33,13 @@ class Logbook:
             append(self._path, report)
 
     def end(self, result: Result) -> None:
-        """Add a result. A failure may be the work of the kill, so it is not kept."""
+        """Add a result. A failure is not logged, because the kill itself may have caused it."""
         if result.state in (State.COMPLETE, State.STOPPED):
             told = {"state": result.state, "values": result.values, "info": result.info}
             self.write({**told, "continued": self._trial.continued})
 
     def read(self) -> tuple[Trial, Result | None]:
-        """Return the trial with all that it reported, and its result if only storing that was cut off."""
+        """Return the trial with all its reports, and its result if it finished but was never stored."""
         trial, lines = self._trial, list(Tail(self._path).read())
         steps = trial.steps_with(*(line["step"] for line in lines if "step" in line))
         info = next((line["info"] for line in reversed(lines) if "info" in line), trial.info)
@@ -54,7 +54,7 @@ class Logbook:
         return steps[-1].get("outcomes", {}) if steps else {}
 
     def has_left_traces(self) -> bool:
-        """Say whether the trial has a file or a folder here. If not, neither has it a checkpoint."""
+        """Say whether the trial has a log or a folder here. Without either, it has no checkpoint."""
         return os.path.exists(self._path) or os.path.exists(self._trial.folder_path)
 
     def remove(self) -> None:

@@ -1,7 +1,7 @@
 """Whether a suspended generator has another score to yield, without running it.
 
-A trial that has taken its last step is complete, whatever the stopping rule thinks of it. Resuming the
-generator would tell, but at the price of a whole step wherever there is one.
+A trial that has taken its last step is complete, whatever the stopping rule says. Resuming the generator
+would show whether it has, but would cost a whole step if it has not.
 """
 
 from __future__ import annotations
@@ -32,7 +32,7 @@ def has_more(scores: object) -> bool | None:
 
 
 def _loops_have_more(scores: GeneratorType[object, object, object]) -> bool | None:
-    """Ask the iterators of the `for` loops around a yield: those that the frame holds but does not name."""
+    """Ask the `for` loops around a yield. Their iterators are those that the frame holds without a name."""
     named = set(map(id, scores.gi_frame.f_locals.values())) if scores.gi_frame else set()
     loops = [
         held for held in gc.get_referents(scores) if isinstance(held, Iterator) and id(held) not in named

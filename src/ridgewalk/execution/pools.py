@@ -22,7 +22,7 @@ class Pool(Protocol):
 
     @property
     def spool(self) -> Spool | None:
-        """Where its trials leave their reports, unless they hand them over directly."""
+        """The spool that receives its trials' reports, or None if they are passed directly."""
 
     def submit(self, task: Task) -> Future[Result]: ...
 
@@ -69,16 +69,17 @@ class _Call:
 
     def __call__(self) -> Result | Exception:
         try:
-            if not hasattr(self, "_job"):  # Not sooner: Dask's scheduler may lack the objective's imports.
+            # This waits until now, as Dask's scheduler may lack the objective's imports.
+            if not hasattr(self, "_job"):
                 self._job, self._task, self._spool, self._topic, _ = pickle.loads(self._pickled or b"")
             return self._job.run(self._task, self._reporter(), (Exception, SystemExit))
-        except SystemExit as error:  # From an import.
+        except SystemExit as error:  # An import called sys.exit.
             return Result.of_error(error)
-        except Exception as error:  # Returned, to tell it from the executor's own errors.
+        except Exception as error:  # It is returned, so that it differs from the executor's own errors.
             return error
 
     def _reporter(self) -> Report:
-        """Return the way back to the run: its spool, or from another machine an event of Dask's."""
+        """Return the function that sends reports: to the spool, or from another machine as a Dask event."""
         if self._topic is None:
             return self._spool.write
         from distributed import get_worker

@@ -26,7 +26,7 @@ class Result:
     error: str | None = None
     traceback: str | None = None
     steps: tuple[tuple[float, float], ...] = ()
-    # When it ended, where the run may hear of that later.
+    # When it ended, if the run may learn of that only later.
     finished: datetime | None = None
     # Why no further trial should start.
     fault: str | None = None
@@ -77,7 +77,7 @@ def as_step(step: Any, value: Any) -> tuple[float, float]:
 
 
 def merge_info(items: dict[str, Any], info: Any) -> Any:
-    """Return a trial's info with more items. Beside them, info that is no dict goes under "info"."""
+    """Merge items into a trial's info. If that is not a dict, it is put under the key "info"."""
     if not items or info is None:
         return items or info
     return items | (info if isinstance(info, dict) else {"info": info})
@@ -137,7 +137,7 @@ def finite_outcomes(told: Mapping[Any, Any]) -> dict[str, float]:
 
 
 def read_info(goal: Goal, told: Any) -> Any:
-    """Return what an objective's value holds besides outcomes, however bad those are."""
+    """Return the info in an objective's value, even if its outcomes are invalid."""
     if not isinstance(told, Mapping):
         return None
     return _outcomes_and_info(goal, {k: v for k, v in told.items() if k not in goal.outcomes}, True)[1]
@@ -146,8 +146,9 @@ def read_info(goal: Goal, told: Any) -> Any:
 def read_result(goal: Goal, told: Any, *, stopped: bool = False, lenient: bool = False) -> Result:
     """Return the result that a user's value stands for, or raise TypeError or ValueError.
 
-    A `stopped` trial needs only its objective. With `lenient`, a further outcome that is no number goes under
-    "info", and what is no JSON is kept as text: nobody is there to correct it, and it may have cost hours.
+    A `stopped` trial needs only its objective. With `lenient`, an extra outcome that is not a number goes
+    under "info", and anything that is not JSON is kept as text. During a run nobody can correct the value,
+    and it may have cost hours.
     """
     if isinstance(told, BaseException):
         return Result.of_error(told)

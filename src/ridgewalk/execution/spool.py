@@ -58,7 +58,7 @@ class Tail:
         self._path, self._position = path, 0
 
     def read(self) -> Iterator[dict[str, Any]]:
-        """Give the reports that have been written in full since the last call."""
+        """Yield the reports that have been written in full since the last call."""
         with suppress(OSError), self._path.open("rb") as file:
             file.seek(self._position)
             for line in file.read().split(b"\n")[:-1]:

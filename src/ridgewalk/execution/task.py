@@ -19,7 +19,7 @@ from ridgewalk.trial import State, Trial
 
 
 class MachineFault(Exception):
-    """An objective's way to end the run, where the machine is at fault and not the trial's settings.
+    """An objective raises this to end the run when the machine is at fault, and not the trial's settings.
 
     Without a result in `told`, the next run repeats the trial.
     """
@@ -56,7 +56,7 @@ class Job:
     def run(
         self, task: Task, report: Report, failures: tuple[type[BaseException], ...] = (Exception,)
     ) -> Result:
-        """Return the trial's result, which `failures` fail. Raise only where no trial could work."""
+        """Return the result. An error among `failures` fails the trial. Raise only if no trial could work."""
         picked = {name: self.choices[name][position] for name, position in task.picks.items()}
         shape = {} if self.layout.is_plain else {"layout": self.layout, "constants": self.layout.constants}
         trial = task.trial.changed({"params": task.trial.params | picked, **shape})
@@ -64,9 +64,9 @@ class Job:
             return self._attempt(LiveTrial(trial, self.study, self.goal, task.rule, report), failures)
         logbook = Logbook(trial)
 
-        def log_and_report(number: int, news: dict[str, Any]) -> None:
-            logbook.write(news)
-            report(number, news)
+        def log_and_report(number: int, update: dict[str, Any]) -> None:
+            logbook.write(update)
+            report(number, update)
 
         # Even a trial that is new to the run may have begun before, on a Dask worker that died.
         trial, result = logbook.read() if self.resumable else (trial, None)
@@ -113,7 +113,7 @@ class Job:
 
     def _follow(self, scores: Generator[Any, None, Any], live: LiveTrial) -> Result:
         """Run a generator until it ends, diverges or should stop."""
-        # One that was lost or paused after its last step yields nothing more.
+        # A trial that was lost or paused after its last step yields nothing more.
         told: Any = live.earlier_outcomes or None
         warned = False
         for step in itertools.count(len(live.steps) + 1):
@@ -121,7 +121,7 @@ class Job:
                 told = next(scores)
             except StopIteration as end:
                 if is_result(end.value):
-                    told = self._over(told, end.value)
+                    told = self._merged(told, end.value)
                 elif step == 1:
                     return Result(State.FAILED, error="The objective yielded no score.")
                 break
@@ -130,16 +130,16 @@ class Job:
             if not math.isfinite(score):
                 break
             poor = live.score(step, score, told)
-            # Where it cannot be told whether this step was the last, the generator gets one more to show it.
-            # A pause needs no such care, as a trial that goes on shows it then.
+            # If it is unknown whether this step was the last, the generator gets one more step to show it. A
+            # pause does not need that, since a resumed trial shows it anyway.
             if poor and (warned or live.is_at_rung if (more := has_more(scores)) is None else more):
                 live.stopping = True
                 break
             warned = poor
         return self._read(told, live)
 
-    def _over(self, yielded: Any, returned: Any) -> Any:
-        """Return a generator's own result, with the outcomes that only its last yield has."""
+    def _merged(self, yielded: Any, returned: Any) -> Any:
+        """Merge a generator's return value with the outcomes that only its last yield has."""
         if yielded is None or isinstance(returned, BaseException):
             return returned
         first, second = (

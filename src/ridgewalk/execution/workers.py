@@ -39,8 +39,8 @@ _THREAD_LIMITS = (
 )
 # How long an idle worker has to close its files and run its exit handlers.
 _SECONDS_TO_EXIT = 5.0
-# A time limit is waited out in spells of this length.
-_SECONDS_A_SPELL = 0.5
+# A time limit is waited out in slices of this length.
+_SLICE_SECONDS = 0.5
 # A worker's pipes take 7 of the parent's open files, and 4 more while it starts.
 _FILES_A_WORKER, _SPARE_FILES = 12, 64
 
@@ -56,7 +56,7 @@ def _send_by_value(_: object, value: Any) -> Any:
     return NotImplemented
 
 
-def _settle_in(parent: int, start_method: str | None) -> None:
+def _initialize(parent: int, start_method: str | None) -> None:
     """Give this worker a process group of its own, and watch its parent until the guard takes over."""
     if sys.platform != "win32":
         os.setsid()
@@ -101,17 +101,17 @@ def _run(task: Task) -> Result:
 
 
 def _ends_within(future: Future[Result], seconds: float) -> bool:
-    """Wait for a trial. A suspension of this process does not count, as the trial may have shared it."""
+    """Wait for a trial. Time spent suspended does not count, as the trial may have been suspended too."""
     while seconds > 0:
         began = time.monotonic()
-        if wait([future], min(seconds, _SECONDS_A_SPELL)).done:
+        if wait([future], min(seconds, _SLICE_SECONDS)).done:
             return True
-        seconds -= min(time.monotonic() - began, 2 * _SECONDS_A_SPELL)
+        seconds -= min(time.monotonic() - began, 2 * _SLICE_SECONDS)
     return False
 
 
 def _end_children() -> None:
-    """Let a worker exit at once. Otherwise it waits for the idle pool that joblib keeps, as for any child."""
+    """Terminate a worker's children, so that its exit does not wait for the idle pool that joblib keeps."""
     for child in multiprocessing.active_children():
         child.terminate()
 
@@ -138,9 +138,9 @@ class _Worker:
     """One process, started when it is first needed and again after it dies."""
 
     def __init__(
-        self, pickled: bytes, env: dict[str, str], keeper: guard.Guard, sending: threading.Lock
+        self, pickled: bytes, env: dict[str, str], watchdog: guard.Guard, sending: threading.Lock
     ) -> None:
-        self._pickled, self._env, self._guard, self._sending = pickled, env, keeper, sending
+        self._pickled, self._env, self._guard, self._sending = pickled, env, watchdog, sending
         self._executor: Any = None
         self._process: Any = None
         self._closed = False
@@ -154,7 +154,7 @@ class _Worker:
             method = multiprocessing.get_start_method(allow_none=True)
             settings = os.getpid(), method if method in multiprocessing.get_all_start_methods() else None
             self._executor = executor = loky.ProcessPoolExecutor(
-                1, initializer=_settle_in, initargs=settings, env=self._env
+                1, initializer=_initialize, initargs=settings, env=self._env
             )
         try:
             pid = executor.submit(os.getpid).result()
@@ -174,11 +174,13 @@ class _Worker:
     def run(self, task: Task, timeout: float | None, spool: Spool) -> Result:
         self._busy = True
         try:
-            if not guard.is_alive(self._process):  # Dying while idle is no fault of the next trial.
+            # A worker that died while idle is restarted, and the trial does not fail.
+            if not guard.is_alive(self._process):
                 self.stop()
                 self._start()
             if timeout is not None and task.rule is not None:
-                self._executor.submit(id, task).result()  # The rule's imports are not the trial's time.
+                # Importing the rule must not count toward the timeout.
+                self._executor.submit(id, task).result()
             future: Future[Result] = self._executor.submit(_run, task)
             if timeout is None or _ends_within(future, timeout) or spool.has_finished(task.trial.number):
                 return future.result()
