@@ -19,3 +19,7 @@ class AllFailed(RidgewalkError):
 
 class StorageError(RidgewalkError):
     """A stored study cannot be opened, read or written. The message shows any result that was not stored."""
+
+
+class Overtaken(StorageError):
+    """A write was cut off, and another process wrote before it could be repeated. Nothing was stored."""

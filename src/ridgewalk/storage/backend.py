@@ -1,4 +1,4 @@
-"""The little in which SQLite and PostgreSQL differ: connecting, locking, and what their errors mean."""
+"""What differs between SQLite and PostgreSQL: connecting, locking, and the meaning of their errors."""
 
 from __future__ import annotations
 
@@ -13,12 +13,12 @@ from ridgewalk.storage.locks import Locks
 
 
 class Fault(Enum):
-    """What an error says about trying again."""
+    """The kind of a database error, which decides whether to retry."""
 
     BUSY = auto()
-    PASSING = auto()
+    TRANSIENT = auto()
     DAMAGE = auto()
-    LASTING = auto()
+    PERMANENT = auto()
 
 
 class Backend(ABC):
@@ -48,7 +48,7 @@ class Backend(ABC):
         return False
 
     def check(self, connection: Connection) -> bool:
-        """Say whether the database's own structures are sound. A server sees to that itself."""
+        """Say whether the database's own structures are sound. A server checks that itself."""
         return True
 
     @abstractmethod

@@ -1,4 +1,4 @@
-"""One connection to a database, which is made again after a fault or a fork."""
+"""One connection to a database, which is reopened after a fault or a fork."""
 
 from __future__ import annotations
 
@@ -24,11 +24,11 @@ T = TypeVar("T")
 # How long to keep trying through a full disk or a dropped connection, and behind another writer.
 SECONDS_OF_FAULT = 30.0
 SECONDS_OF_LOCK = 600.0
-_SECONDS_WHEN_IMPATIENT = {Fault.BUSY: 10.0, Fault.PASSING: 1.0}
+_SECONDS_WHEN_IMPATIENT = {Fault.BUSY: 10.0, Fault.TRANSIENT: 1.0}
 _REMEDIES = {
     Fault.BUSY: "Another process has kept it locked or full; check for one that is suspended.",
-    Fault.PASSING: "Check the disk's free space and the connection, then try again.",
-    Fault.LASTING: "Check the location, and your right to use it.",
+    Fault.TRANSIENT: "Check the disk's free space and the connection, then try again.",
+    Fault.PERMANENT: "Check the location, and your right to use it.",
 }
 
 _databases: weakref.WeakSet[Database] = weakref.WeakSet()
@@ -44,7 +44,7 @@ def _backend_of(location: Location, create: bool) -> Backend:
 
 
 class Database:
-    """Runs steps on a connection, one thread at a time, and repeats those that meet a passing fault."""
+    """Runs steps on a connection, one thread at a time, and retries those that meet a transient fault."""
 
     def __init__(self, location: Location, *, create: bool = False) -> None:
         self.location = location
@@ -83,7 +83,7 @@ class Database:
 
     @contextmanager
     def impatiently(self) -> Iterator[None]:
-        """Give up within seconds inside this block."""
+        """Stop retrying after a few seconds inside this block."""
         with self.lock:
             before, self._impatient = self._impatient, True
             try:
@@ -103,7 +103,7 @@ class Database:
                         self._wait_for(self.backend.locks.read)
                     result = step(self._connection())
                     if not self.in_transaction:
-                        self._let_go()
+                        self._release()
                     return result
                 except DBAPIError as error:
                     fault = self.backend.fault(error)
@@ -118,7 +118,8 @@ class Database:
                 except BaseException:
                     self.close()  # After Ctrl-C a statement may be half done.
                     raise
-                # Outside the handler, so that no error carries the driver's, with its connection details.
+                # This is outside the handler, so that our error does not chain the driver's, which holds
+                # connection details.
                 self._pause_or_raise(
                     fault, cause, time.monotonic() - since.setdefault(fault, time.monotonic())
                 )
@@ -128,7 +129,7 @@ class Database:
             self._connections.append(self.backend.engine.connect())
         return self._connections[0]
 
-    def _let_go(self) -> None:
+    def _release(self) -> None:
         if not self.backend.keeps_connection:
             _close(self._connections)
         self.backend.locks.release()
@@ -141,10 +142,10 @@ class Database:
     def _pause_or_raise(self, fault: Fault, cause: str, waited: float, most: float = 1.0) -> None:
         if fault is Fault.DAMAGE:
             raise self.damaged(cause)
-        patience = {Fault.BUSY: SECONDS_OF_LOCK, Fault.PASSING: SECONDS_OF_FAULT}
+        patience = {Fault.BUSY: SECONDS_OF_LOCK, Fault.TRANSIENT: SECONDS_OF_FAULT}
         if waited >= (_SECONDS_WHEN_IMPATIENT if self._impatient else patience).get(fault, 0.0):
             raise StorageError(f"Cannot use {self.location}: {cause.rstrip('.')}. {_REMEDIES[fault]}")
-        # Unequal pauses keep processes from colliding again.
+        # Random jitter keeps processes from colliding again.
         time.sleep(min(most / 20 + waited / 10, most) * random.SystemRandom().random())
 
     def begin(self, connection: Connection, key: str) -> None:
@@ -177,12 +178,12 @@ class Database:
         """End the open transaction, if there is one."""
         if self.in_transaction and self._connections:
             try:
-                # Through the driver, which knows whether the transaction ever began.
+                # The driver is called directly, because it knows whether the transaction ever began.
                 self._connections[0].connection.rollback()
             except Exception:
                 self.close()
         self.in_transaction = False
-        self._let_go()
+        self._release()
 
     def write(self, key: str, step: Callable[[Connection], T]) -> T:
         """Run a step that is safe to repeat in a transaction of its own."""
@@ -204,7 +205,7 @@ def _close(connections: list[Connection]) -> None:
 
 
 def _before_fork() -> None:
-    """Let no connection cross a fork: the child would share a socket, or trust SQLite locks that it lacks."""
+    """Close connections before a fork. The child would share a socket, or rely on SQLite locks it lacks."""
     _forking.held = []
     for database in list(_databases):
         database.lock.acquire()

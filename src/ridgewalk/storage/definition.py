@@ -1,4 +1,4 @@
-"""What is stored of a study besides its trials, and which changes to it the history survives."""
+"""A study's stored definition, and the rules for changing it without misreading its trials."""
 
 from __future__ import annotations
 
@@ -65,7 +65,7 @@ class Definition:
 
     @property
     def version(self) -> int:
-        """The oldest format whose readers would heed all of it."""
+        """The oldest format version whose readers understand all of it."""
         space = self.space
         narrowed = len(space.constraints) or self.tables or space.inputs.descriptors
         options = self.goal.targets or self.goal.cost or self.folder
@@ -135,7 +135,7 @@ class Definition:
         )
 
     def keeping(self, own: Definition) -> Definition:
-        """Return this with the options that one opener gave, where a later opener has left them out."""
+        """Return this definition, with the options from `own` that a later opener of the study left out."""
         start = list(self.start)
         for params in own.start:
             with suppress(ValueError):  # It names a parameter or a choice that is gone.
@@ -183,7 +183,7 @@ def _kind_from_json(name: str, stored: Mapping[str, Any], decode: Callable[[str,
 
 
 def _described(new: Parameter, old: Parameter | None) -> Parameter:
-    """Return a choice that was given without descriptors with the stored ones, if they cover its values."""
+    """Give a choice without descriptors the stored ones, if those cover its values."""
     if not (isinstance(new, Choice) and isinstance(old, Choice) and old.descriptors and not new.descriptors):
         return new
     rows = [old.descriptors.points[at] for at in map(old.index, new.values) if at is not None]

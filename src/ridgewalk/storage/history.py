@@ -1,4 +1,4 @@
-"""A study's trials in memory, with the indexes that keep the cost of one more trial flat."""
+"""A study's trials in memory, with indexes that keep the cost of one more trial constant."""
 
 from __future__ import annotations
 
@@ -49,7 +49,8 @@ class History:
         self.results_seen = 0
         self._places: dict[int, int] = {}
         self._attempts: list[list[int]] = []
-        # Of each ended trial that counts toward a budget, by its place; NaN where that is unknown.
+        # This holds the cost of each ended trial that counts toward a budget, by its place. It is NaN if
+        # unknown.
         self._costs: dict[int, float] = {}
         self.best: Trial | None = None
         for trial in trials:
@@ -71,7 +72,8 @@ class History:
             failed = fields["state"] is State.FAILED
             fields["value"] = None if failed else fields["values"].get(self.goal.objective)
         if "resumed" in fields:
-            self.results_seen += 1  # One is withdrawn, and what follows from them is as stale.
+            # A result is withdrawn, so whatever was derived from the results is stale.
+            self.results_seen += 1
         elif "state" in fields and old.state.has_result:
             fields["replaced"] = (*old.replaced, old.changed({"replaced": ()}))
         trial = old.changed(fields)
@@ -109,7 +111,7 @@ class History:
         self._costs.pop(place, None)
         if self.goal.cost and standing.state.has_result and not standing.added:
             self._costs[place] = standing.cost(self.goal.cost)
-        # A trial that gains steps between its losses may go on however often that happens.
+        # A trial that makes progress between its losses may be retried any number of times.
         tries = len(numbers) + standing.resumed_from.count(len(standing.steps))
         self.retryable.difference_update(numbers)
         # cancel() clears the runner, so a cancelled trial that has one was interrupted.

@@ -1,4 +1,4 @@
-"""One study in a database: its definition, and its changes, each appended under the next revision number."""
+"""One study in a database: its definition, and an append-only log of changes numbered by revision."""
 
 from __future__ import annotations
 
@@ -23,19 +23,19 @@ from sqlalchemy import (
     update,
 )
 
-from ridgewalk.errors import StorageError
+from ridgewalk.errors import Overtaken, StorageError
 from ridgewalk.space.candidates import Table
 from ridgewalk.storage import schema
 from ridgewalk.storage.database import Database
 from ridgewalk.storage.definition import Definition
-from ridgewalk.storage.ledger import Overtaken
 from ridgewalk.storage.schema import changes, formats, heartbeats, studies
 from ridgewalk.storage.values import SettingCodec
 
 Change = tuple[int | None, dict[str, Any]]
 
-# The changes from a revision on, after the definition, as revision 0, unless it has a known checksum.
-_NEWS = union_all(
+# This selects the changes from a revision on. The definition comes first, as revision 0, unless its checksum
+# is already known.
+_SELECT_UPDATES = union_all(
     select(literal_column("0").label("revision"), studies.c.json, studies.c.checksum).where(
         studies.c.id == bindparam("study"), studies.c.checksum != bindparam("known")
     ),
@@ -45,7 +45,7 @@ _NEWS = union_all(
 ).order_by("revision")
 _APPEND = insert(changes)
 _TO_VERSION_2 = update(formats).where(formats.c.version < 2).values(version=2)
-# The database's clock, since those of the machines may disagree.
+# This is the database's clock, since those of the machines may disagree.
 _NOW = cast(extract("epoch", func.now()), BigInteger)
 _SECONDS_A_DAY = 86_400
 
@@ -65,10 +65,10 @@ class Journal:
     def __reduce__(self) -> tuple[Any, ...]:
         return Journal, (self.database, self._study, self._codec)
 
-    def _news(self, connection: Connection, revision: int) -> tuple[Any, Sequence[Any]]:
+    def _updates(self, connection: Connection, revision: int) -> tuple[Any, Sequence[Any]]:
         """Return the definition's row if it has changed, and the changes' rows from a revision on."""
         known = {"study": self._study, "revision": revision, "known": self._defined[1]}
-        rows = connection.execute(_NEWS, known).all()
+        rows = connection.execute(_SELECT_UPDATES, known).all()
         return (rows[0], rows[1:]) if rows and not rows[0].revision else (None, rows)
 
     def read(self, revision: int, *, lock: bool = False) -> tuple[Definition, Iterator[Change]]:
@@ -80,7 +80,7 @@ class Journal:
         def fetch(connection: Connection) -> tuple[Any, Sequence[Any]]:
             if lock:
                 self._begin(connection)
-            return self._news(connection, revision)
+            return self._updates(connection, revision)
 
         redefined, rows = self.database.run(fetch)
         if redefined is not None:
@@ -119,7 +119,7 @@ class Journal:
         )
 
     def holds(self, definition: Definition) -> bool:
-        """Say whether a definition is stored as the one last read is. If so, later reads return it."""
+        """Say whether a definition equals the stored one that was last read. If so, later reads return it."""
         checksum = schema.seal(definition.to_json(self._codec))["checksum"]
         if same := bool(checksum == self._defined[1]):
             self._defined = definition, checksum
@@ -156,7 +156,7 @@ class Journal:
         def append(connection: Connection) -> None:
             if not self.database.in_transaction:  # A fault ended it, perhaps after the commit had landed.
                 self._begin(connection)
-                redefined, later = self._news(connection, revision + 1)
+                redefined, later = self._updates(connection, revision + 1)
                 if rows and [row.json for row in later[: len(rows)]] == [row["json"] for row in rows]:
                     return
                 if sealed and not rows and redefined and redefined.json == sealed["json"]:

@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, closing, contextmanager, nullcont
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from ridgewalk.errors import StorageError
+from ridgewalk.errors import Overtaken
 from ridgewalk.goal import Goal
 from ridgewalk.space.layout import Layout
 from ridgewalk.storage.definition import Definition
@@ -26,12 +26,8 @@ _Entry = tuple[int | None, dict[str, Any], Trial | None]
 _TRIES_WHEN_OVERTAKEN = 5
 
 
-class Overtaken(StorageError):
-    """A write was cut off, and another process wrote before it could be repeated. Nothing was stored."""
-
-
 class Ledger:
-    """Lets threads and processes take turns at changing one history, each turn all or nothing."""
+    """Serializes the changes that threads and processes make to one history, in atomic transactions."""
 
     def __init__(self, definition: Definition, journal: Journal | None = None) -> None:
         self.definition, self.journal = definition, journal
@@ -65,7 +61,7 @@ class Ledger:
 
     @contextmanager
     def reading(self) -> Iterator[History]:
-        """Hold the history still, with all that other processes have stored."""
+        """Lock the history for reading, after catching up with what other processes have stored."""
         with self.lock:
             if self.journal is not None and self._pending is None:
                 self._catch_up(self.journal)
@@ -82,7 +78,7 @@ class Ledger:
             self._revision += 1
 
     def redefine(self, definition: Definition) -> None:
-        """Take on a definition. Inside a transaction it is stored."""
+        """Replace the definition. Inside a transaction, the new one is stored."""
         if definition is self.definition:
             return
         (goal, layout, root), old = self._context(definition), self.history
@@ -144,7 +140,7 @@ class Ledger:
         return self._once(step)
 
     def _once(self, step: Callable[[], T]) -> T:
-        # Driven by hand: Ctrl-C inside contextmanager's own code would leave the transaction open.
+        # The generator is driven by hand, as Ctrl-C inside contextmanager would leave the transaction open.
         with closing(self._turn()) as turn:
             next(turn)
             result = step()
@@ -174,7 +170,7 @@ class Ledger:
             yield
 
     def close(self) -> None:
-        """Let go of the database until it is next needed."""
+        """Close the connection to the database until it is next needed."""
         with self.lock:
             if self.journal is not None and self._pending is None:
                 self.journal.database.close()

@@ -1,4 +1,4 @@
-"""What a user's `storage=` points at, and how to speak of it without its password."""
+"""Parsing a user's `storage=`, and showing it without its password."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from urllib.parse import quote, unquote
 
 from sqlalchemy import URL
 
-# Also what a mistyped URL looks like: taken for a path, its password would end up in a file's name.
+# This also matches a mistyped URL. If that were taken for a path, its password would end up in a file name.
 _NOT_A_PATH = re.compile(r"^[\w+]{2,}:/|^postgres[\w+]*:|\w:[^/\\]*@|password\s*=", re.IGNORECASE)
 _KEYWORDS = re.compile(r"(?=.*\b(host|hostaddr|dbname|service)\s*=)\s*\w+\s*=.*\s\w+\s*=")
 _URL = re.compile(
@@ -45,7 +45,7 @@ class Location:
             raise ValueError(
                 "The storage URL is ambiguous. In a user name or password, write @ as %40 and ? as %3F."
             )
-        # These two are kept from libpq, which would end a password at a slash and show the rest.
+        # These two bypass libpq, which would end a password at a slash and show the rest.
         account = {key: unquote(url[key]) for key in ("user", "password") if url[key]}
         return cls(keywords=account | _parse(f"postgresql://{url['rest']}"))
 
@@ -84,5 +84,5 @@ def _parse(text: str) -> dict[str, str]:
         if re.fullmatch(r"[\d,]*", keywords.get("port", "")) and "password=" not in others.lower():
             return keywords
     except (Error, ValueError):
-        pass  # Raised outside the handler, so that the error does not carry the one that quotes the text.
+        pass  # Our error is raised below, so that it does not chain the one that quotes the text.
     raise ValueError(f"The storage is not a valid URL or connection string. {_FORM}")

@@ -1,9 +1,10 @@
-"""Locks on a study's file that last when the program copies or reads that file itself.
+"""Locks on a study's file that survive when the program itself copies or reads that file.
 
-SQLite's own are POSIX locks, which a process loses when it closes any descriptor of the file, as shutil.copy
-does (SQLite's "How to corrupt", section 2.2). Another process would then write over an open transaction, or
-take its journal for that of a crash. Linux has locks that belong to one descriptor, and these are taken on
-bytes of the file's folder: closing a descriptor of the file itself would do the very harm.
+SQLite uses POSIX locks, which a process loses when it closes any descriptor of the file, as shutil.copy does
+(SQLite's "How to corrupt", section 2.2). Another process could then overwrite an open transaction, or mistake
+its journal for that of a crash. Linux has open file description (OFD) locks, which belong to one descriptor.
+We take them on bytes of the file's folder, because closing our own descriptor of the file would release
+SQLite's locks.
 """
 
 from __future__ import annotations
@@ -25,15 +26,15 @@ class Locks:
     """
 
     def read(self) -> bool:
-        """Keep the pages as they are."""
+        """Take a shared lock, which keeps the pages from changing."""
         return True
 
     def reserve(self) -> bool:
-        """Become the one writer. Readers go on."""
+        """Become the only writer, while readers continue."""
         return True
 
     def write(self) -> bool:
-        """Shut out the readers, after `reserve`. New ones wait even while this fails."""
+        """Exclude the readers, after `reserve`. New readers wait even while this fails."""
         return True
 
     def release(self) -> None:
@@ -46,7 +47,7 @@ def locks_for(path: Path) -> Locks:
 
 
 class _FolderLocks(Locks):
-    """A folder takes only shared locks, so each is a flag: raise one's own, then look for the others'."""
+    """A folder allows only shared locks, so each is used as a flag: set our own, then test the others'."""
 
     def __init__(self, path: Path) -> None:
         self._folder, self._first_byte = path.parent, 3 * zlib.crc32(os.fsencode(path.name))

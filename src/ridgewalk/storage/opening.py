@@ -117,7 +117,7 @@ def _upgrade(definition: Definition, codec: SettingCodec, connection: Connection
 
 
 def _create(database: Database, name: str, given: Definition, codec: SettingCodec) -> Any:
-    """Return a new study's row, or that of the process that was quicker to make it."""
+    """Create a study and return its row, or return the row of another process that created it first."""
 
     def create(connection: Connection) -> Any:
         rows = _studies(database, connection)

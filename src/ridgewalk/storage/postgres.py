@@ -24,10 +24,11 @@ _SECONDS_TO_CONNECT = 10
 # Without these, a server that vanishes is waited on for hours.
 _TIME_LIMITS = {"connect_timeout": _SECONDS_TO_CONNECT, "keepalives_idle": 30, "tcp_user_timeout": 60_000}
 _LOCK_CLASS = zlib.crc32(b"ridgewalk") >> 1
-# By SQLSTATE, since a server's words are translated: a lock that is taken, too many connections, and a server
-# that is starting. PgBouncer gives all its errors one code, but never translates them.
+# Errors are matched by SQLSTATE, because a server translates its messages. The codes mean a lock that is
+# taken, too many connections, and a server that is starting. PgBouncer gives all its errors one code, but
+# never translates them.
 _BUSY = re.compile(r"\b(55P03|53300|57P03)\b|\b08P01\b.*(connections|wait_timeout)")
-# A missing table or column, and corrupt data.
+# These codes mean a missing table or column, or corrupt data.
 _DAMAGE = "42P01", "42703", "XX001", "XX002"
 _PQERRORS_VERBOSE = 2
 
@@ -65,9 +66,9 @@ class PostgreSQL(Backend):
             return Fault.BUSY
         if state in _DAMAGE:
             return Fault.DAMAGE
-        passing = error.connection_invalidated or isinstance(error, OperationalError)
+        transient = error.connection_invalidated or isinstance(error, OperationalError)
         # A server that has never answered is most likely misnamed, which the user should hear at once.
-        return Fault.PASSING if passing and self._reached else Fault.LASTING
+        return Fault.TRANSIENT if transient and self._reached else Fault.PERMANENT
 
     def _is_crowded(self) -> bool:
         """Connect again to learn why a connection was refused, and say whether to wait for a free one."""

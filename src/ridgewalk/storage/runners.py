@@ -1,6 +1,7 @@
 """Telling whether the call of optimize that runs a trial is still alive.
 
-On the same machine the operating system knows. Elsewhere a runner is alive while its heartbeat is fresh.
+Such a call is a *runner*. On the same machine, the operating system knows whether it is alive. On another, a
+runner counts as alive while its heartbeat is recent.
 """
 
 from __future__ import annotations
@@ -26,9 +27,9 @@ SECONDS_BETWEEN_BEATS = 5.0
 SECONDS_UNTIL_LOST = 60.0
 
 _running_here: set[str] = set()
-_pulses: set[_Pulse] = set()
+_heartbeats: set[_Heartbeat] = set()
 if hasattr(os, "register_at_fork"):  # Their threads do not cross a fork.
-    os.register_at_fork(after_in_child=_pulses.clear)
+    os.register_at_fork(after_in_child=_heartbeats.clear)
 
 
 @functools.cache
@@ -41,7 +42,7 @@ def _machine() -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
 
-def _birth(pid: int) -> float | None:
+def _start_time(pid: int) -> float | None:
     """Return when a process began, which tells it from a later one with its id, or None if it is dead."""
     import psutil
 
@@ -62,12 +63,12 @@ def _is_alive_here(runner: str) -> bool:
     _, pid, born, _ = runner.split("/")
     if int(pid) == os.getpid():
         return runner in _running_here
-    birth = _birth(int(pid))
-    return birth is not None and abs(birth - float(born)) < 2  # The boot is dated to a second.
+    start_time = _start_time(int(pid))
+    return start_time is not None and abs(start_time - float(born)) < 2  # The boot is dated to a second.
 
 
 def dead(runners: Collection[str], journal: Journal | None) -> set[str]:
-    """Return those of these runners that will never answer."""
+    """Return those of these runners that have died."""
     if journal is None:
         return set(runners) - _running_here
     remote = set(filter(_is_remote, runners))
@@ -79,12 +80,12 @@ def dead(runners: Collection[str], journal: Journal | None) -> set[str]:
 
 
 def _was_cut_off(journal: Journal) -> bool:
-    """Say whether this process has lately been unable to beat. An outage silences the others too."""
-    return any(pulse.journal is journal and pulse.is_broken for pulse in list(_pulses))
+    """Say whether this process recently missed heartbeats. Such an outage silences other runners too."""
+    return any(heartbeat.journal is journal and heartbeat.is_broken for heartbeat in list(_heartbeats))
 
 
 def wait_for_signs(runners: Collection[str], journal: Journal | None, deadline: float) -> None:
-    """Wait until each runner on another machine has either beaten again or run out of time."""
+    """Wait until each runner on another machine has either sent a new heartbeat or timed out."""
     remote = set(filter(_is_remote, runners))
     if journal is None or not remote:
         return
@@ -97,46 +98,46 @@ def wait_for_signs(runners: Collection[str], journal: Journal | None, deadline: 
 
 @contextmanager
 def running(journal: Journal | None) -> Iterator[str]:
-    """Give the name of a new runner, which is alive inside the block."""
-    born = _birth(os.getpid()) if journal else None
+    """Yield the name of a new runner, which is alive inside the block."""
+    born = _start_time(os.getpid()) if journal else None
     runner = f"{_machine()}/{os.getpid()}/{born or 0:.2f}/{os.urandom(4).hex()}"
     _running_here.add(runner)
     try:
-        with closing(_Pulse(journal, runner)) if journal else nullcontext():
+        with closing(_Heartbeat(journal, runner)) if journal else nullcontext():
             yield runner
     finally:
         _running_here.discard(runner)
 
 
-class _Pulse:
+class _Heartbeat:
     """A runner's heartbeat, which a thread keeps up until it is closed."""
 
     def __init__(self, journal: Journal, runner: str) -> None:
         self.journal, self._runner = journal, runner
         journal.beat(runner, patient=True)
-        self._last = self._mended = time.monotonic()
+        self._last = self._recovered = time.monotonic()
         self._done = threading.Event()
         self._thread = threading.Thread(target=self._keep_up, name="ridgewalk-heartbeat", daemon=True)
         self._thread.start()
-        _pulses.add(self)
+        _heartbeats.add(self)
 
     @property
     def is_broken(self) -> bool:
-        """Whether it has missed many beats, and the others have since had no time for one of theirs."""
-        return not self._mended <= time.monotonic() <= self._last + SECONDS_UNTIL_LOST / 2
+        """Whether it has missed many heartbeats, and the other runners have had no time to send one since."""
+        return not self._recovered <= time.monotonic() <= self._last + SECONDS_UNTIL_LOST / 2
 
     def _keep_up(self) -> None:
         while not self._done.wait(SECONDS_BETWEEN_BEATS):
             with suppress(StorageError):  # The run itself reports a fault that lasts.
                 self.journal.beat(self._runner, patient=False)
                 if time.monotonic() > self._last + SECONDS_UNTIL_LOST / 2:
-                    self._mended = time.monotonic() + 3 * SECONDS_BETWEEN_BEATS
+                    self._recovered = time.monotonic() + 3 * SECONDS_BETWEEN_BEATS
                 self._last = time.monotonic()
             # Through a long trial, this frees one of a server's few connections.
             self.journal.database.close()
 
     def close(self) -> None:
-        _pulses.discard(self)
+        _heartbeats.discard(self)
         self._done.set()
         self._thread.join()
         with suppress(StorageError):

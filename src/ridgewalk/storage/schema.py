@@ -37,7 +37,8 @@ changes = Table(
     Column("json", Text, nullable=False),
     Column("checksum", BigInteger, nullable=False),
 )
-# Made on the way to version 2. A table is large, and the definition that names it is read often.
+# This is created by the upgrade to version 2. Candidates are large, so they are kept out of the definition,
+# which is read often.
 tables = Table(
     "ridgewalk_tables",
     MetaData(),

@@ -1,6 +1,6 @@
 """A study in a file.
 
-It uses the rollback journal, so that between writes the one file holds everything and a reader makes none.
+It uses the rollback journal, so that between writes one file holds everything and a reader creates no other.
 The write-ahead log would commit faster, but leaves the latest results in a second file.
 """
 
@@ -37,7 +37,8 @@ class SQLite(Backend):
         if not path.exists() and not (create and path.parent.is_dir()):
             missing = f"The folder {path.parent}" if create else path
             raise StorageError(f"{missing} does not exist. Check the path.")
-        if path.exists() and 0 < path.stat().st_size < _SMALLEST_PAGE:  # SQLite takes one byte for none.
+        # SQLite treats a file of one byte as empty.
+        if path.exists() and 0 < path.stat().st_size < _SMALLEST_PAGE:
             raise StorageError(
                 f"{path} is damaged, or is not a study. It was left unchanged; use another file."
             )
@@ -54,7 +55,7 @@ class SQLite(Backend):
         self._connected_to = path.stat().st_ino
         self._inode = self._inode or self._connected_to
         self._has_log = connection.execute("PRAGMA journal_mode").fetchone() == ("wal",)
-        # A log's files go only with the last connection, and a copy would miss later writes.
+        # A write-ahead log is removed only with the last connection, and a copy would miss later writes.
         self.keeps_connection = writable and not self._has_log
         return connection
 
@@ -83,11 +84,11 @@ class SQLite(Backend):
         if code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_PROTOCOL):
             return Fault.BUSY
         if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
-            return Fault.PASSING
+            return Fault.TRANSIENT
         # The driver reports text that is not UTF-8 with no code, and a missing column as a plain error.
         if code in (0, sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
             return Fault.DAMAGE
-        return Fault.LASTING
+        return Fault.PERMANENT
 
 
 def _open(path: Path, mode: str) -> sqlite3.Connection:
@@ -121,7 +122,8 @@ def _open_read_only(path: Path) -> sqlite3.Connection:
 def _copy_in_memory(path: Path) -> sqlite3.Connection:
     copy = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
     with tempfile.TemporaryDirectory() as folder:
-        for suffix in ("-wal", "-journal", ""):  # The logs first, since their pages may move into the file.
+        # The logs come first, since their pages may move into the file.
+        for suffix in ("-wal", "-journal", ""):
             with suppress(FileNotFoundError):
                 shutil.copyfile(f"{path}{suffix}", Path(folder, f"copy{suffix}"))
         with closing(_open(Path(folder, "copy"), "rw")) as recovered:

@@ -21,7 +21,7 @@ from ridgewalk.space.candidates import Table
 from ridgewalk.space.parameter import is_number
 
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
-# Ends the description of an object that refers to itself.
+# This depth ends the description of an object that refers to itself.
 _MAX_DEPTH = 6
 _MAX_LABEL_LENGTH = 300
 
@@ -89,7 +89,7 @@ def _describe_callable(value: Any, inner: functools.partial[str]) -> str:
 
 
 def to_json(value: Any) -> Any:
-    """Return a value as JSON. An object with one key says what JSON alone could not."""
+    """Return a value as JSON. A type that JSON lacks becomes an object whose one key names the type."""
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, float) and not math.isfinite(value):
