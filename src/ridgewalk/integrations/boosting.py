@@ -8,7 +8,7 @@ from collections.abc import Mapping
 def pick_score(
     scores: Mapping[tuple[str, str], float], metric: str | None, data: str | None, training: str
 ) -> float:
-    """Return the one score, by data set and metric, that is meant. The training set's has to be named."""
+    """Return the score for a data set and metric. The training set's is used only if it is named."""
     meant = [
         score
         for (name, measure), score in scores.items()

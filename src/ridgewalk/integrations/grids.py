@@ -14,17 +14,17 @@ from ridgewalk.space.parameter import is_finite_number, listed
 from ridgewalk.space.space import as_parameter
 from ridgewalk.trial import Trial
 
-# A distribution with no range of ours to match is searched over this many of its quantiles.
+# A distribution that matches none of our ranges is searched over this many of its quantiles.
 _QUANTILES = 1000
-# In a list such as [2, 4, 8, 16, None], this many numbers are worth searching in order. A parameter with
-# the suffix then chooses between a number and each other value.
+# A mixed list such as [2, 4, 8, 16, None] with at least this many numbers is searched in order. An extra
+# parameter, named with the suffix below, then chooses between a number and each other value.
 _FEWEST_IN_ORDER = 4
 _KIND, _A_NUMBER = " (kind)", "a number"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class _Typed:
-    """A value kept apart from an equal one: max_features=1 is one column, and 1.0 is all of them."""
+    """Wraps a value to tell it from an equal one: max_features=1 is one column, and 1.0 is all of them."""
 
     value: Any
 
@@ -59,9 +59,8 @@ def _from_distribution(name: str, given: Any, seed: int) -> Parameter:
             return Int(low, high)
         if family == "uniform":
             return Real(low, high)
-        if low > 0 and np.isclose(
-            given.median(), np.sqrt(low) * np.sqrt(high), atol=0
-        ):  # Not shifted by loc=.
+        # The median shows that loc= has not shifted the distribution.
+        if low > 0 and np.isclose(given.median(), np.sqrt(low) * np.sqrt(high), atol=0):
             return Real(low, high, log=True)
     quantile = getattr(given, "ppf", None) or getattr(given, "icdf", None)
     if quantile is None:

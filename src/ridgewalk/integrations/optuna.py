@@ -63,7 +63,7 @@ class Sampler(optuna.samplers.BaseSampler):
     def infer_relative_search_space(
         self, study: optuna.Study, trial: FrozenTrial
     ) -> dict[str, BaseDistribution]:
-        """Return no space: Optuna's joint sampling cannot follow a branch, so the planner does it."""
+        """Return an empty space. Optuna's joint sampling cannot follow a branch, so the planner does that."""
         return {}
 
     def sample_relative(

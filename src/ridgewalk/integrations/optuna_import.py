@@ -1,4 +1,4 @@
-"""Bringing an Optuna study over whole."""
+"""Importing a whole Optuna study."""
 
 from __future__ import annotations
 

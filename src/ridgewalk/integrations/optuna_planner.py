@@ -36,7 +36,7 @@ def _to_trial(frozen: FrozenTrial, plan: Mapping[str, Any]) -> Trial:
     steps = tuple(sorted(frozen.intermediate_values.items()))
     pruned = frozen.state is TrialState.PRUNED
     scores = [steps[-1][1]] if pruned and steps else frozen.values or []
-    # An infinite margin has no size to model and counts as unset. An infinite breach is a failure.
+    # A constraint value of -inf cannot be modelled, so it counts as unset. One of +inf fails the trial.
     constraints = {f"constraint {key}": v for key, v in frozen.constraints.items() if v != -math.inf}
     values = {f"objective {i}": score for i, score in enumerate(scores)} | constraints
     # A program that prunes without a report is refusing the setting.
@@ -75,7 +75,7 @@ class _Search:
         return proposal.params
 
     def _view(self, trial: Trial) -> Trial:
-        """Return the trial with its memo, active parameters and constraints: the same object each time."""
+        """Return the trial with its memo, active parameters and constraints. The result is cached."""
         seen = self._seen.get(trial.number)
         if seen is None or seen[0] is not trial:
             params = trial.params
@@ -133,7 +133,7 @@ class Planner:
         known = name in self._space
         self._space.observe(trial.params, {**trial.distributions, name: distribution}, complete=False)
         chosen = {**trial.system_attrs.get("fixed_params", {}), **trial.params}
-        # The learned range comes first, since its model is warm.
+        # The learned range is tried first, since its model is already fitted.
         for exactly in ({}, {name: kind}) if known and kind.size != 1 else ():
             parameters = self._space.parameters(exactly)
             if name in parameters:
@@ -143,7 +143,7 @@ class Planner:
         return {**self._plans.get(trial.number, {}), **chosen, name: self._first_value(trial, name, kind)}
 
     def _first_value(self, trial: FrozenTrial, name: str, kind: Parameter) -> Any:
-        """Return what a study of this parameter alone would start with, as no trial says anything of it."""
+        """Return the first value of a study of this parameter alone, since no trial has used it yet."""
         seed = zlib.crc32(f"{self._seed} {trial.number} {name!a}".encode())
         running = self._study.get_trials(deepcopy=False, states=[TrialState.RUNNING])
         if any(other.number < trial.number for other in running):

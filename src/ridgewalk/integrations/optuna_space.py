@@ -58,7 +58,7 @@ def to_value(value: Any, distribution: BaseDistribution) -> Any:
     return value
 
 
-def _hull(old: Parameter, new: Parameter) -> Parameter:
+def _covering_range(old: Parameter, new: Parameter) -> Parameter:
     if isinstance(old, Range) and isinstance(new, Range) and (type(old), old.log) == (type(new), new.log):
         low, high = min(old.low, new.low), max(old.high, new.high)
         return _range(type(new), low, high, new.log, new.step)
@@ -81,10 +81,10 @@ class LearnedSpace:
     def observe(
         self, params: Mapping[str, Any], distributions: Mapping[str, BaseDistribution], *, complete: bool
     ) -> None:
-        """Take in a trial. Only a complete one shows that it had no use for the other parameters."""
+        """Record a trial. Only a complete trial shows that the parameters it lacks were not needed."""
         for name, distribution in distributions.items():
             kind = to_parameter(name, distribution)
-            self._widest[name] = _hull(self._widest.get(name, kind), kind)
+            self._widest[name] = _covering_range(self._widest.get(name, kind), kind)
             if complete or not self._latest[name]:
                 self._latest[name].append(kind)
         for branches in (self._reached, self._completed) if complete else (self._reached,):
@@ -129,7 +129,7 @@ class LearnedSpace:
         return conditions
 
     def _explain(self, name: str, earlier: list[str]) -> tuple[str, list[Any]] | None:
-        """Return a parent and its values that part the trials with this parameter from those without."""
+        """Return a parent and its values that separate the trials with this parameter from those without."""
         lacking = [values for names, values in self._completed.items() if name not in names]
         if not lacking:
             return None

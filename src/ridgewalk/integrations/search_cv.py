@@ -1,4 +1,4 @@
-"""A stand-in for GridSearchCV that chooses which candidates to fit."""
+"""A replacement for GridSearchCV that chooses which candidates to fit."""
 
 from __future__ import annotations
 
