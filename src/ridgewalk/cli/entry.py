@@ -33,7 +33,7 @@ _PASSWORD = re.compile(r":[^:@]+@|password\s*=\s*\S+", re.IGNORECASE)
 
 
 class _WithoutPasswords:
-    """Standard error, which would repeat a server's address that was given in the place of a file."""
+    """Wraps standard error to mask passwords, as a database URL given in place of a file would be echoed."""
 
     def __init__(self, stream: TextIO, arguments: Sequence[str]) -> None:
         self._stream = stream
@@ -54,12 +54,12 @@ class _WithoutPasswords:
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command line, and return its exit code: 1 for an error, 2 for bad usage, 130 for Ctrl-C."""
     if arguments is None:
-        _spare_the_collector()
+        _tune_garbage_collector()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # A terminal may lack some of the user's letters.
     if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
-        # What is redirected is data, and Windows' code page would lose a β for good.
+        # Redirected output is data, so it is UTF-8. A Windows code page would lose letters such as β.
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     hidden = _WithoutPasswords(sys.stderr, sys.argv[1:] if arguments is None else arguments)
     try:
@@ -76,8 +76,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _spare_the_collector() -> None:
-    """Save the quarter of a short command's time that goes to searching the libraries' objects for cycles."""
+def _tune_garbage_collector() -> None:
+    """Run the garbage collector less often. It would otherwise take a quarter of a short command's time."""
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
 

@@ -13,7 +13,7 @@ from ridgewalk.tables.grid import number_text
 from ridgewalk.tables.numbers import SECONDS, SIXTIETHS, read_number
 from ridgewalk.tables.units import FRACTION
 
-# What a spreadsheet stores is this much smaller than what we read.
+# We read these units as this many times the number that a spreadsheet stores.
 _FACTORS = {"%": 100, SECONDS: 86_400, SIXTIETHS: 1440}
 _TEXT_OR_CELL = re.compile(r'"(?:[^"]|"")*"|(?<![\w.])([A-Z]{1,3})2(?![\w(])')
 

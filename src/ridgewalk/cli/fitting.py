@@ -43,7 +43,7 @@ def _number(text: str) -> Any:
     try:
         return float(text)
     except ValueError:
-        return text  # Whatever takes it says what is wrong.
+        return text  # The estimator reports what is wrong with it.
 
 
 def read_range(option: str, text: str) -> tuple[float, float]:
@@ -93,7 +93,7 @@ def make_model(
 def set_options(model: Any, *, log_y: bool, robust: bool) -> None:
     if log_y:
         model.set_params(transform="log")
-    if robust and not isinstance(model, rw.AutoRegressor):  # That always is.
+    if robust and not isinstance(model, rw.AutoRegressor):  # AutoRegressor is always robust.
         model.set_params(robust=True)
 
 

@@ -1,4 +1,4 @@
-"""A program's output goes through a pipe into its log, so no file stands between it and its score."""
+"""Logging a program's output. It is read through a pipe, so a full disk cannot lose the score."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ def open_logs(folder: Path, trial: Trial) -> tuple[Log, Log]:
 
 
 class Log:
-    """As a block, gives a descriptor for a program to print to.
+    """A context manager that yields a file descriptor for a program to print to.
 
     Afterwards `tail` is the end of what it printed, and `fault` is any error in writing that to the file.
     Meanwhile `listener`, which must not raise, gets each line that may be a JSON object.

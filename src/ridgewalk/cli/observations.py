@@ -27,8 +27,8 @@ class Observations:
     y: Any  # A Series.
     yerr: np.ndarray | None
     dropped: Dropped
-    inputs: list[Input]  # With every row, dropped or not.
-    measured: list[Column]  # Those of y and of its errors.
+    inputs: list[Input]  # These hold every row, including the dropped ones.
+    measured: list[Column]  # The columns of y and of its errors.
 
     @property
     def first_line(self) -> int:
@@ -117,7 +117,7 @@ def _formula_columns(
 
 
 def _require_one_unit(y: Column, errors: Column) -> None:
-    # A heading's brackets may say "(1σ)", so only percents and the cells' own units are sure to be units.
+    # Brackets in a heading may hold "(1σ)", so only percentages and units in the cells count as units.
     units = (y.cell_unit, errors.cell_unit)
     if (all(units) and not same_unit(*units)) or (errors.unit == "%" != y.unit):
         raise ValueError(
@@ -140,7 +140,7 @@ def _read_input(column: Column) -> np.ndarray:
     if column.kind == "empty":
         raise _no_numbers(column)
     values = column.read(column.kind)
-    if column.kind == "label" and _names_rows(values):
+    if column.kind == "label" and _mostly_unique(values):
         row = int(np.argmax(pd.notna(values)))
         raise column.error(
             row,
@@ -151,7 +151,7 @@ def _read_input(column: Column) -> np.ndarray:
     return values
 
 
-def _names_rows(labels: np.ndarray) -> bool:
+def _mostly_unique(labels: np.ndarray) -> bool:
     given = labels[pd.notna(labels)]
     return len(set(given)) > max(0.75 * len(given), 2)
 
@@ -165,7 +165,7 @@ def _other_inputs(table: Table, taken: Sequence[int], chosen: list[Column]) -> l
         if position in taken or (not name and column.kind == "empty"):
             continue
         flaw = "no name" if not name else "a repeated name" if name in table.names[:position] else None
-        if not flaw and not (flaw := _flaw(column, values := column.read(column.kind))):
+        if not flaw and not (flaw := _unusable_because(column, values := column.read(column.kind))):
             inputs.append((column, values))
         if flaw:
             left_out.setdefault(flaw, []).append(name or f"column {position + 1}")
@@ -184,14 +184,14 @@ def _other_inputs(table: Table, taken: Sequence[int], chosen: list[Column]) -> l
     return inputs
 
 
-def _flaw(column: Column, values: np.ndarray) -> str | None:
+def _unusable_because(column: Column, values: np.ndarray) -> str | None:
     given = values[pd.notna(values)]
     if 2 * len(given) < len(values):
         return "mostly empty"
     if len(given) > 1 and (given == given[0]).all():
         return "one value only"
     if column.kind == "label":
-        return "text that seldom repeats" if _names_rows(values) else None
+        return "text that seldom repeats" if _mostly_unique(values) else None
     numbering = column.kind == "number" and is_id(column.name)
     # A subset or a shuffle keeps its rows' numbers, and a heading such as "id" tells what they are.
     if not numbering or (given % 1).any() or len(np.unique(given)) < len(given):

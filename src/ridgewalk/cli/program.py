@@ -123,8 +123,8 @@ class _Follower:
         # For each file that it is writing, how many steps it had reported when that was first seen open.
         self._open_since: dict[str, int] = {}
 
-    def hear(self, line: bytes) -> None:
-        """Take a line of its output. One that lacks a step or the objective's score is only text."""
+    def read_line(self, line: bytes) -> None:
+        """Read a line of output. A line without both a step and the objective's score is ignored."""
         goal = self._trial.goal
         if goal.objective is None or "step" in goal.outcomes or b'"step"' not in line:
             return
@@ -138,7 +138,7 @@ class _Follower:
 
     def run(self, arguments: list[str], stdout: int, stderr: int) -> int:
         """Return the program's exit code."""
-        # Python would hold its lines back, as they go to a pipe.
+        # Python would otherwise buffer its lines, as they go to a pipe.
         env = {"PYTHONUNBUFFERED": "1", **os.environ}
         with subprocess.Popen(
             arguments, stdin=subprocess.DEVNULL, stdout=stdout, stderr=stderr, env=env
@@ -185,7 +185,7 @@ class Program:
         except OSError as error:
             raise MachineFault(self._cannot_log(error)) from None
         follower = _Follower(running)
-        output.listener = follower.hear
+        output.listener = follower.read_line
         with output as stdout, errors as stderr:
             code = follower.run(self.command.fill(running.trial), stdout, stderr)
         told = (follower.latest or {}) if running.stopping else self._told(code, output, errors)
@@ -195,7 +195,7 @@ class Program:
             # It was lost or paused after its last step, so it had nothing left to print.
             told = running.earlier_outcomes
         if fault := output.fault or errors.fault:
-            # A program that failed beside a full disk may have failed because of it.
+            # A program that failed while the disk was full may have failed for that reason.
             raise MachineFault(self._cannot_log(fault), told if isinstance(told, dict) else None)
         return told
 

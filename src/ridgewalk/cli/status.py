@@ -41,7 +41,7 @@ def print_status(study: rw.Study, *, as_json: bool, **more: Any) -> None:
     pick = None if several else _pick(study)
     replicates = [t for t in trials if pick and t.state is State.COMPLETE and _is_at(t, pick.params)]
     settings = [repr(trial.flat_params) for trial in trials if trial.state is State.COMPLETE]
-    # With noise, the best result is only the luckiest.
+    # With noise, the best result is partly luck, so the model's pick is shown instead.
     noisy = study.repeats or len(set(settings)) < len(settings)
     if pick and replicates and noisy:
         leaders = [min(replicates, key=lambda trial: abs((trial.value or 0.0) - pick.mean))]

@@ -55,8 +55,8 @@ class Settled:
     candidates: Any = None
     related: list[Any] | None = None
 
-    def rehearsal(self) -> rw.Study:
-        """Return an empty study in memory, on which a request can be refused before anything is stored."""
+    def dry_run(self) -> rw.Study:
+        """Return an empty study in memory for a dry run, so that a bad request stores nothing."""
         kept = (
             self.constraints
             if self.stored is None or self.constraints is not None
@@ -160,7 +160,7 @@ class Plan:
         return self._read(read_candidates, self.candidates, space, stored)
 
     def settle(self, storage: str | None, name: str | None) -> Settled:
-        """Return the study that these options come to, changing nothing yet."""
+        """Resolve these options against the stored study, without changing anything yet."""
         settled = self._settle(storage, name)
         if self.related is None:
             return settled
@@ -177,7 +177,7 @@ class Plan:
             try:
                 stored = open_study(storage, name)
             except (StorageError, ValueError):
-                # With enough to create the study, let creating it say whatever else is wrong.
+                # If the options suffice to create the study, creating it reports any other fault.
                 if self.space is None or (not self.directions and _is_file(storage)):
                     raise
         if stored is None:

@@ -75,7 +75,8 @@ def tune(
         remark(f"Note: the trials are kept in {storage}. Give that as --study to go on from them.")
     study = settled.open(storage)
     folder = _make_log_folder(logs, storage, study.name)
-    # A study of the first release does not say which command scored it, so only a score makes this its own.
+    # A study of the first release does not record its command, so this command is recorded only once it
+    # scores.
     unknown = _has_scores(study) and _COMMANDS not in study.metadata
     if not unknown:
         _remember_command(study, arguments)
@@ -112,7 +113,7 @@ def tune(
 
 
 def _digest(arguments: Sequence[str]) -> str:
-    """Return what a study keeps of a command. The words themselves may hold a key or a password."""
+    """Return a hash of a command for the study to store. The command itself may hold a password."""
     return hashlib.sha256(json.dumps(list(arguments)).encode()).hexdigest()[:16]
 
 
@@ -145,7 +146,7 @@ def _new_name(folder: Path) -> Path:
 
 def _make_log_folder(logs: Path | None, storage: str, name: str) -> Path:
     if logs is None and (path := Location.of(storage).path) is not None:
-        # As typed where that is the file's name, since the folder is shown.
+        # The folder is shown to the user, so it keeps the file's name as it was typed.
         logs = Path(
             f"{storage if Path(storage).exists() else path}.logs",
             "" if name == DEFAULT_NAME else f"study-{quote(name, safe='')}",

@@ -34,7 +34,7 @@ def ask(storage: str, name: str | None, plan: Plan, batch: Batch, *, out: Path |
     fixed = read_settings(batch.fix, "--fix", settled.space, scales, layout)
     settled.space.require_names(batch.same)
     if settled.stored is not None and not settled.unchanged:
-        settled.rehearsal().ask_batch(count, fixed=fixed, same=batch.same, replicates=batch.replicates)
+        settled.dry_run().ask_batch(count, fixed=fixed, same=batch.same, replicates=batch.replicates)
     study = settled.open(storage)
     earlier = sum(trial.state is State.RUNNING for trial in study.trials)
     trials = study.ask_batch(count, fixed=fixed, same=batch.same, replicates=batch.replicates)
