@@ -77,7 +77,7 @@ def learn(tasks: list[Task], prior: Prior) -> tuple[dict[str, tuple[float, float
             fitted = model.fit(kernel, y, panel, active=len(kernel.inputs), start=starts[at])
             process, starts[at] = fitted.process, fitted.thetas
             warps[fitted.warp._offset] += 1
-            variances = np.linalg.inv(process.slope_and_curvature()[1]).diagonal()
+            variances = np.linalg.inv(process.gradient_and_hessian()[1]).diagonal()
             for field, *moment in zip(
                 fields_of(kernel), process.theta - process.hyperprior.mean, variances, strict=True
             ):

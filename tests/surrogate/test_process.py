@@ -92,7 +92,7 @@ def test_gradient_matches_finite_differences(process):
         (loss_at(process, process.theta + h) - loss_at(process, process.theta - h)) / 2e-5 for h in steps
     ]
 
-    assert_allclose(process.slope_and_curvature()[0], expected, atol=1e-6)
+    assert_allclose(process.gradient_and_hessian()[0], expected, atol=1e-6)
 
 
 def test_main_effects_and_descriptors_have_the_gradient_and_variance_of_their_matrix():
@@ -110,7 +110,7 @@ def test_main_effects_and_descriptors_have_the_gradient_and_variance_of_their_ma
 
     cross, variance = process.covariance.cross(new)
 
-    assert_allclose(process.slope_and_curvature()[0], expected, atol=1e-5)
+    assert_allclose(process.gradient_and_hessian()[0], expected, atol=1e-5)
     assert_allclose(cross, whole.matrix[20:, :20], atol=1e-12)
     assert_allclose(variance, whole.matrix.diagonal()[20:] - whole.noise)
 

@@ -1,9 +1,9 @@
 """The model behind a study's answers: several Gaussian processes, averaged by how well they predict.
 
-Below, x is (n, d) inputs and y is (n,) results. A search crowds its trials around the best one, so the
-marginal likelihood favours whatever fits that crowd, while a user asks about the whole space. The members are
-therefore weighed, and their doubt is scaled, by leave-one-out predictions in which each result counts for the
-room around it (importance-weighted cross-validation: Sugiyama, Krauledat & Müller 2007).
+x is (n, d) inputs and y is (n,) results. A search crowds its trials around the best one, so the marginal
+likelihood favours whatever fits that crowd, while a user asks about the whole space. The members' weights and
+the scale of their uncertainty therefore come from leave-one-out predictions, in which each result is weighted
+by the volume around it (importance-weighted cross-validation: Sugiyama, Krauledat & Müller 2007).
 """
 
 from __future__ import annotations
@@ -22,8 +22,8 @@ from ridgewalk.surrogate.prior import Prior
 from ridgewalk.surrogate.process import GaussianProcess
 from ridgewalk.surrogate.warp import RangeWarp
 
-# Unlike the search, which must move on few results, this lets the data say whether there is noise. Wider
-# priors on lengths and main effects would let a few results decide that a parameter does not matter.
+# The search must act on few results, but this prior lets the data decide whether there is noise. Wider priors
+# on lengths and main effects would let a few results decide that a parameter does not matter.
 GENERAL = Prior(
     length=(0.0, 0.7), category_length=(0.7, 1.0), descriptor_length=(0.0, 1.5), main_effect=(-3.0, 1.2),
     matern=(-1.0, 2.0), constant=(0.0, 1.0), waves=(-11.0, 1.0), noise=(-5.0, 3.0),
@@ -35,19 +35,20 @@ STEPS = 20
 SAMPLE = 150
 # Past this many inputs, the trials could not tell their main effects apart.
 MAX_MAIN_EFFECTS = 32
-# A result's room is this power of the distance to its nearest neighbour, as if three inputs mattered.
-ROOM = 3
-# Leave-one-out scores flatter a member, whose hyperparameters have seen the result, so together they count as
-# only this many predictions.
+# A result's volume is this power of the distance to its nearest neighbour, as if three inputs mattered.
+VOLUME_POWER = 3
+# Leave-one-out scores are optimistic, because a member's hyperparameters have seen every result. Together
+# they therefore count as only this many predictions.
 VOTES = 1.5
-# Among the trials themselves, each one's score counts this much.
+# In a local ensemble, each trial's score counts as this many predictions.
 LOCAL_VOTE = 0.5
-# Far from the trials, the form of the model is itself in doubt: Student's t with so few degrees of freedom.
+# Far from the trials the model's form is uncertain, so errors follow Student's t with this many degrees of
+# freedom.
 FAR_DOF = 3
-# A member's scale starts as if it had made this many predictions, with errors of this many deviations.
+# The prior of a member's error scale equals this many predictions, each off by this many standard deviations.
 PRIOR_ERRORS, PRIOR_SCALE = 3, 1.3
-# A search keeps away from bad settings, so where it has not been, a surprise is more often a bad one. There
-# the worse side of an interval is longer by this share.
+# A search avoids bad settings, so a surprise in an unexplored region is more often bad than good. There, the
+# worse side of an interval is longer by this share.
 SKEW = 1.5
 # The effect of a value that no trial had, in standard deviations of the results.
 UNTRIED = 0.5
@@ -71,7 +72,7 @@ def fit(kernel: Kernel, z: np.ndarray, prior: Prior, active: float, steps: int) 
 
 
 class _Normal(NamedTuple):
-    """A warped prediction, and the share that noise would have in the variance of a result there."""
+    """A prediction on the warped scale, and the share of a result's variance there that is noise."""
 
     warp: RangeWarp
     mean: np.ndarray
@@ -80,7 +81,7 @@ class _Normal(NamedTuple):
 
 
 class _Member:
-    """One warp and prior, with the scale of its doubt and its log score at results of these weights."""
+    """One warp and prior, with the scale of its errors and its weighted leave-one-out log score."""
 
     def __init__(
         self, warp: RangeWarp, process: GaussianProcess, y: np.ndarray, weights: np.ndarray, local: bool
@@ -94,21 +95,22 @@ class _Member:
         log_density = -2.5 * np.log1p(squares / (4 * self._scale**2)) - np.log(sd * self._scale)
         self.score = float(weights @ (log_density + warp.log_slope(y)))
         dof = max(len(y) - process.kernel.x.shape[1], FAR_DOF)
-        # The best of many estimates is the likeliest to be too good, so a pick always gets the heavy tails.
+        # The best of many estimates is biased (the winner's curse), so a recommendation always gets heavy
+        # tails.
         self._near_quantile = stdtrit(FAR_DOF if local else dof, 0.975)
 
     def expected(self, latent: np.ndarray) -> np.ndarray:
-        """Return the mean of repeated measurements, which a warp sets apart from their median."""
+        """Return the mean of repeated measurements, by Gauss-Hermite quadrature through the inverse warp."""
         noise = self.process.covariance.noise**0.5 * _NODES
         return np.asarray(self.warp.inverse(latent[..., None] + noise) @ _NODE_WEIGHTS)
 
     def normal(self, points: Embedding, untried: np.ndarray, *, tails: bool) -> _Normal:
-        """Return the prediction as a normal: one that fits its body, or one that has its 95% interval."""
+        """Return the prediction as a normal that matches its body or, with `tails`, its 95% interval."""
         mean, sd = self.process.predict(points)
         noisy = self.process.covariance.noise / (self.process.covariance.noise + sd**2)
         if tails:
             quantile = noisy * self._near_quantile + (1 - noisy) * stdtrit(FAR_DOF, 0.975)
-            # Both allow for a model of the wrong form, one by its record and one beforehand.
+            # Both factors allow for a misspecified model: one from its observed errors, and one a priori.
             sd *= np.maximum(self._scale, quantile / _Z)
         sd = np.hypot(sd, UNTRIED * untried)
         return _Normal(self.warp, self.warp.forward(self.expected(mean)), sd, noisy)
@@ -117,9 +119,9 @@ class _Member:
 class Ensemble:
     """The average of a few processes. `spread` is how much worse than the best a typical result is.
 
-    `biases`, (n,), is the deviation of an error that the results may have in common, as forecasts do.
-    A `local` one is for questions about the best trials, and so lets every result count alike.
-    Each question takes inputs, (m, d), and which of them hold a value that no trial had, (m,).
+    `biases`, (n,), is the standard deviation of an error that the results may share, as forecasts do. A
+    `local` ensemble answers questions about the best trials, so it weights all results equally. Each method
+    takes inputs, (m, d), and a mask of those that hold a value which no trial had, (m,).
     """
 
     def __init__(
@@ -127,11 +129,14 @@ class Ensemble:
     ) -> None:
         self._kernel = kernel = kernel_of(x, inputs)
         distances = cdist(kernel.points.coordinates, kernel.points.coordinates)
-        # The copies of one setting share its room.
+        # The copies of one setting share its volume.
         copies = (distances == 0).sum(axis=1)
-        room = np.where(distances > 0, distances, distances.max() or 1).min(axis=1) ** ROOM / copies + 1e-9
-        room = np.ones(len(y)) if local else room
-        weights = room * room.sum() / (room @ room)  # They sum to the effective number of results.
+        volume = (
+            np.where(distances > 0, distances, distances.max() or 1).min(axis=1) ** VOLUME_POWER / copies
+            + 1e-9
+        )
+        volume = np.ones(len(y)) if local else volume
+        weights = volume * volume.sum() / (volume @ volume)  # They sum to the effective number of results.
         gaps = y / 2 - y.min() / 2
         worse = gaps > 0
         self.spread = 2 * _weighted_median(gaps[worse], weights[worse]) if worse.any() else 0.0
@@ -140,7 +145,7 @@ class Ensemble:
             warp = RangeWarp(y, offset)
             process = fit(kernel, warp.forward(y), prior, active, STEPS)
             members.append(_Member(warp, process, y, weights, local))
-        # Biases do not average out, so they are carried to a new point as the results themselves are.
+        # Biases do not average out, so they are interpolated to a new point in the same way as the results.
         plain = members[0].process
         self._biases = (
             GaussianProcess(kernel, plain.hyperprior, plain.theta, biases) if biases.any() else None
@@ -160,13 +165,13 @@ class Ensemble:
 
     def half_change(self, x: np.ndarray, other: np.ndarray) -> np.ndarray:
         """Return half the root mean square change from x to other points, (m,). The whole could overflow."""
-        a, b, changes, doubts = self._kernel.embed(x), self._kernel.embed(other), [], []
+        a, b, changes, uncertainties = self._kernel.embed(x), self._kernel.embed(other), [], []
         for member in self._members:
             before, after, sd = member.process.compare(a, b)
             changes.append(member.expected(after) / 2 - member.expected(before) / 2)
             low, high = (member.warp.inverse((before + after + side * sd) / 2) for side in (-1, 1))
-            doubts.append(np.abs(high / 2 - low / 2))
-        return np.asarray(np.hypot(self._shares @ changes, self._shares @ doubts))
+            uncertainties.append(np.abs(high / 2 - low / 2))
+        return np.asarray(np.hypot(self._shares @ changes, self._shares @ uncertainties))
 
     def _normals(self, x: np.ndarray, untried: np.ndarray, *, tails: bool) -> list[_Normal]:
         points = self._kernel.embed(x)
@@ -191,7 +196,7 @@ class Ensemble:
         return np.array([centre, centre - np.hypot(down, bias), centre + np.hypot(up, bias)])
 
     def draws(self, x: np.ndarray, untried: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-        """Return evenly spread values of the outcome, (m, count), and noise's share in a trial."""
+        """Return evenly spaced quantiles of the outcome, (m, count), and the noise's share of variance."""
         normals = self._normals(x, untried, tails=False)
         counts = np.diff(np.rint(np.cumsum(np.r_[0, self._shares]) * count)).astype(int)
         values = [

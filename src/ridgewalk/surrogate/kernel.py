@@ -1,7 +1,10 @@
 """The covariance of a mixed space: a Matérn 5/2 term, plus trends, plus noise.
 
-Its hyperparameters, theta, are logs: a length for each input and for each input's descriptors, then the
-variance of the Matérn term, of each trend, and of the noise.
+k(a, b) = amplitude · (1 + r + r²/3) exp(-r) + Σ trends + noise, with r = √5 |(a - b) / length| (Rasmussen &
+Williams, eq. 4.17). Each input has its own length, which is automatic relevance determination.
+
+The hyperparameters theta are logarithms: a length for each input and for each input's descriptors, and then
+the variances of the Matérn term, of each trend and of the noise.
 """
 
 from __future__ import annotations
@@ -18,7 +21,7 @@ from ridgewalk.surrogate.trends import Levels, Points, Trend, trends_of
 
 
 class Embedding(NamedTuple):
-    """Inputs x as the Matérn term measures them, and as the trends weigh them."""
+    """Inputs x, with their coordinates for the Matérn term and their features for the trends."""
 
     x: np.ndarray
     coordinates: np.ndarray
@@ -26,7 +29,7 @@ class Embedding(NamedTuple):
 
 
 class Kernel:
-    """What the covariance of the points x, shape (n, d), needs that does not depend on theta.
+    """The parts of the covariance of the points x, shape (n, d), that do not depend on theta.
 
     With `main_effects`, each number has a curve of its own among the trends. The `extra` trends may read
     columns of x beyond those of `inputs`.
@@ -71,7 +74,7 @@ class Kernel:
 def matern(squared: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return k = (1 + r + r²/3)·exp(-r) and -6 dk/d(r²), given r², which is overwritten."""
     r = np.sqrt(np.maximum(squared, 0.0, out=squared), out=squared)
-    # In place, since fresh arrays of this size cost as much as the arithmetic.
+    # This works in place, since allocating arrays of this size costs as much as the arithmetic.
     slope = -r
     np.exp(slope, out=slope)
     term = r * slope

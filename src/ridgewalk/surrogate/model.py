@@ -1,4 +1,8 @@
-"""The model of one outcome: the likeliest of a few experts, each a warp and a prior."""
+"""The search's model of one outcome, selected from a few Gaussian processes by marginal likelihood.
+
+Each candidate, or *expert*, is an output warp and a prior on the hyperparameters theta. The warp's Jacobian
+makes their likelihoods comparable (Snelson, Rasmussen & Ghahramani, 2004).
+"""
 
 from __future__ import annotations
 
@@ -14,13 +18,13 @@ from ridgewalk.surrogate.prior import Prior
 from ridgewalk.surrogate.process import GaussianProcess, Mean
 from ridgewalk.surrogate.warp import Warp
 
-# Newton steps from the last trial's fit, and from the prior.
+# These count the Newton steps when starting from the last trial's fit, and when starting from the prior.
 WARM_STEPS, COLD_STEPS = 2, 8
-# Beside this many results a few more hardly move theta, and one step keeps up.
+# With this many results, a few more hardly move theta, so one step is enough.
 SETTLED = 100
-# The log odds against a warp, for each factor of e in its strength. A strong warp makes much of small
-# differences among the best results, which the likelihood of a search's own trials tends to overrate.
-WARP_DOUBT = 0.3
+# The log odds against a warp, for each factor of e in its strength. A strong warp magnifies small differences
+# among the best results, and the likelihood of a search's own trials tends to overrate that.
+WARP_PENALTY = 0.3
 OFFSETS = None, 0.5, 0.05
 GENERAL = Prior()
 # For the whole space, with the means that benchmarks/tuning/learn_priors.py fits to real tuning tasks. The
@@ -36,7 +40,7 @@ LEARNED = Prior(
     waves=(-4.1, 1.5),
     noise=(-6.6, 2.0),
 )
-# A quadratic and little else. Near a smooth optimum it finds the bottom in a few trials.
+# This prior gives a quadratic and little else. Near a smooth optimum, it finds the minimum in a few trials.
 QUADRATIC = Prior(
     matern=(-8.0, 3.0),
     constant=(-1.0, 2.0),
@@ -52,8 +56,8 @@ QUADRATIC = Prior(
 _NO_TRENDS: dict[str, Any] = dict.fromkeys(
     ("linear", "bowl", "squares", "products", "waves", "levels"), (-11.0, 1.0)
 )
-# Among more inputs than this, often only a few matter. A sparse prior holds an input to be idle until
-# results show otherwise. It has no trends, since those weigh all inputs alike.
+# With more inputs than this, often only a few matter. The sparse prior takes an input to be irrelevant until
+# the results show otherwise. It has no trends, since those weight all inputs equally.
 MANY_INPUTS = 12
 SPARSE = Prior(length=(1.5, 1.5), category_length=(2.5, 1.5), **_NO_TRENDS)
 NEARBY_LENGTH = -0.6, 0.4
@@ -61,7 +65,7 @@ NOISY = -2.5, 1.5
 
 
 class Expert(NamedTuple):
-    """One account of the results: a warp's offset, a prior, and whether its fit has many local optima.
+    """One candidate model: a warp's offset, a prior, and whether its fit has many local optima.
 
     `mean` is its prior mean, in standard deviations of the warped results from their own mean.
     """
@@ -127,9 +131,11 @@ def fit(
         )
         process = GaussianProcess(kernel, hyperprior, theta, warp.y, mean).improved(steps)
         if multistart and starts is not None and len(y) < SETTLED:
-            afresh = GaussianProcess(kernel, hyperprior, hyperprior.mean, warp.y, mean).improved(COLD_STEPS)
-            process = min(process, afresh, key=lambda fitted: fitted.loss)
-        doubt = -WARP_DOUBT * math.log(offset) if offset else 0.0
-        fits.append((process.loss - warp.log_jacobian + doubt, warp, process))
+            restarted = GaussianProcess(kernel, hyperprior, hyperprior.mean, warp.y, mean).improved(
+                COLD_STEPS
+            )
+            process = min(process, restarted, key=lambda fitted: fitted.loss)
+        complexity_penalty = -WARP_PENALTY * math.log(offset) if offset else 0.0
+        fits.append((process.loss - warp.log_jacobian + complexity_penalty, warp, process))
     _, warp, process = min(fits, key=lambda entry: entry[0])
     return Model(warp, process, [entry[2].theta.round(2).tolist() for entry in fits])

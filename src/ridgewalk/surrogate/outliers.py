@@ -1,8 +1,8 @@
-"""Results that their neighbours contradict, and whether they are accidents, such as runs that blew up.
+"""Finding outlying results, and deciding whether they are accidents, such as runs that diverged.
 
-As in least trimmed squares (Rousseeuw & Van Driessen 2006), a process is fitted again and again without the
-results that it explains worst, so that outliers cannot hide each other. Then all that it can explain come
-back.
+As in least trimmed squares (Rousseeuw & Van Driessen 2006), a process is refitted several times without the
+results that it explains worst, so that outliers cannot mask each other. Every result that it can explain is
+then restored.
 """
 
 from __future__ import annotations
@@ -20,14 +20,15 @@ FEWEST_RESULTS = 8
 KEPT, TRIMMINGS = 0.8, 3
 # An outlier is this many deviations from its prediction.
 SURPRISING = 5.0
-# Away from other results a surprise is more likely a feature, so the doubt about the function counts more.
-FAR_DOUBT = 3.0
-# No result is an outlier for missing by a few times this share of the others' range.
+# Far from other results, a surprise is more likely real, so the function's uncertainty is inflated by this
+# factor.
+FAR_INFLATION = 3.0
+# A result is never an outlier for missing by only a few times this share of the others' range.
 RESOLUTION = 0.01
 # How many cliffs, and how many outliers, a study is expected to have before any is seen.
 CLIFFS, UNSEEN_OUTLIERS = 0.3, 0.2
 PERMUTATIONS, LEVEL = 500, 0.03
-# Among more numbers than this, a curved surface could part any results.
+# With more numeric inputs than this, a quadratic surface could separate any results.
 MAX_CURVED = 8
 STEPS, ROUNDS = 5, 5
 
@@ -42,9 +43,9 @@ def surprises(x: np.ndarray, inputs: Inputs, y: np.ndarray, active: float) -> np
         mean[kept], left_out = process.left_out()
         sd[kept] = np.sqrt(np.maximum(left_out**2 - noise, 0))
         unresolved = np.ptp(z[kept]) * np.hypot(RESOLUTION, _radii_beyond(points, kept) ** 2)
-        doubt = np.sqrt(noise + (FAR_DOUBT * sd) ** 2 + unresolved**2)
+        total_sd = np.sqrt(noise + (FAR_INFLATION * sd) ** 2 + unresolved**2)
         with np.errstate(over="ignore"):
-            return np.asarray((z - mean) / doubt)
+            return np.asarray((z - mean) / total_sd)
 
     kept = np.ones(len(y), dtype=bool)
     if len(y) < FEWEST_RESULTS:
@@ -54,7 +55,7 @@ def surprises(x: np.ndarray, inputs: Inputs, y: np.ndarray, active: float) -> np
         kept = np.argsort(np.argsort(np.abs(scores(kept)))) < KEPT * len(y)
     for _ in range(ROUNDS):
         before, kept = kept, np.abs(last := scores(kept)) < SURPRISING
-        # Beside results that are all alike, any other would be a surprise.
+        # If the kept results are all equal, any other value would look like an outlier.
         if kept.all() or np.ptp(y[kept] / 2) == 0:
             return np.zeros(len(y))
         if (kept == before).all():
@@ -73,7 +74,7 @@ def _radii_beyond(points: np.ndarray, kept: np.ndarray) -> np.ndarray:
 
 
 def have_a_cause(x: np.ndarray, inputs: Inputs, surprising: np.ndarray) -> np.ndarray:
-    """Return the surprising results whose places chance would not give them, which are no accidents."""
+    """Return the outliers whose locations are unlikely by chance, and which are therefore not accidents."""
     if not surprising.any():
         return surprising
     points = kernel_of(x, inputs).points.coordinates
@@ -81,7 +82,7 @@ def have_a_cause(x: np.ndarray, inputs: Inputs, surprising: np.ndarray) -> np.nd
     quadratic = np.c_[points, (numbers[:, :, None] * numbers[:, None]).reshape(len(x), -1)]
     together = surprising.sum() > 1 and (
         _lie_apart(points, surprising)
-        or any(_beyond_a_surface(form, surprising) for form in (points, quadratic))
+        or any(_is_linearly_separable(form, surprising) for form in (points, quadratic))
     )
     return surprising if together else _on_a_cliff(x, inputs, surprising)
 
@@ -95,24 +96,26 @@ def _lie_apart(points: np.ndarray, group: np.ndarray) -> bool:
     return bool(np.mean(energies >= energies[0]) < LEVEL)
 
 
-def _beyond_a_surface(features: np.ndarray, group: np.ndarray) -> bool:
-    """Say whether a surface linear in some features parts a group from the rest, and no random group."""
+def _is_linearly_separable(features: np.ndarray, group: np.ndarray) -> bool:
+    """Say whether a hyperplane in the features separates a group from the rest, but no random group."""
 
-    def is_parted(members: np.ndarray) -> bool:
+    def is_separable(members: np.ndarray) -> bool:
         sides = np.where(members, -1, 1)[:, None] * np.c_[features, np.ones(len(features))]
         return bool(
             linprog(np.zeros(sides.shape[1]), sides, -np.ones(len(sides)), bounds=(None, None)).success
         )
 
     rng = np.random.default_rng(0)
-    return is_parted(group) and not any(is_parted(rng.permutation(group)) for _ in range(round(1 / LEVEL)))
+    return is_separable(group) and not any(
+        is_separable(rng.permutation(group)) for _ in range(round(1 / LEVEL))
+    )
 
 
 def _on_a_cliff(x: np.ndarray, inputs: Inputs, surprising: np.ndarray) -> np.ndarray:
     """Return the surprising results that a cliff along one input explains better than chance does.
 
-    A cliff's edge could lie anywhere along any input, so it is as likely as the room that the trials leave
-    it.
+    A cliff's edge could lie anywhere along any input, so its probability is proportional to the gap that the
+    trials leave for it.
     """
     found = np.zeros(len(x), dtype=bool)
     for column, is_label in zip(x.T, inputs.is_label, strict=True):

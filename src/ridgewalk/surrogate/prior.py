@@ -1,4 +1,8 @@
-"""What is believed of the kernel's hyperparameters before any result."""
+"""The priors of the kernel's hyperparameters.
+
+Each log hyperparameter is normal. The mean log length grows with the number of inputs, in the spirit of
+Hvarfner, Hellsten & Nardi (2024).
+"""
 
 from __future__ import annotations
 

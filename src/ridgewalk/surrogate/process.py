@@ -1,4 +1,8 @@
-"""The Gaussian process: its posterior, and the fit of its hyperparameters."""
+"""The Gaussian process: its posterior, and the fit of its hyperparameters.
+
+K is the covariance of the n results, noise included, and alpha = K⁻¹(y - prior mean). Predictions follow
+algorithm 2.1 of Rasmussen & Williams. The hyperparameters theta are set to their posterior mode.
+"""
 
 from __future__ import annotations
 
@@ -12,12 +16,13 @@ from scipy.linalg.lapack import dposv, dpotrf, dpotrs, dtrtri
 from ridgewalk.surrogate.kernel import Covariance, Embedding, Kernel
 from ridgewalk.surrogate.prior import Hyperprior
 
-# No hyperparameter moves by more than a factor of e^1.5 at once: the quadratic model holds no further.
+# No hyperparameter moves by more than a factor of e^1.5 at once, since the quadratic model is poor beyond
+# that.
 MAX_STEP = 1.5
-# A step that promises less than this, in log posterior, cannot change which point comes next.
+# A step that predicts a smaller gain in log posterior cannot change which point comes next.
 TOLERANCE = 0.05
 
-# From inputs, (m, d), to the values that are expected there before any is seen.
+# A prior mean function, from inputs (m, d) to their expected values.
 Mean = Callable[[np.ndarray], np.ndarray | float]
 
 
@@ -52,7 +57,7 @@ class GaussianProcess:
             self._chol, failed = dpotrf(self.covariance.matrix.T, lower=True, overwrite_a=True)
             if not failed:
                 break
-            # Points closer than rounding can resolve are noise to the model. Enough noise always factors.
+            # Points that are closer than rounding can resolve need more noise. With enough, K always factors.
             theta = np.append(theta[:-1], theta[-1] + 2)
         self.theta = theta
         self._alpha = dpotrs(self._chol, self._residuals, lower=True)[0]
@@ -64,11 +69,11 @@ class GaussianProcess:
     def _root(self) -> np.ndarray:
         return np.asarray(dtrtri(self._chol, lower=True)[0])
 
-    def slope_and_curvature(self) -> tuple[np.ndarray, np.ndarray]:
-        """Return the gradient of the loss (Rasmussen & Williams, eq. 5.9), and a stand-in for its Hessian.
+    def gradient_and_hessian(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the gradient of the loss (Rasmussen & Williams, eq. 5.9), and an approximate Hessian.
 
-        The stand-in is the average information (Gilmour et al. 1995). It costs next to nothing beside the
-        gradient and is positive definite, so a step or two does the work of dozens of L-BFGS.
+        The approximation is the average information (Gilmour et al. 1995). It adds almost nothing to the cost
+        of the gradient and is positive definite, so one or two steps do the work of dozens of L-BFGS steps.
         """
         root = self._root
         applied, traces = self.covariance.derivatives(self._residuals, self._alpha, root.T @ root)
@@ -81,7 +86,7 @@ class GaussianProcess:
         best = self
         lowest, highest = self.hyperprior.lowest, self.hyperprior.highest
         for _ in range(steps):
-            gradient, curvature = best.slope_and_curvature()
+            gradient, curvature = best.gradient_and_hessian()
             pinned = np.where(gradient > 0, best.theta <= lowest, best.theta >= highest)
             curvature.flat[:: len(gradient) + 1] += 1e9 * pinned
             step = -dposv(curvature, gradient)[1]
@@ -131,7 +136,10 @@ class GaussianProcess:
         return self.y - self._alpha / precision, precision**-0.5
 
     def with_fantasies(self, x: np.ndarray) -> GaussianProcess:
-        """Return the process as if its mean at x were known to be true: the same mean, and no doubt there."""
+        """Return the process conditioned on its own mean at x (the kriging believer).
+
+        The mean stays the same, and the uncertainty at x vanishes.
+        """
         if not len(x):
             return self
         kernel = self.kernel.at(np.vstack([self.kernel.x, x]))

@@ -1,4 +1,4 @@
-"""What earlier studies predict, and the terms by which a new study's process leans on that.
+"""Transfer learning: what earlier studies predict, and the kernel terms by which a new study uses that.
 
 Study k has a process of its own, which predicts g_k(x). The new outcome is Σ w_k g_k(x) plus the usual
 process, with normal weights w that are integrated out. So the g_k are a prior mean and two linear kernel
@@ -27,7 +27,7 @@ from ridgewalk.surrogate.warp import Warp
 OFFSET = 1.0
 # Parameters that the new study lacks act as noise.
 EARLIER = Prior(constant=(0.0, 1.0), noise=(-3.0, 1.5))
-# So many studies settle the hyperparameters that all of them share, in so many Newton steps.
+# The shared hyperparameters are fitted to at most this many studies, in this many Newton steps.
 MAX_POOLED, STEPS = 16, 6
 # The sum of the weights that is expected before any result.
 TRUST = 0.4
@@ -36,9 +36,9 @@ TRUST = 0.4
 RESIDUAL = {"length": -0.4} | dict.fromkeys(
     ("matern", "linear", "bowl", "squares", "products", "waves", "levels"), 1.0
 )
-# Added to the variance of predictions before they are scaled, so that a study that found nothing stays flat.
+# This is added to the predictions' variance before scaling, so that a study that found nothing stays flat.
 FLOOR = 0.3
-# The same among the new results, where it stands for the part of their spread that no study explains.
+# This is the same floor among the new results. It stands for the part of their spread that no study explains.
 SPREAD_FLOOR = 0.5
 
 
@@ -57,7 +57,7 @@ def pooled_theta(kernels: Sequence[Kernel], ys: Sequence[np.ndarray], hyperprior
     theta = hyperprior.mean
     for _ in range(STEPS):
         parts = [
-            GaussianProcess(kernel, share, theta, y).slope_and_curvature()
+            GaussianProcess(kernel, share, theta, y).gradient_and_hessian()
             for kernel, y in zip(kernels, ys, strict=True)
         ]
         step = -np.linalg.solve(sum(part[1] for part in parts), sum(part[0] for part in parts))
@@ -78,7 +78,8 @@ class Predictions:
         scores = [Warp(s.y, OFFSET).y for s in samples]
         hyperprior = EARLIER.over(kernels[0], active)
         theta = pooled_theta(kernels[:MAX_POOLED], scores[:MAX_POOLED], hyperprior)
-        # Mean plus deviation: a search's results are far better than those of the places that it avoided.
+        # The prediction is the mean plus one standard deviation, because a search's results are far better
+        # than those in the regions that it avoided.
         means = np.column_stack(
             [
                 np.add(
@@ -88,7 +89,7 @@ class Predictions:
             ]
         )
         means = (means - means.mean(axis=0)) / np.sqrt(means.var(axis=0) + FLOOR)
-        # Next to no noise, so that the anchors are met.
+        # The noise is almost zero, so that the anchors are interpolated.
         exact = np.append(theta[:-1], hyperprior.mean[-1] - 6)
         self._process = GaussianProcess(Kernel(anchors, inputs), hyperprior, exact, means[:, 0])
         self._weights = self._process.solve(means)

@@ -73,7 +73,7 @@ class Squares(Trend):
 
 
 class Products(Trend):
-    """The products of pairs. Past some inputs they outnumber the trials that could tell them apart."""
+    """The products of pairs of inputs. With many inputs they outnumber the trials, and are left out."""
 
     prior = "products"
     MAX_INPUTS = 16
@@ -103,7 +103,7 @@ class Cosines(Trend):
 
 
 class MainEffect(Trend):
-    """A curve in one number, of Legendre polynomials. Those allow most at a range's ends, as settings do."""
+    """A curve of Legendre polynomials in one input. They vary most near the ends, as real effects do."""
 
     prior = "main_effect"
     DEGREES = np.arange(1, 11)
@@ -119,7 +119,7 @@ class MainEffect(Trend):
 
 
 class DescriptorEffect(Trend):
-    """An effect of one choice that is alike for labels with like descriptors."""
+    """An effect of one choice that is similar for labels with similar descriptors."""
 
     prior = "descriptor_effect"
 
@@ -147,7 +147,7 @@ class Levels(Trend):
 
 
 def trends_of(inputs: Inputs, *, main_effects: bool) -> list[Trend]:
-    """Return a kernel's terms, but for `Levels`."""
+    """Return a kernel's terms, except for `Levels`."""
     return [
         *(kind(inputs) for kind in (Constant, Linear, Bowl, Squares, Products, Cosines)),
         *(MainEffect(inputs, position) for position in range(len(inputs.ordered) * main_effects)),

@@ -1,10 +1,14 @@
-"""Output warps: increasing maps under which results look more like a draw from a Gaussian process."""
+"""Output warps: increasing maps under which results look more like a draw from a Gaussian process.
+
+A result's *gap* is how much worse it is than the best, and its *image* is its value after the warp. See
+Snelson, Rasmussen & Ghahramani, Warped Gaussian Processes (2004).
+"""
 
 from __future__ import annotations
 
 import numpy as np
 
-# A result worse than the best by more than this many median gaps is simply very bad.
+# A gap is clipped at this many median gaps, beyond which a result only counts as very bad.
 CEILING = 1e6
 
 
@@ -36,7 +40,7 @@ class Warp:
     def _bend(self, gap: np.ndarray) -> np.ndarray:
         if self._offset is None:
             return gap
-        # Below the best it goes on as a line, so that every value has an image.
+        # Below the best, the warp continues as a line, so that every value has an image.
         return np.asarray(np.log1p(np.maximum(gap, 0) / self._offset) + np.minimum(gap, 0) / self._offset)
 
     def forward(self, y: np.ndarray) -> np.ndarray:
@@ -68,7 +72,7 @@ class RangeWarp:
         half_range = y.max() / 2 - y.min() / 2 or abs(y[0]) * 1e-12 or 1e-12  # The whole could overflow.
         self._sign = -1.0 if offset and offset < 0 else 1.0
         self._origin = y.min() if self._sign > 0 else y.max()
-        # So large an offset bends nothing that a float could show.
+        # With so large an offset, the warp is linear to rounding.
         self._half_range, self._offset = self._sign * half_range, abs(offset or 1e17)
         self._shift, self._scale = 0.0, 1.0
         bent = self.forward(y)
