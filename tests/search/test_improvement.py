@@ -3,7 +3,7 @@ import mpmath
 import numpy as np
 import pytest
 
-from ridgewalk.search.hypervolume import MARGIN, VolumeGain, open_boxes
+from ridgewalk.search.hypervolume import MARGIN, HypervolumeImprovement, open_boxes
 from ridgewalk.search.improvement import log_expected_improvement, log_probability_between
 from ridgewalk.search.losses import Loss
 from ridgewalk.surrogate.warp import Warp
@@ -52,7 +52,7 @@ def test_expected_volume_gain_matches_simulation(objectives):
     volumes = [moocore.hypervolume(np.vstack([front, draw]), ref=reference) for draw in draws]
     gains = np.array(volumes) - moocore.hypervolume(front, ref=reference)
 
-    gain = VolumeGain(
+    gain = HypervolumeImprovement(
         np.column_stack([warp.y for warp in warps]), [*map(Loss, warps)], np.full(objectives, np.inf)
     )
 

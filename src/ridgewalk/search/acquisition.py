@@ -1,4 +1,11 @@
-"""How promising a setting is: a sum of logs, with a term for each thing that the study cares about."""
+"""The acquisition function, which is a sum of logarithms.
+
+score(x) = log EI(x) + log P(x works) + log P(x is within the limits) - the region's penalty
+
+EI is the expected improvement (Jones, Schonlau & Welch 1998), or the expected hypervolume improvement for
+several objectives. The probabilities make it the constrained form of Gardner et al. (2014). Running trials
+enter as fantasies.
+"""
 
 from __future__ import annotations
 
@@ -8,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from ridgewalk.search.hypervolume import VolumeGain
+from ridgewalk.search.hypervolume import HypervolumeImprovement
 from ridgewalk.search.improvement import log_probability_between
 from ridgewalk.search.losses import Distance, Loss
 from ridgewalk.search.observations import Observations
@@ -19,9 +26,8 @@ from ridgewalk.surrogate import model, transfer
 from ridgewalk.surrogate.classifier import Classifier
 from ridgewalk.surrogate.kernel import Kernel
 
-# Expected improvement alone would pay for many failures with one lucky success. So each recent failure
-# that random failures do not explain cuts the risk a proposal may take by this factor, however sure the
-# classifier is.
+# Expected improvement alone would accept many failures for one lucky success. Each recent failure beyond the
+# random rate therefore cuts the risk that a proposal may take by this factor, however sure the classifier is.
 RISK, MOST_RISK, RECENT, CAUTION = 0.2, 0.6, 12, 1e8
 LOG_LIKELY = math.log(0.5)
 
@@ -75,8 +81,12 @@ class Acquisition:
             for outcome, target in enumerate(observations.targets)
         ]
         warped = self._incumbents(running, pins)
-        self._to_beat = np.column_stack([loss.of(z) for loss, z in zip(self._losses, warped.T, strict=True)])
-        self._volume = self._volume_gain() if observations.objectives > 1 and len(self._to_beat) else None
+        self._incumbent_losses = np.column_stack(
+            [loss.of(z) for loss, z in zip(self._losses, warped.T, strict=True)]
+        )
+        self._volume = (
+            self._volume_gain() if observations.objectives > 1 and len(self._incumbent_losses) else None
+        )
 
     def _inputs(self, rows: np.ndarray) -> np.ndarray:
         """Return the models' inputs: those of the region, then any predictions of related studies."""
@@ -110,9 +120,8 @@ class Acquisition:
         """Return the warped objectives, (n, k), of feasible results, and as expected of running trials."""
         observations, results = self._observations, self._region.results
         objectives = [self._models[outcome] for outcome in range(observations.objectives)]
-        if (
-            pins is not None
-        ):  # A result under other conditions is none to beat, but shows what is within reach.
+        # A result under other fixed values is not an incumbent, so it is predicted again under these.
+        if pins is not None:
             rows = observations.rows[results]
             moved = self._inputs(self._region.space.deactivate(np.where(np.isnan(pins), rows, pins)))
             seen = np.column_stack([m.process.mean(moved) for m in objectives])
@@ -129,15 +138,17 @@ class Acquisition:
         expected = np.column_stack([predictions[outcome][0] for outcome in range(observations.objectives)])
         return np.vstack([seen, expected[self._log_usable(running, predictions) > LOG_LIKELY]])
 
-    def _volume_gain(self) -> VolumeGain:
+    def _volume_gain(self) -> HypervolumeImprovement:
         count = self._observations.objectives
         worst = np.array([self._limits.get(outcome, (0, np.inf))[1] for outcome in range(count)])
-        return VolumeGain(
-            self._to_beat, self._losses, np.where(np.isnan(self._observations.targets), worst, np.inf)
+        return HypervolumeImprovement(
+            self._incumbent_losses,
+            self._losses,
+            np.where(np.isnan(self._observations.targets), worst, np.inf),
         )
 
     def _log_usable(self, rows: np.ndarray, predictions: Mapping[int, Prediction]) -> np.ndarray:
-        """Return the log of the chance that a trial works and stays within the limits, made cautious."""
+        """Return the log probability that a trial works and meets the limits, less a penalty for risk."""
         total = np.zeros(len(rows))
         for outcome, (low, high) in self._limits.items():
             total += log_probability_between(*predictions[outcome], low, high)
@@ -150,13 +161,13 @@ class Acquisition:
         return total
 
     def _log_gain(self, predictions: Mapping[int, Prediction]) -> np.ndarray | float:
-        if not len(self._to_beat):  # Until a result is feasible, any feasible result is the gain.
+        if not len(self._incumbent_losses):  # Until a result is feasible, only feasibility counts.
             return 0.0
         if self._volume is not None:
             return self._volume.log_expected([predictions[j] for j in range(self._observations.objectives)])
         mean, sd = predictions[0]
-        gain = self._losses[0].log_improvement(mean, sd, self._to_beat.min())
-        if self._noisy:  # One more noisy look at a well-known point teaches little (Huang et al. 2006).
+        gain = self._losses[0].log_improvement(mean, sd, self._incumbent_losses.min())
+        if self._noisy:  # Another noisy result at a well-known point teaches little (Huang et al. 2006).
             gain += np.log(-np.expm1(-0.5 * np.log1p(sd**2 / self._processes[0].covariance.noise)))
         return gain
 
@@ -179,4 +190,4 @@ class Acquisition:
     def chance_of_gain(self, row: np.ndarray) -> float:
         """Return the probability that a setting beats the best result on the first objective."""
         mean, sd = self._processes[0].predict(self._inputs(row[None]))
-        return float(self._losses[0].chance(mean, sd, self._to_beat[:, 0].min(initial=np.inf))[0])
+        return float(self._losses[0].chance(mean, sd, self._incumbent_losses[:, 0].min(initial=np.inf))[0])

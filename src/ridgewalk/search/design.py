@@ -1,4 +1,8 @@
-"""The first trials, before there is anything to model: the centre, then settings far from those tried."""
+"""The initial design: the centre of the space, and then settings far from those tried.
+
+Each point is the farthest of a few random draws, which is a greedy maximin design (Johnson, Moore & Ylvisaker
+1990).
+"""
 
 from __future__ import annotations
 
@@ -7,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ridgewalk.search.cost import Price
+from ridgewalk.search.cost import CostModel
 from ridgewalk.search.pool import Pool, Terms
 from ridgewalk.space import Space, moves
 
@@ -17,32 +21,32 @@ STARTS = 5
 INNER_SHARE = 0.45
 # The farthest of a few random settings spreads them evenly; the farthest of many would sit in a corner.
 DRAWS = 32
-# Only the latest trials repel, so that the cost stays flat.
+# Distances are measured only to this many of the latest trials, so that the cost stays bounded.
 MAX_REPELLING = 200
 
 
 def spread_out(
-    terms: Terms, tried: np.ndarray, size: int, rng: np.random.Generator, price: Price | None = None
+    terms: Terms, tried: np.ndarray, size: int, rng: np.random.Generator, cost_model: CostModel | None = None
 ) -> Pool:
-    """Return a pool of settings far from the rows already tried, for their cost."""
+    """Return a pool of settings ranked by distance from the rows tried, per unit of cost."""
     space = terms.space
     others = space.inputs.of(tried[-MAX_REPELLING:])
 
-    def clearance(rows: np.ndarray) -> np.ndarray:
+    def maximin_distance(rows: np.ndarray) -> np.ndarray:
         inputs = space.inputs.of(rows)
         if not len(others):
             return np.asarray(-((inputs[:, space.inputs.ordered] - 0.5) ** 2).sum(axis=1))
         nearest = np.full(len(rows), np.inf)
         for other in others:
             nearest = np.minimum(nearest, space.inputs.squared_distances(inputs, other))
-        return nearest if price is None else nearest * np.exp(-price.log_cost(rows))
+        return nearest if cost_model is None else nearest * np.exp(-cost_model.log_cost(rows))
 
     uniform = rng.random((DRAWS + size, len(space)))
     if len(tried) < STARTS:
         uniform = _inner(space, uniform)
     if not len(tried):
         uniform[0, space.inputs.ordered] = 0.5
-    pool = Pool(terms, clearance, size)
+    pool = Pool(terms, maximin_distance, size)
     rows = space.from_uniform(uniform)
     # The very first is the allowed setting nearest the centre.
     pool.offer(moves.scatter(space, rows, rng) if len(tried) else rows)

@@ -1,4 +1,9 @@
-"""One outcome's model for a user's questions: from the search's own results, and in the outcome's units."""
+"""The model of one outcome that answers a user's questions, in the outcome's own units.
+
+It is an `Ensemble` of the results, with stopped trials replaced by their forecasts. A *surprise* is a result
+that `surrogate.outliers` flags. It is an *accident*, and is left out, unless a second run or its location
+shows it to be real.
+"""
 
 from __future__ import annotations
 
@@ -24,7 +29,7 @@ from ridgewalk.trial import State, Trial
 FEWEST_RESULTS, MAX_RESULTS = 3, 400
 # Two runs are at about the same setting within this share of each continuous range.
 TWINS = 0.02
-# A cliff may reach settings that are at most this many times further from it than from any other.
+# A cliff may extend to settings that are at most this many times further from it than from any other result.
 REACH = 3.0
 # A result past this size, and this many times beyond the others, only stands for "very bad".
 SENTINEL, APART = 1e30, 1e9
@@ -38,12 +43,12 @@ def _cached(function: Callable[..., Any], pickled: bytes) -> Any:
     return function(*pickle.loads(pickled))
 
 
-def _remembered(function: Callable[..., T], *arguments: Any) -> T:
+def _memoized(function: Callable[..., T], *arguments: Any) -> T:
     return cast(T, _cached(function, pickle.dumps(arguments)))
 
 
 class Purpose(Enum):
-    """What a model is for, which decides what a doubtful result may do to it."""
+    """What a model is used for, which decides how it treats a surprise."""
 
     # Only a second run beside a surprise can show it to be an accident. Until then, intervals cover it.
     PREDICT = auto()
@@ -54,7 +59,7 @@ class Purpose(Enum):
 
 
 class Estimate:
-    """The model of an outcome, turned so that lower is better. Its questions take rows of codes.
+    """The model of an outcome, signed so that lower is better. Its methods take rows of codes.
 
     `among` limits it to some of the observed results.
 
@@ -92,7 +97,7 @@ class Estimate:
             )
         rows, active = observations.rows[results], mean_active(observations.rows[results])
         x = self._plain(_with_removed_choices(space, rows, trials))
-        self._low, self._width = _hull(x, space.inputs.ordered)
+        self._low, self._width = _bounding_box(x, space.inputs.ordered)
         x, y, biases, results = (
             ((x - self._low) / self._width)[known],
             y[known],
@@ -100,24 +105,26 @@ class Estimate:
             results[known],
         )
         y, sentinels = _without_sentinels(y)
-        side = np.where(sentinels, 1, _remembered(surprises, x, space.inputs, y, active))
+        side = np.where(sentinels, 1, _memoized(surprises, x, space.inputs, y, active))
         bad, good = (side == way for way in (1, -1))
-        # A forecast that is unsure by much of the ordinary results' range is no evidence of anything.
+        # A forecast whose uncertainty is a large part of the ordinary results' range is no evidence.
         sure = biases / 2 <= np.ptp(y[side == 0] / 2) / 2
-        caused = _remembered(have_a_cause, x, space.inputs, bad & sure) | _remembered(
+        caused = _memoized(have_a_cause, x, space.inputs, bad & sure) | _memoized(
             have_a_cause, x, space.inputs, good & sure
         )
-        repeated, contradicted = _second_runs(space, x, side, caused)
+        repeated, contradicted = _check_repeats(space, x, side, caused)
         kept = (side == 0) | repeated | (caused & ~contradicted)
         complete = np.array([trial.state is State.COMPLETE for trial in trials])[known]
         if purpose is Purpose.PICK and (kept & complete & ~bad).sum() >= FEWEST_RESULTS:
             kept &= complete & (~bad | (outcome in goal.targets))
         data = x[kept], space.inputs, y[kept], biases[kept], active, purpose is Purpose.PICK
-        self._model = _remembered(Ensemble, *data)
-        # A surprise that no second run contradicts may be true where it lies, and a good one the optimum.
+        self._model = _memoized(Ensemble, *data)
+        # A surprise that no second run contradicts may be true at its location, and a good one may be the
+        # optimum.
         standing = (side != 0) & ~contradicted & (purpose is not Purpose.EXPLAIN)
         self._x, self._y = x, y
-        # Once a study has had one accident, like surprises with no cause are taken for more of them.
+        # Once a study has had an accident, other unexplained surprises on the same side count as accidents
+        # too.
         standing &= sure & (caused | ~np.isin(side, side[contradicted]))
         self._highs = np.flatnonzero(standing & bad & (purpose is Purpose.PREDICT))
         self._reach = np.where(caused, REACH, 1.0)[self._highs, None]
@@ -151,7 +158,7 @@ class Estimate:
         return self._model.half_change(self._inputs(rows), self._inputs(others))
 
     def draws(self, rows: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-        """Return evenly spread values at each row, (m, count), and noise's share in a trial there, (m,)."""
+        """Return evenly spaced quantiles at each row, (m, count), and the noise's share there, (m,)."""
         return self._model.draws(self._inputs(rows), self._untried(rows), count)
 
     def interval(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -176,17 +183,17 @@ class Estimate:
 
 
 def _without_sentinels(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return results with a milder one in place of each such as the largest float, and which those were."""
+    """Replace sentinels, such as the largest float, by a milder value. Return the results and their mask."""
     huge = y > SENTINEL
     ceiling = APART * float(np.abs(y[~huge]).max(initial=0))
     sentinels = huge & (y[huge].min(initial=np.inf) > ceiling > 0)
     return np.where(sentinels, ceiling, y), sentinels
 
 
-def _second_runs(
+def _check_repeats(
     space: Space, x: np.ndarray, side: np.ndarray, caused: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the surprises that most runs at about the same setting bear out, and those contradicted."""
+    """Return the surprises that repeats at about the same setting confirm, and those they contradict."""
     repeated, contradicted = np.zeros((2, len(x)), dtype=bool)
     for index in np.flatnonzero(side):
         # At the edge of a cliff, even the nearest setting may differ.
@@ -205,7 +212,7 @@ def _chunks(rows: np.ndarray) -> list[np.ndarray]:
 def _chosen(space: Space, observations: Observations, known: np.ndarray) -> np.ndarray:
     """Return the results to learn from, best first: of many, those nearest the best and a sample of the rest.
 
-    Taking the best ones instead would take the lucky ones, and flatter their settings.
+    Taking the best results instead would select lucky ones, and bias the model toward their settings.
     """
     results = np.flatnonzero(known)
     if len(results) <= MAX_RESULTS:
@@ -231,7 +238,7 @@ def _with_removed_choices(space: Space, rows: np.ndarray, trials: Sequence[Trial
     return rows
 
 
-def _hull(x: np.ndarray, ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _bounding_box(x: np.ndarray, ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the start and width of ranges that hold the results, so that narrowing one changes no answer.
 
     A lone result far outside, such as a mistyped one, would squeeze all the others together, and is left out.

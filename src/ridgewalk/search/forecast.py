@@ -1,12 +1,11 @@
-"""Where stopped trials would have ended, and how far off that may be, for the answers that a study gives.
+"""Learning-curve extrapolation: where stopped trials would have ended, for the answers of a study.
 
 The pace is the median curve of the better complete trials, and u is the share of its gain that is still to
 come. A trial's gap to the pace is modelled as a + b u + c u (1 - u) + roughness, so it would have ended at a.
 Curves that are shifted, scaled or share a start have c = 0 and are forecast exactly; a slower one bends. The
 sizes of b, c and the roughness beside a gap's own are those that make the study's curves likeliest.
 
-The search has a more hopeful projection of its own, in stopping.py, since it must not give up on slow
-starters.
+The search uses a more optimistic projection, in stopping.py, since it must not give up on slow starters.
 """
 
 from __future__ import annotations
@@ -15,21 +14,22 @@ from collections.abc import Sequence
 from itertools import product
 
 import numpy as np
+from scipy.special import softmax
 
 from ridgewalk.search.stopping import MAX_CURVES, curve_of
 from ridgewalk.trial import State, Trial
 
-# So many scores stand for a curve.
+# Each curve is summarized by this many scores.
 POINTS = 6
 SLOPES, BENDS, ROUGHNESS = (0.01, 0.1, 0.5, 2.0), (0.01, 0.1, 0.5, 2.0), (1e-3, 0.01, 0.05, 0.2)
-# Where curves bend or are rough, the form says little: on real ones, from a tenth to twice of a gap remains.
-# Then this share of a gap closes on average, and this is the deviation of what remains.
+# If curves bend or are rough, the model says little: on real curves, between a tenth and twice a gap remains.
+# In that case this share of a gap closes on average, with this standard deviation.
 CLOSES, DEVIATION = 0.25, 0.4
 # However regular a curve's start, its later steps were never seen, and may move it by this share of its gap.
 UNSEEN = 0.15
-# The bend and the roughness at which most of that doubt applies.
+# From this bend or this roughness on, most of that uncertainty applies.
 BENT, ROUGH = 0.5, 0.05
-# Stopped trials lie further from the best than complete ones, so their gaps stray this many times as far.
+# Stopped trials lie further from the best than complete ones, so their gaps drift this many times as far.
 DRIFT = 3.0
 
 
@@ -49,20 +49,20 @@ def forecast(trials: Sequence[Trial], values: np.ndarray, sign: float) -> tuple[
         [curve for curve, is_cut in zip(curves, cut, strict=True) if not is_cut], values[followed[~cut]]
     )
     u, gaps, known = (np.array(part) for part in zip(*map(pace.compare, curves), strict=True))
-    ends, errors, doubt = _extrapolate(u, gaps, known, pace.noise)
+    ends, errors, misfit_share = _extrapolate(u, gaps, known, pace.noise)
     # A trial is not expected to lose what it has gained.
     last, to_come = gaps[:, -1], np.array([pace.to_come(curve[0, -1]) for curve in curves])
     ends = np.clip(ends, np.minimum(last, 0), last + to_come)
-    # What the form cannot foresee, such as overfitting, shows in the complete trials' ends.
+    # What the model cannot foresee, such as overfitting, shows in its errors on the complete trials.
     early = np.median([curve[0, -1] for curve, is_cut in zip(curves, cut, strict=True) if is_cut])
     before = [pace.compare(curve[:, : max(np.searchsorted(curve[0], early, "right"), 1)]) for curve in curves]
     u, gaps, known = (np.array(part) for part in zip(*before, strict=True))
     missed, expected, _ = _extrapolate(u, gaps, known, pace.noise)
-    strays = np.abs(missed - last)[~cut] ** 2 - (2 * expected[~cut]) ** 2 - (2 * pace.noise) ** 2
-    drift = DRIFT * np.sqrt(max(np.quantile(strays, 0.85, method="lower"), 0))
-    share = np.hypot(DEVIATION * doubt, UNSEEN)
+    excess_squares = np.abs(missed - last)[~cut] ** 2 - (2 * expected[~cut]) ** 2 - (2 * pace.noise) ** 2
+    drift = DRIFT * np.sqrt(max(np.quantile(excess_squares, 0.85, method="lower"), 0))
+    share = np.hypot(DEVIATION * misfit_share, UNSEEN)
     errors = np.hypot(np.hypot(errors, drift), share * np.maximum(np.abs(ends), np.abs(last)))
-    ends = pace.unit * ends * (1 - CLOSES * doubt)
+    ends = pace.unit * ends * (1 - CLOSES * misfit_share)
     finals[followed[cut]] = pace.value + ends[cut]
     # A result in other units than the scores is unlikely to be proportional to them.
     deviations[followed[cut]] = np.hypot(pace.unit * errors, DEVIATION * min(abs(pace.unit - 1), 1) * ends)[
@@ -84,7 +84,7 @@ def _without_spikes(curve: np.ndarray) -> np.ndarray:
 def _extrapolate(
     u: np.ndarray, gaps: np.ndarray, known: np.ndarray, noise: float
 ) -> tuple[np.ndarray, np.ndarray, float]:
-    """Return each gap at u = 0 and its deviation, (n,), and the share of doubt about the form.
+    """Return each gap at u = 0 and its deviation, (n,), and the share of model uncertainty that applies.
 
     The arguments are (n, POINTS), and `known` marks the points that are not repeats.
     """
@@ -92,7 +92,7 @@ def _extrapolate(
     scaled = gaps / sizes[:, None]
     features = np.stack([np.ones_like(u), u, u * (1 - u)], axis=-1) * known[..., None]
     gram, moments = features.transpose(0, 2, 1) @ features, np.einsum("npk,np->nk", features, scaled)
-    # Large gaps say the most about stopped trials, but a few wild ones should not say it all.
+    # Large gaps say the most about stopped trials, but a few extreme ones should not dominate.
     weights = np.minimum(sizes / np.quantile(sizes, 0.85), 1)
     fits = []
     for slope, bend, roughness in product(SLOPES, BENDS, ROUGHNESS):
@@ -106,10 +106,14 @@ def _extrapolate(
         # Student's t with 4 degrees of freedom, so that no one curve decides.
         loss = weights @ (spread + (4 + known.sum(axis=1)) * np.log1p(misfit / 4)) / 2
         fits.append((loss, mean[:, 0], covariance[:, 0, 0], -np.expm1(-bend / BENT - roughness / ROUGH)))
-    losses, means, variances, doubts = map(np.array, zip(*fits, strict=True))
-    shares = np.exp(losses.min() - losses) / np.exp(losses.min() - losses).sum()
+    losses, means, variances, misfit_shares = map(np.array, zip(*fits, strict=True))
+    shares = softmax(-losses)
     ends = shares @ means
-    return sizes * ends, sizes * np.sqrt(shares @ (variances + (means - ends) ** 2)), float(shares @ doubts)
+    return (
+        sizes * ends,
+        sizes * np.sqrt(shares @ (variances + (means - ends) ** 2)),
+        float(shares @ misfit_shares),
+    )
 
 
 class _Pace:

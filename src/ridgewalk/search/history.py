@@ -18,7 +18,7 @@ _STATE_CODES = {state: code for code, state in enumerate(State)}
 
 
 def row_key(row: np.ndarray) -> bytes:
-    """Return what equal settings share. NaN has many bit patterns, and zero has two."""
+    """Return a key that equal settings share, although NaN has many bit patterns and zero has two."""
     return bytes((np.fmax(row, -9.0) + 0.0).tobytes())
 
 

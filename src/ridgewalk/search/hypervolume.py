@@ -1,4 +1,8 @@
-"""The expected gain in the volume that a Pareto front dominates. Every objective is minimized."""
+"""The expected hypervolume improvement (EHVI; Emmerich et al. 2006). Every objective is minimized.
+
+There are n points on the Pareto front and k objectives. The region that the front does not dominate is cut
+into boxes, and the expected gain in each box is a product over the objectives.
+"""
 
 from __future__ import annotations
 
@@ -32,7 +36,7 @@ def open_boxes(ranks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.triu(defining, 1).max(axis=1), defining[:, same]
 
 
-class VolumeGain:
+class HypervolumeImprovement:
     """The expected gain over some points of losses, shape (n, k), as volume in the objectives' own units."""
 
     def __init__(self, points: np.ndarray, losses: Sequence[Loss], worst: np.ndarray) -> None:

@@ -1,4 +1,7 @@
-"""What a normal prediction promises: its expected improvement, and its chance of meeting a limit."""
+"""The log expected improvement of a normal prediction, and its log probability of meeting a limit.
+
+With z = (target - mean) / sd, the expected improvement is sd · h(z), where h(z) = φ(z) + z Φ(z).
+"""
 
 from __future__ import annotations
 

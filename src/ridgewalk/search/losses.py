@@ -1,4 +1,7 @@
-"""An objective's loss as the acquisition sees it, given a normal prediction of the warped outcome."""
+"""An objective's loss as the acquisition sees it, given a normal prediction of the warped outcome.
+
+`Loss` is the ordinary case, and `Distance` is that of a target value (Uhrenholt & Jensen 2019).
+"""
 
 from __future__ import annotations
 

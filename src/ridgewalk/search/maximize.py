@@ -1,4 +1,4 @@
-"""The search for the highest score: random settings, mutations of the best, then Newton steps."""
+"""Maximizing the acquisition: random settings, mutations of the best, and then Newton steps."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from ridgewalk.search.region import Region
 from ridgewalk.space import moves
 
 RANDOM, MUTANTS, REFINED = 200, 200, 100
-# So many of a list of candidates are scored, which is all of a short one.
+# This many rows of a list of candidates are scored, which covers all of a short list.
 LISTED = 2_000
 PARENTS = 4
 FIRST_SCALE, SCALES = 0.3, (0.2, 0.05)
@@ -18,7 +18,8 @@ MANY_REFUSED, EXTRA_PASSES = 100, 3
 # The stencil of a Hessian grows with the square of this.
 MAX_POLISHED = 12
 POLISHES = 3
-# As a share of the region's spread: wide enough that rounding in the score does not show in its curvature.
+# The finite-difference step, as a share of the region's spread. It is wide enough that rounding in the score
+# does not affect the curvature.
 STENCIL = 1e-3
 DAMPINGS = np.array([1e-6, 1e-3, 1e-2, 1e-1, 1.0])
 
@@ -26,7 +27,7 @@ DAMPINGS = np.array([1e-6, 1e-3, 1e-2, 1e-1, 1.0])
 def _newton_steps(pool: Pool, row: np.ndarray, columns: np.ndarray, spread: np.ndarray) -> np.ndarray:
     """Return rows uphill of one, by more or less damped Newton steps from finite differences.
 
-    Differences cost one call of the score, and serve every term of it without a derivative of its own.
+    Finite differences cost one call of the score, and no term of it needs its own derivative.
     """
     p = len(columns)
     axes = np.eye(len(row))[columns] * spread * STENCIL

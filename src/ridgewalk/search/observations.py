@@ -1,4 +1,4 @@
-"""What a history has to teach: its results in order of merit, its failures and what is still running."""
+"""What the models learn from a history: its results from best to worst, failures and running trials."""
 
 from __future__ import annotations
 
@@ -64,7 +64,7 @@ class Observations:
         known = np.flatnonzero((complete | stopped) & np.isfinite(values[:, : self.objectives]).all(axis=1))
         values, excess = values[known], self._excess(values[known])
         feasible = complete[known] & (excess == 0)
-        order = np.lexsort((~feasible, self._standing(self.losses(values), feasible), excess))
+        order = np.lexsort((~feasible, self._sort_key(self.losses(values), feasible), excess))
         self.indices = known[order]
         self.rows, self.values, self.feasible = history.rows[self.indices], values[order], feasible[order]
         self.to_beat = self.feasible | ((history.pause_at[self.indices] > 0) & (not goal.limits))
@@ -95,7 +95,7 @@ class Observations:
         ranks = 1 + outside.argsort(axis=0, kind="stable").argsort(axis=0)
         return np.asarray(np.where(outside <= 0, 0, ranks).sum(axis=1))
 
-    def _standing(self, objectives: np.ndarray, feasible: np.ndarray) -> np.ndarray:
+    def _sort_key(self, objectives: np.ndarray, feasible: np.ndarray) -> np.ndarray:
         """Return what orders the results: the objective, or with several, the layer of the Pareto front."""
         if self.objectives == 1:
             return objectives[:, 0]

@@ -1,4 +1,4 @@
-"""What all of a study's models together expect of settings: their losses, and whether they are usable."""
+"""The joint prediction of a study's models: the losses of settings, and whether they are usable."""
 
 from __future__ import annotations
 

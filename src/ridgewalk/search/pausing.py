@@ -30,13 +30,13 @@ from ridgewalk.trial import State, Trial
 
 # The rungs before the last, as shares of a whole trial's steps.
 RUNGS = 1 / 25, 1 / 5
-# The prior of ρ, which weighs as much as so many trials.
+# The prior mean of ρ, and the number of trials that it counts as.
 CORRELATION, PRIOR_TRIALS = 0.9, 3
 # The share of what ρ leaves unexplained that is due to g, and g's length among four inputs.
 SMOOTH, LENGTH = 0.6, 0.6
 # A trial is worth continuing if it would beat the best with this many deviations of luck on each leg.
 LUCK = 0.7
-# Only so many of the latest trials to reach a rung are learned from, so that the cost stays flat.
+# Only this many of the latest trials to reach a rung are used, so that the cost stays bounded.
 MAX_PAIRS = 100
 
 
@@ -47,8 +47,8 @@ class Leg(NamedTuple):
     pause_at: int | None
 
 
-def _carried(x: np.ndarray, knots: np.ndarray, images: np.ndarray) -> np.ndarray:
-    """Return x under the increasing map through sorted knots and images, which goes on along its chords."""
+def _interpolate(x: np.ndarray, knots: np.ndarray, images: np.ndarray) -> np.ndarray:
+    """Map x through sorted knots and their images, extrapolating along the chords."""
     if knots[-1] == knots[0]:
         return np.asarray(images.mean() + x - knots[0])
     whole, half = (images[-1] - images[0]) / (knots[-1] - knots[0]), np.median(knots) - knots[0]
@@ -63,7 +63,7 @@ def _normal_scores(values: np.ndarray) -> np.ndarray:
     return np.asarray(ndtri((below + up_to) / (2 * len(values))))
 
 
-def _one_leg_on(
+def _forecast_next_rung(
     inputs: Inputs, x: np.ndarray, scores: np.ndarray, later: np.ndarray
 ) -> tuple[np.ndarray, float]:
     """Return the expected and the lucky score at the next rung, (2, n), given those at this one, and ρ.
@@ -81,9 +81,9 @@ def _one_leg_on(
     squared = np.column_stack([inputs.squared_distances(x, point) for point in x[pairs]])
     cross = SMOOTH * matern(5 * squared / (LENGTH**2 * len(inputs) / 4))[0]
     weights = np.linalg.solve(cross[pairs] + (1 - SMOOTH) * np.eye(count), cross.T).T
-    z = rho * _carried(scores, np.sort(a), quantiles) + weights @ residuals
+    z = rho * _interpolate(scores, np.sort(a), quantiles) + weights @ residuals
     z[1] -= LUCK * np.sqrt(variance * (1 - np.sum(weights * cross, axis=1)))
-    return np.where(np.isnan(later), _carried(z, quantiles, np.sort(b)), later), float(rho)
+    return np.where(np.isnan(later), _interpolate(z, quantiles, np.sort(b)), later), float(rho)
 
 
 class Ladder:
@@ -114,7 +114,7 @@ class Ladder:
             first, *others = np.array([self._scores(history, place, sign) for place in places.tolist()]).T
             x, forecast = history.inputs.of(history.rows[places]), np.array([first, first])
             for later in others:
-                forecast, rho = _one_leg_on(history.inputs, x, forecast, later)
+                forecast, rho = _forecast_next_rung(history.inputs, x, forecast, later)
                 self._shares = np.append(self._shares * rho**2, 1.0)
             self.paused = np.flatnonzero(paused)
             self.expected, self.lucky = forecast[:, paused[places]]

@@ -1,4 +1,4 @@
-"""The best settings offered so far that may be tried: new, allowed, and true to any fixed values."""
+"""A pool of the best admissible settings so far: new, allowed, and with any fixed values."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from ridgewalk.space import Space, moves
 Score = Callable[[np.ndarray], np.ndarray]
 Allow = Callable[[dict[str, Any]], bool]
 
-# Before giving up, a space of up to this many settings is gone through, and a larger one sampled.
+# Before giving up, a space of up to this many settings is enumerated, and a larger one is sampled.
 MAX_LISTED = 100_000
 # A sample has at most this many values in all, which a rule goes through in about a second.
 MAX_SAMPLED_VALUES = 400_000
@@ -100,7 +100,7 @@ class Pool:
             return
         space, fixed = self.terms.space, self.terms.fixed
         everything = space.encode(fixed)[None] if self.pinned.all() else space.enumerate(MAX_LISTED)
-        for rows in self._ever_further(rng) if everything is None else [rng.permutation(everything)]:
+        for rows in self._wider_searches(rng) if everything is None else [rng.permutation(everything)]:
             self._offer_until_found(rows)
             if self.entries:
                 return
@@ -117,8 +117,8 @@ class Pool:
             "Every allowed setting has been tried or is running. Widen the space, or pass repeats=True."
         )
 
-    def _ever_further(self, rng: np.random.Generator) -> Iterator[np.ndarray]:
-        """Yield rows to try where what is allowed may be a tiny part of the space, the cheapest first."""
+    def _wider_searches(self, rng: np.random.Generator) -> Iterator[np.ndarray]:
+        """Yield batches of rows, the cheapest first, for a feasible region that may be tiny."""
         space, known = self.terms.space, self.terms.history.rows[-CHUNK:]
         yield moves.sample(space, CHUNK, rng)
         if len(space.constraints):

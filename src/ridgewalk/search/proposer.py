@@ -1,4 +1,8 @@
-"""The proposer: a history in, the next setting out."""
+"""The proposer, which chooses the next setting from a history.
+
+The first trials come from an initial design. Later ones maximize the acquisition, either over the whole space
+or within a trust region around the best result.
+"""
 
 from __future__ import annotations
 
@@ -13,7 +17,7 @@ import numpy as np
 from ridgewalk.goal import HALFWAY, Goal
 from ridgewalk.search import design, maximize, related
 from ridgewalk.search.acquisition import Acquisition
-from ridgewalk.search.cost import Price
+from ridgewalk.search.cost import CostModel
 from ridgewalk.search.failures import classify
 from ridgewalk.search.history import History
 from ridgewalk.search.observations import Observations
@@ -81,7 +85,7 @@ class Proposer:
         return fitted if fitted.columns else None
 
     def observations(self, trials: Sequence[Trial]) -> Observations:
-        """Return what these trials have to teach."""
+        """Return the observations that the models learn from these trials."""
         self._history.update(trials)
         return Observations(self._history, self.goal)
 
@@ -169,7 +173,7 @@ class Proposer:
             if tried < RANDOM_STARTS:
                 return design.at_random(terms, size, rng), {}
             weight = self._ucb.weight(tried - RANDOM_STARTS)
-        price = Price.of(self._history, budget_left)
+        cost_model = CostModel.of(self._history, budget_left)
         # A target is met along a whole surface, which a rough model already finds.
         starts = FEWEST_RESULTS if self.goal.objective in self.goal.targets else design.STARTS
         guide = self._related if self._related and len(self._related.winners) else None
@@ -177,10 +181,10 @@ class Proposer:
         if guide:
             too_early = len(observations.rows) < related.STARTS
         if not observations.varies or (too_early and self._ucb is None):
-            # Where their favourites fail or tie, the related studies are no guide.
+            # If the related studies' best settings fail or tie here, those studies are no guide.
             if guide and len(observations.failed) + len(observations.rows) < related.STARTS:
                 return guide.first_trials(terms, observations.tried, size, rng), {}
-            return design.spread_out(terms, observations.tried, size, rng, price), {}
+            return design.spread_out(terms, observations.tried, size, rng, cost_model), {}
         memo, noisy, pins = {}, self.repeats or observations.has_noise, self.space.encode(fixed)
         classifier = classify(self.space, observations)
         elsewhere = (np.isfinite(pins) & (pins != observations.rows[0])).any()
@@ -201,7 +205,9 @@ class Proposer:
                 related=self._related,
             )
             memo[region.name] = acquisition.thetas
-            pool = Pool(terms, acquisition if price is None else price.charged(acquisition), size)
+            pool = Pool(
+                terms, acquisition if cost_model is None else cost_model.per_unit_cost(acquisition), size
+            )
             if guide:
                 pool.offer(guide.winners)
             maximize.search(pool, region, self._leaders(observations), rng)

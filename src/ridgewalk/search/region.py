@@ -1,4 +1,4 @@
-"""Where one proposal looks: by default, over the whole space."""
+"""The region in which one proposal searches, which by default is the whole space."""
 
 from __future__ import annotations
 
@@ -9,8 +9,9 @@ from ridgewalk.space import Space, moves
 
 # A model of more results than this costs more time than a trial is likely to save.
 MAX_RESULTS = 256
-# A process is least sure at the edges, and would spend its trials there; people put their best guess
-# mid-range. The penalty at the edge of one parameter falls from FIRST towards LAST as results come in.
+# A Gaussian process is least certain at the edges and would spend its trials there, while people put their
+# best guess in the middle of a range. The penalty at an edge falls from EDGE_FIRST toward EDGE_LAST as
+# results come in.
 EDGE_FIRST, EDGE_LAST = 1.6, 0.25
 
 
@@ -23,7 +24,7 @@ class Region:
     """The whole space. `results` says which of the observed results its models learn from."""
 
     name = "whole"
-    # A region whose best offer is less likely than this to be a gain gives its turn to a wider one.
+    # If a region's best setting has a lower probability of improvement, a wider region is searched instead.
     worth_a_trial = 0.0
 
     def __init__(self, space: Space, observations: Observations) -> None:
@@ -33,7 +34,7 @@ class Region:
         self.spread = np.ones(len(space))
         self._best = observations.rows[0]
         weight = EDGE_LAST + (EDGE_FIRST - EDGE_LAST) * 5 / (5 + len(observations.rows))
-        # The middle of a range is no best guess for a part of a blend.
+        # For an ingredient of a mixture, the middle of the range is not a best guess.
         self._has_edges = ~(space.inputs.is_label | space.constraints.summed)
         # The ends of a Pareto front often lie on the edges.
         self._edge_weight = weight if observations.objectives == 1 else 0.0
@@ -55,6 +56,6 @@ class Region:
         return moves.mutate(self.space, parents, count, scale, rng, self.spread)
 
     def penalty(self, rows: np.ndarray, inputs: np.ndarray) -> np.ndarray:
-        """Return what is taken off the log acquisition for straying: further out than the best result is."""
+        """Return the penalty on the log acquisition for lying nearer to an edge than the best result does."""
         further = np.nan_to_num((2 * rows - 1) ** 2) - np.nan_to_num((2 * self._best - 1) ** 2)
         return np.asarray(self._edge_weight * np.maximum(further[:, self._has_edges], 0).sum(axis=1))

@@ -20,15 +20,15 @@ from ridgewalk.surrogate import transfer
 from ridgewalk.surrogate.kernel import Kernel
 from ridgewalk.surrogate.process import GaussianProcess
 
-# So many trials are chosen by the related studies alone.
+# This many trials are chosen by the related studies alone.
 STARTS = 2
 # The anchors of the predictions: the studies' own best settings, and random ones for the rest of the space.
 OWN_ANCHORS, RANDOM_ANCHORS = 192, 128
 WINNERS = 32
 # As a share of each range.
 MARGIN = 0.5
-# How far the new outcome is taken to stray from an earlier one, in standard deviations of the prior.
-DOUBT = 2.0
+# How far the new outcome may differ from an earlier one, in standard deviations of the prior.
+DISCREPANCY = 2.0
 
 
 class Related:
@@ -55,7 +55,7 @@ class Related:
             if not results:
                 continue
             samples = [transfer.Sample(space.inputs.of(rows), y, _varied(space, rows)) for rows, y in results]
-            best = _in_turn([rows for rows, _ in results])[:OWN_ANCHORS]
+            best = _interleaved([rows for rows, _ in results])[:OWN_ANCHORS]
             others = moves.sample(space, OWN_ANCHORS + RANDOM_ANCHORS, rng)
             others[: len(best)] = np.where(np.isnan(best), others[: len(best)], best)
             anchors = space.deactivate(others)
@@ -74,7 +74,7 @@ class Related:
                         self._guides[first + at] = float(np.interp(target, y, levels))
                         near.append(rows[np.argsort(np.abs(y - target), kind="stable")])
                 if near:
-                    best = _in_turn(near)[:WINNERS]
+                    best = _interleaved(near)[:WINNERS]
                     best = np.where(np.isnan(best), moves.sample(space, len(best), rng), best)
                     self.winners = np.vstack([self.winners, space.snap(best)])
             elif name in goal.directions:
@@ -119,7 +119,7 @@ class Related:
             means = self._losses(rows)
             if not len(tried):
                 return np.asarray(-means.mean(axis=1))
-            sd = DOUBT * unknown.predict(space.inputs.of(rows))[1]
+            sd = DISCREPANCY * unknown.predict(space.inputs.of(rows))[1]
             return np.asarray(logsumexp(log_expected_improvement(means, sd[:, None], to_beat), axis=1))
 
         pool = Pool(terms, score, size)
@@ -157,7 +157,7 @@ def _varied(space: Space, rows: np.ndarray) -> np.ndarray:
     return np.asarray(np.ptp(space.inputs.of(rows), axis=0) > 0)
 
 
-def _in_turn(studies: Sequence[np.ndarray]) -> np.ndarray:
+def _interleaved(studies: Sequence[np.ndarray]) -> np.ndarray:
     """Return the first row of each study, then the second of each, and so on."""
     places = np.concatenate([np.arange(len(rows)) for rows in studies])
     return np.vstack(studies)[np.argsort(places, kind="stable")]

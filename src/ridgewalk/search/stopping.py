@@ -1,4 +1,9 @@
-"""Early stopping: when a learning curve is not worth following, and where a stopped one would have ended."""
+"""Early stopping, and the projection of where a stopped trial would have ended.
+
+This refines the median stopping rule (Golovin et al. 2017). The *leaders* are the best complete trials, and
+the *pace* is a curve of their best scores so far. A trial stops when it falls behind the pace. The rule's
+*leniency* adapts, so that the study runs a set share of all steps.
+"""
 
 from __future__ import annotations
 
@@ -14,11 +19,12 @@ from ridgewalk.search.history import History
 from ridgewalk.space import Space
 from ridgewalk.trial import State, Trial, last_step
 
-# Only so many of the latest curves are consulted, so that the cost stays flat.
+# Only this many of the latest curves are used, so that the cost stays bounded.
 MAX_CURVES = 30
-# The pace is set by this many best complete trials. The best alone would be too lucky a pace.
+# The pace is set by this many of the best complete trials. The best alone is partly luck, and too strict.
 LEADERS = 8
-# As shares of the leaders' steps. Earlier, a curve says too little; later, a stop saves too little.
+# These are shares of the leaders' steps. Earlier, a curve says too little, and later, a stop saves too
+# little.
 EARLIEST, LATEST = 0.05, 0.75
 # The share of all steps that the rule aims to run. It falls in a long study, where new bests grow rare.
 FIRST_SHARE, LAST_SHARE = 0.38, 0.25
@@ -63,8 +69,8 @@ class Curves:
 def projected_values(history: History, sign: float) -> np.ndarray:
     """Return the signed score at which each stopped trial would have ended.
 
-    It is taken to follow the best curves, as much more slowly as it had so far. Adding what they went on to
-    gain would hold a slow start against it for ever, and steer the search to settings that start fast.
+    The trial is assumed to follow the best curves at its own, slower speed. Adding their later gain to its
+    score instead would penalize a slow start for ever, and steer the search toward settings that start fast.
     """
     complete, stopped = history.having(State.COMPLETE), history.having(State.STOPPED)
     last = sign * history.values[stopped, 0]
@@ -81,10 +87,11 @@ def projected_values(history: History, sign: float) -> np.ndarray:
     return np.asarray(np.maximum(ends, np.quantile(finals, AT_BEST)))
 
 
-def _room(followed: Sequence[Trial], leaders: Curves) -> float:
+def _leniency(followed: Sequence[Trial], leaders: Curves) -> float:
     """Return more than 1 if the latest trials ran fewer steps than aimed for, and less if they ran more.
 
-    No fixed pace suits every problem: on one it would stop hardly a trial, on another every slow starter.
+    No fixed pace suits every problem. On one it would stop hardly any trial, and on another every slow
+    starter.
     """
     aim = np.clip(FIRST_SHARE * (MAX_CURVES / len(followed)) ** (1 / 3), LAST_SHARE, FIRST_SHARE)
     ends = [last_step(t.steps) if t.state is State.STOPPED else np.inf for t in followed[-MAX_CURVES:]]
@@ -92,15 +99,15 @@ def _room(followed: Sequence[Trial], leaders: Curves) -> float:
 
 
 @np.errstate(over="ignore", invalid="ignore")  # A threshold that is not finite stops nothing.
-def _thresholds(leaders: Curves, room: float) -> np.ndarray:
+def _thresholds(leaders: Curves, leniency: float) -> np.ndarray:
     """Return the worst score that may go on at each of the leaders' steps."""
     best, shares = leaders.scores[0], leaders.shares
-    # Room first moves the pace from the best trial's to the leaders' mean, and then slows it down.
-    pace = best + min(room, 1) * np.maximum(leaders.mean - best, 0)
+    # More leniency first moves the pace from the best trial's curve to the leaders' mean, and then slows it.
+    pace = best + min(leniency, 1) * np.maximum(leaders.mean - best, 0)
     pace += SLIGHT * (pace - best[-1])
     settled = shares[np.argmax(best - best[-1] <= SLIGHT * (best[0] - best[-1]))]
     earliness = np.clip(np.log(shares / CAUGHT_UP) / np.log(EARLIEST / CAUGHT_UP), 0, 1)
-    slowness = np.minimum(max(room, 1) * settled ** (-SLOW_START * earliness), MAX_SLOWNESS)
+    slowness = np.minimum(max(leniency, 1) * settled ** (-SLOW_START * earliness), MAX_SLOWNESS)
     thresholds = np.interp(shares / slowness, shares, pace, left=np.inf)
     return np.where((shares < EARLIEST) | (shares > LATEST), np.inf, thresholds)
 
@@ -122,12 +129,15 @@ class StoppingRule:
         followed = [t for t in trials if t.steps and t.state in (State.COMPLETE, State.STOPPED)]
         complete = (t for t in followed if t.state is State.COMPLETE)
         ranked = sorted(complete, key=lambda trial: sign * (trial.value or 0.0))
-        # A trial outside the limits or the space sets no pace: none within them might be able to keep it.
+        # A trial outside the limits or the space does not set the pace, since no allowed setting may match
+        # it.
         rivals = (t for t in ranked if goal.within_limits(t.values) and space.contains(t.params))
         if not (best := list(islice(rivals, LEADERS))):
             return cls(sign)
         leaders = Curves(best, sign)
-        thresholds = _thresholds(leaders, _room([t for t in followed if not t.runs_in_legs] or best, leaders))
+        thresholds = _thresholds(
+            leaders, _leniency([t for t in followed if not t.runs_in_legs] or best, leaders)
+        )
         return cls(sign, tuple(leaders.steps.tolist()), tuple(thresholds.tolist()))
 
     def should_stop(self, steps: Sequence[tuple[float, float]], best: float | None = None) -> bool:

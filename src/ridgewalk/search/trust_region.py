@@ -1,4 +1,8 @@
-"""The part of the space around the best result, with a model of its own."""
+"""Trust regions: local models around the best result, as in TuRBO (Eriksson et al. 2019).
+
+A region's axes are the eigenvectors of a rank-weighted covariance of the good results near the best, as in
+CMA-ES (Hansen 2016). A penalty on the squared radius in those axes takes the place of a hard boundary.
+"""
 
 from __future__ import annotations
 
@@ -22,7 +26,7 @@ GRID_FLOOR = 0.3
 MISMATCH = 2.0
 # The range of a coarse trust region's spacing, as log10 of a share of each parameter's range.
 LOG_SPACINGS = -2.3, -1.0
-# Only so many of the best results are thinned, so that the cost stays flat.
+# Only this many of the best results are thinned, so that the cost stays bounded.
 MAX_THINNED = 1000
 
 
@@ -35,7 +39,7 @@ class TrustRegion(Region):
     """The results nearest the best, in axes that follow the good ones among them.
 
     One process cannot be both smooth enough for the whole space and fine enough for the floor of a narrow
-    valley. Here the valley is turned and stretched to fill the unit cube, much as CMA-ES would do.
+    valley. Here the valley is rotated and stretched to fill the unit cube.
     """
 
     name, worth_a_trial = "nearby", 0.1
@@ -52,7 +56,7 @@ class TrustRegion(Region):
             size = min(int(size * LONG_RUN_GROWTH), len(observations.rows) * 2 // 3)
             self._thinnest = LONG_RUN_THINNEST
         eligible = (
-            self._apart(observations.rows, spacing, 2 * size)
+            self._thinned(observations.rows, spacing, 2 * size)
             if spacing
             else np.arange(len(observations.rows))
         )
@@ -62,7 +66,7 @@ class TrustRegion(Region):
         self._fit_axes(observations.rows[self.results])
         self._reach = self._distances(observations.rows[self.results]).max()
 
-    def _apart(self, rows: np.ndarray, spacing: float, count: int) -> np.ndarray:
+    def _thinned(self, rows: np.ndarray, spacing: float, count: int) -> np.ndarray:
         """Return up to `count` of these results, best first, none within `spacing` of a better one."""
         offsets = self._offsets(rows[:MAX_THINNED])
         free = np.ones(len(offsets), dtype=bool)
@@ -116,7 +120,8 @@ class TrustRegion(Region):
 class CoarseTrustRegion(TrustRegion):
     """A trust region of results that lie well apart, whose model sees the slope beneath any ripples.
 
-    A plain one shrinks into the nearest dip and stays there. The right spacing is unknown, so it is drawn.
+    A plain trust region shrinks into the nearest local minimum and stays there. The right spacing is unknown,
+    so it is drawn at random.
     """
 
     name, worth_a_trial = "coarse", 0.0

@@ -1,4 +1,4 @@
-"""The annealed upper confidence bound, for those who want the textbook rule."""
+"""The annealed upper confidence bound (UCB; Srinivas et al. 2010), for those who want the textbook rule."""
 
 from __future__ import annotations
 
