@@ -1,7 +1,7 @@
 """Whether more trials are likely to pay, and whether the space is too narrow.
 
-One question decides: how much is the best next trial expected to gain, beside the spread of the results? The
-gain is the maximin improvement (Svenson & Santner 2016), which for one objective is the plain improvement.
+The advice compares the expected gain of the best next trial with the spread of the results. The gain is the
+maximin improvement (Svenson & Santner 2016), which for one objective is the plain improvement.
 """
 
 from __future__ import annotations
@@ -130,15 +130,16 @@ class _Gain:
         for point in self._front:
             margin = np.minimum(margin, ((point / 2 - losses / 2) / self._spreads).max(axis=-1))
         gain = np.mean(np.clip(2 * margin, 0, 1) ** len(self._spreads) * usable, axis=1)
-        # One more noisy look at a well-known setting teaches little (Huang et al. 2006).
+        # Another noisy result at a well-known setting teaches little (Huang et al. 2006).
         return np.asarray(gain * np.where(margin.mean(axis=1) > 0, 1, 1 - np.sqrt(noisy)))
 
     def at_bounds(self) -> dict[str, str]:
-        """Return the bounds that the best setting of one objective is on, and is better for it."""
+        """Return the bounds that the best setting lies on, where the model is worse further inside."""
         space, best = self._space, self._leader
         if self._observations.objectives > 1:
             return {}
-        # With two values, one is always on a bound, and a blend can have no less than none of a part.
+        # A parameter with two values is always on a bound, and a mixture cannot have less than none of an
+        # ingredient.
         columns = np.flatnonzero(
             ~(space.inputs.is_label | space.constraints.summed)
             & (space.sizes > 2)

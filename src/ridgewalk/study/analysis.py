@@ -1,4 +1,4 @@
-"""What the model makes of a study: its pick, its predictions, what matters, and whether to go on."""
+"""A study's answers: the recommendation, predictions, parameter importance and advice."""
 
 from __future__ import annotations
 
@@ -22,10 +22,12 @@ from ridgewalk.trial import Trial
 
 __all__ = ["Advice", "Prediction", "Recommendation", "advice", "importance", "predict", "recommend"]
 
-# Settings at which total effects are sampled, and a bound on the predictions for all parameters together.
+# These bound the settings at which total effects are sampled, and the predictions for all parameters
+# together.
 SAMPLES, FEWEST_SAMPLES, MAX_PREDICTIONS = 1024, 64, 12_000
 
-# A pick that no trial has had is charged this many deviations, and should be usable with this probability.
+# An untried recommendation is penalized by this many standard deviations, and must be usable with this
+# probability.
 CAUTION, LIKELY = 0.5, 0.8
 
 # Says whether a trial's settings may be run again.
@@ -74,7 +76,7 @@ def recommend(
         return _best_given(proposer, observations, fixed)
     space, goal = proposer.space, proposer.goal
     allowed = np.array([allows(trials[index]) for index in observations.indices], dtype=bool)
-    # Beside better results that are no longer allowed, those that are might pass for accidents.
+    # Next to better results that are no longer allowed, the allowed ones might be mistaken for outliers.
     among = allowed if allowed.sum() >= FEWEST_RESULTS else None
     estimate = Estimate(space, goal, observations, goal.outcomes[0], Purpose.PICK, among)
     if not observations.feasible.any():
@@ -111,7 +113,7 @@ def _mostly_fails(observations: Observations, row: np.ndarray) -> bool:
 
 
 def _within_limits(proposer: Proposer, observations: Observations, row: np.ndarray) -> bool:
-    """Say whether a setting is expected to be within the limits, as one lucky run of it may have been."""
+    """Say whether a setting is expected to be within the limits, since one run may have been lucky."""
     models = {name: _estimate(proposer, observations, name, Purpose.PREDICT) for name in proposer.goal.limits}
     return proposer.goal.within_limits({name: m.sign * m.mean(row[None])[0] for name, m in models.items()})
 
@@ -140,8 +142,8 @@ def _best_given(proposer: Proposer, observations: Observations, fixed: Mapping[s
 
     def score(rows: np.ndarray) -> np.ndarray:
         losses, usable, _ = outlook.draws(rows)
-        # A pick is for use, so doubt counts against it. Any that is likely to be usable beats all that are
-        # not.
+        # A recommendation will be used, so uncertainty counts against it. Any setting that is likely to be
+        # usable beats all that are not.
         cautious = (losses[..., 0].mean(axis=1) + CAUTION * losses[..., 0].std(axis=1)) / spread
         return np.asarray(-cautious - 1e6 * np.maximum(LIKELY - usable.mean(axis=1), 0))
 
@@ -205,9 +207,9 @@ def _draw(
 def importance(proposer: Proposer, trials: Sequence[Trial], outcome: str | None = None) -> dict[str, float]:
     """Return each parameter's total effect on the model, as a share of their sum, largest first.
 
-    A total effect is the variance that goes when one parameter alone is drawn again (Jansen 1999). That of a
-    parameter which could vary and never did is unknown, and is NaN. Each is an expectation over the model's
-    doubt (Oakley & O'Hagan 2004), since the mean alone is flat wherever the search has not been.
+    The total Sobol effect is the variance from redrawing one parameter alone (Jansen 1999). It is NaN for a
+    parameter that could vary but never did. Each effect is an expectation over the model's posterior (Oakley
+    & O'Hagan 2004), since the mean alone is flat wherever the search has not been.
     """
     space, observations = proposer.space, proposer.observations(trials)
     estimate = _estimate(proposer, observations, outcome, Purpose.EXPLAIN)
@@ -220,7 +222,7 @@ def importance(proposer: Proposer, trials: Sequence[Trial], outcome: str | None 
     )
     first = np.nan_to_num(moves.repair(space, first, {}).rows) if len(space.constraints) else first
     if not (allowed := _allowed(proposer, first)).all():
-        # Where a rule leaves little room, the trials show where that is.
+        # If a rule allows few of the samples, the trials themselves supply allowed settings.
         known = np.where(
             np.isnan(tried), second[0], np.clip(tried, 0, np.where(space.inputs.is_label, np.inf, 1))
         )

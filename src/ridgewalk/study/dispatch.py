@@ -1,4 +1,4 @@
-"""What a free worker of optimize does next: go on with a trial, begin one, or rest."""
+"""Deciding what a free worker of optimize does next: resume a trial, begin one, or wait."""
 
 from __future__ import annotations
 
@@ -10,12 +10,12 @@ from ridgewalk.study.plan import Plan
 from ridgewalk.study.scheduler import TrialScheduler
 from ridgewalk.trial import Trial
 
-# The cost of a step is taken from so many of the latest trials.
+# The cost of a step is estimated from this many of the latest trials.
 _RECENT = 30
 
 
 class Dispatcher:
-    """Its methods run inside a ledger's transaction."""
+    """Chooses the next trial for a worker. Its methods run inside a ledger's transaction."""
 
     def __init__(self, scheduler: TrialScheduler, plan: Plan, runner: str) -> None:
         self._scheduler, self._plan, self._runner = scheduler, plan, runner
@@ -24,13 +24,13 @@ class Dispatcher:
 
     @property
     def pauses(self) -> bool:
-        """Whether trials pause. They do not under an outcome's cost, which might be a leg's or a total."""
+        """Whether trials pause. They do not if the cost is an outcome, which may be a leg's or a total."""
         goal = self._scheduler.definition.goal
         has_curves = goal.objective is not None and not goal.targets
         return self._plan.resumable and has_curves and goal.cost in ("steps", "seconds")
 
     def next_trial(self, worker: int) -> Trial | None:
-        """Set a trial running, unless those that count and those that any process runs reach a total."""
+        """Start or resume a trial, or return None if the counted and running trials already reach a total."""
         scheduler, history = self._scheduler, self._scheduler.ledger.history
         scheduler.mark_lost()
         total = math.inf if self._plan.trials is None else self._plan.trials

@@ -1,4 +1,4 @@
-"""The arguments of optimize, and the place where they have the trials run."""
+"""The arguments of optimize, and the pool that they choose for running the trials."""
 
 from __future__ import annotations
 

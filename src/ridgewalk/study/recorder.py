@@ -1,4 +1,4 @@
-"""Storing what running trials report: at once where that is cheap beside their work, and else in batches."""
+"""Storing the reports of running trials: at once if that is cheap enough, and otherwise in batches."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from ridgewalk.errors import StorageError
 from ridgewalk.storage.ledger import Ledger
 from ridgewalk.trial import State
 
-# Storing reports may take this share of the time, and may draw on so many seconds that have passed.
+# A token bucket limits storing to this share of the time, and carries over at most this many seconds.
 _SHARE, _SECONDS_SAVED = 0.05, 2.0
 
 
@@ -31,15 +31,15 @@ class Recorder:
         if not reports or self._timer is not None:
             return
         if (delay := self._next_write - time.monotonic()) <= 0:
-            self._write_in_passing()
+            self._write_throttled()
         else:
-            self._timer = timer = threading.Timer(delay, self._write_in_passing)
+            self._timer = timer = threading.Timer(delay, self._write_throttled)
             timer.daemon = True
             timer.start()
 
-    def _write_in_passing(self) -> None:
+    def _write_throttled(self) -> None:
         self._timer, began = None, time.monotonic()
-        # A fault of the store is no fault of the trial. The run reports it if it lasts until the result.
+        # A storage error does not fail the trial. The run reports it if it lasts until the result.
         with suppress(StorageError), self._ledger.impatiently():
             self.flush()
         earned = max(self._next_write, began - _SECONDS_SAVED)

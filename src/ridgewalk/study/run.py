@@ -32,12 +32,12 @@ from ridgewalk.study.scheduler import TrialScheduler
 from ridgewalk.trial import State, Trial
 
 FAILURES_BEFORE_GIVING_UP = 10
-_SECONDS_BETWEEN_LOOKS = 0.1
+_POLL_SECONDS = 0.1
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
 
 def warn(message: str) -> None:
-    """Warn at the user's own line, however deep the call, and each time: it is about this very run."""
+    """Warn at the user's own line, however deep the call. The warning is shown for every run."""
     frame = sys._getframe()
     while frame.f_back is not None and frame.f_code.co_filename.startswith(_PACKAGE):
         frame = frame.f_back
@@ -103,10 +103,10 @@ class _Run:
         self._ended: SimpleQueue[int] = SimpleQueue()
         self._unstored: dict[int, Result] = {}
         self._started = 0
-        # The failures of this run, for as long as it has nothing else. Earlier results do not count, or one
-        # broken machine or one typo before a resume would spend the rest of the study's trials in moments.
+        # This lists the run's failures until a trial succeeds. Earlier runs' results do not count, or a
+        # broken machine or a typo before a resume would use up the rest of the study's trials in moments.
         self._first_failures: list[Trial] | None = []
-        # What ends the run, once the trials that are under way have had their chance.
+        # The error that ends the run, which is raised once the running trials have finished.
         self._fault: Exception | None = None
 
     def run(self) -> None:
@@ -186,7 +186,7 @@ class _Run:
         number = None
         while number is None:
             with suppress(Empty):  # Some systems deliver Ctrl-C only between waits.
-                number = self._ended.get(timeout=_SECONDS_BETWEEN_LOOKS)
+                number = self._ended.get(timeout=_POLL_SECONDS)
             self._take_reports()
         if tail := self._tails.pop(number, None):
             tail.remove()

@@ -33,7 +33,7 @@ _QUEUE = "queue "
 
 
 class _Search:
-    """What follows from one definition."""
+    """The proposer and the other objects that are derived from one definition."""
 
     def __init__(self, definition: Definition, allow: Allow | None) -> None:
         self.definition, layout = definition, definition.space.layout
@@ -59,7 +59,7 @@ class _Search:
 
     @cached_property
     def asking_proposer(self) -> Proposer:
-        """The search, once it is known to have all that new settings depend on."""
+        """The proposer, after checking that the rule and the objects that new settings need are at hand."""
         if self.definition.has_rule and self.allow is None:
             raise ValueError(
                 "This study was made with an allow= rule, which cannot be stored. Pass it again, as in "
@@ -77,7 +77,7 @@ class _Search:
 
 
 class TrialScheduler:
-    """What ask, tell and optimize share."""
+    """Starts and finishes trials for ask, tell and optimize."""
 
     def __init__(
         self, ledger: Ledger, allow: Allow | None, own: Definition | None = None, token: bytes | None = None
@@ -85,9 +85,9 @@ class TrialScheduler:
         self.ledger, self.allow = ledger, allow
         # What this opener passed, if anything. Another may since have stored something else.
         self.own = own
-        # Tells this study's copy in a worker from any other study.
+        # This identifies the study, so that its copy in a worker can be told from any other study.
         self.token = token or os.urandom(16)
-        # Whether this is that copy.
+        # Whether this is such a copy.
         self.is_copy = token is not None
         self._current: tuple[Definition, _Search] | None = None
         self._rule: tuple[object, StoppingRule] | None = None
@@ -110,12 +110,12 @@ class TrialScheduler:
 
     @property
     def proposer(self) -> Proposer:
-        """The search, for questions."""
+        """The proposer, for answering questions."""
         return self._search.proposer
 
     @property
     def asking_proposer(self) -> Proposer:
-        """The search, for new settings."""
+        """The proposer, for new settings."""
         return self._search.asking_proposer
 
     def runners_at_work(self) -> list[str]:
@@ -123,7 +123,7 @@ class TrialScheduler:
         history = self.ledger.history
         return [runner for number in history.running if (runner := history.trials[number].runner)]
 
-    def _orphans(self) -> list[int]:
+    def _orphaned_trials(self) -> list[int]:
         history = self.ledger.history
         dead = runners.dead(set(self.runners_at_work()), self.ledger.journal)
         return sorted(number for number in history.running if history.trials[number].runner in dead)
@@ -131,7 +131,7 @@ class TrialScheduler:
     def trials(self) -> list[Trial]:
         """Return every trial. Those of dead runners show as lost, though only the next ask stores that."""
         with self.ledger.reading() as history:
-            if not (orphans := self._orphans()):
+            if not (orphans := self._orphaned_trials()):
                 return list(history.trials)
         # A runner may have stored its last result and left since the history was read.
         with self.ledger.reading() as history:
@@ -143,7 +143,7 @@ class TrialScheduler:
 
     def mark_lost(self) -> None:
         """Record that the trials of dead runners are lost."""
-        for number in self._orphans():
+        for number in self._orphaned_trials():
             lost = self._as_lost(self.ledger.history.trials[number])
             self.finish(number, Result(lost.state, info=lost.info, error=lost.error, steps=lost.steps))
 
@@ -251,7 +251,7 @@ class TrialScheduler:
     def allows(self, trial: Trial) -> bool:
         """Say whether the space and the rule still allow a trial's settings."""
         space, params = self.definition.space, trial.flat_params
-        # A number that its list lacks was removed from it, unless it was not there when it ran either.
+        # A number that an Ordinal lacks was removed from it, unless it was also absent when the trial ran.
         unlisted = space.unlisted(params)
         excused = unlisted if trial.unlisted is None and trial.added else trial.unlisted or ()
         return space.admits(params) and set(unlisted) <= set(excused) and not self._breaks_rule(trial)

@@ -1,4 +1,4 @@
-"""The half of a Study that only reads: its trials, the best of them, and what the model makes of them."""
+"""The read-only half of a Study: its trials, the best of them, and the model's answers."""
 
 from __future__ import annotations
 
@@ -153,13 +153,13 @@ class StudyView:
         A trial is beaten by one that is better in some objective and worse in none.
         """
         with self._scheduler.ledger.reading() as history:
-            return _unbeaten(history, filter(history.qualifies, history.trials))
+            return _pareto_front(history, filter(history.qualifies, history.trials))
 
     @property
     def leaders(self) -> list[Trial]:
         """As `pareto`, but among the trials that the space, the constraints and the rule still allow."""
         with self._scheduler.ledger.reading() as history:
-            return _unbeaten(history, filter(self.allows, filter(history.qualifies, history.trials)))
+            return _pareto_front(history, filter(self.allows, filter(history.qualifies, history.trials)))
 
     def allows(self, trial: Trial) -> bool:
         """Say whether the space, the constraints and the rule, as last read, allow a trial's settings."""
@@ -231,7 +231,7 @@ class StudyView:
 
     def __repr__(self) -> str:
         try:
-            with self._scheduler.ledger.impatiently():  # A display should not sit out a storage's fault.
+            with self._scheduler.ledger.impatiently():  # A display should not wait for a storage to recover.
                 tally, best = tables.tally(self.trials), self._scheduler.ledger.history.best
         except StorageError:
             return f"<Study {self.name!r}: its storage cannot be read>"
@@ -243,7 +243,7 @@ class StudyView:
         return tables.to_html(self.name, self._scheduler.definition, self.trials, best)
 
 
-def _unbeaten(history: History, among: Iterable[Trial]) -> list[Trial]:
+def _pareto_front(history: History, among: Iterable[Trial]) -> list[Trial]:
     trials = sorted(among, key=history.rank)
     if history.goal.objective or not trials:
         return [trial for trial in trials if history.rank(trial)[0] == history.rank(trials[0])[0]]
