@@ -43,7 +43,7 @@ def _number(text: str) -> Any:
     try:
         return float(text)
     except ValueError:
-        return text  # Whatever takes it says what is wrong.
+        return text  # The estimator reports what is wrong with it.
 
 
 def read_range(option: str, text: str) -> tuple[float, float]:
@@ -57,7 +57,7 @@ def read_range(option: str, text: str) -> tuple[float, float]:
 
 def formula_names(model: str | None) -> list[str]:
     """Return the names in a formula, each of which is a column or a parameter."""
-    from ridgewalk.regression.curve.law import named_formula, parsed
+    from ridgewalk.regression.law import named_formula, parsed
 
     return [] if model is None or named_formula(model) else parsed(model).names
 
@@ -93,7 +93,7 @@ def make_model(
 def set_options(model: Any, *, log_y: bool, robust: bool) -> None:
     if log_y:
         model.set_params(transform="log")
-    if robust and not isinstance(model, rw.AutoRegressor):  # That always is.
+    if robust and not isinstance(model, rw.AutoRegressor):  # AutoRegressor is always robust.
         model.set_params(robust=True)
 
 

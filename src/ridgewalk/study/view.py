@@ -1,13 +1,14 @@
-"""The half of a Study that only reads: its trials, the best of them, and what the model makes of them."""
+"""The read-only half of a Study: its trials, the best of them, and the model's answers."""
 
 from __future__ import annotations
 
 import copy
 import heapq
+import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import compress
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from ridgewalk.space.layout import Layout
 from ridgewalk.storage.definition import Definition
 from ridgewalk.storage.history import History
 from ridgewalk.study import arguments, tables
-from ridgewalk.study.scheduler import TrialScheduler
+from ridgewalk.study.scheduler import Allow, TrialScheduler
 from ridgewalk.trial import State, Trial
 
 if TYPE_CHECKING:
@@ -34,6 +35,33 @@ class StudyView:
 
     _name: str
     _scheduler: TrialScheduler
+
+    @classmethod
+    def open(
+        cls, storage: str | os.PathLike[str], name: str | None = None, *, allow: Allow | None = None
+    ) -> Self:
+        """Open a stored study with its own space and options. Opening and reading change nothing.
+
+        Parameters
+        ----------
+        storage
+            Its file or URL.
+        name
+            Needed where the storage holds several studies.
+        allow
+            Its rule, if it had one. Without that, the study can be read and told, but not asked.
+        """
+        from ridgewalk.storage.opening import open_stored
+
+        arguments.check_callable(allow, "allow")
+        study = object.__new__(cls)
+        study._name, ledger = open_stored(storage, None if name is None else arguments.name_of(name))
+        study._scheduler = TrialScheduler(ledger, allow)
+        return study
+
+    def close(self) -> None:
+        """Close the storage's file or connection until it is next needed. No result depends on this."""
+        self._scheduler.ledger.close()
 
     @property
     def name(self) -> str:
@@ -125,13 +153,13 @@ class StudyView:
         A trial is beaten by one that is better in some objective and worse in none.
         """
         with self._scheduler.ledger.reading() as history:
-            return _unbeaten(history, filter(history.qualifies, history.trials))
+            return _pareto_front(history, filter(history.qualifies, history.trials))
 
     @property
     def leaders(self) -> list[Trial]:
         """As `pareto`, but among the trials that the space, the constraints and the rule still allow."""
         with self._scheduler.ledger.reading() as history:
-            return _unbeaten(history, filter(self.allows, filter(history.qualifies, history.trials)))
+            return _pareto_front(history, filter(self.allows, filter(history.qualifies, history.trials)))
 
     def allows(self, trial: Trial) -> bool:
         """Say whether the space, the constraints and the rule, as last read, allow a trial's settings."""
@@ -203,7 +231,7 @@ class StudyView:
 
     def __repr__(self) -> str:
         try:
-            with self._scheduler.ledger.impatiently():  # A display should not sit out a storage's fault.
+            with self._scheduler.ledger.impatiently():  # A display should not wait for a storage to recover.
                 tally, best = tables.tally(self.trials), self._scheduler.ledger.history.best
         except StorageError:
             return f"<Study {self.name!r}: its storage cannot be read>"
@@ -215,7 +243,7 @@ class StudyView:
         return tables.to_html(self.name, self._scheduler.definition, self.trials, best)
 
 
-def _unbeaten(history: History, among: Iterable[Trial]) -> list[Trial]:
+def _pareto_front(history: History, among: Iterable[Trial]) -> list[Trial]:
     trials = sorted(among, key=history.rank)
     if history.goal.objective or not trials:
         return [trial for trial in trials if history.rank(trial)[0] == history.rank(trials[0])[0]]
