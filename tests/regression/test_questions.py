@@ -286,3 +286,14 @@ def test_a_steep_or_sharp_curve_is_no_jump_or_pole():
     assert steep.inverse(0.5)[0] == pytest.approx(5.001 + np.arctanh(0.5) / 1e5, abs=1e-10)
     sharp = rw.CurveRegressor("a / (1e-10 + (x - 5.001)**2)").fit(X, 1 / (x - 5.001) ** 2)
     assert sharp.peak()[0] == pytest.approx(5.001, abs=1e-7)
+
+
+@pytest.mark.parametrize("width", [1.0, 0.01])
+def test_a_line_far_narrower_than_the_range_has_its_peak_and_its_area(width):
+    x = np.r_[np.linspace(0, 10_000, 100), 3333 + width * np.linspace(-5, 5, 60)]
+    y = 5 * np.exp(-0.5 * ((x - 3333) / width) ** 2) + np.exp(-0.5 * ((x - 7000) / 300) ** 2)
+    y += np.random.default_rng(0).normal(0, 1e-4, len(x))
+    formula = "a * exp(-0.5 * ((x - m) / s)**2) + b * exp(-0.5 * ((x - n) / t)**2)"
+    model = rw.CurveRegressor(formula, start={"m": 3333, "s": width, "n": 7000, "t": 300}).fit(x[:, None], y)
+    assert model.peak()[0] == pytest.approx(3333, abs=width / 100)
+    assert model.integral(0, 4000)[0] == pytest.approx(5 * width * np.sqrt(2 * np.pi), rel=1e-3)

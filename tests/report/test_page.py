@@ -233,3 +233,14 @@ def test_only_a_page_is_written_over_and_only_by_a_whole_one(tmp_path):
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert list(page.parent.iterdir()) == [page] and page.read_bytes() == before
     assert contents(study, page.parent)["rows"][0][1] == "running"
+
+
+def test_a_constant_that_is_named_as_a_credential_stays_out_of_the_page(tmp_path):
+    for key in "made-up-old", "made-up-new":
+        space = {"x": rw.Real(0, 1), "service": {"api_key": key}, "tokenizer": "plain-words"}
+        study = rw.Study(space, direction="minimize", storage=tmp_path / "s.db")
+        for x in 0.1, 0.4, 0.6, 0.9:
+            study.add({"x": x}, x)
+    page = rw.write_report(study, tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "plain-words" in page
+    assert "made-up" not in page

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 # Control characters and lone surrogates are illegal in SVG, and a bidirectional override reverses text.
 _UNSHOWABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
 _PASSWORD = re.compile(r"(://[^\s:/@]*:)[^\s@]+(?=@)|(password=)[^\s&\"']+", re.IGNORECASE)
+_SECRET_NAME = re.compile(r"(password|passwd|secret|token|key)$", re.IGNORECASE)
 
 
 def fewest_digits(numbers: Sequence[float]) -> int:
@@ -18,6 +19,14 @@ def fewest_digits(numbers: Sequence[float]) -> int:
 
 def _masked(text: str) -> str:
     return _PASSWORD.sub(r"\1\2***", text)
+
+
+def without_secrets(constants: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the constants, with the text of any that is named as a credential masked."""
+    return {
+        name: "***" if isinstance(value, str | bytes) and _SECRET_NAME.search(name) else value
+        for name, value in constants.items()
+    }
 
 
 def _escaped(text: str) -> str:

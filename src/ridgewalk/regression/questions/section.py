@@ -23,6 +23,7 @@ ALL = np.zeros(1, dtype=int)  # The rows of a section that holds only one.
 
 _GRID_POINTS, _PANELS = 2_049, 513
 _ABOUT_A_SHAPE = np.sinh(np.linspace(-5, 5, 81))  # In its widths.
+_ABOUT_A_PARAMETER = np.outer([-1, 1], np.geomspace(1e-9, 1e-2, 64)).ravel()  # In ranges of the data.
 _ZOOM, _ZOOMS = np.linspace(0, 1, 33), 6  # Each look at a summit or a step is 16 or 32 times as close.
 _FAR = 1e12  # This many ranges of the data count as infinity.
 # A one-sided difference of fourth order, which stays on the side of the data, and its last term.
@@ -98,6 +99,10 @@ class Section:
         for term in self.fit.design.undamped.terms:
             if isinstance(term, ShapeTerm) and term.column == self.column:
                 points = np.append(points, term.shape.center + term.shape.width * _ABOUT_A_SHAPE)
+        if self.fit.tangent:  # Any parameter of a law that lies among the data may place such a feature.
+            places = self.fit.tangent.theta
+            places = places[(places >= first) & (places <= last)]
+            points = np.append(points, places[:, None] + self.span * _ABOUT_A_PARAMETER)
         return np.unique(points[(points >= low) & (points <= high)])
 
     def breaks(self, grid: Array, values: Array) -> Array:

@@ -15,7 +15,7 @@ from ridgewalk.report.plot.canvas import MOST_PANELS
 from ridgewalk.report.plot.cuts import CONTOUR_POINTS, Cut, Grid, Surface
 from ridgewalk.report.plot.scales import ParameterScale
 from ridgewalk.report.plot.trials import share_bars
-from ridgewalk.report.text import fewest_digits, in_full, shown
+from ridgewalk.report.text import fewest_digits, in_full, shown, without_secrets
 from ridgewalk.space import Space
 from ridgewalk.study import Study
 from ridgewalk.trial import State
@@ -39,7 +39,7 @@ def verdict(study: Study) -> dict[str, Any]:
     with suppress(NoResult):
         if study.goal.objective:
             pick, layout = study.recommend(), study.layout
-            params = layout.flatten(pick.params)
+            params = layout.flatten(pick.params) | without_secrets(layout.constants)
             tuned = {name: value for name, value in params.items() if name not in layout.constants}
             matching = [
                 trial

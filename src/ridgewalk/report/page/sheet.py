@@ -18,7 +18,7 @@ from ridgewalk.report.plot.canvas import tick_labels
 from ridgewalk.report.plot.results import Results
 from ridgewalk.report.plot.scales import OutcomeScale, ParameterScale
 from ridgewalk.report.plot.trials import aim
-from ridgewalk.report.text import in_full, shown
+from ridgewalk.report.text import in_full, shown, without_secrets
 from ridgewalk.space import Choice, Ordinal, Parameter
 from ridgewalk.space.ordered import Range
 from ridgewalk.space.parameter import is_finite_number
@@ -69,7 +69,8 @@ def _look_alike(one: Any, other: Any) -> bool:
 
 
 def _constants(study: Study) -> list[tuple[str, Any]]:
-    return [(shown(name), cell(value, None)) for name, value in study.layout.constants.items()]
+    constants = without_secrets(study.layout.constants)
+    return [(shown(name), cell(value, None)) for name, value in constants.items()]
 
 
 def _definition(study: Study) -> tuple[Any, ...]:
@@ -123,7 +124,7 @@ class Sheet:
         return [[*self._cells(trial), details(trial, points)] for trial in trials]
 
     def _cells(self, trial: Trial) -> list[Any]:
-        values, params, info = trial.values, {**trial.flat_params, **trial.constants}, trial.info
+        values, params, info = trial.values, trial.flat_params | without_secrets(trial.constants), trial.info
         state, partial = trial.state.value, None
         if trial.state is not State.COMPLETE:
             # The last score of an unfinished trial is not a result, so it has a column of its own.
