@@ -48,11 +48,15 @@ def kills(storage, count, folder, longest=0.4):
     log, rng = Path(folder) / "acknowledged.jsonl", random.Random(0)
     log.write_text("")
     died_otherwise = 0
-    for _ in range(count):
+    for kill in range(count):
         hear, tell = context.Pipe()
         process = context.Process(target=_run_until_killed, args=(storage, log, tell))
         process.start()
         hear.recv()
+        # Every third run gets to a result first, as a trial that is killed four times is given up.
+        size = log.stat().st_size
+        while kill % 3 == 2 and log.stat().st_size == size and process.is_alive():
+            time.sleep(0.01)
         time.sleep(rng.uniform(0, longest))
         process.kill()
         process.join()

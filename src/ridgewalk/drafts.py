@@ -13,7 +13,7 @@ from pathlib import Path
 def drafted(path: Path, *, replace: bool = False) -> Iterator[Path]:
     """Yield a name to write to, which becomes `path` once it is whole. A failure leaves nothing behind."""
     target = path.resolve()
-    draft = target.with_name(f".ridgewalk-{os.getpid()}{path.suffix}")
+    draft = target.with_name(f".ridgewalk-{os.urandom(6).hex()}{path.suffix}")
     try:
         yield draft
         target.touch(exist_ok=replace)  # Another program may have taken the name meanwhile.

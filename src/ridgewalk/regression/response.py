@@ -78,10 +78,11 @@ def stated_noise(data: Data, outliers: tuple[int, ...]) -> VarianceFunction | No
     rows = np.arange(0, len(data), len(data) // _STATED_ROWS + 1)
     rows = rows[~np.isin(data.places()[rows], outliers)] if outliers else rows
     y, errors = data.Y[rows, 0], data.weights[rows] ** -0.5
-    groups = np.searchsorted(np.sort(y), y) * len(_KNOTS) // len(y)  # Equal readings share a group.
+    # Equal readings share a group. A group has two rows or more, since a saved model holds no row of y.
+    groups = np.searchsorted(np.sort(y), y) * min(len(_KNOTS), len(y) // 2) // len(y)
     counts = np.bincount(groups)
     # Lines between the groups' means are exact for the usual error of a + b y.
-    levels, spreads = (np.bincount(groups, own)[counts > 0] / counts[counts > 0] for own in (y, errors))
+    levels, spreads = (np.bincount(groups, own)[counts > 1] / counts[counts > 1] for own in (y, errors))
     return VarianceFunction(levels, spreads) if len(levels) > 1 else None
 
 
