@@ -199,6 +199,8 @@ def test_a_study_whose_space_has_changed_keeps_all_its_cells(tmp_path):
 
 def test_a_constant_has_a_column_only_where_it_has_changed(tmp_path):
     def study_of(epochs):
+        # A constant can change only by way of a space that lacks it.
+        rw.Study({"fit": {"lr": rw.Real(0, 1)}}, direction="minimize", storage=tmp_path / "s.db")
         fit = {"lr": rw.Real(0, 1), "epochs": epochs, "db": "postgresql://me:s3cret@host/db"}
         return rw.Study({"fit": fit}, direction="minimize", storage=tmp_path / "s.db")
 
@@ -237,6 +239,7 @@ def test_only_a_page_is_written_over_and_only_by_a_whole_one(tmp_path):
 
 def test_a_constant_that_is_named_as_a_credential_stays_out_of_the_page(tmp_path):
     for key in "made-up-old", "made-up-new":
+        rw.Study({"x": rw.Real(0, 1)}, direction="minimize", storage=tmp_path / "s.db")
         space = {"x": rw.Real(0, 1), "service": {"api_key": key}, "tokenizer": "plain-words"}
         study = rw.Study(space, direction="minimize", storage=tmp_path / "s.db")
         for x in 0.1, 0.4, 0.6, 0.9:

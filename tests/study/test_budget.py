@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import ridgewalk as rw
-from ridgewalk.search.pausing import _one_leg_on
+from ridgewalk.search.pausing import _forecast_next_rung
 from ridgewalk.space.inputs import Inputs
 
 SPACE = {"x": rw.Real(0, 1), "y": rw.Real(0, 1)}
@@ -206,7 +206,7 @@ def test_the_forecast_follows_any_increasing_map_and_learns_of_late_bloomers():
     x, early = rng.random((120, 1)), rng.normal(size=120)
     hidden = (np.arange(120) >= 80) & (np.abs(early) < 1.5)
     for truth, tolerance in ((np.exp(early), 0.1), (early - 3 * x[:, 0], 0.25)):
-        (expected, lucky), _ = _one_leg_on(
+        (expected, lucky), _ = _forecast_next_rung(
             inputs, x, np.array([early, early]), np.where(hidden, np.nan, truth)
         )
         assert np.array_equal(expected[~hidden], truth[~hidden]) and (lucky <= expected)[hidden].all()
