@@ -22,7 +22,7 @@ class RandomProposer:
     def __init__(self):
         self.rng = np.random.default_rng(0)
 
-    def propose(self, trials, number, fixed=None):
+    def propose(self, trials, number, fixed=None, budget_left=None):
         params = dict(zip(NAMES, self.rng.random(len(NAMES)).tolist(), strict=True))
         return Proposal(params, self.rng.random(50).tolist())
 
