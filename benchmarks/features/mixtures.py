@@ -95,7 +95,10 @@ def _ax(case, seed, evaluate):
     for _ in range(case.budget):
         ((index, params),) = client.get_next_trials(max_trials=1).items()
         x = np.array([params[name] for name in names])
-        client.complete_trial(index, raw_data={"loss": evaluate(np.r_[x, max(1 - x.sum(), 0)])})
+        loss = evaluate(np.r_[x, max(1 - x.sum(), 0)])
+        if case.curve([loss])[-1] == 0:  # Solved. The rest of a slow run could not change its curve.
+            return
+        client.complete_trial(index, raw_data={"loss": loss})
 
 
 def run(optimizer, case, seed):
@@ -112,7 +115,7 @@ def run(optimizer, case, seed):
     else:
         constraints = [" + ".join(case.space) + " == 1"] if optimizer == "ridgewalk" else None
         run_ridgewalk(case, seed, lambda params: evaluate(point(params)), constraints=constraints)
-    return {"log_regret": case.curve(values)}
+    return {"log_regret": case.curve(values + values[-1:] * (case.budget - len(values)))}
 
 
 def report(cases, runs):
