@@ -130,6 +130,8 @@ class _Parsed:
         match node:
             case ast.BoolOp(op, parts):
                 return "and" if isinstance(op, ast.And) else "or", *map(self._truth, parts)
+            case ast.UnaryOp(ast.Not(), ast.UnaryOp(ast.Not(), part)):  # A long run would make a deep tree.
+                return self._truth(part)
             case ast.UnaryOp(ast.Not(), part):
                 return "not", self._truth(part)
             case ast.Compare(left, [ast.In() | ast.NotIn() as op], [ast.List(items) | ast.Tuple(items)]) if (
@@ -230,33 +232,35 @@ class Condition(_Parsed):
             )
         super().__init__(text, self._truth)
 
-    def violation(self, values: Values, slack: float = SOLVED) -> np.ndarray:
-        """Return 0 where it holds, and elsewhere how far it is from holding, from 0 to 1 for each comparison.
-
-        Labels are arrays of objects. An equality may be off by the share `slack` of its values.
-        """
-        with np.errstate(all="ignore"):
-            return np.asarray(_violation(self.tree, values, slack))
-
     def comparisons(self) -> Iterator[tuple[str, Any]]:
         """Yield each name that is compared with a label, and that label."""
         for kind, *parts in walk(self.tree):
             if kind in ("==", "!=") and {parts[0][0], parts[1][0]} == {"name", "label"}:
                 yield dict(parts)["name"], dict(parts)["label"]
 
-    def linear_parts(self) -> list[Linear]:
-        """Return the linear conditions that it implies."""
-        parts, stack = [], [self.tree]
-        while stack:
-            kind, *sides = stack.pop()
-            if kind == "and":
-                stack += sides
-            elif kind in ("<", "<=", ">", ">=", "=="):
-                sign = -1.0 if kind[0] == ">" else 1.0
-                if weights := _affine(("sum", (sign, sides[0]), (-sign, sides[1]))):
-                    bound = -weights.pop("", 0.0)
-                    parts.append(Linear(weights, kind.replace(">", "<"), bound))
-        return parts
+
+def linear_parts(tree: Node) -> list[Linear]:
+    """Return the linear conditions that a condition implies."""
+    parts, stack = [], [tree]
+    while stack:
+        kind, *sides = stack.pop()
+        if kind == "and":
+            stack += sides
+        elif kind in ("<", "<=", ">", ">=", "=="):
+            sign = -1.0 if kind[0] == ">" else 1.0
+            if weights := _affine(("sum", (sign, sides[0]), (-sign, sides[1]))):
+                bound = -weights.pop("", 0.0)
+                parts.append(Linear(weights, kind.replace(">", "<"), bound))
+    return parts
+
+
+def violation(tree: Node, values: Values, slack: float = SOLVED) -> np.ndarray:
+    """Return 0 where a condition holds, and elsewhere how far off it is, from 0 to 1 for each comparison.
+
+    Labels are arrays of objects. An equality may be off by the share `slack` of its values.
+    """
+    with np.errstate(all="ignore"):
+        return np.asarray(_violation(tree, values, slack))
 
 
 def _evaluate(node: Node, values: Values) -> Any:
@@ -276,7 +280,7 @@ def _number(node: Node, values: Values) -> np.ndarray:
     value = np.asarray(_evaluate(node, values))
     if value.dtype.kind != "f" and any(isinstance(item, str) for item in value.flat):
         raise TypeError(f"{node[1]!r} is text, and no number")
-    return value.astype(float)
+    return value.astype(float, copy=False)
 
 
 def _size(node: Node, values: Values) -> Any:
@@ -294,11 +298,12 @@ def _violation(node: Node, values: Values, slack: float) -> Any:
         )
     if kind == "not":
         return 1.0 * (_violation(parts[0], values, SOLVED) == 0)
-    left, right = (np.asarray(_evaluate(part, values)) for part in parts)
-    if kind in ("==", "!=") and not left.dtype.kind == right.dtype.kind == "f":
+    read = _evaluate if kind in ("==", "!=") else _number
+    left, right = (np.asarray(read(part, values)) for part in parts)
+    if not left.dtype.kind == right.dtype.kind == "f":
         return 1.0 * ((left.astype(object) == right.astype(object)) != (kind == "=="))
     size = _size(parts[0], values) + _size(parts[1], values)
-    excess = (_number(parts[0], values) - _number(parts[1], values)) / np.where(size > 0, size, 1)
+    excess = (left - right) / np.where(size > 0, size, 1)
     holds = {
         "==": np.abs(excess) <= slack, "!=": np.abs(excess) > SOLVED,
         "<": excess < -ROUNDING, "<=": excess <= ROUNDING, ">": excess > ROUNDING, ">=": excess >= -ROUNDING,
@@ -314,7 +319,7 @@ def _affine(node: Node) -> dict[str, float] | None:
     terms = parts if kind == "sum" else []
     if kind == "call":
         function, *sides = parts
-        constants = [(_affine(side) or {}).keys() == {""} for side in sides]
+        constants = [all(part[0] not in ("name", "label") for part in walk(side)) for side in sides]
         with np.errstate(all="ignore"):
             if all(constants):
                 return {"": float(_evaluate(node, {}))}

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import ridgewalk as rw
-from ridgewalk.expression import Condition
+from ridgewalk.expression import Condition, violation
 from ridgewalk.space import Space, moves
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -45,7 +45,7 @@ def run(space, constraints, trials=16, objective=wavy, **options):
 )
 def test_a_condition_means_what_python_means(text):
     grid = np.array(list(itertools.product(range(5), repeat=3)), dtype=float)
-    ours = Condition(text).violation(dict(zip("abc", grid.T, strict=True))) == 0
+    ours = violation(Condition(text).tree, dict(zip("abc", grid.T, strict=True))) == 0
     assert ours.tolist() == [bool(eval(text, dict(zip("abc", row, strict=True)))) for row in grid.tolist()]
 
 
@@ -179,6 +179,84 @@ def test_an_inactive_part_of_a_sum_counts_as_none(step):
     assert rw.Study(space, start=[{"a": 2, "c": 3}], **options).ask().params["b"] == pytest.approx(5)
     with pytest.raises(ValueError, match="a \\+ b \\+ c"):
         rw.Study(space, start=[{"kind": "one", "a": 2, "c": 3}], **options)
+
+
+@pytest.mark.parametrize(
+    ("text", "meaning"),
+    [
+        ("off <= b <= a", "b <= a"),
+        ("a + b <= 3 and off <= 1", "a + b <= 3"),
+        ("a + b == 4 - off", "a + b == 4"),
+        ("a <= 1 + 2 * off", "a <= 1"),
+        ("a + b - off <= 3", "a + b <= 3"),
+        ("a * off + b <= 2", "b <= 2"),
+        ("(a > 0) + (b > 0) + (off > 0) <= 1", "a == 0 or b == 0"),
+        ("a / (1 + a + b + off) <= 0.5", "a <= 1 + b"),
+        ("max(a, off, b) <= 2", "a <= 2 and b <= 2"),
+        ("not (a > 2 or off > 2)", "a <= 2"),
+        ("not (a > 2 and off > 2)", "True"),
+        ("a > 2 or off > 2", "True"),
+        ("a <= off", "True"),
+        ("a % off == 0", "True"),
+        ("abs(off - 3) <= 1", "True"),
+    ],
+)
+def test_what_a_constraint_demands_while_a_parameter_is_inactive(text, meaning):
+    space = {
+        "a": rw.Int(0, 4),
+        "b": rw.Int(0, 4),
+        "on": [False, True],
+        "off": rw.Int(1, 4, when={"on": True}),
+    }
+    grid = [{"a": a, "b": b, "on": False} for a, b in itertools.product(range(5), repeat=2)]
+    expected = [bool(eval(meaning, dict(params))) for params in grid]
+    space = Space(space, [text])
+    rows = np.array([space.encode(params) for params in grid])
+
+    assert list(map(space.contains, grid)) == expected
+    assert (space.constraints.violation(rows, {}) == 0).tolist() == expected
+    repaired, missed, _ = moves.repair(space, np.nan_to_num(rows), {})
+    assert all(eval(meaning, space.decode(row)) for row in repaired[missed == 0])
+
+
+def test_the_layers_that_exist_keep_their_order():
+    space = {"layers": rw.Int(1, 3), "w1": rw.Int(8, 99)}
+    space |= {"w2": rw.Int(8, 99, when={"layers": [2, 3]}), "w3": rw.Int(8, 99, when={"layers": [3]})}
+    tried = run(space, ["w3 <= w2 <= w1"], objective=lambda p: p["w1"] - p.get("w2", 0) + 50 * p["layers"])
+    assert {p["layers"] for p in tried} == {1, 2, 3}
+    assert all(p.get("w3", 0) <= p.get("w2", 0) <= p["w1"] for p in tried)
+
+
+@pytest.mark.parametrize(
+    ("texts", "cause"),
+    [
+        (["p0 <= 50"] * 1001, "at most 1,000 constraints"),
+        (["p0 <= 50" + " " * 50_000] * 2, "100,000 characters in all"),
+        ([" <= ".join(["p0", "p1"] * 1001)], "2,000 linear comparisons"),
+        (["abs(" * 101 + "p0" + ")" * 101 + " <= 50"], "too deep"),
+    ],
+    ids=["many", "long", "chained", "deep"],
+)
+def test_constraints_past_a_limit_are_refused(texts, cause):
+    with pytest.raises(ValueError, match=cause):
+        Space(parts(2), texts)
+
+
+@pytest.mark.parametrize(
+    "text", ["1 * (" * 45 + "p0" + " + 0)" * 45 + " <= 3", "not " * 801 + "p0 > 3"], ids=len
+)
+def test_a_deeply_nested_constraint_is_met(text):
+    assert rw.Study(parts(2), direction="minimize", constraints=[text]).ask().params["p0"] <= 3
+
+
+def test_a_conflict_is_found_among_many_constraints_and_a_long_one_is_cut_short():
+    texts = ["p0 + p1 <= 9", *(f"p{i % 3} <= {50 + i}" for i in range(60)), "p1 >= 10"]
+    with pytest.raises(ValueError, match=r"meets 'p0 \+ p1 <= 9' together with 'p1 >= 10'\. "):
+        rw.Study(parts(3), direction="minimize", constraints=texts)
+    with pytest.raises(ValueError, match="together with 14 more"):
+        rw.Study(
+            parts(26), direction="minimize", constraints=[f"p{i} + 1 <= p{(i + 1) % 26}" for i in range(26)]
+        )
 
 
 @pytest.mark.parametrize(

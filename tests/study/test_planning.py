@@ -168,6 +168,71 @@ def test_a_list_that_does_not_suit_the_space_is_refused(rows, cause):
         rw.Study(SQUARE, direction="minimize", candidates=pd.DataFrame(rows))
 
 
+@pytest.mark.parametrize("step", [None, 0.5])
+def test_a_blend_is_completed_around_a_listed_part(step):
+    space = {
+        "a": rw.Real(0, 100, step=step and 5),
+        "b": rw.Real(0, 100, step=step),
+        "c": rw.Real(0, 100, step=step),
+    }
+    options = {"constraints": ["a + b + c == 100"], "candidates": {"a": [12.5, 31, 64.5]}, "seed": 0}
+    study = rw.minimize(lambda p: (p["a"] - 31) ** 2 + (p["b"] - 20) ** 2, space, trials=16, **options)
+    assert {trial.params["a"] for trial in study.trials} <= {12.5, 31, 64.5}
+    assert all(sum(trial.params.values()) == pytest.approx(100) for trial in study.trials)
+    assert study.best.params == pytest.approx({"a": 31, "b": 20, "c": 49}, abs=1)
+
+
+def test_a_fixed_number_is_judged_as_given_beside_candidates():
+    space = {"x": rw.Real(0, 10, step=5), "y": rw.Real(0, 10)}
+    study = rw.Study(space, direction="minimize", constraints=["x * y <= 30"], candidates={"y": [4, 5, 6]})
+    assert [trial.params for trial in study.ask_batch(3, fixed={"x": 7})] == [{"x": 7, "y": 4}]
+
+
+def test_a_listed_row_may_leave_its_inactive_parameter_empty():
+    space = {"kind": ["bare", "coated"], "coat": rw.Real(1, 5, when={"kind": ["coated"]}), "heat": [1, 2]}
+    rows = pd.DataFrame({"kind": ["bare", "coated", "coated"], "coat": [None, 2, 2]})
+    trials = rw.Study(space, direction="minimize", candidates=rows).ask_batch(9)
+    assert sorted((t.params.get("coat", 0), t.params["heat"]) for t in trials) == [
+        (0, 1),
+        (0, 2),
+        (2, 1),
+        (2, 2),
+    ]
+
+
+@pytest.mark.parametrize("heading", ["y", "Y (mm)"])
+def test_a_new_parameter_is_not_searched_freely_if_the_stored_list_had_its_column(heading, tmp_path):
+    options, rows = {"direction": "minimize", "storage": tmp_path / "s.db"}, stock(9)
+    rw.Study({"x": rw.Real(0, 1)}, candidates=rows.rename(columns={"y": heading}), **options)
+
+    with pytest.raises(ValueError, match="for 'y', which is a new parameter"):
+        rw.Study(SQUARE, **options)
+
+    assert list(rw.Study.open(options["storage"]).space) == ["x"]
+    assert rw.Study({"x": rw.Real(0, 1), "z": [1, 2]}, **options).ask().params["x"] in set(rows.x)
+    assert rw.Study(SQUARE, candidates=rows, **options).ask().params["y"] in set(rows.y)
+
+
+def test_an_interrupted_trial_is_repeated_only_while_its_row_is_listed(tmp_path):
+    def interrupt(params):
+        raise KeyboardInterrupt
+
+    for name, rows, expected in (("kept", [2.5, 7], 2.5), ("gone", [7], 7)):
+        options = {"space": {"x": rw.Int(0, 9)}, "direction": "minimize", "storage": tmp_path / name}
+        with pytest.raises(KeyboardInterrupt):
+            rw.Study(**options, candidates={"x": [2.5 if name == "kept" else 3]}).optimize(interrupt)
+        trial = rw.Study(**options, candidates={"x": rows}).ask()
+        assert (trial.params["x"], trial.retry_of) == (expected, 0 if name == "kept" else None)
+
+
+def test_tables_past_a_limit_are_refused():
+    wide = pd.DataFrame(np.broadcast_to(np.int8(0), (50_001, 1000)), copy=False).rename(columns=str)
+    with pytest.raises(ValueError, match="at most 50,000,000 values"):
+        rw.Study(dict.fromkeys(wide, rw.Real(0, 1)), direction="minimize", candidates=wide)
+    with pytest.raises(ValueError, match="at most 10,000,000 numbers"):
+        rw.Choice(["a", "b"], descriptors=np.broadcast_to(0.0, (2, 5_000_001)))
+
+
 def solvents(columns=2):
     rng = np.random.default_rng(0)
     polarity = np.linspace(0, 1, 20)
@@ -200,6 +265,18 @@ def test_descriptors_may_be_an_array_or_named_in_a_column():
         rw.Choice(["s1", "s99"], descriptors=table)
     with pytest.raises(ValueError, match="a row for each of the 2 values"):
         rw.Choice(["s1", "s2"], descriptors=table.to_numpy())
+
+
+@pytest.mark.parametrize(
+    ("cell", "cause"),
+    [(np.nan, "no finite number for 'b' in the column 'boils'"), ("?", "the column 'boils' holds text")],
+)
+def test_a_descriptor_that_is_no_number_is_not_guessed(cell, cause):
+    table = pd.DataFrame({"size": [1, 2, 4], "boils": [60, cell, 90], "empty": np.nan}, index=list("abc"))
+    with pytest.raises(ValueError, match=cause):
+        rw.Choice(list("abc"), descriptors=table)
+    # Neither the row of another value nor an empty column is needed.
+    assert rw.Choice(list("ac"), descriptors=table) == rw.Choice(list("ac"), descriptors=[[1, 60], [4, 90]])
 
 
 def test_predict_takes_a_frame_with_inactive_cells():

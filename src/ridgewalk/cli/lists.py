@@ -84,7 +84,9 @@ def read_candidates(source: Source, space: Space, study: rw.Study | None) -> pd.
     scales = Scales(space, study)
     with source.table(space.names, verbatim=True, records=True) as table:
         columns = _columns(table, space.names)
-        return pd.DataFrame(_settings(table, columns, space, scales, "which the search chooses freely"))
+        frame = pd.DataFrame(_settings(table, columns, space, scales, "which the search chooses freely"))
+        frame.attrs["spare_columns"] = sorted(set(table.names) - {one.name for one in columns.values()})
+        return frame
 
 
 def read_related(source: Source, space: Space, goal: Goal, study: rw.Study | None) -> pd.DataFrame:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import base64
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ import numpy as np
 from ridgewalk.space.constraints import Constraints
 from ridgewalk.space.ordered import Ordered
 from ridgewalk.space.parameter import Parameter
+from ridgewalk.space.spelling import misspellings
 
 MAX_CELLS = 50_000_000
 # A setting is moved to one of this many nearest rows, because the nearest has often been tried already.
@@ -19,6 +20,8 @@ _NEIGHBOURS = 4
 # In the neighbour search, two labels are further apart than any two numbers, and an inactive parameter lies
 # outside its range.
 _LABEL_SPACING, _INACTIVE = 2.0, -1.0
+# Constraints are tested on this many rows at a time, which fit in the processor's cache.
+_BLOCK = 16_384
 
 
 class Column(NamedTuple):
@@ -29,10 +32,10 @@ class Column(NamedTuple):
 
 
 class Table:
-    """The columns as they were given. Which rows can be used depends on the space, which may change."""
+    """The parameters' columns as they were given, and the names of the `spare` columns that were left out."""
 
-    def __init__(self, columns: Mapping[str, Column]) -> None:
-        self.columns = dict(columns)
+    def __init__(self, columns: Mapping[str, Column], spare: Iterable[str] = ()) -> None:
+        self.columns, self.spare = dict(columns), list(spare)
         # The key in storage, once the table has been stored.
         self.key: str | None = None
 
@@ -75,11 +78,26 @@ class Table:
                 columns[name] = Column(frame[name].to_numpy(dtype=float, na_value=np.nan, copy=True))
             else:
                 raise ValueError(f"{role} has other values than numbers in the column {name!r}. Convert it.")
-        return cls(columns)
+        # The command line reads only the parameters' columns, and passes on the names of the others.
+        headings = [*frame.columns, *getattr(given, "attrs", {}).get("spare_columns", ())]
+        return cls(columns, (name for name in headings if isinstance(name, str) and name not in columns))
+
+    def distinct(self) -> Table:
+        """Return the table without its repeated rows."""
+        import pandas as pd
+
+        frame = pd.DataFrame({name: column.numbers for name, column in self.columns.items()}, copy=False)
+        if not (repeated := pd.util.hash_pandas_object(frame, index=False).duplicated().to_numpy()).any():
+            return self
+        return Table({n: Column(c.numbers[~repeated], c.labels) for n, c in self.columns.items()}, self.spare)
+
+    def unused(self, names: Iterable[str]) -> str:
+        """Return, as text, the spare columns that seem to be for those parameters that have no column."""
+        return misspellings((name for name in names if name not in self.columns), self.spare)
 
     def to_json(self, encode: Callable[[str, Any], Any]) -> dict[str, Any]:
         """Return the stored form. `encode(name, value)` converts one parameter's value to JSON."""
-        return {
+        return dict.fromkeys(self.spare) | {
             name: {
                 "numbers": base64.b64encode(zlib.compress(numbers.astype("<f8").tobytes(), 1)).decode(),
                 "labels": labels and [encode(name, label) for label in labels],
@@ -97,14 +115,21 @@ class Table:
                     None if column["labels"] is None else tuple(decode(name, v) for v in column["labels"]),
                 )
                 for name, column in stored.items()
-            }
+                if column is not None
+            },
+            (name for name, column in stored.items() if column is None),
         )
 
 
 class Candidates:
     """The rows of a table that a space allows. Parameters without a column are searched as usual.
 
-    `active` takes rows of codes, and returns which parameters' conditions hold in them.
+    Attributes
+    ----------
+    listed
+        Which of the space's parameters have a column, shape (d,).
+    rows
+        The codes of those parameters, with NaN where inactive, shape (n, listed.sum()).
     """
 
     def __init__(
@@ -112,78 +137,96 @@ class Candidates:
         table: Table,
         parameters: Mapping[str, Parameter],
         constraints: Constraints,
-        active: Callable[[np.ndarray], np.ndarray],
+        conditions: Mapping[int, Mapping[int, np.ndarray]],
     ) -> None:
-        self._parameters = parameters
-        self._columns = {name: column for name, column in table.columns.items() if name in parameters}
-        self._listed = np.array([name in self._columns for name in parameters])
-        self._spacing = np.where([kind.is_label for kind in parameters.values()], _LABEL_SPACING, 1)
-        rows = np.zeros((len(table), len(parameters)))
-        for name, column in self._columns.items():
-            rows[:, list(parameters).index(name)] = _codes(column, parameters[name])
-        usable = np.isfinite(rows)
-        if self.is_complete:
-            inactive = ~active(rows)
-            usable |= inactive
-            rows[inactive] = np.nan
-        # These are the positions of the table's usable rows, and their codes.
-        self._positions = np.flatnonzero(usable.all(axis=1))
-        self.rows = rows[self._positions]
-        if self.is_complete and len(constraints):
-            met = constraints.violation_of(self.values(self.rows, np.arange(len(self.rows))), self.rows) == 0
-            self._positions, self.rows = self._positions[met], self.rows[met]
+        self.listed = np.array([name in table.columns for name in parameters])
+        self._kinds = kinds = {name: kind for name, kind in parameters.items() if name in table.columns}
+        self._numbers = {n: table.columns[n].numbers for n in kinds if table.columns[n].labels is None}
+        self._spacing = np.where([kind.is_label for kind in kinds.values()], _LABEL_SPACING, 1)
+        rows = np.empty((len(table), len(kinds)))
+        for position, (name, kind) in enumerate(kinds.items()):
+            rows[:, position] = _codes(table.columns[name], kind)
+        codes = dict(zip(np.flatnonzero(self.listed).tolist(), rows.T, strict=True))
+        # A row may leave a parameter empty where the row's own values switch it off.
+        off: dict[int, Any] = {}
+        for child, parents in conditions.items():
+            for parent, allowed in parents.items():
+                mismatched = parent in codes and ~np.isin(codes[parent], allowed)
+                off[child] = off.get(child, False) | off.get(parent, False) | mismatched
+        usable = np.full(len(table), bool(kinds))
+        for column, values in codes.items():
+            usable &= np.isfinite(values) | off.get(column, False)
+            values[off.get(column, False)] = np.nan
+        # A constraint can be settled now if it names only listed parameters, and the row says which apply.
+        settled = {n for n in kinds if _is_decided_by(n, parameters, kinds)}
+        own = Constraints([c.text for c in constraints.conditions if settled.issuperset(c.names)], kinds)
+        for start in range(0, len(rows) if len(own) else 0, _BLOCK):
+            block = slice(start, start + _BLOCK)
+            usable[block] &= own.violation(rows[block], {n: x[block] for n, x in self._numbers.items()}) == 0
+        self._positions, self.rows = np.flatnonzero(usable), rows if usable.all() else rows[usable]
         self._index: tuple[bytes, Any, np.ndarray] | None = None
 
     @property
     def is_complete(self) -> bool:
         """Whether every parameter has a column."""
-        return bool(self._listed.all())
+        return bool(self.listed.all())
 
-    def values(self, rows: np.ndarray, picks: np.ndarray) -> dict[str, np.ndarray]:
-        """Return the rows' values by name. Numbers in the table are taken exactly from the rows `picks`."""
-        kinds = zip(self._parameters.items(), np.nan_to_num(rows).T, strict=True)
-        values = {name: kind.array(codes) for (name, kind), codes in kinds}
-        return values | {
-            n: c.numbers[self._positions[picks]] for n, c in self._columns.items() if c.labels is None
-        }
+    def exact(self, picks: np.ndarray) -> dict[str, np.ndarray]:
+        """Return some candidates' numbers by name, as they were given."""
+        return {name: numbers[self._positions[picks]] for name, numbers in self._numbers.items()}
 
     def numbers(self, pick: int) -> dict[str, Any]:
-        """Return one candidate's numbers, as they were given."""
-        given = {n: c.numbers[self._positions[pick]] for n, c in self._columns.items() if c.labels is None}
-        return {n: self._parameters[n].check(float(v)) for n, v in given.items() if np.isfinite(v)}
+        """Return one candidate's numbers, as its parameters hand them to an objective."""
+        given = self.exact(np.array(pick))
+        return {n: self._kinds[n].check(float(v)) for n, v in given.items() if np.isfinite(v)}
+
+    def _placed(self, rows: np.ndarray, codes: np.ndarray) -> np.ndarray:
+        rows = rows.copy()
+        rows[:, self.listed] = codes
+        return rows
 
     def sample(self, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Return rows of codes with a random candidate in each."""
-        return np.where(
-            self._listed, np.nan_to_num(self.rows[rng.integers(len(self.rows), size=len(rows))]), rows
-        )
+        return self._placed(rows, np.nan_to_num(self.rows[rng.integers(len(self.rows), size=len(rows))]))
 
-    def _matching(self, codes: np.ndarray) -> np.ndarray:
-        given = self._listed & np.isfinite(codes)
-        return np.flatnonzero((np.abs(self.rows[:, given] - codes[given]) < 1e-12).all(axis=1))
+    def _matching(self, row: np.ndarray) -> np.ndarray:
+        """Return the indices of the candidates that agree with a row wherever it has a code."""
+        found, codes = np.arange(len(self.rows)), row[self.listed]
+        for column in np.flatnonzero(np.isfinite(codes)):
+            found = found[np.abs(self.rows[found, column] - codes[column]) < 1e-12]
+        return found
 
     def __contains__(self, row: np.ndarray) -> bool:
         return len(self._matching(row)) > 0
 
-    def _points(self, rows: np.ndarray) -> np.ndarray:
-        return np.asarray(np.nan_to_num((rows * self._spacing)[:, self._listed], nan=_INACTIVE))
+    def _points(self, codes: np.ndarray) -> np.ndarray:
+        """Turn a copy of the listed parameters' codes into points for the neighbour search, in place."""
+        codes *= self._spacing
+        codes[np.isnan(codes)] = _INACTIVE
+        return codes
 
     def nearest(self, rows: np.ndarray, pins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Move rows onto nearby candidates that have the pinned codes. Return the rows and their indices."""
-        if self._index is None or self._index[0] != pins.tobytes():
+        key = pins[self.listed].tobytes()
+        if self._index is None or self._index[0] != key:
             from scipy.spatial import KDTree
 
             matching = self._matching(pins)
             tree = KDTree(self._points(self.rows[matching]), balanced_tree=False, compact_nodes=False)
-            self._index = pins.tobytes(), tree, matching
+            self._index = key, tree, matching
         _, tree, matching = self._index
         if not len(matching):
             return rows[:0], matching
         count = min(_NEIGHBOURS, len(matching))
         # The search is approximate, because in many dimensions an exact one reads the whole list.
-        distances, found = tree.query(self._points(rows), k=range(1, count + 1), eps=3)
+        distances, found = tree.query(self._points(rows[:, self.listed]), k=range(1, count + 1), eps=3)
         picks = matching[found[np.arange(len(rows)), np.arange(len(rows)) % count * (distances[:, 0] > 0)]]
-        return np.where(self._listed, self.rows[picks], rows), picks
+        return self._placed(rows, self.rows[picks]), picks
+
+
+def _is_decided_by(name: str, parameters: Mapping[str, Parameter], listed: Mapping[str, Parameter]) -> bool:
+    """Say whether the listed parameters alone decide if a parameter is active."""
+    return all(p in listed and _is_decided_by(p, parameters, listed) for p in parameters[name].when or ())
 
 
 def _codes(column: Column, kind: Parameter) -> np.ndarray:

@@ -8,16 +8,22 @@ differential evolution (Storn and Price, 1997).
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ridgewalk.space.constraints import Constraints
 from ridgewalk.space.ordered import Ordered
 from ridgewalk.space.space import Space
 
 # These are the population size, the number of survivors and the generations of `find_feasible`.
 _POPULATION, _ELITE, _ROUNDS = 400, 20, 80
 _MAX_LISTED = 100_000
+# Each combination of active parameters has its own polytope. Only the most common ones are sampled or solved.
+_MAX_POLYTOPES = 16
+# An error names at most this many constraints.
+_MAX_NAMED = 12
 
 
 class Repaired(NamedTuple):
@@ -48,7 +54,9 @@ def scatter(space: Space, rows: np.ndarray, rng: np.random.Generator) -> np.ndar
     if space.candidates is not None:
         return space.candidates.sample(rows, rng)
     rows = rows.copy()
-    for which, columns, polytope in space.constraints.polytopes(space.deactivate(rows), {}):
+    for which, columns, polytope in islice(
+        space.constraints.polytopes(space.deactivate(rows), {}), _MAX_POLYTOPES
+    ):
         if not polytope.is_empty:
             rows[np.ix_(which, np.array(columns))] = _codes(space, polytope.sample(len(which), rng), columns)
     return rows
@@ -121,24 +129,25 @@ def project_directions(
 
 
 def repair(space: Space, rows: np.ndarray, fixed: Mapping[str, Any]) -> Repaired:
-    """Return rows with the fixed values, moved into the linear constraints and onto the candidates."""
+    """Return rows with the fixed values, moved onto the candidates and then into the linear constraints."""
     pins = space.encode(fixed)
     rows, picks = space.deactivate(np.where(np.isnan(pins), rows, pins)), np.full(len(rows), -1)
-    for which, columns, polytope in list(space.constraints.polytopes(rows, fixed)):
-        cells = np.ix_(which, np.array(columns))
-        numbers = polytope.nearest(_numbers(space, np.nan_to_num(rows[which]), columns))
-        rows[cells] = _codes(space, numbers, columns)
-    if space.candidates is not None:
-        rows, picks = space.candidates.nearest(rows, pins)
     if not len(space.constraints) and space.candidates is None:
         return Repaired(rows, np.zeros(len(rows)), picks)
+    held, exact = np.zeros(len(space), dtype=bool), {}
+    if space.candidates is not None:
+        rows, picks = space.candidates.nearest(rows, pins)
+        rows, held, exact = space.deactivate(rows), space.candidates.listed, space.candidates.exact(picks)
+    for which, columns, polytope in space.constraints.polytopes(rows, fixed) if not held.all() else ():
+        numbers, cells = _numbers(space, rows[which], columns), np.ix_(which, np.array(columns))
+        for position in np.flatnonzero(held[columns]):
+            if (name := space.names[columns[position]]) in exact:
+                numbers[:, position] = exact[name][which]
+        moved = _codes(space, polytope.nearest(numbers, held[columns]), columns)
+        rows[cells] = np.where(held[columns], rows[cells], moved)
     rows = space.deactivate(rows)
-    if space.candidates is None:
-        violation = space.constraints.violation(rows, fixed)
-    else:
-        violation = space.constraints.violation_of(space.candidates.values(rows, picks), rows)
     # A move may have switched on a parameter that had no value.
-    return Repaired(rows, violation + space.lacking(rows), picks)
+    return Repaired(rows, space.constraints.violation(rows, {**fixed, **exact}) + space.lacking(rows), picks)
 
 
 def find_feasible(space: Space, fixed: Mapping[str, Any], rng: np.random.Generator) -> np.ndarray:
@@ -156,7 +165,9 @@ def find_feasible(space: Space, fixed: Mapping[str, Any], rng: np.random.Generat
             if (everything := space.enumerate(_MAX_LISTED)) is not None:
                 repaired, violation, _ = repair(space, np.nan_to_num(everything), fixed)
                 return np.asarray(np.nan_to_num(repaired[violation == 0]))
-            for which, columns, polytope in space.constraints.polytopes(repaired, fixed):
+            for which, columns, polytope in islice(
+                space.constraints.polytopes(repaired, fixed), _MAX_POLYTOPES
+            ):
                 if (corner := polytope.solve(rng)) is not None:
                     rows[which[0]] = np.nan_to_num(repaired[which[0]])
                     rows[which[0], columns] = _codes(space, corner[None], columns)
@@ -166,29 +177,48 @@ def find_feasible(space: Space, fixed: Mapping[str, Any], rng: np.random.Generat
 
 
 def require_feasible(space: Space, fixed: Mapping[str, Any]) -> None:
-    """Refuse infeasible constraints, and name an irreducible infeasible subset (by the deletion filter)."""
+    """Refuse a space in which no setting is found, and name the constraints that conflict."""
     if space.candidates is not None and not len(space.candidates.rows):
         raise ValueError(
             "No row of candidates= lies within the space and its constraints. Check its labels and its units."
         )
-    texts = space.constraint_texts
-
-    def is_met(some: Sequence[str]) -> bool:
-        return (
-            len(find_feasible(Space(space.parameters, some, space.table), fixed, np.random.default_rng(0)))
-            > 0
-        )
-
-    if (not texts and space.table is None) or len(find_feasible(space, fixed, np.random.default_rng(0))):
+    if not len(space.constraints) and space.table is None:
+        return
+    if len(find_feasible(space, fixed, np.random.default_rng(0))):
         return
     beside = f" with {dict(fixed)}" if fixed else ""
-    if not is_met([]):
+    if not (texts := _conflict(space, fixed)):
         raise ValueError(f"No candidate goes{beside}. Fix other values, or add candidates.")
-    for text in list(texts):
-        if not is_met(rest := [other for other in texts if other != text]):
-            texts = rest
+    named = [repr(text[:200]) for text in texts[:_MAX_NAMED]]
+    named += [f"{len(texts) - _MAX_NAMED:,} more"] if len(texts) > _MAX_NAMED else []
     raise ValueError(
-        f"No setting{beside} was found that meets {' together with '.join(map(repr, texts))}. Loosen "
+        f"No setting{beside} was found that meets {' together with '.join(named)}. Loosen "
         f"{'it' if len(texts) == 1 else 'one of them'}, or widen the ranges and their steps. For an equality "
         "that is not linear, compute one parameter from the others in the objective."
     )
+
+
+def _conflict(space: Space, fixed: Mapping[str, Any]) -> list[str]:
+    """Return some constraints that cannot be met together, given that all of them cannot.
+
+    The set grows by the constraints that its solutions break most often, until it has no solution. If it is
+    small enough to name, a deletion filter then makes it irreducible.
+    """
+    texts = list(dict.fromkeys(space.constraint_texts))
+
+    def solutions(some: Sequence[str]) -> np.ndarray:
+        return find_feasible(Space(space.parameters, some, space.table), fixed, np.random.default_rng(0))
+
+    chosen: list[str] = []
+    while len(chosen) < len(texts) and len(rows := solutions(chosen)):
+        rows = space.deactivate(rows)
+        broken = {
+            text: np.count_nonzero(Constraints([text], space.parameters).violation(rows, fixed))
+            for text in texts
+            if text not in chosen
+        }
+        chosen += sorted(broken, key=lambda text: -broken[text])[: len(chosen) + 1]
+    for text in chosen[::-1] if len(chosen) <= 2 * _MAX_NAMED else ():
+        if not len(solutions(rest := [other for other in chosen if other != text])):
+            chosen = rest
+    return [text for text in texts if text in chosen]

@@ -25,6 +25,8 @@ _MARGIN, _STRICT, _CONVERGED = 1e-12, 1e-5, 1e-13
 _NEWTON_STEPS, _LATTICE_STEPS = 30, 40
 _WALKERS, _BURN_IN = 512, 40
 _SECONDS_TO_SOLVE = 5.0
+# Rows are rounded to the grid in blocks, so that no array has many more numbers than this.
+_BLOCK_CELLS = 200_000
 
 
 class Polytope:
@@ -38,7 +40,6 @@ class Polytope:
         self._width = high - self._low
         self._stepped = np.array([kind.size is not None for kind in kinds])
         self._equal = np.array([relation == "==" for relation in relations])
-        self._on_steps = ~weights[:, ~self._stepped].any(axis=1)
         size = np.abs(weights * self._width).max(axis=1)
         self._A = weights * self._width / size[:, None]
         steps = np.array([kind.spacing for kind in kinds])
@@ -46,13 +47,9 @@ class Polytope:
         self._listed = np.flatnonzero(self._stepped & (steps == 0)).tolist()
         slacks = map(partial(_tightened, steps), weights, relations, bounds - weights @ self._low)
         slack, strict = np.array(list(slacks)).T
-        # Values on steps may meet a bound exactly. A strict bound needs a margin above the solver's
-        # tolerance.
-        self._b = slack / size - np.where(self._on_steps, _STRICT * strict, _MARGIN * ~self._equal)
-
-    def _violation(self, u: np.ndarray) -> np.ndarray:
-        residuals = u @ self._A.T - self._b
-        return np.asarray(np.where(self._equal, np.abs(residuals), np.maximum(residuals, 0)))
+        # Values on steps may meet a bound exactly. A strict one needs a margin above the solver's tolerance.
+        on_steps = ~weights[:, ~self._stepped].any(axis=1)
+        self._b = slack / size - np.where(on_steps, _STRICT * strict, _MARGIN * ~self._equal)
 
     @cached_property
     def _centre(self) -> np.ndarray | None:
@@ -102,7 +99,8 @@ class Polytope:
     def _inside(self, u: np.ndarray) -> np.ndarray:
         u = self._project(u, 0.0, 1.0)
         # Points that the Newton steps left outside are moved toward the centre.
-        if (outside := (self._violation(u) > 2 * _CONVERGED).any(axis=1)).any() and self._centre is not None:
+        outside = (_excess(u @ self._A.T - self._b, self._equal) > 2 * _CONVERGED).any(axis=1)
+        if outside.any() and self._centre is not None:
             directions = self.project_directions(u[outside] - self._centre)
             max_step = self._max_step(np.broadcast_to(self._centre, directions.shape), directions)
             u[outside] = self._centre + np.minimum(max_step, 1)[:, None] * directions
@@ -116,14 +114,22 @@ class Polytope:
     def _row_space_projector(self) -> np.ndarray:
         return np.asarray(np.linalg.pinv(self._A[self._equal]) @ self._A[self._equal])
 
-    def nearest(self, values: np.ndarray) -> np.ndarray:
-        """Return values near these that meet the constraints. On an awkward grid, some may still miss."""
-        u = self._inside((values - self._low) / self._width)
-        if self._stepped.any():
-            u = self._round_to_grid(u)
-            if not self._stepped.all():
-                u = self._project(u, np.where(self._stepped, u, 0), np.where(self._stepped, u, 1))
+    def nearest(self, values: np.ndarray, held: np.ndarray) -> np.ndarray:
+        """Return values near these that meet the constraints, without moving the columns `held`, (p,).
+
+        On an awkward grid, some may still miss.
+        """
+        u = (values - self._low) / self._width
+        u = self._project_others(u, held) if held.any() else self._inside(u)
+        if (stepped := self._stepped & ~held).any():
+            blocks = np.array_split(u, 1 + len(u) * np.count_nonzero(self._A) // _BLOCK_CELLS)
+            u = np.vstack([self._round_to_grid(block, held) for block in blocks])
+            if not (stepped | held).all():
+                u = self._project_others(u, stepped | held)
         return np.asarray(self._low + self._width * u)
+
+    def _project_others(self, u: np.ndarray, held: np.ndarray) -> np.ndarray:
+        return self._project(u, np.where(held, u, 0), np.where(held, u, 1))
 
     def _neighbours(self, u: np.ndarray, steps: int) -> np.ndarray:
         even = np.where(self._steps > 0, self._steps, 1)
@@ -134,27 +140,33 @@ class Polytope:
             moved[:, column] = (self._kinds[column].stepped(low + width * u[:, column], steps) - low) / width
         return moved
 
-    def _round_to_grid(self, target: np.ndarray) -> np.ndarray:
+    def _round_to_grid(self, target: np.ndarray, held: np.ndarray) -> np.ndarray:
         """Round to the grid, then greedily take the single steps that reduce the violation most.
 
         Ties go to the step that stays nearest to the target.
         """
-        u, p = self._neighbours(target, 0), len(self._kinds)
-        A, b, equal = self._A[self._on_steps], self._b[self._on_steps], self._equal[self._on_steps]
+        u, p = np.where(held, target, self._neighbours(target, 0)), len(self._kinds)
+        faces = ~self._A[:, ~(self._stepped | held)].any(axis=1)  # No continuous part can mend these.
+        A, b, equal = self._A[faces], self._b[faces], self._equal[faces]
+        # A step up or down changes only the constraints in which its parameter has a weight.
+        move, face = np.nonzero(both := np.vstack([A.T, A.T]))
+        weights, (moving, starts) = both[move, face], np.unique(move, return_index=True)
         rows = np.arange(len(u))
-
-        def violation(residuals: np.ndarray) -> np.ndarray:
-            return np.asarray(np.where(equal, np.abs(residuals), np.maximum(residuals, 0)).sum(axis=-1))
-
         for _ in range(_LATTICE_STEPS):
-            rows = rows[violation(u[rows] @ A.T - b) > _MARGIN]
+            residuals = u[rows] @ A.T - b
+            missing = _excess(residuals, equal).sum(axis=1) > _MARGIN
+            rows, residuals = rows[missing], residuals[missing][:, face]
             if not len(rows):
                 break
             here = u[rows]
-            moves = np.hstack([self._neighbours(here, steps) - here for steps in (1, -1)])
-            after = violation((here @ A.T - b)[:, None] + moves[..., None] * np.vstack([A.T, A.T]))
+            moves = np.hstack([(self._neighbours(here, steps) - here) * ~held for steps in (1, -1)])
+            changes = _excess(residuals + moves[:, move] * weights, equal[face]) - _excess(
+                residuals, equal[face]
+            )
+            change = np.zeros(moves.shape)
+            change[:, moving] = np.add.reduceat(changes, starts, axis=1)
             detour = np.abs(np.tile(here - target[rows], 2) + moves) - np.tile(np.abs(here - target[rows]), 2)
-            best = np.where(moves != 0, after + 1e-3 * detour, np.inf).argmin(axis=1)
+            best = np.where(moves != 0, change + 1e-3 * detour, np.inf).argmin(axis=1)
             u[rows, best % p] += moves[np.arange(len(rows)), best]
         return u
 
@@ -197,11 +209,16 @@ class Polytope:
         return None if solution.x is None else np.asarray(self._low + self._width * (to_u @ solution.x))
 
 
+def _excess(residuals: np.ndarray, equal: np.ndarray) -> np.ndarray:
+    """Return by how much each constraint is missed, given A u - b."""
+    return np.asarray(np.where(equal, np.abs(residuals), np.maximum(residuals, 0)))
+
+
 def _tightened(steps: np.ndarray, weights: np.ndarray, relation: str, slack: float) -> tuple[float, bool]:
     """Round a bound down to a weighted sum that the steps can reach. Also say whether it stays strict."""
     if relation == "==" or not steps[weights != 0].all():
         return slack, relation == "<"
-    sizes = [Fraction(f"{size:.12g}") for size in weights * steps]
+    sizes = [Fraction(f"{size:.12g}") for size in (weights * steps)[weights != 0]]
     common = math.lcm(*(size.denominator for size in sizes))
     unit = math.gcd(*(int(size * common) for size in sizes)) / common
     return unit * math.floor(slack / unit + (-1e-6 if relation == "<" else 1e-6)), False

@@ -98,7 +98,7 @@ class Space:
         """The rows of the table that may be proposed, if there is a table."""
         if self.table is None:
             return None
-        return Candidates(self.table, self.parameters, self.constraints, self.active)
+        return Candidates(self.table, self.parameters, self.constraints, self.conditions)
 
     def __len__(self) -> int:
         return len(self.names)
@@ -190,6 +190,12 @@ class Space:
             self.parameters[n].contains(v) for n, v in params.items()
         )
         return inside and not self.constraints.broken(params)
+
+    def offers(self, params: Mapping[str, Any]) -> bool:
+        """Say whether a setting's values are among the candidates, or else on their parameters' grids."""
+        listed = () if self.table is None else self.table.columns
+        inside = all(name in listed or self.parameters[name].contains(v) for name, v in params.items())
+        return inside and (self.candidates is None or self.encode(params) in self.candidates)
 
     def admits(self, params: Mapping[str, Any]) -> bool:
         """Say whether a past setting keeps to the bounds, the choices and the constraints."""

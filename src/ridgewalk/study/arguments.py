@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import difflib
 import inspect
 import os
 import re
 import reprlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from itertools import compress, islice
+from itertools import compress
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -174,34 +173,11 @@ def space_of(parameters: Any, constraints: Any, candidates: Any) -> Space:
     space = Space(parameters, texts)
     if candidates is None or (isinstance(candidates, list | tuple) and not candidates):
         return space
-    table = Table.of(candidates, space.parameters)
+    table = Table.of(candidates, space.parameters).distinct()
     # A parameter that lost its column would be searched freely, and so leave the list.
-    if doubts := misspellings(space.names, getattr(candidates, "columns", ())):
+    if doubts := table.unused(space.names):
         raise ValueError(f"candidates= is unclear: is the column {doubts}? Rename it, or drop it.")
     return Space(space, texts, table)
-
-
-def misspellings(wanted: Sequence[str], present: Iterable[Any]) -> str:
-    """Return, as text, the spare names that look like a wanted one that is absent."""
-
-    def stem(name: Any) -> str:
-        return re.sub(r"[(\[].*|[\W_]", "", str(name).casefold())  # Without a unit or punctuation.
-
-    def alike(one: str, other: str) -> bool:
-        if re.findall(r"\d+", one) != re.findall(r"\d+", other):  # As x1 and x2 are.
-            return False
-        short, long = sorted((one, other), key=len)
-        abbreviated = len(short) > 3 and long.startswith(short)
-        # This ratio lets two of four letters change places.
-        return bool(short) and (abbreviated or difflib.SequenceMatcher(None, one, other).ratio() >= 0.75)
-
-    names = dict.fromkeys(present)
-    spare = {name: stem(name) for name in names if name not in wanted}
-    absent = {name: stem(name) for name in wanted if name not in names}
-    pairs = (
-        f"{a!r} for {b!r}" for b, one in absent.items() for a, other in spare.items() if alike(one, other)
-    )
-    return " and ".join(islice(pairs, 5))
 
 
 def fixed_values(space: Space, fixed: Any) -> dict[str, Any]:

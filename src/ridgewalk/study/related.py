@@ -14,8 +14,8 @@ from ridgewalk.space import Parameter, Space
 from ridgewalk.space.candidates import Column, Table
 from ridgewalk.space.earlier import Earlier
 from ridgewalk.space.parameter import is_number
+from ridgewalk.space.spelling import misspellings
 from ridgewalk.storage.values import SettingCodec, to_json
-from ridgewalk.study.arguments import misspellings
 from ridgewalk.study.run import warn
 from ridgewalk.study.view import StudyView
 from ridgewalk.trial import State
@@ -71,8 +71,11 @@ def _stored(source: Any, storage: Any, name: str) -> Iterator[StudyView]:
 
 def _warn_of_gaps(role: str, study: Earlier, names: Sequence[Any], space: Space, goal: Goal) -> None:
     """Warn where spaces seem to differ only by a slip, since they may differ on purpose too."""
-    used = [*study.settings.columns, *study.outcomes.columns]
-    if doubts := misspellings([*space.names, *goal.outcomes], [*names, *used]):
+    wanted, present = (
+        [*space.names, *goal.outcomes],
+        {*names, *study.settings.columns, *study.outcomes.columns},
+    )
+    if doubts := misspellings((n for n in wanted if n not in present), (n for n in names if n not in wanted)):
         warn(f"{role} has {doubts}, it seems. Only equal names match, so rename it in a DataFrame if so.")
     for name, (numbers, labels) in study.settings.columns.items():
         values = labels or np.unique(numbers[np.isfinite(numbers)]).tolist()

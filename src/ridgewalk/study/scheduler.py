@@ -244,7 +244,7 @@ class TrialScheduler:
                 return False
         except ValueError:
             return False
-        inside = all(space.parameters[name].contains(value) for name, value in params.items())
+        inside = space.offers(params)
         asked_for = trial.start_key in self._search.starts or (trial.start_key or "").startswith(_QUEUE)
         return (inside or asked_for) and (allow is None or bool(allow(params)))
 
