@@ -1,4 +1,4 @@
-"""What a study is after: the direction of each objective, and the limits on outcomes."""
+"""A study's goal: the direction of each objective, the limits on outcomes, and the unit of cost."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from numbers import Real
 from typing import Any
 
 MAX_OBJECTIVES = 4
-# The share of its budget that a study without one is taken to have left.
+# A study without a budget weighs costs as if this share of a budget were left.
 HALFWAY = 0.5
 _SIGNS = {"minimize": 1.0, "maximize": -1.0}
 
@@ -27,6 +27,7 @@ class Target:
         object.__setattr__(self, "value", float(self.value))
 
     def __str__(self) -> str:
+        # Messages put this before the outcome's name, as they do "minimize": "aim at 7.4 in pH".
         return f"aim at {self.value:.15g} in"
 
 
@@ -53,7 +54,7 @@ def _checked_limit(name: str, limit: Any) -> tuple[float | None, float | None]:
 
 @dataclass(frozen=True)
 class Goal:
-    """Directions and limits by outcome name, and what a trial's cost is counted in.
+    """The directions and the limits by outcome name, and the unit of a trial's cost.
 
     An unnamed objective is called "value".
     """
@@ -69,7 +70,7 @@ class Goal:
         limits: Mapping[str, Any] | None = None,
         cost: str | None = None,
     ) -> Goal:
-        """Return the goal that a user's `direction=`, `limits=` and `cost=` stand for."""
+        """Check a user's `direction=`, `limits=` and `cost=`, and return them as a goal."""
         if not isinstance(cost, str | None) or cost == "info":
             raise TypeError(f"cost= is 'seconds', 'steps' or the name of an outcome, not {cost!r}.")
         if not isinstance(limits, Mapping | None):
@@ -96,7 +97,7 @@ class Goal:
                 )
         for name in [*directions, *(limits or {})]:
             if not isinstance(name, str) or name in ("", "info"):
-                raise ValueError(f"An outcome cannot be called {name!r}. Name it with some text but 'info'.")
+                raise ValueError(f"An outcome cannot be called {name!r}. Use any text other than 'info'.")
         checked = {name: _checked_limit(name, limit) for name, limit in (limits or {}).items()}
         return cls(directions, checked, cost or None)
 
@@ -107,16 +108,16 @@ class Goal:
 
     @cached_property
     def signs(self) -> dict[str, float]:
-        """What each objective is multiplied by, so that lower is better. A target leaves it as it is."""
+        """The factor by which each objective is multiplied: -1 if it is maximized, and otherwise 1."""
         return {name: _SIGNS.get(str(direction), 1.0) for name, direction in self.directions.items()}
 
     @cached_property
     def targets(self) -> dict[str, float]:
-        """The value aimed at, for each objective that has one."""
+        """The target value of each objective that has one."""
         return {name: aim.value for name, aim in self.directions.items() if isinstance(aim, Target)}
 
     def loss(self, name: str, values: Any) -> Any:
-        """Return an outcome's value or values such that lower is better: for a target, the distance to it."""
+        """Return an outcome's values as losses to minimize. With a target, the loss is the distance to it."""
         return abs(values - self.targets[name]) if name in self.targets else self.orientation(name) * values
 
     def directions_as_json(self) -> dict[str, Any]:
@@ -144,7 +145,7 @@ class Goal:
         return -math.inf if low is None else low, math.inf if high is None else high
 
     def orientation(self, name: str) -> float:
-        """Return the sign that makes lower better. Of an outcome with only a lower limit, more is better."""
+        """Return the sign that makes lower better. Higher is better if an outcome has only a lower limit."""
         low, high = self.limits.get(name, (None, None))
         return self.signs.get(name, -1.0 if low is not None and high is None else 1.0)
 

@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 
 class State(StrEnum):
-    """Where a trial stands: it equals "running", "complete", "failed", "stopped", "cancelled" or "lost"."""
+    """A trial's state, which equals "running", "complete", "failed", "stopped", "cancelled" or "lost"."""
 
     RUNNING = "running"
     COMPLETE = "complete"
@@ -28,22 +28,22 @@ class State(StrEnum):
 
     @property
     def has_result(self) -> bool:
-        """Whether the trial ran to an answer: complete, failed or stopped."""
+        """Whether the trial has a result, which is so if it is complete, failed or stopped."""
         return self in (State.COMPLETE, State.FAILED, State.STOPPED)
 
 
 def add_step(steps: list[tuple[float, float]], step: float, score: float) -> None:
-    """Append a score. A run that went back to a checkpoint overwrites its later ones."""
+    """Append a score, and drop any at that step or later, as after a return to a checkpoint."""
     steps[bisect_left(steps, (step,)) :] = [(step, score)]
 
 
 def last_step(steps: Sequence[tuple[float, float]]) -> float:
-    """Return a curve's last step, as counted from 1 even where the curve counts from 0."""
+    """Return the last step of a learning curve, counted from 1 even if the curve counts from 0."""
     return steps[-1][0] + (steps[0][0] == 0)
 
 
-class _Copied(Generic[T]):
-    """A field that hands out copies, so that a caller gets a plain dict and cannot edit the record."""
+class _CopiedField(Generic[T]):
+    """A descriptor that copies on every read, so a caller gets a plain dict but cannot edit the trial."""
 
     def __init__(self, duplicate: Callable[[Any], T], default: object) -> None:
         self._duplicate = duplicate
@@ -53,7 +53,7 @@ class _Copied(Generic[T]):
         self._slot = f"_{name}"
 
     def __get__(self, trial: object, owner: type) -> T:
-        if trial is None:  # How dataclasses asks for the field's default.
+        if trial is None:  # The dataclass decorator reads the field's default from the class.
             return cast(T, self._default)
         return self._duplicate(trial.__dict__[self._slot])
 
@@ -62,15 +62,15 @@ class _Copied(Generic[T]):
 
 
 class _Layout(Protocol):
-    """Turns dotted names into the shape in which the space was written, and back."""
+    """Converts a setting between dotted names and the nested dicts in which the space was written."""
 
     def nest(self, params: Mapping[str, Any], constants: Mapping[str, Any]) -> dict[str, Any]: ...
 
     def flatten(self, params: Mapping[str, Any]) -> dict[str, Any]: ...
 
 
-class _Nested(_Copied[dict[str, Any]]):
-    """The field of settings, which hands them out in the space's shape."""
+class _ParamsField(_CopiedField[dict[str, Any]]):
+    """The descriptor of `params`, which nests them as the space is nested and adds the constants."""
 
     def __get__(self, trial: Any, owner: type) -> dict[str, Any]:
         if trial is None or (trial.layout is None and not trial.constants):
@@ -82,14 +82,14 @@ class _Nested(_Copied[dict[str, Any]]):
 
 @dataclass(frozen=True)
 class Trial:
-    """One setting of the parameters, and what came of it.
+    """One setting of the parameters, and its result.
 
-    It is an immutable record of one moment, so `Study.tell` returns a newer one.
+    A trial is an immutable snapshot, so `Study.tell` returns a new one.
 
     Attributes
     ----------
     number
-        Its place in the study, from 0.
+        Its position in the study, counted from 0.
     params
         The active parameters' values and the constants, nested as the space is.
     constants
@@ -101,7 +101,7 @@ class Trial:
     values
         Every outcome by name. An unnamed objective is called "value".
     info
-        What `set_info` stored, and any JSON that came with the result, or else with its latest score.
+        What `set_info` stored, merged with the "info" of its result or of its latest score.
     error
         Why it failed or was lost.
     steps
@@ -117,16 +117,16 @@ class Trial:
     replaced
         The trial as it stood before each correction of its result, oldest first.
     worker
-        Which of the run's workers had it, from 0.
+        The worker that ran it, counted from 0.
     """
 
     number: int
-    params: _Nested = _Nested(dict, ())
+    params: _ParamsField = _ParamsField(dict, ())
     state: State = State.RUNNING
-    # Any in place of None, so that a type checker lets the value of `best` be used as the number that it is.
+    # The type has Any in place of None, so that a type checker accepts `best.value` as a number.
     value: float | Any = None
-    values: _Copied[dict[str, float]] = _Copied(dict, ())
-    info: _Copied[Any] = _Copied(copy.deepcopy, None)
+    values: _CopiedField[dict[str, float]] = _CopiedField(dict, ())
+    info: _CopiedField[Any] = _CopiedField(copy.deepcopy, None)
     error: str | None = None
     steps: tuple[tuple[float, float], ...] = field(default=(), repr=False)
     started: datetime | None = field(default=None, repr=False)
@@ -136,28 +136,27 @@ class Trial:
     retry_of: int | None = field(default=None, repr=False)
     replaced: tuple[Trial, ...] = field(default=(), repr=False)
     worker: int = field(default=0, repr=False, compare=False)
-    # The constants that it ran with, by dotted name.
     constants: Mapping[str, Any] = field(default_factory=dict, repr=False, compare=False)
-    # How many steps it had each time that it went on under its own number, and when it last did.
+    # Its number of steps each time that it was resumed, and the time at which it was last resumed.
     resumed_from: Sequence[int] = field(default=(), repr=False, compare=False)
     resumed: datetime | None = field(default=None, repr=False, compare=False)
-    # Its duration before that.
+    # Its duration before it was last resumed.
     earlier_seconds: float = field(default=0.0, repr=False, compare=False)
-    # How many of those times it had been stopped, and not lost.
+    # How many times it was resumed after a pause, as opposed to a loss.
     continued: int = field(default=0, repr=False, compare=False)
     # Once a study pauses trials, the number of steps at which this one pauses or paused, or 0 if it does not.
     pause_at: int | None = field(default=None, repr=False, compare=False)
-    # The call of optimize that answers for it. A trial from ask() has none, so it is never lost.
+    # The call of optimize that runs it. A trial from ask() has none, so it is never lost.
     runner: str | None = field(default=None, repr=False, compare=False)
-    # Names the start= setting or the queue's entry that it tries.
+    # The key of the start= setting or the enqueued setting that it tries.
     start_key: str | None = field(default=None, repr=False, compare=False)
-    # Whether its settings broke the allow= rule when that was last given, for readers who lack the rule.
+    # Whether its settings break the latest allow= rule. This is stored because the rule cannot be.
     forbidden: bool = field(default=False, repr=False, compare=False)
-    # The parameters whose values lay between those of their lists when it was run, if that was recorded.
+    # The Ordinal parameters whose lists lacked its values when it ran, or None if that was not recorded.
     unlisted: Sequence[str] | None = field(default=None, repr=False, compare=False)
     # The last answer of should_stop.
     stopping: bool = field(default=False, repr=False, compare=False)
-    # The JSON that the proposer left with this trial, to start its next fit from.
+    # The proposer's state as JSON, such as the hyperparameters from which its next fit starts.
     memo: Any = field(default=None, repr=False, compare=False)
 
     # These three are not stored: the history derives them from the study.
@@ -179,9 +178,9 @@ class Trial:
 
     @property
     def folder(self) -> Path:
-        """A place for its checkpoints, which a retry inherits. A running trial makes it on first use."""
+        """The folder for its checkpoints, which a retry inherits. A running trial creates it on first use."""
         folder = self.folder_path
-        # Twice, since another run that ends deletes the parent while it is empty.
+        # This is tried twice, because another run that ends may delete the empty parent folder meanwhile.
         for _ in range(2 if self.state is State.RUNNING else 0):
             with suppress(FileNotFoundError):
                 folder.mkdir(parents=True, exist_ok=True)
@@ -189,18 +188,18 @@ class Trial:
 
     @property
     def folder_path(self) -> Path:
-        """Where its folder is or would be."""
+        """The path of its folder, which is not created."""
         first = self.first_attempt or self
         if self.root is None or first.started is None:
             raise ValueError("Only a trial of a study has a folder.")
-        # The time keeps a study that is made anew from the checkpoints of the one that it replaces.
+        # With the time in the name, a new study at the same path does not load an old one's checkpoints.
         return self.root / f"trial-{first.number:04}-{first.started:%Y%m%d-%H%M%S-%f}"
 
     @property
     def duration(self) -> float | None:
         """The seconds for which it ran, or None while it runs or where it was lost.
 
-        They include starting a worker, and leave out pauses and any attempt that was lost.
+        They include the time to start a worker, but not pauses or any attempt that was lost.
         """
         # A lost trial is finished when its loss is noticed, which may be days later.
         if self.started is None or self.finished is None or self.state is State.LOST:
@@ -219,14 +218,14 @@ class Trial:
         return math.nan if cost is None or cost < 0 else float(cost)
 
     def steps_with(self, *more: Sequence[float]) -> tuple[tuple[float, float], ...]:
-        """Return its scores with more of (step, score)."""
+        """Return its steps with further (step, score) pairs added."""
         steps = list(self.steps)
         for step, score in more:
             add_step(steps, step, score)
         return tuple(steps)
 
     def changed(self, fields: Mapping[str, Any]) -> Trial:
-        """Return a copy with new values for some fields, more quickly than dataclasses.replace."""
+        """Return a copy with new values for some fields, as dataclasses.replace does but faster."""
         trial = object.__new__(Trial)
         vars(trial).update(vars(self))
         for name, value in fields.items():

@@ -18,6 +18,7 @@ import pytest
 import sqlalchemy
 
 import ridgewalk as rw
+from ridgewalk.study.shortcuts import provisional_study
 
 SPACE = {"x": rw.Real(0, 1), "kind": ["a", "b"]}
 
@@ -423,3 +424,20 @@ def test_no_display_or_log_shows_a_password(server, caplog):
     assert "INSERT" in caplog.text
     assert "s3cret" in server.url("")
     assert "s3cret" not in f"{study!r} {study._repr_html_()} {study.trials} {vars(study)} {caplog.text}"
+
+
+def test_a_provisional_change_is_stored_only_with_the_request_that_it_was_for(stored, sql):
+    options = {"direction": "minimize", "storage": stored}
+    rw.Study(SPACE, **options).add({"x": 0.5, "kind": "a"}, 1)
+    options |= {"constraints": ["x >= 0.3"], "candidates": {"x": [0.4, 0.5]}}
+
+    with pytest.raises(rw.SpaceExhausted), provisional_study(SPACE, **options) as study:
+        study.ask(fixed={"x": 0.5, "kind": "a"})
+    assert rw.Study.open(stored).constraints == []
+    assert sql(stored, "SELECT version FROM ridgewalk_format") == [(1,)]
+
+    with provisional_study(SPACE, **options) as study:
+        study.ask(fixed={"kind": "a"})
+    seen = rw.Study.open(stored)
+    assert (seen.constraints, seen.trials[1].params["x"]) == (["x >= 0.3"], 0.4)
+    assert sorted(trial.params["x"] for trial in seen.ask_batch(9)) == [0.4, 0.5]

@@ -315,6 +315,14 @@ def test_the_pick_is_among_the_present_candidates(stock, pick, tmp_path):
     assert study.best.params == {"x": 5}
 
 
+def test_the_pick_keeps_a_listed_number_after_the_space_gains_a_parameter(tmp_path):
+    options, space = {"direction": "minimize", "storage": tmp_path / "s.db"}, {"x": rw.Real(0, 10, step=5)}
+    rw.Study(space, candidates={"x": [1.5, 4.2, 8.1]}, **options).optimize(
+        lambda p: abs(p["x"] - 4), trials=3
+    )
+    assert rw.Study(space | {"y": rw.Real(0, 1)}, **options).recommend().params["x"] == 4.2
+
+
 @pytest.mark.parametrize("heat", [rw.Real(20, 100, step=5), rw.Choice(["cold", "warm", "hot"]), rw.Int(1, 3)])
 def test_a_shared_parameter_takes_a_second_value_on_the_second_plate(heat):
     study = rw.Study({"heat": heat, "x": rw.Real(0, 1)}, direction="minimize", seed=0)

@@ -249,6 +249,11 @@ def test_a_hundred_studies_work():
         (lambda f: f.rename(columns={"x": "X"}), ValueError, "'X' for 'x'"),
         (lambda f: f.assign(x="wide"), ValueError, "other values than numbers"),
         (lambda f: [f] * 501, ValueError, "500 related studies"),
+        (
+            lambda f: pd.DataFrame(np.eye(2).repeat(1_250_001, 0), columns=["x", "value"]),
+            ValueError,
+            "5,000,000",
+        ),
         (lambda f: "old.csv", TypeError, "rw.read_table"),
         (lambda f: "absent.db", rw.StorageError, "absent.db"),
     ],

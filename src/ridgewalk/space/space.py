@@ -183,12 +183,13 @@ class Space:
                 raise ValueError(f"The setting lacks a value for {name!r}. Give every active parameter.")
         return checked
 
+    def is_whole(self, params: Mapping[str, Any]) -> bool:
+        """Say whether a setting has a value for every active parameter, and for no other."""
+        return set(compress(self.names, self.active(self.encode(params)[None])[0])) == params.keys()
+
     def contains(self, params: Mapping[str, Any]) -> bool:
-        """Say whether the search could propose this setting."""
-        active = compress(self.names, self.active(self.encode(params)[None])[0])
-        inside = set(active) == params.keys() and all(
-            self.parameters[n].contains(v) for n, v in params.items()
-        )
+        """Say whether a setting is whole, lies on the parameters' grids and meets the constraints."""
+        inside = self.is_whole(params) and all(self.parameters[n].contains(v) for n, v in params.items())
         return inside and not self.constraints.broken(params)
 
     def offers(self, params: Mapping[str, Any]) -> bool:

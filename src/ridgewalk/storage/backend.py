@@ -55,5 +55,9 @@ class Backend(ABC):
     def begin(self, connection: Connection, key: str) -> None:
         """Begin a transaction that excludes all others with this key."""
 
+    def lock(self, connection: Connection, key: str) -> None:
+        """Make the open transaction also exclude those with another key, unless it excludes all already."""
+        return None
+
     @abstractmethod
     def fault(self, error: DBAPIError) -> Fault: ...

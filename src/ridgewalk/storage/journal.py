@@ -48,6 +48,23 @@ _TO_VERSION_2 = update(formats).where(formats.c.version < 2).values(version=2)
 # This is the database's clock, since those of the machines may disagree.
 _NOW = cast(extract("epoch", func.now()), BigInteger)
 _SECONDS_A_DAY = 86_400
+# The key of the lock under which a storage's tables and studies are created.
+CREATION = "studies"
+
+
+def prepare_for(definition: Definition, codec: SettingCodec, connection: Connection) -> None:
+    """Bring a storage to the version that a definition needs, and store the definition's tables."""
+    if definition.version == 1:
+        return
+    schema.tables.create(connection, checkfirst=True)
+    connection.execute(_TO_VERSION_2)
+    stored = set(connection.scalars(select(schema.tables.c.key)))
+    for table in definition.tables:
+        if table.key not in stored:
+            key, text = codec.text_of(table)
+            if key not in stored:
+                connection.execute(insert(schema.tables).values(key=key, json=text))
+                stored.add(key)
 
 
 class Journal:
@@ -146,12 +163,14 @@ class Journal:
         sealed = None if definition is self._defined[0] else schema.seal(definition.to_json(self._codec))
 
         def write(connection: Connection) -> None:
+            if sealed:
+                self.database.backend.lock(connection, CREATION)
+                prepare_for(definition, self._codec, connection)
+                connection.execute(update(studies).where(studies.c.id == self._study).values(sealed))
             if any(change.keys() & schema.FIELDS_OF_VERSION_2 for _, change in pending):
                 connection.execute(_TO_VERSION_2)
             if rows:
                 connection.execute(_APPEND, rows)
-            if sealed:
-                connection.execute(update(studies).where(studies.c.id == self._study).values(sealed))
 
         def append(connection: Connection) -> None:
             if not self.database.in_transaction:  # A fault ended it, perhaps after the commit had landed.

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from typing import Any
 
-from sqlalchemy import Connection, insert, inspect, select, update
+from sqlalchemy import Connection, insert, inspect, select
 
 from ridgewalk.errors import StorageError
 from ridgewalk.storage import schema
 from ridgewalk.storage.database import Database
 from ridgewalk.storage.definition import Definition
-from ridgewalk.storage.journal import Journal
+from ridgewalk.storage.journal import CREATION, Journal, prepare_for
 from ridgewalk.storage.ledger import Ledger
 from ridgewalk.storage.location import Location
 from ridgewalk.storage.schema import formats, studies
@@ -47,8 +47,13 @@ def names_in(storage: object) -> list[str]:
         return list(database.run(partial(_studies, database)) or ())
 
 
-def create_or_resume(storage: object, name: str, given: Definition, *, kept: Collection[str]) -> Ledger:
-    """Return a study's ledger, after storing the study or its changed definition."""
+def create_or_resume(
+    storage: object, name: str, given: Definition, kept: Collection[str], block: ExitStack | None
+) -> Ledger:
+    """Return a study's ledger, after storing the study or its changed definition.
+
+    With a `block`, the change is part of a transaction that stays open until that block ends.
+    """
     codec = SettingCodec(given.space)
     with _connected(storage, create=True) as database:
         row = (database.run(partial(_studies, database)) or {}).get(name)
@@ -68,8 +73,8 @@ def create_or_resume(storage: object, name: str, given: Definition, *, kept: Col
         if journal.holds(definition):
             ledger.redefine(definition)
         else:
-            if given.version > 1:
-                database.write("studies", partial(_upgrade, given, codec))
+            if block is not None:
+                block.enter_context(ledger.transaction())
             ledger.atomically(lambda: ledger.redefine(successor()))
         return ledger
 
@@ -107,15 +112,6 @@ def _studies(database: Database, connection: Connection) -> dict[str, Any] | Non
     return {row.name: row for row in connection.execute(select(studies).order_by(studies.c.id))}
 
 
-def _upgrade(definition: Definition, codec: SettingCodec, connection: Connection) -> None:
-    """Bring a storage to version 2, and store a definition's tables ahead of it."""
-    schema.tables.create(connection, checkfirst=True)
-    connection.execute(update(formats).values(version=schema.VERSION))
-    for key, text in map(codec.text_of, definition.tables):
-        if connection.scalar(select(schema.tables.c.key).where(schema.tables.c.key == key)) is None:
-            connection.execute(insert(schema.tables).values(key=key, json=text))
-
-
 def _create(database: Database, name: str, given: Definition, codec: SettingCodec) -> Any:
     """Create a study and return its row, or return the row of another process that created it first."""
 
@@ -125,9 +121,8 @@ def _create(database: Database, name: str, given: Definition, codec: SettingCode
             schema.metadata.create_all(connection, checkfirst=False)
             connection.execute(insert(formats).values(version=1))
         if name not in (rows or ()):
-            if given.version > 1:
-                _upgrade(given, codec, connection)
+            prepare_for(given, codec, connection)
             connection.execute(insert(studies).values(name=name, **schema.seal(given.to_json(codec))))
         return connection.execute(select(studies).where(studies.c.name == name)).one()
 
-    return database.write("studies", create)
+    return database.write(CREATION, create)

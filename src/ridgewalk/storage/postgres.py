@@ -56,8 +56,11 @@ class PostgreSQL(Backend):
             "SET LOCAL idle_in_transaction_session_timeout = '5min';"
             "SELECT set_config('synchronous_commit', 'on', true) "
             "WHERE current_setting('synchronous_commit') = 'off';"
-            f"SELECT pg_advisory_xact_lock({_LOCK_CLASS}, {zlib.crc32(key.encode()) >> 1})"
+            f"{_locking(key)}"
         )
+
+    def lock(self, connection: Connection, key: str) -> None:
+        connection.exec_driver_sql(_locking(key))
 
     def fault(self, error: DBAPIError) -> Fault:
         state = getattr(error.orig, "sqlstate", None)
@@ -76,6 +79,10 @@ class PostgreSQL(Backend):
             refusals = (_refusal(make_conninfo("", **host)) for host in conninfo_attempts(self._keywords))
             return any(refusal is None or _BUSY.search(refusal) for refusal in refusals)
         return False
+
+
+def _locking(key: str) -> str:
+    return f"SELECT pg_advisory_xact_lock({_LOCK_CLASS}, {zlib.crc32(key.encode()) >> 1})"
 
 
 def _refusal(conninfo: str) -> str | None:

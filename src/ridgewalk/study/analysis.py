@@ -125,8 +125,10 @@ def _nearest_allowed(proposer: Proposer, params: dict[str, Any]) -> dict[str, An
     if space.contains(params) or (space.table is not None and not space.lacking(row[None])[0]):
         return space.check(params)
     filled = np.where(np.isnan(row), space.from_uniform(np.full((1, len(space)), 0.5)), row)
-    rows, violation, _ = moves.repair(space, space.snap(filled), {})
+    rows, violation, picks = moves.repair(space, space.snap(filled), {})
     nearest = space.decode(rows[0])
+    if space.candidates is not None:  # A listed number may lie between the steps.
+        nearest |= {n: value for n, value in space.candidates.numbers(picks[0]).items() if n in nearest}
     if not len(space.constraints) and space.table is None:
         nearest |= {
             n: value for n, value in params.items() if n in nearest and space.parameters[n].contains(value)

@@ -7,7 +7,6 @@ import os
 import re
 import reprlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from itertools import compress
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -208,11 +207,6 @@ def setting_to_try(space: Space, given: Any, allow: Any, role: str) -> dict[str,
     params = space.check(given, partial=True)
     if broken := space.constraints.broken(params):
         raise ValueError(f"The {role} setting {params} breaks {broken[0]!r}. Change it, or leave it out.")
-    if allow and is_whole(space, params) and not allow(space.layout.nest(params)):
+    if allow and space.is_whole(params) and not allow(space.layout.nest(params)):
         raise ValueError(f"The {role} setting {params} breaks the allow= rule. Change it, or leave it out.")
     return params
-
-
-def is_whole(space: Space, params: Mapping[str, Any]) -> bool:
-    """Say whether a setting has a value for every active parameter, and no other."""
-    return set(compress(space.names, space.active(space.encode(params)[None])[0])) == params.keys()

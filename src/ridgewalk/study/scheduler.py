@@ -18,7 +18,7 @@ from ridgewalk.storage import runners
 from ridgewalk.storage.definition import Definition
 from ridgewalk.storage.ledger import Ledger
 from ridgewalk.storage.values import differing, holds_label, setting_key
-from ridgewalk.study.arguments import is_whole, setting_to_try
+from ridgewalk.study.arguments import setting_to_try
 from ridgewalk.study.progress import logger
 from ridgewalk.trial import State, Trial
 
@@ -297,7 +297,7 @@ class TrialScheduler:
                 if self._agrees(space.check(queued, partial=True), fixed):
                     params = setting_to_try(space, {**queued, **fixed}, self.allow, "enqueued")
                     # A whole setting is run even if it has been before.
-                    fields = {"params": params} if is_whole(space, params) else self._propose(params)
+                    fields = {"params": params} if space.is_whole(params) else self._propose(params)
                     return fields | {"start_key": key}
             except (SpaceExhausted, ValueError) as error:
                 if not fixed:  # Nothing can be taken off the queue, so one entry must not hold up the study.

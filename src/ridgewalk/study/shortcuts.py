@@ -1,10 +1,11 @@
-"""A whole search in one call."""
+"""Shortcuts to a Study: a whole search in one call, and opening one for a single request."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
+from contextlib import ExitStack, contextmanager
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
 
@@ -77,6 +78,15 @@ def maximize(
 ) -> Study:
     """Search a space for the settings with the highest value. It takes the arguments of `minimize`."""
     return _search("maximize", objective, space, dict(options))
+
+
+@contextmanager
+def provisional_study(space: Mapping[str, Any], **options: Any) -> Iterator[Study]:
+    """Yield a Study whose changes to the stored definition are undone if the block raises an error."""
+    study = object.__new__(Study)
+    with ExitStack() as study._block:
+        Study.__init__(study, space, **options)
+        yield study
 
 
 def _search(

@@ -6,7 +6,7 @@ import dataclasses
 import os
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, ExitStack
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -77,6 +77,9 @@ class Study(StudyView):
         objective, and no limits or targets.
     """
 
+    # A changed definition is stored at once, or else when this block ends without an error.
+    _block: ExitStack | None = None
+
     def __init__(
         self,
         space: Mapping[str, Any],
@@ -122,11 +125,10 @@ class Study(StudyView):
             options = {"seed": seed, "limits": limits, "constraints": constraints, "candidates": candidates}
             options |= {"cost": cost, "related": related}
             left_out = [name for name, given in options.items() if given is None]
-            self._scheduler = TrialScheduler(
-                create_or_resume(storage, self._name, definition, kept=left_out), allow, definition
-            )
-            if misjudged := self._scheduler.misjudged(self._scheduler.ledger.history.trials):
-                self._scheduler.ledger.atomically(lambda: self._scheduler.judge(misjudged))
+            ledger = create_or_resume(storage, self._name, definition, left_out, self._block)
+            self._scheduler = TrialScheduler(ledger, allow, definition)
+            if misjudged := self._scheduler.misjudged(ledger.history.trials):
+                ledger.atomically(lambda: self._scheduler.judge(misjudged))
             if self.goal.limits != goal.limits:
                 run.warn(
                     f"The stored limits={self.goal.limits} still apply. Pass them, or lift them with {{}}."
@@ -206,7 +208,7 @@ class Study(StudyView):
         if scheduler.ledger.journal is None and scheduler.is_copy and live.is_running(scheduler.token):
             raise RidgewalkError("A worker has only a copy of a study in memory. Give the study a storage=.")
         setting = arguments.setting_to_try(space, params, scheduler.allow, "enqueued")
-        if not arguments.is_whole(space, setting):
+        if not space.is_whole(setting):
             moves.require_feasible(space, setting)
         scheduler.ledger.atomically(lambda: scheduler.ledger.enqueue(setting))
 
