@@ -39,12 +39,12 @@ def paced(**options):
     return study
 
 
-@pytest.mark.parametrize("by", ["trial", "number", "thread", "function in a thread"])
-def test_should_stop_works_inside_an_objective(place, by):
-    study = paced()
+def test_should_stop_works_inside_an_objective(place):
+    study, ways = paced(), ["trial", "number", "thread", "function in a thread"]
 
     def objective(params):
         trial = rw.current_trial()
+        by = ways[trial.number - 3]
         with ThreadPoolExecutor(1) as thread:
             for step in range(1, 21):
                 ask = partial(study.should_stop, trial.number if by == "number" else trial, step, 9.0)
@@ -53,10 +53,10 @@ def test_should_stop_works_inside_an_objective(place, by):
                     break
         return 9.0
 
-    study.optimize(objective, trials=4, **place)
-    last = study.trials[-1]
-    assert (last.state, last.value) == ("stopped", 9.0)
-    assert 0 < len(last.steps) < 5
+    study.optimize(objective, trials=3 + len(ways), **place)
+    assert [(t.state, t.value, 0 < len(t.steps) < 5) for t in study.trials[3:]] == [
+        ("stopped", 9.0, True)
+    ] * 4
 
 
 def test_notes_add_up_and_a_last_step_is_never_a_stop():

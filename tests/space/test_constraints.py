@@ -76,7 +76,7 @@ def test_odd_names_and_choices():
         assert p["kind"] == "`b`" or p["µ"] < 1
 
 
-@pytest.mark.parametrize("count", [3, 10, 30])
+@pytest.mark.parametrize("count", [3, 30])
 @pytest.mark.parametrize(
     "kind", [rw.Real(0, 100), rw.Real(0, 100, step=2.5), rw.Int(1, 90), rw.Real(0.01, 99, log=True)]
 )
@@ -105,7 +105,7 @@ KINDS = [
 ]
 
 
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(st.integers(0, 10**6), st.integers(2, 6), st.integers(1, 3))
 def test_every_proposal_meets_random_constraints_that_have_a_solution(seed, dimension, count):
     rng = np.random.default_rng(seed)

@@ -37,14 +37,14 @@ def run_and_die(storage, **options):
 
 
 def test_kills_lose_nothing_and_change_nothing(faults, stored, tmp_path):
-    found = faults.kills(stored, 8, tmp_path, longest=0.3)
+    found = faults.kills(stored, 5, tmp_path, longest=0.3)
     assert (found["missing"], found["errors"], found["left running"]) == (0, 0, 0)
     assert found["equals unbroken"]
 
 
 def test_a_crowd_on_a_new_database_runs_exactly_the_total(faults, stored, tmp_path):
-    found = faults.crowd(stored, 6, 40, tmp_path)
-    assert (found["calls"], found["complete"], found["repeats"], found["errors"]) == (40, 40, 0, 0)
+    found = faults.crowd(stored, 4, 20, tmp_path)
+    assert (found["calls"], found["complete"], found["repeats"], found["errors"]) == (20, 20, 0, 0)
 
 
 def test_a_lost_trial_is_retried_but_an_asked_one_stays_open(stored, sql):

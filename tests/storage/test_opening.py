@@ -381,7 +381,7 @@ def test_a_kill_at_any_statement_leaves_version_1_or_2_whole(tmp_path, sql, feat
         study = rw.Study.open(path, "labels")
         assert study.to_frame().astype(str).equals(before)
         used = bool(study.layout.constants or study._scheduler.ledger.history.queue)
-        assert sql(path, "SELECT version FROM ridgewalk_format") in ([[(2,)]] if used else [[(1,)], [(2,)]])
+        assert sql(path, "SELECT version FROM ridgewalk_format") == [(2 if used else 1,)]
         if process.exitcode != -signal.SIGKILL:
             break
     assert used and statements > 5

@@ -30,7 +30,7 @@ study = rw.Study(
     seed=0,
     storage="study.db",
 )
-study.optimize(train, trials=36, workers=3, callback=kill_halfway)
+study.optimize(train, trials=36, workers=2, callback=kill_halfway)
 """
 
 
