@@ -63,6 +63,15 @@ def test_candidates_and_descriptors_come_from_files(cli):
     assert len(rows(cli("ask s.db --candidates none -n 3").out)) == 3
 
 
+def test_a_new_parameter_needs_the_stock_again_if_that_had_its_column(cli):
+    Path("s.toml").write_text("dose = { low = 0.0, high = 9.0 }\n")
+    Path("stock.csv").write_text("Dose,Cure (min)\n1.5,60\n2.5,70\n")
+    cli("ask s.db --space s.toml --maximize --candidates stock.csv --fix dose=1.5")
+    Path("s.toml").write_text("dose = { low = 0.0, high = 9.0 }\ncure = { low = 50, high = 99 }\n")
+    assert "Pass --candidates again" in cli("ask s.db --space s.toml", code=1).err
+    assert rows(cli("ask s.db --space s.toml --candidates stock.csv --fix dose=2.5").out)[0]["cure"] == "70"
+
+
 def test_predict_takes_a_study(cli):
     rw.minimize(
         lambda p: p["x"] + (p["k"] == "b"),

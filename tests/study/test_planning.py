@@ -182,6 +182,15 @@ def test_a_blend_is_completed_around_a_listed_part(step):
     assert study.best.params == pytest.approx({"a": 31, "b": 20, "c": 49}, abs=1)
 
 
+def test_a_number_that_is_taken_out_of_its_list_is_no_longer_a_candidate(tmp_path):
+    options = {"direction": "minimize", "storage": tmp_path / "s.db"}
+    rw.Study({"lot": [101, 102, 103]}, candidates={"lot": [101, 102, 103]}, **options)
+    assert {trial.params["lot"] for trial in rw.Study({"lot": [101, 103]}, **options).ask_batch(3)} == {
+        101,
+        103,
+    }
+
+
 def test_a_fixed_number_is_judged_as_given_beside_candidates():
     space = {"x": rw.Real(0, 10, step=5), "y": rw.Real(0, 10)}
     study = rw.Study(space, direction="minimize", constraints=["x * y <= 30"], candidates={"y": [4, 5, 6]})

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ridgewalk.space.constraints import Constraints
-from ridgewalk.space.ordered import Ordered
+from ridgewalk.space.ordered import Ordered, Ordinal
 from ridgewalk.space.parameter import Parameter
 from ridgewalk.space.spelling import misspellings
 
@@ -234,9 +234,10 @@ def _codes(column: Column, kind: Parameter) -> np.ndarray:
     numbers, labels = column
     if labels is None and isinstance(kind, Ordered):
         low, high = kind.ends
-        return np.where(
-            (low <= numbers) & (numbers <= high), kind.codes_of(np.clip(numbers, low, high)), np.nan
-        )
+        codes, inside = kind.codes_of(np.clip(numbers, low, high)), (low <= numbers) & (numbers <= high)
+        if isinstance(kind, Ordinal):  # A number that its list lacks may have been taken out on purpose.
+            inside = np.isclose(kind.numbers(np.nan_to_num(codes)), numbers, rtol=1e-12, atol=0)
+        return np.where(inside, codes, np.nan)
     if labels is None:  # The parameter has become a choice.
         distinct, numbers = np.unique(numbers, return_inverse=True)
         labels = tuple(distinct.tolist())

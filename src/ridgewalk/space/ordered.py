@@ -1,8 +1,7 @@
 """Parameters whose values are numbers.
 
-A value's *code* u runs from 0 at the lowest value to 1 at the highest: u = (x - low) / (high - low), or log(x
-/ low) / log(high / low) on a log scale. A parameter with finitely many values also numbers them by
-*position*, from 0.
+A value's *code* u runs from 0 at the lowest value to 1 at the highest. It is (x - low) / (high - low), or
+log(x / low) / log(high / low) on a log scale. Finitely many values are also numbered by *position*, from 0.
 """
 
 from __future__ import annotations

@@ -49,8 +49,7 @@ class History:
         self.results_seen = 0
         self._places: dict[int, int] = {}
         self._attempts: list[list[int]] = []
-        # This holds the cost of each ended trial that counts toward a budget, by its place. It is NaN if
-        # unknown.
+        # The cost of each ended trial that counts toward a budget, by its place, or NaN if it is unknown.
         self._costs: dict[int, float] = {}
         self.best: Trial | None = None
         for trial in trials:
