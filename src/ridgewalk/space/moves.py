@@ -54,9 +54,8 @@ def scatter(space: Space, rows: np.ndarray, rng: np.random.Generator) -> np.ndar
     if space.candidates is not None:
         return space.candidates.sample(rows, rng)
     rows = rows.copy()
-    for which, columns, polytope in islice(
-        space.constraints.polytopes(space.deactivate(rows), {}), _MAX_POLYTOPES
-    ):
+    groups = space.constraints.polytopes(space.deactivate(rows), {})
+    for which, columns, polytope in islice(groups, _MAX_POLYTOPES):
         if not polytope.is_empty:
             rows[np.ix_(which, np.array(columns))] = _codes(space, polytope.sample(len(which), rng), columns)
     return rows
@@ -165,9 +164,8 @@ def find_feasible(space: Space, fixed: Mapping[str, Any], rng: np.random.Generat
             if (everything := space.enumerate(_MAX_LISTED)) is not None:
                 repaired, violation, _ = repair(space, np.nan_to_num(everything), fixed)
                 return np.asarray(np.nan_to_num(repaired[violation == 0]))
-            for which, columns, polytope in islice(
-                space.constraints.polytopes(repaired, fixed), _MAX_POLYTOPES
-            ):
+            groups = space.constraints.polytopes(repaired, fixed)
+            for which, columns, polytope in islice(groups, _MAX_POLYTOPES):
                 if (corner := polytope.solve(rng)) is not None:
                     rows[which[0]] = np.nan_to_num(repaired[which[0]])
                     rows[which[0], columns] = _codes(space, corner[None], columns)

@@ -160,11 +160,9 @@ class Polytope:
                 break
             here = u[rows]
             moves = np.hstack([(self._neighbours(here, steps) - here) * ~held for steps in (1, -1)])
-            changes = _excess(residuals + moves[:, move] * weights, equal[face]) - _excess(
-                residuals, equal[face]
-            )
+            after = _excess(residuals + moves[:, move] * weights, equal[face])
             change = np.zeros(moves.shape)
-            change[:, moving] = np.add.reduceat(changes, starts, axis=1)
+            change[:, moving] = np.add.reduceat(after - _excess(residuals, equal[face]), starts, axis=1)
             detour = np.abs(np.tile(here - target[rows], 2) + moves) - np.tile(np.abs(here - target[rows]), 2)
             best = np.where(moves != 0, change + 1e-3 * detour, np.inf).argmin(axis=1)
             u[rows, best % p] += moves[np.arange(len(rows)), best]

@@ -197,7 +197,11 @@ def _described(new: Parameter, old: Parameter | None) -> Parameter:
 def _with_kept(new: Space, old: Space, kept: Collection[str]) -> Space:
     texts = (old if "constraints" in kept else new).constraint_texts
     table = (old if "candidates" in kept else new).table
-    if "candidates" in kept and table and (lost := table.unused(set(new.names).difference(old.names))):
+    if (
+        "candidates" in kept
+        and table
+        and (lost := table.unused(n for n in new.names if n not in old.parameters))
+    ):
         raise ValueError(
             f"The candidates were stored without their column {lost}, which is a new parameter. "
             "Pass candidates= again."
