@@ -15,6 +15,7 @@ from playwright.sync_api import expect
 
 import ridgewalk as rw
 from ridgewalk.cli import main
+from ridgewalk.report.page.access import Listener
 from ridgewalk.report.page.server import Studies, application
 from ridgewalk.report.page.watch import StudyWatcher
 
@@ -147,11 +148,17 @@ def stored(tmp_path):
 
 @pytest.fixture
 def client(monkeypatch):
-    """Give the server's answers without a socket. The model is left out, to spare starting its process."""
+    """Give the server's answers without serving them. The model's process is not started."""
+    if sys.platform != "linux":
+        pytest.skip("elsewhere every request needs a token")
     monkeypatch.setattr("ridgewalk.report.page.watch.StudyWatcher._fit", lambda _: None)
 
-    def open_client(storage, host="127.0.0.1", token=None):
-        return application(Studies(str(storage)), host, token).test_client()
+    def open_client(storage, token=None):
+        with Listener("127.0.0.1", 0, token) as listener:
+            reader = application(Studies(str(storage)), listener).test_client()
+            with socket.create_connection(listener.getsockname()) as own, listener.accept()[0]:
+                reader.environ_base["REMOTE_PORT"] = own.getsockname()[1]
+        return reader
 
     return open_client
 
@@ -220,10 +227,45 @@ def test_a_foreign_name_a_file_a_write_and_a_wrong_token_are_refused(client, sto
     assert "no study named 'b'" in reader.get("/news?study=b").json["error"]
     assert reader.get("/trial?number=-1").status_code == reader.get("/prediction?x=nan").status_code == 400
 
-    shared = client(path, "lab-server", TOKEN)
+    shared = client(path, TOKEN)
     for address in ("/", "/news", "/plotly.js", "/trial", "/contour", "/prediction"):
         assert shared.get(address).status_code == shared.get(f"{address}?token=é").status_code == 403
-    assert shared.get(f"/news?token={TOKEN}", headers={"Host": "lab-server"}).status_code == 200
+    assert shared.get(f"/news?token={TOKEN}").status_code == 200
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells who owns a connection")
+def test_another_user_of_the_machine_is_refused(monkeypatch):
+    @contextmanager
+    def as_another_user():
+        user = os.geteuid()
+        if user:  # Only root can change its user, so otherwise the server takes itself for someone else.
+            monkeypatch.setattr(os, "geteuid", lambda: user + 1)
+        os.seteuid(user or 65534)
+        try:
+            yield
+        finally:
+            os.seteuid(user)
+
+    def refusal(reader):
+        with reader:
+            reader.connect(listener.getsockname())
+            with listener.accept()[0]:
+                return listener.refusal(reader.getsockname(), "localhost", "")
+
+    with Listener("127.0.0.1", 0, None) as listener:
+        assert listener.token is None and refusal(socket.socket()) is None
+        with as_another_user():
+            other = socket.socket()
+        assert "only the user who started it" in refusal(other)
+
+
+def test_a_token_is_made_where_the_system_does_not_tell_who_connects(monkeypatch):
+    monkeypatch.setattr("ridgewalk.report.page.access._SOCKET_TABLES", ())
+    with Listener("127.0.0.1", 0, None) as listener:
+        assert "needs its token" in listener.refusal(("127.0.0.1", 1), "localhost", "")
+        assert len(listener.token) >= 32 and not listener.refusal(
+            ("127.0.0.1", 1), "localhost", listener.token
+        )
 
 
 def test_the_command_says_why_it_cannot_serve(stored, tmp_path, capsys, monkeypatch):

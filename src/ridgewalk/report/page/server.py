@@ -5,7 +5,6 @@ from __future__ import annotations
 import ipaddress
 import logging
 import math
-import secrets
 import socket
 import threading
 from collections.abc import Callable, Iterator
@@ -21,6 +20,7 @@ from waitress.server import create_server
 
 from ridgewalk.errors import RidgewalkError, StorageError
 from ridgewalk.report.page import answers
+from ridgewalk.report.page.access import Listener, check_token
 from ridgewalk.report.page.document import as_json, chart_library, live_page
 from ridgewalk.report.page.model_process import ModelProcess
 from ridgewalk.report.page.watch import StudyWatcher
@@ -30,7 +30,6 @@ from ridgewalk.storage.location import Location
 from ridgewalk.storage.schema import studies
 from ridgewalk.study import Study
 
-SHORTEST_TOKEN = 16
 _MOST_WATCHED = 8
 _HEADERS = {
     "Cache-Control": "no-store",
@@ -87,47 +86,16 @@ class Studies:
         self._models.close()
 
 
-def _is_loopback(host: str) -> bool:
-    try:
-        return host.lower() == "localhost" or ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return False
-
-
-def check_access(host: str, token: str | None) -> None:
-    """Refuse to let other machines in without a token that cannot be guessed."""
-    if token is None and not _is_loopback(host):
-        raise ValueError(
-            f"Other machines could read the study at {host!r}, so that needs a token. "
-            "Set RIDGEWALK_TOKEN or give --token, or leave out --host and use an SSH tunnel."
-        )
-    if token is not None and len(token) < SHORTEST_TOKEN:
-        raise ValueError(
-            f"A token needs at least {SHORTEST_TOKEN} characters. "
-            'This makes one: python -c "import secrets; print(secrets.token_urlsafe())"'
-        )
-
-
-def _refusal(host: str, token: str | None) -> tuple[str, int] | None:
-    # The Host header is checked against DNS rebinding, in which a web site points its own name at this
-    # machine.
-    name = request.headers.get("Host", "")
-    name = name[1:].partition("]")[0] if name.startswith("[") else name.partition(":")[0]
-    if _is_loopback(host) and not _is_loopback(name):
-        return "The dashboard answers only as localhost. Open the address that it printed.", 403
-    if token is not None and not secrets.compare_digest(
-        request.args.get("token", "").encode(), token.encode()
-    ):
-        return "The dashboard needs its token. Open the address that it printed.", 403
-    return None
-
-
-def application(found: Studies, host: str, token: str | None) -> Flask:
-    """Return the dashboard for a server that listens at `host`."""
-    check_access(host, token)
+def application(found: Studies, listener: Listener) -> Flask:
+    """Return the dashboard, which answers the requests that the listener does not refuse."""
     app = Flask(__name__, static_folder=None, template_folder=None)
-    app.before_request(lambda: _refusal(host, token))
-    library, query = cache(chart_library), {"version": version("plotly"), "token": token or ""}
+    library, query = cache(chart_library), {"version": version("plotly"), "token": listener.token or ""}
+
+    @app.before_request
+    def admit() -> tuple[str, int] | None:
+        peer = request.remote_addr or "", int(request.environ.get("REMOTE_PORT", 0))
+        refusal = listener.refusal(peer, request.headers.get("Host", ""), request.args.get("token", ""))
+        return None if refusal is None else (refusal, 403)
 
     @app.after_request
     def protect(response: Response) -> Response:
@@ -189,22 +157,13 @@ def serve(
     storage: str, name: str | None, host: str, port: int, token: str | None, announce: Callable[[str], object]
 ) -> None:
     """Serve a storage's studies until Ctrl-C. `announce` gets the address once it can be opened."""
-    check_access(host, token)
+    check_token(host, token)
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # A request may well wait for a fit.
-    with closing(Studies(storage, name)) as found, _listening(host, port) as listener:
-        app = application(found, host, token)
+    with closing(Studies(storage, name)) as found, Listener(host, port, token) as listener:
+        app = application(found, listener)
         server = create_server(app, sockets=[listener], threads=8, max_request_body_size=1024)
         address, port = listener.getsockname()[:2]
         address = socket.gethostname() if ipaddress.ip_address(address).is_unspecified else address
-        query = f"?{urlencode({'token': token})}" if token else ""
+        query = f"?{urlencode({'token': listener.token})}" if listener.token else ""
         announce(f"http://{f'[{address}]' if ':' in address else address}:{port}/{query}")
         server.run()
-
-
-def _listening(host: str, port: int) -> socket.socket:
-    try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-    except OSError as error:
-        raise RidgewalkError(
-            f"Cannot listen at {host}, port {port}: {error.strerror}. Give another --port, or 0 for any."
-        ) from None
