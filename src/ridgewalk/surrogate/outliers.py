@@ -8,7 +8,6 @@ then restored.
 from __future__ import annotations
 
 import numpy as np
-from scipy.optimize import linprog
 from scipy.spatial.distance import cdist
 
 from ridgewalk.space.inputs import Inputs
@@ -98,6 +97,7 @@ def _lie_apart(points: np.ndarray, group: np.ndarray) -> bool:
 
 def _is_linearly_separable(features: np.ndarray, group: np.ndarray) -> bool:
     """Say whether a hyperplane in the features separates a group from the rest, but no random group."""
+    from scipy.optimize import linprog  # It is slow to load, and seldom needed.
 
     def is_separable(members: np.ndarray) -> bool:
         sides = np.where(members, -1, 1)[:, None] * np.c_[features, np.ones(len(features))]
