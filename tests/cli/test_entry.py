@@ -13,7 +13,7 @@ def test_help_loads_no_numerical_library():
     run = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "predict" in run.stdout
     loaded = {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
-    assert "typer" in loaded and not loaded & {"numpy", "pandas", "rich", "sqlalchemy"}
+    assert "click" in loaded and not loaded & {"numpy", "pandas", "rich", "sqlalchemy"}
 
 
 def test_version_and_bad_usage(cli):

@@ -226,3 +226,21 @@ def test_a_log_response_is_answered_in_its_own_units(cli):
     assert cli("predict m.json d.csv --json").json["prediction"] == pytest.approx(
         [3 * 2**x for x in range(9)]
     )
+
+
+def test_a_fit_across_midnight_counts_on_and_so_does_its_prediction(cli):
+    Path("night.csv").write_text("time,y\n" + "".join(f"{h % 24}:00,{2 * h}\n" for h in range(21, 28)))
+    Path("new.csv").write_text("time\n1:30\n")
+    fit = "fit night.csv --y y --basis linear"
+    assert "line 5: '0:00'" in cli(fit, code=1).err
+    assert "past midnight" in cli(f"{fit} --midnight next-day --formula excel", code=1).err
+    cli(f"{fit} --midnight next-day --save m.json")
+    assert "--midnight next-day" in cli("predict m.json new.csv", code=1).err
+    assert cli("predict m.json new.csv --midnight next-day --json").json["prediction"] == [pytest.approx(51)]
+
+
+def test_predict_names_the_dates_outside_those_fitted(cli):
+    Path("old.csv").write_text("day,y\n" + "".join(f"15 Jan {year},{year}\n" for year in range(20, 26)))
+    cli("fit old.csv --y y --basis linear --since 1900 --save m.json")
+    assert "outside the fitted 1920-01-15" in cli("predict m.json old.csv").err
+    assert not cli("predict m.json old.csv --since 1900").err

@@ -78,7 +78,8 @@ def test_predict_takes_a_study(cli):
         ("008", pytest.approx(0.5, abs=0.02)),
     ]
     Path("new.csv").write_text("k,x\na,0.25\nb,25\n")
-    assert "in 1 row, first on line 3" in cli("predict s.db new.csv").err
+    output = cli("predict s.db new.csv --json")
+    assert "extrapolates on line 3" in output.err and output.json["outside"] == [3]
     Path("new.csv").write_text("k,x\nc,0.25\n")
     assert "line 2" in cli("predict s.db new.csv", code=1).err
     assert "The model's pick" in cli("status s.db").out

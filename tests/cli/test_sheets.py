@@ -6,7 +6,6 @@ import openpyxl
 import pytest
 
 import ridgewalk as rw
-from ridgewalk.cli.sheets import telling
 
 CREATE = "add lab.db past.csv --space space.toml --maximize --seed 0"
 
@@ -384,6 +383,48 @@ def test_a_replicate_of_another_day_is_stored_but_a_respelled_date_is_not(cli):
     assert counts == [1, 2, 2, 2]
 
 
+FIRST = ["30,10,none,1", "40,10,none,5", "50,10,none,6", "60,10,none,7"]
+
+
+def add_rows(cli, rows, more="", code=0):
+    return add_text(cli, "\n".join(["temperature,minutes,catalyst,result", *rows]), more, code)
+
+
+@pytest.mark.parametrize(("answer", "replicates"), [("stored", 1), ("new", 2)])
+@pytest.mark.parametrize("later", [[FIRST[1]], ["70,10,none,8", FIRST[1]], [*FIRST[:2], "80,20,none,9"]])
+def test_an_undated_row_that_equals_a_run_of_another_sheet_is_asked_about(cli, later, answer, replicates):
+    add_rows(cli, FIRST)
+    assert "equals trial 1" in add_rows(cli, later, code=1).err and len(trials()) == 4
+    # Once it is answered, either sheet can be added again.
+    for rows, more in (
+        (later, f"--equal-rows {answer}"),
+        (later, ""),
+        (FIRST, ""),
+        (later, "--equal-rows new"),
+    ):
+        add_rows(cli, rows, more)
+        assert [trial.value for trial in trials()].count(5) == replicates
+
+
+@pytest.mark.parametrize(
+    ("later", "count"),
+    [(["70,10,none,8", *FIRST[::-1]], 5), ([*FIRST[2:], "70,10,none,8"], 5), (FIRST[1:3], 4)],
+    ids=["sorted anew", "overlapping", "excerpt"],
+)
+def test_rows_that_are_plainly_copied_are_not_asked_about(cli, later, count):
+    add_rows(cli, FIRST)
+    add_rows(cli, later)
+    assert len(trials()) == count
+
+
+def test_a_replicate_that_equals_an_earlier_result_can_close_its_open_trial(cli):
+    add_rows(cli, FIRST)
+    add_rows(cli, ["40,10,none,", "40,10,none,"])
+    add_rows(cli, [FIRST[1]], code=1)
+    add_rows(cli, [FIRST[1]], "--equal-rows new")
+    assert [trial.value for trial in trials()] == [1, 5, 6, 7, 5]
+
+
 def test_an_edited_remark_is_no_new_run(cli):
     cli(CREATE, "--repeats")
     Path("past.csv").write_text(Path("past.csv").read_text().replace("31,5;AK", "31,5;JK"))
@@ -410,15 +451,10 @@ def test_a_footer_as_wide_as_the_sheet_is_asked_about(cli):
     assert add_text(cli, text, "--end 3 --json").json["stored"] == 2
 
 
-def tell(number, *words, **options):
-    telling.tell("lab.db", None, number, words, [], replace=False, as_json=False, **options)
-    return trials()[number]
-
-
 def test_a_typed_code_is_asked_about_as_in_a_sheet(cli, sheet):
     assert "--missing -999" in cli("tell lab.db 5 -999", code=1).err
     assert "--missing 9999" in cli("tell lab.db 5 7 --set temperature=9999", code=1).err
-    assert tell(5, "-999", missing=["-999"]).state == "running"
+    assert cli("tell lab.db 5 -999 --missing -999 --json").json["state"] == "running"
     cli("tell lab.db 5 -999 --missing NA")
     assert trials()[5].value == -999
 
@@ -431,7 +467,9 @@ def test_typed_percents_and_units_keep_the_scale_of_the_study(cli):
     assert "has been in C" in cli("tell lab.db 1 92 --set temperature=72°F", code=1).err
     cli("tell lab.db 1 92% --set temperature=72°C")
     assert (trials()[1].value, trials()[1].params["temperature"]) == (92, 72)
-    assert (tell(2, "0.92", percent=1).value, tell(3, "0.92", percent=100).value) == (92, 0.92)
+    cli("tell lab.db 2 0.92 --percent 1")
+    cli("tell lab.db 3 0.92 --percent 100")
+    assert [trial.value for trial in trials()[2:]] == [92, 0.92]
 
 
 def test_a_clock_time_is_not_stored_as_seconds_among_minutes(cli):

@@ -244,6 +244,43 @@ def test_unclear_dates_are_asked_about(read, cells, message, order, first):
     assert read(column_of(*cells), "x", dates=order)[0][0] == np.datetime64(first)
 
 
+@pytest.mark.parametrize(
+    ("cells", "since", "years"),
+    [
+        (["31/12/49", "31/01/50"], 1920, [1949, 1950]),
+        (["Nov-49", "Dec-49", "Jan-50"], 2000, [2049, 2049, 2050]),
+        (["15 Jan 25", "15 Jan 49", "15 Jan 2049"], 1920, [1925, 1949, 2049]),
+    ],
+)
+def test_a_year_of_two_digits_that_would_lie_far_ahead_is_asked_about(read, cells, since, years):
+    with pytest.raises(ValueError, match=r"could be in 1949 or 2049.*--since"):
+        read(column_of(*cells), "x")
+    assert [moment.year for moment in read(column_of(*cells), "x", since=since)[0].tolist()] == years
+
+
+@pytest.mark.parametrize(
+    ("cells", "hours"),
+    [
+        (["22:00:00", "23:00:00", "0:00:00", "1:00:00"], [22, 23, 24, 25]),
+        (["11:00 PM", "1:00 AM"], [23, 25]),
+        (["2:00:00", "1:00:00", "23:00:00"], [26, 25, 23]),
+        ([f"{hour % 24}:00:00" for hour in range(0, 60, 6)], range(0, 60, 6)),
+    ],
+)
+def test_times_that_pass_midnight_are_asked_about(read, cells, hours):
+    with pytest.raises(ValueError, match="--midnight next-day"):
+        read(column_of(*cells), "x")
+    assert_array_equal(read(column_of(*cells), "x", midnight="next-day")[0] / 3600, hours)
+    assert_array_equal(read(column_of(*cells), "x", midnight="same-day")[0] / 3600, np.mod(hours, 24))
+
+
+@pytest.mark.parametrize(
+    "hours", [[1, 16], [*range(17), *range(17)], [20, 3, 1, 22, 9, 2, 15, 14], [30, 2, 4], [16, 8, 4, 1]]
+)
+def test_durations_and_series_that_start_over_stay_as_written(read, hours):
+    assert_array_equal(read(column_of(*(f"{hour}:00:00" for hour in hours)), "x")[0] / 3600, hours)
+
+
 def test_labels_keep_their_meaning(read):
     cells = ["Pd", "Pd", "Pd", "PD.", " Pd ", "Na", "none", "NA", "CO", "CO", "Co", "Co", "e\u0301", "mean"]
     expected = ["Pd"] * 5 + ["Na", "none", None, "CO", "CO", "Co", "Co", "é", "mean"]

@@ -10,7 +10,6 @@ from typing import Any
 
 import ridgewalk as rw
 from ridgewalk.cli.printing import listing, spell
-from ridgewalk.cli.reading import matching_labels
 from ridgewalk.cli.writing import Cell, free_name
 from ridgewalk.goal import Goal
 from ridgewalk.space import Choice, Ordinal, Space
@@ -18,7 +17,7 @@ from ridgewalk.space.parameter import is_finite_number
 from ridgewalk.tables.columns import Column
 from ridgewalk.tables.layout import Ambiguous
 from ridgewalk.tables.units import Scale
-from ridgewalk.tables.words import clean, fold, is_missing, unescape
+from ridgewalk.tables.words import clean, fold, is_missing, matching_labels, unescape
 from ridgewalk.trial import State
 
 ENDINGS = {

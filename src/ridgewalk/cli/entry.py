@@ -13,6 +13,8 @@ from collections.abc import Sequence
 from contextlib import redirect_stderr
 from typing import Any, TextIO, cast
 
+import click
+
 from ridgewalk.cli.commands import app
 from ridgewalk.cli.printing import remark
 from ridgewalk.errors import RidgewalkError
@@ -65,9 +67,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         with warnings.catch_warnings(), redirect_stderr(cast(TextIO, hidden)):
             warnings.showwarning = lambda message, *_, **__: remark(f"Note: {_in_options(str(message))}")
-            app(arguments, prog_name="ridgewalk")
-    except SystemExit as stop:
-        return stop.code if isinstance(stop.code, int) else int(stop.code is not None)
+            # On Windows, Click would take the * of a formula for a wildcard.
+            app(arguments, prog_name="ridgewalk", standalone_mode=False, windows_expand_args=False)
+    except click.Abort:
+        return 130
+    except click.ClickException as error:
+        error.show(cast(TextIO, hidden))
+        return error.exit_code
     except Exception as error:
         if os.environ.get("RIDGEWALK_DEBUG"):
             raise

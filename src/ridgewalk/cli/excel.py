@@ -20,7 +20,7 @@ _TEXT_OR_CELL = re.compile(r'"(?:[^"]|"")*"|(?<![\w.])([A-Z]{1,3})2(?![\w(])')
 
 def for_sheet(formula: str, data: Observations) -> str:
     """Return the formula for the first row that was used. It gives y as the sheet stores it."""
-    line = data.first_line
+    line = data.lines[0]
     cells = [
         _value(column, values, f"{get_column_letter(column.position + 1)}{line}")
         for column, values in data.inputs
@@ -47,6 +47,11 @@ def _value(column: Column, values: np.ndarray, cell: str) -> str:
     if values.dtype.kind == "M":
         late = (column.grid.epoch - np.datetime64("1899-12-30")) // np.timedelta64(1, "D")
         return f"({cell}+{late})" if late else cell
+    if column.given.midnight == "next-day" and column.cell_unit in (SECONDS, SIXTIETHS):
+        raise ValueError(
+            f"The cells of {column.name!r} do not say their day, so no formula over them is right past "
+            "midnight. Add the dates to them, or drop --formula excel."
+        )
     number = cell if _factor(column) == 1 else f"({cell}*{_factor(column)})"
     typed = np.isnan(column.cells.numbers) & ~np.isnan(values)
     # A spreadsheet converts a text file's plain numbers on opening it, but leaves other text as it is.

@@ -5,31 +5,79 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
 from typing import Any
 
 import ridgewalk as rw
 from ridgewalk.cli.files import MODEL, PICTURE, check_output
-from ridgewalk.cli.observations import Observations
+from ridgewalk.cli.observations import Observations, read_observations
 from ridgewalk.cli.printing import counted, listing, print_json, remark, say
+from ridgewalk.cli.reading import Source
 from ridgewalk.drafts import drafted
 from ridgewalk.tables.numbers import SECONDS
 
 _PICTURES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
+_IMPLIED_BASES = {"degree": "polynomial", "monotone": "spline", "period": "fourier"}
 
 
-def check_outputs(plot: Path | None, save: Path | None) -> None:
-    if plot is not None and plot.suffix.lower() not in _PICTURES:
-        raise ValueError(f"--plot needs a name that ends in .png, .svg, .pdf or .jpg, not {plot.name!r}.")
-    check_output(plot, PICTURE)
-    check_output(save, MODEL)
+@dataclass(frozen=True)
+class Recipe:
+    """The options that choose the estimator."""
 
+    model: str | None
+    guess: Sequence[str]
+    bound: Sequence[str]
+    basis: str | None
+    degree: int | None
+    period: float | None
+    monotone: Any
+    alpha: str | None
+    log_y: bool
+    robust: bool
 
-def make_curve(model: str, guesses: Sequence[str], bounds: Sequence[str]) -> Any:
-    start = {name: _number(text) for name, text in _assigned("--guess", guesses, "k=0.5")}
-    ranges = {name: read_range("--bound", text) for name, text in _assigned("--bound", bounds, "k=0:10")}
-    return rw.CurveRegressor(model, start=start or None, bounds=ranges or None)
+    def estimator(self) -> Any:
+        chosen = self._curve() if self.model is not None or self.guess or self.bound else self._linear_model()
+        if self.log_y:
+            chosen.set_params(transform="log")
+        if self.robust and not isinstance(chosen, rw.AutoRegressor):  # AutoRegressor is always robust.
+            chosen.set_params(robust=True)
+        return chosen
+
+    def _curve(self) -> Any:
+        if self.model is None or {self.basis, self.degree, self.period, self.monotone, self.alpha} != {None}:
+            raise ValueError(
+                "--guess and --bound need --model, and --model takes the place of --basis, --degree, "
+                "--period, --monotone and --alpha."
+            )
+        start = {name: _number(text) for name, text in _assigned("--guess", self.guess, "k=0.5")}
+        ranges = {n: read_range("--bound", text) for n, text in _assigned("--bound", self.bound, "k=0:10")}
+        return rw.CurveRegressor(self.model, start=start or None, bounds=ranges or None)
+
+    def _linear_model(self) -> Any:
+        implied = {base: name for name, base in _IMPLIED_BASES.items() if getattr(self, name) is not None}
+        names = [name.strip().lower() for name in self.basis.split("+")] if self.basis else [*implied]
+        if names in ([], ["auto"]) and not implied and self.alpha is None:
+            return rw.AutoRegressor()
+        names = ["polynomial" if name == "poly" else name for name in names or ["linear"]]
+        bases: dict[str, Callable[[], Any]] = {
+            "linear": rw.Linear,
+            "polynomial": lambda: rw.Polynomial("auto" if self.degree is None else self.degree),
+            "spline": lambda: rw.Spline(monotone=self.monotone),
+            "fourier": lambda: rw.Fourier(period="auto" if self.period is None else self.period),
+            "gaussian": rw.Gaussian,
+        }
+        for name in names:
+            if name not in bases:
+                raise ValueError(f"There is no basis {name!r}. Use {listing(bases)}, or leave --basis out.")
+        for name, option in implied.items():
+            if name not in names:
+                raise ValueError(
+                    f"--{option} belongs to --basis {name}, not to {self.basis}. Drop one of them."
+                )
+        joined = reduce(operator.add, (bases[name]() for name in names))
+        return rw.BasisRegressor(joined, alpha=_penalty(self.alpha))
 
 
 def _assigned(option: str, given: Sequence[str], example: str) -> list[tuple[str, str]]:
@@ -55,50 +103,11 @@ def read_range(option: str, text: str) -> tuple[float, float]:
     return ends
 
 
-def formula_names(model: str | None) -> list[str]:
+def _formula_names(model: str | None) -> list[str]:
     """Return the names in a formula, each of which is a column or a parameter."""
     from ridgewalk.regression.law import named_formula, parsed
 
     return [] if model is None or named_formula(model) else parsed(model).names
-
-
-def make_model(
-    basis: str | None, degree: int | None, period: float | None, alpha: str | None, monotone: Any
-) -> Any:
-    settings = {"polynomial": degree, "spline": monotone, "fourier": period}
-    sized = [name for name, setting in settings.items() if setting is not None]
-    if basis is None and not sized and alpha is None:
-        return rw.AutoRegressor()
-    names = [name.strip().lower() for name in basis.split("+")] if basis else sized or ["linear"]
-    names = ["polynomial" if name == "poly" else name for name in names]
-    if names == ["auto"] and not sized and alpha is None:
-        return rw.AutoRegressor()
-    bases: dict[str, Callable[[], Any]] = {
-        "linear": rw.Linear,
-        "polynomial": lambda: rw.Polynomial("auto" if degree is None else degree),
-        "spline": lambda: rw.Spline(monotone=monotone),
-        "fourier": lambda: rw.Fourier(period="auto" if period is None else period),
-        "gaussian": rw.Gaussian,
-    }
-    for name in names:
-        if name not in bases:
-            raise ValueError(f"There is no basis {name!r}. Use {listing(bases)}, or leave --basis out.")
-    for name, option in (("polynomial", "--degree"), ("spline", "--monotone"), ("fourier", "--period")):
-        if name in sized and name not in names:
-            raise ValueError(f"{option} belongs to --basis {name}, not to {basis}. Drop one of them.")
-    joined = reduce(operator.add, (bases[name]() for name in names))
-    return rw.BasisRegressor(joined, alpha=_penalty(alpha))
-
-
-def set_options(model: Any, *, log_y: bool, robust: bool) -> None:
-    if log_y:
-        model.set_params(transform="log")
-    if robust and not isinstance(model, rw.AutoRegressor):  # AutoRegressor is always robust.
-        model.set_params(robust=True)
-
-
-def _lines(rows: Any, data: Observations) -> list[int]:
-    return [int(line) for line in data.dropped.table.lines[data.dropped.usable][rows]]
 
 
 def _penalty(alpha: str | None) -> Any:
@@ -110,35 +119,45 @@ def _penalty(alpha: str | None) -> Any:
 
 
 def fit(
-    model: Any, data: Observations, *, style: str, plot: Path | None, save: Path | None, as_json: bool
+    source: Source,
+    recipe: Recipe,
+    *,
+    style: str,
+    plot: Path | None,
+    save: Path | None,
+    as_json: bool,
+    **columns: Any,
 ) -> None:
-    if isinstance(model, rw.CurveRegressor) and not formula_names(str(model.model)) and data.X.shape[1] > 1:
-        raise ValueError(f"{model.model} takes one input. Choose among {listing(data.X.columns)} with --x.")
+    if plot is not None and plot.suffix.lower() not in _PICTURES:
+        raise ValueError(f"--plot needs a name that ends in .png, .svg, .pdf or .jpg, not {plot.name!r}.")
+    check_output(plot, PICTURE)
+    check_output(save, MODEL)
+    model, names = recipe.estimator(), _formula_names(recipe.model)
+    data = read_observations(source, names=names, **columns)
+    if recipe.model is not None and not names and data.X.shape[1] > 1:
+        raise ValueError(f"{recipe.model} takes one input. Choose among {listing(data.X.columns)} with --x.")
     model.fit(data.X, data.y, yerr=data.yerr)
+    formula = model.formula(style=style)
+    if style == "excel":
+        from ridgewalk.cli.excel import for_sheet
+
+        formula = for_sheet(formula, data)
     if plot is not None:
         _draw(model, data, plot)
     if save is not None:
         model.save(save, metadata={"column_units": data.units})
     if as_json:
-        print_json(_figures(model, data, style))
+        print_json(_figures(model, data, formula))
     else:
-        _print_fit(model, data, style)
+        _print_fit(model, data)
+        say(formula if style == "excel" else f"{data.y.name} = {formula}")
     if style == "excel":
-        remark(f"Note: the formula is for the row on line {data.first_line}. Paste it there, and fill down.")
+        remark(f"Note: the formula is for the row on line {data.lines[0]}. Paste it there, and fill down.")
     for path in filter(None, (save, plot)):
         remark(f"Wrote {path}.")
 
 
-def _formula(model: Any, data: Observations, style: str) -> str:
-    formula: str = model.formula(style=style)
-    if style != "excel":
-        return formula
-    from ridgewalk.cli.excel import for_sheet
-
-    return for_sheet(formula, data)
-
-
-def _figures(model: Any, data: Observations, style: str) -> dict[str, Any]:
+def _figures(model: Any, data: Observations, formula: str) -> dict[str, Any]:
     y = data.y.to_numpy()
     return {
         "y": data.y.name,
@@ -152,15 +171,15 @@ def _figures(model: Any, data: Observations, style: str) -> dict[str, Any]:
         "chi2": model.chi2_,
         "dof": model.dof_,
         "transform": model.transform_,
-        "outliers": _lines(model.outliers_, data),
-        "doubtful": _lines(model.doubtful_, data),
+        "outliers": data.lines[model.outliers_].tolist(),
+        "doubtful": data.lines[model.doubtful_].tolist(),
         **(
             {"model": model.model, "params": model.params_, "alternatives": model.alternatives_}
             if isinstance(model, rw.CurveRegressor)
             else {"basis": repr(model.basis_)}
         ),
         "alpha": model.alpha_,
-        "formula": _formula(model, data, style),
+        "formula": formula,
         "intercept": model.intercept_,
         "intercept_stderr": model.intercept_stderr_,
         "terms": model.terms_,
@@ -170,20 +189,18 @@ def _figures(model: Any, data: Observations, style: str) -> dict[str, Any]:
     }
 
 
-def _print_fit(model: Any, data: Observations, style: str) -> None:
+def _print_fit(model: Any, data: Observations) -> None:
     say(f"Used {counted(len(data.y), 'row')}; dropped {len(data.dropped) or 'none'}.")
     for line in data.dropped.describe():
         say(f"  {line}")
-    if lines := _lines(model.outliers_, data):
+    if lines := data.lines[model.outliers_].tolist():
         say(f"Set aside as gross errors: line {listing(lines)}.")
-    if lines := _lines(model.doubtful_, data):
+    if lines := data.lines[model.doubtful_].tolist():
         say(f"Kept, but the data cannot tell from gross errors: line {listing(lines)}.")
     for name, unit in data.units["x"].items():
         if unit == SECONDS:  # The cells say 0:10:00, and a rate means nothing without its unit.
             say(f"{name} is in seconds.")
     say(f"\n{model.summary()}\n")
-    formula = _formula(model, data, style)
-    say(formula if style == "excel" else f"{data.y.name} = {formula}")
 
 
 def _draw(model: Any, data: Observations, path: Path) -> None:

@@ -12,14 +12,15 @@ import pandas as pd
 
 import ridgewalk as rw
 from ridgewalk.cli.cells import ENDINGS, Headings, Scales, cell, read_choice
-from ridgewalk.cli.printing import counted, first_few, listing, print_json
+from ridgewalk.cli.predicting import write_predictions
+from ridgewalk.cli.printing import first_few, listing, print_json
 from ridgewalk.cli.reading import Source
-from ridgewalk.cli.writing import Cells, check_sheet_path, free_name, write_sheet
+from ridgewalk.cli.writing import Cells, check_sheet_path
 from ridgewalk.goal import Goal
 from ridgewalk.space import Choice, Space
 from ridgewalk.tables.columns import Column
 from ridgewalk.tables.table import Table
-from ridgewalk.tables.words import fold, unescape
+from ridgewalk.tables.words import fold
 from ridgewalk.trial import State
 
 
@@ -87,7 +88,7 @@ def read_candidates(source: Source, space: Space, study: rw.Study | None) -> pd.
         return pd.DataFrame(_settings(table, columns, space, scales, "which the search chooses freely"))
 
 
-def read_related(source: Source, space: Space, goal: Goal, study: rw.Study | None) -> pd.DataFrame:
+def read_related(source: Source, space: Space, study: rw.Study | None, goal: Goal) -> pd.DataFrame:
     headings = Headings(space.names, goal)
     remembered = study.metadata.get("result_columns", {}) if study else {}
     spellings = {
@@ -121,7 +122,7 @@ def read_related(source: Source, space: Space, goal: Goal, study: rw.Study | Non
 def predict(study: rw.Study, source: Source, *, keep: Sequence[str], out: Path | None, as_json: bool) -> None:
     check_sheet_path(out)
     space = Space(study.space, study.constraints)
-    scales, settings, faults, beyond = Scales(space, study), [], [], []
+    scales, settings, faults = Scales(space, study), [], []
     with source.table(space.names, verbatim=True, records=True) as table:
         values = {n: _values(n, column, space, scales) for n, column in _columns(table, space.names).items()}
         kept = [table.column(position) for position in table.find(keep)]
@@ -130,26 +131,23 @@ def predict(study: rw.Study, source: Source, *, keep: Sequence[str], out: Path |
                 settings.append(space.check({name: v[row] for name, v in values.items() if v[row] == v[row]}))
             except ValueError as error:
                 faults.append(f"{table.path}, line {line}: {error}")
-            else:
-                if not space.admits(settings[-1]):
-                    beyond.append(line)
-        if beyond:
+        if faults:
+            raise ValueError(first_few("These rows are no settings of the study.", faults))
+        outside = [
+            int(line) for line, one in zip(table.lines, settings, strict=True) if not space.admits(one)
+        ]
+        if outside:
             table.notes.append(
-                f"the model extrapolates beyond the study's ranges or constraints in "
-                f"{counted(len(beyond), 'row')}, first on line {beyond[0]}."
+                f"the model extrapolates on line {listing(outside)}, outside the ranges or the constraints."
             )
-    if faults:
-        raise ValueError(first_few("These rows are no settings of the study.", faults))
     results: dict[str, np.ndarray] = {}
     for outcome in (outcomes := study.goal.outcomes):
         band, prefix = study.predict(settings, outcome), f"{outcome}_" * (len(outcomes) > 1)
         results |= {f"{prefix}prediction": band.mean, f"{prefix}low": band.low, f"{prefix}high": band.high}
-    columns: dict[str, Cells] = {column.name: list(map(unescape, column.texts)) for column in kept}
-    columns |= {
-        n: [cell(one[n]) if n in one else None for one in settings] for n in values if n not in columns
-    }
-    columns |= {free_name(name, columns): numbers for name, numbers in results.items()}
     if out is not None or not as_json:
-        write_sheet(out, list(columns), list(columns.values()))
+        inputs: dict[str, Cells] = {
+            n: [cell(one[n]) if n in one else None for one in settings] for n in values
+        }
+        write_predictions(out, kept, inputs, results.items())
     if as_json:
-        print_json({"level": 0.95, "lines": table.lines, **results})
+        print_json({"level": 0.95, "lines": table.lines, **results, "outside": outside})

@@ -31,8 +31,9 @@ class Observations:
     measured: list[Column]  # The columns of y and of its errors.
 
     @property
-    def first_line(self) -> int:
-        return int(self.dropped.table.lines[self.dropped.usable.argmax()])
+    def lines(self) -> np.ndarray:
+        """The line of each row that is used."""
+        return np.asarray(self.dropped.table.lines[self.dropped.usable])
 
     @property
     def units(self) -> dict[str, Any]:

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,13 +16,13 @@ import pandas as pd
 import ridgewalk as rw
 from ridgewalk.cli.fitting import read_range
 from ridgewalk.cli.printing import counted, listing, number_list
-from ridgewalk.cli.reading import Dropped, Source, matching_labels
+from ridgewalk.cli.reading import Dropped, Source
 from ridgewalk.cli.writing import Cells, check_sheet_path, free_name, write_sheet
 from ridgewalk.tables.columns import Column, Kind
 from ridgewalk.tables.numbers import SECONDS
 from ridgewalk.tables.table import Table
 from ridgewalk.tables.units import Scale
-from ridgewalk.tables.words import unescape
+from ridgewalk.tables.words import matching_labels, unescape
 
 _KINDS: dict[str, Kind] = {"number": "number", "duration": "number", "date": "date", "category": "label"}
 
@@ -37,38 +36,41 @@ def is_study(given: str) -> bool:
 
 
 @dataclass(frozen=True)
-class Inverse:
-    """The options of --inverse."""
+class Question:
+    """The options that say what to work out for each row."""
 
+    yerr: str | None
+    level: float
+    confidence: bool
+    inverse: bool
     y: str | None
     replicates: int
     within: str | None
 
+    def __post_init__(self) -> None:
+        if not 0 < self.level < 1:
+            raise ValueError(f"--level takes a share between 0 and 1, such as 0.95, not {self.level:g}.")
+        if not self.inverse and (self.y, self.replicates, self.within) != (None, 1, None):
+            raise ValueError("--y, --replicates and --within belong to --inverse. Add it, or drop them.")
+
 
 def predict(
-    saved: Path,
-    source: Source,
-    *,
-    keep: Sequence[str],
-    yerr: str | None,
-    level: float,
-    confidence: bool,
-    inverse: Inverse | None,
-    out: Path | None,
-    as_json: bool,
+    saved: Path, source: Source, asked: Question, *, keep: Sequence[str], out: Path | None, as_json: bool
 ) -> None:
-    if not 0 < level < 1:
-        raise ValueError(f"--level takes a share between 0 and 1, such as 0.95, not {level:g}.")
     check_sheet_path(out)
     model: Any = rw.load_model(saved)
-    if yerr is not None and (confidence or not (inverse or model.chi2_ is not None)):
-        cause = "--confidence leaves their noise out" if confidence else f"{saved} was fitted without --yerr"
+    if asked.yerr is not None and (asked.confidence or not (asked.inverse or model.chi2_ is not None)):
+        cause = (
+            "--confidence leaves their noise out"
+            if asked.confidence
+            else f"{saved} was fitted without --yerr"
+        )
         raise ValueError(f"--yerr gives the errors of new measurements, but {cause}. Drop --yerr.")
     units = model.metadata_.get("column_units", {})
-    reading = [inverse.y or (model.target_names_ or ["y"])[0]] if inverse else []
+    reading = [asked.y or (model.target_names_ or ["y"])[0]] if asked.inverse else []
     verbatim = bool(keep) or any(fitted.kind == "category" for fitted in model.columns_)
     with source.table(reading or [fitted.name for fitted in model.columns_], verbatim=verbatim) as table:
-        unknown = _unknown(model, table) if inverse else None
+        unknown = _unknown(model, table) if asked.inverse else None
         given = [fitted for fitted in model.columns_ if fitted is not unknown]
         positions = table.find([fitted.name for fitted in given], by_number=not table.layout.header)
         kept = [table.column(position) for position in table.find(keep)]
@@ -78,30 +80,36 @@ def predict(
             fitted.name: _read_input(table.column(position, fitted.name), fitted, units, dropped)
             for position, fitted in zip(positions, given, strict=True)
         }
-        errors: Any = 0.0 if confidence else _read_errors(model, table, yerr, dropped, inverse=bool(inverse))
-        if inverse:
+        errors = 0.0 if asked.confidence else _read_errors(model, asked, dropped)
+        if asked.inverse:
             column = table.column(table.find(reading)[0], reading[0])
             y = column.numbers(Scale(units.get("y", "")))
             dropped.drop_gaps(column, "number", y)
-            results = _inverses(model, unknown, inputs, y, errors, inverse, level, dropped)
+            results = _inverses(model, unknown, inputs, y, errors, asked, dropped)
             inputs[free_name(column.name, inputs)] = y
         _report_dropped(table, dropped)
-
-    if not inverse:
-        noise = {} if errors is None or confidence else {"yerr": errors[dropped.usable]}
-        interval = partial(
-            model.confidence_interval if confidence else model.predict_interval, level=level, **noise
-        )
-        results = _predictions(model, inputs, dropped.usable, interval)
-    columns = {column.name: _as_written(column) for column in kept}
-    columns |= {name: _cells(values) for name, values in inputs.items() if name not in columns}
-    headings = {"prediction": unknown.name} if unknown else {}
-    for name, values in results.items():
-        columns[free_name(headings.get(name, name), columns)] = _cells(values)
+    if not asked.inverse:
+        results = _predictions(model, inputs, errors, asked, dropped.usable)
     if out is not None or not as_json:
-        write_sheet(out, list(columns), list(columns.values()))
+        headings = {"prediction": unknown.name} if unknown else {}
+        answers = [(headings.get(name, name), _cells(values)) for name, values in results.items()]
+        write_predictions(out, kept, {name: _cells(values) for name, values in inputs.items()}, answers)
     if as_json:
-        _print_json({"lines": table.lines, **results}, level, dropped)
+        _print_json({"lines": table.lines, **results}, asked.level, dropped)
+
+
+def write_predictions(
+    out: Path | None, kept: Sequence[Column], inputs: dict[str, Cells], answers: Iterable[tuple[str, Cells]]
+) -> None:
+    """Write the columns of --keep unchanged, then the inputs as they were read, and then the answers."""
+    columns: dict[str, Cells] = {}
+    for column in kept:
+        codes, spellings = column.written()
+        columns[column.name] = np.array([*map(unescape, spellings), None], object)[codes].tolist()
+    columns |= {name: cells for name, cells in inputs.items() if name not in columns}
+    for name, cells in answers:
+        columns[free_name(name, columns)] = cells
+    write_sheet(out, list(columns), list(columns.values()))
 
 
 def _print_json(results: dict[str, np.ndarray], level: float, dropped: Dropped) -> None:
@@ -110,13 +118,14 @@ def _print_json(results: dict[str, np.ndarray], level: float, dropped: Dropped) 
     print("{" + ",\n ".join(f'"{name}": {text}' for name, text in fields.items()) + "}")
 
 
-def _read_errors(model: Any, table: Table, yerr: str | None, dropped: Dropped, *, inverse: bool) -> Any:
-    if yerr is None:
+def _read_errors(model: Any, asked: Question, dropped: Dropped) -> Any:
+    table = dropped.table
+    if asked.yerr is None:
         if model.chi2_ is not None:
-            like = "as precise as the fitted rows of its size" if inverse else "of average precision"
+            like = "as precise as the fitted rows of its size" if asked.inverse else "of average precision"
             table.notes.append(f"the intervals are for a row {like}; --yerr gives each row's own.")
         return None
-    column, units = table.column(table.find([yerr])[0]), model.metadata_.get("column_units", {})
+    column, units = table.column(table.find([asked.yerr])[0]), model.metadata_.get("column_units", {})
     errors = column.numbers(Scale(units.get("yerr", units.get("y", ""))))
     dropped.drop_bad_errors(column, errors)
     return errors
@@ -142,8 +151,7 @@ def _inverses(
     inputs: dict[str, np.ndarray],
     y: np.ndarray,
     errors: Any,
-    options: Inverse,
-    level: float,
+    asked: Question,
     dropped: Dropped,
 ) -> dict[str, np.ndarray]:
     """Return the unknown input for each row, and drop the readings that are refused."""
@@ -152,10 +160,10 @@ def _inverses(
     found, rows = np.full((3, len(y)), np.nan), np.flatnonzero(dropped.usable)
     if len(rows):
         at = dict(_frame(model, inputs, dropped.usable).items()) if inputs else {}
-        section = section_of(model._fit, unknown.name, at, len(rows), 0, level)
-        within = _read_within(options.within, unknown) if options.within else None
+        section = section_of(model._fit, unknown.name, at, len(rows), 0, asked.level)
+        within = _read_within(asked.within, unknown) if asked.within else None
         yerr = errors[rows] if np.ndim(errors) else errors
-        found[:, rows], reasons = solve_readings(section, y[rows], yerr, options.replicates, None, within)
+        found[:, rows], reasons = solve_readings(section, y[rows], yerr, asked.replicates, None, within)
         dropped.drop(rows[list(reasons)], list(reasons.values()))
         if reasons:
             dropped.table.notes.append(
@@ -187,13 +195,17 @@ def _read_input(column: Column, fitted: Any, units: dict[str, Any], dropped: Dro
         values = column.numbers(Scale(SECONDS)) / 86_400  # The model counts days.
     elif kind == "number":
         values = column.numbers(Scale(units.get("x", {}).get(fitted.name, ""), fitted.low, fitted.high))
-        if beyond := np.count_nonzero((values < fitted.low) | (values > fitted.high)):
-            dropped.table.notes.append(
-                f"{fitted.name!r} lies outside the fitted {fitted.low:g} to {fitted.high:g} "
-                f"in {counted(int(beyond), 'row')}."
-            )
     else:
         values = _categories(column, fitted.categories) if kind == "label" else column.dates()
+    if fitted.kind in ("number", "date"):
+        low, high = (end.to_datetime64() if kind == "date" else end for end in (fitted.low, fitted.high))
+        if lines := column.lines[(values < low) | (values > high)].tolist():
+            ends = " to ".join(
+                format(end, "%Y-%m-%d" if kind == "date" else "g") for end in (fitted.low, fitted.high)
+            )
+            dropped.table.notes.append(
+                f"{fitted.name!r} lies outside the fitted {ends} on line {listing(lines)}."
+            )
     dropped.drop_gaps(column, kind, values)
     return np.asarray(values)
 
@@ -225,26 +237,19 @@ def _frame(model: Any, inputs: dict[str, np.ndarray], usable: np.ndarray) -> Any
 
 
 def _predictions(
-    model: Any, inputs: dict[str, np.ndarray], usable: np.ndarray, interval: Callable[[Any], Any]
+    model: Any, inputs: dict[str, np.ndarray], errors: Any, asked: Question, usable: np.ndarray
 ) -> dict[str, np.ndarray]:
     X = _frame(model, inputs, usable)
     given = X if hasattr(model, "feature_names_in_") else X.to_numpy()
-    results = {}
-    for name, values in zip(
-        ("prediction", "low", "high"),
-        (model.predict(given), *interval(given)),
-        strict=True,
-    ):
+    interval = model.confidence_interval if asked.confidence else model.predict_interval
+    noise = {"yerr": errors[usable]} if np.ndim(errors) else {}
+    found, results = (model.predict(given), *interval(given, level=asked.level, **noise)), {}
+    for name, values in zip(("prediction", "low", "high"), found, strict=True):
         targets = np.reshape(values, (len(X), -1)).T
         for number, target in enumerate(targets, 1):
             full = results[name if len(targets) == 1 else f"{name}_{number}"] = np.full(len(usable), np.nan)
             full[usable] = target
     return results
-
-
-def _as_written(column: Column) -> Cells:
-    codes, spellings = column.written()
-    return np.array([*map(unescape, spellings), None], object)[codes].tolist()  # type: ignore[no-any-return]
 
 
 def _cells(values: np.ndarray) -> Cells:

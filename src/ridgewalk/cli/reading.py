@@ -1,4 +1,4 @@
-"""What the commands that read a table share: its notes, its labels, and the rows that they drop."""
+"""What the commands that read a table share: its notes, and the rows that they drop."""
 
 from __future__ import annotations
 
@@ -14,9 +14,7 @@ import pandas as pd
 from ridgewalk.cli.printing import listing, remark
 from ridgewalk.tables.columns import Column, Kind
 from ridgewalk.tables.layout import Layout
-from ridgewalk.tables.numbers import read_number
 from ridgewalk.tables.table import Table
-from ridgewalk.tables.words import matches
 
 _SHOWN_REASONS = 12
 
@@ -42,14 +40,6 @@ class Source:
 
 def counts_rows(numbers: np.ndarray) -> bool:
     return len(numbers) > 2 and bool((np.diff(numbers) == 1).all())
-
-
-def matching_labels(text: str, labels: Sequence[str]) -> list[int]:
-    """Return the positions of the labels that a cell could mean. A spreadsheet turns "007" into 7."""
-    if (found := matches(text, labels)) or not (reading := read_number(text)):
-        return found
-    numbers = enumerate(map(read_number, labels))
-    return [at for at, n in numbers if n and n.unit == reading.unit and n.preferring(".") in reading[:2]]
 
 
 class Dropped:

@@ -10,6 +10,7 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
 import ridgewalk as rw
@@ -30,9 +31,11 @@ _THREE_YEARS = 1e8
 
 
 @dataclass(frozen=True)
-class Budget:
+class Run:
+    """The options that say how many trials to run, and where."""
+
     trials: int | None
-    total: float | None
+    budget: float | None
     timeout: float | None
     trial_timeout: float | None
     workers: int | None
@@ -43,7 +46,7 @@ class Budget:
         for option, seconds in (("--timeout", self.timeout), ("--trial-timeout", self.trial_timeout)):
             if seconds is not None and not seconds > 0:
                 raise ValueError(f"{option} takes a number of seconds above 0, not {seconds:g}.")
-        budget_of(self.total)
+        budget_of(self.budget)
         devices_of(self.device_list, self.workers, None)
 
     @property
@@ -52,31 +55,28 @@ class Budget:
 
 
 def tune(
-    plan: Plan,
-    arguments: Sequence[str],
-    budget: Budget,
+    run: Run,
     *,
-    storage: str | None,
-    name: str | None,
+    arguments: Sequence[str],
     logs: Path | None,
     as_json: bool,
     changed_command: bool,
+    **options: Any,
 ) -> None:
-    settled = plan.settle(storage, name)
-    if budget.total is not None and settled.goal.cost is None:
+    plan = Plan(**options)
+    if run.budget is not None and plan.goal.cost is None:
         raise ValueError("--budget is a total of the study's cost. Give --cost seconds, steps or an outcome.")
-    command = Command(arguments, settled.space)
-    if settled.stored is not None and not changed_command:
-        _require_same_command(settled.stored, arguments)
+    command = Command(arguments, plan.space)
+    if plan.stored is not None and not changed_command:
+        _require_same_command(plan.stored, arguments)
     resuming = "The same command resumes."
-    if storage is None:
-        storage = f"{_new_name(logs or _LOG_FOLDER)}.db"
-        resuming = f"To go on from these trials, add --study {storage}"
-        remark(f"Note: the trials are kept in {storage}. Give that as --study to go on from them.")
-    study = settled.open(storage)
-    folder = _make_log_folder(logs, storage, study.name)
-    # A study of the first release does not record its command, so this command is recorded only once it
-    # scores.
+    if plan.storage is None:
+        plan.storage = f"{_new_name(logs or _LOG_FOLDER)}.db"
+        resuming = f"To go on from these trials, add --study {plan.storage}"
+        remark(f"Note: the trials are kept in {plan.storage}. Give that as --study to go on from them.")
+    study = plan.open()
+    folder = _make_log_folder(logs, plan.storage, study.name)
+    # A study that was scored from Python has no command. It takes this one only once that gives a score.
     unknown = _has_scores(study) and _COMMANDS not in study.metadata
     if not unknown:
         _remember_command(study, arguments)
@@ -90,14 +90,14 @@ def tune(
             warnings.filterwarnings("ignore", "The first .* all failed")
             study.optimize(
                 Program(command, study.goal.outcomes, folder.absolute()),
-                trials=budget.trials,
-                budget=budget.total,
-                timeout=budget.timeout,
-                workers=budget.workers,
-                devices=budget.device_list,
-                resumable=budget.resumable,
+                trials=run.trials,
+                budget=run.budget,
+                timeout=run.timeout,
+                workers=run.workers,
+                devices=run.device_list,
+                resumable=run.resumable,
                 callback=adopt if unknown else None,
-                trial_timeout=min(budget.trial_timeout or _THREE_YEARS, _THREE_YEARS),
+                trial_timeout=min(run.trial_timeout or _THREE_YEARS, _THREE_YEARS),
             )
     except KeyboardInterrupt:
         print_status(study, as_json=as_json, logs=str(folder))

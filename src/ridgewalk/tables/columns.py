@@ -15,9 +15,9 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
-import pandas as pd
 
 from ridgewalk.tables import words
+from ridgewalk.tables.clocks import DAY_LENGTHS, across_midnight, passes_midnight
 from ridgewalk.tables.dates import is_date, read_dates
 from ridgewalk.tables.grid import Cells, Grid, number_text
 from ridgewalk.tables.header import Header
@@ -148,6 +148,8 @@ class Column:
             values = np.where(unwanted, math.nan, values) if unwanted.any() else values
         if any(units):
             values = self._in_one_unit(values, np.array([*units, ""], object)[self.cells.codes])
+        if self.cell_unit in DAY_LENGTHS and self.given.midnight != "same-day":
+            values = self._past_midnight(values, known)
         self._refuse_sentinels(values, known)
         return self._on_scale(values, known)
 
@@ -240,6 +242,28 @@ class Column:
         self.unit, self.cell_unit = usual or self.unit, usual
         return values
 
+    def _past_midnight(self, values: np.ndarray, known: Scale) -> np.ndarray:
+        """Return times counted on past midnight if the layout says so, and ask where they seem to pass it.
+
+        The known range counts too: after a fit from 22:00 to 02:00, it holds 01:00 only on the second day.
+        """
+        day, valued = DAY_LENGTHS[self.cell_unit], ~np.isnan(values)
+        times, doubtful = values[valued], valued.copy()
+        if not len(times) or times.min() < 0 or times.max() >= day:  # These are durations.
+            return values
+        if self.given.midnight:
+            values = values.copy()
+            values[valued] = across_midnight(times, day)
+            return np.where((values < known.low) & (values + day <= known.high), values + day, values)
+        doubtful[valued] = passes_midnight(times, day) | ((times < known.low) & (times + day <= known.high))
+        if doubtful.any():
+            raise self._ambiguous(
+                doubtful,
+                "could be on the other side of midnight. Give --midnight next-day if the rows are in order "
+                "and the clock runs on, or --midnight same-day to read each time as it stands.",
+            )
+        return values
+
     def _refuse_sentinels(self, values: np.ndarray, known: Scale) -> None:
         """Raise `Ambiguous` for a number such as -999 that lies far from all the others."""
         if any(map(words.is_missing, self.given.missing)):
@@ -292,13 +316,13 @@ class Column:
             return self._ambiguous(self.cells.where(lambda cell: day in cell), text)
 
         cells = self.cells
-        spelled = read_dates(cells.spellings, self.given.dates, ask)
+        spelled = read_dates(cells.spellings, self.given, ask)
         moments = np.append(spelled, np.datetime64("NaT"))[cells.codes]
         rest = np.flatnonzero(np.isnat(moments) & cells.filled()).tolist()
         # A date written as 20240131 may have been parsed as a number, and spreadsheets store serial days.
         texts = [words.clean(self.text(row)) for row in rest]
         with suppress(Ambiguous):
-            moments[rest] = read_dates(texts, self.given.dates, ask)
+            moments[rest] = read_dates(texts, self.given, ask)
         serials = {row: text for row, text in zip(rest, texts, strict=True) if _SERIAL.fullmatch(text)}
         if serials:
             epoch = self.grid.epoch
@@ -311,6 +335,8 @@ class Column:
         """Return each cell's position in a list of the texts as written. An empty cell has -1."""
         if np.isnan(self.cells.numbers).all():
             return self.cells.codes, self.cells.spellings
+        import pandas as pd
+
         codes, numbers = pd.factorize(np.where(self.cells.codes < 0, self.cells.numbers, math.nan))
         spellings = [*self.cells.spellings, *map(number_text, numbers)]
         return np.where(codes < 0, self.cells.codes, codes + len(self.cells.spellings)), spellings

@@ -11,9 +11,8 @@ from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
-import pandas as pd
-from dateutil import parser
 
+from ridgewalk.tables.layout import Layout
 from ridgewalk.tables.numbers import plain_typography
 
 _MONTH_NAMES = (
@@ -51,11 +50,14 @@ _QUARTER = re.compile(r"(\d{4})[- ]?q([1-4])|q([1-4])[- ](\d{4})")
 _YEARS = re.compile(r"\d\d(\d\d)[-/](\d\d)")
 _COMPACT = re.compile(r"((?:19|20)\d{6})[T_ ]?(\d\d)(\d\d)?(\d\d)?Z?")
 _YEAR_AFTER_CLOCK = re.compile(r"(.*:\d\d(?: [A-Z]{3,4})?) (\d{4})")
-_PLAIN_CLOCK = re.compile(r"([01]?\d|2[0-4]):[0-5]\d(:[0-5]\d(\.\d+)?)?", re.ASCII)
+_PLAIN_CLOCK = re.compile(r"([01]?\d|2[0-4]):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?", re.ASCII)
 # By the time these formats apply, a month's name has been replaced by M and its number.
 _FORMATS = ["%Y %m %d", "%Y %m", "%m %Y", "%Y%m%d", "%Y M%m %d", "%Y M%m", "M%m %Y"]
 _FORMATS += ["%d M%m %Y", "M%m %d %Y", "%d M%m %y", "M%m %d %y", "M%m %y"]
 _ORDERS = {"dmy": ("%d %m %Y", "%d %m %y"), "mdy": ("%m %d %Y", "%m %d %y"), "ymd": ("%y %m %d",)}
+# Two-digit years are read as 1950 to 2049, as Excel does. One that then lies more than a few years ahead is
+# as likely to belong to the century before, so it is asked about.
+_FIRST_YEAR, _YEARS_AHEAD = 1950, 5
 _LONGEST = 80  # Characters.
 _REMEDY = "Say which with --dates dmy, --dates mdy or --dates ymd."
 
@@ -98,7 +100,7 @@ def _days(day: str) -> dict[str, datetime]:
             if form.count(" ") == fields.count(" ") and form.count("M") == fields.count("M"):
                 with suppress(ValueError):
                     moment = datetime.strptime(fields, form)
-                    late = "%y" in form and moment.year >= 2050
+                    late = "%y" in form and moment.year >= _FIRST_YEAR + 100
                     found.setdefault(order, moment.replace(year=moment.year - 100 * late))
                     break
     return found
@@ -111,37 +113,42 @@ def _zone(name: str | None, offset: int | None) -> int | None:
 
 
 @lru_cache(maxsize=131_072)
-def _clock(text: str) -> str | None:
-    """Return the time since midnight as pandas reads it, in UTC where a zone is given."""
+def _clock(text: str) -> int | None:
+    """Return the microseconds since midnight, in UTC where a zone is given."""
     text = re.sub(r"(?<=:\d\d:\d\d)[:,]", ".", text.strip()) if len(text) > 8 else text or "0:00"
     if plain := _PLAIN_CLOCK.fullmatch(text):
-        return text if plain[2] else f"{text}:00"
+        return round(1e6 * (3600 * int(plain[1]) + 60 * int(plain[2]) + float(plain[3] or 0)))
+    from dateutil import parser
+
     midnight = datetime(2000, 1, 2)
     try:
         # dateutil reads GMT+1 as POSIX does, as an hour behind.
         text = re.sub(r"(GMT|UTC) ?(?=[+-])", "", plain_typography(text)[:_LONGEST].upper())
         moment = parser.parse(text, default=midnight, tzinfos=_zone)
-        since = moment.replace(tzinfo=moment.tzinfo or UTC) - midnight.replace(tzinfo=UTC)
+        since: timedelta = moment.replace(tzinfo=moment.tzinfo or UTC) - midnight.replace(tzinfo=UTC)
     except (ValueError, OverflowError):
         return None
-    return f"{since // timedelta(microseconds=1)}us" if moment.date() == midnight.date() else None
+    return since // timedelta(microseconds=1) if moment.date() == midnight.date() else None
 
 
 def moments(text: str) -> set[datetime]:
     """Return every moment that a cell could mean on its own."""
     day, clock = _split(text)
-    since = _clock(clock) if _days(day) else None
-    midnights = [midnight for midnight in _days(day).values() if since and MINYEAR < midnight.year < MAXYEAR]
-    return {midnight + pd.Timedelta(since).to_pytimedelta() for midnight in midnights}
+    if not _days(day) or (since := _clock(clock)) is None:
+        return set()
+    midnights = (midnight for midnight in _days(day).values() if MINYEAR < midnight.year < MAXYEAR)
+    return {midnight + timedelta(microseconds=since) for midnight in midnights}
 
 
 def is_date(text: str) -> bool:
     day, clock = _split(text)
-    return bool(_days(day) and _clock(clock))
+    return bool(_days(day)) and _clock(clock) is not None
 
 
-def read_dates(texts: Sequence[str], order: str | None, ask: Ask) -> np.ndarray:
+def read_dates(texts: Sequence[str], given: Layout, ask: Ask) -> np.ndarray:
     """Return a column's cells, given in the file's order, as datetime64[us], with NaT for non-dates."""
+    import pandas as pd
+
     if all(re.match(r"\d{4}-\d\d-\d\d", text) for text in texts[:: 1 + len(texts) // 100]):
         with suppress(ValueError):
             iso = pd.to_datetime(np.asarray(texts, object), format="ISO8601", utc=True, cache=False)
@@ -153,14 +160,29 @@ def read_dates(texts: Sequence[str], order: str | None, ask: Ask) -> np.ndarray:
         day_codes.append(spellings.setdefault(day, len(spellings)))
         clock_codes.append(clocks.setdefault(clock, len(clocks)))
     days = {spelling: _days(spelling) for spelling in spellings}
-    order = order or _order({spelling: found for spelling, found in days.items() if found}, ask)
-    midnights = np.array([found.get("", found.get(order)) for found in days.values()], "datetime64[us]")
-    since = pd.to_timedelta([*map(_clock, clocks)]).to_numpy("timedelta64[us]")
-    return np.asarray(midnights[day_codes] + since[clock_codes])
+    order = given.dates or _order({spelling: found for spelling, found in days.items() if found}, ask)
+    midnights = [_in_century(day, one.get("", one.get(order)), given.since, ask) for day, one in days.items()]
+    since = np.array([*map(_clock, clocks)], "timedelta64[us]")
+    return np.asarray(np.array(midnights, "datetime64[us]")[day_codes] + since[clock_codes])
+
+
+def _in_century(day: str, date: datetime | None, since: int | None, ask: Ask) -> datetime | None:
+    """Return a day's date. A year of two digits lies in the hundred years from `since`."""
+    if date is None or f"{date.year:04}" in plain_typography(day):
+        return date
+    if since is not None:
+        with suppress(ValueError):  # There was no 29 February in 1900.
+            return date.replace(year=since + (date.year - since) % 100)
+        return None
+    if date.year > datetime.now().year + _YEARS_AHEAD:
+        remedy = "Write the years in full, or give the earliest that the table may hold, as in --since 1920."
+        raise ask(day, f"could be in {date.year - 100} or {date.year}. {remedy}")
+    return date
 
 
 def _order(days: dict[str, dict[str, datetime]], ask: Ask) -> str:
     """Return the one order that fits a column's days."""
+    # Jan-20 is a month as Excel shows it, unless the month's name repeats from row to row, as for days.
     short = {day: found[""].month for day, found in days.items() if re.fullmatch(r"\D+-\d\d", day)}
     if 2 * sum(a == b for a, b in pairwise(short.values())) >= len(short) > 0:
         raise ask(

@@ -42,7 +42,7 @@ def read_table(
         Columns to read as text, though they may look like numbers.
     **layout
         What the file leaves open: `encoding`, `sheet`, `separator`, `decimal`, `header`, `start`, `end`,
-        `dates`, `percent` and `missing`, as the command line's options of those names.
+        `dates`, `since`, `midnight`, `percent` and `missing`, as the command line's options of those names.
 
     Returns
     -------

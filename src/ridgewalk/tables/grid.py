@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from itertools import chain
 
 import numpy as np
-import pandas as pd
 
 from ridgewalk.tables.header import Header
 from ridgewalk.tables.layout import Layout
@@ -43,6 +42,8 @@ class Cells:
             return cls.of_numbers(numbers)
         codes = np.arange(len(spellings), dtype=np.int32)
         if merge:
+            import pandas as pd
+
             codes[:], distinct = pd.factorize(np.array(spellings, object))
             spellings = distinct.tolist()
         tables = np.split(codes, np.cumsum([len(piece.spellings) for piece in pieces[:-1]], dtype=int))

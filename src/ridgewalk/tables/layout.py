@@ -29,6 +29,8 @@ class Layout:
     start: int | None = None
     end: int | None = None
     dates: str | None = None
+    since: int | None = None
+    midnight: str | None = None
     percent: int | None = None
     missing: Sequence[str] = ()
 
@@ -43,6 +45,10 @@ class Layout:
             raise ValueError(f"--decimal takes point or comma, not {self.decimal!r}.")
         if self.dates not in (None, "dmy", "mdy", "ymd"):
             raise ValueError(f"--dates takes dmy, mdy or ymd, not {self.dates!r}.")
+        if self.since is not None and not 1000 <= self.since <= 9000:
+            raise ValueError(f"--since takes a year of four digits, such as 1930, not {self.since}.")
+        if self.midnight not in (None, "next-day", "same-day"):
+            raise ValueError(f"--midnight takes next-day or same-day, not {self.midnight!r}.")
         if self.percent not in (None, 1, 100):
             raise ValueError(
                 f"--percent takes the number that stands for 100%: 100 or 1, not {self.percent}."

@@ -8,6 +8,8 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from ridgewalk.tables.numbers import read_number
+
 # In numeric columns these match in any letter case. Among labels the case must match, as "Na" is sodium.
 MISSING = frozenset({"", "NA", "N/A", "n/a", "n.a.", "NaN", "nan", "NaT", "NULL", "<NA>"})
 # These may be real labels.
@@ -88,6 +90,14 @@ def matches(wanted: str, names: Sequence[str], *, units: bool = False) -> list[i
         if found := [i for i, name in enumerate(names) if key(name) == target]:
             return found
     return [i for i, name in enumerate(names) if uncommented(wanted) in loose_keys(name)] if units else []
+
+
+def matching_labels(text: str, labels: Sequence[str]) -> list[int]:
+    """Return the positions of the labels that a cell could mean. A spreadsheet turns "007" into 7."""
+    if (found := matches(text, labels)) or not (reading := read_number(text)):
+        return found
+    numbers = enumerate(map(read_number, labels))
+    return [at for at, n in numbers if n and n.unit == reading.unit and n.preferring(".") in reading[:2]]
 
 
 def rare_variants(counts: Counter[str]) -> dict[str, str]:

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable
+from typing import Any
 
 from ridgewalk.cli.printing import assignments, counted, first_few, print_json, remark, say
 from ridgewalk.cli.reading import Source
 from ridgewalk.cli.sheets.entries import Sheet
+from ridgewalk.cli.sheets.history import History
 from ridgewalk.cli.sheets.matching import Matching
 from ridgewalk.cli.sheets.storing import store
 from ridgewalk.cli.studies import Plan
 from ridgewalk.trial import State, Trial
 
+_SHEETS = "added_sheets"
 _OUTCOMES = {
     "failed": "failed",
     "edited": "run with other settings than planned",
@@ -26,34 +29,36 @@ _OUTCOMES = {
 
 
 def add(
-    storage: str,
-    name: str | None,
-    plan: Plan,
     source: Source,
     *,
     result: str | None,
-    ours: bool | None,
+    trial_numbers: str | None,
+    equal_rows: str | None,
     replace: bool,
     as_json: bool,
+    **options: Any,
 ) -> None:
-    settled = plan.settle(storage, name)
+    plan = Plan(**options)
     # The sheet is read first, so that a bad sheet does not create a study.
-    sheet = Sheet(settled.space, settled.goal, settled.stored, result)
+    sheet = Sheet(plan.space, plan.goal, plan.stored, result)
     with source.table(sheet.wanted, verbatim=True, records=True) as table:
         sheet.read(table)
-    entries, study = sheet.entries, settled.open(storage)
+    entries, study = sheet.entries, plan.open()
     tally: Counter[str] = Counter()
     skipped = []
     with study.transaction():
-        matching = Matching(entries, study.trials)
-        matching.by_number(ours, headed_as_asked=sheet.headed_as_asked)
-        matching.by_settings(repeats=study.repeats)
-        study.update_metadata({key: value for key, value in sheet.metadata.items() if value})
+        trials = study.trials
+        matching, history = Matching(entries, trials), History(study.metadata.get(_SHEETS, []), trials)
+        matching.by_number(trial_numbers, headed_as_asked=sheet.headed_as_asked)
+        matching.by_settings(history, equal_rows, repeats=study.repeats)
         for entry, trial in zip(entries, matching.paired, strict=True):
             if trial is None and entry.obstacle is not None:
                 skipped.append(f"{entry.place}: {entry.obstacle}")
             else:
                 tally.update(store(study, entry, trial, replace=replace))
+        results = [entry.trial for entry in entries if entry.state.has_result and entry.trial is not None]
+        metadata = sheet.metadata | {_SHEETS: history.including(results)}
+        study.update_metadata({key: value for key, value in metadata.items() if value})
     tally["skipped"] = len(skipped)
     if skipped:
         remark(first_few("Note: these rows have no result, and open no trial.", skipped))

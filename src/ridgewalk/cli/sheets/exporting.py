@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -18,26 +17,26 @@ from ridgewalk.tables.layout import Layout
 from ridgewalk.trial import State, Trial
 
 
-@dataclass(frozen=True)
-class Batch:
-    count: int
-    fix: Sequence[str]
-    same: Sequence[str]
-    replicates: int
-
-
-def ask(storage: str, name: str | None, plan: Plan, batch: Batch, *, out: Path | None, as_json: bool) -> None:
+def ask(
+    *,
+    count: int,
+    fix: Sequence[str],
+    same: Sequence[str],
+    replicates: int,
+    out: Path | None,
+    as_json: bool,
+    **options: Any,
+) -> None:
     check_sheet_path(out)
-    settled, count = plan.settle(storage, name), batch.count
+    plan = Plan(**options)
     # A value given with --fix is deliberate, so -999 is not questioned as a missing-value code.
-    scales, layout = Scales(settled.space, settled.stored), Layout(missing=["NA"])
-    fixed = read_settings(batch.fix, "--fix", settled.space, scales, layout)
-    settled.space.require_names(batch.same)
-    if settled.stored is not None and not settled.unchanged:
-        settled.dry_run().ask_batch(count, fixed=fixed, same=batch.same, replicates=batch.replicates)
-    study = settled.open(storage)
+    fixed = read_settings(fix, "--fix", plan.space, Scales(plan.space, plan.stored), Layout(missing=["NA"]))
+    plan.space.require_names(same)
+    if plan.stored is not None and plan.changes(plan.stored):
+        plan.dry_run(plan.stored).ask_batch(count, fixed=fixed, same=same, replicates=replicates)
+    study = plan.open()
     earlier = sum(trial.state is State.RUNNING for trial in study.trials)
-    trials = study.ask_batch(count, fixed=fixed, same=batch.same, replicates=batch.replicates)
+    trials = study.ask_batch(count, fixed=fixed, same=same, replicates=replicates)
     headings = Headings(study.space, study.goal)
     try:
         if out is not None or not as_json:
@@ -57,14 +56,14 @@ def ask(storage: str, name: str | None, plan: Plan, batch: Batch, *, out: Path |
             f"\nWrote {out}. Fill in its {' and '.join(headings.results.values())}, then add it to the study."
         )
     if len(trials) < count:
-        remark(f"Note: only {counted(len(trials) // batch.replicates, 'setting')} had not been tried.")
+        remark(f"Note: only {counted(len(trials) // replicates, 'setting')} had not been tried.")
     if earlier:
         remark(
             f"Note: still open from before: {counted(earlier, 'trial')}. export --state running lists them."
         )
 
 
-def export(storage: str, name: str | None, state: State | None, *, out: Path | None, as_json: bool) -> None:
+def export(storage: str, name: str | None, state: str | None, *, out: Path | None, as_json: bool) -> None:
     check_sheet_path(out)
     study = open_study(storage, name)
     trials = [trial for trial in study.trials if state in (None, trial.state)]

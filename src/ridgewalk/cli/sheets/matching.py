@@ -3,17 +3,24 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from itertools import pairwise
 from typing import Any
 
 from ridgewalk.cli.cells import agree, same, timestamp
-from ridgewalk.cli.printing import assignments, remark, spell
+from ridgewalk.cli.printing import assignments, first_few, remark, spell
+from ridgewalk.cli.sheets.history import History
 from ridgewalk.cli.sheets.storing import Entry, already_told
 from ridgewalk.tables.dates import moments
+from ridgewalk.tables.layout import Ambiguous
 from ridgewalk.tables.numbers import read_number
 from ridgewalk.tables.words import fold
 from ridgewalk.trial import State, Trial
+
+_REPLICATE_OR_COPY = (
+    "Nothing was stored. A row with the settings and the result of a stored trial could be that run again, "
+    "or a replicate of it. Give --equal-rows stored or --equal-rows new for these:"
+)
 
 
 class Matching:
@@ -27,12 +34,13 @@ class Matching:
     def _pair(self, row: int, trial: Trial) -> None:
         self.paired[row] = self.free.pop(trial.number)
 
-    def by_number(self, ours: bool | None, *, headed_as_asked: bool) -> None:
+    def by_number(self, whose: str | None, *, headed_as_asked: bool) -> None:
+        """Match rows by their trial numbers. `whose` is the answer that --trial-numbers gave."""
         numbered = {str(number): trial for number, trial in self.free.items()}
         claims = {row: (e, numbered.get(e.number)) for row, e in enumerate(self._entries) if e.number}
-        if not claims or ours is False:
+        if not claims or whose == "own":
             return
-        if not (ours or _numbers_are_ours(list(claims.values()), numbered.get("0"), headed_as_asked)):
+        if not (whose or _numbers_are_ours(list(claims.values()), numbered.get("0"), headed_as_asked)):
             remark("Note: the sheet's trial numbers are not this study's, so its rows go by their settings.")
             return
         for row, (entry, trial) in claims.items():
@@ -46,27 +54,57 @@ class Matching:
                 )
             self._pair(row, trial)
 
-    def by_settings(self, *, repeats: bool) -> None:
-        """Match rows by settings. A trial matches only one row, so an identical replicate is still added."""
-        rows = range(len(self._entries))
+    def by_settings(self, history: History, equal_rows: str | None, *, repeats: bool) -> None:
+        """Match rows by settings. A trial matches only one row, so equal replicates in a sheet all count.
+
+        `equal_rows` is the answer that --equal-rows gave.
+        """
+        rows = [row for row, trial in enumerate(self.paired) if trial is None]
         told = [row for row in rows if self._entries[row].state is not State.RUNNING]
         blank = [row for row in rows if self._entries[row].state is State.RUNNING]
         running = [trial for trial in self.free.values() if trial.state is State.RUNNING]
         ended = [trial for trial in self.free.values() if trial.state is not State.RUNNING]
-        self._claim(
-            told, ended, lambda entry, trial: already_told(entry, trial) and not _other_notes(entry, trial)
-        )
-        if not repeats or any(trial and trial.state is not State.RUNNING for trial in self.paired):
-            # When a sheet is added again, a changed remark does not make a new run, but a changed date does.
-            self._claim(
-                told, ended, lambda entry, trial: already_told(entry, trial) and not _other_day(entry, trial)
-            )
+        self._find_stored(told, ended, history, repeats)
+        if equal_rows == "new":
+            for row, trial in self._possible_replicates(told, history):
+                self.free[trial.number], self.paired[row] = trial, None
         self._claim(blank[::-1], running[::-1], _as_planned)  # Replicates are filled in from the top.
         self._claim(told, running, _as_planned)
         rounded = [trial for trial in running if any(map(_is_continuous, trial.flat_params.values()))]
         self._claim(rows, rounded, _as_planned, key=lambda params: None)
-        self._find_corrections()
+        if equal_rows != "new":
+            self._find_corrections()
         self._claim(blank, ended, _as_planned)  # These trials got their results some other way.
+        if equal_rows is None and (doubtful := self._possible_replicates(told, history)):
+            lines = [f"{self._entries[row].place} equals trial {trial.number}." for row, trial in doubtful]
+            raise Ambiguous(first_few(_REPLICATE_OR_COPY, lines))
+
+    def _find_stored(self, rows: list[int], ended: list[Trial], history: History, repeats: bool) -> None:
+        """Match the rows that only repeat a finished trial."""
+        written = {_result_key(entry.params, entry.values, entry.values) for entry in self._entries}
+        outcomes = {name for entry in self._entries for name in entry.values}
+        present = {t.number for t in ended if _result_key(t.flat_params, t.values, outcomes) in written}
+        ranks = history.ranks(present)
+        ended = sorted(ended, key=lambda trial: ranks.get(trial.number, 1))
+        self._claim(rows, ended, lambda entry, t: already_told(entry, t) and not _other_notes(entry, t))
+        if not repeats or any(trial and trial.state is not State.RUNNING for trial in self.paired):
+            # When a sheet is added again, a changed remark does not make a new run, but a changed date does.
+            self._claim(rows, ended, lambda entry, t: already_told(entry, t) and not _other_day(entry, t))
+
+    def _possible_replicates(self, rows: list[int], history: History) -> list[tuple[int, Trial]]:
+        """Return those rows that equal a stored result, though nothing shows that they are the same run."""
+        stored = {
+            row: trial if trial and trial.state.has_result else None
+            for row, (entry, trial) in enumerate(zip(self._entries, self.paired, strict=True))
+            if entry.state.has_result
+        }
+        copied = history.copied([trial and trial.number for trial in stored.values()])
+        pairs = [(row, trial) for row in rows if (trial := stored.get(row)) and trial.number not in copied]
+        return [
+            (row, trial)
+            for row, trial in pairs
+            if already_told(self._entries[row], trial) and not _is_dated(self._entries[row], trial)
+        ]
 
     def _claim(
         self,
@@ -177,12 +215,21 @@ def _meanings(note: str) -> set[object]:
     return {fold(note), *minutes, *(read_number(note) or ())[:2]} - {None}
 
 
-def _other_notes(entry: Entry, trial: Trial) -> list[str]:
-    """Return the row's notes that contradict those of the trial."""
+def _shared_notes(entry: Entry, trial: Trial) -> list[tuple[str, str]]:
+    """Return the row's note and the trial's, for each topic that both have."""
     info = trial.info
     stored = {fold(topic): spell(note) for topic, note in info.items()} if isinstance(info, dict) else {}
-    pairs = ((note, stored.get(fold(topic), note)) for topic, note in entry.notes.items())
+    return [(note, stored[fold(topic)]) for topic, note in entry.notes.items() if fold(topic) in stored]
+
+
+def _other_notes(entry: Entry, trial: Trial) -> list[str]:
+    """Return the row's notes that contradict those of the trial."""
+    pairs = _shared_notes(entry, trial)
     return [note for note, old in pairs if note != old and not _meanings(note) & _meanings(old)]
+
+
+def _is_dated(entry: Entry, trial: Trial) -> bool:
+    return any(moments(note) for note, _ in _shared_notes(entry, trial))
 
 
 def _other_day(entry: Entry, trial: Trial) -> bool:
@@ -196,3 +243,7 @@ def _rounded_key(params: dict[str, Any]) -> Hashable:
         (name, f"{value * 1.0000314159:.3e}" if type(value) in (int, float) else spell(value))
         for name, value in params.items()
     )
+
+
+def _result_key(params: dict[str, Any], values: dict[str, float], outcomes: Collection[str]) -> Hashable:
+    return _rounded_key(params), _rounded_key({name: values[name] for name in values if name in outcomes})

@@ -24,6 +24,7 @@ class Entry:
     notes: dict[str, str] = field(default_factory=dict)
     faults: list[str] = field(default_factory=list)  # Why its cells could not be read.
     obstacle: str | None = None  # Why it cannot become a trial of its own.
+    trial: int | None = None  # The trial that holds its result, once that is stored.
 
     def error(self, text: str) -> ValueError:
         return ValueError(f"{self.place}: {text}")
@@ -31,6 +32,7 @@ class Entry:
 
 def store(study: rw.Study, entry: Entry, trial: Trial | None, *, replace: bool) -> list[str]:
     """Store one row for its trial, or as a new one, and return what became of it."""
+    entry.trial = trial and trial.number
     if trial is not None and trial.state is not State.RUNNING and already_told(entry, trial):
         return ["known"]
     if entry.state is State.RUNNING and trial is None:
@@ -45,13 +47,14 @@ def store(study: rw.Study, entry: Entry, trial: Trial | None, *, replace: bool) 
     told = {**(entry.values or dict.fromkeys(study.goal.outcomes)), "info": entry.notes or None}
     outcome = ["stored"] if entry.values else ["stored", "failed"]
     if trial is None:
-        study.add(entry.params, told)
+        entry.trial = study.add(entry.params, told).number
         return outcome
     correcting = trial.state not in (State.RUNNING, State.LOST)
     if correcting and not replace:
         raise entry.error(
             f"trial {trial.number} {_status(trial)} at {assignments(trial.flat_params)}, and this differs. "
-            "To correct it, add --replace. If it is another run, put it in a new sheet with no trial number."
+            "To correct it, add --replace. If it is another run, empty its trial number and give "
+            "--equal-rows new."
         )
     planned = trial.flat_params
     run = {

@@ -31,13 +31,11 @@ def tell(
     *,
     replace: bool,
     as_json: bool,
-    missing: Sequence[str] = (),
-    percent: int | None = None,
+    layout: Layout,
 ) -> None:
     study = open_study(storage, name)
     space = Space(study.space)
     scales = Scales(space, study)
-    layout = Layout(missing=missing, percent=percent)
     read = partial(_number, scales, layout)
     entry = Entry("Nothing was stored")
     entry.state, entry.values = _read_result(words, study.goal.outcomes, read)
