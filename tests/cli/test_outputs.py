@@ -16,7 +16,8 @@ FIT = "fit calibration.csv --y voltage --x temperature --degree 1"
 @pytest.fixture
 def lab(cli):
     cli("add lab.db past.csv --space space.toml --goal yield=maximize")
-    cli(f"{FIT} --save m.json --plot fit.png")
+    cli(f"{FIT} --save m.json")
+    Path("fit.png").write_bytes(b"\x89PNG by Matplotlib")
 
 
 def files():
@@ -90,7 +91,8 @@ def test_a_redirected_sheet_reads_back_under_a_windows_code_page(cli):
     ],
     ids=lambda value: value if isinstance(value, str) and " " not in value else "",
 )
-def test_only_an_earlier_output_is_replaced(cli, lab, words, name, content):
+def test_only_an_earlier_output_is_replaced(cli, words, name, content):
+    rw.Study({"x": [1, 2]}, direction="minimize", storage="lab.db")
     Path(name).write_bytes(content)
     assert "not written over" in cli(words, name, code=1).err
     assert Path(name).read_bytes() == content

@@ -61,7 +61,7 @@ def fit(**options: Any) -> None:
     """
     from ridgewalk.cli import fitting
 
-    fitting.fit(_take_source(options), take(fitting.Recipe, options), **options)
+    fitting.fit(_take_source(options), take(fitting.ModelOptions, options), **options)
 
 
 @app.command()
@@ -85,14 +85,14 @@ def predict(model: str, name: str | None, **options: Any) -> None:
     """
     from ridgewalk.cli import predicting
 
-    source, question = _take_source(options), take(predicting.Question, options)
+    source, asked = _take_source(options), take(predicting.PredictOptions, options)
     if not predicting.is_study(model):
-        predicting.predict(Path(model), source, question, **options)
+        predicting.predict(Path(model), source, asked, **options)
         return
     from ridgewalk.cli import lists
     from ridgewalk.cli.studies import open_study
 
-    if question.yerr is not None or question.level != 0.95 or question.inverse:
+    if asked.yerr is not None or asked.level != 0.95 or asked.inverse:
         raise ValueError(
             "A study gives the 95% interval of the true value. Drop --yerr, --level and --inverse."
         )
@@ -128,7 +128,7 @@ def tune(**options: Any) -> None:
     """
     from ridgewalk.cli import tuning
 
-    tuning.tune(take(tuning.Run, options), **options)
+    tuning.tune(take(tuning.RunOptions, options), **options)
 
 
 @app.command()

@@ -23,7 +23,7 @@ _IMPLIED_BASES = {"degree": "polynomial", "monotone": "spline", "period": "fouri
 
 
 @dataclass(frozen=True)
-class Recipe:
+class ModelOptions:
     """The options that choose the estimator."""
 
     model: str | None
@@ -120,7 +120,7 @@ def _penalty(alpha: str | None) -> Any:
 
 def fit(
     source: Source,
-    recipe: Recipe,
+    options: ModelOptions,
     *,
     style: str,
     plot: Path | None,
@@ -132,10 +132,10 @@ def fit(
         raise ValueError(f"--plot needs a name that ends in .png, .svg, .pdf or .jpg, not {plot.name!r}.")
     check_output(plot, PICTURE)
     check_output(save, MODEL)
-    model, names = recipe.estimator(), _formula_names(recipe.model)
+    model, names = options.estimator(), _formula_names(options.model)
     data = read_observations(source, names=names, **columns)
-    if recipe.model is not None and not names and data.X.shape[1] > 1:
-        raise ValueError(f"{recipe.model} takes one input. Choose among {listing(data.X.columns)} with --x.")
+    if options.model is not None and not names and data.X.shape[1] > 1:
+        raise ValueError(f"{options.model} takes one input. Choose among {listing(data.X.columns)} with --x.")
     model.fit(data.X, data.y, yerr=data.yerr)
     formula = model.formula(style=style)
     if style == "excel":

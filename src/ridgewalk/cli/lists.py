@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -36,14 +36,19 @@ def _columns(table: Table, names: Sequence[str]) -> dict[str, Column]:
     return {name: table.column(found[name]) for name in names if name in found}
 
 
+def _numbers(name: str, column: Column, scales: Scales, words: Collection[str] = ()) -> np.ndarray:
+    """Return a column's numbers, with NaN for an empty cell and for one of these words."""
+    numbers = np.array(scales.read(name, column))
+    for row in np.flatnonzero(np.isnan(numbers)).tolist():
+        if not column.lacks_value(row) and fold(column.text(row)) not in words:
+            raise column.error(row, f"{column.reason(row, 'number')}. Write a number, or leave it empty.")
+    return numbers
+
+
 def _values(name: str, column: Column, space: Space, scales: Scales) -> np.ndarray:
-    """Return a column's values, with NaN in an empty cell. A label that is no choice stays as written."""
+    """Return a parameter's values, with NaN in an empty cell. A label that is no choice stays as written."""
     if not isinstance(kind := space.parameters[name], Choice):
-        numbers = np.array(scales.read(name, column))
-        for row in np.flatnonzero(np.isnan(numbers)).tolist():
-            if not column.lacks_value(row):
-                raise column.error(row, f"{column.reason(row, 'number')}. Write a plain number.")
-        return numbers
+        return _numbers(name, column, scales)
 
     def read(text: str) -> Any:
         try:
@@ -72,15 +77,6 @@ def _settings(
     return values
 
 
-def _results(name: str, column: Column, space: Space) -> np.ndarray:
-    """Return a column of related results, on a scale of their own, with NaN for a run that has none."""
-    numbers = np.array(Scales(space, None).read(name, column))
-    for row in np.flatnonzero(np.isnan(numbers)).tolist():
-        if not column.lacks_value(row) and fold(column.text(row)) not in ENDINGS:
-            raise column.error(row, f"{column.reason(row, 'number')}. Write a number, or leave it empty.")
-    return numbers
-
-
 def read_candidates(source: Source, space: Space, study: rw.Study | None) -> pd.DataFrame:
     scales = Scales(space, study)
     with source.table(space.names, verbatim=True, records=True) as table:
@@ -100,9 +96,10 @@ def read_related(source: Source, space: Space, study: rw.Study | None, goal: Goa
     wanted = [*space.names, *(name for names in spellings.values() for name in names)]
     with source.table(wanted, verbatim=True, records=True) as table:
         columns = _columns(table, [*wanted, headings.state])
-        frame = _settings(table, columns, space, Scales(space, study), "about which it then says nothing")
+        frame = _settings(table, columns, space, Scales(space, study), "so it tells nothing about that")
+        # Related results may be on any scale, so the study's own units do not apply to them.
         results = {
-            outcome: _results(outcome, columns[found[0]], space)
+            outcome: _numbers(outcome, columns[found[0]], Scales(space, None), ENDINGS)
             for outcome, names in spellings.items()
             if (found := [name for name in names if name in columns])
         }
@@ -110,8 +107,8 @@ def read_related(source: Source, space: Space, study: rw.Study | None, goal: Goa
         if not results:
             raise ValueError(f"{table.path} has no column for any of {absent}. Rename its columns.")
         if len(results) < len(spellings):
-            table.notes.append(f"it has no column for {absent}, about which it then says nothing.")
-        if headings.state in columns:  # An export has the last scores too.
+            table.notes.append(f"it has no column for {absent}, so it tells nothing about that.")
+        if headings.state in columns:  # In an export, a stopped trial's last score is no result.
             stopped = np.array(columns[headings.state].texts) == State.STOPPED.value
             results = {outcome: np.where(stopped, np.nan, y) for outcome, y in results.items()}
         if lines := table.lines[np.isnan([*results.values()]).all(axis=0)].tolist():
@@ -132,7 +129,7 @@ def predict(study: rw.Study, source: Source, *, keep: Sequence[str], out: Path |
             except ValueError as error:
                 faults.append(f"{table.path}, line {line}: {error}")
         if faults:
-            raise ValueError(first_few("These rows are no settings of the study.", faults))
+            raise ValueError(first_few("These rows are not settings of the study.", faults))
         outside = [
             int(line) for line, one in zip(table.lines, settings, strict=True) if not space.admits(one)
         ]

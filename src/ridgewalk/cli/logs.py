@@ -15,9 +15,9 @@ _OBJECT = re.compile(rb"(?:^|[\r\n])[ \t]*(\{[^\r\n]*)(?=[\r\n])")
 
 
 def open_logs(folder: Path, trial: Trial) -> tuple[Log, Log]:
-    """Return a trial's logs of standard output and error, to which one that goes on adds."""
+    """Return a trial's logs of standard output and error, which a resumed trial appends to."""
     path = folder / f"trial-{trial.number:04}.out"
-    # Its name where another study's log in the same folder has the plain one.
+    # This name is used where another study's log in the same folder has the plain one.
     dated = path.with_stem(f"{path.stem}-{trial.started:%Y%m%d-%H%M%S-%f}")
     try:
         path.touch(exist_ok=False)

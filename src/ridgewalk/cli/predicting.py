@@ -36,7 +36,7 @@ def is_study(given: str) -> bool:
 
 
 @dataclass(frozen=True)
-class Question:
+class PredictOptions:
     """The options that say what to work out for each row."""
 
     yerr: str | None
@@ -55,7 +55,13 @@ class Question:
 
 
 def predict(
-    saved: Path, source: Source, asked: Question, *, keep: Sequence[str], out: Path | None, as_json: bool
+    saved: Path,
+    source: Source,
+    asked: PredictOptions,
+    *,
+    keep: Sequence[str],
+    out: Path | None,
+    as_json: bool,
 ) -> None:
     check_sheet_path(out)
     model: Any = rw.load_model(saved)
@@ -118,7 +124,7 @@ def _print_json(results: dict[str, np.ndarray], level: float, dropped: Dropped) 
     print("{" + ",\n ".join(f'"{name}": {text}' for name, text in fields.items()) + "}")
 
 
-def _read_errors(model: Any, asked: Question, dropped: Dropped) -> Any:
+def _read_errors(model: Any, asked: PredictOptions, dropped: Dropped) -> Any:
     table = dropped.table
     if asked.yerr is None:
         if model.chi2_ is not None:
@@ -151,7 +157,7 @@ def _inverses(
     inputs: dict[str, np.ndarray],
     y: np.ndarray,
     errors: Any,
-    asked: Question,
+    asked: PredictOptions,
     dropped: Dropped,
 ) -> dict[str, np.ndarray]:
     """Return the unknown input for each row, and drop the readings that are refused."""
@@ -237,7 +243,7 @@ def _frame(model: Any, inputs: dict[str, np.ndarray], usable: np.ndarray) -> Any
 
 
 def _predictions(
-    model: Any, inputs: dict[str, np.ndarray], errors: Any, asked: Question, usable: np.ndarray
+    model: Any, inputs: dict[str, np.ndarray], errors: Any, asked: PredictOptions, usable: np.ndarray
 ) -> dict[str, np.ndarray]:
     X = _frame(model, inputs, usable)
     given = X if hasattr(model, "feature_names_in_") else X.to_numpy()

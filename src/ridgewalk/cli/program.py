@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 _BRACES = re.compile(r"\{\{(?P<literal>[^{}\"']+)\}\}|\{(?P<inside>[^{}]+)\}")
 _NAME_LIKE = re.compile(r"[^\W\d][\w.\-]*(:[<>^+#0]*\d*(\.\d+)?[dEeFfGg])?")
 _BUILT_IN = ("trial", "params", "folder", "worker")
-# A program that exits this soon after a poor step had taken its last, and is complete.
+# If a program exits this soon after a poor step, that step was its last, so its trial is complete.
 _SECONDS_TO_FINISH = 0.25
 _SECONDS_TO_CLEAN_UP = 10.0
 
@@ -112,15 +112,16 @@ def _choices(space: Space) -> list[str]:
     return [space.names[column] for column in space.inputs.labels]
 
 
-class _Follower:
+class _StepMonitor:
     """Runs a program, reports the steps that it prints, and ends it when its trial should stop."""
 
     def __init__(self, trial: live.LiveTrial) -> None:
         self._trial = trial
-        self._verdicts: SimpleQueue[bool | None] = SimpleQueue()
-        # What it printed with its latest step.
+        # After each step this gets whether the trial should stop, and None once the program has exited.
+        self._should_stop: SimpleQueue[bool | None] = SimpleQueue()
+        # The JSON object of the latest step.
         self.latest: dict[str, Any] | None = None
-        # For each file that it is writing, how many steps it had reported when that was first seen open.
+        # For each file that the program is writing, the number of steps at which it was first seen open.
         self._open_since: dict[str, int] = {}
 
     def read_line(self, line: bytes) -> None:
@@ -134,7 +135,7 @@ class _Follower:
             if type(printed.get(goal.objective)) in (int, float):
                 poor = self._trial.score(*as_step(step, printed[goal.objective]), printed)
                 self.latest = printed
-                self._verdicts.put(poor)
+                self._should_stop.put(poor)
 
     def run(self, arguments: list[str], stdout: int, stderr: int) -> int:
         """Return the program's exit code."""
@@ -146,23 +147,23 @@ class _Follower:
             watcher = threading.Thread(target=self._watch, args=(guard.find(run.pid),), daemon=True)
             watcher.start()
             code = run.wait()
-        self._verdicts.put(None)
+        self._should_stop.put(None)
         watcher.join()
         return code
 
     def _watch(self, program: Any) -> None:
-        while (poor := self._verdicts.get()) is False:
+        while (poor := self._should_stop.get()) is False:
             pass
         if poor:
             with suppress(Empty):
-                poor = self._verdicts.get(timeout=_SECONDS_TO_FINISH)
+                poor = self._should_stop.get(timeout=_SECONDS_TO_FINISH)
         if poor is not None:
             guard.terminate(program, _SECONDS_TO_CLEAN_UP, partial(self._may_end, program))
 
     def _may_end(self, program: Any, writing: set[str]) -> bool:
         """Say whether no checkpoint would be cut short. A file that stays open over a whole step is a log."""
         self._trial.stopping = guard.is_alive(program)
-        if not (self._trial.stopping and self._trial.is_at_rung):  # It will not go on.
+        if not (self._trial.stopping and self._trial.is_at_rung):  # A trial that is not resumed needs none.
             return True
         folder, steps = self._trial.trial.folder_path.resolve(), len(self._trial.steps)
         own = (path for path in writing if Path(path).is_relative_to(folder))
@@ -184,14 +185,14 @@ class Program:
             output, errors = open_logs(self.folder, running.trial)
         except OSError as error:
             raise MachineFault(self._cannot_log(error)) from None
-        follower = _Follower(running)
-        output.listener = follower.read_line
+        monitor = _StepMonitor(running)
+        output.listener = monitor.read_line
         with output as stdout, errors as stderr:
-            code = follower.run(self.command.fill(running.trial), stdout, stderr)
-        told = (follower.latest or {}) if running.stopping else self._told(code, output, errors)
-        if isinstance(told, dict) and follower.latest is not None and running.goal.cost != "step":
+            code = monitor.run(self.command.fill(running.trial), stdout, stderr)
+        told = (monitor.latest or {}) if running.stopping else self._result(code, output, errors)
+        if isinstance(told, dict) and monitor.latest is not None and running.goal.cost != "step":
             told.pop("step", None)
-        elif running.steps and not code and follower.latest is None and not isinstance(told, dict):
+        elif running.steps and not code and monitor.latest is None and not isinstance(told, dict):
             # It was lost or paused after its last step, so it had nothing left to print.
             told = running.earlier_outcomes
         if fault := output.fault or errors.fault:
@@ -199,7 +200,7 @@ class Program:
             raise MachineFault(self._cannot_log(fault), told if isinstance(told, dict) else None)
         return told
 
-    def _told(self, code: int, output: Log, errors: Log) -> dict[str, Any] | ChildProcessError:
+    def _result(self, code: int, output: Log, errors: Log) -> dict[str, Any] | ChildProcessError:
         # A failure is returned and not raised, since a traceback of this code would explain nothing.
         if code:
             ending = f"was ended by signal {-code}" if code < 0 else f"exited with code {code}"

@@ -31,7 +31,7 @@ _THREE_YEARS = 1e8
 
 
 @dataclass(frozen=True)
-class Run:
+class RunOptions:
     """The options that say how many trials to run, and where."""
 
     trials: int | None
@@ -55,7 +55,7 @@ class Run:
 
 
 def tune(
-    run: Run,
+    run: RunOptions,
     *,
     arguments: Sequence[str],
     logs: Path | None,
@@ -81,7 +81,7 @@ def tune(
     if not unknown:
         _remember_command(study, arguments)
 
-    def adopt(trial: Trial) -> None:
+    def remember_once_scored(trial: Trial) -> None:
         if trial.state is State.COMPLETE and _COMMANDS not in study.metadata:
             _remember_command(study, arguments)
 
@@ -96,7 +96,7 @@ def tune(
                 workers=run.workers,
                 devices=run.device_list,
                 resumable=run.resumable,
-                callback=adopt if unknown else None,
+                callback=remember_once_scored if unknown else None,
                 trial_timeout=min(run.trial_timeout or _THREE_YEARS, _THREE_YEARS),
             )
     except KeyboardInterrupt:

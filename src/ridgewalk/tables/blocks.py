@@ -64,21 +64,22 @@ class Block:
     def __init__(self, grid: Grid, path: Path, wanted: Sequence[str], *, records: bool) -> None:
         self._grid, self._path, self._wanted = grid, path, wanted
         self._names, self._width = grid.header.names, len(grid.header.names)
+        named = [column for column, name in enumerate(self._names) if name]
+        # These are the columns that hold numbers or dates, those that the caller will read, and the first.
         self._values = [column for column in grid.header.value_columns if column < self._width]
-        named = [column for column, name in enumerate(grid.header.names) if name]
         self._read = [at for at in named if not wanted or count_found([self._names[at]], wanted)]
-        self._lead, self._narrow = named[0], len(named) == 1
-        self._records, self._most = records, min(len(named), max(3, len(named) // 2 + 1))
-        self._repeats = {_row_key(row): UNITS for row in grid.header.rows[1:]}
-        self._repeats |= {_row_key(row): HEADER for row in grid.header.rows[:1]}
-        self._counts = np.zeros(len(grid.lines), np.int16)
+        self._lead, self._one_column = named[0], len(named) == 1
+        self._records, self._record_width = records, min(len(named), max(3, len(named) // 2 + 1))
+        self._header_rows = {_row_key(row): UNITS for row in grid.header.rows[1:]}
+        self._header_rows |= {_row_key(row): HEADER for row in grid.header.rows[:1]}
+        self._counts = np.zeros(len(grid.lines), np.int16)  # The filled cells of each row.
         for cells in grid.columns:
             self._counts += cells.filled()
         self.data = self._counts > 0
         self.skipped: dict[str, list[int]] = {}
         self._summaries: list[int] = []  # The rows of summaries, except for the totals of named groups.
         # Where another table may begin: the first row of the break, and the options that would read it.
-        self._rivals: list[tuple[int, str]] = []
+        self._other_tables: list[tuple[int, str]] = []
         self._refuse_several_tables(self._scan())
         self._check_last_rows()
         if grid.layout.separator:
@@ -104,17 +105,19 @@ class Block:
 
     def _unusual_rows(self) -> list[int]:
         """Return the rows that may hold no data, found by tests on whole columns."""
-        odd = np.zeros(len(self.data), bool)
+        unusual = np.zeros(len(self.data), bool)
         for column, cells in enumerate(self._grid.columns):
             if cells.spellings and column in self._values:
-                odd |= _words(cells)
+                unusual |= _words(cells)
             elif cells.spellings and column <= (self._values or [self._lead])[-1]:
-                odd |= cells.where(lambda text: text[:1] in "#`" or _SUMMARY.match(text))
+                unusual |= cells.where(lambda text: text[:1] in "#`" or _SUMMARY.match(text))
         if any(cells.spellings for cells in self._grid.columns[: self._lead + 1]):
             # A label alone in its row is unusual only beside a gap or a heading, or left of the table.
-            edges = np.pad(odd | ~self.data, 1, constant_values=True)
-            odd |= (self._counts == 1) & (edges[:-2] | edges[2:] | ~self._grid.columns[self._lead].filled())
-        return np.flatnonzero(odd & self.data).tolist()
+            edges = np.pad(unusual | ~self.data, 1, constant_values=True)
+            unusual |= (self._counts == 1) & (
+                edges[:-2] | edges[2:] | ~self._grid.columns[self._lead].filled()
+            )
+        return np.flatnonzero(unusual & self.data).tolist()
 
     def _scan(self) -> int:
         """Skip each break, and return the row at which the block ends."""
@@ -143,7 +146,7 @@ class Block:
             return RULING
         if is_value(label) or not any(is_word(cells[column]) for column in given):
             return None
-        if repeat := self._repeats.get(_row_key(cells)):
+        if repeat := self._header_rows.get(_row_key(cells)):
             return repeat
         hashed = first == 0 and label.startswith("#") and not SPREADSHEET_ERROR.fullmatch(label)
         if hashed and (first in self._values or label.startswith("# ")):  # "#12" may be a sample's name.
@@ -154,23 +157,27 @@ class Block:
         words = {cells[column] for column in self._values if is_word(cells[column])}
         values = sum(is_value(cells[column]) for column in self._values)
         apart = row > 0 and not self.data[row - 1]
-        if len(given) == 1 and first <= self._lead and not self._narrow:
+        if len(given) == 1 and first <= self._lead and not self._one_column:
             # In a column of labels it may be a half-filled row, unless it ends a table or heads one.
             below = [self._grid.row(other) for other in range(row + 1, len(self.data))[:2]]
-            ends = not any(map(any, below)) or any(_row_key(other) in self._repeats for other in below)
+            ends = not any(map(any, below)) or any(_row_key(other) in self._header_rows for other in below)
             follows = row > 0 and not apart and alike(label, self._grid.row(row - 1)[first])
             title = (ends and not follows) or (apart and not self._recurs(row, first))
             return REMARK if words or first < self._lead or title else None
         recurs = any(self._recurs(row, column) for column in given if column not in self._values)
         # Under a heading such as "sample", a word among the numbers is just another row's identifier.
         usable = is_id(self._names[self._lead]) and all(is_value(cells[column]) for column in self._read)
-        if recurs or (usable and self._read) or (self._records and len(given) >= self._most):
+        if recurs or (usable and self._read) or (self._records and len(given) >= self._record_width):
             return None
+        # Words in a first column of numbers are a remark if the row is set apart or has mostly words.
         if self._lead in self._values and cells[self._lead] and not is_value(cells[self._lead]):
             foreign = apart or first < self._lead or (len(words) > 1 and not values)
             return (
-                REMARK if foreign and len(words) >= max(values, 1) and (apart or not self._narrow) else None
+                REMARK
+                if foreign and len(words) >= max(values, 1) and (apart or not self._one_column)
+                else None
             )
+        # After a gap, words in place of all the numbers are the heading of another block.
         heads = apart and not values and len(words) > (self._grid.layout.end is not None)
         return REMARK if heads and (len(words) > 1 or self.data[row + 1 : row + 2].any()) else None
 
@@ -250,6 +257,7 @@ class Block:
         apart = unread and first and not self.data[first - 1]
         if sums or ((apart or self._below_the_summary(first)) and all(map(is_word, leads))):
             raise self._ambiguous_row(first, last, leads[-1])
+        # A file that is still being written may stop in the middle of a number.
         end = self._grid.cut_in
         cut = end in self._read and end in self._values and self.data[-1] and run[1:] and not self._records
         if cut and cells[end] and self._grid.columns[end + 1].filled()[run[1:]].all():
@@ -282,7 +290,7 @@ class Block:
             again = max(row for row, kind in breaks.items() if kind == HEADER)
             titled = any(kind == REMARK or (kind == COMMENT and row < again) for row, kind in breaks.items())
             if titled or SUMMARY in kinds or (gap and not carries_on):
-                self._rivals.append((start, f"--header {self._line(again)}"))
+                self._other_tables.append((start, f"--header {self._line(again)}"))
             return True
         below = self._run(resume, 1, SAMPLE_ROWS)
         if 2 * sum(self._fits_columns(row, start) for row in below) < len(below):
@@ -293,6 +301,7 @@ class Block:
         headed = [cells for cells in remarks if all(cells[column] for column in valued)]
         if any(map(self._has_names, headed)):
             return False
+        # New names begin an unlike table, unless they are a lone row across which the first column goes on.
         if (
             headed
             and (gap or len(breaks) > 1)
@@ -301,7 +310,9 @@ class Block:
         ):
             return False
         if (headed and (gap or not carries_on)) or (remarks and step < 0):
-            self._rivals.append((start, f"--header {self._grid.header.line} --start {self._line(resume)}"))
+            self._other_tables.append(
+                (start, f"--header {self._grid.header.line} --start {self._line(resume)}")
+            )
         return True
 
     def _has_names(self, cells: Row) -> bool:
@@ -340,19 +351,19 @@ class Block:
 
     def _refuse_several_tables(self, end: int) -> None:
         """Refuse to choose among tables that all have the wanted names."""
-        grid, rivals = self._grid, self._rivals
-        joinable = bool(rivals)
+        grid, others = self._grid, self._other_tables
+        joinable = bool(others)
         if grid.header.found and grid.layout.header is None and end < len(self.data):
             worded = sum(_words(cells)[end:].astype(int) for cells in grid.columns) >= grid.header.found
             for row in (np.flatnonzero(worded[:-1]) + end).tolist():  # type: ignore[index]
                 under = (grid.row(other) for other in range(row + 1, len(self.data))[:5])
                 values = (sum(map(is_value, cells)) for cells in under)
                 if self._has_names(grid.row(row)) and max(values) >= min(2, len(self._values)):
-                    rivals.append((row, f"--header {self._line(row)}"))
-        if not rivals or not len(last := self._above(end)[-1:]):
+                    others.append((row, f"--header {self._line(row)}"))
+        if not others or not len(last := self._above(end)[-1:]):
             return
-        starts = [f"--header {grid.header.line}", *(options for _, options in rivals)][:_SHOWN_TABLES]
-        stops = [*(row for row, _ in rivals), end]
+        starts = [f"--header {grid.header.line}", *(options for _, options in others)][:_SHOWN_TABLES]
+        stops = [*(row for row, _ in others), end]
         tops = [0, *stops]
         choices = [
             f"{options} --end {self._line(self._above(stop)[-1])}" if top < end else options
@@ -360,7 +371,7 @@ class Block:
         ]
         joined = f" To read them as one table, give --end {self._line(last[0])}." if joinable else ""
         raise Ambiguous(
-            f"{self._path}, line {self._line(rivals[0][0])}: a second table with these columns seems "
+            f"{self._path}, line {self._line(others[0][0])}: a second table with these columns seems "
             f"to start here. Which one is meant? Give {', or '.join(choices)}.{joined}"
         )
 

@@ -98,7 +98,7 @@ class Matching:
             for row, (entry, trial) in enumerate(zip(self._entries, self.paired, strict=True))
             if entry.state.has_result
         }
-        copied = history.copied([trial and trial.number for trial in stored.values()])
+        copied = history.copied([trial.number if trial else None for trial in stored.values()])
         pairs = [(row, trial) for row in rows if (trial := stored.get(row)) and trial.number not in copied]
         return [
             (row, trial)

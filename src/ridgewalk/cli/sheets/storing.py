@@ -32,7 +32,7 @@ class Entry:
 
 def store(study: rw.Study, entry: Entry, trial: Trial | None, *, replace: bool) -> list[str]:
     """Store one row for its trial, or as a new one, and return what became of it."""
-    entry.trial = trial and trial.number
+    entry.trial = None if trial is None else trial.number
     if trial is not None and trial.state is not State.RUNNING and already_told(entry, trial):
         return ["known"]
     if entry.state is State.RUNNING and trial is None:

@@ -47,7 +47,7 @@ def _draw_slice(ax: Axes, surface: Surface, cut: Cut, outcomes: OutcomeScale) ->
     for state, colour, marker in ((State.STOPPED, GREY, "|"), (State.FAILED, RED, "x")):
         places, _ = surface.tried(state, name)
         dots(ax, places, np.full(len(places), float(surface.sign > 0)), state.value, colour, marker, **edge)
-    low, mean, high = (np.clip(curve, *_beyond(ax)) for curve in (cut.low, cut.mean, cut.high))
+    low, mean, high = (np.clip(curve, *_clip_limits(ax)) for curve in (cut.low, cut.mean, cut.high))
     if scale.unordered:
         ax.vlines(x + 0.15, low, high, color=BLUE, alpha=0.3, linewidth=7, label="95% interval")
         ax.plot(x + 0.15, mean, "s", color=BLUE, label="model")
@@ -109,7 +109,7 @@ def _colour(ax: Axes, drawn: Contour, sign: float) -> None:
     bar.set_label(drawn.title, **as_typed())
 
 
-def _beyond(ax: Axes) -> tuple[float, float]:
+def _clip_limits(ax: Axes) -> tuple[float, float]:
     """Return bounds well outside the view. An infinite end of an interval is drawn there."""
     low, high = ax.get_ylim()
     return (
