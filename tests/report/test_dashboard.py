@@ -8,6 +8,7 @@ import subprocess
 import sys
 from contextlib import closing, contextmanager
 from pathlib import Path
+from urllib.request import ProxyHandler, build_opener
 
 import psutil
 import pytest
@@ -83,10 +84,12 @@ def check_following(reader, study):
 
 def check_the_model(reader, study):
     page = reader.page
-    best = {"x": 0.3125, "kind": "a", "y": 0.0}  # Until the sliders are moved, they follow the star.
-    study.add(best, 0.01)
-    expect(page.locator("#reset-sliders")).to_have_text("Back to trial 20")
-    expect(page.get_by_label("x, exactly")).to_have_value("0.3125")
+    study.add({"x": 0.3125, "kind": "a", "y": 0.0}, 0.01)
+    # Until the sliders are moved, they follow the star. Which trial that is depends on the workers' timing.
+    pick = study.recommend().params
+    (star,) = [trial.number for trial in study.trials if trial.params == pick]
+    expect(page.locator("#reset-sliders")).to_have_text(f"Back to trial {star}")
+    assert float(page.get_by_label("x, exactly").input_value()) == pytest.approx(pick["x"], rel=1e-3)
     page.get_by_label("kind", exact=True).select_option("b")
     page.get_by_label("y", exact=True).press("End")
     page.get_by_label("x, exactly").fill("0.45")
@@ -257,6 +260,11 @@ def test_another_user_of_the_machine_is_refused(monkeypatch):
         with as_another_user():
             other = socket.socket()
         assert "only the user who started it" in refusal(other)
+
+
+def test_the_printed_address_opens_for_its_own_user(stored):
+    with dashboard(stored[1]) as (address, _), build_opener(ProxyHandler({})).open(address) as page:
+        assert b"Ridgewalk dashboard" in page.read()
 
 
 def test_a_token_is_made_where_the_system_does_not_tell_who_connects(monkeypatch):

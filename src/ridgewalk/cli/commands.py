@@ -238,7 +238,7 @@ def report(storage: str, name: str | None, out: Path) -> None:
 @option("--host", default="127.0.0.1", help="The address to listen at. Any but loopback needs a token.")
 @option("--token", envvar="RIDGEWALK_TOKEN", help="A secret that readers need. Default: RIDGEWALK_TOKEN.")
 def dashboard(**options: Any) -> None:
-    """Watch the studies of a file or database in a browser, as they run."""
+    """Watch the studies of a file or database live, in a browser."""
     from ridgewalk.report.page.server import serve
 
     def announce(address: str) -> None:

@@ -65,19 +65,19 @@ class Matching:
         running = [trial for trial in self.free.values() if trial.state is State.RUNNING]
         ended = [trial for trial in self.free.values() if trial.state is not State.RUNNING]
         self._find_stored(told, ended, history, repeats)
-        if equal_rows == "new":
-            for row, trial in self._possible_replicates(told, history):
-                self.free[trial.number], self.paired[row] = trial, None
         self._claim(blank[::-1], running[::-1], _as_planned)  # Replicates are filled in from the top.
         self._claim(told, running, _as_planned)
         rounded = [trial for trial in running if any(map(_is_continuous, trial.flat_params.values()))]
         self._claim(rows, rounded, _as_planned, key=lambda params: None)
-        if equal_rows != "new":
-            self._find_corrections()
+        self._find_corrections()
         self._claim(blank, ended, _as_planned)  # These trials got their results some other way.
-        if equal_rows is None and (doubtful := self._possible_replicates(told, history)):
+        doubtful = [] if equal_rows == "stored" else self._possible_replicates(told, history)
+        if doubtful and equal_rows is None:
             lines = [f"{self._entries[row].place} equals trial {trial.number}." for row, trial in doubtful]
             raise Ambiguous(first_few(_REPLICATE_OR_COPY, lines))
+        for row, trial in doubtful:
+            self.free[trial.number], self.paired[row] = trial, None
+        self._claim([row for row, _ in doubtful], running, _as_planned)  # A replicate may have been planned.
 
     def _find_stored(self, rows: list[int], ended: list[Trial], history: History, repeats: bool) -> None:
         """Match the rows that only repeat a finished trial."""

@@ -53,8 +53,7 @@ def store(study: rw.Study, entry: Entry, trial: Trial | None, *, replace: bool) 
     if correcting and not replace:
         raise entry.error(
             f"trial {trial.number} {_status(trial)} at {assignments(trial.flat_params)}, and this differs. "
-            "To correct it, add --replace. If it is another run, empty its trial number and give "
-            "--equal-rows new."
+            "To correct it, add --replace. If it is another run, put it in a new sheet with no trial number."
         )
     planned = trial.flat_params
     run = {
