@@ -72,6 +72,21 @@ def test_a_new_parameter_needs_the_stock_again_if_that_had_its_column(cli):
     assert rows(cli("ask s.db --space s.toml --candidates stock.csv --fix dose=2.5").out)[0]["cure"] == "70"
 
 
+def test_a_refused_request_leaves_the_stored_study_as_it_was(cli):
+    Path("s.toml").write_text("dose = { low = 0.0, high = 9.0 }\n")
+    Path("stock.csv").write_text("dose\n1.5\n2.5\n")
+    Path("done.csv").write_text("trial,dose,result\n0,1.5,7\n")
+    cli("ask s.db --space s.toml --maximize --candidates stock.csv --fix dose=1.5")
+    cli("tell s.db 0 6")
+    before = Path("s.db").read_bytes()
+
+    assert "No candidate goes" in cli("ask s.db --constraint dose<8 --fix dose=3", code=1).err
+    assert "has been tried" in cli("ask s.db --constraint dose<2", code=1).err
+    assert "--replace" in cli("add s.db done.csv --constraint dose<2", code=1).err
+
+    assert Path("s.db").read_bytes() == before
+
+
 def test_predict_takes_a_study(cli):
     rw.minimize(
         lambda p: p["x"] + (p["k"] == "b"),

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from ridgewalk.goal import Direction, Goal, Target
 from ridgewalk.space import Space
 from ridgewalk.storage.location import Location
 from ridgewalk.study.related import is_sheet
+from ridgewalk.study.shortcuts import provisional_study
 from ridgewalk.tables.layout import Layout
 from ridgewalk.tables.numbers import PLAIN
 
@@ -129,29 +131,23 @@ class Plan:
             or any(given[key] is not None for key in ("candidates", "related"))
         )
 
-    def open(self) -> rw.Study:
-        """Return the study, after creating or changing it where needed."""
+    @contextmanager
+    def open(self) -> Iterator[rw.Study]:
+        """Yield the study, created or changed where needed. An error in the block undoes the change."""
         if self.stored is not None and not self.changes(self.stored):
-            return self.stored
-        return self._study(storage=self.storage)
-
-    def dry_run(self, stored: rw.Study) -> rw.Study:
-        """Return the changed study, empty and in memory, on which a bad request stores nothing."""
-        given = self._arguments["constraints"]
-        return self._study(
-            name=None, related=None, constraints=stored.constraints if given is None else given
-        )
-
-    def _study(self, **more: Any) -> rw.Study:
+            yield self.stored
+            return
         unnamed = self.goal.outcomes == ["value"] and not self.goal.limits
         direction: Any = self.goal.directions["value"] if unnamed else self.goal.directions
-        return rw.Study(
+        with provisional_study(
             self.space.layout.nest(self.space.parameters),
             direction=direction,
             limits=self.goal.limits or None,
             cost=self.goal.cost or "",
-            **self._arguments | more,
-        )
+            storage=self.storage,
+            **self._arguments,
+        ) as study:
+            yield study
 
 
 def _stored(storage: str | None, name: str | None, *, has_space: bool, has_goal: bool) -> rw.Study | None:

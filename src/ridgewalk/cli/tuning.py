@@ -74,8 +74,8 @@ def tune(
         plan.storage = f"{_new_name(logs or _LOG_FOLDER)}.db"
         resuming = f"To go on from these trials, add --study {plan.storage}"
         remark(f"Note: the trials are kept in {plan.storage}. Give that as --study to go on from them.")
-    study = plan.open()
-    folder = _make_log_folder(logs, plan.storage, study.name)
+    with plan.open() as study:
+        folder = _make_log_folder(logs, plan.storage, study.name)
     # A study that was scored from Python has no command. It takes this one only once that gives a score.
     unknown = _has_scores(study) and _COMMANDS not in study.metadata
     if not unknown:

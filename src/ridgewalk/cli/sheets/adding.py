@@ -43,10 +43,10 @@ def add(
     sheet = Sheet(plan.space, plan.goal, plan.stored, result)
     with source.table(sheet.wanted, verbatim=True, records=True) as table:
         sheet.read(table)
-    entries, study = sheet.entries, plan.open()
+    entries = sheet.entries
     tally: Counter[str] = Counter()
     skipped = []
-    with study.transaction():
+    with plan.open() as study, study.transaction():
         trials = study.trials
         matching, history = Matching(entries, trials), History(study.metadata.get(_SHEETS, []), trials)
         matching.by_number(trial_numbers, headed_as_asked=sheet.headed_as_asked)

@@ -32,11 +32,9 @@ def ask(
     # A value given with --fix is deliberate, so -999 is not questioned as a missing-value code.
     fixed = read_settings(fix, "--fix", plan.space, Scales(plan.space, plan.stored), Layout(missing=["NA"]))
     plan.space.require_names(same)
-    if plan.stored is not None and plan.changes(plan.stored):
-        plan.dry_run(plan.stored).ask_batch(count, fixed=fixed, same=same, replicates=replicates)
-    study = plan.open()
-    earlier = sum(trial.state is State.RUNNING for trial in study.trials)
-    trials = study.ask_batch(count, fixed=fixed, same=same, replicates=replicates)
+    with plan.open() as study:
+        earlier = sum(trial.state is State.RUNNING for trial in study.trials)
+        trials = study.ask_batch(count, fixed=fixed, same=same, replicates=replicates)
     headings = Headings(study.space, study.goal)
     try:
         if out is not None or not as_json:
