@@ -248,3 +248,30 @@ def test_a_shared_parameter_takes_a_second_value_on_the_second_plate(heat):
         for trial in plate:
             study.tell(trial, (trial.params["x"] - 0.4) ** 2)
     assert len(plates) == len(set(plates)) == 2
+
+
+@pytest.mark.parametrize("constraints", [None, ["a + b <= 0.5"]])
+def test_a_large_batch_is_new_allowed_and_near_the_best(constraints):
+    space = {"a": rw.Real(0, 1), "b": rw.Real(0, 1), "heat": rw.Int(0, 9)}
+    study = rw.Study(space, direction="minimize", seed=0, constraints=constraints)
+
+    def loss(params):
+        return (params["a"] - 0.2) ** 2 + (params["b"] - 0.1) ** 2
+
+    first = study.ask_batch(10)
+    for trial in first:
+        study.tell(trial, loss(trial.params))
+    settings = [trial.params for trial in study.ask_batch(150, same=["heat"])]
+    assert len({(p["a"], p["b"]) for p in settings}) == 150
+    assert len({p["heat"] for p in settings}) == 1
+    assert not constraints or all(p["a"] + p["b"] <= 0.5 + 1e-9 for p in settings)
+    # Random settings in the square have a median loss of 0.38.
+    assert sorted(map(loss, settings[100:]))[25] < 0.15
+
+
+def test_a_large_batch_takes_each_setting_of_a_grid_once():
+    study = rw.Study({"a": rw.Int(0, 11), "b": rw.Int(0, 10)}, direction="minimize", seed=0)
+    batch = study.ask_batch(200)
+    assert sorted((t.params["a"], t.params["b"]) for t in batch) == [
+        (a, b) for a in range(12) for b in range(11)
+    ]

@@ -21,6 +21,8 @@ STARTS = 5
 INNER_SHARE = 0.45
 # The farthest of a few random settings spreads them evenly; the farthest of many would sit in a corner.
 DRAWS = 32
+# Each earlier use of a label shrinks a distance by about this share, so the labels are tried in turn.
+BALANCE = 0.1
 # Distances are measured only to this many of the latest trials, so that the cost stays bounded.
 MAX_REPELLING = 200
 
@@ -36,9 +38,11 @@ def spread_out(
         inputs = space.inputs.of(rows)
         if not len(others):
             return np.asarray(-((inputs[:, space.inputs.ordered] - 0.5) ** 2).sum(axis=1))
-        nearest = np.full(len(rows), np.inf)
+        nearest, shared = np.full(len(rows), np.inf), np.zeros(len(rows))
         for other in others:
             nearest = np.minimum(nearest, space.inputs.squared_distances(inputs, other))
+            shared += (inputs == other)[:, space.inputs.labels].sum(axis=1)
+        nearest *= np.exp(-BALANCE * shared)
         return nearest if cost_model is None else nearest * np.exp(-cost_model.log_cost(rows))
 
     uniform = rng.random((DRAWS + size, len(space)))

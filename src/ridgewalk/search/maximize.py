@@ -12,6 +12,8 @@ RANDOM, MUTANTS, REFINED = 200, 200, 100
 # This many rows of a list of candidates are scored, which covers all of a short list.
 LISTED = 2_000
 PARENTS = 4
+# A drawn setting is chosen among this many random ones and as many mutations.
+OFFERS_PER_DRAW = 8
 FIRST_SCALE, SCALES = 0.3, (0.2, 0.05)
 # A rule that refuses this many candidates leaves few to choose among, so the rounds are run again.
 MANY_REFUSED, EXTRA_PASSES = 100, 3
@@ -82,3 +84,15 @@ def search(pool: Pool, region: Region, leaders: np.ndarray, rng: np.random.Gener
             else rows
         )
     _polish(pool, region)
+
+
+def draw(pool: Pool, region: Region, leaders: np.ndarray, rng: np.random.Generator) -> None:
+    """Fill the pool with settings that are drawn in proportion to their expected gain.
+
+    The best scores would all lie on one peak. The best after adding Gumbel noise to each log score are a
+    sample without replacement (Kirsch et al. 2023).
+    """
+    score, count = pool.score, max(RANDOM, OFFERS_PER_DRAW * pool.size)
+    pool.score = lambda rows: score(rows) + rng.gumbel(size=len(rows))
+    pool.offer(np.vstack([region.sample(count, rng), region.mutate(leaders, count, FIRST_SCALE, rng)]))
+    pool.fill(rng)

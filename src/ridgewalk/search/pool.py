@@ -49,7 +49,7 @@ class Pool:
     """
 
     def __init__(self, terms: Terms, score: Score, size: int) -> None:
-        self.terms, self.score, self._size = terms, score, size
+        self.terms, self.score, self.size = terms, score, size
         self.entries: list[Entry] = []
         self.refused = self.taken = 0
         self.pinned = np.array([name in terms.fixed for name in terms.space.names])
@@ -65,12 +65,12 @@ class Pool:
             return
         scores = self.score(rows)
         for index in np.argsort(-scores, kind="stable"):
-            if len(self.entries) == self._size and not scores[index] > self.entries[-1].score:
+            if len(self.entries) == self.size and not scores[index] > self.entries[-1].score:
                 break
             if (params := self._admit(rows[index], picks[index])) is not None:
                 self.entries.append(Entry(scores[index], rows[index], params))
                 self.entries.sort(key=lambda entry: -entry.score)
-                del self.entries[self._size :]
+                del self.entries[self.size :]
 
     def _admit(self, row: np.ndarray, pick: int) -> dict[str, Any] | None:
         terms, key = self.terms, row_key(row)

@@ -128,6 +128,11 @@ class Proposer:
         pool, memo = self._search(trials, number, fixed or {}, maximize.PARENTS, budget_left)
         return Proposal(pool.entries[0].params, memo or None)
 
+    def draw(self, trials: Sequence[Trial], count: int, fixed: Mapping[str, Any]) -> list[dict[str, Any]]:
+        """Return up to `count` different settings for a large batch, for the time of one proposal."""
+        pool, _ = self._search(trials, len(trials), fixed, count, fill=maximize.draw)
+        return [entry.params for entry in pool.entries]
+
     def second_values(
         self, trials: Sequence[Trial], same: Sequence[str], fixed: Mapping[str, Any]
     ) -> dict[str, Any]:
@@ -164,6 +169,7 @@ class Proposer:
         fixed: Mapping[str, Any],
         size: int,
         budget_left: float = HALFWAY,
+        fill: Callable[[Pool, Region, np.ndarray, np.random.Generator], None] = maximize.search,
     ) -> tuple[Pool, dict[str, Any]]:
         observations = self.observations(trials)
         terms = self._terms(fixed)
@@ -210,7 +216,7 @@ class Proposer:
             )
             if guide:
                 pool.offer(guide.winners)
-            maximize.search(pool, region, self._leaders(observations), rng)
+            fill(pool, region, self._leaders(observations), rng)
             if acquisition.chance_of_gain(pool.entries[0].row) >= region.worth_a_trial:
                 break
         return pool, memo

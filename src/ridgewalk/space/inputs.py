@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import cached_property
 
 import numpy as np
 
 # Descriptors decide this share of the squared distance between two labels. Their part is capped, so that an
 # unusual label does not become the farthest from everything.
 _DESCRIBED, _FARTHEST = 0.7, 1.5
+# The similarity of labels is exact for up to this many, and approximated from this many beyond.
+_LANDMARKS = 100
 
 
 class Inputs:
@@ -45,5 +48,31 @@ class Inputs:
 
     def described(self, x: np.ndarray, column: int) -> np.ndarray:
         """Return the descriptors of a column's labels, (n, k). A label that has none gets their mean, 0."""
-        labels = x[:, column].astype(int)
-        return np.asarray(self.descriptors[column][np.maximum(labels, 0)] * (labels >= 0)[:, None])
+        return _look_up(self.descriptors[column], x[:, column])
+
+    def similar(self, x: np.ndarray, column: int) -> np.ndarray:
+        """Return features, (n, k), whose inner products are a Gaussian kernel of a column's descriptors."""
+        return _look_up(self._kernel_features[column], x[:, column])
+
+    @cached_property
+    def _kernel_features(self) -> dict[int, np.ndarray]:
+        return {column: _nystroem(points) for column, points in self.descriptors.items()}
+
+
+def _look_up(table: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    return np.asarray(table[np.maximum(labels.astype(int), 0)] * (labels >= 0)[:, None])
+
+
+def _nystroem(points: np.ndarray) -> np.ndarray:
+    """Return features of the kernel exp(-|a - b|²), centred and of variance 1 (Williams & Seeger 2001).
+
+    A linear kernel would extrapolate, and so spend the trials on the most unusual labels.
+    """
+    chosen = np.unique(np.linspace(0, len(points) - 1, _LANDMARKS).astype(int))
+    norms = np.sum(points**2, axis=1)
+    kernel = np.exp(2 * points @ points[chosen].T - norms[:, None] - norms[chosen])
+    variances, directions = np.linalg.eigh(kernel[chosen])
+    kept = variances > 1e-8 * variances[-1]  # The rest is rounding.
+    features = kernel @ (directions[:, kept] / np.sqrt(variances[kept]))
+    features -= features.mean(axis=0)
+    return np.asarray(features / np.sqrt(np.sum(features**2) / (len(points) - 1)))

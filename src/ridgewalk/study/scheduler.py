@@ -29,6 +29,9 @@ Allow = Callable[[dict[str, Any]], bool]
 
 _NONE: Mapping[str, Any] = {}
 _LOST = "The process that ran this trial ended without a result."
+# This many settings of a batch, a plate of them, get a search each. After that, one search adds an eighth to
+# the batch, so the time for which other writers wait grows only as the log of its size.
+_ONE_BY_ONE = 96
 _QUEUE = "queue "
 
 
@@ -213,15 +216,26 @@ class TrialScheduler:
         """Record up to `count` new trials. The first, which has the most to gain, sets the `same` values."""
         self.mark_lost()
         trials: list[Trial] = []
+        drawn: list[dict[str, Any]] = []
+        proposed = 0
         while len(trials) < count:
             try:
-                params = (trial := self.begin(fixed=fixed, same=same)).flat_params
+                if proposed >= _ONE_BY_ONE and not drawn:
+                    drawn = self.asking_proposer.draw(self.ledger.history.unbroken, proposed // 8, fixed)
+                trial = (
+                    self.record_running({"params": drawn.pop(0)})
+                    if drawn
+                    else self.begin(None, fixed, same=same)
+                )
             except SpaceExhausted:
                 if trials:
                     break
                 raise
+            proposed += trial.start_key is None and trial.retry_of is None
+            params = trial.flat_params
             trials += [trial, *(self.record_running({"params": params}) for _ in range(replicates - 1))]
-            fixed = {**{name: params[name] for name in same if name in params}, **fixed}
+            if shared := {name: params[name] for name in same if name in params and name not in fixed}:
+                fixed, drawn = {**shared, **fixed}, []
         return trials
 
     def retryable(self, fixed: Mapping[str, Any] = _NONE) -> Iterator[Trial]:

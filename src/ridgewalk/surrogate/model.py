@@ -28,7 +28,9 @@ WARP_PENALTY = 0.3
 OFFSETS = None, 0.5, 0.05
 GENERAL = Prior()
 # For the whole space, with the means that benchmarks/tuning/learn_priors.py fits to real tuning tasks. The
-# spreads stay wide, since other problems differ more than those tasks do.
+# spreads stay wide, since other problems differ more than those tasks do. The priors of labels are those
+# with which searches of reaction screens went best: mostly additive effects. They are narrow, because with a
+# result or two for each label, the fit would otherwise decide by chance that a choice does not matter.
 LEARNED = Prior(
     length=(-0.6, 0.7),
     matern=(-0.6, 1.5),
@@ -39,6 +41,10 @@ LEARNED = Prior(
     products=(-5.1, 2.0),
     waves=(-4.1, 1.5),
     noise=(-6.6, 2.0),
+    levels=(-0.3, 0.6),
+    category_length=(0.9, 0.4),
+    descriptor_effect=(-0.3, 0.6),
+    descriptor_length=(1.0, 0.4),
 )
 # This prior gives a quadratic and little else. Near a smooth optimum, it finds the minimum in a few trials.
 QUADRATIC = Prior(

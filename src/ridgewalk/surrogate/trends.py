@@ -128,7 +128,7 @@ class DescriptorEffect(Trend):
         self.scale = 1 / len(inputs.labels)
 
     def features(self, points: Points) -> np.ndarray:
-        return self._inputs.described(points.x, self._column)
+        return self._inputs.similar(points.x, self._column)
 
 
 class Levels(Trend):
