@@ -7,17 +7,17 @@ import math
 import re
 import time
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 from joblib import effective_n_jobs
 from sklearn import get_config
-from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier
+from sklearn.base import clone, is_classifier
 from sklearn.exceptions import FitFailedWarning
 from sklearn.model_selection import GridSearchCV, check_cv
-from sklearn.utils import check_random_state, get_tags, indexable
+from sklearn.utils import check_random_state, indexable
 from sklearn.utils.metadata_routing import get_routing_for_object, process_routing
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
@@ -35,29 +35,11 @@ from ridgewalk.trial import Trial
 _BUSY_SHARE = 0.75
 
 
-def _refitted_has(name: str) -> Callable[[SearchCV], bool]:
-    def check(search: SearchCV) -> bool:
-        if not search.refit:
-            raise AttributeError(f"{name} needs the best estimator, which refit=False leaves unfitted.")
-        return hasattr(getattr(search, "best_estimator_", search.estimator), name)
-
-    return check
-
-
-def _delegate(name: str) -> Any:
-    def method(self: SearchCV, X: Any) -> Any:
-        check_is_fitted(self)
-        return getattr(self.best_estimator_, name)(X)
-
-    method.__name__, method.__doc__ = name, f"Call {name} on the best estimator."
-    return available_if(_refitted_has(name))(method)
-
-
-class SearchCV(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
+class SearchCV(GridSearchCV):  # type: ignore[misc]
     """Tune an estimator by cross-validation, choosing each candidate from the scores so far.
 
-    Once fitted, it has those of `predict`, `predict_proba`, `predict_log_proba`, `decision_function`,
-    `score_samples`, `transform`, `inverse_transform` and `score` that the refitted estimator has.
+    It is a `GridSearchCV`, so once fitted it has `predict`, `transform` and the other methods of the refitted
+    estimator.
 
     Parameters
     ----------
@@ -120,19 +102,19 @@ class SearchCV(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         return_train_score: bool = False,
         random_state: Any = None,
     ) -> None:
-        self.estimator = estimator
-        self.space = space
-        self.n_trials = n_trials
-        self.param_grid = param_grid
-        self.scoring = scoring
-        self.n_jobs = n_jobs
-        self.refit = refit
-        self.cv = cv
-        self.verbose = verbose
-        self.pre_dispatch = pre_dispatch
-        self.error_score = error_score
-        self.return_train_score = return_train_score
-        self.random_state = random_state
+        super().__init__(
+            estimator,
+            param_grid,
+            scoring=scoring,
+            n_jobs=n_jobs,
+            refit=refit,
+            cv=cv,
+            verbose=verbose,
+            pre_dispatch=pre_dispatch,
+            error_score=error_score,
+            return_train_score=return_train_score,
+        )
+        self.space, self.n_trials, self.random_state = space, n_trials, random_state
 
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         """Search, then refit the best candidate on all the data.
@@ -160,6 +142,8 @@ class SearchCV(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
             start = time.perf_counter()
             best.fit(*((X,) if y is None else (X, y)), **refit_params)
             self.best_estimator_, self.refit_time_ = best, time.perf_counter() - start
+            if hasattr(best, "feature_names_in_"):
+                self.feature_names_in_ = best.feature_names_in_
         return self
 
     def _forget(self) -> None:
@@ -308,38 +292,13 @@ class SearchCV(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         scores = self.scorer_(self.best_estimator_, X, y, **params)
         return scores[next(iter(scores)) if callable(self.refit) else self.refit]
 
-    predict = _delegate("predict")
-    predict_proba = _delegate("predict_proba")
-    predict_log_proba = _delegate("predict_log_proba")
-    decision_function = _delegate("decision_function")
-    score_samples = _delegate("score_samples")
-    transform = _delegate("transform")
-    inverse_transform = _delegate("inverse_transform")
-
     @property
-    def classes_(self) -> Any:
-        """The best estimator's class labels."""
-        return self.best_estimator_.classes_
-
-    @property
-    def n_features_in_(self) -> Any:
-        """How many columns the best estimator was fitted on."""
-        return self.best_estimator_.n_features_in_
-
-    @property
-    def feature_names_in_(self) -> Any:
-        """The names of the columns that the best estimator was fitted on."""
-        return self.best_estimator_.feature_names_in_
-
-    def get_metadata_routing(self) -> Any:
-        """Return where fit and score send their extra arguments, which is where GridSearchCV does."""
-        return self._grid_search([], self.cv).get_metadata_routing()
+    def set_callbacks(self) -> Any:
+        """Absent, since `fit` would never call them."""
+        raise AttributeError("SearchCV takes no callbacks.")
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "best_estimator_" if self.refit else "cv_results_")
-
-    def __sklearn_tags__(self) -> Any:
-        return get_tags(self._grid_search([], self.cv))
 
 
 def _batch_size(jobs: int, folds: int) -> int:
