@@ -153,9 +153,10 @@ class Estimate:
         chunks = map(self._inputs, _chunks(rows))
         return np.concatenate([self._as_measured(x, self._model.mean(x)) for x in chunks])
 
-    def half_change(self, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
-        """Return half the root mean square change in the outcome from each row to its partner."""
-        return self._model.half_change(self._inputs(rows), self._inputs(others))
+    def half_changes_from(self, rows: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+        """Return a function from other rows to half the root mean square change from each of these."""
+        half_change = self._model.half_changes_from(self._inputs(rows))
+        return lambda others: half_change(self._inputs(others))
 
     def draws(self, rows: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
         """Return evenly spaced quantiles at each row, (m, count), and the noise's share there, (m,)."""

@@ -22,9 +22,11 @@ from ridgewalk.trial import Trial
 
 __all__ = ["Advice", "Prediction", "Recommendation", "advice", "importance", "predict", "recommend"]
 
-# These bound the settings at which total effects are sampled, and the predictions for all parameters
-# together.
-SAMPLES, FEWEST_SAMPLES, MAX_PREDICTIONS = 1024, 64, 12_000
+# Total effects are sampled at this many settings: on a lattice, or at random where the space is restricted.
+LATTICE_SAMPLES, RANDOM_SAMPLES = 377, 1024
+# Many parameters share this many predictions, but each gets a few.
+MAX_PREDICTIONS, FEWEST_ON_LATTICE, FEWEST_AT_RANDOM = 12_000, 21, 64
+GOLDEN = (math.sqrt(5) - 1) / 2
 
 # An untried recommendation is penalized by this many standard deviations, and must be usable with this
 # probability.
@@ -192,15 +194,47 @@ def _records(space: Space, frame: Any) -> list[dict[str, Any]]:
     ]
 
 
-def _draw(
-    space: Space, tried: np.ndarray, varied: np.ndarray, count: int, rng: np.random.Generator
-) -> np.ndarray:
-    """Return random rows of codes. Choices, and numbers that never varied, keep to the values tried."""
-    rows = space.from_uniform(rng.random((count, len(space))))
+def _paired_quantiles(count: int, columns: int, rng: np.random.Generator) -> np.ndarray:
+    """Return two samples of the unit cube, (2, count, columns), by Latin supercube sampling (Owen 1998).
+
+    A parameter's two values cover their square evenly, on a golden-ratio lattice. That makes its main effect
+    nearly exact from a few rows. Each parameter has the lattice in another order.
+    """
+    first = rng.random((count, columns)).argsort(axis=0)
+    # A random shift of each parameter's lattice makes its estimate unbiased (Cranley & Patterson 1976).
+    second = (np.argsort(np.arange(count) * GOLDEN % 1)[first] + rng.integers(count, size=columns)) % count
+    return (np.array([first, second]) + 0.5) / count
+
+
+def _at_quantiles(space: Space, tried: np.ndarray, varied: np.ndarray, quantiles: np.ndarray) -> np.ndarray:
+    """Return rows of codes. Choices, and numbers that never varied, keep to the values tried."""
+    rows = space.from_uniform(quantiles)
     for column in np.flatnonzero((space.inputs.is_label | ~varied) & np.isfinite(tried).any(axis=0)):
-        codes = tried[:, column]
-        rows[:, column] = rng.choice(np.unique(codes[np.isfinite(codes)]), count)
+        codes = np.unique(tried[np.isfinite(tried[:, column]), column])
+        rows[:, column] = codes[(quantiles[:, column] * len(codes)).astype(int)]
     return rows
+
+
+def _sample(proposer: Proposer, tried: np.ndarray, varied: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return allowed settings, and for each another from which to redraw its parameters."""
+    space, rng = proposer.space, np.random.default_rng(0)
+    # Restrictions and conditions move or drop rows, which spoils the lattice.
+    restricted = len(space.constraints) or space.conditions or space.table is not None or proposer.allow
+    bounds = (FEWEST_AT_RANDOM, RANDOM_SAMPLES) if restricted else (FEWEST_ON_LATTICE, LATTICE_SAMPLES)
+    count = int(np.clip(MAX_PREDICTIONS // len(space), *bounds))
+    first, second = (
+        moves.scatter(space, _at_quantiles(space, tried, varied, quantiles), rng)
+        for quantiles in _paired_quantiles(count, len(space), rng)
+    )
+    first = np.nan_to_num(moves.repair(space, first, {}).rows) if len(space.constraints) else first
+    if (allowed := _allowed(proposer, first)).all():
+        return first, second
+    # If a rule allows few of the samples, the trials themselves supply allowed settings.
+    known = np.where(
+        np.isnan(tried), second[0], np.clip(tried, 0, np.where(space.inputs.is_label, np.inf, 1))
+    )
+    first = np.vstack([first[allowed], space.snap(known[: max(FEWEST_AT_RANDOM - allowed.sum(), 0)])])
+    return first, np.vstack([second[allowed], second[~allowed]])[: len(first)]
 
 
 @one_blas_thread()
@@ -215,26 +249,16 @@ def importance(proposer: Proposer, trials: Sequence[Trial], outcome: str | None 
     estimate = _estimate(proposer, observations, outcome, Purpose.EXPLAIN)
     if not estimate.spread:
         raise NoResult("Every result is the same, so no parameter has shown an effect. Run more trials.")
-    count = max(min(SAMPLES, MAX_PREDICTIONS // len(space)), FEWEST_SAMPLES)
-    rng, tried = np.random.default_rng(0), observations.rows[estimate.results]
-    first, second = (
-        moves.scatter(space, _draw(space, tried, estimate.varied, count, rng), rng) for _ in range(2)
-    )
-    first = np.nan_to_num(moves.repair(space, first, {}).rows) if len(space.constraints) else first
-    if not (allowed := _allowed(proposer, first)).all():
-        # If a rule allows few of the samples, the trials themselves supply allowed settings.
-        known = np.where(
-            np.isnan(tried), second[0], np.clip(tried, 0, np.where(space.inputs.is_label, np.inf, 1))
-        )
-        first = np.vstack([first[allowed], space.snap(known[: max(FEWEST_SAMPLES - allowed.sum(), 0)])])
+    first, second = _sample(proposer, observations.rows[estimate.results], estimate.varied)
+    half_change = estimate.half_changes_from(space.deactivate(first))
     effects = np.where(space.sizes > 1, np.nan, 0.0)
     for column in np.flatnonzero(estimate.varied & (space.sizes > 1)):
         moved = first.copy()
-        moved[:, column] = np.resize(second[:, column], len(first))
+        moved[:, column] = second[:, column]
         if space.constraints.summed[column]:  # The other parts make up the sum.
             moved = np.nan_to_num(moves.repair(space, moved, {}).rows)
         if (allowed := _allowed(proposer, moved)).any():
-            change = estimate.half_change(space.deactivate(first[allowed]), space.deactivate(moved[allowed]))
+            change = half_change(space.deactivate(moved))[allowed]
             effects[column] = norm(change) / math.sqrt(len(change))  # Its square could overflow.
     effects = (effects / (np.fmax.reduce(effects) or 1.0)) ** 2
     shares = effects / (np.nansum(effects) or 1.0)

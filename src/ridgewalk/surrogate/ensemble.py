@@ -8,6 +8,7 @@ by the volume around it (importance-weighted cross-validation: Sugiyama, Krauled
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import ndtr, ndtri, softmax, stdtrit
 
 from ridgewalk.space.inputs import Inputs
-from ridgewalk.surrogate.kernel import Embedding, Kernel
+from ridgewalk.surrogate.kernel import Embedding, Kernel, Move
 from ridgewalk.surrogate.model import QUADRATIC
 from ridgewalk.surrogate.prior import Prior
 from ridgewalk.surrogate.process import GaussianProcess
@@ -163,15 +164,25 @@ class Ensemble:
         points = self._kernel.embed(x)
         return np.asarray(self._shares @ [m.expected(m.process.mean(points)) for m in self._members])
 
-    def half_change(self, x: np.ndarray, other: np.ndarray) -> np.ndarray:
-        """Return half the root mean square change from x to other points, (m,). The whole could overflow."""
-        a, b, changes, uncertainties = self._kernel.embed(x), self._kernel.embed(other), [], []
-        for member in self._members:
-            before, after, sd = member.process.compare(a, b)
-            changes.append(member.expected(after) / 2 - member.expected(before) / 2)
-            low, high = (member.warp.inverse((before + after + side * sd) / 2) for side in (-1, 1))
-            uncertainties.append(np.abs(high / 2 - low / 2))
-        return np.asarray(np.hypot(self._shares @ changes, self._shares @ uncertainties))
+    def half_changes_from(self, x: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+        """Return a function from other points to half the root mean square change from x to them, (m,).
+
+        The whole change could overflow.
+        """
+        start = self._kernel.embed(x)
+        members = [(m, m.process.mean(start), m.process.changes_from(start)) for m in self._members]
+        at_start = self._shares @ [member.expected(before) / 2 for member, before, _ in members]
+
+        def half_change(other: np.ndarray) -> np.ndarray:
+            move, ends, uncertainties = Move.between(start, self._kernel.embed(other)), [], []
+            for member, before, change in members:
+                mean, sd = change(move)
+                ends.append(member.expected(before + mean) / 2)
+                low, high = member.warp.inverse(before + (mean + np.outer([-1, 1], sd)) / 2)
+                uncertainties.append(np.abs(high / 2 - low / 2))
+            return np.asarray(np.hypot(self._shares @ ends - at_start, self._shares @ uncertainties))
+
+        return half_change
 
     def _normals(self, x: np.ndarray, untried: np.ndarray, *, tails: bool) -> list[_Normal]:
         points = self._kernel.embed(x)

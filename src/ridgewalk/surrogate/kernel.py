@@ -10,7 +10,7 @@ the variances of the Matérn term, of each trend and of the noise.
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +26,22 @@ class Embedding(NamedTuple):
     x: np.ndarray
     coordinates: np.ndarray
     features: np.ndarray
+
+
+class Move(NamedTuple):
+    """A move of m points: which of their coordinates and features change, and by how much, (m, changed)."""
+
+    coordinates: np.ndarray
+    shifts: np.ndarray
+    features: np.ndarray
+    changes: np.ndarray
+
+    @classmethod
+    def between(cls, a: Embedding, b: Embedding) -> Move:
+        coordinates = np.flatnonzero((a.coordinates != b.coordinates).any(axis=0))
+        features = np.flatnonzero((a.features != b.features).any(axis=0))
+        shifts = b.coordinates[:, coordinates] - a.coordinates[:, coordinates]
+        return cls(coordinates, shifts, features, b.features[:, features] - a.features[:, features])
 
 
 class Kernel:
@@ -126,11 +142,27 @@ class Covariance:
         variance += self._amplitude + self._trend_variances[-1] * len(categories)
         return self._against_points(z, norms, features)[0], variance
 
-    def between(self, a: Embedding, b: Embedding) -> np.ndarray:
-        """Return the prior variance of the difference between each of m points and its partner, (m,)."""
-        squared = np.sum(((a.coordinates - b.coordinates) * self._stretch) ** 2, axis=1)
-        trends = (a.features - b.features) ** 2 @ self._weights
-        return np.asarray(2 * self._amplitude * (1 - matern(squared)[0]) + trends)
+    def changes_from(self, start: Embedding) -> Callable[[Move], tuple[np.ndarray, np.ndarray]]:
+        """Return a function that describes f(moved) - f(start), for any move of these m points.
+
+        It gives the covariance of that difference with the kernel's points, (m, n), and its prior variance,
+        (m,). Only the terms that a move changes are computed, so its cost does not grow with the inputs.
+        """
+        z, categories = start.coordinates * self._stretch, self._category_stretch
+        dense = np.arange(z.shape[1]) < self._kernel.dense_coordinates
+        norms = z**2 @ dense + 0.5 * (categories @ categories)
+        squared = norms[:, None] + self._norms - 2 * z @ self._z.T
+        before = matern(squared.copy())[0]
+
+        def change(move: Move) -> tuple[np.ndarray, np.ndarray]:
+            shifts = move.shifts * self._stretch[move.coordinates]
+            growth = (shifts * (2 * z[:, move.coordinates] + shifts)) @ dense[move.coordinates]
+            after = matern(squared + growth[:, None] - 2 * shifts @ self._z[:, move.coordinates].T)[0]
+            cross = self._amplitude * (after - before) + move.changes @ self._weighted[:, move.features].T
+            variance = 2 * self._amplitude * (1 - matern(np.sum(shifts**2, axis=1))[0])
+            return cross, variance + move.changes**2 @ self._weights[move.features]
+
+        return change
 
     def derivatives(
         self, y: np.ndarray, alpha: np.ndarray, inverse: np.ndarray

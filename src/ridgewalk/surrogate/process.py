@@ -13,7 +13,7 @@ import numpy as np
 from scipy.linalg.blas import dtrmm
 from scipy.linalg.lapack import dposv, dpotrf, dpotrs, dtrtri
 
-from ridgewalk.surrogate.kernel import Covariance, Embedding, Kernel
+from ridgewalk.surrogate.kernel import Covariance, Embedding, Kernel, Move
 from ridgewalk.surrogate.prior import Hyperprior
 
 # No hyperparameter moves by more than a factor of e^1.5 at once, since the quadratic model is poor beyond
@@ -116,12 +116,17 @@ class GaussianProcess:
         """Return the mean alone, which is cheaper."""
         return np.asarray(self._prior_mean(x) + self.covariance.cross(x)[0] @ self._alpha)
 
-    def compare(self, a: Embedding, b: Embedding) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return the means at some points and at their partners, and the deviation of each difference."""
-        at_a, at_b = self.covariance.cross(a)[0], self.covariance.cross(b)[0]
-        variance = self.covariance.between(a, b) - np.sum(((at_a - at_b) @ self._root.T) ** 2, axis=1)
-        means = self._prior_mean(a) + at_a @ self._alpha, self._prior_mean(b) + at_b @ self._alpha
-        return *means, np.sqrt(np.maximum(variance, 0))
+    def changes_from(self, start: Embedding) -> Callable[[Move], tuple[np.ndarray, np.ndarray]]:
+        """Return a function from a move to the mean and deviation of its change, the prior mean aside."""
+        covariances = self.covariance.changes_from(start)
+
+        def change(move: Move) -> tuple[np.ndarray, np.ndarray]:
+            cross, prior = covariances(move)
+            whitened = dtrmm(1.0, self._root, cross.T, lower=True)
+            variance = prior - np.einsum("ij,ij->j", whitened, whitened)
+            return cross @ self._alpha, np.sqrt(np.maximum(variance, 0))
+
+        return change
 
     def _prior_mean(self, x: np.ndarray | Embedding) -> np.ndarray | float:
         return self._mean(x.x if isinstance(x, Embedding) else x)
