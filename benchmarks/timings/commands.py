@@ -9,21 +9,31 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from functools import partial
+from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
 
-from timings.measure import Case, Job, Peak
+from timings.measure import WITHOUT, Case, Job, Peak
 
 OURS = [sys.executable, "-m", "ridgewalk"]
 PEER = [sys.executable, "-P", str(Path(__file__).with_name("peers.py").absolute())]
 PROGRAM = ["awk", "BEGIN { print (ARGV[1] - 1) ^ 2 + sin(ARGV[2]) + ARGV[3] * ARGV[4] / 9 }"]
 SIX_TRIALS = "import ridgewalk as rw; rw.minimize(lambda p: p['x'] ** 2, {'x': rw.Real(-1, 1)}, trials=6)"
+STUDY = "--space space.toml --minimize --seed 0"
+FORMULA = "p*exp(-k*a)+q"
 
 
-def _run(command):
+def _ours(text, *more):
+    return (*OURS, *text.split(), *more)
+
+
+def _peer(text, *more):
+    return (*PEER, *text.split(), *more)
+
+
+def _run(command, folder):
     with tempfile.TemporaryFile() as errors:
-        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=errors)
+        process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=errors)
         _, process.returncode, usage = os.wait4(process.pid, 0)
         if process.returncode:
             errors.seek(0)
@@ -31,79 +41,90 @@ def _run(command):
     return Peak(usage.ru_maxrss / 1024)
 
 
-def _restore(study, files, seed=None):
-    for path in Path().glob(f"{study}*"):
-        shutil.rmtree(path) if path.is_dir() else path.unlink()
-    for path, content in files.items():
-        path.write_bytes(content)
+def _copy(folder):
+    return shutil.copytree(folder, tempfile.mkdtemp(dir="."), dirs_exist_ok=True)
 
 
-def _job(command, study):
-    """Return a job whose every run starts from the study as it is now. The last run's is kept."""
-    files = {path: path.read_bytes() for path in Path().glob(f"{study}*") if path.is_file()}
-    return Job(lambda _: _run(command), partial(_restore, study, files))
+@cache
+def _after(*commands):
+    """Return a folder with the files that these commands leave."""
+    if commands:
+        _run(commands[-1], folder := _copy(_after(*commands[:-1])))
+        return folder
+    folder = Path(tempfile.mkdtemp(dir="."))
+    (folder / "space.toml").write_text("".join(f"{name} = {{ low = -3.0, high = 3.0 }}\n" for name in "abcd"))
+    return folder
 
 
-def _case(name, size, ours, peer="", script="", more=((), ())):
-    peers = {peer: _job([*PEER, *script.split(), *more[1]], "peer.db")} if peer else {}
-    job = _job([*OURS, *ours.split(), *more[0]], "ours.db")
-    return Case(f"`ridgewalk {name}`", size, job, peers, needed=name in ("add", "ask -n 5", "fit --degree 3"))
+def _job(*commands):
+    """Return the job of the last command. Each run starts from the files that the others leave."""
+    return Job(partial(_run, commands[-1]), lambda _: _copy(_after(*commands[:-1])))
 
 
-def _start_afresh(rows):
-    _restore("*.db", {})
-    _run([*PEER, "table", str(rows)])
+def _case(name, size, ours, peer="", theirs=()):
+    # Each run is a new process, so there is nothing to warm up.
+    return Case(name, size, _job(*ours), {peer: _job(*theirs)} if peer else {}, long=True)
 
 
 def _starting():
-    python = [sys.executable, "-c"]
-    ours, theirs = (partial(_run, [*python, f"import {name}"]) for name in ("ridgewalk", "optuna"))
-    yield Case("`import ridgewalk`", "", ours, {"import optuna": theirs})
-    peers = {"GPSampler": partial(_run, [*PEER, "first_proposal"])}
-    yield Case(
-        "From Python's start to a model's first proposal", "", partial(_run, [*python, SIX_TRIALS]), peers
-    )
-    peers = {"optuna --help": partial(_run, [*python, "import optuna.cli; optuna.cli.main()", "--help"])}
-    yield Case("`ridgewalk --help`", "", partial(_run, [*OURS, "--help"]), peers)
+    python = sys.executable, "-c"
+    ours, theirs = ([(*python, f"import {name}")] for name in ("ridgewalk", "optuna"))
+    yield _case("`import ridgewalk`", "", ours, "import optuna", theirs)
+    name = "From Python's start to a model's first proposal"
+    yield _case(name, "", [(*python, SIX_TRIALS)], "GPSampler", [_peer("first_proposal")])
 
 
-def _fitting():
-    for rows in (100, 10_000, 100_000):
-        _start_afresh(rows)
-        yield _case(
-            "fit", f"{rows:,} rows", "fit table.csv --y y", "GridSearchCV, splines", "choose table.csv"
-        )
-    for rows in (100, 100_000, 1_000_000):
-        _start_afresh(rows)
-        size, peer = f"{rows:,} rows", "pandas, LinearRegression"
-        fit = "fit table.csv --y y --degree 3 --save m.json"
-        yield _case("fit --degree 3", size, fit, peer, "fit table.csv m.pkl")
-        yield _case("predict", size, "predict m.json table.csv", peer, "predict m.pkl table.csv")
+def _fitting(rows):
+    size, table = f"{rows:,} rows", _peer(f"table {rows}")
+    ours, theirs = [table, _ours("fit table.csv --y y")], [table, _peer("choose table.csv")]
+    yield _case("`ridgewalk fit`", size, ours, "GridSearchCV, splines", theirs)
+    ours = [table, _ours("fit table.csv --y y --degree 3 --save m.json"), _ours("predict m.json table.csv")]
+    theirs = [table, _peer("fit table.csv m.pkl"), _peer("predict m.pkl table.csv")]
+    yield _case("`ridgewalk fit --degree 3`", size, ours[:2], "pandas, LinearRegression", theirs[:2])
+    yield _case("`ridgewalk predict`", size, ours, "pandas, LinearRegression", theirs)
+    table, robust = _peer(f"decay {rows}"), _ours("fit table.csv --y decay --degree 3 --log-y --robust")
+    yield _case("`ridgewalk fit --log-y --robust`", size, [table, robust])
+    ours = [table, _ours(f"fit table.csv --y decay --model {FORMULA} --save m.json")]
+    yield _case("`ridgewalk fit --model`", size, ours, "pandas, curve_fit", [table, _peer("curve table.csv")])
+    yield _case("`ridgewalk predict --inverse`", size, [*ours, _ours("predict m.json table.csv --inverse")])
 
 
-def _tuning():
-    goal = "--space space.toml --minimize --seed 0"
-    for trials in (10, 30, 300):
-        _restore("*.db", {})
-        ours = f"tune space.toml --minimize --seed 0 --trials {trials} --study ours.db --"
-        more = [*PROGRAM, "{a}", "{b}", "{c}", "{d}"], PROGRAM
-        yield _case("tune", f"{trials} trials", ours, "Optuna", f"tune peer.db {trials}", more)
-    for rows in (20, 100, 1_000):
-        _start_afresh(rows)
-        size = f"{rows:,} trials"
-        yield _case("add", size, f"add ours.db table.csv {goal}", "Optuna", "add peer.db table.csv")
-        yield _case("ask -n 5", size, "ask ours.db -n 5", "Optuna", "ask peer.db")
-        yield _case("tell", size, f"tell ours.db {rows} 1.5", "Optuna", f"tell peer.db {rows}")
-        for name in ("status", "export", "report"):
-            yield _case(name, size, f"{name} ours.db", "Optuna", f"{name} peer.db")
+def _tuning(trials):
+    def tune(options):
+        return [
+            _ours(f"tune space.toml {options} --seed 0 --study s.db --", *PROGRAM, "{a}", "{b}", "{c}", "{d}")
+        ]
+
+    size, plain = f"{trials} trials", f"--minimize --trials {trials}"
+    yield _case("`ridgewalk tune`", size, tune(plain), "Optuna", [_peer(f"tune s.db {trials}", *PROGRAM)])
+    ours = tune(f"{plain} --cost seconds --budget 1000 --constraint a+b<=1")
+    yield _case("`ridgewalk tune --cost --constraint`", size, ours, WITHOUT, tune(plain))
+
+
+def _planning(rows):
+    size, table = f"{rows:,} trials", _peer(f"table {rows}")
+    ours, theirs = [table, _ours(f"add s.db table.csv {STUDY}")], [table, _peer("add s.db table.csv")]
+    yield _case("`ridgewalk add`", size, ours, "Optuna", theirs)
+    ask = _ours("ask s.db -n 8")
+    yield _case("`ridgewalk ask -n 8`", size, [*ours, ask], "Optuna", [*theirs, _peer("ask s.db")])
+    for name in ("status", "export", "report"):
+        command = f"{name} s.db"
+        yield _case(f"`ridgewalk {name}`", size, [*ours, _ours(command)], "Optuna", [*theirs, _peer(command)])
+    yield _case("`ridgewalk predict`, a study", size, [*ours, _ours("predict s.db table.csv")])
+    plate = (*ask, "--constraint", "a + b + c == 1", "--same", "d", "--replicates", "2")
+    yield _case("`ridgewalk ask`, a plate of blends", size, [*ours, plate], WITHOUT, [*ours, ask])
+    for option, count in (("--related", 1_000), ("--candidates", 1_000_000)):
+        commands = [*ours, _peer(f"table {count} value"), (*ask, option, "table.csv")]
+        yield _case(f"`ridgewalk ask {option}`", f"{size}, {count:,} rows", commands, WITHOUT, [*ours, ask])
 
 
 def cases():
     # An installed package has its bytecode, as the peers do. A checkout may not.
     compileall.compile_dir(Path(find_spec("ridgewalk").origin).parent, quiet=1)
-    Path("space.toml").write_text("".join(f"{name} = {{ low = -3.0, high = 3.0 }}\n" for name in "abcd"))
     yield from _starting()
-    yield from _fitting()
-    yield from _tuning()
-    for name in ("quickstart", "sine", "terrain"):
-        yield _case("demo", name, f"demo {name}")
+    for rows in (100, 100_000):
+        yield from _fitting(rows)
+    for trials in (30, 300):
+        yield from _tuning(trials)
+    for rows in (100, 1_000):
+        yield from _planning(rows)

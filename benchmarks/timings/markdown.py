@@ -23,8 +23,8 @@ def _grouped(rows):
     return [group for peers in features.values() for group in peers.values()]
 
 
-def _line(row, *, named):
-    cells = [row.feature, row.peer] if named else ["", ""]
+def _line(row):
+    cells = [row.feature, row.peer]
     cells += [row.size, _figure(1e3 * row.ours.seconds), "", "", f"{row.ours.megabytes:,.0f}", ""]
     if row.theirs:
         ratio = _figure(row.times_faster)
@@ -34,7 +34,7 @@ def _line(row, *, named):
 
 
 def section(title, rows):
-    lines = [_line(row, named=row is group[0]) for group in _grouped(rows) for row in group]
+    lines = [_line(row) for group in _grouped(rows) for row in group]
     return "\n".join([f"| **{title}** |" + " |" * 7, *lines])
 
 

@@ -16,7 +16,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 # A job is run again until it has had the most runs, or has used up its time and preparation's.
-MOST_RUNS, ENOUGH_SECONDS = 15, 1.2
+MOST_RUNS, ENOUGH_SECONDS = 15, 1.0
+WITHOUT = "the same without"  # The peer of an option is Ridgewalk without it.
 _seeds = itertools.count()
 
 
@@ -48,7 +49,7 @@ class Case(NamedTuple):
     ours: Any
     peers: Mapping[str, Any] = {}
     clock: Callable[[], float] = cpu_time
-    needed: bool = False  # Later cases read what this one writes.
+    long: bool = False  # It takes seconds, so it gets no run to warm up.
 
 
 class Cost(NamedTuple):
@@ -104,15 +105,25 @@ def race(case, *, warm_up):
     ] or [alone]
 
 
-def area(name, only):
-    """Return the rows of an area's features whose names hold this text."""
-    cases, rows = import_module(f"timings.{name}").cases(), []
+def area(name, only="", selection=None):
+    """Return the rows of an area's features whose names hold the text `only`.
+
+    A `selection` limits them to these triples of a feature, its input and its peer.
+    """
+    rows = []
     warnings.simplefilter("ignore")
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        for case in cases:
-            if only in case.feature or case.needed:
+        for case in import_module(f"timings.{name}").cases():
+            peers = [
+                p for p in case.peers or [""] if not selection or (case.feature, case.size, p) in selection
+            ]
+            if only in case.feature and peers:
+                case = case._replace(peers={peer: case.peers[peer] for peer in peers if peer})
+                is_new = all(row.feature != case.feature for row in rows)
                 with contextlib.redirect_stderr(io.StringIO()):
-                    rows += race(case, warm_up=all(row.feature != case.feature for row in rows))
+                    rows += race(case, warm_up=is_new and not case.long)
                 gc.collect()
                 gc.freeze()  # The peers' many objects would slow every later collection.
-    return [row for row in rows if only in row.feature]
+            if selection and len(rows) == len(selection):
+                break  # Making the later cases' data takes time too.
+    return rows

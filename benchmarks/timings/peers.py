@@ -9,15 +9,34 @@ import sys
 from pathlib import Path
 
 
-def table(rows):
+def table(rows, result="y"):
     """Write the table that both sides read."""
     import numpy as np
     import pandas as pd
 
     rng = np.random.default_rng(int(rows))
     frame = pd.DataFrame(rng.uniform(-3, 3, (int(rows), 4)), columns=[*"abcd"])
-    frame["y"] = (frame.a - 1) ** 2 + np.sin(2 * frame.b) + frame.c / 2 + rng.normal(0, 0.3, len(frame))
+    frame[result] = (frame.a - 1) ** 2 + np.sin(2 * frame.b) + frame.c / 2 + rng.normal(0, 0.3, len(frame))
     frame.round(5).to_csv("table.csv", index=False)
+
+
+def decay(rows):
+    """Write a table of one exponential decay."""
+    import numpy as np
+    import pandas as pd
+
+    a = np.linspace(0, 3, int(rows))
+    y = 5 * np.exp(-0.7 * a) + 1 + np.random.default_rng(0).normal(0, 0.02, len(a))
+    pd.DataFrame({"a": a, "decay": y}).round(5).to_csv("table.csv", index=False)
+
+
+def curve(table):
+    import numpy as np
+    import pandas as pd
+    from scipy.optimize import curve_fit
+
+    frame = pd.read_csv(table).dropna()
+    print(curve_fit(lambda a, p, k, q: p * np.exp(-k * a) + q, frame.a, frame.decay))
 
 
 def _powers(X):
@@ -103,11 +122,7 @@ def add(storage, table):
 
 def ask(storage):
     opened = study(storage)
-    print([opened.ask(space()).params for _ in range(5)])
-
-
-def tell(storage, number):
-    study(storage).tell(int(number), 1.5)
+    print([opened.ask(space()).params for _ in range(8)])
 
 
 def status(storage):

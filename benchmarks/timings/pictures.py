@@ -75,5 +75,5 @@ def _of_a_model(rows):
 def cases():
     for count in SIZES:
         yield from _of_a_study(count)
-    for rows in (100, 10_000, 100_000):
+    for rows in (100, 100_000):
         yield from _of_a_model(rows)

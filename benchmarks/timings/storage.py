@@ -1,4 +1,4 @@
-"""Stored studies, by the clock. Both libraries draw random settings, or the search would hide the storage."""
+"""Stored studies. Both libraries draw random settings, or the search would hide the storage."""
 
 import time
 from functools import partial
@@ -10,10 +10,9 @@ from storage import postgres
 import ridgewalk as rw
 from ridgewalk.search import Proposal
 from timings.measure import Case, Job
-from timings.studies import NAMES, PLAIN
+from timings.studies import NAMES, PLAIN, SIZES
 
 TIMED_TRIALS = 5
-LONGEST_PEER = 1_000  # Optuna takes minutes to store more.
 
 
 class RandomProposer:
@@ -22,7 +21,7 @@ class RandomProposer:
     def __init__(self):
         self.rng = np.random.default_rng(0)
 
-    def propose(self, trials, number, fixed=None, budget_left=None):
+    def propose(self, *arguments, **options):
         params = dict(zip(NAMES, self.rng.random(len(NAMES)).tolist(), strict=True))
         return Proposal(params, self.rng.random(50).tolist())
 
@@ -35,28 +34,20 @@ def _cases(kind, our_url, their_url):
     ours = PLAIN.ours(0, 0, storage=our_url)
     ours._scheduler.proposer.propose = RandomProposer().propose
     theirs = PLAIN.theirs(0, 0, optuna.samplers.RandomSampler, storage=their_url)
-    for count in (100, 1_000, 10_000):
+    for count in SIZES:
         with ours.transaction():
             PLAIN.advance(ours, count - len(ours.trials))
-        if count <= LONGEST_PEER:
-            theirs.add_trials(map(PLAIN.frozen_trial, PLAIN.history(count - len(theirs.trials), count)))
-        pairs = {
-            "`Study.open`": (
-                lambda: rw.Study.open(our_url).trials,
-                lambda: optuna.load_study(study_name=None, storage=their_url).get_trials(deepcopy=False),
-            ),
-            "`optimize`, each trial": (
-                Job(partial(_optimize, ours), count=TIMED_TRIALS),
-                Job(partial(theirs.optimize, PLAIN.objective, TIMED_TRIALS), count=TIMED_TRIALS),
-            ),
-        }
-        for feature, (job, peer) in list(pairs.items())[our_url is None :]:
-            peers = {"Optuna": peer} if count <= LONGEST_PEER else {}
-            yield Case(f"{feature}, {kind}", f"{count:,} trials", job, peers, time.perf_counter)
+        theirs.add_trials(map(PLAIN.frozen_trial, PLAIN.history(count - len(theirs.trials), count)))
+        size = f"{count:,} trials"
+        peers = {"Optuna": lambda: optuna.load_study(study_name=None, storage=their_url).get_trials(False)}
+        yield Case(f"`Study.open`, {kind}", size, lambda: rw.Study.open(our_url).trials, peers)
+        job = Job(partial(_optimize, ours), count=TIMED_TRIALS)
+        peers = {"Optuna": Job(partial(theirs.optimize, PLAIN.objective, TIMED_TRIALS), count=TIMED_TRIALS)}
+        # Most of this is waiting for the disk, which takes no CPU time.
+        yield Case(f"A trial in {kind}, by the clock", size, job, peers, time.perf_counter)
 
 
 def cases():
-    yield from _cases("in memory", None, None)
     yield from _cases("SQLite", "ours.db", "sqlite:///peer.db")
     with postgres.Server() as server:
         their_url = server.new_url().replace("postgresql:", "postgresql+psycopg:")

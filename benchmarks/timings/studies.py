@@ -11,7 +11,7 @@ import ridgewalk as rw
 from timings.measure import Job
 
 NAMES = [f"x{index}" for index in range(6)]
-SIZES = 20, 100, 1_000
+SIZES = 100, 1_000
 CEILING = 0.6
 # A whole cycle of the search's nearby and whole-space proposals.
 TIMED_TRIALS = 4
@@ -41,13 +41,16 @@ class Problem:
                     del params["x5"]
             yield params
 
-    def ours(self, count, seed, **options):
+    def space(self):
         space = dict.fromkeys(NAMES, rw.Real(0, 1))
         if self.conditional:
             space |= {"kind": ["long", "short"], "x5": rw.Real(0, 1, when={"kind": ["long"]})}
-        directions = dict.fromkeys(["loss", "cost"][: self.objectives], "minimize")
+        return space
+
+    def ours(self, count, seed, **options):
+        options.setdefault("direction", dict.fromkeys(["loss", "cost"][: self.objectives], "minimize"))
         limits = {"cost": (None, CEILING)} if self.limited else None
-        study = rw.Study(space, direction=directions, limits=limits, seed=seed, **options)
+        study = rw.Study(self.space(), limits=limits, seed=seed, **options)
         with study.transaction():
             for params in self.history(count, seed):
                 study.add(params, self.outcomes(params))
@@ -89,19 +92,18 @@ class Problem:
                     study.tell(trial, values)
         return study
 
-    def trials(self, build, count, timed=TIMED_TRIALS, batch=1, **options):
+    def trials(self, build, count, timed=TIMED_TRIALS, **options):
         """Return the job of a trial after `count` random ones, and one that fitted the first model."""
-        work = partial(self.advance, trials=timed, batch=batch)
-        return Job(work, lambda seed: self.advance(build(count, seed, **options)), timed)
+        return Job(partial(self.advance, trials=timed), self.started(build, count, **options), timed)
 
-    def samplers(self, count, batch=1, longest=100):
-        """Return Optuna's jobs. On a long history, GPSampler takes seconds for each trial."""
-        jobs = {"TPESampler": self.trials(self.theirs, count, batch=batch)}
-        if count <= longest:
-            timed = TIMED_TRIALS if count <= 100 else batch
-            jobs["GPSampler"] = self.trials(
-                self.theirs, count, timed, batch, sampler=optuna.samplers.GPSampler
-            )
+    def started(self, build, count, **options):
+        return lambda seed: self.advance(build(count, seed, **options))
+
+    def samplers(self, count):
+        """Return Optuna's jobs. On a longer history, GPSampler takes seconds for each trial."""
+        jobs = {"TPESampler": self.trials(self.theirs, count)}
+        if count <= SIZES[0]:
+            jobs["GPSampler"] = self.trials(self.theirs, count, sampler=optuna.samplers.GPSampler)
         return jobs
 
 

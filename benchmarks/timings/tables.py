@@ -31,7 +31,6 @@ def _texts(rows):
         return [header, *body * (rows // len(body))]
 
     yield "Five columns of numbers", lines(frame), {}
-    yield "Windows line ends", [f"{line}\r" for line in lines(frame)], {}
     continental = {"sep": ";", "decimal": ","}
     content = ["Title", *lines(frame, **continental), "Total;1;2;3;4"]
     yield "Decimal commas, a title and totals", content, {**continental, "skiprows": 1, "nrows": rows}
@@ -47,10 +46,10 @@ def _texts(rows):
 
 def cases():
     text, workbook = Path("table.csv"), Path("table.xlsx")
-    for rows in (100, 100_000, 1_000_000):
+    for rows in (100, 1_000_000):
         for label, lines, options in _texts(rows):
             text.write_text("\n".join(lines) + "\n")
             yield _case(label, rows, text, partial(pd.read_csv, **options))
-    for rows in (100, 5_000, 50_000):
+    for rows in (100, 50_000):
         _frame(rows).to_excel(workbook, index=False)
         yield _case("xlsx", rows, workbook, partial(pd.read_excel, engine="calamine"))

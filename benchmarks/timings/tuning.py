@@ -1,39 +1,35 @@
 """Proposing and recording trials, beside Optuna."""
 
-import time
 from functools import partial
 
 import optuna
 
 import ridgewalk as rw
 from timings.measure import Case, Job
-from timings.studies import NAMES, PLAIN, SIZES, TRADE_OFF, Problem
+from timings.studies import PLAIN, SIZES, TRADE_OFF, Problem
 
-STEPS = range(10)
+STEPS, EPOCHS = range(10), 50
 
 
 def _proposals():
-    for count in (*SIZES, 10_000):
-        peers = PLAIN.samplers(count, longest=1_000)
-        yield Case("`ask` and `tell`", f"{count:,} trials", PLAIN.trials(PLAIN.ours, count), peers)
-    shared = {
-        "`ask_batch(4)`, each": (PLAIN, 4),
-        "`ask`, conditions": (Problem(conditional=True), 1),
-        "`ask`, limits": (Problem(limited=True), 1),
-        "`ask`, two objectives": (TRADE_OFF, 1),
+    for count in (20, *SIZES, 10_000):
+        ours = PLAIN.trials(PLAIN.ours, count)
+        yield Case("`ask` and `tell`", f"{count:,} trials", ours, PLAIN.samplers(count))
+    problems = {
+        "conditions": Problem(conditional=True),
+        "limits": Problem(limited=True),
+        "two objectives": TRADE_OFF,
     }
-    ours_only = {
-        "`ask`, a rule": {"allow": lambda params: params["x0"] + params["x1"] < 1},
-        "`ask`, repeats": {"repeats": True},
-        "`ask`, `UCB`": {"acquisition": rw.UCB(horizon=2_000)},
-    }
-    for count in SIZES:
-        size = f"{count:,} trials"
-        for feature, (problem, batch) in shared.items():
-            ours = problem.trials(problem.ours, count, batch=batch)
-            yield Case(feature, size, ours, problem.samplers(count, batch))
-        for feature, options in ours_only.items():
-            yield Case(feature, size, PLAIN.trials(PLAIN.ours, count, **options))
+    for name, problem in problems.items():
+        for count in SIZES:
+            ours = problem.trials(problem.ours, count)
+            yield Case(f"`ask`, {name}", f"{count:,} trials", ours, problem.samplers(count))
+
+
+def _batch(size):
+    work = partial(PLAIN.advance, trials=size, batch=size)
+    ours, theirs = (Job(work, PLAIN.started(build, 100)) for build in (PLAIN.ours, PLAIN.theirs))
+    return Case(f"`ask_batch({size})`", "100 trials", ours, {"TPESampler": theirs}, long=size > 100)
 
 
 def _curve(params):
@@ -76,36 +72,42 @@ def _loss(params):
     return PLAIN.outcomes(params)["loss"]
 
 
-def _whole_runs(trials):
-    size, space = f"{trials:,} trials", dict.fromkeys(NAMES, rw.Real(0, 1))
-    run = partial(rw.minimize, _loss, space, trials=trials, seed=0, progress=False)
+def _whole_run(trials):
+    run = partial(rw.minimize, _loss, PLAIN.space(), trials=trials, seed=0, progress=False)
     peer = Job(lambda study: study.optimize(PLAIN.objective, trials), partial(PLAIN.theirs, 0))
-    yield Case("`minimize`", size, run, {"TPESampler": peer})
-    yield Case("`minimize`, 2 workers, by the clock", size, partial(run, workers=2), clock=time.perf_counter)
+    return Case("`minimize`", f"{trials:,} trials", run, {"TPESampler": peer})
 
 
-def _short_form(side):
-    def score(point):
-        return -PLAIN.outcomes({name: value / side for name, value in point.items()})["loss"]
+def _pausing(budget):
+    """Return the case of a run that spends a budget of epochs, on trials of at most EPOCHS."""
+
+    def train(params):
+        for epoch in range(len(rw.current_trial().steps) + 1, EPOCHS + 1):
+            yield _loss(params) + 1 / epoch
 
     def ours():
-        search = rw.BayesianOptimizer(dict.fromkeys(NAMES[:2], range(side)), seed=0)
-        for point in search.supply_next_param(18):
-            search.report(score(point))
+        options = {"cost": "steps", "budget": budget, "resumable": True}
+        rw.minimize(train, PLAIN.space(), seed=0, progress=False, **options)
 
     def theirs():
-        study = optuna.create_study(direction="maximize", sampler=optuna.samplers.GPSampler(seed=0))
-        study.optimize(lambda trial: score({n: trial.suggest_int(n, 0, side - 1) for n in NAMES[:2]}), 20)
+        study, spent = PLAIN.theirs(0, 0, pruner=optuna.pruners.HyperbandPruner(1, EPOCHS), study_name="s"), 0
+        while spent < budget:
+            (loss,) = PLAIN.objective(trial := study.ask())
+            for epoch in range(1, EPOCHS + 1):
+                trial.report(loss + 1 / epoch, epoch)
+                if trial.should_prune():
+                    study.tell(trial, state=optuna.trial.TrialState.PRUNED)
+                    break
+            else:
+                study.tell(trial, loss + 1 / EPOCHS)
+            spent += epoch
 
-    return Case("`BayesianOptimizer`, 20 points", f"a grid of {side * side:,}", ours, {"GPSampler": theirs})
+    return Case("`minimize`, pausing", f"{budget:,} steps", ours, {"TPESampler, HyperbandPruner": theirs})
 
 
 def cases():
     yield from _proposals()
+    yield from map(_batch, (8, 1_000))
     yield from map(_stopping, SIZES)
-    for count in SIZES:
-        ours, theirs = (Job(partial(build, count, 0), count=count) for build in (PLAIN.ours, PLAIN.theirs))
-        yield Case("`add`, each", f"{count:,} trials", ours, {"add_trial": theirs})
-    for trials in (10, 30, 300):
-        yield from _whole_runs(trials)
-    yield from map(_short_form, (10, 50, 160))
+    yield from map(_pausing, (500, 5_000))
+    yield from map(_whole_run, (30, 300))
