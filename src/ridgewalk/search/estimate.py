@@ -11,6 +11,7 @@ import pickle
 from collections.abc import Callable, Sequence
 from enum import Enum, auto
 from functools import lru_cache
+from itertools import compress
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -85,47 +86,28 @@ class Estimate:
         among: np.ndarray | None = None,
     ) -> None:
         self._space, self.sign = space, goal.orientation(outcome)
-        known = np.isfinite(observations.values[:, goal.outcomes.index(outcome)])
-        results = _chosen(space, observations, known if among is None else known & among)
-        trials = [observations.trials[index] for index in observations.indices[results]]
-        y, biases = self.sign * np.array([trial.values[outcome] for trial in trials]), np.zeros(len(trials))
-        if len(trials) >= FEWEST_RESULTS:
-            y, biases = forecast(trials, y, self.sign)
-        if (known := np.isfinite(y + biases)).sum() < FEWEST_RESULTS:
-            raise NoResult(
-                f"A model needs {FEWEST_RESULTS} results, and there are {known.sum()}. Run more trials first."
-            )
-        rows, active = observations.rows[results], mean_active(observations.rows[results])
-        x = self._plain(_with_removed_choices(space, rows, trials))
+        results, trials, y, biases = _results(space, goal, observations, outcome, among)
+        rows = observations.rows[results]
+        active, x = mean_active(rows), self._plain(_with_removed_choices(space, rows, trials))
         self._low, self._width = _bounding_box(x, space.inputs.ordered)
-        x, y, biases, results = (
-            ((x - self._low) / self._width)[known],
-            y[known],
-            biases[known],
-            results[known],
-        )
+        x = (x - self._low) / self._width
         y, sentinels = _without_sentinels(y)
         side = np.where(sentinels, 1, _memoized(surprises, x, space.inputs, y, active))
-        bad, good = (side == way for way in (1, -1))
+        bad, good = side == 1, side == -1
         # A forecast whose uncertainty is a large part of the ordinary results' range is no evidence.
         sure = biases / 2 <= np.ptp(y[side == 0] / 2) / 2
-        caused = _memoized(have_a_cause, x, space.inputs, bad & sure) | _memoized(
-            have_a_cause, x, space.inputs, good & sure
-        )
+        caused = np.any([_memoized(have_a_cause, x, space.inputs, way & sure) for way in (bad, good)], axis=0)
         repeated, contradicted = _check_repeats(space, x, side, caused)
         kept = (side == 0) | repeated | (caused & ~contradicted)
-        complete = np.array([trial.state is State.COMPLETE for trial in trials])[known]
+        complete = np.array([trial.state is State.COMPLETE for trial in trials])
         if purpose is Purpose.PICK and (kept & complete & ~bad).sum() >= FEWEST_RESULTS:
             kept &= complete & (~bad | (outcome in goal.targets))
         data = x[kept], space.inputs, y[kept], biases[kept], active, purpose is Purpose.PICK
-        self._model = _memoized(Ensemble, *data)
-        # A surprise that no second run contradicts may be true at its location, and a good one may be the
-        # optimum.
-        standing = (side != 0) & ~contradicted & (purpose is not Purpose.EXPLAIN)
-        self._x, self._y = x, y
-        # Once a study has had an accident, other unexplained surprises on the same side count as accidents
-        # too.
-        standing &= sure & (caused | ~np.isin(side, side[contradicted]))
+        self._model, self._x, self._y = _memoized(Ensemble, *data), x, y
+        # An uncontradicted surprise may be true at its location, and a good one may be the optimum.
+        standing = (side != 0) & sure & ~contradicted & (purpose is not Purpose.EXPLAIN)
+        # After one accident, other unexplained surprises on the same side count as accidents too.
+        standing &= caused | ~np.isin(side, side[contradicted])
         self._highs = np.flatnonzero(standing & bad & (purpose is Purpose.PREDICT))
         self._reach = np.where(caused, REACH, 1.0)[self._highs, None]
         self._lows = np.flatnonzero(standing & good & ~repeated & complete)
@@ -181,6 +163,23 @@ class Estimate:
         for index in self._lows:
             means = np.where((x == self._x[index]).all(axis=1), self._y[index], means)
         return means
+
+
+def _results(
+    space: Space, goal: Goal, observations: Observations, outcome: str, among: np.ndarray | None
+) -> tuple[np.ndarray, list[Trial], np.ndarray, np.ndarray]:
+    """Return the results to model, their trials, their signed final values, and those values' deviations."""
+    known, sign = np.isfinite(observations.values[:, goal.outcomes.index(outcome)]), goal.orientation(outcome)
+    results = _chosen(space, observations, known if among is None else known & among)
+    trials = [observations.trials[index] for index in observations.indices[results]]
+    y, biases = sign * np.array([trial.values[outcome] for trial in trials]), np.zeros(len(trials))
+    if len(trials) >= FEWEST_RESULTS:
+        y, biases = forecast(trials, y, sign)
+    if (count := (known := np.isfinite(y + biases)).sum()) < FEWEST_RESULTS:
+        raise NoResult(
+            f"A model needs {FEWEST_RESULTS} results, and there are {count}. Run more trials first."
+        )
+    return results[known], list(compress(trials, known)), y[known], biases[known]
 
 
 def _without_sentinels(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
