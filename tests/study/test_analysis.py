@@ -1,4 +1,5 @@
 import math
+import shutil
 
 import numpy as np
 import pytest
@@ -33,6 +34,12 @@ def test_importance_matches_the_total_effects_of_ishigami():
     assert shares == pytest.approx({"a": 0.448, "b": 0.356, "c": 0.196, "d": 0}, abs=0.06)
     assert list(shares) == list("abcd")
     assert sum(shares.values()) == pytest.approx(1)
+
+
+def test_importance_of_main_effects_has_next_to_no_sampling_error():
+    study = sampled(lambda p: p["a"] + 2 * p["b"] + 3 * p["c"], dict.fromkeys("abc", rw.Real(0, 1)), 30)
+
+    assert study.importance() == pytest.approx({"a": 1 / 14, "b": 4 / 14, "c": 9 / 14}, abs=0.004)
 
 
 def test_importance_and_predict_take_a_limited_outcome():
@@ -174,13 +181,14 @@ def test_advice_names_a_bound_that_an_added_result_lies_far_beyond():
     assert study.advice().at_bounds == {"x": "high"}
 
 
-@pytest.mark.parametrize("change", [{"x": rw.Real(0, 5)}, {"z": rw.Real(0, 1)}], ids=["wider", "added"])
-def test_advice_goes_on_once_the_space_has_grown(change, tmp_path):
-    options = {"storage": tmp_path / "s.db", "seed": 0}
-    study = rw.minimize(lambda p: (p["x"] - 3) ** 2 + p["y"], SQUARE, trials=45, **options)
+def test_advice_goes_on_once_the_space_has_grown(tmp_path):
+    path = tmp_path / "s.db"
+    study = rw.minimize(lambda p: (p["x"] - 3) ** 2 + p["y"], SQUARE, trials=25, storage=path, seed=0)
     assert not study.advice().keep_going
 
-    assert rw.Study(SQUARE | change, direction="minimize", **options).advice().keep_going
+    for name, change in {"wider": {"x": rw.Real(0, 5)}, "added": {"z": rw.Real(0, 1)}}.items():
+        copy = shutil.copy(path, tmp_path / f"{name}.db")
+        assert rw.Study(SQUARE | change, direction="minimize", storage=copy).advice().keep_going, name
 
 
 @pytest.mark.parametrize("obstacle", ["rule", "limit", "failure"])

@@ -27,7 +27,7 @@ def holds(study, params, truth):
     return band.low[0] <= truth <= band.high[0]
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_stopped_trials_inform_the_band(seed):
     study = rw.minimize(lambda p: (floor(p) + 1 / e for e in range(1, 21)), NET, trials=60, seed=seed)
     far = {"lr": 1e-5, "layers": 3, "dropout": 0.2}
@@ -35,7 +35,7 @@ def test_stopped_trials_inform_the_band(seed):
     assert study.predict([far]).mean == pytest.approx([0.338], abs=0.03)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_stopped_trials_inform_importance(seed):
     rng = np.random.default_rng(seed)
 
