@@ -12,7 +12,7 @@ def _figure(value):
 
 
 def _is_loss(row):
-    return row.theirs is not None and row.times_faster < TIE
+    return row.theirs is not None and round(row.times_faster, 2) < TIE
 
 
 def _grouped(rows):
