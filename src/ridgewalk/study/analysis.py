@@ -203,7 +203,7 @@ def _paired_quantiles(count: int, columns: int, rng: np.random.Generator) -> np.
     first = rng.random((count, columns)).argsort(axis=0)
     # A random shift of each parameter's lattice makes its estimate unbiased (Cranley & Patterson 1976).
     second = (np.argsort(np.arange(count) * GOLDEN % 1)[first] + rng.integers(count, size=columns)) % count
-    return (np.array([first, second]) + 0.5) / count
+    return np.asarray((np.array([first, second]) + 0.5) / count)
 
 
 def _at_quantiles(space: Space, tried: np.ndarray, varied: np.ndarray, quantiles: np.ndarray) -> np.ndarray:
