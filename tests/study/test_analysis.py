@@ -230,3 +230,13 @@ def test_questions_of_no_or_endless_size_are_refused():
         study.predict([])
     with pytest.raises(ValueError, match="at most 10,000"):
         study.promising(10**10)
+
+
+def test_the_shares_of_a_few_parameters_are_not_spread_over_many():
+    study = rw.Study({f"x{i}": rw.Real(0, 1) for i in range(50)}, direction="minimize", seed=0)
+    for x in np.random.default_rng(50).random((100, 50)):
+        study.add({f"x{i}": value for i, value in enumerate(x)}, 3 * x[3] + 4 * (x[7] - 0.5) ** 2)
+    linear, square = 9 / 12, 16 / 180  # The variances of the two terms.
+    shares = study.importance()
+    assert shares["x3"] == pytest.approx(linear / (linear + square), abs=0.04)
+    assert shares["x7"] == pytest.approx(square / (linear + square), abs=0.04)

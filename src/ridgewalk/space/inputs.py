@@ -64,10 +64,7 @@ def _look_up(table: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 
 def _nystroem(points: np.ndarray) -> np.ndarray:
-    """Return features of the kernel exp(-|a - b|²), centred and of variance 1 (Williams & Seeger 2001).
-
-    A linear kernel would extrapolate, and so spend the trials on the most unusual labels.
-    """
+    """Return features of the kernel exp(-|a - b|²), centred and of variance 1 (Williams & Seeger 2001)."""
     chosen = np.unique(np.linspace(0, len(points) - 1, _LANDMARKS).astype(int))
     norms = np.sum(points**2, axis=1)
     kernel = np.exp(2 * points @ points[chosen].T - norms[:, None] - norms[chosen])

@@ -18,7 +18,7 @@ from scipy.special import ndtr, ndtri, softmax, stdtrit
 
 from ridgewalk.space.inputs import Inputs
 from ridgewalk.surrogate.kernel import Embedding, Kernel, Move
-from ridgewalk.surrogate.model import QUADRATIC
+from ridgewalk.surrogate.model import MANY_INPUTS, QUADRATIC, SPARSE
 from ridgewalk.surrogate.prior import Prior
 from ridgewalk.surrogate.process import GaussianProcess
 from ridgewalk.surrogate.warp import RangeWarp
@@ -30,6 +30,8 @@ GENERAL = Prior(
     matern=(-1.0, 2.0), constant=(0.0, 1.0), waves=(-11.0, 1.0), noise=(-5.0, 3.0),
 )  # fmt: skip
 EXACT = replace(QUADRATIC, main_effect=(-16.0, 2.0), noise=(-12.0, 3.0))
+# Among many inputs, the other members would spread the effect of a few over all.
+FEW_MATTER = replace(SPARSE, length=(2.5, 1.5), main_effect=EXACT.main_effect, noise=GENERAL.noise)
 OFFSETS = None, 0.3, 0.03, -0.3
 STEPS = 20
 # Hyperparameters are fitted to an even sample of at most this many results.
@@ -142,7 +144,11 @@ class Ensemble:
         worse = gaps > 0
         self.spread = 2 * _weighted_median(gaps[worse], weights[worse]) if worse.any() else 0.0
         members = []
-        for offset, prior in [*((offset, GENERAL) for offset in _offsets(gaps, local)), (None, EXACT)]:
+        priors = [EXACT, FEW_MATTER] if len(inputs) > MANY_INPUTS else [EXACT]
+        for offset, prior in [
+            *((offset, GENERAL) for offset in _offsets(gaps, local)),
+            *((None, p) for p in priors),
+        ]:
             warp = RangeWarp(y, offset)
             process = fit(kernel, warp.forward(y), prior, active, STEPS)
             members.append(_Member(warp, process, y, weights, local))

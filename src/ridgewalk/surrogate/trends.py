@@ -119,7 +119,7 @@ class MainEffect(Trend):
 
 
 class DescriptorEffect(Trend):
-    """An effect of one choice that is similar for labels with similar descriptors."""
+    """An effect of one choice, half linear in its labels' descriptors and half a smooth function of them."""
 
     prior = "descriptor_effect"
 
@@ -128,7 +128,10 @@ class DescriptorEffect(Trend):
         self.scale = 1 / len(inputs.labels)
 
     def features(self, points: Points) -> np.ndarray:
-        return self._inputs.similar(points.x, self._column)
+        x, column = points.x, self._column
+        return np.hstack(
+            [self._inputs.described(x, column), self._inputs.similar(x, column) * math.sqrt(0.5)]
+        )
 
 
 class Levels(Trend):
