@@ -178,7 +178,40 @@ FIFTH = {
     "a*log((1+exp(k*(x-m)))/(1+exp(k*(x-n))))+c":
         (0, 10, dict(a=SIZE, k=(1.5, 4, *RATE), m=(2, 4, *X), n=(6, 8, *X), c=OFFSET)),
 }
-SUITES = {"first": FIRST, "second": SECOND, "third": THIRD, "fourth": FOURTH, "fifth": FIFTH}
+SIXTH = {
+    "a*exp(-((x-m)/s)**2)+b/(1+((x-n)/t)**2)+c*x+d": (1000, 1100, dict(
+        a=SIZE, m=(1015, 1045, *X), s=(2, 8, *X), b=SIZE, n=(1050, 1085, *X), t=(2, 8, *X), c=(-.02, .02, -1, 1), d=OFFSET)),
+    "c+a*(1-exp(-z*w*x)*(cos(w*sqrt(1-z**2)*x)+z/sqrt(1-z**2)*sin(w*sqrt(1-z**2)*x)))":
+        (0, 10, dict(c=OFFSET, a=SIZE, z=(.05, .6, *PURE), w=(1, 6, *RATE))),
+    "a*(1-(t*exp(-x/t)-u*exp(-x/u))/(t-u))": (0, 10, dict(a=SIZE, t=(1.5, 4, *X), u=(.3, 1, *X))),
+    "y0+a/(1+exp(-k*(x-m)))*exp(-d*x)":
+        (0, 48, dict(y0=OFFSET, a=SIZE, k=(.3, 1.5, *RATE), m=(8, 20, *X), d=(.01, .06, *RATE))),
+    "s+(b-s)*log(1+exp(-k*(x-l)))/log(1+exp(k*l))": (0, 10, dict(s=OFFSET, b=(4, 8, *Y), k=(1, 4, *RATE), l=(3, 7, *X))),
+    "a*x/(1+(b*x)**t)**(1/t)": (.01, 100, dict(a=(1, 5, -1, 1), b=(.2, 3, *RATE), t=(.4, 1.5, *PURE))),
+    "t+k*x**n+a*exp(-x/g)": (.01, 100, dict(t=SIZE, k=(.2, 1, *Y), n=(.3, .8, *PURE), a=SIZE, g=(.05, .5, *X))),
+    "a*cos(w*x)*cos(v*x+p)*exp(-x/t)+c": (0, 10, dict(
+        a=SIZE, w=(.3, 1.2, *RATE), v=(5, 12, *RATE), p=PHASE, t=(4, 15, *X), c=OFFSET)),
+    "c+a*sin(w*x+p)+b*sin(2*w*x+q)+d*sin(3*w*x+r)": (0, 10, dict(
+        c=OFFSET, a=SIZE, w=(1, 4, *RATE), p=PHASE, b=SIZE, q=PHASE, d=SIZE, r=PHASE)),
+    "a*abs(sin(w*x+p))+c": (0, 10, dict(a=SIZE, w=(.5, 3, *RATE), p=(0, 3, *PURE), c=OFFSET)),
+    "a*x*exp(-b*x)/(1+c*x**2)+d": (0, 10, dict(a=(1, 5, -1, 1), b=(.05, .3, *RATE), c=(.2, 2, -2, 0), d=OFFSET)),
+    "A+B*(T-x)**m*(1+C*cos(w*log(T-x)+p))": (0, 10, dict(
+        A=SIZE, B=(-3, -1, *Y), T=(10.2, 11, *X), m=(.3, .8, *PURE), C=(.05, .2, *PURE), w=(5, 10, *PURE), p=PHASE)),
+    "a*((x-m)**2+h**2)/((x-n)**2+g**2)": (0, 10, dict(a=SIZE, m=(2, 4, *X), h=(.2, 1, *X), n=(5, 8, *X), g=(.3, 1, *X))),
+    "c+a*(u**2+((x-m)/t)**2+2)/sqrt((u**2+((x-m)/t)**2)*(u**2+((x-m)/t)**2+4))":
+        (5000, 5100, dict(c=OFFSET, a=SIZE, u=(.1, .8, *PURE), m=(5030, 5070, *X), t=(8, 25, *X))),
+    "a*exp(-(x-m)/t)/(1+exp(-(x-m)/r))+c":
+        (0, 100, dict(a=SIZE, m=(15, 40, *X), t=(10, 30, *X), r=(1, 4, *X), c=OFFSET)),
+    "a*min(x,m)+b*max(min(x,n)-m,0)+d*max(x-n,0)+c": (0, 10, dict(
+        a=(1, 3, -1, 1), m=(2, 4, *X), b=(-.5, .3, -1, 1), n=(6, 8, *X), d=(-3, -1, -1, 1), c=OFFSET)),
+    "a*exp(-E/x)+b*exp(-F/x)": (250, 700, dict(a=(1, 5, *Y), E=(300, 800, *X), b=(1e3, 1e4, *Y), F=(4500, 6000, *X))),
+    "a*(x/c)**k/(1+(x/c)**k)**(d+1)/x": (.05, 10, dict(a=(1, 5, 1, 1), c=(1, 4, *X), k=(2, 5, *PURE), d=(.5, 3, *PURE))),
+    "a*exp(-((x-m)/s)**2)*cos(w*x+p)+c":
+        (0, 10, dict(a=SIZE, m=(3, 7, *X), s=(.7, 2, *X), w=(4, 12, *RATE), p=PHASE, c=OFFSET)),
+    "a/(1+(K/x)**n)+b/(1+(L/x)**m)+c": (.001, 1000, dict(
+        a=SIZE, K=(.01, .1, *X), n=(.8, 2, *PURE), b=(-4, -1, *Y), L=(5, 50, *X), m=(.8, 2, *PURE), c=OFFSET)),
+}
+SUITES = {"first": FIRST, "second": SECOND, "third": THIRD, "fourth": FOURTH, "fifth": FIFTH, "sixth": SIXTH}
 # fmt: on
 SCOPE = vars(np) | {"erf": special.erf, "erfc": special.erfc, "max": np.maximum, "min": np.minimum}
 

@@ -191,8 +191,8 @@ def _draw(model: Any, data: Observations, path: Path) -> None:
 
     figure = Figure(figsize=(7.5, 6.4), layout="constrained")
     upper, lower = figure.subplots(2, sharex=True, height_ratios=[5, 2])
-    rw.plot.fit(model, data.X, data.y, yerr=data.yerr, ax=upper)
-    rw.plot.residuals(model, data.X, data.y, ax=lower)
+    rw.plot.fit(model, data.X, data.y, yerr=data.yerr, outliers=model.outliers_, ax=upper)
+    rw.plot.residuals(model, data.X, data.y, outliers=model.outliers_, ax=lower)
     upper.set_xlabel("")
     lower.set_ylabel("residual")
     # JPEG is the one format that Matplotlib does not sign by itself.

@@ -76,7 +76,7 @@ class Fit:
     response: Response = field(default_factory=Response)
     outliers: tuple[int, ...] = ()
     doubtful: tuple[int, ...] = ()  # Rows that were fitted, but may well be gross errors.
-    stated: VarianceFunction | None = None  # The noise that the user's weights give a reading, by its size.
+    stated: VarianceFunction | None = None  # The variance that the user's weights state, at each level.
     reference: "Fit | None" = None  # The fit whose posterior gives the intervals, if not this one.
     seen: RowSketch | None = None  # Kept from batch to batch, for alpha="auto".
     left_out: Callable[["Fit"], Scores] | None = None  # Computes the scores when they are first read.
@@ -253,6 +253,14 @@ class Fit:
             raise ValueError(f"level must lie between 0 and 1, as in 0.95, not {level!r}.")
         below = (1 + level) / 2
         return float(ndtri(below) if self.frame.absolute else stdtrit(self._noise_dof, below))
+
+    def coefficient_intervals(self, level: float) -> tuple[Array, Array]:
+        """Return the Wald interval of each coefficient, cut at the bounds of a law's parameters."""
+        half = self.quantile(level) * self.stderr
+        ends = np.array([self.coefficients - half, self.coefficients + half])
+        if self.tangent:
+            ends[:, 1:, 0] = np.clip(ends[:, 1:, 0], *self.tangent.bounds)
+        return ends[0], ends[1]
 
     def typical_row_variance(self) -> float:
         """Return the noise of a row like those fitted, in units of `noise_variance`."""

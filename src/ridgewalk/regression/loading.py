@@ -92,6 +92,5 @@ def _model(document: dict[str, Any]) -> Regressor:
     with probing():
         posterior.interval(fit, typical, 0.5, fit.typical_row_variance())
         fit.predict(typical)
-    model.summary()
-    text.formula(fit, 0, "python", None)
+    text.facts(fit, 0), text.notes(fit), text.formula(fit, 0, "python", None)
     return model

@@ -70,7 +70,9 @@ class Regressor(Questions, MultiOutputMixin, RegressorMixin, BaseEstimator):  # 
             self.__dict__.pop("feature_names_in_", None)
             self.n_features_in_ = table.shape[1]
         self.__dict__.pop("metadata_", None)  # It described the earlier data.
-        stated = None if data is None else stated_noise(data, fit.outliers)
+        # In logarithms, even a constant yerr is a different error at each level.
+        relative = fit.response.log and fit.frame.absolute
+        stated = None if data is None else stated_noise(data, fit.outliers, fit.predict, always=relative)
         self._result = replace(fit, stated=stated) if stated else fit
 
     def _is_robust(self) -> bool:
@@ -140,7 +142,8 @@ class Regressor(Questions, MultiOutputMixin, RegressorMixin, BaseEstimator):  # 
             The probability.
         sample_weight, yerr : float or one for each row, optional
             The precision of the new measurements, given as it was to `fit`. By default they are as
-            precise as the average fitted row.
+            precise as the fitted rows at the same level of the curve or, if the precision does not follow
+            the level, as the average fitted row.
         """
         fit = self._fit
         if (sample_weight if fit.frame.absolute else yerr) is not None:
@@ -152,7 +155,9 @@ class Regressor(Questions, MultiOutputMixin, RegressorMixin, BaseEstimator):  # 
 
         def noise(values: Array) -> Array | float:
             if (weights := read_weights(sample_weight, yerr, len(values))) is None:
-                return fit.typical_row_variance()
+                if fit.stated is None:
+                    return fit.typical_row_variance()
+                weights = 1 / fit.stated(fit.predict(values)[:, 0])
             with np.errstate(divide="ignore"):
                 relative = fit.response.log and fit.frame.absolute
                 return 1 / (weights * fit.predict(values)[:, 0] ** 2 if relative else weights)
@@ -163,8 +168,8 @@ class Regressor(Questions, MultiOutputMixin, RegressorMixin, BaseEstimator):  # 
         """Return (low, high) for the true curve at each row of X or, with no X, for `coef_`."""
         if X is not None:
             return self._band(X, level, lambda values: None)
-        half = self._fit.quantile(level) * self.stderr_
-        return self.coef_ - half, self.coef_ + half
+        low, high = self._fit.coefficient_intervals(level)
+        return self._per_target(low[1:]), self._per_target(high[1:])
 
     def summary(self) -> str:
         """Return the quality of the fit, any outliers, the terms and the coefficients, as text.
@@ -276,10 +281,10 @@ class Regressor(Questions, MultiOutputMixin, RegressorMixin, BaseEstimator):  # 
     def loo_rmse_(self) -> Any:
         """The RMSE of predicting each row from the others, without the outliers.
 
-        It takes the basis and penalties as given, and so is too low after a search. On up to 40 rows,
-        AutoRegressor instead runs its whole search without each row, when the figure is first read or
-        saved. The summary says which was done. It is None where it would cost a large fit an extra pass,
-        or where some row alone fixes a coefficient.
+        BasisRegressor takes its basis and penalty as given. AutoRegressor allows for its search: on up to 40
+        rows it repeats the search without each row, when the figure is first read or saved, and on n more it
+        adds k / n for the k settings that it tuned. The figure is None where it would cost a large fit an
+        extra pass, or where some row alone fixes a coefficient.
         """
         errors = self._fit.scored.loo_rmse
         return None if errors is None or not np.isfinite(errors).all() else self._per_target(errors)

@@ -111,18 +111,18 @@ def _collinearity(fit: Fit) -> str:
     )
 
 
-def _facts(fit: Fit, target: int) -> list[tuple[str, str]]:
+def facts(fit: Fit, target: int) -> list[tuple[str, str]]:
     squares, total = fit.refined.squares[target], fit.factor.total[target]
-    facts = [("Basis", repr(fit.basis))] if len(repr(fit.basis)) <= _LONGEST_BASIS else []
+    rows = [("Basis", repr(fit.basis))] if len(repr(fit.basis)) <= _LONGEST_BASIS else []
     if term := fit.tangent:
-        facts, total = [("Model", term.law.text)], term.total
-    facts.append(("Rows", f"{fit.factor.rows:,}"))
+        rows, total = [("Model", term.law.text)], term.total
+    rows.append(("Rows", f"{fit.factor.rows:,}"))
     if fit.outliers:
-        facts.append(
+        rows.append(
             ("Outliers set aside", f"{_listed(fit.outliers, _MOST_OUTLIERS_NAMED)} (rows, counting from 0)")
         )
     if fit.doubtful:
-        facts.append(
+        rows.append(
             (
                 "Kept, but may be errors",
                 f"{_listed(fit.doubtful, _MOST_OUTLIERS_NAMED)} (rows, counting from 0)",
@@ -130,25 +130,21 @@ def _facts(fit: Fit, target: int) -> list[tuple[str, str]]:
         )
     if fit.alpha:
         if fit.scores.tuned != "terms":
-            facts.append(("alpha", f"{fit.alpha:.4g} ({'raw' if fit.design.raw else 'scaled'} penalty)"))
-        facts.append(("Effective coefficients", f"{fit.effective_size:.1f} of {fit.design.size:,}"))
+            rows.append(("alpha", f"{fit.alpha:.4g} ({'raw' if fit.design.raw else 'scaled'} penalty)"))
+        rows.append(("Effective coefficients", f"{fit.effective_size:.1f} of {fit.design.size:,}"))
     if np.isfinite(fit.rmse[target]):
-        facts.append(("RMSE", f"{fit.rmse[target]:.6g}"))
+        rows.append(("RMSE", f"{fit.rmse[target]:.6g}"))
     if fit.scored.loo_rmse is not None and np.isfinite(loo_rmse := fit.scored.loo_rmse[target]):
-        chosen = "choosing the model again for each row" if fit.scored.refitted else "given the chosen model"
-        facts.append(
-            ("Leave-one-out RMSE", f"{loo_rmse:.6g}" + f", {chosen}" * (fit.scores.tuned == "terms"))
-        )
+        refitted = ", choosing the model again for each row" * fit.scored.refitted
+        rows.append(("Leave-one-out RMSE", f"{loo_rmse:.6g}{refitted}"))
     if total > 0:
-        facts.append(
-            ("R²" if fit.design.intercept or term else "R² about zero", f"{1 - squares / total:.6f}")
-        )
+        rows.append(("R²" if fit.design.intercept or term else "R² about zero", f"{1 - squares / total:.6f}"))
     if fit.frame.absolute:
         chance = f", p = {chdtrc(fit.dof, squares):.3g}" if fit.dof else ""
-        facts.append(("χ²", f"{squares:.6g} on {fit.dof:.6g} degrees of freedom{chance}"))
+        rows.append(("χ²", f"{squares:.6g} on {fit.dof:.6g} degrees of freedom{chance}"))
     else:
-        facts.append(("Noise (sigma)", f"{fit.sigma[target]:.6g} on {fit.dof:.6g} degrees of freedom"))
-    return facts
+        rows.append(("Noise (sigma)", f"{fit.sigma[target]:.6g} on {fit.dof:.6g} degrees of freedom"))
+    return rows
 
 
 def _term_rows(fit: Fit, target: int) -> list[list[str]]:
@@ -172,13 +168,13 @@ def _tables(fit: Fit, target: int) -> list[list[list[str]]]:
 
 
 def _coefficient_rows(fit: Fit, target: int) -> list[list[str]]:
-    reach = fit.quantile(0.95)
     heads = ["parameter", "value"] if fit.tangent else ["function", "coefficient"]
     rows = [[*heads, "posterior sd" if fit.alpha else "std. error", "95% low", "95% high"]]
-    each = list(zip(fit.labels, fit.coefficients[:, target], fit.stderr[:, target], strict=True))
-    for label, value, error in (each[i] for i in _readable(fit)[:_MOST_ROWS_SHOWN]):
-        spread = [f"{error:.4g}", f"{value - reach * error:.7g}", f"{value + reach * error:.7g}"]
-        rows.append([label, f"{value:.10g}", *(spread if np.isfinite(error) else ["unknown", "", ""])])
+    figures = np.array([fit.coefficients, fit.stderr, *fit.coefficient_intervals(0.95)])[..., target]
+    for i in _readable(fit)[:_MOST_ROWS_SHOWN]:
+        value, error, low, high = figures[:, i]
+        spread = [f"{error:.4g}", f"{low:.7g}", f"{high:.7g}"] if np.isfinite(error) else ["unknown", "", ""]
+        rows.append([fit.labels[i], f"{value:.10g}", *spread])
     return rows
 
 
@@ -202,28 +198,28 @@ def _response_notes(fit: Fit) -> list[str]:
     return notes
 
 
-def _notes(fit: Fit) -> list[str]:
-    notes = [f"{note}." for note in _date_notes(fit, [column.name for column in fit.frame.columns])]
-    notes += _response_notes(fit)
+def notes(fit: Fit) -> list[str]:
+    lines = [f"{note}." for note in _date_notes(fit, [column.name for column in fit.frame.columns])]
+    lines += _response_notes(fit)
     if fit.tangent and (held := fit.tangent.at_bounds):
-        notes.append(f"At a bound: {', '.join(held)}. The errors take no account of bounds.")
+        lines.append(f"At a bound: {', '.join(held)}. Intervals stop at the bounds.")
     damped = sorted({j for term in fit.design.terms if isinstance(term, DampedTerm) for j in term.columns})
     if damped:
         names = [fit.frame.columns[j].name for j in damped]
-        notes.append(f"Beyond the data, the trend is damped and levels off in {_listed(names, 12)}.")
+        lines.append(f"Beyond the data, the trend is damped and levels off in {_listed(names, 12)}.")
     if hidden := fit.design.size - len(_readable(fit)[:_MOST_ROWS_SHOWN]):
-        notes.append(f"{hidden:,} more coefficients are in coef_.")
+        lines.append(f"{hidden:,} more coefficients are in coef_.")
     if fit.scores.tuned == "terms" and fit.design.terms:
-        notes.append("The terms were chosen from these rows, so their p-values are too small.")
+        lines.append("The terms were chosen from these rows, so their p-values are too small.")
     if fit.alpha:
-        notes.append("Under a penalty, the errors are posterior standard deviations.")
+        lines.append("Under a penalty, the errors are posterior standard deviations.")
     if fit.frame.absolute:
-        notes.append("The errors follow from yerr, and are not rescaled by χ².")
+        lines.append("The errors follow from yerr, and are not rescaled by χ².")
     elif np.isnan(fit.sigma).any():
-        notes.append(
+        lines.append(
             "No rows are left over to measure the noise, so the error is unknown and there are no error bars."
         )
-    return notes + identifiability_warnings(fit)
+    return lines + identifiability_warnings(fit)
 
 
 def _titles(fit: Fit) -> list[str]:
@@ -235,6 +231,8 @@ def _titles(fit: Fit) -> list[str]:
 
 
 def _printable(text: str) -> str:
+    if text.isprintable():
+        return text
     return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
 
 
@@ -253,9 +251,9 @@ def _aligned(rows: Sequence[Sequence[str]], numbers: bool) -> list[str]:
 def summary(fit: Fit) -> str:
     sections = []
     for target, title in enumerate(_titles(fit)):
-        sections.append([_printable(title), *_aligned(_facts(fit, target), numbers=False)])
+        sections.append([_printable(title), *_aligned(facts(fit, target), numbers=False)])
         sections += [_aligned(rows, numbers=True) for rows in _tables(fit, target)]
-    sections.append(list(map(_printable, _notes(fit))))
+    sections.append(list(map(_printable, notes(fit))))
     return "\n\n".join("\n".join(lines) for lines in sections if lines)
 
 
@@ -269,11 +267,11 @@ def summary_html(fit: Fit) -> str:
     parts = []
     for target, title in enumerate(_titles(fit)):
         parts.append(
-            f"<table><caption>{html.escape(title)}</caption>{_html_rows(_facts(fit, target), 'td')}</table>"
+            f"<table><caption>{html.escape(title)}</caption>{_html_rows(facts(fit, target), 'td')}</table>"
         )
         for header, *rows in _tables(fit, target):
             parts.append(f"<table>{_html_rows([header], 'th')}{_html_rows(rows, 'td')}</table>")
-    parts += [f"<p>{html.escape(note)}</p>" for note in _notes(fit)]
+    parts += [f"<p>{html.escape(note)}</p>" for note in notes(fit)]
     # These classes keep MathJax from reading a $ in a column's name as mathematics.
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 

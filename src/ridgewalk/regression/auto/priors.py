@@ -31,6 +31,7 @@ PRIORS = {
     "feature": Prior(0.3, 2.0, 2.0),
     "variant": Prior(0.3, 2.0, 2.0),
     "drift": Prior(0.03, 2.0, 2.0),
+    "overtones": Prior(0.03, 2.0, 2.0),
     "spline": Prior(0.1, 3.0, 2.0, cost=1.0),
     "surface": Prior(0.5, 2.5, 0.0, cost=1.0),
     # The surface's 1 / width² along each standardized column, and the shape of its kernel.

@@ -32,7 +32,7 @@ from ridgewalk.surrogate.threads import one_blas_thread
 # Up to this many rows, one row can sway the choice of model, and a search without each takes only seconds.
 MOST_ROWS_REFITTED = 40
 MOST_LINEAR_FUNCTIONS = 1_500  # The search factors a matrix of this size some hundreds of times.
-# Tuning k settings on n rows hides about k / n of the errors' size (Akaike); held-out rows show twice that.
+# Intervals widen by this times k / n, for k tuned settings and n rows. It is twice Akaike's correction.
 _OPTIMISM = 2.0
 
 
@@ -141,6 +141,10 @@ def _best_fit(data: Data, asked: Response, *, errors: bool = True) -> Fit:
             for p in calendar(noise.catalog, wave.columns[0])
         ]
         fit = _finished(with_period_uncertainty(fit, working, known), response, working, data)
+        if (loo_rmse := fit.scores.loo_rmse) is not None:
+            # Each left-out row has still helped to tune k settings, which hides k / n of its error (Akaike).
+            loo_rmse = loo_rmse * (1 + choice.model.tuned_size / choice.model.problem.dof)
+            fit = replace(fit, scores=replace(fit.scores, loo_rmse=loo_rmse))
     return replace(fit, frame=frame, response=response, outliers=tuple(outliers), doubtful=tuple(doubtful))
 
 

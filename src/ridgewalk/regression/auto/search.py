@@ -17,7 +17,7 @@ from ridgewalk.regression.auto.features import with_shape_uncertainty
 from ridgewalk.regression.auto.priors import SHRUNK_COST, TERM_COST
 from ridgewalk.regression.auto.problem import NOISE_FLOOR, Problem
 from ridgewalk.regression.auto.surface import with_surface
-from ridgewalk.regression.auto.waves import with_waves
+from ridgewalk.regression.auto.waves import with_overtones, with_waves
 from ridgewalk.regression.criteria import profiled_deviance
 
 _CROWDED = 0.6  # A spline that uses this share of its functions is offered twice as many.
@@ -164,13 +164,13 @@ class Search:
 
     def reference(self, model: Candidate) -> Candidate | None:
         """Return a model for the intervals, which allows for other shapes and for curves not chosen."""
-        if model.of_kind("surface", "spline"):
-            return with_shape_uncertainty(self.catalog, model) if model.of_kind("feature") else None
-        wider = self.with_splines(model.plus(self.lines.terms))
-        curves = np.array([False, *(term.kind in ("spline", "wave") for term in wider.terms)])
-        return with_shape_uncertainty(
-            self.catalog, replace(wider, theta=wider.theta + _UNDERSMOOTHING * curves)
-        )
+        wider = with_overtones(self.catalog, model)
+        if not model.of_kind("surface", "spline"):
+            wider = self.with_splines(wider.plus(self.lines.terms))
+            curves = np.array([False, *(term.kind in ("spline", "wave") for term in wider.terms)])
+            wider = replace(wider, theta=wider.theta + _UNDERSMOOTHING * curves)
+        wider = with_shape_uncertainty(self.catalog, wider)
+        return None if wider is model else wider
 
 
 def _without_idle_terms(model: Candidate) -> Candidate:

@@ -40,6 +40,20 @@ def with_waves(catalog: Catalog, model: Candidate, columns: list[int]) -> Candid
     return model
 
 
+def with_overtones(catalog: Catalog, model: Candidate) -> Candidate:
+    """Return the model with every harmonic that the rows can show, at a variance of their own.
+
+    The search keeps only the harmonics that the data prove, but a shape with corners or jumps has all.
+    """
+    overtones = []
+    for wave in model.of_kind("wave"):
+        basis, x = _fourier(wave), catalog.data.column(wave.columns[0])
+        most = replace(basis, harmonics="auto").choices(wave.columns, catalog.data)["harmonics"][-1]
+        if most > basis.harmonics:
+            overtones.append(catalog.component("overtones", replace(basis, harmonics=most).visible(x)))
+    return model.plus(overtones, 0.01).tuned(8) if overtones else model
+
+
 def calendar(catalog: Catalog, column: int) -> Array:
     """Return the calendar periods that a column is likely to show exactly."""
     if catalog.data.columns[column].kind in ("date", "duration"):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import ClassVar
 
 import numpy as np
@@ -27,16 +28,21 @@ class Tangent(Term):
 
     law: Law
     theta: Array
+    bounds: Array  # (2, parameters): the least and the greatest value allowed.
     log: bool = False  # The term is the logarithm of the law.
     total: float = 0.0  # The sum of squares about the mean.
     converged: bool = True
-    at_bounds: tuple[str, ...] = ()
     rivals: tuple[Alternative, ...] = ()
     nonlinear: ClassVar[bool] = True
 
     @property
     def size(self) -> int:
         return len(self.theta)
+
+    @property
+    def at_bounds(self) -> list[str]:
+        held = (self.theta <= self.bounds[0]) | (self.theta >= self.bounds[1])
+        return list(compress(self.law.parameters, held))
 
     def _evaluate(self, X: Array, theta: Array, wanted: Sequence[int]) -> Pair:
         with np.errstate(all="ignore"):

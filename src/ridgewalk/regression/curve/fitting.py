@@ -42,15 +42,14 @@ class Request:
 
     law: Law
     start: Mapping[int, float]
-    low: Array
-    high: Array
+    bounds: Array  # (2, p)
     response: Response
 
     def problem(self, data: Data) -> Problem:
         """Return the problem in the units of y, where an error e in log y is about e × y."""
         y, root = data.Y[:, 0], np.sqrt(data.row_weights())
         root = root / y if self.response.log and not data.absolute else root
-        return Problem(self.law, np.asfortranarray(data.X, dtype=float), y, root, self.low, self.high)
+        return Problem(self.law, np.asfortranarray(data.X, dtype=float), y, root, *self.bounds)
 
 
 def fit_curve(request: Request, data: Data) -> Fit:
@@ -91,7 +90,7 @@ def fit_curve(request: Request, data: Data) -> Fit:
 
 
 def _first(request: Request, problem: Problem) -> Array:
-    theta = np.array([request.start.get(k, 0.0) for k in range(len(request.low))])
+    theta = np.array([request.start.get(k, 0.0) for k in range(len(problem.low))])
     solved_later = not (problem.bounded or request.response.log)
     return theta if solved_later or len(request.start) == len(theta) else problem.project(theta[None])[0][0]
 
@@ -129,9 +128,8 @@ def _as_fit(
 ) -> Fit:
     """Return the linearized fit at the law's optimum, which gives the standard errors."""
     law, theta, weights, y = request.law, best.theta, working.row_weights(), working.Y[:, 0]
-    held = tuple(np.array(law.parameters)[(theta <= request.low) | (theta >= request.high)].tolist())
     total = float(weights @ (y - weights @ y / weights.sum()) ** 2)
-    term = Tangent(law, theta, request.response.log, total, best.converged, held, rivals)
+    term = Tangent(law, theta, request.bounds, request.response.log, total, best.converged, rivals)
     design = Design((term,), (1.0,), intercept=False, raw=False)
     factor = qr_factor(design, working)
     refined = Refined(theta[:, None], np.zeros((len(theta), 1)), np.array([best.squares]))
@@ -170,7 +168,7 @@ def fit_robustly(request: Request, data: Data) -> Fit:
     theta = usable[0] if usable else fit_curve(request, data).refined.high[:, 0]
     before = None
     for _ in range(_ROBUST_ROUNDS):
-        basis = _Linearized(_Plane(law, theta, request.response.log))
+        basis = _Linearized(_Plane(law, theta, request.bounds, request.response.log))
         aside = gross_rows(basis, working, Options(intercept=False))
         if before is not None and np.array_equal(aside, before):
             break

@@ -37,8 +37,8 @@ class CurveRegressor(Regressor):
         the nearest optimum, and there is a search only if that fails. Otherwise the search starts from
         those that are given.
     bounds : dict, optional
-        (low, high) by name, with None for an open end. The summary names a parameter that ends on a bound,
-        and its standard error ignores the bound.
+        (low, high) by name, with None for an open end. The summary names a parameter that ends on a bound.
+        Standard errors are those of `curve_fit`, and each parameter's interval stops at its bounds.
     transform : None or "log"
         With "log" the residuals are those of log y from the logarithm of the model, so errors are relative.
         The formula and its parameters still describe y.
@@ -100,7 +100,7 @@ class CurveRegressor(Regressor):
     def _request(self, law: Law, data: Data) -> Request:
         low, high = _read_bounds(self.bounds, law.parameters)
         start = _read_start(self.start, law.parameters, low, high)
-        request = Request(law, start, low, high, Response.read(vars(self)["transform"]))
+        request = Request(law, start, np.array([low, high]), Response.read(vars(self)["transform"]))
         request.response.working(data)
         return request
 
@@ -120,7 +120,7 @@ class CurveRegressor(Regressor):
             request = self._request(called, data)
             if len(request.start) < len(names):
                 rng, problem = np.random.default_rng(0), request.problem(data)
-                draws = np.clip(unstructured(problem, 40, rng), request.low, request.high)
+                draws = np.clip(unstructured(problem, 40, rng), *request.bounds)
                 called.find_structure(X[:: len(X) // 100 + 1], draws)
             fit = self._fitted(request, data)
             called.require_row_by_row(X, fit.refined.high[:, 0])

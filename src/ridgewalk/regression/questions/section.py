@@ -30,6 +30,7 @@ _FAR = 1e12  # This many ranges of the data count as infinity.
 _DIFFERENCE, _LAST_TERM = np.array([-25, 48, -36, 16, -3]) / 12, np.array([1, -4, 6, -4, 1]) / 4
 # These tolerances apply to the rule one order lower than the one that gives the answer.
 _SLOPE_ERROR, _AREA_ERROR = 1e-7, 1e-4
+_MOST_PANELS, _MOST_BISECTIONS = 100_000, 12
 
 
 @contextmanager
@@ -159,27 +160,52 @@ class Section:
         return np.asarray(100 * EPS * (np.abs(values).max(axis=1) + terms))
 
     def area(self, low: float, high: float) -> Estimate:
-        """Return the integral, by Gauss-Legendre rules on the panels of the grid."""
+        """Return the integral, by Gauss-Legendre rules on panels that are halved until two orders agree."""
         if low == high:
             return np.zeros(1), np.zeros(1), np.zeros(1)
-        edges = self.grid(min(low, high), max(low, high), _PANELS)
-        half, rules = np.diff(edges)[:, None] / 2, []
-        for order in 4, 5:
-            nodes, weights = np.polynomial.legendre.leggauss(order)
-            x, factors = edges[:-1, None] + half * (1 + nodes), half * weights * np.sign(high - low)
-            rules.append((self.curve(x) * factors).sum(axis=1))
-        # Towards an infinite limit, the farthest panels must have nothing left to add.
-        far = np.abs(edges[1:] + edges[:-1] - sum(self.ends)) > self.span * _FAR / 100
-        errors = np.abs(rules[1] - rules[0]) + np.abs(rules[1]) * far * np.isinf(high - low)
-        if not errors.sum() <= _AREA_ERROR * np.abs(rules[1]).sum() < np.inf:
-            worst = np.argmax(np.nan_to_num(errors, nan=np.inf))
-            cause = (
-                "the curve does not fall to zero fast enough"
-                if far[worst]
-                else f"the curve is undefined, infinite or too wild near {self.spell(edges[worst])}"
+        sign, (low, high) = np.sign(high - low), sorted((low, high))
+        edges, tails = self.grid(low, high, _PANELS), []
+        for limit, end, inner in (low, edges[0], edges[1]), (high, edges[-1], edges[-2]):
+            if np.isinf(limit):
+                tails.append(self._tail(end, 0.1))
+            elif limit == 0 and abs(inner) < 2 * self.span / _FAR and np.isinf(self.curve(np.zeros(1))[0]):
+                tails.append(self._tail(inner, 10.0))
+                edges = edges[edges != 0]
+        for _ in range(_MOST_BISECTIONS):
+            half, rules = np.diff(edges)[:, None] / 2, []
+            for nodes, weights in map(np.polynomial.legendre.leggauss, (4, 5)):
+                x, factors = edges[:-1, None] + half * (1 + nodes), half * weights
+                rules.append((self.curve(x) * factors).sum(axis=1))
+            errors, allowed = np.abs(rules[1] - rules[0]), _AREA_ERROR * np.abs(rules[1]).sum()
+            if (found := errors.sum() <= allowed < np.inf) or not len(edges) < _MOST_PANELS:
+                break
+            middles = edges[:-1] + half[:, 0]
+            worst = middles[np.argmax(np.nan_to_num(errors, nan=np.inf))]
+            edges = np.union1d(edges, middles[errors > allowed / len(errors)])
+        if not all(error <= allowed for _, _, error in tails) and np.isfinite(rules[1]).all():
+            cause = "does not fall to zero fast enough, or has a pole at zero"
+        elif not found:
+            cause = f"is undefined, infinite or too wild near {self.spell(worst)}"
+        else:
+            x, factors = (
+                np.hstack([own.ravel(), *(t[k] for t in tails)]) for k, own in enumerate((x, factors))
             )
-            raise ValueError(f"The integral cannot be found, as {cause}. Use other limits.")
-        return self._combined(x.reshape(1, -1), factors.reshape(1, -1))
+            return self._combined(x[None], sign * factors[None])
+        raise ValueError(f"The integral cannot be found, as the curve {cause}. Use other limits.")
+
+    def _tail(self, end: float, ratio: float) -> tuple[Array, Array, float]:
+        """Return the nodes, weights and error of a rule for the area from `end` out to infinity or in to zero.
+
+        With t = |log(x / end)|, a power law has x f(x) = a exp(-q t). The rule is exact for
+        (a + b t) exp(-q t), and so also for the derivative in the power. Its nodes lie `ratio` apart.
+        """
+        x, h = end * ratio ** np.arange(3.0), abs(np.log(ratio))
+        g = np.abs(x) * self.curve(x)
+        q, earlier = np.log(g[1:] / g[:-1]) / h
+        if not min(q, earlier) > _AREA_ERROR:  # It is no convergent power law, and so must have died out.
+            return x[:0], x[:0], abs(g[0])
+        weights = np.array([q * h + 1, -np.exp(-q * h)]) / (q * q * h)
+        return x[:2], weights * np.abs(x[:2]), abs(g[0] / q - g[0] / earlier)
 
     def peak(self, low: float, high: float, sign: float) -> Estimate:
         """Return where sign × curve is highest, and the interval in which its slope could be zero."""

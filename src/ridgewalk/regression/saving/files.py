@@ -6,6 +6,7 @@ from typing import Any
 
 import orjson
 
+from ridgewalk.drafts import drafted
 from ridgewalk.regression import text
 from ridgewalk.regression.saving.schema import BASIS, BY_LEVEL, OUTLIERS, POSTERIOR, RESPONSE, TABLE
 from ridgewalk.regression.saving.values import SETTING, Kind, optional
@@ -43,12 +44,5 @@ def save_model(model: Any, path: str | os.PathLike[str], metadata: dict[str, Any
         "reference": optional(POSTERIOR).write(fit.reference),
     }
     content = orjson.dumps(document, option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_APPEND_NEWLINE)
-    # Writing beside the file and renaming leaves an earlier model whole if the disk fills.
-    target = Path(path).resolve()
-    draft = target.with_name(f".{target.name}.{os.getpid()}.tmp")
-    try:
+    with drafted(Path(path), replace=True) as draft:
         draft.write_bytes(content)
-        draft.replace(target)
-    except OSError as error:
-        draft.unlink(missing_ok=True)
-        raise OSError(error.errno, error.strerror, os.fspath(path)) from None

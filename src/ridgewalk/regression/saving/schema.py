@@ -151,10 +151,10 @@ _TERM: Kind = union(
                 columns=_COLUMNS,
             ),
             values=("theta", _VECTOR),
+            bounds=array(2, finite=False),
             log=FLAG,
             total_squares=("total", SIZE),
             converged=FLAG,
-            at_bounds=each(TEXT),
             rivals=each(record(Alternative, values=("theta", _VECTOR), squares=SIZE)),
         ),
         "damped": _term(
