@@ -1,4 +1,13 @@
-"""Arithmetic and comparisons that a user writes as text. They are parsed and interpreted, and never run."""
+"""The parser and interpreter for constraints and formulas. The user's text is never passed to `eval`.
+
+Python's `ast` module reads the text, and the allowed nodes are copied into an expression tree of tuples:
+
+    ("number", value)   ("label", value)   ("name", name)   ("call", function, *arguments)
+    ("sum", (sign, term), ...)   ("count", condition), which is 1 or 0
+    ("and" | "or" | "not", *conditions)   ("<" | "<=" | ">" | ">=" | "==" | "!=", left, right)
+
+Derivatives come from forward-mode automatic differentiation of that tree.
+"""
 
 from __future__ import annotations
 
@@ -14,12 +23,10 @@ import numpy as np
 
 MAX_LENGTH, MAX_FORMULA_LENGTH = 100_000, 2_000  # Characters of a constraint, and of a formula to fit.
 MAX_DEPTH, MAX_COMPARISON_DEPTH = 100, 4
-# Shares of the size of the values: what rounding does to a comparison, and to an equality that was solved
-# for.
+# Relative tolerances: of a comparison to rounding, and of an equality that a solver has satisfied.
 ROUNDING, SOLVED = 1e-14, 1e-11
 
 Values = Mapping[str, Any]
-# The tree is made of tuples, (kind, *parts), so that nothing but what is listed here can be in it.
 Node = tuple[Any, ...]
 
 
@@ -36,11 +43,11 @@ def _special(name: str) -> Callable[..., Any]:
 _erf, _erfc, _gamma, _digamma = map(_special, ("erf", "erfc", "gamma", "digamma"))
 
 _OPERATORS: dict[type, Callable[..., Any]] = {
-    ast.Mult: np.multiply, ast.Div: np.divide, ast.FloorDiv: np.floor_divide, ast.Mod: np.mod, ast.Pow:
-    np.power,
+    ast.Mult: np.multiply, ast.Div: np.divide, ast.FloorDiv: np.floor_divide,
+    ast.Mod: np.mod, ast.Pow: np.power,
 }  # fmt: skip
 # The derivative of each function in each argument, given its value f and the arguments.
-_SLOPES: dict[Callable[..., Any], tuple[Callable[..., Any], ...]] = {
+_DERIVATIVES: dict[Callable[..., Any], tuple[Callable[..., Any], ...]] = {
     np.multiply: (lambda f, u, v: v, lambda f, u, v: u),
     np.divide: (lambda f, u, v: 1 / v, lambda f, u, v: -f / v),
     np.floor_divide: (lambda f, u, v: 0.0, lambda f, u, v: 0.0),
@@ -70,8 +77,12 @@ _SLOPES: dict[Callable[..., Any], tuple[Callable[..., Any], ...]] = {
     _erfc: (lambda f, u: -2 / np.sqrt(np.pi) * np.exp(-u * u),),
     _gamma: (lambda f, u: f * _digamma(u),),
 }
-FUNCTIONS = {f.__name__.replace("absolute", "abs"): f for f, slopes in _SLOPES.items() if len(slopes) == 1}
-_OTHER_NAMES = {"ln": "log", "asin": "arcsin", "acos": "arccos", "atan": "arctan", "asinh": "arcsinh"}
+FUNCTIONS = {
+    f.__name__.replace("absolute", "abs"): f
+    for f, derivatives in _DERIVATIVES.items()
+    if len(derivatives) == 1
+}
+_ALIASES = {"ln": "log", "asin": "arcsin", "acos": "arccos", "atan": "arctan", "asinh": "arcsinh"}
 _REDUCTIONS: dict[str, Callable[..., Any]] = {"min": np.minimum, "max": np.maximum}
 _COMPARISONS = {ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=", ast.Eq: "==", ast.NotEq: "!="}
 _QUOTED = re.compile(r"""("[^"]*"|'[^']*')|`([^`]+)`|(?<![\w.])(lambda|del)(?![\w.])|\^""")
@@ -92,7 +103,7 @@ class Linear(NamedTuple):
 
 
 class _Parsed:
-    """Text as a tree. `names` lists the names in it, in order."""
+    """Parsed text. `tree` is its expression tree, and `names` lists its names in order of appearance."""
 
     _noun: ClassVar[str]
     _longest: ClassVar[int]
@@ -105,12 +116,12 @@ class _Parsed:
                 f"A {self._noun} has at most {self._longest:,} characters, not {len(text):,}. Shorten it."
             )
         self.text = text
-        self._odd: dict[str, str] = {}
-        self._source = _QUOTED.sub(self._plain_name, " ".join(text.splitlines())).strip()
+        self._quoted_names: dict[str, str] = {}
+        self._source = _QUOTED.sub(self._placeholder, " ".join(text.splitlines())).strip()
         self.names: list[str] = []
         self._nodes = self._depth = self._comparison_depth = 0
         try:
-            with warnings.catch_warnings(action="ignore"):  # Python remarks on text such as "1if".
+            with warnings.catch_warnings(action="ignore"):  # Python warns about text such as "1if".
                 self.tree = read(ast.parse(self._source, mode="eval").body)
         except (SyntaxError, RecursionError, MemoryError, OverflowError, ValueError) as error:
             remedy = self._no_assignment if re.search(r"(?<![<>=!])=(?!=)|~", text) else _GRAMMAR
@@ -120,18 +131,18 @@ class _Parsed:
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.text,)
 
-    def _plain_name(self, found: re.Match[str]) -> str:
+    def _placeholder(self, found: re.Match[str]) -> str:
         if found.lastindex in (None, 1):
             return found[1] or self._caret
-        self._odd[name := f"_odd_{len(self._odd)}_"] = found[2] or found[3]
+        self._quoted_names[name := f"_odd_{len(self._quoted_names)}_"] = found[2] or found[3]
         return f" {name} "
 
-    def _truth(self, node: ast.expr) -> Node:
+    def _condition(self, node: ast.expr) -> Node:
         match node:
             case ast.BoolOp(op, parts):
-                return "and" if isinstance(op, ast.And) else "or", *map(self._truth, parts)
+                return "and" if isinstance(op, ast.And) else "or", *map(self._condition, parts)
             case ast.UnaryOp(ast.Not(), part):
-                return "not", self._truth(part)
+                return "not", self._condition(part)
             case ast.Compare(left, [ast.In() | ast.NotIn() as op], [ast.List(items) | ast.Tuple(items)]) if (
                 items
             ):
@@ -140,10 +151,10 @@ class _Parsed:
             case ast.Compare(left, ops, rest) if all(type(op) in _COMPARISONS for op in ops):
                 sides = (map(self._value, pair) for pair in pairwise([left, *rest]))
                 return "and", *((_COMPARISONS[type(op)], *pair) for op, pair in zip(ops, sides, strict=True))
-        raise SyntaxError(f"{self._spelling(node)!r} is no comparison")
+        raise SyntaxError(f"{self._source_of(node)!r} is no comparison")
 
     def _value(self, node: ast.expr) -> Node:
-        # Chains and lists repeat their parts, so short text could otherwise take for ever to evaluate.
+        # Chained comparisons and lists copy their operands, so a short text could expand exponentially.
         compares = isinstance(node, ast.Compare | ast.BoolOp)
         self._nodes += 1
         self._depth += 1
@@ -165,8 +176,8 @@ class _Parsed:
                 return "number", np.float64(value)  # type: ignore[arg-type]
             case ast.Constant(str() | bool() | None as value):
                 return "label", value
-            case ast.Name() | ast.Attribute() if re.fullmatch(r"[\w.]+", name := self._spelling(node)):
-                if (name := self._odd.get(name, name)) not in self.names:
+            case ast.Name() | ast.Attribute() if re.fullmatch(r"[\w.]+", name := self._source_of(node)):
+                if (name := self._quoted_names.get(name, name)) not in self.names:
                     self.names.append(name)
                 return "name", name
             case ast.UnaryOp(ast.USub() | ast.UAdd() as op, part):
@@ -179,28 +190,28 @@ class _Parsed:
                 return "sum", *((sign, self._value(term)) for sign, term in [(1.0, node), *terms[::-1]])
             case ast.BinOp(left, op, right) if type(op) in _OPERATORS:
                 return "call", _OPERATORS[type(op)], self._value(left), self._value(right)
-            case ast.Call(ast.Name(name), [part], []) if _OTHER_NAMES.get(name, name) in FUNCTIONS:
-                return "call", FUNCTIONS[_OTHER_NAMES.get(name, name)], self._value(part)
+            case ast.Call(ast.Name(name), [part], []) if _ALIASES.get(name, name) in FUNCTIONS:
+                return "call", FUNCTIONS[_ALIASES.get(name, name)], self._value(part)
             case ast.Call(ast.Name(name), [_, _, *_] as parts, []) if name in _REDUCTIONS:
-                return _paired(_REDUCTIONS[name], list(map(self._value, parts)))
+                return _balanced(_REDUCTIONS[name], list(map(self._value, parts)))
             case ast.Compare() | ast.BoolOp():  # It counts as 1 or 0.
-                return "count", self._truth(node)
-        raise SyntaxError(f"{self._spelling(node)!r} is not allowed")
+                return "count", self._condition(node)
+        raise SyntaxError(f"{self._source_of(node)!r} is not allowed")
 
-    def _spelling(self, node: ast.expr) -> str:
-        # From the source, since Python would turn the micro sign of a name into a Greek letter.
+    def _source_of(self, node: ast.expr) -> str:
+        # The name is read from the source, since Python would normalize a micro sign to a Greek letter.
         return self._source.encode()[node.col_offset : node.end_col_offset].decode()
 
 
-def _paired(function: Callable[..., Any], parts: list[Node]) -> Node:
-    """Return a function of many parts as a tree of the least depth."""
+def _balanced(function: Callable[..., Any], parts: list[Node]) -> Node:
+    """Return a binary function of many arguments as a balanced tree."""
     if not (half := len(parts) // 2):
         return parts[0]
-    return "call", function, _paired(function, parts[:half]), _paired(function, parts[half:])
+    return "call", function, _balanced(function, parts[:half]), _balanced(function, parts[half:])
 
 
 def walk(node: Node) -> Iterator[Node]:
-    """Yield a node and all that lie below it."""
+    """Yield a node and its descendants, depth first."""
     stack = [node]
     while stack:
         yield (node := stack.pop())
@@ -208,7 +219,7 @@ def walk(node: Node) -> Iterator[Node]:
 
 
 class Formula(_Parsed):
-    """A value worked out from named values, such as "a * exp(-k * t) + c"."""
+    """An arithmetic expression in named values, such as "a * exp(-k * t) + c"."""
 
     _noun, _longest, _caret = "formula", MAX_FORMULA_LENGTH, "**"
     _no_assignment = "Write only the right-hand side, as in a * exp(-k * x)."
@@ -218,7 +229,7 @@ class Formula(_Parsed):
 
 
 class Condition(_Parsed):
-    """A statement about named values, such as "a + b <= 100"."""
+    """A condition on named values, such as "a + b <= 100"."""
 
     _noun, _longest, _caret = "constraint", MAX_LENGTH, "^"
     _no_assignment = "Write == for equality."
@@ -228,12 +239,12 @@ class Condition(_Parsed):
             raise TypeError(
                 f"A constraint is text such as 'a + b <= 100', not {text!r}. A function goes in allow=."
             )
-        super().__init__(text, self._truth)
+        super().__init__(text, self._condition)
 
     def violation(self, values: Values, slack: float = SOLVED) -> np.ndarray:
         """Return 0 where it holds, and elsewhere how far it is from holding, from 0 to 1 for each comparison.
 
-        Labels are arrays of objects. An equality may be off by the share `slack` of its values.
+        Labels are arrays of objects. `slack` is the relative tolerance of an equality.
         """
         with np.errstate(all="ignore"):
             return np.asarray(_violation(self.tree, values, slack))
@@ -275,14 +286,14 @@ def _evaluate(node: Node, values: Values) -> Any:
 def _number(node: Node, values: Values) -> np.ndarray:
     value = np.asarray(_evaluate(node, values))
     if value.dtype.kind != "f" and any(isinstance(item, str) for item in value.flat):
-        raise TypeError(f"{node[1]!r} is text, and no number")
+        raise TypeError(f"{node[1]!r} is text, not a number")
     return value.astype(float)
 
 
-def _size(node: Node, values: Values) -> Any:
-    """Return the size of a value before its terms cancel, which is what its rounding depends on."""
+def _magnitude(node: Node, values: Values) -> Any:
+    """Return the sum of the magnitudes of a value's terms, which sets the scale of its rounding error."""
     if node[0] == "sum":
-        return sum(_size(term, values) for _, term in node[1:])
+        return sum(_magnitude(term, values) for _, term in node[1:])
     return np.abs(_number(node, values))
 
 
@@ -297,7 +308,7 @@ def _violation(node: Node, values: Values, slack: float) -> Any:
     left, right = (np.asarray(_evaluate(part, values)) for part in parts)
     if kind in ("==", "!=") and not left.dtype.kind == right.dtype.kind == "f":
         return 1.0 * ((left.astype(object) == right.astype(object)) != (kind == "=="))
-    size = _size(parts[0], values) + _size(parts[1], values)
+    size = _magnitude(parts[0], values) + _magnitude(parts[1], values)
     excess = (_number(parts[0], values) - _number(parts[1], values)) / np.where(size > 0, size, 1)
     holds = {
         "==": np.abs(excess) <= slack, "!=": np.abs(excess) > SOLVED,
@@ -307,7 +318,7 @@ def _violation(node: Node, values: Values, slack: float) -> Any:
 
 
 def _affine(node: Node) -> dict[str, float] | None:
-    """Return a linear value's weights by name, with its constant under "", or None for any other value."""
+    """Return an affine expression's coefficients by name, with the constant under "", or else None."""
     kind, *parts = node
     if kind in ("name", "number"):
         return {parts[0]: 1.0} if kind == "name" else {"": float(parts[0])}
@@ -332,11 +343,11 @@ def _affine(node: Node) -> dict[str, float] | None:
 
 
 def differentiate(node: Node, values: Values, wanted: Container[str] = ()) -> tuple[Any, dict[str, Any]]:
-    """Return a value of numbers alone, and its derivative in each `wanted` name on which it depends."""
+    """Return a numeric expression's value, and its derivative in each `wanted` name that it contains."""
     kind = node[0]
     if kind == "name":
         return values[node[1]], {node[1]: _ONE} if node[1] in wanted else {}
-    slopes: dict[str, Any] = {}
+    derivatives: dict[str, Any] = {}
     if kind == "sum":
         value = None
         for sign, term in node[1:]:
@@ -344,50 +355,52 @@ def differentiate(node: Node, values: Values, wanted: Container[str] = ()) -> tu
             value = (
                 (part if sign > 0 else -part) if value is None else value + part if sign > 0 else value - part
             )
-            _chain(slopes, _ONE if sign > 0 else -_ONE, inner)
-        return value, slopes
+            _chain(derivatives, _ONE if sign > 0 else -_ONE, inner)
+        return value, derivatives
     if kind != "call":
-        return _evaluate(node, values), slopes
+        return _evaluate(node, values), derivatives
     arguments, inners = zip(*[differentiate(part, values, wanted) for part in node[2:]], strict=True)
     value = node[1](*arguments)
-    for slope, inner in zip(_SLOPES[node[1]], inners, strict=True):
+    for derivative, inner in zip(_DERIVATIVES[node[1]], inners, strict=True):
         if inner:
-            _chain(slopes, slope(value, *arguments), inner)
-    return value, slopes
+            _chain(derivatives, derivative(value, *arguments), inner)
+    return value, derivatives
 
 
-_ONE = np.float64(1)  # A product with this very object is skipped.
+_ONE = np.float64(1)  # The chain rule recognizes this object by identity, and skips the multiplication.
 
 
-def _chain(slopes: dict[str, Any], outer: Any, inner: dict[str, Any]) -> None:
-    for name, slope in inner.items():
-        product = outer if slope is _ONE else slope if outer is _ONE else outer * slope
-        slopes[name] = slopes[name] + product if name in slopes else product
+def _chain(derivatives: dict[str, Any], outer: Any, inner: dict[str, Any]) -> None:
+    for name, derivative in inner.items():
+        product = outer if derivative is _ONE else derivative if outer is _ONE else outer * derivative
+        derivatives[name] = derivatives[name] + product if name in derivatives else product
 
 
 def linear_names(node: Node, names: Sequence[str]) -> list[str]:
-    """Return as many of the names as can be found in which, all together, a value is linear."""
-    rivals: dict[str, set[str]] = {
-        name: set() for name in names
-    }  # A name that is its own rival is nonlinear.
+    """Return a large set of the names in which an expression is jointly linear.
 
-    def inside(node: Node) -> set[str]:
+    Two names conflict if they multiply each other, and a nonlinear name conflicts with itself. The result is
+    a greedy independent set of that graph.
+    """
+    conflicts: dict[str, set[str]] = {name: set() for name in names}
+
+    def visit(node: Node) -> set[str]:
         if node[0] == "name":
-            return {node[1]} & rivals.keys()
-        parts = [inside(part) for part in node if isinstance(part, tuple)]
+            return {node[1]} & conflicts.keys()
+        parts = [visit(part) for part in node if isinstance(part, tuple)]
         every: set[str] = set().union(*parts)
         if node[0] == "call" and node[1] is np.multiply:
             for own, other in parts, parts[::-1]:
                 for name in own:
-                    rivals[name] |= other
+                    conflicts[name] |= other
         elif node[0] in ("call", "count"):
             for name in parts[1] if node[1] is np.divide else every:
-                rivals[name].add(name)
+                conflicts[name].add(name)
         return every
 
-    inside(node)
-    possible, chosen = [name for name in names if name not in rivals[name]], set[str]()
-    for name in sorted(possible, key=lambda name: len(rivals[name].intersection(possible))):
-        if not rivals[name] & chosen:
+    visit(node)
+    possible, chosen = [name for name in names if name not in conflicts[name]], set[str]()
+    for name in sorted(possible, key=lambda name: len(conflicts[name].intersection(possible))):
+        if not conflicts[name] & chosen:
             chosen.add(name)
     return [name for name in names if name in chosen]

@@ -180,7 +180,17 @@ def test_the_leave_one_out_error_of_a_small_table_counts_the_choice_of_model():
     model = rw.AutoRegressor().fit(x, y)
     assert_allclose(model.loo_rmse_, rms(y - cross_val_predict(rw.AutoRegressor(), x, y, cv=LeaveOneOut())))
     assert "choosing the model again" in model.summary()
-    assert "given the chosen model" in rw.AutoRegressor().fit(X, U + np.cos(U)).summary()
+
+
+def test_the_leave_one_out_error_of_a_longer_table_allows_for_its_tuning():
+    squares = []
+    for rng in map(np.random.default_rng, range(12)):
+        table = rng.uniform(-1, 1, (300, 4))
+        y = 2 * table[:, 0] + np.tanh(5 * table[:, 1]) + rng.normal(0, 0.4, 300)
+        model = rw.AutoRegressor().fit(table[:45], y[:45])
+        squares.append([model.loo_rmse_**2, rms(model.predict(table[45:]) - y[45:]) ** 2])
+    estimated, true = np.mean(squares, axis=0) ** 0.5
+    assert estimated == pytest.approx(true, rel=0.07)  # The standard error is 0.035.
 
 
 @pytest.mark.parametrize("model", [rw.AutoRegressor(), rw.BasisRegressor(rw.Fourier())])
@@ -337,6 +347,16 @@ def test_the_band_covers_whether_or_not_a_bend_is_too_slight_to_be_chosen(bend):
     far = np.linspace(-30, 30, 50)[:, None]
     (low, high), (lowest, highest) = model.confidence_interval(far), model.predict_interval(far)
     assert (np.diff([lowest, low, model.predict(far), high, highest], axis=0) > -1e-12).all()
+
+
+def test_the_band_of_a_sawtooth_allows_for_the_overtones_that_were_not_kept():
+    hits, new = [], np.linspace(-10, 10, 201)[:, None] + 0.03
+    for rng in map(np.random.default_rng, range(8)):
+        x = rng.uniform(-10, 10, (100, 1))
+        model = rw.AutoRegressor().fit(x, x[:, 0] % 5 / 2.5 + rng.normal(0, 0.4, 100))
+        low, high = model.confidence_interval(new)
+        hits.append((low < new[:, 0] % 5 / 2.5) & (new[:, 0] % 5 / 2.5 < high))
+    assert np.mean(hits) > 0.88
 
 
 def test_the_band_covers_a_wave_that_too_low_a_degree_takes_for_noise():

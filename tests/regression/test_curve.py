@@ -158,6 +158,8 @@ def test_bounds_hold(bounds, start):
     model = rw.CurveRegressor("exponential", bounds=bounds, start=start).fit(X, Y)
     assert_allclose(model.coef_, best, rtol=1e-7)
     assert f"At a bound: {next(iter(bounds))}." in model.summary()
+    wald = model.coef_ + np.outer([-1, 1], scipy.stats.t.ppf(0.975, 47) * model.stderr_)
+    assert_allclose(model.confidence_interval(), np.clip(wald, *ends))
 
 
 def test_a_start_picks_its_optimum_and_a_useless_one_does_no_harm():

@@ -81,7 +81,8 @@ def test_a_forced_logarithm_is_least_squares_on_log_y_in_the_users_units(kind, t
     assert_allclose(model.predict_interval(new), bounds, rtol=1e-9 if kind is rw.BasisRegressor else 0.1)
     assert_allclose(model.rmse_, np.sqrt(np.mean((y - np.exp(oracle.fittedvalues)) ** 2)))
     left_out = np.exp(np.log(y) - oracle.get_influence().resid_press)
-    assert_allclose(model.loo_rmse_, np.sqrt(np.mean((y - left_out) ** 2)))
+    tuning = 0.02 if isinstance(model, rw.AutoRegressor) else 1e-7  # It allows for about one setting.
+    assert_allclose(model.loo_rmse_, np.sqrt(np.mean((y - left_out) ** 2)), rtol=tuning)
     assert clone(model).get_params()["transform"] == model.transform_ == "log"
 
 

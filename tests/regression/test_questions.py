@@ -243,6 +243,76 @@ def test_a_reading_is_as_precise_as_the_standards_of_its_size(model, given, tmp_
     assert_allclose(high - low, most - least, rtol=0.15)
 
 
+@pytest.mark.parametrize("given", ["yerr", "sample_weight"])
+@pytest.mark.parametrize("model", [rw.BasisRegressor(), rw.AutoRegressor(), rw.CurveRegressor("a + b * x")])
+def test_a_new_row_is_as_precise_as_the_fitted_rows_at_its_level(model, given):
+    rng = np.random.default_rng(0)
+    doses, new = rng.uniform(0, 100, (200, 1)), np.array([[2.0], [20], [95]])
+    y = (1 + 2 * doses[:, 0]) * rng.normal(1, 0.03, 200)
+    stated = {"yerr": lambda y: 0.03 * y, "sample_weight": lambda y: y**-2.0}[given]
+    low, high = model.fit(doses, y, **{given: stated(y)}).predict_interval(new)
+    assert_allclose(high - low, 2 * 1.96 * 0.03 * (1 + 2 * new[:, 0]), rtol=0.3)
+
+
+def test_batches_state_the_precision_that_one_table_would():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"dose": np.resize([1.0, 3, 10, 30], 4000), "lot": np.repeat(["b", "a"], 2000)})
+    y = (table.dose + 5 * (table.lot == "a")) * rng.normal(1, 0.03, 4000)
+    whole, parts = rw.BasisRegressor().fit(table, y, y**-2.0), rw.BasisRegressor()
+    for rows in np.split(np.arange(4000), [1, 700, 2000, 3999]):
+        parts.partial_fit(table.iloc[rows], y[rows], y[rows] ** -2.0)
+    low, high = parts.predict_interval(table)
+    assert_allclose([low, high], whole.predict_interval(table))
+    for level in y < 2, y > 20:
+        assert 0.93 < ((low < y) & (y < high))[level].mean() < 0.97
+
+
+def test_weights_that_ignore_the_level_leave_a_new_row_as_precise_as_the_average():
+    yerr = np.random.default_rng(1).uniform(0.2, 2, 30)
+    model = rw.BasisRegressor().fit(X, LINE, yerr=yerr)
+    assert_allclose(model.predict_interval(X), model.predict_interval(X, yerr=np.sqrt(np.mean(yerr**2))))
+
+
+def test_a_constant_yerr_stays_constant_under_a_logarithm():
+    model = rw.BasisRegressor(transform="log").fit(X, np.exp(x / 2) + 0.05 * NOISE, yerr=0.05)
+    assert_allclose(model.predict_interval(X), model.predict_interval(X, yerr=0.05))
+
+
+@pytest.mark.parametrize(
+    ("power", "limits"), [(-1.05, (1, np.inf)), (-1.3, (np.inf, 1)), (-0.5, (0, 1)), (-0.95, (0, 1))]
+)
+def test_the_slow_tail_and_the_weak_pole_of_a_power_law_have_their_area(power, limits):
+    model = rw.CurveRegressor("power", start={"b": -1}).fit(X + 1, 3 * (x + 1) ** power + 1e-4 * NOISE)
+    (a, b), sign = model.coef_, np.sign(limits[1] - limits[0])
+    gradient = np.array([1, -a / (b + 1)]) / abs(b + 1)
+    half = stats.t.ppf(0.975, 28) * np.sqrt(gradient @ model.covariance_ @ gradient)
+    value, low, high = model.integral(*limits)
+    assert_allclose([value, high - low], [sign * a / abs(b + 1), 2 * half], rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("formula", "limits"),
+    [
+        ("a / x", (1, np.inf)),
+        ("a / x", (0, 1)),
+        ("a / x**2", (-1, 0)),
+        ("a / x**0.99", (1, np.inf)),
+        ("a / (x * log(x + 1))", (1, np.inf)),
+        ("a * sin(x)", (0, np.inf)),
+        ("a / abs(x - 0.3)", (0, 1)),
+        ("a / (x - 0.3)", (0, 1)),
+    ],
+)
+def test_an_area_that_does_not_converge_is_refused(formula, limits):
+    with pytest.raises(ValueError, match="cannot be found"):
+        rw.CurveRegressor(formula).fit(X + 1, LINE).integral(*limits)
+
+
+def test_a_wave_that_rings_long_after_the_data_has_its_area():
+    model = rw.CurveRegressor("a * exp(-x / 200) * sin(5 * x)").fit(X, np.exp(-x / 200) * np.sin(5 * x))
+    assert model.integral(0, np.inf)[0] == pytest.approx(5 / (25 + 200.0**-2), rel=1e-4)
+
+
 def test_a_range_may_be_open_at_either_end():
     model = rw.BasisRegressor(rw.Polynomial(2)).fit(X, ARCH)
     bell = rw.CurveRegressor("h * exp(-(x - m)**2)", start=[1, 4]).fit(

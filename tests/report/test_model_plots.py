@@ -38,6 +38,15 @@ def test_fit_draws_the_data_the_curve_and_both_bands():
     }
 
 
+@pytest.mark.parametrize("draw", [rw.plot.fit, rw.plot.residuals])
+def test_gross_errors_are_crossed_out(draw):
+    y = Y + 50 * (np.arange(40) == 7)
+    model = rw.BasisRegressor(rw.Polynomial(2), robust=True).fit(X, y)
+    assert line(draw(model, X, y, outliers=model.outliers_), "set aside").get_xdata() == X[7]
+    with pytest.raises(ValueError, match="positions below 40"):
+        draw(model, X, y, outliers=[40])
+
+
 def test_residuals_are_observed_minus_predicted():
     ax = rw.plot.residuals(rw.BasisRegressor().fit(X, Y), X, Y)
     expected = Y - np.polyval(np.polyfit(X[:, 0], Y, 1), X[:, 0])

@@ -49,7 +49,7 @@ def _extend(before: Fit | None, basis: Basis, data: Data, options: Options) -> F
     # A single fit would reread its rows to refine the residuals, but a batch's rows are not kept.
     if alone and loses_residuals(factor, alone.inflation, factor.rest):
         factor = qr_factor(design, data)
-    frame = Frame(data.columns, ranges, data.targets, data.flat, data.absolute)
+    frame = Frame.of(data, ranges)
     if before:
         frame = replace(before.frame, columns=data.columns, ranges=ranges)
         factor = _restated(before, design, frame).joined(factor)
@@ -62,7 +62,12 @@ def _extend(before: Fit | None, basis: Basis, data: Data, options: Options) -> F
     solution = solve(factor, design, alpha)
     weights = solution.weights
     refined = Refined(weights, np.zeros_like(weights), factor.residual_squares(weights))
-    return Fit(basis, frame, design, factor, alpha, solution, refined, scores, seen=seen)
+    sampled = (
+        replace(before.sampled, X=_recoded_rows(before.sampled.X, before.frame, data))
+        if before and before.sampled
+        else None
+    )
+    return Fit(basis, frame, design, factor, alpha, solution, refined, scores, seen=seen, sampled=sampled)
 
 
 def _places(old: Column, new: Column) -> Array:
@@ -78,6 +83,13 @@ def _recoded(frame: Frame, data: Data) -> Ranges:
         places = _places(frame.columns[j], data.columns[j])
         ends[:, j] = places.min(), places.max(), places[int(ends[2, j])]
     return Ranges(*ends)
+
+
+def _recoded_rows(X: Array, frame: Frame, data: Data) -> Array:
+    X = X.copy()
+    for j in data.labelled:
+        X[:, j] = _places(frame.columns[j], data.columns[j])[X[:, j].astype(int)]
+    return X
 
 
 def _restated(before: Fit, design: Design, frame: Frame) -> Factor:

@@ -31,7 +31,8 @@ class Column:
         The labels of a category column, the reference level first.
     low, high, typical
         The range and the median, as floats, Timestamps or Timedeltas. A category column has no
-        range, and its typical value is the commonest label.
+        range, and its typical value is the commonest label. In a large table the median is that of a
+        sample of rows, and so is the range if a plain line is fitted to four columns or more.
     label : int or None
         The number that labelled the column in a DataFrame, if that was not its position.
     """

@@ -1,12 +1,11 @@
 """Arithmetic beyond double precision that works alike on every platform.
 
 Long arrays are held in double-double form, as a double and its rounding error, using error-free
-transformations (Ogita, Rump & Oishi, 2005). Short arrays are held as Decimals or integers.
+transformations (Ogita, Rump & Oishi, 2005). Short arrays are held as Decimals.
 """
 
 import math
 from decimal import Context, Decimal, localcontext
-from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -20,7 +19,6 @@ EPS = float(np.finfo(float).eps)
 
 # Powers of a timestamp cancel nine digits for each degree, so this is ample up to degree 20.
 _CONTEXT = Context(prec=200, traps=[])
-_WHOLE_BITS = 160  # Half again as many as a pair of doubles holds.
 _to_decimal = np.frompyfunc(Decimal.from_float, 1, 1)
 
 
@@ -100,45 +98,3 @@ def leading_bits(values: Array, bound: Array | float, bits: int) -> Array:
     lead = values + shift
     lead -= shift
     return np.asarray(lead)
-
-
-def chebyshev_step(last: list[Any], before: list[Any], offset: Any, slope: Any, back: Any = 1) -> list[Any]:
-    """Return (offset + slope x) last - back × before, for polynomials with the constant first."""
-    columns = zip_longest(last, [0, *last], before, fillvalue=0)
-    return [offset * same + slope * lower - back * earlier for same, lower, earlier in columns]
-
-
-def chebyshev_to_powers(high: list[float], low: list[float], middle: float, half: float) -> list[float]:
-    """Expand Σ (high + low)ₖ Tₖ((x - middle) / half), k from 1, in whole numbers.
-
-    Returns the constant and its rounding error, then the coefficients of x, x², ...
-    """
-    bits = _WHOLE_BITS - math.frexp(max(map(abs, high)))[1]
-    series = [int(math.ldexp(a, bits)) + int(math.ldexp(b, bits)) for a, b in zip(high, low, strict=True)]
-    (m, m_unit), (h, h_unit) = middle.as_integer_ratio(), half.as_integer_ratio()
-    unit = max(m_unit, h_unit)
-    m, h = m * (unit // m_unit), h * (unit // h_unit)
-    # Clenshaw's sum, in powers of unit * x. Each step gains a factor of h, so that nothing is divided.
-    last: list[int] = []
-    before: list[int] = []
-    power, offset, back = 1, -2 * m, h * h
-    for coefficient in reversed(series):
-        last, before = chebyshev_step(last, before, offset, 2, back), last
-        last[0] += coefficient * power
-        power *= h
-    whole = chebyshev_step(last, before, -m, 1, back)
-    step = unit.bit_length() - 1
-    powers = [_quotient(value, power, k * step - bits) for k, value in enumerate(whole)]
-    if not math.isfinite(powers[0]):
-        return [0.0, *powers]
-    top, bottom = powers[0].as_integer_ratio()
-    up, down = max(bits, 0), max(-bits, 0)
-    return [_quotient((whole[0] * bottom << down) - (top * power << up), power * bottom, -up), *powers]
-
-
-def _quotient(top: int, bottom: int, shift: int) -> float:
-    """Return top / bottom × 2**shift, correctly rounded."""
-    try:
-        return (top << shift) / bottom if shift > 0 else top / (bottom << -shift)
-    except OverflowError:
-        return math.inf if top > 0 else -math.inf

@@ -6,7 +6,7 @@ estimated on n - edf (Wood, Generalized Additive Models, chapter 6).
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -16,9 +16,10 @@ from scipy.special import ndtri, stdtrit
 from ridgewalk.regression.bases import Basis
 from ridgewalk.regression.bases.tangent import Tangent
 from ridgewalk.regression.columns import Column
-from ridgewalk.regression.data import Ranges, row_blocks
+from ridgewalk.regression.data import Data, Ranges, row_blocks
 from ridgewalk.regression.design import Design, require_memory
 from ridgewalk.regression.extended import Array, row_squares
+from ridgewalk.regression.precision import PrecisionSample
 from ridgewalk.regression.repeats import RowSketch
 from ridgewalk.regression.response import Response, VarianceFunction
 from ridgewalk.regression.solver.factor import Factor
@@ -42,6 +43,10 @@ class Frame:
     targets: tuple[str, ...] | None
     flat: bool  # y was 1-D.
     absolute: bool  # The weights came from yerr.
+
+    @classmethod
+    def of(cls, data: Data, ranges: Ranges) -> "Frame":
+        return cls(data.columns, ranges, data.targets, data.flat, data.absolute)
 
 
 @dataclass(frozen=True)
@@ -79,11 +84,22 @@ class Fit:
     stated: VarianceFunction | None = None  # The variance that the user's weights state, at each level.
     reference: "Fit | None" = None  # The fit whose posterior gives the intervals, if not this one.
     seen: RowSketch | None = None  # Kept from batch to batch, for alpha="auto".
+    sampled: PrecisionSample | None = None  # Kept from batch to batch, for `stated`.
     left_out: Callable[["Fit"], Scores] | None = None  # Computes the scores when they are first read.
 
     def __getstate__(self) -> dict[str, Any]:
-        # `left_out` holds rows of the table and `seen` their digests, which must not travel with the model.
-        return vars(self) | {"scores": self.scored, "left_out": None, "seen": None}
+        # These three hold rows of the table or their digests, which must not travel with the model.
+        return vars(self) | {"scores": self.scored, "left_out": None, "seen": None, "sampled": None}
+
+    def with_precision(self, data: Data, earlier: PrecisionSample) -> "Fit":
+        """Return the fit with the precision that the weights of these rows and `earlier` ones state."""
+        if data.weights is None or data.Y.shape[1] > 1:
+            return self
+        kept = ~np.isin(data.places(), self.outliers) if self.outliers else slice(None)
+        sampled = earlier.plus(data.X[kept], data.weights[kept])
+        # In logarithms, even a constant yerr is a different error at each level.
+        stated = sampled.by_level(self.predict, always=self.response.log and self.frame.absolute)
+        return replace(self, stated=stated, sampled=sampled)
 
     @cached_property
     def scored(self) -> Scores:

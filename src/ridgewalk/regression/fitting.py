@@ -1,6 +1,5 @@
 """From a basis and data to a Fit: choose the route, choose alpha, solve and refine."""
 
-from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
@@ -13,14 +12,14 @@ from ridgewalk.regression.bases import Basis, Linear
 from ridgewalk.regression.bases.base import Layout, finite_array, is_auto
 from ridgewalk.regression.data import Data
 from ridgewalk.regression.design import Design, build_design, count_functions
-from ridgewalk.regression.extended import Array, row_squares
+from ridgewalk.regression.extended import Array
 from ridgewalk.regression.fit import Fit, Frame, Scores
 from ridgewalk.regression.outliers import LeftOut
 from ridgewalk.regression.posterior import curve
 from ridgewalk.regression.repeats import RowSketch, counted
 from ridgewalk.regression.response import Response
 from ridgewalk.regression.solver.factor import Factor
-from ridgewalk.regression.solver.path import leave_one_out, trace_path, wide_leave_one_out
+from ridgewalk.regression.solver.path import LEVERAGE_MARGIN, trace_path
 from ridgewalk.regression.solver.refine import refine
 from ridgewalk.regression.solver.solve import factorize, solve
 from ridgewalk.surrogate.threads import one_blas_thread
@@ -30,6 +29,7 @@ _NEVER_THREADED = 2_000
 _EXTRA_PASS_IS_CHEAP = 250_000
 _EXACT_RANGES_ARE_CHEAP = 2_000_000
 _MOST_ROWS_LEFT_OUT = 100_000
+_FEW_COLUMNS = 3  # Such a table is drawn and questioned over its range, which must then be exact.
 _NARROW = 128  # The number of functions up to which threads do not help.
 _WORTH_THREADS = 2e9  # The number of multiplications from which threads help.
 
@@ -83,8 +83,9 @@ def fitting_threads(basis: Basis, data: Data) -> AbstractContextManager[None]:
 
 
 def _fit(basis: Basis, data: Data, options: Options) -> Fit:
-    # A line needs only a rough centre, and exact ranges would add half again to a long fit.
-    rough = data.X.size > _EXACT_RANGES_ARE_CHEAP and isinstance(basis, Linear) and basis.columns is None
+    # A line needs only a rough centre, and exact ranges would add half again to a fit of a long, broad table.
+    large = data.X.size > _EXACT_RANGES_ARE_CHEAP and data.X.shape[1] > _FEW_COLUMNS
+    rough = large and isinstance(basis, Linear) and basis.columns is None
     ranges = data.sampled_ranges if rough else data.ranges
     design = build_design(basis, Layout(data, ranges, options.intercept), raw=options.raw)
     factor, first = factorize(design, data, options.least_alpha)
@@ -101,8 +102,7 @@ def _fit(basis: Basis, data: Data, options: Options) -> Fit:
         alpha, scores = choose_alpha(design, factor, None, seen.count(data.absolute), scored)
     solution = first if first and alpha == options.least_alpha else solve(factor, design, alpha)
     refined = refine(design, data, factor, solution)
-    frame = Frame(data.columns, ranges, data.targets, data.flat, data.absolute)
-    fit = Fit(basis, frame, design, factor, alpha, solution, refined, scores, seen=seen)
+    fit = Fit(basis, Frame.of(data, ranges), design, factor, alpha, solution, refined, scores, seen=seen)
     return with_left_out(fit, data, always=options.listed)
 
 
@@ -110,27 +110,25 @@ def with_left_out(fit: Fit, data: Data, *, always: bool = False) -> Fit:
     """Attach the leave-one-out errors if they are cheap. For a small fit they are computed lazily."""
     if fit.scores.loo_rmse is not None or not (always or len(data) * fit.design.size <= _EXTRA_PASS_IS_CHEAP):
         return fit
-    left_out = _left_out(fit.factor, data, lazy := data.X.size <= _EXTRA_PASS_IS_CHEAP)
-    return replace(fit, left_out=left_out) if lazy else replace(fit, scores=left_out(fit))
+    if data.X.size > _EXTRA_PASS_IS_CHEAP:
+        return replace(fit, scores=_with_loo_rmse(data, data, fit))
+    rows = data.take(np.arange(len(data)))  # A copy, which the user cannot change before it is read.
+    return replace(fit, left_out=partial(_with_loo_rmse, rows, rows))
 
 
-def _left_out(factor: Factor, data: Data, lazy: bool) -> Callable[[Fit], Scores]:
-    """Return a function that computes the leave-one-out errors. If `lazy`, it keeps a copy of the rows."""
-    weights = None if data.weights is None else data.weights.copy()
-    if factor.wide:
-        data = Data(np.empty(0), np.empty(0), weights, ())
-    elif lazy:
-        data = Data(data.X.copy(), data.Y.copy(), weights, ())
-    return partial(_with_loo_rmse, data)
+def _with_loo_rmse(working: Data, data: Data, fit: Fit) -> Scores:
+    """Return the scores with the leave-one-out error of the `working` rows, in the units of `data`."""
+    weights = working.row_weights()
+    left_out = rows_left_out(fit, working, weights)
+    if (left_out.variance * weights).max() * LEVERAGE_MARGIN > 1:  # Some row fixes a coefficient alone.
+        return replace(fit.scores, loo_rmse=None)
+    plain = not (fit.response.log or fit.response.nonnegative)  # Then a large y need not round the errors.
+    errors = left_out.errors if plain else data.Y - fit.response.to_user(left_out.level)
+    return replace(fit.scores, loo_rmse=_rmse(errors, data))
 
 
-def _with_loo_rmse(data: Data, fit: Fit) -> Scores:
-    solved = fit.refined.high, fit.solution.root
-    if fit.factor.wide:
-        errors = wide_leave_one_out(fit.factor, data.weights, *solved)
-    else:
-        errors = leave_one_out(fit.design, data, *solved)
-    return replace(fit.scores, loo_rmse=np.sqrt(row_squares(errors.T) / fit.factor.weight))
+def _rmse(errors: Array, data: Data) -> Array:
+    return np.asarray(np.sqrt(np.average(errors**2, axis=0, weights=data.weights)))
 
 
 def rows_left_out(fit: Fit, data: Data, weights: Array) -> LeftOut:
@@ -141,17 +139,13 @@ def rows_left_out(fit: Fit, data: Data, weights: Array) -> LeftOut:
 
 def in_user_units(fit: Fit, response: Response, working: Data, data: Data) -> Fit:
     """Return a fit of the `working` rows with its response, and errors in the units of `data`."""
-    fit, weights = replace(fit, response=response), data.row_weights()
-
-    def rmse(predicted: Array) -> Array:
-        return np.asarray(np.sqrt(weights @ (data.Y - predicted) ** 2 / weights.sum()))
-
-    scores = replace(fit.scores, rmse=rmse(fit.predict(data.X)), loo_rmse=None)
-    if len(data) <= _MOST_ROWS_LEFT_OUT:
-        left_out = rows_left_out(fit, working, working.row_weights())
-        if (left_out.variance * working.row_weights()).max() < 1e10:  # No row fixes a coefficient alone.
-            scores = replace(scores, loo_rmse=rmse(response.to_user(left_out.level)))
-    return replace(fit, scores=scores, left_out=None)
+    fit = replace(fit, response=response, left_out=None)
+    scores = (
+        replace(fit.scores, loo_rmse=None)
+        if len(data) > _MOST_ROWS_LEFT_OUT
+        else _with_loo_rmse(working, data, fit)
+    )
+    return replace(fit, scores=replace(scores, rmse=_rmse(data.Y - fit.predict(data.X), data)))
 
 
 def choose_alpha(

@@ -3,7 +3,6 @@
 import os
 import warnings
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -18,8 +17,8 @@ from ridgewalk.regression.data import Data, read_weights, require_finite
 from ridgewalk.regression.extended import Array
 from ridgewalk.regression.fit import Fit
 from ridgewalk.regression.frames import as_table, is_frame
+from ridgewalk.regression.precision import PrecisionSample
 from ridgewalk.regression.questions import Questions
-from ridgewalk.regression.response import stated_noise
 from ridgewalk.regression.saving.files import save_model
 
 
@@ -62,18 +61,16 @@ class Regressor(Questions, MultiOutputMixin, RegressorMixin, BaseEstimator):  # 
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit(X, y) first.")
         return self._result
 
-    def _keep(self, fit: Fit, table: Any, data: Data | None) -> None:
+    def _keep(self, fit: Fit, table: Any, data: Data) -> None:
         """Store a fit of the table. Nothing changes before this, so a failed fit leaves the previous one."""
+        fit = fit.with_precision(data, PrecisionSample(data.X[:0]))
         if is_frame(table):
             validate_data(self, table, skip_check_array=True)
         else:
             self.__dict__.pop("feature_names_in_", None)
             self.n_features_in_ = table.shape[1]
         self.__dict__.pop("metadata_", None)  # It described the earlier data.
-        # In logarithms, even a constant yerr is a different error at each level.
-        relative = fit.response.log and fit.frame.absolute
-        stated = None if data is None else stated_noise(data, fit.outliers, fit.predict, always=relative)
-        self._result = replace(fit, stated=stated) if stated else fit
+        self._result = fit
 
     def _is_robust(self) -> bool:
         if not isinstance(self.robust, bool | np.bool_):

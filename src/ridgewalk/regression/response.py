@@ -4,7 +4,6 @@ The *level* of a row is the curve's value there. A variance function gives the n
 each level, as in Carroll & Ruppert, Transformation and Weighting in Regression.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,7 +12,7 @@ from scipy.linalg import lapack
 from scipy.special import log_ndtr, ndtr
 
 from ridgewalk.regression.data import Data
-from ridgewalk.regression.extended import EPS, Array
+from ridgewalk.regression.extended import Array
 from ridgewalk.regression.outliers import LeftOut
 
 # Each is -2 log of prior odds. Noise grows with the level far more often than it shrinks.
@@ -24,7 +23,6 @@ _KNOTS = np.linspace(-2, 2, 9)  # Normal scores of the levels at which the noise
 _TAIL_SCORES = np.array([2.0, 2.2, 2.4, 2.6])
 # These are for the log variance's mean, slope and curvature in the normal score.
 _PRIOR_SD = np.array([1e3, 1.0, 0.25])
-_STATED_ROWS = 2_000  # Enough to show how the given weights follow the level.
 _SETTLED = 1e-3  # A smaller step in those coefficients changes a variance by about as small a share.
 
 
@@ -70,35 +68,6 @@ def variance_function(level: Array, errors: Array, caution: float = 1.0) -> Vari
         return None
     spreads = np.exp(np.vander(knots, 3, increasing=True) @ weights / 2)
     return VarianceFunction(levels, spreads / np.sqrt(VarianceFunction(levels, spreads)(level).mean()))
-
-
-def stated_noise(
-    data: Data, outliers: tuple[int, ...], curve: Callable[[Array], Array], *, always: bool
-) -> VarianceFunction | None:
-    """Return how the variance that yerr or the weights state follows the level of the fitted `curve`.
-
-    Unless `always`, the result is None if a constant describes that variance as well, by BIC.
-    """
-    if data.weights is None or data.Y.shape[1] > 1:
-        return None
-    rows = np.arange(0, len(data), len(data) // _STATED_ROWS + 1)
-    rows = rows[~np.isin(data.places()[rows], outliers)] if outliers else rows
-    level, errors, n = curve(data.X[rows])[:, 0], data.weights[rows] ** -0.5, len(rows)
-    # Equal levels share a group. A group has two rows or more, so that it smooths their errors.
-    groups = np.searchsorted(np.sort(level), level) * min(len(_KNOTS), n // 2) // n
-    counts = np.bincount(groups)
-    # Lines between the groups' means are exact for the usual error of a + b y.
-    levels, spreads = (np.bincount(groups, own)[counts > 1] / counts[counts > 1] for own in (level, errors))
-    if len(levels) < 2 or not (np.diff(levels) > 0).all():
-        return None
-    # The first line continues down to the lowest row, which may be far more precise than its group.
-    lowest = spreads[0] + (spreads[1] - spreads[0]) / (levels[1] - levels[0]) * (level.min() - levels[0])
-    levels, spreads = np.append(level.min(), levels), np.append(max(lowest, errors.min()), spreads)
-    ratios = errors**2 / VarianceFunction(levels, spreads)(level)
-    constant, following = np.log(errors**2).var(), np.log(ratios).var() + EPS
-    if not (always or constant > following * n ** ((len(levels) - 2) / n)):
-        return None
-    return VarianceFunction(levels, spreads * np.sqrt(ratios.mean()))
 
 
 def calibration(level: Array, errors: Array) -> VarianceFunction | None:

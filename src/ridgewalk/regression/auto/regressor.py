@@ -112,10 +112,7 @@ def _best_fit(data: Data, asked: Response, *, errors: bool = True) -> Fit:
     places = locate(data, rows)
     aside, variances = _each_row(noise, choice, places, working, response.shift)
     doubtful = data.places()[noise.doubtful[places] & (places >= 0) & ~aside].tolist()
-    outliers, frame = (
-        data.places()[aside].tolist(),
-        Frame(data.columns, data.ranges, data.targets, data.flat, data.absolute),
-    )
+    outliers, frame = data.places()[aside].tolist(), Frame.of(data, data.ranges)
     if outliers:
         data, working, variances = data.take(~aside), working.take(~aside), variances[~aside]
     unit, log = float(rows.row_weights().mean()), float(noise.units[1].max()) * scale.log

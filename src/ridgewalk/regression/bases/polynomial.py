@@ -28,17 +28,7 @@ from ridgewalk.regression.bases.base import (
 )
 from ridgewalk.regression.columns import Column
 from ridgewalk.regression.data import Data
-from ridgewalk.regression.extended import (
-    Array,
-    Pair,
-    chebyshev_step,
-    chebyshev_to_powers,
-    leading_bits,
-    like,
-    many_digits,
-    two_product,
-    two_sum,
-)
+from ridgewalk.regression.extended import Array, Pair, leading_bits, like, many_digits, two_product, two_sum
 from ridgewalk.regression.syntax import Syntax
 
 MAX_DEGREE = 100
@@ -227,7 +217,8 @@ class PolynomialTerm(Term):
         rows = [[zero + 1], [offset, slope]]
         offset, slope = 2 * offset, 2 * slope
         for _ in range(self.degree - 1):
-            rows.append(chebyshev_step(rows[-1], rows[-2], offset, slope))
+            powers = itertools.zip_longest(rows[-1], [0, *rows[-1]], rows[-2], fillvalue=0)
+            rows.append([offset * same + slope * lower - earlier for same, lower, earlier in powers])
         padded = [row + [zero] * (len(rows) - len(row)) for row in rows]
         table = np.array(padded, dtype=kind.dtype).reshape(self.degree + 1, self.degree + 1, -1)
         if self.through_zero:
@@ -262,17 +253,6 @@ class PolynomialTerm(Term):
         else:
             converted = coo_array((values.astype(float), (rows, columns))) @ weights
         return converted[0], converted[1:]
-
-    def exactly_to_user(self, high: Array, low: Array) -> Pair:
-        if self.crossed or self.through_zero:
-            return super().exactly_to_user(high, low)
-        width, targets = len(self.columns), high.shape[1]
-        powers = np.empty((self.degree + 2, width, targets))
-        for j, (middle, half) in enumerate(zip(self.middle.tolist(), self.half.tolist(), strict=True)):
-            for target in range(targets):
-                series = high[j::width, target].tolist(), low[j::width, target].tolist()
-                powers[:, j, target] = chebyshev_to_powers(*series, middle, half)
-        return powers[:2].reshape(-1, targets), powers[2:].reshape(-1, targets)
 
     def _spell(self, bases: list[str], syntax: Syntax) -> list[str]:
         return ["*".join(syntax.power(bases[j], k) for j, k in monomial) for monomial in self._monomials]

@@ -133,7 +133,7 @@ def _as_fit(
     design = Design((term,), (1.0,), intercept=False, raw=False)
     factor = qr_factor(design, working)
     refined = Refined(theta[:, None], np.zeros((len(theta), 1)), np.array([best.squares]))
-    frame = Frame(data.columns, data.ranges, data.targets, True, data.absolute)
+    frame = replace(Frame.of(data, data.ranges), flat=True)
     fit = Fit(Sum(), frame, design, factor, 0.0, solve(factor, design, 0.0), refined, Scores())
     _require_in_range(request.problem(data), theta, fit)
     return in_user_units(fit, request.response, working, data) if term.log else with_left_out(fit, data)

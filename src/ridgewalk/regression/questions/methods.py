@@ -144,7 +144,6 @@ def solve_readings(
     if sample_weight is not None and (yerr is not None or fit.frame.absolute):
         raise ValueError("sample_weight is for a model that was fitted without yerr, and replaces yerr here.")
     if yerr is None and sample_weight is None and fit.stated:
-        # Weights such as 1 / y² make the average row far more precise than a high reading.
         variance = fit.stated(y)
         yerr, sample_weight = (np.sqrt(variance), None) if fit.frame.absolute else (None, 1 / variance)
     if yerr is not None:

@@ -194,7 +194,7 @@ class Section:
         raise ValueError(f"The integral cannot be found, as the curve {cause}. Use other limits.")
 
     def _tail(self, end: float, ratio: float) -> tuple[Array, Array, float]:
-        """Return the nodes, weights and error of a rule for the area from `end` out to infinity or in to zero.
+        """Return the nodes, weights and error of a rule for the area from `end` to infinity or to zero.
 
         With t = |log(x / end)|, a power law has x f(x) = a exp(-q t). The rule is exact for
         (a + b t) exp(-q t), and so also for the derivative in the power. Its nodes lie `ratio` apart.

@@ -13,13 +13,13 @@ from scipy.linalg import eigh
 from ridgewalk.regression.criteria import profiled_deviance
 from ridgewalk.regression.data import Data
 from ridgewalk.regression.design import Design
-from ridgewalk.regression.extended import EPS, Array, row_squares
+from ridgewalk.regression.extended import EPS, Array
 from ridgewalk.regression.solver.dual import WORST_CONDITION, row_products
 from ridgewalk.regression.solver.factor import Factor, reflect
 from ridgewalk.regression.solver.solve import solve_fully
 
 # If 1 - leverage is below this, the row fixes a coefficient alone, so leaving it out is undefined.
-_LEVERAGE_MARGIN = 1e-11
+LEVERAGE_MARGIN = 1e-11
 # Rounding mixes the directions that an alpha barely shrinks, which matters from this multiple of that alpha.
 _REACH = 1e10
 _LARGEST_RIDGE = 1e250  # This keeps the grid of alphas below overflow.
@@ -68,7 +68,7 @@ class Path:
         shrinkage = self._shrinkage(alphas)
         one_minus_leverage = (self.rows - len(self.data) + shrinkage.sum(axis=0)) / self.rows
         squares = self.rest + shrinkage.T**2 @ self._explained
-        return np.asarray(squares / np.maximum(one_minus_leverage, _LEVERAGE_MARGIN)[:, None] ** 2)
+        return np.asarray(squares / np.maximum(one_minus_leverage, LEVERAGE_MARGIN)[:, None] ** 2)
 
     def likeliest(self) -> tuple[Array, int]:
         """Return a grid of alphas over the range that changes the fit, and the index of the likeliest."""
@@ -114,7 +114,7 @@ class Path:
             residuals = [scores @ (gains * Xty[:, None]) for Xty in self.Xty.T]
             one_minus_leverage = np.square(scores, out=scores) @ gains
             np.subtract(0.0 if saturated else 1.0, one_minus_leverage, out=one_minus_leverage)
-            if one_minus_leverage.min() <= (floor := 0.0 if saturated else _LEVERAGE_MARGIN):
+            if one_minus_leverage.min() <= (floor := 0.0 if saturated else LEVERAGE_MARGIN):
                 one_minus_leverage[one_minus_leverage <= floor] = np.nan
             for target, residual in enumerate(residuals):
                 if not saturated:
@@ -188,27 +188,3 @@ def _unreflected(values: Array, intercept: bool, weights: Array | None) -> Array
     """Turn values at the rows of a wide factor into values at the rows of its table."""
     values = reflect(values.copy(), weights) if intercept else values.copy()
     return values if weights is None else values / np.sqrt(weights)[:, None]
-
-
-def wide_leave_one_out(factor: Factor, row_weights: Array | None, weights: Array, root: Array) -> Array:
-    """As `leave_one_out`, from a wide factor, which still holds the rows."""
-    residuals, spread = factor.z - factor.r @ weights, factor.r @ root
-    if factor.intercept:
-        residuals, spread = reflect(residuals, row_weights), reflect(spread, row_weights)
-    one_minus_leverage = 1 - row_squares(spread)
-    return np.asarray(
-        residuals / np.where(one_minus_leverage < _LEVERAGE_MARGIN, np.nan, one_minus_leverage)[:, None]
-    )
-
-
-def leave_one_out(design: Design, data: Data, weights: Array, root: Array) -> Array:
-    """Return each row's error when it is left out of one fit, times √weight, (n, targets)."""
-    errors = []
-    for X, Y, row_weights in data.blocks(design.size):
-        fitted, leverage = design.fitted_and_variance(X, weights, root)
-        one_minus_leverage = 1 - (leverage if row_weights is None else leverage * row_weights)
-        one_minus_leverage[one_minus_leverage < _LEVERAGE_MARGIN] = np.nan
-        if row_weights is not None:
-            one_minus_leverage /= np.sqrt(row_weights)
-        errors.append((Y - fitted) / one_minus_leverage[:, None])
-    return errors[0] if len(errors) == 1 else np.concatenate(errors)
