@@ -1,6 +1,6 @@
 """Laws that are not NIST's, at random parameters and units: how often the search reaches the best fit.
 
-python benchmarks/fitting/curves_laws.py first|second|third|fourth|fifth [--fits 200] [--seed 0] [--opaque]
+python benchmarks/fitting/curves_laws.py first|second|...|sixth [--fits 200] [--seed 0] [--opaque]
 
 The best fit is the one that SciPy reaches from the true parameters, or a better one. Each law has its range of
 x and, for each parameter, its range and its powers of the units of x and of y.

@@ -347,6 +347,8 @@ def differentiate(node: Node, values: Values, wanted: Container[str] = ()) -> tu
     kind = node[0]
     if kind == "name":
         return values[node[1]], {node[1]: _ONE} if node[1] in wanted else {}
+    if kind == "number":
+        return node[1], {}
     derivatives: dict[str, Any] = {}
     if kind == "sum":
         value = None
@@ -355,15 +357,19 @@ def differentiate(node: Node, values: Values, wanted: Container[str] = ()) -> tu
             value = (
                 (part if sign > 0 else -part) if value is None else value + part if sign > 0 else value - part
             )
-            _chain(derivatives, _ONE if sign > 0 else -_ONE, inner)
+            if inner:
+                _chain(derivatives, _ONE if sign > 0 else -_ONE, inner)
         return value, derivatives
     if kind != "call":
         return _evaluate(node, values), derivatives
-    arguments, inners = zip(*[differentiate(part, values, wanted) for part in node[2:]], strict=True)
+    u, du = differentiate(node[2], values, wanted)
+    v, dv = differentiate(node[3], values, wanted) if len(node) > 3 else (None, {})
+    arguments = (u,) if v is None else (u, v)
     value = node[1](*arguments)
-    for derivative, inner in zip(_DERIVATIVES[node[1]], inners, strict=True):
-        if inner:
-            _chain(derivatives, derivative(value, *arguments), inner)
+    if du:
+        _chain(derivatives, _DERIVATIVES[node[1]][0](value, *arguments), du)
+    if dv:
+        _chain(derivatives, _DERIVATIVES[node[1]][1](value, *arguments), dv)
     return value, derivatives
 
 

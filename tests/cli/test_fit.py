@@ -213,7 +213,8 @@ def test_the_layout_is_shown_as_options_that_work(cli):
 
 @pytest.mark.parametrize("options", ["", "--basis linear --robust"])
 def test_a_gross_error_is_named_by_its_line(cli, options):
-    rows = [f"{x},{'' if x == 2 else 260 if x == 13 else 2 * x}" for x in range(1, 21)]
+    # Above 40 rows, the leave-one-out error does not repeat the search for each row.
+    rows = [f"{x},{'' if x == 2 else 260 if x == 13 else 2 * x}" for x in range(1, 45)]
     Path("d.csv").write_text("\n".join(["x,y", *rows]))
     found = cli(f"fit d.csv --y y --x x --json {options}").json
     assert (found["outliers"], found["coef"]) == ([14], pytest.approx([2]))

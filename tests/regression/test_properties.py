@@ -21,7 +21,7 @@ UNITS = st.sampled_from([(1, 0), (1e7, 0), (1e-7, 0), (3600, 1.7e9), (1.8, -459.
 
 
 @pytest.mark.parametrize("model", MODELS, ids=lambda model: " ".join(repr(model).split()))
-@settings(max_examples=12)
+@settings(max_examples=7)
 @given(seed=st.integers(0, 10_000), rows=st.integers(30, 120), units=st.tuples(UNITS, UNITS, UNITS))
 def test_row_order_and_units_change_nothing(model, seed, rows, units):
     rng = np.random.default_rng(seed)

@@ -194,12 +194,10 @@ class BasisRegressor(Regressor):
         fit = in_shape(extend(before, basis, data, options))
         if response.log:  # The error in the units of y needs the rows, which are not kept.
             fit = replace(fit, response=response, scores=replace(fit.scores, rmse=fit.rmse * np.nan))
-        if before is None:
+        if before:
+            self._result = fit.with_precision(given)
+        else:
             self._keep(fit, table, given)
-        else:  # A loaded model has no sample of its rows, and keeps the precision that they stated.
-            self._result = (
-                fit.with_precision(given, fit.sampled) if fit.sampled else replace(fit, stated=before.stated)
-            )
         if self._result.factor.rows > self._result.design.size:
             self._warn_if_collinear()
         return self

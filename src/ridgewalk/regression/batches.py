@@ -18,6 +18,7 @@ from ridgewalk.regression.design import Design, build_design
 from ridgewalk.regression.extended import Array
 from ridgewalk.regression.fit import Fit, Frame, Scores
 from ridgewalk.regression.fitting import Options, choose_alpha, fitting_threads
+from ridgewalk.regression.precision import PrecisionSample
 from ridgewalk.regression.repeats import RowSketch
 from ridgewalk.regression.solver.factor import Factor
 from ridgewalk.regression.solver.qr import qr_factor
@@ -62,12 +63,14 @@ def _extend(before: Fit | None, basis: Basis, data: Data, options: Options) -> F
     solution = solve(factor, design, alpha)
     weights = solution.weights
     refined = Refined(weights, np.zeros_like(weights), factor.residual_squares(weights))
-    sampled = (
-        replace(before.sampled, X=_recoded_rows(before.sampled.X, before.frame, data))
-        if before and before.sampled
-        else None
-    )
-    return Fit(basis, frame, design, factor, alpha, solution, refined, scores, seen=seen, sampled=sampled)
+    precision = before.precision if before else None
+    if before and isinstance(precision, PrecisionSample) and data.labelled:
+        precision = replace(precision, X=precision.X.copy())
+        for j in data.labelled:
+            precision.X[:, j] = _places(before.frame.columns[j], data.columns[j])[
+                precision.X[:, j].astype(int)
+            ]
+    return Fit(basis, frame, design, factor, alpha, solution, refined, scores, seen=seen, precision=precision)
 
 
 def _places(old: Column, new: Column) -> Array:
@@ -83,13 +86,6 @@ def _recoded(frame: Frame, data: Data) -> Ranges:
         places = _places(frame.columns[j], data.columns[j])
         ends[:, j] = places.min(), places.max(), places[int(ends[2, j])]
     return Ranges(*ends)
-
-
-def _recoded_rows(X: Array, frame: Frame, data: Data) -> Array:
-    X = X.copy()
-    for j in data.labelled:
-        X[:, j] = _places(frame.columns[j], data.columns[j])[X[:, j].astype(int)]
-    return X
 
 
 def _restated(before: Fit, design: Design, frame: Frame) -> Factor:

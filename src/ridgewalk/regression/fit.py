@@ -81,25 +81,31 @@ class Fit:
     response: Response = field(default_factory=Response)
     outliers: tuple[int, ...] = ()
     doubtful: tuple[int, ...] = ()  # Rows that were fitted, but may well be gross errors.
-    stated: VarianceFunction | None = None  # The variance that the user's weights state, at each level.
+    # The precision that the user's weights state: a sample of the rows or, once saved, `stated` itself.
+    precision: PrecisionSample | VarianceFunction | None = None
     reference: "Fit | None" = None  # The fit whose posterior gives the intervals, if not this one.
     seen: RowSketch | None = None  # Kept from batch to batch, for alpha="auto".
-    sampled: PrecisionSample | None = None  # Kept from batch to batch, for `stated`.
     left_out: Callable[["Fit"], Scores] | None = None  # Computes the scores when they are first read.
 
     def __getstate__(self) -> dict[str, Any]:
-        # These three hold rows of the table or their digests, which must not travel with the model.
-        return vars(self) | {"scores": self.scored, "left_out": None, "seen": None, "sampled": None}
+        # Three fields hold rows of the table or their digests, which must not travel with the model.
+        return vars(self) | {"scores": self.scored, "left_out": None, "seen": None, "precision": self.stated}
 
-    def with_precision(self, data: Data, earlier: PrecisionSample) -> "Fit":
-        """Return the fit with the precision that the weights of these rows and `earlier` ones state."""
-        if data.weights is None or data.Y.shape[1] > 1:
+    def with_precision(self, data: Data) -> "Fit":
+        """Return the fit with these rows added to its sample. A loaded model has none to add to."""
+        if data.weights is None or data.Y.shape[1] > 1 or isinstance(self.precision, VarianceFunction):
             return self
         kept = ~np.isin(data.places(), self.outliers) if self.outliers else slice(None)
-        sampled = earlier.plus(data.X[kept], data.weights[kept])
+        earlier = self.precision or PrecisionSample(data.X[:0])
+        return replace(self, precision=earlier.plus(data.X[kept], data.weights[kept]))
+
+    @cached_property
+    def stated(self) -> VarianceFunction | None:
+        """The variance that the user's weights state at each level of the curve, if it follows the level."""
+        if not isinstance(self.precision, PrecisionSample):
+            return self.precision
         # In logarithms, even a constant yerr is a different error at each level.
-        stated = sampled.by_level(self.predict, always=self.response.log and self.frame.absolute)
-        return replace(self, stated=stated, sampled=sampled)
+        return self.precision.by_level(self.predict, always=self.response.log and self.frame.absolute)
 
     @cached_property
     def scored(self) -> Scores:

@@ -80,7 +80,7 @@ def _model(document: dict[str, Any]) -> Regressor:
         response=RESPONSE.read(document["response"]),
         outliers=OUTLIERS.read(document["outliers"]),
         doubtful=OUTLIERS.read(document.get("doubtful", [])),
-        stated=BY_LEVEL.read(document.get("stated_noise")),
+        precision=BY_LEVEL.read(document.get("stated_noise")),
         reference=None if document["reference"] is None else _fit(document["reference"], basis, frame),
     )
     model.n_features_in_ = len(frame.columns)

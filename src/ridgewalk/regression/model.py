@@ -17,7 +17,6 @@ from ridgewalk.regression.data import Data, read_weights, require_finite
 from ridgewalk.regression.extended import Array
 from ridgewalk.regression.fit import Fit
 from ridgewalk.regression.frames import as_table, is_frame
-from ridgewalk.regression.precision import PrecisionSample
 from ridgewalk.regression.questions import Questions
 from ridgewalk.regression.saving.files import save_model
 
@@ -63,14 +62,13 @@ class Regressor(Questions, MultiOutputMixin, RegressorMixin, BaseEstimator):  # 
 
     def _keep(self, fit: Fit, table: Any, data: Data) -> None:
         """Store a fit of the table. Nothing changes before this, so a failed fit leaves the previous one."""
-        fit = fit.with_precision(data, PrecisionSample(data.X[:0]))
         if is_frame(table):
             validate_data(self, table, skip_check_array=True)
         else:
             self.__dict__.pop("feature_names_in_", None)
             self.n_features_in_ = table.shape[1]
         self.__dict__.pop("metadata_", None)  # It described the earlier data.
-        self._result = fit
+        self._result = fit.with_precision(data)
 
     def _is_robust(self) -> bool:
         if not isinstance(self.robust, bool | np.bool_):

@@ -12,7 +12,8 @@ import numpy as np
 from ridgewalk.regression.extended import EPS, Array
 from ridgewalk.regression.response import VarianceFunction
 
-_ROWS, _GROUPS = 1_000, 9
+_GROUPS = 9
+_CELLS, _FEWEST_ROWS, _MOST_ROWS = 50_000, 4 * _GROUPS, 1_000  # The size of the sample.
 _GOLDEN = np.uint32(0x9E3779B9)  # Multiples of 2³² / φ spread evenly, whatever the period of the rows.
 
 
@@ -26,8 +27,11 @@ class PrecisionSample:
     rows: int = 0
 
     def plus(self, X: Array, weights: Array) -> "PrecisionSample":
-        rows = self.rows + len(X)
-        keys, limit = np.arange(self.rows, rows).astype(np.uint32) * _GOLDEN, 2.0**32 * _ROWS / rows
+        rows, size = self.rows + len(X), min(max(_CELLS // X.shape[1], _FEWEST_ROWS), _MOST_ROWS)
+        keys, limit = (
+            np.arange(self.rows, rows).astype(np.uint32) * _GOLDEN,
+            min(2**32 * size // rows, 2**32 - 1),
+        )
         old, new = self.keys < limit, np.flatnonzero(keys < limit)
         parts = (self.X, X[new]), (self.errors, weights[new] ** -0.5), (self.keys, keys[new])
         X, errors, keys = (np.concatenate([earlier[old], added]) for earlier, added in parts)

@@ -33,6 +33,7 @@ from ridgewalk.regression.solver.solve import solve
 _NEAR = 1.1  # An optimum found on a sample has a sum of squares within this factor of that on all the rows.
 _MOST_RIVALS = 3
 _ROBUST_ROUNDS = 3
+_LARGEST = 1e290  # A search that takes any parameter this far has been stopped by overflow.
 _MOST_DECADES = 145  # The limit on a linear parameter's order of magnitude. Its square overflows at 154.
 
 
@@ -131,7 +132,12 @@ def _as_fit(
     total = float(weights @ (y - weights @ y / weights.sum()) ** 2)
     term = Tangent(law, theta, request.bounds, request.response.log, total, best.converged, rivals)
     design = Design((term,), (1.0,), intercept=False, raw=False)
-    factor = qr_factor(design, working)
+    try:
+        factor = qr_factor(design, working)
+    except ValueError:  # The derivative in the smallest parameter has overflowed.
+        raise _out_of_range(
+            request.problem(data), theta, np.where(theta, np.abs(theta), 1).argmin()
+        ) from None
     refined = Refined(theta[:, None], np.zeros((len(theta), 1)), np.array([best.squares]))
     frame = replace(Frame.of(data, data.ranges), flat=True)
     fit = Fit(Sum(), frame, design, factor, 0.0, solve(factor, design, 0.0), refined, Scores())
@@ -146,15 +152,20 @@ def _require_in_range(problem: Problem, theta: Array, fit: Fit) -> None:
     if extreme.any():  # In exact data, a parameter that is truly zero comes out as tiny too.
         terms = theta[:, None] * law.evaluate(problem.X, theta, range(len(theta)))[1]
         extreme &= np.abs(terms).max(axis=1) > EPS * np.abs(problem.y).max()
-    if extreme.any() and not fit.confounded.any():
-        column, k = law.columns[law.used[0]], int(np.argmax(extreme))
-        first = problem.X[:, law.used[0]].min()
-        origin = f"'{column.decode(first):%Y-%m-%d}'" if column.kind == "date" else f"{first:.6g}"
-        raise ValueError(
-            f"The fit of {law.text} needs {law.parameters[k]} near {theta[k]:.0e} or beyond, where "
-            f"floating-point numbers run out. Count {column.name} from a nearer origin, by writing "
-            f"({column.name} - {origin}) for it in the formula."
-        )
+    extreme = (extreme & ~fit.confounded.any()) | (np.abs(theta) > _LARGEST)
+    if extreme.any():
+        raise _out_of_range(problem, theta, np.argmax(extreme))
+
+
+def _out_of_range(problem: Problem, theta: Array, k: np.intp) -> ValueError:
+    law = problem.law
+    column, first = law.columns[law.used[0]], problem.X[:, law.used[0]].min()
+    origin = f"'{column.decode(first):%Y-%m-%d}'" if column.kind == "date" else f"{first:.6g}"
+    return ValueError(
+        f"The fit of {law.text} needs {law.parameters[k]} near {theta[k]:.0e} or beyond, where "
+        f"floating-point numbers run out. Count {column.name} from a nearer origin, by writing "
+        f"({column.name} - {origin}) for it in the formula."
+    )
 
 
 def fit_robustly(request: Request, data: Data) -> Fit:

@@ -18,6 +18,7 @@ from ridgewalk.regression.solver.svd import RANK_TOLERANCE
 
 _MOST_EVALUATIONS, _MOST_NEWTON_STEPS = 200, 60
 _ROUGH_GAIN, _LEAST_GAIN = 1e-4, 1e-8  # Shares of the sum of squares, for which a descent stops.
+_FIRST_STEP = 1.0  # The first trust region is as large as the parameters. MINPACK's is 100 times that.
 _OUT_OF_EVALUATIONS = 5  # MINPACK's status.
 _DIGITS = 1e-10  # A step below this share of every parameter is the last.
 _LARGE_RESIDUALS = 1e-2  # They are large once a step promises less than this share of their squares.
@@ -47,7 +48,19 @@ class LocalSolver:
         slopes *= self.root
         return self.root * (self.y - value), slopes
 
-    def __call__(self, theta: Array) -> Optimum:
+    def __call__(self, start: Array) -> Optimum:
+        """Return the optimum. If a mirror image fits equally, as a negative width does, the start's wins."""
+        found = self._optimum(start)
+        crossed = (found.theta * start < 0) & ~self.problem.law.linear
+        if not crossed.any():
+            return found
+        mirrored = np.where(crossed, -found.theta, found.theta)
+        mirrored = np.copysign(found.theta, self.problem.project(mirrored[None])[0][0])
+        squares = np.sum(self.linearized(mirrored, [])[0] ** 2)
+        allowed = ((self.problem.low <= mirrored) & (mirrored <= self.problem.high)).all()
+        return found._replace(theta=mirrored) if allowed and squares <= found.squares * (1 + 1e-9) else found
+
+    def _optimum(self, theta: Array) -> Optimum:
         problem = self.problem
         solved = problem.law.linear & np.isinf(problem.low) & np.isinf(problem.high) & (not self.log)
         linear, others = np.flatnonzero(solved).tolist(), np.flatnonzero(~solved).tolist()
@@ -126,7 +139,12 @@ class LocalSolver:
             u, converged = found.x, found.status > 0
         else:  # This is MINPACK, as with method="lm", whose wrapping takes a quarter of a small fit's time.
             u, *_, status = leastsq(
-                *problem, Dfun=scaled_slopes, full_output=True, maxfev=_MOST_EVALUATIONS, **tolerances
+                *problem,
+                Dfun=scaled_slopes,
+                full_output=True,
+                factor=_FIRST_STEP,
+                maxfev=_MOST_EVALUATIONS,
+                **tolerances,
             )
             converged = status != _OUT_OF_EVALUATIONS
         return projected(u * scale)[0], converged
@@ -173,7 +191,9 @@ class LocalSolver:
 
 def _weights(functions: Array, target: Array) -> Array:
     """Return the least-squares weights of functions (k, n), in any units and at any rank."""
-    lengths = np.sqrt(np.vecdot(functions, functions))
+    lengths = np.sqrt(squares := np.vecdot(functions, functions))
+    if len(functions) == 1 and 0 < squares[0] < np.inf:  # Most laws have one linear parameter.
+        return np.asarray(functions @ target / squares[0])
     if not np.isfinite(lengths.sum() + target.sum()):
         return np.full((len(functions), *target.shape[1:]), np.nan)
     lengths[lengths == 0] = 1

@@ -20,6 +20,7 @@ _STEPS, _HALVING = 60, 6
 _ROUND_ROWS, _JUDGED_ROWS = 200, 4_000
 _FINALISTS = 8
 _MOST_ROUNDS = 30
+_EXTREME_EXPONENT = 256  # Of two. A product of four such numbers overflows.
 _SAME = 1e-6  # Sums of squares that differ by a smaller share count as equal.
 
 
@@ -57,6 +58,8 @@ def search(whole: Problem, start: Mapping[int, float], near: Mapping[int, float]
     if not len(found):
         return found
     equal = found[tied(problem, costs, costs[0])]
+    # Parameters that the data cannot tell apart may drift to where their derivatives overflow.
+    equal = equal[np.argsort((np.abs(np.frexp(equal)[1]) > _EXTREME_EXPONENT).any(axis=1), kind="stable")]
     best, others = _canonical(problem, equal, near), found[_distinct(problem, costs)[1:_FINALISTS]]
     return np.vstack([best, equal[unlike(problem.law, equal, best)][:1], others])
 
