@@ -78,7 +78,7 @@ def predict(
             fitted.name: _read_input(table.column(position, fitted.name), fitted, units, dropped)
             for position, fitted in zip(positions, given, strict=True)
         }
-        errors: Any = 0.0 if confidence else _read_errors(model, table, yerr, dropped, inverse=bool(inverse))
+        errors: Any = 0.0 if confidence else _read_errors(model, table, yerr, dropped)
         if inverse:
             column = table.column(table.find(reading)[0], reading[0])
             y = column.numbers(Scale(units.get("y", "")))
@@ -110,10 +110,10 @@ def _print_json(results: dict[str, np.ndarray], level: float, dropped: Dropped) 
     print("{" + ",\n ".join(f'"{name}": {text}' for name, text in fields.items()) + "}")
 
 
-def _read_errors(model: Any, table: Table, yerr: str | None, dropped: Dropped, *, inverse: bool) -> Any:
+def _read_errors(model: Any, table: Table, yerr: str | None, dropped: Dropped) -> Any:
     if yerr is None:
         if model.chi2_ is not None:
-            like = "as precise as the fitted rows of its size" if inverse else "of average precision"
+            like = "as precise as the fitted rows of its size"
             table.notes.append(f"the intervals are for a row {like}; --yerr gives each row's own.")
         return None
     column, units = table.column(table.find([yerr])[0]), model.metadata_.get("column_units", {})
