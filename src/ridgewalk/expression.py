@@ -241,13 +241,13 @@ class Condition(_Parsed):
             )
         super().__init__(text, self._condition)
 
-    def violation(self, values: Values, slack: float = SOLVED) -> np.ndarray:
+    def violation(self, values: Values, tolerance: float = SOLVED) -> np.ndarray:
         """Return 0 where it holds, and elsewhere how far it is from holding, from 0 to 1 for each comparison.
 
-        Labels are arrays of objects. `slack` is the relative tolerance of an equality.
+        Labels are arrays of objects. `tolerance` is relative, and applies to equalities.
         """
         with np.errstate(all="ignore"):
-            return np.asarray(_violation(self.tree, values, slack))
+            return np.asarray(_violation(self.tree, values, tolerance))
 
     def comparisons(self) -> Iterator[tuple[str, Any]]:
         """Yield each name that is compared with a label, and that label."""
@@ -297,11 +297,11 @@ def _magnitude(node: Node, values: Values) -> Any:
     return np.abs(_number(node, values))
 
 
-def _violation(node: Node, values: Values, slack: float) -> Any:
+def _violation(node: Node, values: Values, tolerance: float) -> Any:
     kind, *parts = node
     if kind in ("and", "or"):
         return functools.reduce(
-            np.add if kind == "and" else np.minimum, (_violation(p, values, slack) for p in parts)
+            np.add if kind == "and" else np.minimum, (_violation(p, values, tolerance) for p in parts)
         )
     if kind == "not":
         return 1.0 * (_violation(parts[0], values, SOLVED) == 0)
@@ -311,7 +311,7 @@ def _violation(node: Node, values: Values, slack: float) -> Any:
     size = _magnitude(parts[0], values) + _magnitude(parts[1], values)
     excess = (_number(parts[0], values) - _number(parts[1], values)) / np.where(size > 0, size, 1)
     holds = {
-        "==": np.abs(excess) <= slack, "!=": np.abs(excess) > SOLVED,
+        "==": np.abs(excess) <= tolerance, "!=": np.abs(excess) > SOLVED,
         "<": excess < -ROUNDING, "<=": excess <= ROUNDING, ">": excess > ROUNDING, ">=": excess >= -ROUNDING,
     }[kind]  # fmt: skip
     return np.where(holds, 0.0, np.nan_to_num(np.abs(excess), nan=1.0) + ROUNDING)

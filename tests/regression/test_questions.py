@@ -308,6 +308,15 @@ def test_an_area_that_does_not_converge_is_refused(formula, limits):
         rw.CurveRegressor(formula).fit(X + 1, LINE).integral(*limits)
 
 
+def test_a_finite_limit_counts_however_far_it_lies():
+    assert rw.CurveRegressor("a / x").fit(X + 1, 1 / (x + 1)).integral(1, 1e20)[0] == pytest.approx(
+        np.log(1e20)
+    )
+    assert rw.CurveRegressor("a / x**2").fit(X + 1, (x + 1) ** -2).integral(1e20, None)[
+        0
+    ] * 1e20 == pytest.approx(1)
+
+
 def test_a_wave_that_rings_long_after_the_data_has_its_area():
     model = rw.CurveRegressor("a * exp(-x / 200) * sin(5 * x)").fit(X, np.exp(-x / 200) * np.sin(5 * x))
     assert model.integral(0, np.inf)[0] == pytest.approx(5 / (25 + 200.0**-2), rel=1e-4)

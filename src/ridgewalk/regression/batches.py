@@ -67,9 +67,8 @@ def _extend(before: Fit | None, basis: Basis, data: Data, options: Options) -> F
     if before and isinstance(precision, PrecisionSample) and data.labelled:
         precision = replace(precision, X=precision.X.copy())
         for j in data.labelled:
-            precision.X[:, j] = _places(before.frame.columns[j], data.columns[j])[
-                precision.X[:, j].astype(int)
-            ]
+            places = _places(before.frame.columns[j], data.columns[j])
+            precision.X[:, j] = places[precision.X[:, j].astype(int)]
     return Fit(basis, frame, design, factor, alpha, solution, refined, scores, seen=seen, precision=precision)
 
 

@@ -34,8 +34,8 @@ class PrecisionSample:
         )
         old, new = self.keys < limit, np.flatnonzero(keys < limit)
         parts = (self.X, X[new]), (self.errors, weights[new] ** -0.5), (self.keys, keys[new])
-        X, errors, keys = (np.concatenate([earlier[old], added]) for earlier, added in parts)
-        return PrecisionSample(X, errors, keys, rows)
+        X, errors, kept = (np.concatenate([earlier[old], added]) for earlier, added in parts)
+        return PrecisionSample(X, errors, kept, rows)
 
     def by_level(self, curve: Callable[[Array], Array], *, always: bool) -> VarianceFunction | None:
         """Return the stated variance at each level. Unless `always`, it must beat a constant by BIC."""

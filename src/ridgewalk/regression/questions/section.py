@@ -25,7 +25,7 @@ _GRID_POINTS, _PANELS = 2_049, 513
 _ABOUT_A_SHAPE = np.sinh(np.linspace(-5, 5, 81))  # In its widths.
 _ABOUT_A_PARAMETER = np.outer([-1, 1], np.geomspace(1e-9, 1e-2, 64)).ravel()  # In ranges of the data.
 _ZOOM, _ZOOMS = np.linspace(0, 1, 33), 6  # Each look at a summit or a step is 16 or 32 times as close.
-_FAR = 1e12  # This many ranges of the data count as infinity.
+_FAR = 1e12  # This many ranges of the data count as infinity, unless a finite limit lies near or beyond them.
 # A one-sided difference of fourth order, which stays on the side of the data, and its last term.
 _DIFFERENCE, _LAST_TERM = np.array([-25, 48, -36, 16, -3]) / 12, np.array([1, -4, 6, -4, 1]) / 4
 # These tolerances apply to the rule one order lower than the one that gives the answer.
@@ -91,8 +91,9 @@ class Section:
 
     def grid(self, low: float, high: float, count: int = _GRID_POINTS) -> Array:
         """Return an even grid, with extra points over the data and on a log scale away from it."""
-        outwards = self.span * np.geomspace(1 / _FAR, _FAR, count // 2)
         first, last = self.ends
+        limits = [1e3 * abs(end - first) / self.span for end in (low, high) if np.isfinite(end)]
+        outwards = self.span * np.geomspace(1 / _FAR, min(max([_FAR, *limits]), 1e200), count // 2)
         low, high = max(low, first - outwards[-1]), min(high, last + outwards[-1])
         even = np.linspace(low, high, count), np.linspace(first, last, count)
         points = np.concatenate([*even, first - outwards, last + outwards, *[outwards] * (first >= 0)])
@@ -168,7 +169,11 @@ class Section:
         for limit, end, inner in (low, edges[0], edges[1]), (high, edges[-1], edges[-2]):
             if np.isinf(limit):
                 tails.append(self._tail(end, 0.1))
-            elif limit == 0 and abs(inner) < 2 * self.span / _FAR and np.isinf(self.curve(np.zeros(1))[0]):
+            elif (
+                limit == 0
+                and abs(inner) < 2 * self.span / _FAR
+                and not np.isfinite(self.curve(np.zeros(1))[0])
+            ):
                 tails.append(self._tail(inner, 10.0))
                 edges = edges[edges != 0]
         for _ in range(_MOST_BISECTIONS):
