@@ -240,7 +240,7 @@ def _cross_out(ax: Axes, x: np.ndarray, y: np.ndarray, outliers: Any) -> None:
         raise ValueError(
             f"outliers must be positions below {len(y):,}, as in model.outliers_, not {outliers!r}."
         )
-    ax.plot(x[rows], y[rows], "x", color=RED, markersize=11, markeredgewidth=2, label="set aside", zorder=4)
+    ax.plot(x[rows], y[rows], "kx", markersize=11, markeredgewidth=1.5, label="set aside", zorder=4)
 
 
 def _draw_diagonal(ax: Axes, view: _TargetView, X: Any, predicted: np.ndarray, level: float) -> None:
