@@ -23,7 +23,6 @@ _KNOTS = np.linspace(-2, 2, 9)  # Normal scores of the levels at which the noise
 _TAIL_SCORES = np.array([2.0, 2.2, 2.4, 2.6])
 # These are for the log variance's mean, slope and curvature in the normal score.
 _PRIOR_SD = np.array([1e3, 1.0, 0.25])
-_STATED_ROWS = 2_000  # Enough to show how the given weights follow y.
 _SETTLED = 1e-3  # A smaller step in those coefficients changes a variance by about as small a share.
 
 
@@ -69,21 +68,6 @@ def variance_function(level: Array, errors: Array, caution: float = 1.0) -> Vari
         return None
     spreads = np.exp(np.vander(knots, 3, increasing=True) @ weights / 2)
     return VarianceFunction(levels, spreads / np.sqrt(VarianceFunction(levels, spreads)(level).mean()))
-
-
-def stated_noise(data: Data, outliers: tuple[int, ...]) -> VarianceFunction | None:
-    """Return how the variance that yerr or the weights state follows y, from groups of rows in its order."""
-    if data.weights is None or data.Y.shape[1] > 1:
-        return None
-    rows = np.arange(0, len(data), len(data) // _STATED_ROWS + 1)
-    rows = rows[~np.isin(data.places()[rows], outliers)] if outliers else rows
-    y, errors = data.Y[rows, 0], data.weights[rows] ** -0.5
-    # Equal readings share a group. A group has two rows or more, since a saved model holds no row of y.
-    groups = np.searchsorted(np.sort(y), y) * min(len(_KNOTS), len(y) // 2) // len(y)
-    counts = np.bincount(groups)
-    # Lines between the groups' means are exact for the usual error of a + b y.
-    levels, spreads = (np.bincount(groups, own)[counts > 1] / counts[counts > 1] for own in (y, errors))
-    return VarianceFunction(levels, spreads) if len(levels) > 1 else None
 
 
 def calibration(level: Array, errors: Array) -> VarianceFunction | None:
