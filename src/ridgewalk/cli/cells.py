@@ -67,10 +67,11 @@ class Scales:
 
     def read(self, name: str, column: Column) -> list[float]:
         """Return a column's numbers on the study's scale, and remember its unit if none is known yet."""
-        numbers: list[float] = column.numbers(self[name]).tolist()
+        scale = self[name]
+        numbers: list[float] = column.numbers(scale).tolist()
         # Brackets mean a negative number to an accountant, but a differently measured yield to a chemist.
         for row, number in enumerate(numbers):
-            if number < 0 and "(" in (text := column.text(row)) and not self[name].low < 0:
+            if number < 0 and not scale.low < 0 and "(" in (text := column.text(row)):
                 doubt = f"{text!r} in {column.name!r} could be {number:g} or {-number:g}."
                 raise column.error(row, f"{doubt} Write it without brackets.", Ambiguous)
         if column.unit and any(map(math.isfinite, numbers)):

@@ -159,13 +159,17 @@ class Column:
         self.mark = layout.decimal or "."
         if not cells.spellings:
             return cells.numbers, []
-        texts = [
-            "" if (text := words.clean(cell)) in self.given.missing else text for cell in cells.spellings
-        ]
-        plain = PLAIN_BY_MARK[self.mark].fullmatch
-        if (layout.decimal or layout.separator == ",") and all(plain(t) or not read_number(t) for t in texts):
+        plain, missing = PLAIN_BY_MARK[self.mark].fullmatch, self.given.missing
+        texts = list(cells.spellings)
+        odd = [code for code, text in enumerate(texts) if not plain(text) or text in missing]
+        for code in odd:
+            texts[code] = "" if (text := words.clean(texts[code])) in missing else text
+        odd = [code for code in odd if not plain(texts[code])]
+        if (layout.decimal or layout.separator == ",") and not any(read_number(texts[code]) for code in odd):
             # This fast path handles the usual case at a tenth of the cost.
-            spelled, units = [float(t.replace(",", ".")) if plain(t) else math.nan for t in texts], []
+            for code in odd:
+                texts[code] = "nan"
+            spelled, units = [float(text.replace(",", ".")) for text in texts], []
         else:
             readings = [read_number(text) for text in texts]
             if (cells.numbers < 0).any() or any(text[0] == "-" for text in compress(texts, readings)):
