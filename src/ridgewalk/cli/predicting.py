@@ -128,7 +128,7 @@ def _read_errors(model: Any, asked: PredictOptions, dropped: Dropped) -> Any:
     table = dropped.table
     if asked.yerr is None:
         if model.chi2_ is not None:
-            like = "as precise as the fitted rows of its size" if asked.inverse else "of average precision"
+            like = "as precise as the fitted rows of its size"
             table.notes.append(f"the intervals are for a row {like}; --yerr gives each row's own.")
         return None
     column, units = table.column(table.find([asked.yerr])[0]), model.metadata_.get("column_units", {})

@@ -187,7 +187,7 @@ class BasisRegressor(Regressor):
         except NoWeightError:
             return self
         response = Response.read(vars(self)["transform"])
-        data = response.working(data.steadied(before.frame.ranges if before else None))
+        data = response.working(given := data.steadied(before.frame.ranges if before else None))
         basis = resolve(basis, data, options)
         if before:
             self._require_same_problem(basis, options, data)
@@ -195,9 +195,9 @@ class BasisRegressor(Regressor):
         if response.log:  # The error in the units of y needs the rows, which are not kept.
             fit = replace(fit, response=response, scores=replace(fit.scores, rmse=fit.rmse * np.nan))
         if before:
-            self._result = fit
+            self._result = fit.with_precision(given)
         else:
-            self._keep(fit, table, None)
+            self._keep(fit, table, given)
         if self._result.factor.rows > self._result.design.size:
             self._warn_if_collinear()
         return self

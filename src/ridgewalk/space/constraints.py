@@ -128,8 +128,8 @@ class Constraints:
             absent = frozenset(condition.names).difference(params)
             if all(self._is_inactive(n, params) for n in absent) and (tree := _in_force(condition, absent)):
                 weighed = as_run and any(isinstance(self._parameters[n], Real) for n in condition.names)
-                slack = AS_RUN if weighed and self._linear(tree) else SOLVED
-                if violation(tree, values, slack).any():
+                tolerance = AS_RUN if weighed and self._linear(tree) else SOLVED
+                if violation(tree, values, tolerance).any():
                     found.append(condition.text)
         return found
 
