@@ -240,3 +240,14 @@ def test_the_shares_of_a_few_parameters_are_not_spread_over_many():
     shares = study.importance()
     assert shares["x3"] == pytest.approx(linear / (linear + square), abs=0.04)
     assert shares["x7"] == pytest.approx(square / (linear + square), abs=0.04)
+
+
+@pytest.mark.parametrize("when", [None, {"kind": ["on"]}])
+def test_a_number_that_hardly_varied_does_not_take_the_shares(when):
+    space = {"a": rw.Real(0, 1), "kind": ["on", "off"], "c": rw.Real(0, 1, when=when)}
+    study, rng = rw.Study(space, direction="minimize"), np.random.default_rng(0)
+    for (a, c), kind in zip(rng.random((24, 2)), ["on", "off"] * 12, strict=True):
+        params = {"a": a, "kind": kind} | ({} if when and kind == "off" else {"c": 0.49 + 0.004 * c})
+        study.add(params, np.sin(3 * a) + 0.02 * rng.normal())
+    # Where c is conditional, its share holds the doubt about the rest of its range.
+    assert study.importance()["a"] > (0.6 if when else 0.9)

@@ -89,7 +89,7 @@ class Estimate:
         results, trials, y, biases = _results(space, goal, observations, outcome, among)
         rows = observations.rows[results]
         active, x = mean_active(rows), self._plain(_with_removed_choices(space, rows, trials))
-        self._low, self._width = _bounding_box(x, space.inputs.ordered)
+        self._low, self._width = _bounding_box(x, space.inputs.ordered, np.isfinite(rows).all(axis=0))
         x = (x - self._low) / self._width
         y, sentinels = _without_sentinels(y)
         side = np.where(sentinels, 1, _memoized(surprises, x, space.inputs, y, active))
@@ -136,9 +136,17 @@ class Estimate:
         return np.concatenate([self._as_measured(x, self._model.mean(x)) for x in chunks])
 
     def half_changes_from(self, rows: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
-        """Return a function from other rows to half the root mean square change from each of these."""
-        half_change = self._model.half_changes_from(self._inputs(rows))
-        return lambda others: half_change(self._inputs(others))
+        """Return a function from other rows to half the root mean square change from each of these.
+
+        A number whose results fill little of its range varies only about them. Far from them, the model's
+        doubt would pass for an effect.
+        """
+
+        def held(rows: np.ndarray) -> np.ndarray:
+            return np.where(self._width < 1, self._plain(rows), self._inputs(rows))
+
+        half_change = self._model.half_changes_from(held(rows))
+        return lambda others: half_change(held(others))
 
     def draws(self, rows: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
         """Return evenly spaced quantiles at each row, (m, count), and the noise's share there, (m,)."""
@@ -238,7 +246,7 @@ def _with_removed_choices(space: Space, rows: np.ndarray, trials: Sequence[Trial
     return rows
 
 
-def _bounding_box(x: np.ndarray, ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _bounding_box(x: np.ndarray, ordered: np.ndarray, always: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the start and width of ranges that hold the results, so that narrowing one changes no answer.
 
     A lone result far outside, such as a mistyped one, would squeeze all the others together, and is left out.
@@ -247,8 +255,9 @@ def _bounding_box(x: np.ndarray, ordered: np.ndarray) -> tuple[np.ndarray, np.nd
     low, high = np.minimum(numbers[1], 0), np.maximum(numbers[-2], 1)
     start[ordered] = np.clip(numbers[0], 2 * low - high, 0)
     width[ordered] = np.clip(numbers[-1], 1, 2 * high - low) - start[ordered]
-    # After a range was widened, the results may fill too little of it for any length to suit them.
+    # After a range was widened, the results may fill too little of it for any length to suit them. A
+    # parameter that is not `always` active keeps its range, whose middle stands for inactive.
     span = numbers[-1] - numbers[0]
-    small = (span > 0) & (span < width[ordered] / 8)
+    small = always[ordered] & (span > 0) & (span < width[ordered] / 8)
     start[ordered[small]], width[ordered[small]] = (numbers[0] - span / 2)[small], 2 * span[small]
     return start, width
