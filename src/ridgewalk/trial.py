@@ -145,7 +145,7 @@ class Trial:
     earlier_seconds: float = field(default=0.0, repr=False, compare=False)
     # How many of those times it had been stopped, and not lost.
     continued: int = field(default=0, repr=False, compare=False)
-    # Once a study pauses trials, the number of steps at which this one pauses or paused, or 0 if it does not.
+    # The number of steps at which its present or latest leg ends, or None if that runs to the trial's end.
     pause_at: int | None = field(default=None, repr=False, compare=False)
     # The call of optimize that answers for it. A trial from ask() has none, so it is never lost.
     runner: str | None = field(default=None, repr=False, compare=False)
@@ -211,6 +211,11 @@ class Trial:
     def runs_in_legs(self) -> bool:
         """Whether it pauses at rungs, in place of being stopped early."""
         return bool(self.pause_at or self.continued)
+
+    @property
+    def is_paused(self) -> bool:
+        """Whether it stopped at the end of a leg, and so may go on."""
+        return self.state is State.STOPPED and len(self.steps) >= (self.pause_at or math.inf)
 
     def cost(self, unit: str | None) -> float:
         """Return what it has cost so far in "seconds", "steps" or an outcome, or NaN if that is unknown."""

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 import ridgewalk as rw
-from ridgewalk.search.pausing import _forecast_next_rung
 from ridgewalk.space.inputs import Inputs
 
 SPACE = {"x": rw.Real(0, 1), "y": rw.Real(0, 1)}

@@ -73,7 +73,7 @@ class LiveTrial:
     @property
     def is_at_rung(self) -> bool:
         """Whether the trial has reached the step at which it pauses."""
-        return 0 < (self.trial.pause_at or 0) <= len(self.steps)
+        return len(self.steps) >= (self.trial.pause_at or math.inf)
 
     def note(self, info: Any) -> None:
         """Report the info that came with a score. Later info replaces it."""

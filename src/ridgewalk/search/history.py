@@ -32,12 +32,12 @@ class History:
         # False only where no two trials have the same codes.
         self.has_replicates = False
         self._table = np.empty((0, len(space) + len(self._outcomes) + 4))
-        self._records: dict[int, np.ndarray] = {}
+        self._scores: dict[int, np.ndarray] = {}
         self._keys: list[bytes | None] = []
         self._taken: Counter[bytes | None] = Counter()
 
     def update(self, trials: Sequence[Trial]) -> None:
-        """Make this the history of these trials."""
+        """Make this the history of these trials. If none has changed, `trials` stays the same list."""
         known, size = len(self.trials), len(trials)
         changed = [*compress(count(), map(is_not, trials, self.trials)), *range(known, size)]
         if size > len(self._table):
@@ -55,11 +55,11 @@ class History:
             self.has_replicates |= key is not None and self._taken[key] > 1
             outcomes = [values.get(name, math.nan) for name in self._outcomes]
             end = last_step(trial.steps) if trial.steps else math.nan
-            pause_at = math.nan if trial.pause_at is None else trial.pause_at
             cost = trial.cost(self._goal.cost) if self._goal.cost else math.nan
-            self._table[index] = [*row, *outcomes, cost, pause_at, end, _STATE_CODES[trial.state]]
-            self._records.pop(index, None)
-        self.trials = list(trials)
+            self._table[index] = [*row, *outcomes, cost, trial.is_paused, end, _STATE_CODES[trial.state]]
+            self._scores.pop(index, None)
+        if changed or size != known:
+            self.trials = list(trials)
 
     @property
     def rows(self) -> np.ndarray:
@@ -77,21 +77,25 @@ class History:
         return self._table[: len(self.trials), -4]
 
     @property
-    def pause_at(self) -> np.ndarray:
-        """Each trial's `pause_at`, or NaN, shape (n,)."""
-        return self._table[: len(self.trials), -3]
+    def paused(self) -> np.ndarray:
+        """Which trials are paused, shape (n,)."""
+        return self._table[: len(self.trials), -3] > 0
 
     @property
     def last_steps(self) -> np.ndarray:
         """The step of each trial's last intermediate score, NaN where it has none, shape (n,)."""
         return self._table[: len(self.trials), -2]
 
-    def records(self, index: int) -> np.ndarray:
-        """Return a trial's best signed score up to each of its steps."""
-        if index not in self._records:
+    def scores(self, index: int) -> np.ndarray:
+        """Return the mean of a trial's signed score and its best so far, at each of its steps.
+
+        The score alone would make too much of a spike, and the best alone would hide overfitting.
+        """
+        if index not in self._scores:
             (sign,) = self._goal.signs.values()
-            self._records[index] = np.minimum.accumulate([sign * y for _, y in self.trials[index].steps])
-        return self._records[index]
+            halves = np.array([sign * y / 2 for _, y in self.trials[index].steps])
+            self._scores[index] = halves + np.minimum.accumulate(halves)
+        return self._scores[index]
 
     def having(self, *states: State) -> np.ndarray:
         """Return which trials are in one of these states, shape (n,)."""

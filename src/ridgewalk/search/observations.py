@@ -6,7 +6,7 @@ import numpy as np
 
 from ridgewalk.goal import Goal
 from ridgewalk.search.history import History
-from ridgewalk.search.pausing import Ladder
+from ridgewalk.search.ladder import Ladder
 from ridgewalk.search.stopping import projected_values
 from ridgewalk.trial import State
 
@@ -38,7 +38,8 @@ class Observations:
     feasible
         Which results are complete and within the limits.
     to_beat
-        Which results a new trial has to beat: the feasible ones, and without limits the paused ones.
+        Which results a new trial has to beat: the feasible ones, and without limits those that the ladder
+        forecasts reliably.
     ladder
         The rungs and forecasts of paused trials, where there are any.
     failed, running, tried
@@ -55,11 +56,13 @@ class Observations:
         self.bounds = np.sort(np.array([goal.bounds(name) for name in goal.outcomes]).T * signs, axis=0)
         values = history.values * signs
         complete, stopped = history.having(State.COMPLETE), history.having(State.STOPPED)
-        self.ladder = Ladder(history, signs[0]) if (history.pause_at > 0).any() else None
+        self.ladder = Ladder.of(history, signs[0]) if history.paused.any() else None
+        forecast = np.zeros(len(values), bool)
         if stopped.any():
             values[stopped, 0] = projected_values(history, signs[0])
-            if self.ladder is not None:
-                values[self.ladder.paused, 0] = self.ladder.expected
+            if self.ladder is not None and self.ladder.is_reliable:
+                forecast = history.paused
+                values[forecast, 0] = self.ladder.expected[self.ladder.paused]
             values[stopped, 1:] = np.nan  # Other outcomes have no curves to say where they would have ended.
         known = np.flatnonzero((complete | stopped) & np.isfinite(values[:, : self.objectives]).all(axis=1))
         values, excess = values[known], self._excess(values[known])
@@ -67,7 +70,7 @@ class Observations:
         order = np.lexsort((~feasible, self._sort_key(self.losses(values), feasible), excess))
         self.indices = known[order]
         self.rows, self.values, self.feasible = history.rows[self.indices], values[order], feasible[order]
-        self.to_beat = self.feasible | ((history.pause_at[self.indices] > 0) & (not goal.limits))
+        self.to_beat = self.feasible | (forecast[self.indices] & (not goal.limits))
         failed = history.having(State.FAILED)
         self.failed, self.ended_in_failure = history.rows[failed], failed[complete | stopped | failed]
         self.running = history.rows[history.having(State.RUNNING)]

@@ -1,43 +1,27 @@
-"""Pausing: many trials get a few steps, and a model of their curves decides which of them go on.
+"""Pausing: whether the next steps go to a paused trial or to a new one.
 
-A trial runs in legs, each of which ends at a rung, as in asynchronous successive halving (Li et al. 2020).
-The last rung is the trial's own end. With a as a trial's best score at one rung and b that at the next,
+Each choice has an index, its expected gain per step, as in the rule of Gittins (1979). With y as a trial's
+forecast end, m as its central value and τ as the best central value of the other trials,
 
-    z(b) = ρ z(a) + g(x) + noise,
+    gain = E[max(τ - y, 0)] - max(τ - m, 0),
 
-where z is the normal score among the trials that have reached both, x is the setting, and g is a Gaussian
-process. This is the autoregressive model of Kennedy & O'Hagan (2000) in a Gaussian copula, so that the scores
-may be on any scale. ρ learns how well early scores rank the trials, and g which settings are late bloomers.
-
-The rungs share the steps in proportion to how much of the final scores' variance each explains. On its turn a
-rung continues the most promising trial from below. The first begins a new one, and so does the last where no
-paused trial could beat the best. That one does not pause, so misleading early scores cannot hold the search.
+which is what running the trial out would add to the best end that is expected now (Frazier, Powell & Dayanik
+2008). A new trial is taken to be like one of the latest, as they looked at their first rung. Only a complete
+trial is a result, so a share of the steps also goes to completing the *favourite*, which has the best m.
 """
 
 from __future__ import annotations
 
-import math
-from bisect import bisect_right
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
 
-from ridgewalk.search.history import History
-from ridgewalk.space.inputs import Inputs
-from ridgewalk.surrogate.kernel import matern
-from ridgewalk.trial import State, Trial
+from ridgewalk.search.ladder import Ladder
 
-# The rungs before the last, as shares of a whole trial's steps.
-RUNGS = 1 / 25, 1 / 5
-# The prior mean of ρ, and the number of trials that it counts as.
-CORRELATION, PRIOR_TRIALS = 0.9, 3
-# The share of what ρ leaves unexplained that is due to g, and g's length among four inputs.
-SMOOTH, LENGTH = 0.6, 0.6
-# A trial is worth continuing if it would beat the best with this many deviations of luck on each leg.
-LUCK = 0.7
-# Only this many of the latest trials to reach a rung are used, so that the cost stays bounded.
-MAX_PAIRS = 100
+# A new trial is taken to be like one of this many.
+RECENT = 12
+# The favourite goes on while the complete trials have had no more than this share of the steps.
+COMPLETING = 0.6
 
 
 class Leg(NamedTuple):
@@ -47,125 +31,65 @@ class Leg(NamedTuple):
     pause_at: int | None
 
 
-def _interpolate(x: np.ndarray, knots: np.ndarray, images: np.ndarray) -> np.ndarray:
-    """Map x through sorted knots and their images, extrapolating along the chords."""
-    if knots[-1] == knots[0]:
-        return np.asarray(images.mean() + x - knots[0])
-    whole, half = (images[-1] - images[0]) / (knots[-1] - knots[0]), np.median(knots) - knots[0]
-    better = (np.median(images) - images[0]) / half if half else whole
-    beyond = better * np.minimum(x - knots[0], 0) + whole * np.maximum(x - knots[-1], 0)
-    return np.asarray(np.interp(x, knots, images) + beyond)
+def _gain_and_steps(
+    draws: np.ndarray, bar: np.ndarray, leg: np.ndarray, to_go: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return each trial's expected improvement on its bar, and the steps that finding out would take.
 
-
-def _normal_scores(values: np.ndarray) -> np.ndarray:
-    """Return the normal quantiles of mid-ranks. scipy.stats has the ranks, but takes a second to load."""
-    below, up_to = (np.searchsorted(np.sort(values), values, side) for side in ("left", "right"))
-    return np.asarray(ndtri((below + up_to) / (2 * len(values))))
-
-
-def _forecast_next_rung(
-    inputs: Inputs, x: np.ndarray, scores: np.ndarray, later: np.ndarray
-) -> tuple[np.ndarray, float]:
-    """Return the expected and the lucky score at the next rung, (2, n), given those at this one, and ρ.
-
-    x is (n, d). `later`, (n,), has the scores at the next rung, and NaN where a trial has not reached it.
+    The next leg is always run. The rest are run more often than the trial wins and less often than always,
+    so the geometric mean of those two chances is taken.
     """
-    pairs = np.flatnonzero(np.isfinite(later))[-MAX_PAIRS:]
-    a, b, count = scores[0, pairs], later[pairs], len(pairs)
-    if count == 1:
-        return np.where(np.isnan(later), scores + (b - a), later), CORRELATION
-    za, zb, quantiles = map(_normal_scores, (a, b, np.arange(count)))
-    rho = max((za @ zb + PRIOR_TRIALS * CORRELATION) / (za @ za + PRIOR_TRIALS), 1e-3)
-    residuals = zb - rho * za
-    variance = (residuals @ residuals + PRIOR_TRIALS * (1 - CORRELATION**2)) / (count + PRIOR_TRIALS)
-    squared = np.column_stack([inputs.squared_distances(x, point) for point in x[pairs]])
-    cross = SMOOTH * matern(5 * squared / (LENGTH**2 * len(inputs) / 4))[0]
-    weights = np.linalg.solve(cross[pairs] + (1 - SMOOTH) * np.eye(count), cross.T).T
-    z = rho * _interpolate(scores, np.sort(a), quantiles) + weights @ residuals
-    z[1] -= LUCK * np.sqrt(variance * (1 - np.sum(weights * cross, axis=1)))
-    return np.where(np.isnan(later), _interpolate(z, quantiles, np.sort(b)), later), float(rho)
+    gains = np.maximum(bar[:, None] - draws, 0)
+    return gains.mean(axis=1), leg + (to_go - leg) * np.sqrt((gains > 0).mean(axis=1))
 
 
-class Ladder:
-    """The rungs of a study with one objective, and a forecast of where each paused trial would end.
+def _index_of_new(ladder: Ladder, usable: np.ndarray, rivals: np.ndarray) -> float:
+    """Return the gain per step of beginning trials, and of going on with those of them that pay best."""
+    recent, (first, second), whole = np.arange(1, len(rivals))[-RECENT:], ladder.rungs[:2], ladder.rungs[-1]
+    # Each is compared with the trials before it, so that a search that makes progress gets the credit.
+    bar, usable = np.minimum.accumulate(rivals)[recent - 1], usable[recent]
+    expected, draws = ladder.model.forecast(recent, np.zeros_like(recent))
+    at_once = np.where(usable > 0.5, np.maximum(bar - expected, 0), 0)
+    gains, steps = _gain_and_steps(draws, bar, second - first, whole - first)
+    gains = usable * (gains - at_once)
+    order = np.argsort(-gains / steps, kind="stable")
+    return float(
+        np.max(np.cumsum([usable @ at_once, *gains[order]]) / np.cumsum([len(recent) * first, *steps[order]]))
+    )
 
-    Attributes
-    ----------
-    rungs
-        Counts of steps, the last that of a whole trial. There are none until a trial with steps is complete.
-    paused
-        The places of the paused trials in the history.
-    expected, lucky
-        Their signed final values as forecast, and with some luck.
+
+@np.errstate(over="ignore", invalid="ignore")  # An index that is not a number wins no comparison.
+def next_leg(ladder: Ladder, usable: np.ndarray, left: float, may_begin: bool) -> Leg | None:
+    """Return the leg to run next, or None where none is worth some of the steps that are `left`.
+
+    `usable`, (n,), is the chance that each of the ladder's trials is allowed, and ends within the limits.
     """
+    rungs, whole = ladder.rungs, ladder.rungs[-1]
+    ends_at = rungs[np.minimum(ladder.reached + 1, len(rungs) - 1)]
+    lengths, to_go = np.maximum([ends_at - ladder.steps, whole - ladder.steps], 1)
 
-    def __init__(self, history: History, sign: float) -> None:
-        self._trials, self._since_pausing = history.trials, np.flatnonzero(history.pause_at >= 0)
-        complete = history.having(State.COMPLETE) & np.isfinite(history.last_steps)
-        paused = history.having(State.STOPPED) & np.isfinite(history.last_steps) & (history.pause_at > 0)
-        # Only the trials from before any pause set the rungs, so that these stay where they are.
-        first_trials = np.flatnonzero(complete & np.isnan(history.pause_at)).tolist()
-        whole = max((len(self._trials[place].steps) for place in first_trials), default=0)
-        self.rungs = sorted({math.ceil(share * whole) for share in (*RUNGS, 1)})
-        self.paused, self.expected, self.lucky = np.zeros((3, 0), int)
-        self._shares = np.ones(1)
-        if len(self.rungs) > 1:
-            places = np.flatnonzero(complete | paused)
-            first, *others = np.array([self._scores(history, place, sign) for place in places.tolist()]).T
-            x, forecast = history.inputs.of(history.rows[places]), np.array([first, first])
-            for later in others:
-                forecast, rho = _forecast_next_rung(history.inputs, x, forecast, later)
-                self._shares = np.append(self._shares * rho**2, 1.0)
-            self.paused = np.flatnonzero(paused)
-            self.expected, self.lucky = forecast[:, paused[places]]
+    def go_on(trial: np.intp) -> Leg:
+        return Leg(int(ladder.places[trial]), int(ends_at[trial]) if ends_at[trial] < whole else None)
 
-    def _scores(self, history: History, place: int, sign: float) -> list[float]:
-        """Return a trial's signed score at each rung, and NaN at those that it has not reached."""
-        trial, records = self._trials[place], history.records(place)
-        scores = [records[min(rung, len(records)) - 1] for rung in self.rungs[:-1]]
-        if trial.state is State.COMPLETE:
-            return [*scores, sign * trial.value]
-        reached = self._reached(trial)
-        return [*scores[:reached], *[np.nan] * (len(self.rungs) - reached)]
+    may_go_on = ladder.paused & (usable > 0) & (to_go <= left)
+    contends = (may_go_on | ladder.running | ladder.complete) & (usable > 0.5)
+    rivals = np.where(contends, ladder.expected, ladder.draws[np.isfinite(ladder.draws)].max())
+    # The model has no scale until two trials are complete, so the first does not keep a second from running.
+    completed = ladder.complete.sum()
+    eligible = contends & ~(ladder.complete & (completed == 1))
+    favourite = np.argmin(np.where(eligible, ladder.expected, np.inf))
+    spare = left - (to_go[favourite] if eligible[favourite] and not ladder.complete[favourite] else 0)
+    pause_at = int(rungs[0]) if ladder.is_reliable else None
+    may_begin = may_begin and left >= whole and spare >= (pause_at or whole)
+    is_due = not may_begin or completed * whole <= COMPLETING * ladder.steps.sum()
+    if is_due and eligible[favourite] and may_go_on[favourite]:
+        return go_on(favourite)
 
-    def _reached(self, trial: Trial) -> int:
-        """Return how many of the rungs before the last a trial has reached, and at least one."""
-        return max(bisect_right(self.rungs[:-1], len(trial.steps)), 1)
-
-    def _steps_by_rung(self) -> np.ndarray:
-        """Return the steps that each rung has had, with those that running trials are still to take."""
-        steps, bounds = np.zeros(len(self.rungs)), np.array([0, *self.rungs])
-        for trial in (self._trials[place] for place in self._since_pausing):
-            taken = (trial.pause_at or self.rungs[-1]) if trial.state is State.RUNNING else len(trial.steps)
-            if trial.runs_in_legs:
-                steps += np.diff(np.minimum(bounds, taken))
-            else:
-                steps[-1] += taken
-        return steps
-
-    def next_leg(self, best: float, log_usable: np.ndarray, left: float, may_begin: bool) -> Leg | None:
-        """Return the leg to run next, or None where none is worth some of the steps that are `left`.
-
-        `best` is the signed value to beat. `log_usable` is the log of each paused trial's chance to end
-        within the limits.
-        """
-        if len(self.rungs) < 2:
-            return Leg(None, None) if may_begin else None
-        trials = [self._trials[place] for place in self.paused]
-        with np.errstate(divide="ignore"):
-            merits = log_usable + (np.log(np.maximum(best - self.lucky, 0)) if np.isfinite(best) else 0.0)
-        ranked = [index for index in np.lexsort((self.lucky, -merits)) if log_usable[index] > -np.inf]
-        # Only a complete trial counts, so the steps that would complete the favourite are kept back.
-        to_go = {index: self.rungs[-1] - len(trials[index].steps) for index in ranked}
-        favourite = next((index for index in ranked if to_go[index] <= left), None)
-        spare, lengths = left - to_go.get(favourite, 0), np.diff(self.rungs, prepend=0)
-        turns = np.argsort((self._steps_by_rung() + lengths / 2) / self._shares, kind="stable")
-        for rung in turns.tolist():
-            pause_at = [*self.rungs[:-1], 0][rung]
-            pick = next((i for i in ranked if self._reached(trials[i]) == rung and merits[i] > -np.inf), None)
-            if pick is not None and (pick == favourite or spare >= lengths[rung]):
-                return Leg(int(self.paused[pick]), pause_at)
-            fits = spare >= self.rungs[-1 if favourite is None else rung]
-            if may_begin and fits and rung in (0, len(lengths) - 1):
-                return Leg(None, pause_at)
-        return Leg(int(self.paused[favourite]), 0) if may_begin and favourite is not None else None
+    if (may_go_on := may_go_on & (lengths <= spare)).any():
+        best, runner_up = np.partition(rivals, 1)[:2]
+        bar = np.where(rivals == best, runner_up, best)
+        gains, steps = _gain_and_steps(ladder.draws, bar, lengths, to_go)
+        indices = np.where(may_go_on, usable * (gains - np.maximum(bar - rivals, 0)) / steps, 0)
+        if indices.max() > (_index_of_new(ladder, usable, rivals) if may_begin else 0):
+            return go_on(indices.argmax())
+    return Leg(None, pause_at) if may_begin else None

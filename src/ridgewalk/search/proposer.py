@@ -20,8 +20,9 @@ from ridgewalk.search.acquisition import Acquisition
 from ridgewalk.search.cost import CostModel
 from ridgewalk.search.failures import classify
 from ridgewalk.search.history import History
+from ridgewalk.search.ladder import Ladder
 from ridgewalk.search.observations import Observations
-from ridgewalk.search.pausing import Ladder, Leg
+from ridgewalk.search.pausing import Leg, next_leg
 from ridgewalk.search.pool import MAX_LISTED, Allow, Entry, Pool, Score, Terms
 from ridgewalk.search.region import Region
 from ridgewalk.search.trust_region import NEIGHBOURS_PER_INPUT, CoarseTrustRegion, TrustRegion, is_long_run
@@ -76,6 +77,7 @@ class Proposer:
         self.space, self.goal, self.seed = space, goal, seed
         self.allow, self.repeats, self._ucb = allow, repeats, acquisition
         self._history = History(space, goal)
+        self._observations: Observations | None = None
         self._earlier = earlier
 
     @cached_property
@@ -87,7 +89,9 @@ class Proposer:
     def observations(self, trials: Sequence[Trial]) -> Observations:
         """Return the observations that the models learn from these trials."""
         self._history.update(trials)
-        return Observations(self._history, self.goal)
+        if self._observations is None or self._observations.trials is not self._history.trials:
+            self._observations = Observations(self._history, self.goal)
+        return self._observations
 
     def highest(
         self, score: Score, observations: Observations, fixed: Mapping[str, Any], *, untried: bool
@@ -137,19 +141,22 @@ class Proposer:
 
     @one_blas_thread()
     def next_leg(
-        self, trials: Sequence[Trial], steps_left: float, may_begin: bool, may_go_on: Callable[[Trial], bool]
+        self, trials: Sequence[Trial], steps_left: float, may_begin: bool, is_allowed: Callable[[Trial], bool]
     ) -> Leg | None:
         """Return which trial runs next, a paused or a new one, and how far; None where neither pays."""
         observations = self.observations(trials)
-        ladder = observations.ladder or Ladder(self._history, *self.goal.signs.values())
-        log_usable = np.array([0.0 if may_go_on(trials[place]) else -np.inf for place in ladder.paused])
-        if self.goal.limits and len(ladder.paused):
+        ladder = observations.ladder or Ladder.of(self._history, *self.goal.signs.values())
+        if ladder is None:
+            return Leg(None, None) if may_begin else None
+        usable = np.array([is_allowed(trials[place]) for place in ladder.places.tolist()], float)
+        if self.goal.limits and ladder.paused.any():
             region = Region(self.space, observations)
             thetas = _last_thetas(trials, region)
             acquisition = Acquisition(region, observations, None, thetas, noisy=False, related=self._related)
-            log_usable += acquisition.log_usable(self._history.rows[ladder.paused])
-        best = observations.values[observations.feasible, 0].min(initial=np.inf)
-        return ladder.next_leg(best, log_usable, steps_left, may_begin)
+            chances = np.exp(acquisition.log_usable(self._history.rows[ladder.places]))
+            feasible = np.isin(ladder.places, observations.indices[observations.feasible])
+            usable *= np.where(ladder.complete, feasible, chances)
+        return next_leg(ladder, usable, steps_left, may_begin)
 
     def promising(self, trials: Sequence[Trial], count: int) -> list[dict[str, Any]]:
         """Return up to `count` settings that the next trial would be chosen among, best first."""

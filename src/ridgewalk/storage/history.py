@@ -131,7 +131,8 @@ class History:
     @property
     def spent(self) -> float:
         """The total cost of the trials that count. One that failed without a cost is charged the mean."""
-        return self.mean_cost * len(self._costs)
+        costs = np.fromiter(self._costs.values(), float)
+        return float(np.nansum(costs) + self.mean_cost * np.isnan(costs).sum())
 
     def qualifies(self, trial: Trial) -> bool:
         """Say whether a trial is complete and within the limits."""

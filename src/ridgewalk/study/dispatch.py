@@ -35,7 +35,8 @@ class Dispatcher:
         scheduler.mark_lost()
         total = math.inf if self._plan.trials is None else self._plan.trials
         may_begin = len(history.counted) + len(scheduler.runners_at_work()) < total
-        if (left := self._budget_left()) <= 0:
+        step_cost = self._step_cost()
+        if (left := self._budget_left(step_cost)) <= 0:
             return None
         for lost in scheduler.retryable() if self._plan.resumable and may_begin else ():
             if lost.runner != self._runner:  # A runner that was taken for dead may still be running its own.
@@ -46,17 +47,19 @@ class Dispatcher:
                 )
         self.exhausted = None
         try:
-            return self._run_leg(worker, left, may_begin)
+            return self._run_leg(worker, left, step_cost, may_begin)
         except SpaceExhausted as error:
             self.exhausted = error
-            return self._run_leg(worker, left, may_begin=False)
+            return self._run_leg(worker, left, step_cost, may_begin=False)
 
-    def _run_leg(self, worker: int, left: float, may_begin: bool) -> Trial | None:
+    def _run_leg(self, worker: int, left: float, step_cost: float, may_begin: bool) -> Trial | None:
         scheduler, history = self._scheduler, self._scheduler.ledger.history
         leg: tuple[int | None, int | None] | None = (None, None) if may_begin else None
         if self.pauses:
-            steps_left = left / self._step_cost()
-            leg = scheduler.asking_proposer.next_leg(history.unbroken, steps_left, may_begin, self._may_go_on)
+            steps_left = left / step_cost
+            leg = scheduler.asking_proposer.next_leg(
+                history.unbroken, steps_left, may_begin, self._is_allowed
+            )
         if leg is None:
             return None
         place, pause_at = leg
@@ -66,18 +69,19 @@ class Dispatcher:
         share = HALFWAY if budget is None else left / budget
         return scheduler.begin(self._runner, worker=worker, retry=retry, pause_at=pause_at, budget_left=share)
 
-    def _may_go_on(self, trial: Trial) -> bool:
-        """Say whether a stopped trial is still allowed, and reached its rung without diverging."""
+    def _is_allowed(self, trial: Trial) -> bool:
+        """Say whether a trial still suits the space, the rule and the constants."""
         trial = self._scheduler.ledger.history.at(trial.number)
-        at_rung = len(trial.steps) >= (trial.pause_at or math.inf)
-        return at_rung and self._scheduler.is_still_valid(trial) and self._scheduler.has_constants(trial)
+        return self._scheduler.is_still_valid(trial) and self._scheduler.has_constants(trial)
 
     def _step_cost(self) -> float:
-        unit, trials = self._scheduler.definition.goal.cost, self._scheduler.ledger.history.trials
+        """Return the mean cost of a step lately, which matters only with a budget."""
+        unit = self._scheduler.definition.goal.cost
+        trials = [] if self._plan.budget is None else self._scheduler.ledger.history.trials
         known = [(t.cost(unit), len(t.steps)) for t in trials[-_RECENT:] if t.steps and t.cost(unit) > 0]
         return sum(cost for cost, _ in known) / sum(steps for _, steps in known) if known else 1.0
 
-    def _budget_left(self) -> float:
+    def _budget_left(self, step_cost: float) -> float:
         """Return the budget less what is spent, and less what the running trials are expected to cost."""
         if self._plan.budget is None:
             return math.inf
@@ -85,6 +89,6 @@ class Dispatcher:
         left = self._plan.budget - history.spent
         for trial in (history.trials[number] for number in history.running):
             steps = trial.pause_at or (len(history.best.steps) if self.pauses and history.best else 0)
-            expected = steps * self._step_cost() if steps else history.mean_cost
+            expected = steps * step_cost if steps else history.mean_cost
             left -= max(expected, trial.cost(unit)) if trial.runner else 0  # NaN is never the larger.
         return left

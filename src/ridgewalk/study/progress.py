@@ -43,8 +43,7 @@ def _line(trial: Trial, history: History) -> str:
     took = "" if trial.duration is None else f" after {trial.duration:.1f} s"
     outcome = f"{trial.error:.500}" if trial.error else _assignments(trial.values)
     parts = outcome, _assignments(trial.flat_params), _status(history)
-    paused = trial.state is State.STOPPED and 0 < (trial.pause_at or 0) <= len(trial.steps)
-    state = "paused" if paused else trial.state
+    state = "paused" if trial.is_paused else trial.state
     line = f"Trial {trial.number} {state}{steps}{took}: {' | '.join(filter(None, parts))}"
     return " ".join(line.split())
 
