@@ -25,10 +25,10 @@ from ridgewalk.trial import State
 # The rungs, as shares of a whole trial's steps.
 RUNGS = np.geomspace(1 / 25, 1, 4)
 # The prior mean and standard deviation of ρ.
-RHO, RHO_SD = 0.85, 0.2
-# Below this ρ, the first of four rungs explains about a third of the ends' variance, or less. A search that
-# is led by such forecasts drifts to settings that only start fast. The prior is just above it.
-RELIABLE = 0.84
+RHO, RHO_SD = 0.9, 0.2
+# Forecasts lead the search while the first rung explains more than this share of the ends' variance, as it
+# just does under the prior. Poorer ones would draw the search to settings that only start fast.
+RELIABLE = 0.5
 # The prior mean of the variance that ρ leaves unexplained, and the number of legs that it counts as.
 UNEXPLAINED, PRIOR_LEGS = 0.25, 4
 # The share of that variance that is due to each of g and g_k, and their length among four inputs.
@@ -166,7 +166,7 @@ class Ladder:
         scores[np.arange(len(rungs)) > self.reached[:, None]] = np.nan
         self.model = RankModel(history.inputs, history.inputs.of(history.rows[self.places]), scores)
         self.expected, self.draws = self.model.forecast(np.arange(len(self.places)), self.reached)
-        self.is_reliable = self.model.rho > RELIABLE
+        self.is_reliable = max(self.model.rho, 0) ** (2 * (len(rungs) - 1)) > RELIABLE
 
     @classmethod
     def of(cls, history: History, sign: float) -> Ladder | None:
