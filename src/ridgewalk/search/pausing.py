@@ -53,9 +53,8 @@ def _index_of_new(ladder: Ladder, usable: np.ndarray, rivals: np.ndarray) -> flo
     gains, steps = _gain_and_steps(draws, bar, second - first, whole - first)
     gains = usable * (gains - at_once)
     order = np.argsort(-gains / steps, kind="stable")
-    return float(
-        np.max(np.cumsum([usable @ at_once, *gains[order]]) / np.cumsum([len(recent) * first, *steps[order]]))
-    )
+    gained, spent = np.cumsum([usable @ at_once, *gains[order]]), np.cumsum([0, *steps[order]])
+    return float(np.max(gained / (len(recent) * first + spent)))
 
 
 @np.errstate(over="ignore", invalid="ignore")  # An index that is not a number wins no comparison.
@@ -79,7 +78,8 @@ def next_leg(ladder: Ladder, usable: np.ndarray, left: float, may_begin: bool) -
     eligible = contends & ~(ladder.complete & (completed == 1))
     favourite = np.argmin(np.where(eligible, ladder.expected, np.inf))
     spare = left - (to_go[favourite] if eligible[favourite] and not ladder.complete[favourite] else 0)
-    pause_at = int(rungs[0]) if ladder.is_reliable else None
+    # Only a whole trial shows where the limits are met, which comes first until one has met them.
+    pause_at = int(rungs[0]) if ladder.is_reliable and usable[ladder.complete].any() else None
     may_begin = may_begin and left >= whole and spare >= (pause_at or whole)
     is_due = not may_begin or completed * whole <= COMPLETING * ladder.steps.sum()
     if is_due and eligible[favourite] and may_go_on[favourite]:
