@@ -15,6 +15,10 @@ from typing import Any, Generic, Protocol, TypeVar, cast
 
 T = TypeVar("T")
 
+# Every process holds each trial's scores in memory, so a loop that never ends must not fill it.
+MAX_STEPS = 1_000_000
+TOO_MANY_STEPS = f"A trial takes at most {MAX_STEPS:,} steps. Report less often, such as once an epoch."
+
 
 class State(StrEnum):
     """Where a trial stands: it equals "running", "complete", "failed", "stopped", "cancelled" or "lost"."""

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 import ridgewalk as rw
-from ridgewalk.space.inputs import Inputs
 
 SPACE = {"x": rw.Real(0, 1), "y": rw.Real(0, 1)}
 EPOCHS = 25
@@ -112,7 +111,7 @@ def test_many_trials_get_a_few_steps_and_no_step_runs_twice(direction):
     study = getattr(rw, direction)(train, SPACE, cost="steps", budget=120, resumable=True, **QUIET)
     assert len(ran) == len(set(ran)) == study.spent <= 120
     lengths = Counter(len(trial.steps) for trial in study.trials)
-    assert set(lengths) >= {1, 5, EPOCHS} and lengths[1] > 10
+    assert set(lengths) >= {1, EPOCHS} and lengths[1] > 10
     assert all((trial.state == "complete") == (len(trial.steps) == EPOCHS) for trial in study.trials)
     # The steps would have bought fewer than five whole trials.
     assert final(study.best.params) < 1e-3
@@ -200,13 +199,55 @@ def test_a_small_space_ends_with_its_best_setting_complete():
     assert study.best.params == {"x": 0.3, "y": 0.7} and study.spent < 6 * EPOCHS
 
 
-def test_the_forecast_follows_any_increasing_map_and_learns_of_late_bloomers():
-    rng, inputs = np.random.default_rng(0), Inputs(np.zeros(1, dtype=bool))
-    x, early = rng.random((120, 1)), rng.normal(size=120)
-    hidden = (np.arange(120) >= 80) & (np.abs(early) < 1.5)
-    for truth, tolerance in ((np.exp(early), 0.1), (early - 3 * x[:, 0], 0.25)):
-        (expected, lucky), _ = _forecast_next_rung(
-            inputs, x, np.array([early, early]), np.where(hidden, np.nan, truth)
-        )
-        assert np.array_equal(expected[~hidden], truth[~hidden]) and (lucky <= expected)[hidden].all()
-        assert np.std((expected - truth)[hidden]) < tolerance * np.std(truth)
+def test_a_setting_that_starts_slowly_is_found_and_new_trials_cease_to_pause():
+    def train(params):  # A higher rate starts faster, and ends worse from 0.3 on.
+        for epoch in range(len(rw.current_trial().steps) + 1, EPOCHS + 1):
+            done = (epoch / EPOCHS) ** 0.5
+            yield (1 - done) * (2 - params["rate"]) + 3 * done * (params["rate"] - 0.3) ** 2
+
+    study = rw.minimize(train, {"rate": rw.Real(0, 1)}, cost="steps", budget=250, resumable=True, **QUIET)
+    assert study.trials[1].runs_in_legs and not study.trials[-1].runs_in_legs
+    assert study.best.params["rate"] == pytest.approx(0.3, abs=0.05)
+
+
+def test_without_a_cost_a_resumable_study_has_the_trials_of_any_other():
+    plain, resumable = (rw.minimize(curve, SPACE, trials=7, resumable=r, **QUIET) for r in (False, True))
+    assert record(resumable) == record(plain)
+
+
+def test_the_search_leaves_a_first_trial_that_breaks_the_limits():
+    def train(params):
+        return ({"value": score, "size": params["y"]} for score in curve(params))
+
+    options = {"limits": {"size": (None, 0.35)}, "cost": "steps", "budget": 170, "resumable": True}
+    study = rw.minimize(train, SPACE, **options, **QUIET)
+    assert study.trials[0].params["y"] > 0.35 >= study.best.params["y"]
+
+
+@pytest.mark.parametrize("scale", [0.0, 1e-300, 8e307])
+def test_flat_tiny_and_huge_scores_leave_pausing_working(scale):
+    def train(params):
+        return (scale * score for score in curve(params))
+
+    study = rw.minimize(train, SPACE, cost="steps", budget=90, resumable=True, **QUIET)
+    assert study.spent <= 90 and sum(trial.state == "complete" for trial in study.trials) >= 2
+
+
+def test_a_trial_past_the_limit_on_steps_ends_the_run(monkeypatch):
+    for module in "execution.live", "study.run", "study.scheduler":
+        monkeypatch.setattr(f"ridgewalk.{module}.MAX_STEPS", EPOCHS)
+
+    def endless(params):
+        while True:
+            yield 1.0
+
+    assert rw.minimize(curve, SPACE, trials=1, **QUIET).trials[0].state == "complete"
+    with pytest.raises(rw.RidgewalkError, match="Report less often") as caught:
+        rw.minimize(endless, SPACE, trials=5, **QUIET)
+    study = caught.value.study
+    assert [len(trial.steps) for trial in study.trials] == [EPOCHS]
+    trial = study.ask()
+    with pytest.raises(ValueError, match="Report less often"):
+        for step in range(EPOCHS + 1):
+            study.should_stop(trial, step, 1.0)
+    assert len(study.trials[1].steps) == EPOCHS

@@ -13,7 +13,7 @@ from typing import Any, Protocol, SupportsFloat
 from ridgewalk.errors import RidgewalkError
 from ridgewalk.execution.result import Result, as_json, as_step, finite_outcomes, merge_info
 from ridgewalk.goal import Goal
-from ridgewalk.trial import Trial, add_step
+from ridgewalk.trial import MAX_STEPS, Trial, add_step
 
 ONE_OBJECTIVE_ONLY = (
     "Early stopping needs one objective, but this study has several. "
@@ -58,10 +58,13 @@ class LiveTrial:
         return (trial, study) == (self.trial.number, self.study)
 
     def score(self, step: float, score: float, told: Any = None) -> bool:
-        """Report a score with any outcomes `told`, and say whether to stop. A non-finite score stops it."""
+        """Report a score with any outcomes `told`, and say whether to stop.
+
+        A score that is not finite, or is past the limit on steps, is not kept and stops the trial.
+        """
         if self.goal.objective is None:
             raise ValueError(ONE_OBJECTIVE_ONLY)
-        if not math.isfinite(score):
+        if not math.isfinite(score) or len(self.steps) >= MAX_STEPS:
             return True
         add_step(self.steps, step, score)
         del self._bests[len(self.steps) - 1 :]

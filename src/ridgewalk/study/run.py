@@ -29,7 +29,7 @@ from ridgewalk.study.plan import Plan
 from ridgewalk.study.progress import Progress, log_trial, progress_display
 from ridgewalk.study.recorder import Recorder
 from ridgewalk.study.scheduler import TrialScheduler
-from ridgewalk.trial import State, Trial
+from ridgewalk.trial import MAX_STEPS, TOO_MANY_STEPS, State, Trial
 
 FAILURES_BEFORE_GIVING_UP = 10
 _POLL_SECONDS = 0.1
@@ -232,6 +232,8 @@ class _Run:
                 callback(trial)
             except StopIteration:
                 self._deadline = -math.inf
+        if trial.state is State.STOPPED and len(trial.steps) >= MAX_STEPS:
+            raise RidgewalkError(f"Trial {trial.number} was stopped, and the run ended. {TOO_MANY_STEPS}")
         cost = self._scheduler.definition.goal.cost
         if cost and trial.state is State.COMPLETE and math.isnan(trial.cost(cost)):
             how = "Yield a score, or call should_stop, after each step" if cost == "steps" else "Return it"

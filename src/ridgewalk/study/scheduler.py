@@ -20,7 +20,7 @@ from ridgewalk.storage.ledger import Ledger
 from ridgewalk.storage.values import differing, holds_label, setting_key
 from ridgewalk.study.arguments import is_whole, setting_to_try
 from ridgewalk.study.progress import logger
-from ridgewalk.trial import State, Trial
+from ridgewalk.trial import MAX_STEPS, TOO_MANY_STEPS, State, Trial
 
 if TYPE_CHECKING:
     from ridgewalk.search import Proposer, StoppingRule
@@ -344,6 +344,8 @@ class TrialScheduler:
         """Record a score of a trial that no objective is running here, and say whether it should stop."""
         if trial.state not in (State.RUNNING, State.LOST):
             raise ValueError(f"Trial {trial.number} is {trial.state}, so it takes no more scores.")
+        if len(trial.steps) >= MAX_STEPS:
+            raise ValueError(TOO_MANY_STEPS)
         if not math.isfinite(score):
             return self.ledger.record(trial.number, stopping=True).stopping
         stopping = bool(self.stopping_rule().should_stop(trial.steps_with((step, score))))

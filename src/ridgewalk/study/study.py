@@ -355,8 +355,8 @@ class Study(StudyView):
             GPUs by number or UUID. Each running trial sees one of its own. By default each has a worker.
         resumable
             Promises that the objective goes on from its trial's `folder`, after `len(trial.steps)` steps.
-            A lost trial then continues under its own number. With a cost in "steps" or "seconds", trials
-            pause after a few steps, and the promising ones go on later.
+            A lost trial then continues under its own number. Only with a cost in "steps" or "seconds" do
+            trials also pause after a few steps, so that the promising ones can go on later.
 
         Raises
         ------
