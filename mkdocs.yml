@@ -84,6 +84,7 @@ nav:
       - reference/storage-format.md
   - Methods:
       - methods/tuning.md
+      - methods/learning-curves.md
       - methods/answers.md
       - methods/fitting.md
       - methods/curves.md
