@@ -149,7 +149,7 @@ class Proposer:
         if ladder is None:
             return Leg(None, None) if may_begin else None
         usable = np.array([is_allowed(trials[place]) for place in ladder.places.tolist()], float)
-        if self.goal.limits and ladder.paused.any():
+        if self.goal.limits:
             region = Region(self.space, observations)
             thetas = _last_thetas(trials, region)
             acquisition = Acquisition(region, observations, None, thetas, noisy=False, related=self._related)
