@@ -86,8 +86,8 @@ def next_leg(ladder: Ladder, usable: np.ndarray, left: float, may_begin: bool) -
         return go_on(favourite)
 
     if (may_go_on := may_go_on & (lengths <= spare)).any():
-        best, runner_up = np.partition(rivals, 1)[:2]
-        bar = np.where(rivals == best, runner_up, best)
+        best, runner_up = np.partition(rivals, 1)[:2].tolist()
+        bar: np.ndarray = np.where(rivals == best, runner_up, best)
         gains, steps = _gain_and_steps(ladder.draws, bar, lengths, to_go)
         indices = np.where(may_go_on, usable * (gains - np.maximum(bar - rivals, 0)) / steps, 0)
         if indices.max() > (_index_of_new(ladder, usable, rivals) if may_begin else 0):
