@@ -18,6 +18,7 @@ from ridgewalk.regression.design import Design, build_design
 from ridgewalk.regression.extended import Array
 from ridgewalk.regression.fit import Fit, Frame, Scores
 from ridgewalk.regression.fitting import Options, choose_alpha, fitting_threads
+from ridgewalk.regression.precision import PrecisionSample
 from ridgewalk.regression.repeats import RowSketch
 from ridgewalk.regression.solver.factor import Factor
 from ridgewalk.regression.solver.qr import qr_factor
@@ -49,7 +50,7 @@ def _extend(before: Fit | None, basis: Basis, data: Data, options: Options) -> F
     # A single fit would reread its rows to refine the residuals, but a batch's rows are not kept.
     if alone and loses_residuals(factor, alone.inflation, factor.rest):
         factor = qr_factor(design, data)
-    frame = Frame(data.columns, ranges, data.targets, data.flat, data.absolute)
+    frame = Frame.of(data, ranges)
     if before:
         frame = replace(before.frame, columns=data.columns, ranges=ranges)
         factor = _restated(before, design, frame).joined(factor)
@@ -62,7 +63,13 @@ def _extend(before: Fit | None, basis: Basis, data: Data, options: Options) -> F
     solution = solve(factor, design, alpha)
     weights = solution.weights
     refined = Refined(weights, np.zeros_like(weights), factor.residual_squares(weights))
-    return Fit(basis, frame, design, factor, alpha, solution, refined, scores, seen=seen)
+    precision = before.precision if before else None
+    if before and isinstance(precision, PrecisionSample) and data.labelled:
+        precision = replace(precision, X=precision.X.copy())
+        for j in data.labelled:
+            places = _places(before.frame.columns[j], data.columns[j])
+            precision.X[:, j] = places[precision.X[:, j].astype(int)]
+    return Fit(basis, frame, design, factor, alpha, solution, refined, scores, seen=seen, precision=precision)
 
 
 def _places(old: Column, new: Column) -> Array:

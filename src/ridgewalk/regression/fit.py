@@ -6,7 +6,7 @@ estimated on n - edf (Wood, Generalized Additive Models, chapter 6).
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -16,9 +16,10 @@ from scipy.special import ndtri, stdtrit
 from ridgewalk.regression.bases import Basis
 from ridgewalk.regression.bases.tangent import Tangent
 from ridgewalk.regression.columns import Column
-from ridgewalk.regression.data import Ranges, row_blocks
+from ridgewalk.regression.data import Data, Ranges, row_blocks
 from ridgewalk.regression.design import Design, require_memory
 from ridgewalk.regression.extended import Array, row_squares
+from ridgewalk.regression.precision import PrecisionSample
 from ridgewalk.regression.repeats import RowSketch
 from ridgewalk.regression.response import Response, VarianceFunction
 from ridgewalk.regression.solver.factor import Factor
@@ -42,6 +43,10 @@ class Frame:
     targets: tuple[str, ...] | None
     flat: bool  # y was 1-D.
     absolute: bool  # The weights came from yerr.
+
+    @classmethod
+    def of(cls, data: Data, ranges: Ranges) -> "Frame":
+        return cls(data.columns, ranges, data.targets, data.flat, data.absolute)
 
 
 @dataclass(frozen=True)
@@ -76,14 +81,31 @@ class Fit:
     response: Response = field(default_factory=Response)
     outliers: tuple[int, ...] = ()
     doubtful: tuple[int, ...] = ()  # Rows that were fitted, but may well be gross errors.
-    stated: VarianceFunction | None = None  # The noise that the user's weights give a reading, by its size.
+    # The precision that the user's weights state: a sample of the rows or, once saved, `stated` itself.
+    precision: PrecisionSample | VarianceFunction | None = None
     reference: "Fit | None" = None  # The fit whose posterior gives the intervals, if not this one.
     seen: RowSketch | None = None  # Kept from batch to batch, for alpha="auto".
     left_out: Callable[["Fit"], Scores] | None = None  # Computes the scores when they are first read.
 
     def __getstate__(self) -> dict[str, Any]:
-        # `left_out` holds rows of the table and `seen` their digests, which must not travel with the model.
-        return vars(self) | {"scores": self.scored, "left_out": None, "seen": None}
+        # Three fields hold rows of the table or their digests, which must not travel with the model.
+        return vars(self) | {"scores": self.scored, "left_out": None, "seen": None, "precision": self.stated}
+
+    def with_precision(self, data: Data) -> "Fit":
+        """Return the fit with these rows added to its sample. A loaded model has none to add to."""
+        if data.weights is None or data.Y.shape[1] > 1 or isinstance(self.precision, VarianceFunction):
+            return self
+        kept = ~np.isin(data.places(), self.outliers) if self.outliers else slice(None)
+        earlier = self.precision or PrecisionSample(data.X[:0])
+        return replace(self, precision=earlier.plus(data.X[kept], data.weights[kept]))
+
+    @cached_property
+    def stated(self) -> VarianceFunction | None:
+        """The variance that the user's weights state at each level of the curve, if it follows the level."""
+        if not isinstance(self.precision, PrecisionSample):
+            return self.precision
+        # In logarithms, even a constant yerr is a different error at each level.
+        return self.precision.by_level(self.predict, always=self.response.log and self.frame.absolute)
 
     @cached_property
     def scored(self) -> Scores:
@@ -253,6 +275,14 @@ class Fit:
             raise ValueError(f"level must lie between 0 and 1, as in 0.95, not {level!r}.")
         below = (1 + level) / 2
         return float(ndtri(below) if self.frame.absolute else stdtrit(self._noise_dof, below))
+
+    def coefficient_intervals(self, level: float) -> tuple[Array, Array]:
+        """Return the Wald interval of each coefficient, cut at the bounds of a law's parameters."""
+        half = self.quantile(level) * self.stderr
+        ends = np.array([self.coefficients - half, self.coefficients + half])
+        if self.tangent:
+            ends[:, 1:, 0] = np.clip(ends[:, 1:, 0], *self.tangent.bounds)
+        return ends[0], ends[1]
 
     def typical_row_variance(self) -> float:
         """Return the noise of a row like those fitted, in units of `noise_variance`."""

@@ -18,7 +18,7 @@ from ridgewalk.storage import runners
 from ridgewalk.storage.definition import Definition
 from ridgewalk.storage.ledger import Ledger
 from ridgewalk.storage.values import differing, holds_label, setting_key
-from ridgewalk.study.arguments import is_whole, setting_to_try
+from ridgewalk.study.arguments import setting_to_try
 from ridgewalk.study.progress import logger
 from ridgewalk.trial import MAX_STEPS, TOO_MANY_STEPS, State, Trial
 
@@ -258,7 +258,7 @@ class TrialScheduler:
                 return False
         except ValueError:
             return False
-        inside = all(space.parameters[name].contains(value) for name, value in params.items())
+        inside = space.offers(params)
         asked_for = trial.start_key in self._search.starts or (trial.start_key or "").startswith(_QUEUE)
         return (inside or asked_for) and (allow is None or bool(allow(params)))
 
@@ -311,7 +311,7 @@ class TrialScheduler:
                 if self._agrees(space.check(queued, partial=True), fixed):
                     params = setting_to_try(space, {**queued, **fixed}, self.allow, "enqueued")
                     # A whole setting is run even if it has been before.
-                    fields = {"params": params} if is_whole(space, params) else self._propose(params)
+                    fields = {"params": params} if space.is_whole(params) else self._propose(params)
                     return fields | {"start_key": key}
             except (SpaceExhausted, ValueError) as error:
                 if not fixed:  # Nothing can be taken off the queue, so one entry must not hold up the study.

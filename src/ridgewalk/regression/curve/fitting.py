@@ -33,6 +33,7 @@ from ridgewalk.regression.solver.solve import solve
 _NEAR = 1.1  # An optimum found on a sample has a sum of squares within this factor of that on all the rows.
 _MOST_RIVALS = 3
 _ROBUST_ROUNDS = 3
+_LARGEST = 1e290  # A search that takes any parameter this far has been stopped by overflow.
 _MOST_DECADES = 145  # The limit on a linear parameter's order of magnitude. Its square overflows at 154.
 
 
@@ -42,15 +43,14 @@ class Request:
 
     law: Law
     start: Mapping[int, float]
-    low: Array
-    high: Array
+    bounds: Array  # (2, p)
     response: Response
 
     def problem(self, data: Data) -> Problem:
         """Return the problem in the units of y, where an error e in log y is about e × y."""
         y, root = data.Y[:, 0], np.sqrt(data.row_weights())
         root = root / y if self.response.log and not data.absolute else root
-        return Problem(self.law, np.asfortranarray(data.X, dtype=float), y, root, self.low, self.high)
+        return Problem(self.law, np.asfortranarray(data.X, dtype=float), y, root, *self.bounds)
 
 
 def fit_curve(request: Request, data: Data) -> Fit:
@@ -91,7 +91,7 @@ def fit_curve(request: Request, data: Data) -> Fit:
 
 
 def _first(request: Request, problem: Problem) -> Array:
-    theta = np.array([request.start.get(k, 0.0) for k in range(len(request.low))])
+    theta = np.array([request.start.get(k, 0.0) for k in range(len(problem.low))])
     solved_later = not (problem.bounded or request.response.log)
     return theta if solved_later or len(request.start) == len(theta) else problem.project(theta[None])[0][0]
 
@@ -129,13 +129,17 @@ def _as_fit(
 ) -> Fit:
     """Return the linearized fit at the law's optimum, which gives the standard errors."""
     law, theta, weights, y = request.law, best.theta, working.row_weights(), working.Y[:, 0]
-    held = tuple(np.array(law.parameters)[(theta <= request.low) | (theta >= request.high)].tolist())
     total = float(weights @ (y - weights @ y / weights.sum()) ** 2)
-    term = Tangent(law, theta, request.response.log, total, best.converged, held, rivals)
+    term = Tangent(law, theta, request.bounds, request.response.log, total, best.converged, rivals)
     design = Design((term,), (1.0,), intercept=False, raw=False)
-    factor = qr_factor(design, working)
+    try:
+        factor = qr_factor(design, working)
+    except ValueError:  # The derivative in the smallest parameter has overflowed.
+        raise _out_of_range(
+            request.problem(data), theta, np.where(theta, np.abs(theta), 1).argmin()
+        ) from None
     refined = Refined(theta[:, None], np.zeros((len(theta), 1)), np.array([best.squares]))
-    frame = Frame(data.columns, data.ranges, data.targets, True, data.absolute)
+    frame = replace(Frame.of(data, data.ranges), flat=True)
     fit = Fit(Sum(), frame, design, factor, 0.0, solve(factor, design, 0.0), refined, Scores())
     _require_in_range(request.problem(data), theta, fit)
     return in_user_units(fit, request.response, working, data) if term.log else with_left_out(fit, data)
@@ -148,15 +152,20 @@ def _require_in_range(problem: Problem, theta: Array, fit: Fit) -> None:
     if extreme.any():  # In exact data, a parameter that is truly zero comes out as tiny too.
         terms = theta[:, None] * law.evaluate(problem.X, theta, range(len(theta)))[1]
         extreme &= np.abs(terms).max(axis=1) > EPS * np.abs(problem.y).max()
-    if extreme.any() and not fit.confounded.any():
-        column, k = law.columns[law.used[0]], int(np.argmax(extreme))
-        first = problem.X[:, law.used[0]].min()
-        origin = f"'{column.decode(first):%Y-%m-%d}'" if column.kind == "date" else f"{first:.6g}"
-        raise ValueError(
-            f"The fit of {law.text} needs {law.parameters[k]} near {theta[k]:.0e} or beyond, where "
-            f"floating-point numbers run out. Count {column.name} from a nearer origin, by writing "
-            f"({column.name} - {origin}) for it in the formula."
-        )
+    extreme = (extreme & ~fit.confounded.any()) | (np.abs(theta) > _LARGEST)
+    if extreme.any():
+        raise _out_of_range(problem, theta, np.argmax(extreme))
+
+
+def _out_of_range(problem: Problem, theta: Array, k: np.intp) -> ValueError:
+    law = problem.law
+    column, first = law.columns[law.used[0]], problem.X[:, law.used[0]].min()
+    origin = f"'{column.decode(first):%Y-%m-%d}'" if column.kind == "date" else f"{first:.6g}"
+    return ValueError(
+        f"The fit of {law.text} needs {law.parameters[k]} near {theta[k]:.0e} or beyond, where "
+        f"floating-point numbers run out. Count {column.name} from a nearer origin, by writing "
+        f"({column.name} - {origin}) for it in the formula."
+    )
 
 
 def fit_robustly(request: Request, data: Data) -> Fit:
@@ -170,7 +179,7 @@ def fit_robustly(request: Request, data: Data) -> Fit:
     theta = usable[0] if usable else fit_curve(request, data).refined.high[:, 0]
     before = None
     for _ in range(_ROBUST_ROUNDS):
-        basis = _Linearized(_Plane(law, theta, request.response.log))
+        basis = _Linearized(_Plane(law, theta, request.bounds, request.response.log))
         aside = gross_rows(basis, working, Options(intercept=False))
         if before is not None and np.array_equal(aside, before):
             break
