@@ -1,11 +1,9 @@
-"""Learn the settings that each ready-made space begins with, and write them to portfolios.json.
+"""Improve the settings that ready-made spaces begin with, and write them to portfolios.json.
 
-    python benchmarks/integrations/learn_portfolios.py [family ...]
+    python benchmarks/integrations/learn_portfolios.py [--spread 4] [--nominees 24] [family ...]
 
-A portfolio is built greedily: each next setting is the one that most lowers the mean, over tasks, of the
-lowest regret so far. Two settings come from recorded results, where --corpus has the family. The others
-complement those and the defaults on live fits: a short search on each learning task nominates its best
-setting, and every nominee is then scored on new splits of every task.
+A family's present settings, and a few that are spread over its space, are scored on every learning task. The
+tasks then take turns to nominate a setting near those that suit them best, which is scored on every task too.
 """
 
 import os
@@ -16,29 +14,27 @@ import argparse
 import json
 import time
 import warnings
-from functools import partial
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
-from models import TREES, models_of
-from sklearn.ensemble import ExtraTreesRegressor
+from models import models_of
+from scipy.stats import qmc
 from sklearn.preprocessing import scale
 from tasks import LEARNING, listed, split
 
-import ridgewalk as rw
 from ridgewalk.integrations.families import FAMILIES
+from ridgewalk.integrations.ready_made import portfolio
+from ridgewalk.space import Space
 
-ROOT = Path(__file__).parents[2]
-PORTFOLIOS = ROOT / "src/ridgewalk/integrations/portfolios.json"
-FROM_CORPUS, MOST = 2, 8
-TRAINING_ROWS = (200, 400, 700)
-# To save time, these families' live fits are made by LightGBM, or with fewer trees, or on fewer tasks.
+PORTFOLIOS = Path(__file__).parents[2] / "src/ridgewalk/integrations/portfolios.json"
+TRAINING_ROWS = (2000, 400, 800)
+# To save time, these families' fits are made by LightGBM, or with fewer trees, or on fewer tasks.
 AS_LIGHTGBM = {
     "histogram boosting": lambda p: {
         "n_estimators": p["max_iter"],
         "num_leaves": p["max_leaf_nodes"],
         "reg_lambda": p["l2_regularization"],
+        "min_data_in_bin": 1,
     },
     "gradient boosting": lambda p: {
         "n_estimators": p["n_estimators"],
@@ -46,118 +42,28 @@ AS_LIGHTGBM = {
         "max_depth": p["max_depth"],
         "subsample": p["subsample"],
         "subsample_freq": 1,
+        "min_data_in_bin": 1,
     },
 }
-FEWER_TREES = {"random forest": 40, "extra trees": 40}
-EVERY = {"adaboost": 4, "random forest": 2, "extra trees": 2, "mlp": 2}
+FEWER_TREES = {"random forest": 30, "extra trees": 30}
+EVERY = {"adaboost": 4, "extra trees": 2, "mlp": 2}
+# How far a nominee strays, as a share of each range.
+STEP = 0.1
+# A regret of 1 is the median setting's shortfall on a task, plus a little for tasks where all settings tie.
+# Larger regrets are cut to WORST, and a setting is kept if it is within NEAR_BEST on some task.
+LEAST_SHORTFALL, WORST, NEAR_BEST = 0.002, 4, 0.3
 
 
-def recorded(family, table):
-    """Return a corpus table's settings in the family's terms.
-
-    The boosting tables stopped early or do not say how many rounds they ran, so those get a customary rate
-    and number of rounds.
-    """
-    match family:
-        case "lightgbm":
-            return {
-                "n_estimators": 400,
-                "learning_rate": 0.05,
-                "num_leaves": table.num_leaves,
-                "min_child_samples": table.min_data_in_leaf,
-                "colsample_bytree": table.feature_fraction,
-                "reg_lambda": 1e-3,
-                "extra_trees": table.extra_trees == "yes",
-            }
-        case "histogram boosting":
-            return {
-                "max_iter": 400,
-                "learning_rate": 0.05,
-                "max_leaf_nodes": table.num_leaves,
-                "min_samples_leaf": table.min_data_in_leaf,
-                "max_features": table.feature_fraction,
-                "l2_regularization": 1e-3,
-            }
-        case "xgboost":
-            return {
-                "n_estimators": 400,
-                "learning_rate": 0.05,
-                "max_depth": 6,
-                "min_child_weight": 2**table.log2_min_child_weight,
-                "subsample": table.subsample,
-                "colsample_bytree": table.colsample_bytree,
-                "reg_lambda": 2**table.log2_lambda,
-            }
-        case "gradient boosting":
-            return {
-                "n_estimators": 100,
-                "learning_rate": table.learning_rate,
-                "max_depth": table.max_depth,
-                "min_samples_leaf": 1,
-                "subsample": 1.0,
-                "max_features": table.max_features.map({"all": 1.0, "log2": 0.25}),
-            }
-        case "adaboost":
-            return {"n_estimators": table.n_estimators, "learning_rate": table.learning_rate}
-        case "random forest":
-            return {
-                "max_features": table.max_features,
-                "min_samples_leaf": table.min_samples_leaf,
-                "bootstrap": table.bootstrap == "yes",
-            }
-
-
-# Each family's folder in the corpus, and the rows of its tables that apply.
-CORPUS = {
-    "lightgbm": ("lightgbm", "value == value"),
-    "histogram boosting": ("lightgbm", "extra_trees == 'no'"),
-    "xgboost": ("xgboost", "log2_alpha < 0 and log2_gamma < 0"),
-    "gradient boosting": ("oboe", "algorithm == 'GBT'"),
-    "adaboost": ("oboe", "algorithm == 'AB'"),
-    "random forest": ("sklearn_forest", "value == value"),
-}
-
-
-def regrets(scores):
-    """Return, for tasks by settings, 0 for a task's best score and 1 for its median or worse."""
-    best, median = np.nanmax(scores, axis=1, keepdims=True), np.nanmedian(scores, axis=1, keepdims=True)
-    return np.nan_to_num(np.minimum((best - scores) / np.maximum(best - median, 1e-12), 1), nan=1)
-
-
-def greedy(regret, count, taken=()):
-    """Return the columns that best complement those taken."""
-    chosen = list(taken)
-    for _ in range(count):
-        so_far = regret[:, chosen].min(axis=1, initial=1, keepdims=True)
-        means = np.minimum(regret, so_far).mean(axis=0)
-        means[chosen] = np.inf
-        chosen.append(int(means.argmin()))
-    return chosen[len(taken) :]
-
-
-def from_corpus(family, corpus):
-    """Return the best few recorded settings."""
-    if family not in CORPUS:
-        return []
-    folder, rows = CORPUS[family]
-    sign = 1 if json.loads((corpus / folder / "index.json").read_text())["direction"] == "maximize" else -1
-    tables = [pd.read_csv(path).query(rows) for path in sorted((corpus / folder).glob("*.csv.gz"))]
-    tables = [table.dropna(subset="value") for table in tables if table.value.notna().any()]
-    inputs = [pd.DataFrame(recorded(family, table)) for table in tables]
-    settings = pd.concat(inputs).drop_duplicates()
-    for name, setting in FAMILIES[family].items():
-        settings = settings[settings[name].map(setting.range.contains)]
-    settings = settings.sample(min(len(settings), 500), random_state=0)
-    # Tasks may hold different settings, so a forest fitted to each task's ranks fills in the others.
-    forest = ExtraTreesRegressor(20, min_samples_leaf=1 if folder == "oboe" else 3, random_state=0)
-    scores = [
-        forest.fit(X, (sign * t.value).rank()).predict(settings) for X, t in zip(inputs, tables, strict=True)
-    ]
-    return settings.iloc[greedy(regrets(np.array(scores)), FROM_CORPUS)].to_dict("records")
+def learning_tasks(family):
+    """Return the kind and the data of each task. A family for one kind has two splits of each table."""
+    kinds = models_of(family)
+    lines = listed(LEARNING, kinds)[:: EVERY.get(family, 1)] * (3 - len(kinds))
+    rows = TRAINING_ROWS[1:] if family == "mlp" else TRAINING_ROWS
+    return [(kind, split(kind, line, rows[at % len(rows)], at)) for at, (kind, line) in enumerate(lines)]
 
 
 def score(family, kind, data, params):
-    """Return R², or accuracy less the Brier score where there are probabilities, which is less noisy."""
+    """Return R² or accuracy. Where there are probabilities, the Brier score makes accuracy less noisy."""
     X, y, (train, test) = data
     model, params = models_of(family)[kind], dict(params)
     if family in AS_LIGHTGBM:
@@ -175,69 +81,70 @@ def score(family, kind, data, params):
         return model.score(X[test], y[test])
     chances = model.predict_proba(X[test])
     brier = ((chances - np.eye(chances.shape[1])[y[test]]) ** 2).sum(axis=1).mean()
-    return np.mean(chances.argmax(axis=1) == y[test]) - brier
+    return (np.mean(chances.argmax(axis=1) == y[test]) + 1 - brier) / 2
 
 
 def score_in_units(family, kind, data, params):
     """Score a setting whose values are multiples of their units. The inputs get standardized."""
     X, y, (train, _) = data
     units = {name: s.unit(scale(X[train]), y[train]) for name, s in FAMILIES[family].items() if s.unit}
-    scaled = params | {name: params[name] * unit for name, unit in units.items()}
-    return score(family, kind, data, scaled)
+    return score(family, kind, data, params | {name: params[name] * unit for name, unit in units.items()})
 
 
-def score_defaults(family, kind, data):
-    start = rw.space_for(models_of(family)[kind], *data[:2]).start[0]
-    return score(family, kind, data, {name.removeprefix("m__"): value for name, value in start.items()})
+def nominee(space, settings, scores, rng):
+    """Return a random setting near the three that score best on one task."""
+    best = np.array([space.encode(settings[at]) for at in np.argsort(-scores)[:3]])
+    numbers = np.clip([0.5, 0.3, 0.2] @ best + rng.normal(0, STEP, len(space)), 0, 1)
+    drawn = np.vstack([best, space.from_uniform(rng.random((1, len(space))))])
+    return tidy(space, np.where(space.inputs.is_label, rng.choice(drawn, p=[0.4, 0.2, 0.2, 0.2]), numbers))
 
 
-def splits(family, seed):
-    for index, (kind, line) in enumerate(listed(LEARNING, models_of(family))[:: EVERY.get(family, 1)]):
-        yield kind, split(kind, line, TRAINING_ROWS[(index + seed) % len(TRAINING_ROWS)], seed)
+def tidy(space, codes):
+    return {k: float(f"{v:.3g}") if isinstance(v, float) else v for k, v in space.decode(codes).items()}
 
 
-def learn(family, corpus):
-    space = {name: setting.range for name, setting in FAMILIES[family].items()}
-    nominees = from_corpus(family, corpus)
-    taken = list(range(len(nominees)))
-    for seed, task in enumerate(splits(family, 0)):
-        objective = partial(score_in_units, family, *task)
-        study = rw.maximize(objective, space, trials=8 + 2 * len(space), seed=seed, progress=False)
-        nominees.append(study.best.params)
-    nominees = [tidy(params, space) for params in nominees]
-    scores = [
-        [*(score_in_units(family, *task, params) for params in nominees), score_defaults(family, *task)]
-        for seed in ([1] if family in [*TREES, "mlp"] else [1, 2, 3])
-        for task in splits(family, seed)
+def table(family, spread, nominees):
+    """Return the family's present settings and some new ones, and their scores, shape (settings, tasks)."""
+    space = Space({name: setting.range for name, setting in FAMILIES[family].items()})
+    tasks, rng = learning_tasks(family), np.random.default_rng(0)
+    present = portfolio(family)[0] if family in json.loads(PORTFOLIOS.read_text()) else []
+    settings = [params for params in present if params.keys() == set(space.names) and space.contains(params)]
+    settings += [tidy(space, row) for row in space.from_uniform(qmc.Sobol(len(space), seed=0).random(spread))]
+
+    def scored(params):
+        return [score_in_units(family, *task, params) for task in tasks]
+
+    scores = list(map(scored, settings))
+    for task in np.resize(np.random.default_rng(1).permutation(len(tasks)), nominees):
+        settings.append(nominee(space, settings, np.array(scores)[:, task], rng))
+        scores.append(scored(settings[-1]))
+    return settings, np.array(scores)
+
+
+def store(family, settings, scores):
+    """Write the parameters' names, then each setting's values and its regrets in tenths."""
+    best, median = np.nanmax(scores, axis=0), np.nanmedian(scores, axis=0)
+    regrets = np.fmin((best - scores) / (best - median + LEAST_SHORTFALL), WORST)
+    rows = [
+        [[params[name] for name in FAMILIES[family]], np.rint(10 * regret).astype(int).tolist()]
+        for at, (params, regret) in enumerate(zip(settings, regrets, strict=True))
+        if regret.min() <= NEAR_BEST and params not in settings[:at]
     ]
-    live = greedy(regrets(np.array(scores)), min(3 + len(space), MOST) - len(taken), [*taken, len(nominees)])
-    # The recorded settings come early, so that a short search on large data meets them.
-    return [nominees[index] for index in [*live[:1], *taken[:1], *live[1:2], *taken[1:], *live[2:]]]
-
-
-def tidy(params, space):
-    return {
-        name: space[name].check(float(f"{value:.3g}") if isinstance(value, float) else value)
-        for name, value in params.items()
-    }
+    stored = json.loads(PORTFOLIOS.read_text()) | {family: [list(FAMILIES[family]), *rows]}
+    lines = {name: ",\n".join(json.dumps(row, separators=",:") for row in stored[name]) for name in stored}
+    PORTFOLIOS.write_text("{\n" + ",\n".join(f'"{name}": [\n{lines[name]}\n]' for name in lines) + "\n}\n")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("families", nargs="*", default=list(FAMILIES))
-    parser.add_argument("--corpus", type=Path, default=ROOT.parent / "shared/corpus")
+    parser.add_argument("--spread", type=int, default=4, help="how many settings to spread over the space")
+    parser.add_argument("--nominees", type=int, default=24)
     args = parser.parse_args()
     warnings.simplefilter("ignore")
     for family in args.families:
         began = time.process_time()
-        learned = learn(family, args.corpus)
-        portfolios = json.loads(PORTFOLIOS.read_text()) | {family: learned}
-        rows = {
-            name: ",\n".join(f"    {json.dumps(p)}" for p in portfolios.get(name, ())) for name in FAMILIES
-        }
-        PORTFOLIOS.write_text(
-            "{\n" + ",\n".join(f'  "{name}": [\n{rows[name]}\n  ]' for name in rows) + "\n}\n"
-        )
+        store(family, *table(family, args.spread, args.nominees))
         print(f"{family}: {time.process_time() - began:.0f} s", flush=True)
 
 

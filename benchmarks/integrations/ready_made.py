@@ -1,6 +1,6 @@
 """Compare ten fits of SearchCV, given no space, with Optuna's TPE on the same space and held-out data sets.
 
-    python benchmarks/integrations/ready_made.py [--seeds 3] [--tpe 60] [row ...]
+    python benchmarks/integrations/ready_made.py [row ...] [--seeds 0 1 2] [--tpe 60]
 
 A seed sets the split and both searches. Scores are kept in --cache, so a run that was stopped, or is given
 more seeds or trials, goes on where it was. Delete the cache after a change to the search or to the models.
@@ -109,7 +109,7 @@ def summary(runs):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("rows", nargs="*", default=list(ROWS))
-    parser.add_argument("--seeds", type=int, default=1)
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1])
     parser.add_argument("--tpe", type=int, default=PEER_FITS, help="how many trials TPE runs, from 30 up")
     parser.add_argument("--cache", type=Path, default=Path(tempfile.gettempdir()) / "ridgewalk-ready-made")
     args = parser.parse_args()
@@ -123,7 +123,7 @@ def main():
         families = {kind: family for family in ROWS[row] for kind in models_of(family)}
         runs = [
             compare((families[kind], kind, line, seed), args.tpe, memory)
-            for seed in range(args.seeds)
+            for seed in args.seeds
             for kind, line in listed(HELD_OUT)
         ]
         everything += runs

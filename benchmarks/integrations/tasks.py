@@ -29,6 +29,12 @@ LEARNING = {
         DAAG/spam7 yesno
         DAAG/dengue NoYes
         wooldridge/loanapp approve reject action
+        modeldata/ad_data Class
+        modeldata/wa_churn churn
+        MASS/fgl type
+        MASS/crabs sex index
+        dslabs/gapminder continent country region
+        DAAG/nassCDS airbag abcat deploy caseid
     """,
     "regression": """
         sklearn/diabetes target
@@ -47,6 +53,12 @@ LEARNING = {
         Ecdat/Computers price
         wooldridge/gpa2 colgpa
         datasets/quakes depth
+        modeldata/deliveries time_to_delivery
+        MASS/cpus perf name estperf
+        nycflights13/weather visib time_hour year
+        dplyr/storms pressure name category
+        ggplot2/txhousing median city
+        openintro/mlb_teams runs_scored team_name ball_park
     """,
 }
 # This list was fixed before any space was written.

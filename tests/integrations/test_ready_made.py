@@ -66,17 +66,48 @@ def test_the_first_candidate_is_the_estimator_itself_and_every_range_is_valid(na
         clone(model).set_params(**ends).fit(X, y)
 
 
-def test_a_search_tries_the_defaults_then_the_portfolio_then_its_own_proposals():
+def test_a_search_tries_the_defaults_then_learned_settings_then_its_own_proposals():
     pipeline = make_pipeline(StandardScaler(), svm.SVC())
     space = rw.space_for(pipeline, *WINE)
-    search = rw.SearchCV(pipeline, n_trials=8, cv=2, random_state=0).fit(*WINE)
+    search = rw.SearchCV(pipeline, n_trials=11, cv=2, random_state=0).fit(*WINE)
     tried = search.cv_results_["params"]
     assert tried[0] == {"svc__C": 1.0, "svc__gamma": "scale"}
     assert search.cv_results_["mean_test_score"][0] == cross_val_score(pipeline, *WINE, cv=2).mean()
-    assert tried[1 : len(space.start)] == space.start[1:] and len(space.start) < len(tried) == 8
+    learned = [params["C"] for params in ready_made.portfolio("svc")[0]]
+    assert all(params["svc__C"] in learned for params in tried[1:10]) and tried[10]["svc__C"] not in learned
+    assert tried[1] == space.start[1] and len(set(map(repr, tried))) == 11
     assert search.space is None and search.study_.space == space
-    explicit = clone(rw.SearchCV(pipeline, space, n_trials=8, cv=2, random_state=0))
+    explicit = clone(rw.SearchCV(pipeline, space, n_trials=11, cv=2, random_state=0))
     assert explicit.fit(*WINE).cv_results_["params"] == tried
+
+
+def test_the_scores_steer_which_learned_settings_are_tried():
+    def median_gamma(sign):
+        def scoring(model, X, y):
+            return sign * np.log(model._gamma)
+
+        search = rw.SearchCV(svm.SVC(), n_trials=10, cv=2, scoring=scoring, refit=False).fit(*WINE)
+        return np.median([params["gamma"] for params in search.cv_results_["params"][3:]])
+
+    assert median_gamma(1) > 10 * median_gamma(-1)
+
+
+def test_batches_and_failed_fits_repeat_no_learned_setting():
+    space = rw.space_for(svm.SVC())
+    study = rw.Study(space, direction="maximize")
+    for count in (3, 3, 4):
+        for params in space.next_settings(study.trials, count):
+            study.enqueue(params)
+        for trial in study.ask_batch(count):
+            study.tell(trial, ValueError("no fit") if trial.number in (1, 2, 4) else trial.params["C"])
+    assert len({repr(trial.params) for trial in study.trials}) == 10
+    assert space.next_settings(study.trials, 3) == []
+
+
+def test_a_small_space_is_scored_once_in_full():
+    model = ensemble.RandomForestClassifier(2, max_features=2, min_samples_leaf=2)
+    tried = rw.SearchCV(model, cv=2).fit(*WINE).cv_results_["params"]
+    assert tried == [{"bootstrap": True}, {"bootstrap": False}]
 
 
 @pytest.mark.parametrize(
@@ -192,7 +223,7 @@ def test_an_edited_space_keeps_the_starts_of_its_other_parameters():
     space = rw.space_for(svm.SVC())
     edited = pickle.loads(pickle.dumps(copy.deepcopy(space | {"C": np.array([3, 4]), "shrinking": [False]})))
     tried = rw.SearchCV(svm.SVC(), edited, n_trials=3, cv=2).fit(*WINE).cv_results_["params"]
-    assert [params["gamma"] for params in tried] == ["scale", *(p["gamma"] for p in space.start[1:3])]
+    assert [params["gamma"] for params in tried[:2]] == ["scale", space.start[1]["gamma"]]
     assert all(params["C"] in (3, 4) and params["shrinking"] is False for params in tried)
     del space["gamma"]
     assert space.start[0] == {"C": 1.0} and "gamma" in edited

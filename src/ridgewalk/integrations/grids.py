@@ -113,8 +113,9 @@ class Grids:
                 f"The space must be a dict such as {{'C': [1, 10]}}, or a list of dicts, not {given!r}."
             )
         grids = [_grid(d, seed) for d in dicts]
-        self._ready_made = given if isinstance(given, ReadyMadeSpace) else ReadyMadeSpace({}, [], {})
-        self.start = self._ready_made.start
+        self.ready_made = (
+            given if isinstance(given, ReadyMadeSpace) else ReadyMadeSpace({}, [], np.empty(0), {})
+        )
         self._originals: dict[str, str] = {}
         if len(grids) == 1 and grids[0]:
             self.space = grids[0]
@@ -145,7 +146,7 @@ class Grids:
 
     def to_estimator(self, trial: Trial) -> dict[str, Any]:
         """Return a trial's setting as arguments of set_params."""
-        params = trial.params if trial.number else self._ready_made.as_defaults(trial.params)
+        params = trial.params if trial.number else self.ready_made.as_defaults(trial.params)
         given = {self._originals[name]: value for name, value in params.items() if name in self._originals}
         return {
             name.removesuffix(_KIND): value.value if isinstance(value, _Typed) else value

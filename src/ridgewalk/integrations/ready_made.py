@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import json
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from importlib.resources import files
@@ -23,7 +23,9 @@ from sklearn.pipeline import Pipeline
 
 from ridgewalk.integrations import units
 from ridgewalk.integrations.families import FAMILIES, FAMILY_OF, Setting
+from ridgewalk.integrations.portfolio import choose, greedy
 from ridgewalk.space import Int, Parameter, Real
+from ridgewalk.trial import Trial
 
 _LIBRARIES = ("sklearn", "lightgbm", "xgboost")
 _WRAPPERS = (
@@ -36,28 +38,51 @@ _WRAPPERS = (
 _ROUNDS = {"n_estimators", "max_iter"}
 # Time grows with the rounds, so a tiny learning rate raises their upper bound only by this factor.
 _MOST_WIDENING = 10
+_LEARNED_TRIALS = 9
 
 
 class ReadyMadeSpace(dict[str, Any]):
-    """A space that knows which settings to try first. It may be edited like any dict."""
+    """A space that knows which settings to try first. It may be edited like any dict.
+
+    `settings` holds the library's defaults and then the learned ones, each with its row of `regrets`.
+    """
 
     def __init__(
-        self, ranges: Mapping[str, Parameter], start: list[dict[str, Any]], defaults: Mapping[str, Any]
+        self,
+        ranges: Mapping[str, Parameter],
+        settings: list[dict[str, Any]],
+        regrets: np.ndarray,
+        defaults: Mapping[str, Any],
     ) -> None:
         super().__init__(ranges)
-        self._ranges, self._start, self._defaults = dict(ranges), start, dict(defaults)
+        self._ranges, self._settings = dict(ranges), settings
+        self._regrets, self._defaults = regrets, dict(defaults)
+
+    @property
+    def _kept(self) -> list[str]:
+        return [name for name, kind in self._ranges.items() if _same(kind, self.get(name))]
 
     @property
     def start(self) -> list[dict[str, Any]]:
-        """The library's defaults, then the learned settings. An edited parameter is left to the search."""
-        kept = [name for name, kind in self._ranges.items() if _same(kind, self.get(name))]
-        settings = [{name: params[name] for name in kept} for params in self._start if kept]
-        return [params for index, params in enumerate(settings) if params not in settings[:index]]
+        """The library's defaults, then learned settings that complement each other."""
+        return self.next_settings([], 1 + _LEARNED_TRIALS)
+
+    def next_settings(self, trials: Sequence[Trial], count: int) -> list[dict[str, Any]]:
+        """Return up to `count` first settings to follow these trials. Edited parameters are left out."""
+        kept, count = self._kept, min(count, 1 + _LEARNED_TRIALS - len(trials))
+        if not kept or count < 1:
+            return []
+        defaults, *learned = [{name: params[name] for name in kept} for params in self._settings]
+        rows = [row for row, params in enumerate(learned) if params not in [defaults, *learned[:row]]]
+        learned = [learned[row] for row in rows]
+        results = [({name: trial.flat_params[name] for name in kept}, trial.value) for trial in trials]
+        tried = {learned.index(params): value for params, value in results if params in learned}
+        first = [] if trials else [defaults]
+        return first + [learned[row] for row in choose(self._regrets[rows], tried, count - len(first))]
 
     def as_defaults(self, params: Mapping[str, Any]) -> dict[str, Any]:
         """Return the first setting with the defaults that its numbers stand for, such as gamma="scale"."""
-        stood_for = self.start[0] if self.start else ()
-        return {**params, **{name: value for name, value in self._defaults.items() if name in stood_for}}
+        return {**params, **{name: value for name, value in self._defaults.items() if name in self._kept}}
 
     def copy(self) -> Self:
         return copy.copy(self)
@@ -135,8 +160,15 @@ def _rounded(number: float) -> float:
 
 
 @cache
-def _portfolios() -> Any:
-    return json.loads(files(__package__).joinpath("portfolios.json").read_text(encoding="utf-8"))
+def portfolio(family: str) -> tuple[list[dict[str, Any]], np.ndarray]:
+    """Return a family's learned settings, in multiples of their units, and their regrets on each task."""
+    stored = json.loads(files(__package__).joinpath("portfolios.json").read_text(encoding="utf-8"))
+    names, *rows = stored[family]
+    settings = [
+        {name: tuple(v) if isinstance(v, list) else v for name, v in zip(names, values, strict=True)}
+        for values, _ in rows
+    ]
+    return settings, np.array([tenths for _, tenths in rows]) / 10
 
 
 def _family(estimator: Any) -> tuple[str, Mapping[str, Any]]:
@@ -168,7 +200,7 @@ def _given(settings: Mapping[str, Setting], params: Mapping[str, Any], defaults:
 
 def _adapted(learned: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
     """Return a learned setting for the number of boosting rounds, or the rate, that the user chose."""
-    params: dict[str, Any] = {name: tuple(v) if isinstance(v, list) else v for name, v in learned.items()}
+    params = dict(learned)
     for rounds in _ROUNDS & params.keys():
         # How far boosting gets depends on the product of the two.
         product = params[rounds] * params["learning_rate"]
@@ -208,8 +240,9 @@ def space_for(estimator: Any, X: Any = None, y: Any = None) -> ReadyMadeSpace:
     Returns
     -------
     dict
-        Parameters by the names that `set_params` takes. Its attribute `start` lists the settings to try
-        first: the library's defaults, then a few that were learned across many data sets.
+        Parameters by the names that `set_params` takes. Its attribute `start` lists settings to try
+        first: the library's defaults, then a few that were learned across many data sets. `SearchCV` picks
+        among more of those, by the scores so far.
 
     Raises
     ------
@@ -226,19 +259,19 @@ def space_for(estimator: Any, X: Any = None, y: Any = None) -> ReadyMadeSpace:
             f"Nothing is left to tune in {model.estimator!r}: of {', '.join(FAMILIES[family])}, each was "
             "given a value, which is kept, or has no effect. Leave those values out, or give a space."
         )
-    portfolio = [_adapted(learned, given) for learned in _portfolios()[family]]
+    learned, regrets = portfolio(family)
+    learned = [_adapted(params, given) for params in learned]
     unit = {name: model.unit(setting) for name, setting in free.items()}
+    first = [learned[row] for row in greedy(regrets, _LEARNED_TRIALS)]
     ranges = {
-        name: _widened(name, _scaled(setting.range, unit[name]), [learned[name] for learned in portfolio])
+        name: _widened(name, _scaled(setting.range, unit[name]), [params[name] for params in first])
         for name, setting in free.items()
     }
-    start = [{name: model.as_number(defaults.get(name), setting) for name, setting in free.items()}]
-    start += [
-        {name: _within(ranges[name], learned[name], unit[name]) for name in free} for learned in portfolio
-    ]
+    settings = [{name: model.as_number(defaults.get(name), setting) for name, setting in free.items()}]
+    settings += [{name: _within(ranges[name], p[name], unit[name]) for name in free} for p in learned]
 
     def named(values: Mapping[str, Any]) -> dict[str, Any]:
         return {model.prefix + name: value for name, value in values.items()}
 
     own = {name: defaults[name] for name in free if defaults.get(name) is not None}
-    return ReadyMadeSpace(named(ranges), list(map(named, start)), named(own))
+    return ReadyMadeSpace(named(ranges), list(map(named, settings)), regrets, named(own))

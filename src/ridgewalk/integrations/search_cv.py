@@ -217,7 +217,7 @@ class SearchCV(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         given = self.param_grid if self.space is None else self.space
         grids = Grids(space_for(self.estimator, X, y) if given is None else given, seed)
         # Set now, so that an interrupted search still holds its scores.
-        study = self.study_ = Study(grids.space, direction="maximize", seed=seed, start=grids.start)
+        study = self.study_ = Study(grids.space, direction="maximize", seed=seed)
         whole_grid = Space(grids.space).enumerate(self.n_trials)
         if whole_grid is None:
             total, batch_size = self.n_trials, _batch_size(effective_n_jobs(self.n_jobs), len(folds))
@@ -226,7 +226,7 @@ class SearchCV(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         candidates: list[dict[str, Any]] = []
         rows: list[Row | None] = []
         failures = []
-        while trials := _ask(study, min(batch_size, total - len(rows))):
+        while trials := _ask(study, grids, min(batch_size, total - len(rows))):
             batch = [grids.to_estimator(trial) for trial in trials]
             scored = self._score(batch, X, y, folds, params)
             if isinstance(scored, str):
@@ -351,8 +351,10 @@ def _batch_size(jobs: int, folds: int) -> int:
     )
 
 
-def _ask(study: Study, count: int) -> list[Trial]:
+def _ask(study: Study, grids: Grids, count: int) -> list[Trial]:
     """Return up to `count` new trials: fewer where the grid runs out."""
+    for params in grids.ready_made.next_settings(study.trials, count):
+        study.enqueue(params)
     try:
         return study.ask_batch(count)
     except SpaceExhausted:
