@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +12,15 @@ import pandas as pd
 
 import ridgewalk as rw
 from ridgewalk.cli.cells import ENDINGS, Headings, Scales, cell, read_choice
-from ridgewalk.cli.printing import counted, first_few, listing, print_json
+from ridgewalk.cli.predicting import write_predictions
+from ridgewalk.cli.printing import first_few, listing, print_json
 from ridgewalk.cli.reading import Source
-from ridgewalk.cli.writing import Cells, check_sheet_path, free_name, write_sheet
+from ridgewalk.cli.writing import Cells, check_sheet_path
 from ridgewalk.goal import Goal
 from ridgewalk.space import Choice, Space
 from ridgewalk.tables.columns import Column
 from ridgewalk.tables.table import Table
-from ridgewalk.tables.words import fold, unescape
+from ridgewalk.tables.words import fold
 from ridgewalk.trial import State
 
 
@@ -35,14 +36,19 @@ def _columns(table: Table, names: Sequence[str]) -> dict[str, Column]:
     return {name: table.column(found[name]) for name in names if name in found}
 
 
+def _numbers(name: str, column: Column, scales: Scales, words: Collection[str] = ()) -> np.ndarray:
+    """Return a column's numbers, with NaN for an empty cell and for one of these words."""
+    numbers = np.array(scales.read(name, column))
+    for row in np.flatnonzero(np.isnan(numbers)).tolist():
+        if not column.lacks_value(row) and fold(column.text(row)) not in words:
+            raise column.error(row, f"{column.reason(row, 'number')}. Write a number, or leave it empty.")
+    return numbers
+
+
 def _values(name: str, column: Column, space: Space, scales: Scales) -> np.ndarray:
-    """Return a column's values, with NaN in an empty cell. A label that is no choice stays as written."""
+    """Return a parameter's values, with NaN in an empty cell. A label that is no choice stays as written."""
     if not isinstance(kind := space.parameters[name], Choice):
-        numbers = np.array(scales.read(name, column))
-        for row in np.flatnonzero(np.isnan(numbers)).tolist():
-            if not column.lacks_value(row):
-                raise column.error(row, f"{column.reason(row, 'number')}. Write a plain number.")
-        return numbers
+        return _numbers(name, column, scales)
 
     def read(text: str) -> Any:
         try:
@@ -71,15 +77,6 @@ def _settings(
     return values
 
 
-def _results(name: str, column: Column, space: Space) -> np.ndarray:
-    """Return a column of related results, on a scale of their own, with NaN for a run that has none."""
-    numbers = np.array(Scales(space, None).read(name, column))
-    for row in np.flatnonzero(np.isnan(numbers)).tolist():
-        if not column.lacks_value(row) and fold(column.text(row)) not in ENDINGS:
-            raise column.error(row, f"{column.reason(row, 'number')}. Write a number, or leave it empty.")
-    return numbers
-
-
 def read_candidates(source: Source, space: Space, study: rw.Study | None) -> pd.DataFrame:
     scales = Scales(space, study)
     with source.table(space.names, verbatim=True, records=True) as table:
@@ -87,7 +84,7 @@ def read_candidates(source: Source, space: Space, study: rw.Study | None) -> pd.
         return pd.DataFrame(_settings(table, columns, space, scales, "which the search chooses freely"))
 
 
-def read_related(source: Source, space: Space, goal: Goal, study: rw.Study | None) -> pd.DataFrame:
+def read_related(source: Source, space: Space, study: rw.Study | None, goal: Goal) -> pd.DataFrame:
     headings = Headings(space.names, goal)
     remembered = study.metadata.get("result_columns", {}) if study else {}
     spellings = {
@@ -99,9 +96,10 @@ def read_related(source: Source, space: Space, goal: Goal, study: rw.Study | Non
     wanted = [*space.names, *(name for names in spellings.values() for name in names)]
     with source.table(wanted, verbatim=True, records=True) as table:
         columns = _columns(table, [*wanted, headings.state])
-        frame = _settings(table, columns, space, Scales(space, study), "about which it then says nothing")
+        frame = _settings(table, columns, space, Scales(space, study), "so it tells nothing about that")
+        # Related results may be on any scale, so the study's own units do not apply to them.
         results = {
-            outcome: _results(outcome, columns[found[0]], space)
+            outcome: _numbers(outcome, columns[found[0]], Scales(space, None), ENDINGS)
             for outcome, names in spellings.items()
             if (found := [name for name in names if name in columns])
         }
@@ -109,8 +107,8 @@ def read_related(source: Source, space: Space, goal: Goal, study: rw.Study | Non
         if not results:
             raise ValueError(f"{table.path} has no column for any of {absent}. Rename its columns.")
         if len(results) < len(spellings):
-            table.notes.append(f"it has no column for {absent}, about which it then says nothing.")
-        if headings.state in columns:  # An export has the last scores too.
+            table.notes.append(f"it has no column for {absent}, so it tells nothing about that.")
+        if headings.state in columns:  # In an export, a stopped trial's last score is no result.
             stopped = np.array(columns[headings.state].texts) == State.STOPPED.value
             results = {outcome: np.where(stopped, np.nan, y) for outcome, y in results.items()}
         if lines := table.lines[np.isnan([*results.values()]).all(axis=0)].tolist():
@@ -121,7 +119,7 @@ def read_related(source: Source, space: Space, goal: Goal, study: rw.Study | Non
 def predict(study: rw.Study, source: Source, *, keep: Sequence[str], out: Path | None, as_json: bool) -> None:
     check_sheet_path(out)
     space = Space(study.space, study.constraints)
-    scales, settings, faults, beyond = Scales(space, study), [], [], []
+    scales, settings, faults = Scales(space, study), [], []
     with source.table(space.names, verbatim=True, records=True) as table:
         values = {n: _values(n, column, space, scales) for n, column in _columns(table, space.names).items()}
         kept = [table.column(position) for position in table.find(keep)]
@@ -130,26 +128,23 @@ def predict(study: rw.Study, source: Source, *, keep: Sequence[str], out: Path |
                 settings.append(space.check({name: v[row] for name, v in values.items() if v[row] == v[row]}))
             except ValueError as error:
                 faults.append(f"{table.path}, line {line}: {error}")
-            else:
-                if not space.admits(settings[-1]):
-                    beyond.append(line)
-        if beyond:
+        if faults:
+            raise ValueError(first_few("These rows are not settings of the study.", faults))
+        outside = [
+            int(line) for line, one in zip(table.lines, settings, strict=True) if not space.admits(one)
+        ]
+        if outside:
             table.notes.append(
-                f"the model extrapolates beyond the study's ranges or constraints in "
-                f"{counted(len(beyond), 'row')}, first on line {beyond[0]}."
+                f"the model extrapolates on line {listing(outside)}, outside the ranges or the constraints."
             )
-    if faults:
-        raise ValueError(first_few("These rows are no settings of the study.", faults))
     results: dict[str, np.ndarray] = {}
     for outcome in (outcomes := study.goal.outcomes):
         band, prefix = study.predict(settings, outcome), f"{outcome}_" * (len(outcomes) > 1)
         results |= {f"{prefix}prediction": band.mean, f"{prefix}low": band.low, f"{prefix}high": band.high}
-    columns: dict[str, Cells] = {column.name: list(map(unescape, column.texts)) for column in kept}
-    columns |= {
-        n: [cell(one[n]) if n in one else None for one in settings] for n in values if n not in columns
-    }
-    columns |= {free_name(name, columns): numbers for name, numbers in results.items()}
     if out is not None or not as_json:
-        write_sheet(out, list(columns), list(columns.values()))
+        inputs: dict[str, Cells] = {
+            n: [cell(one[n]) if n in one else None for one in settings] for n in values
+        }
+        write_predictions(out, kept, inputs, results.items())
     if as_json:
-        print_json({"level": 0.95, "lines": table.lines, **results})
+        print_json({"level": 0.95, "lines": table.lines, **results, "outside": outside})
