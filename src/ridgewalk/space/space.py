@@ -98,7 +98,7 @@ class Space:
         """The rows of the table that may be proposed, if there is a table."""
         if self.table is None:
             return None
-        return Candidates(self.table, self.parameters, self.constraints, self.active)
+        return Candidates(self.table, self.parameters, self.constraints, self.conditions)
 
     def __len__(self) -> int:
         return len(self.names)
@@ -183,13 +183,20 @@ class Space:
                 raise ValueError(f"The setting lacks a value for {name!r}. Give every active parameter.")
         return checked
 
+    def is_whole(self, params: Mapping[str, Any]) -> bool:
+        """Say whether a setting has a value for every active parameter, and for no other."""
+        return set(compress(self.names, self.active(self.encode(params)[None])[0])) == params.keys()
+
     def contains(self, params: Mapping[str, Any]) -> bool:
-        """Say whether the search could propose this setting."""
-        active = compress(self.names, self.active(self.encode(params)[None])[0])
-        inside = set(active) == params.keys() and all(
-            self.parameters[n].contains(v) for n, v in params.items()
-        )
+        """Say whether a setting is whole, lies on the parameters' grids and meets the constraints."""
+        inside = self.is_whole(params) and all(self.parameters[n].contains(v) for n, v in params.items())
         return inside and not self.constraints.broken(params)
+
+    def offers(self, params: Mapping[str, Any]) -> bool:
+        """Say whether a setting's values are among the candidates, or else on their parameters' grids."""
+        listed = () if self.table is None else self.table.columns
+        inside = all(name in listed or self.parameters[name].contains(v) for name, v in params.items())
+        return inside and (self.candidates is None or self.encode(params) in self.candidates)
 
     def admits(self, params: Mapping[str, Any]) -> bool:
         """Say whether a past setting keeps to the bounds, the choices and the constraints."""
