@@ -36,7 +36,7 @@ def either_way(request, monkeypatch):
     """A small grid is scored in one batch. A large one is joined from many, and must come out the same."""
     if request.param == "one by one":
         ask = search_cv._ask
-        monkeypatch.setattr(search_cv, "_ask", lambda study, count: ask(study, min(count, 1)))
+        monkeypatch.setattr(search_cv, "_ask", lambda study, grids, count: ask(study, grids, min(count, 1)))
 
 
 def assert_equals_grid_search(estimator, grid, data, fit_params=None, **options):
