@@ -89,6 +89,7 @@ def check_the_model(reader, study):
     pick = study.recommend().params
     (star,) = [trial.number for trial in study.trials if trial.params == pick]
     expect(page.locator("#reset-sliders")).to_have_text(f"Back to trial {star}")
+    expect(page.get_by_label("x, exactly")).not_to_have_value("")
     assert float(page.get_by_label("x, exactly").input_value()) == pytest.approx(pick["x"], rel=1e-3)
     page.get_by_label("kind", exact=True).select_option("b")
     page.get_by_label("y", exact=True).press("End")

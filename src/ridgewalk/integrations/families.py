@@ -105,7 +105,8 @@ FAMILIES: dict[str, dict[str, Setting]] = {
     },
     "linear svc": {"C": Setting(_log(1e-4, 100))},
     "linear svr": {"C": Setting(_log(1e-3, 100), unit=units.target), "epsilon": _EPSILON},
-    "logistic": {"C": Setting(_log(1e-3, 1e5), unit=units.logistic_c, applies=_has_penalty)},
+    # From scikit-learn 1.10 on, the default of C is a placeholder, and alpha is its inverse.
+    "logistic": {"C": Setting(_log(1e-3, 1e5), 1.0, units.logistic_c, "alpha", _has_penalty)},
     "ridge": {"alpha": Setting(_log(1e-5, 1e4), unit=units.ridge_alpha)},
     "lasso": {"alpha": Setting(_log(1e-5, 1), unit=units.lasso_alpha)},
     "elastic net": {

@@ -321,7 +321,7 @@ class Column:
 
         cells = self.cells
         spelled = read_dates(cells.spellings, self.given, ask)
-        moments = np.append(spelled, np.datetime64("NaT"))[cells.codes]
+        moments = np.append(spelled, np.array("NaT", spelled.dtype))[cells.codes]
         rest = np.flatnonzero(np.isnat(moments) & cells.filled()).tolist()
         # A date written as 20240131 may have been parsed as a number, and spreadsheets store serial days.
         texts = [words.clean(self.text(row)) for row in rest]
