@@ -21,6 +21,8 @@ class Dispatcher:
         self._scheduler, self._plan, self._runner = scheduler, plan, runner
         # Why the last call could begin no trial, if there was no setting left.
         self.exhausted: SpaceExhausted | None = None
+        self._judged_under: object = None
+        self._allowed: dict[int, bool] = {}
 
     @property
     def pauses(self) -> bool:
@@ -71,8 +73,14 @@ class Dispatcher:
 
     def _is_allowed(self, trial: Trial) -> bool:
         """Say whether a trial still suits the space, the rule and the constants."""
-        trial = self._scheduler.ledger.history.at(trial.number)
-        return self._scheduler.is_still_valid(trial) and self._scheduler.has_constants(trial)
+        scheduler = self._scheduler
+        # Every leg asks about every trial, and the answers change only with the definition.
+        if self._judged_under is not scheduler.definition:
+            self._judged_under, self._allowed = scheduler.definition, {}
+        if trial.number not in self._allowed:
+            stored = scheduler.ledger.history.at(trial.number)
+            self._allowed[trial.number] = scheduler.is_still_valid(stored) and scheduler.has_constants(stored)
+        return self._allowed[trial.number]
 
     def _step_cost(self) -> float:
         """Return the mean cost of a step lately, which matters only with a budget."""
