@@ -48,7 +48,9 @@ class Cells:
             spellings = distinct.tolist()
         tables = np.split(codes, np.cumsum([len(piece.spellings) for piece in pieces[:-1]], dtype=int))
         kind = np.min_scalar_type(-len(spellings) - 1)
-        parts = [np.concatenate([t, [-1]]).astype(kind).take(p.codes) for t, p in zip(tables, pieces, strict=True)]
+        parts = [
+            np.concatenate([t, [-1]]).astype(kind).take(p.codes) for t, p in zip(tables, pieces, strict=True)
+        ]
         return cls(numbers, np.concatenate(parts), spellings)
 
     def __getitem__(self, rows: slice | np.ndarray) -> Cells:
