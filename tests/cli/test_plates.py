@@ -57,7 +57,7 @@ def test_candidates_and_descriptors_come_from_files(cli):
         ("007", "0.25"),
         ("THF", "7.5"),
     ]
-    assert "1 of the candidates" in asked.err
+    assert "left out: 1 for a value outside the space under 'solvent'." in asked.err
     expected = rw.Choice(["DMF", "007", "THF"], descriptors=[[0.4, 150], [0.4, 153], [0.2, 66]])
     assert rw.Study.open("s.db").space["solvent"] == expected
     assert len(rows(cli("ask s.db --candidates none -n 3").out)) == 3

@@ -131,9 +131,24 @@ def test_only_candidates_are_proposed_and_the_best_of_many_is_found():
     assert study.best.value <= np.sort(bowl(rows))[3]
 
 
+def test_candidates_that_are_left_out_are_counted_by_their_reason():
+    space = {"kind": ["a", "b"], "x": rw.Real(0, 1), "y": rw.Real(0, 1, when={"kind": ["a"]})}
+    rows = [("a", 0.1, 0.2), ("b", 0.2, None), ("a", 0.3, None), (None, 0.4, 0.5), ("a", 7, 0), ("b", 0.9, 0)]
+    frame = pd.DataFrame(rows, columns=list(space))
+    with pytest.warns(UserWarning) as caught:
+        study = rw.Study(space, direction="minimize", candidates=frame, constraints=["x <= 0.5"])
+    assert str(caught[0].message) == (
+        "Some of the candidates are left out: 2 for an empty cell under 'kind', 'y'; "
+        "1 for a value outside the space under 'x'; 1 for breaking a constraint."
+    )
+    assert sorted(trial.params["x"] for trial in study.ask_batch(9)) == [0.1, 0.2]
+    with pytest.raises(ValueError, match="1 for an empty cell under 'y'"):
+        rw.Study(space, direction="minimize", candidates=frame[2:3])
+
+
 def test_a_stored_list_is_used_up_within_the_space_and_its_constraints(tmp_path):
     rows, space = stock(40), {"x": rw.Real(0, 0.8), "y": rw.Real(0, 1), "kind": ["a", "b"]}
-    with pytest.warns(UserWarning, match="of the candidates lie outside"):
+    with pytest.warns(UserWarning, match="of the candidates are left out"):
         rw.Study(
             space, direction="minimize", candidates=rows, constraints=["x <= y"], storage=tmp_path / "s.db"
         )

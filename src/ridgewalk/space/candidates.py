@@ -13,6 +13,7 @@ from ridgewalk.space.constraints import Constraints
 from ridgewalk.space.ordered import Ordered, Ordinal
 from ridgewalk.space.parameter import Parameter
 from ridgewalk.space.spelling import misspellings
+from ridgewalk.tables.words import listing
 
 MAX_CELLS = 50_000_000
 # A setting is moved to one of this many nearest rows, because the nearest has often been tried already.
@@ -128,8 +129,10 @@ class Candidates:
     ----------
     listed
         Which of the space's parameters have a column, shape (d,).
-    rows
-        The codes of those parameters, with NaN where inactive, shape (n, listed.sum()).
+    count
+        How many rows are allowed.
+    left_out
+        How many rows are not allowed for each reason, in words. It is empty if all are allowed.
     """
 
     def __init__(
@@ -153,17 +156,32 @@ class Candidates:
             for parent, allowed in parents.items():
                 mismatched = parent in codes and ~np.isin(codes[parent], allowed)
                 off[child] = off.get(child, False) | off.get(parent, False) | mismatched
-        usable = np.full(len(table), bool(kinds))
-        for column, values in codes.items():
-            usable &= np.isfinite(values) | off.get(column, False)
+        empty: dict[str, np.ndarray] = {}
+        outside: dict[str, np.ndarray] = {}
+        for name, (column, values) in zip(kinds, codes.items(), strict=True):
+            lacking = np.isnan(values) & np.logical_not(off.get(column, False))
+            is_blank = np.isnan(table.columns[name].numbers)
+            empty[name], outside[name] = lacking & is_blank, lacking & ~is_blank
             values[off.get(column, False)] = np.nan
+        usable, reasons = np.full(len(table), bool(kinds)), []
+        for reason, masks in (("an empty cell", empty), ("a value outside the space", outside)):
+            if names := [name for name, mask in masks.items() if (mask & usable).any()]:
+                faulty = usable & np.any([masks[name] for name in names], axis=0)
+                reasons.append(f"{faulty.sum():,} for {reason} under {listing(names)}")
+                usable &= ~faulty
         # A constraint can be settled now if it names only listed parameters, and the row says which apply.
         settled = {n for n in kinds if _is_decided_by(n, parameters, kinds)}
         own = Constraints([c.text for c in constraints.conditions if settled.issuperset(c.names)], kinds)
+        within = usable.sum()
         for start in range(0, len(rows) if len(own) else 0, _BLOCK):
             block = slice(start, start + _BLOCK)
             usable[block] &= own.violation(rows[block], {n: x[block] for n, x in self._numbers.items()}) == 0
-        self._positions, self.rows = np.flatnonzero(usable), rows if usable.all() else rows[usable]
+        self._positions, self.count = np.flatnonzero(usable), int(usable.sum())
+        if self.count < within:
+            reasons.append(f"{within - self.count:,} for breaking a constraint")
+        self.left_out = "; ".join(reasons)
+        # The rows are kept only as the points of the neighbour search, so that its tree needs no copy.
+        self._points = self._to_points(rows if usable.all() else rows[usable])
         self._index: tuple[bytes, Any, np.ndarray] | None = None
 
     @property
@@ -180,6 +198,11 @@ class Candidates:
         given = self.exact(np.array(pick))
         return {n: self._kinds[n].check(float(v)) for n, v in given.items() if np.isfinite(v)}
 
+    def codes(self, picks: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """Return some candidates' codes, with NaN where inactive, shape (n, listed.sum())."""
+        points = self._points[picks]
+        return np.where(points == _INACTIVE, np.nan, points / self._spacing)
+
     def _placed(self, rows: np.ndarray, codes: np.ndarray) -> np.ndarray:
         rows = rows.copy()
         rows[:, self.listed] = codes
@@ -187,19 +210,21 @@ class Candidates:
 
     def sample(self, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Return rows of codes with a random candidate in each."""
-        return self._placed(rows, np.nan_to_num(self.rows[rng.integers(len(self.rows), size=len(rows))]))
+        return self._placed(rows, np.nan_to_num(self.codes(rng.integers(self.count, size=len(rows)))))
 
     def _matching(self, row: np.ndarray) -> np.ndarray:
         """Return the indices of the candidates that agree with a row wherever it has a code."""
-        found, codes = np.arange(len(self.rows)), row[self.listed]
+        found, codes = np.arange(self.count), row[self.listed]
         for column in np.flatnonzero(np.isfinite(codes)):
-            found = found[np.abs(self.rows[found, column] - codes[column]) < 1e-12]
+            points = self._points[found, column]
+            agrees = np.abs(points / self._spacing[column] - codes[column]) < 1e-12
+            found = found[agrees & (points != _INACTIVE)]
         return found
 
     def __contains__(self, row: np.ndarray) -> bool:
         return len(self._matching(row)) > 0
 
-    def _points(self, codes: np.ndarray) -> np.ndarray:
+    def _to_points(self, codes: np.ndarray) -> np.ndarray:
         """Turn a copy of the listed parameters' codes into points for the neighbour search, in place."""
         codes *= self._spacing
         codes[np.isnan(codes)] = _INACTIVE
@@ -212,16 +237,19 @@ class Candidates:
             from scipy.spatial import KDTree
 
             matching = self._matching(pins)
-            tree = KDTree(self._points(self.rows[matching]), balanced_tree=False, compact_nodes=False)
-            self._index = key, tree, matching
+            points = self._points if len(matching) == self.count else self._points[matching]
+            self._index = key, KDTree(points, balanced_tree=False, compact_nodes=False), matching
         _, tree, matching = self._index
         if not len(matching):
             return rows[:0], matching
-        count = min(_NEIGHBOURS, len(matching))
-        # The search is approximate, because in many dimensions an exact one reads the whole list.
-        distances, found = tree.query(self._points(rows[:, self.listed]), k=range(1, count + 1), eps=3)
-        picks = matching[found[np.arange(len(rows)), np.arange(len(rows)) % count * (distances[:, 0] > 0)]]
-        return self._placed(rows, self.rows[picks]), picks
+        # Most rows were drawn from the list. Looking one up reads a single leaf of the tree, while a search
+        # for neighbours in many dimensions reads thousands, even though it is approximate.
+        points = self._to_points(rows[:, self.listed])
+        distances, found = tree.query(points, distance_upper_bound=1e-100)
+        moved, count = np.flatnonzero(distances > 0), min(_NEIGHBOURS, len(matching))
+        _, neighbours = tree.query(points[moved], k=range(1, count + 1), eps=3)
+        found[moved] = neighbours[np.arange(len(moved)), moved % count]
+        return self._placed(rows, self.codes(matching[found])), matching[found]
 
 
 def _is_decided_by(name: str, parameters: Mapping[str, Parameter], listed: Mapping[str, Parameter]) -> bool:

@@ -176,10 +176,9 @@ def find_feasible(space: Space, fixed: Mapping[str, Any], rng: np.random.Generat
 
 def require_feasible(space: Space, fixed: Mapping[str, Any]) -> None:
     """Refuse a space in which no setting is found, and name the constraints that conflict."""
-    if space.candidates is not None and not len(space.candidates.rows):
-        raise ValueError(
-            "No row of candidates= lies within the space and its constraints. Check its labels and its units."
-        )
+    if space.candidates is not None and not space.candidates.count:
+        reasons = space.candidates.left_out or "it has no column for any parameter"
+        raise ValueError(f"No row of candidates= can be used: {reasons}. Check its labels and its units.")
     if not len(space.constraints) and space.table is None:
         return
     if len(find_feasible(space, fixed, np.random.default_rng(0))):

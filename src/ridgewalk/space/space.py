@@ -252,7 +252,7 @@ class Space:
     def enumerate(self, limit: int) -> np.ndarray | None:
         """Return every setting as a row, ignoring constraints, or None if there are more than `limit`."""
         if self.candidates is not None and self.candidates.is_complete:
-            return self.candidates.rows if len(self.candidates.rows) <= limit else None
+            return self.candidates.codes() if self.candidates.count <= limit else None
         rows = np.full((1, len(self)), np.nan)
         for column in [*(c for c in range(len(self)) if c not in self.conditions), *self.conditions]:
             kind = self.kinds[column]

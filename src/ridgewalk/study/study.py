@@ -115,8 +115,8 @@ class Study(StudyView):
         )
         if checked.table or not any(start.keys() == checked.parameters.keys() for start in definition.start):
             moves.require_feasible(checked, {})
-        if checked.candidates and (n := len(checked.table or ()) - len(checked.candidates.rows)):
-            run.warn(f"{n:,} of the candidates lie outside the space or its constraints, and are left out.")
+        if checked.candidates and checked.candidates.left_out:
+            run.warn(f"Some of the candidates are left out: {checked.candidates.left_out}.")
         self._scheduler = TrialScheduler(Ledger(definition), allow)
         _ = self._scheduler.proposer  # It checks that the options combine, before anything is stored.
         if storage is not None:
