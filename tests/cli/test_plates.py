@@ -63,6 +63,14 @@ def test_candidates_and_descriptors_come_from_files(cli):
     assert len(rows(cli("ask s.db --candidates none -n 3").out)) == 3
 
 
+def test_descriptors_tell_apart_values_that_differ_only_in_case(cli):
+    Path("d.csv").write_text("name,mass\nCo,59\nCO,28\nni,58\n# From the catalogue\nNO,30\nNo,259\n")
+    Path("s.toml").write_text('part = { values = ["CO", "Co", "Ni", "NO"], descriptors = "d.csv" }\n')
+    assert "d.csv: skipped line 5" in cli("ask s.db --space s.toml --maximize").err
+    expected = rw.Choice(["CO", "Co", "Ni", "NO"], descriptors=[28, 59, 58, 30])
+    assert rw.Study.open("s.db").space["part"] == expected
+
+
 def test_a_new_parameter_needs_the_stock_again_if_that_had_its_column(cli):
     Path("s.toml").write_text("dose = { low = 0.0, high = 9.0 }\n")
     Path("stock.csv").write_text("Dose,Cure (min)\n1.5,60\n2.5,70\n")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import math
 from collections.abc import Collection, Mapping
 from datetime import datetime
@@ -17,7 +16,7 @@ from ridgewalk.space.parameter import is_finite_number
 from ridgewalk.tables.columns import Column
 from ridgewalk.tables.layout import Ambiguous
 from ridgewalk.tables.units import Scale
-from ridgewalk.tables.words import clean, fold, is_missing, matching_labels, unescape
+from ridgewalk.tables.words import clean, did_you_mean, fold, is_missing, matching_labels, unescape
 from ridgewalk.trial import State
 
 ENDINGS = {
@@ -101,8 +100,7 @@ def read_choice(text: str, choice: Choice) -> Any:
             return choice.values[found[0]]
     if is_missing(text):
         raise LookupError(text)
-    close = difflib.get_close_matches(text, spellings, n=1)
-    remedy = f"Did you mean {close[0]!r}?" if close else "Use one of them, or add it to the space."
+    remedy = did_you_mean(text, spellings, "Use one of them, or add it to the space.")
     raise ValueError(f"{listing([text])} is not among {listing(spellings)}. {remedy}")
 
 

@@ -128,7 +128,7 @@ def tune(**options: Any) -> None:
     """
     from ridgewalk.cli import tuning
 
-    tuning.tune(take(tuning.RunOptions, options), **options)
+    tuning.tune(**options)
 
 
 @app.command()

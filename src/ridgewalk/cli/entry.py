@@ -27,9 +27,13 @@ _OPTIONS = {
     r"or \[\] for none": "or the word none",
     r"(?<= )repeats=True": "--repeats",
     r"(?<= )log=True": "log = true",
-    r"(?<= )trial_timeout\b": "--trial-timeout",
+    r"(?<![^ ])trial_timeout\b": "--trial-timeout",
     r"(?<=set )alpha\b": "--alpha",
     r"(?<=give )start=": "--guess",
+    r"^timeout\b": "--timeout",
+    r"\bbudget= is": "--budget is",
+    r"Give cost='seconds', 'steps' or": "Give --cost seconds, steps or",
+    r"named in the index": "named in the first column",
 }
 _PASSWORD = re.compile(r":[^:@]+@|password\s*=\s*\S+", re.IGNORECASE)
 

@@ -24,18 +24,6 @@ from ridgewalk.tables.words import fold
 from ridgewalk.trial import State
 
 
-def _columns(table: Table, names: Sequence[str]) -> dict[str, Column]:
-    """Return the column of each name that has one."""
-    found: dict[str, int] = {}
-    # Exact names come first, so that "t" does not take the column of "T".
-    for name in sorted(dict.fromkeys(names), key=lambda name: name not in table.names):
-        free = [at for at in range(len(table.names)) if at not in found.values()]
-        if (position := table.look_up(name, free)) is not None:
-            found[name] = position
-    table.require_rows()
-    return {name: table.column(found[name]) for name in names if name in found}
-
-
 def _numbers(name: str, column: Column, scales: Scales, words: Collection[str] = ()) -> np.ndarray:
     """Return a column's numbers, with NaN for an empty cell and for one of these words."""
     numbers = np.array(scales.read(name, column))
@@ -79,8 +67,8 @@ def _settings(
 
 def read_candidates(source: Source, space: Space, study: rw.Study | None) -> pd.DataFrame:
     scales = Scales(space, study)
-    with source.table(space.names, verbatim=True, records=True) as table:
-        columns = _columns(table, space.names)
+    with source.records(space.names) as table:
+        columns = table.assign(space.names)
         frame = pd.DataFrame(_settings(table, columns, space, scales, "which the search chooses freely"))
         frame.attrs["spare_columns"] = sorted(set(table.names) - {one.name for one in columns.values()})
         return frame
@@ -96,8 +84,8 @@ def read_related(source: Source, space: Space, study: rw.Study | None, goal: Goa
         for outcome, heading in headings.results.items()
     }
     wanted = [*space.names, *(name for names in spellings.values() for name in names)]
-    with source.table(wanted, verbatim=True, records=True) as table:
-        columns = _columns(table, [*wanted, headings.state])
+    with source.records(wanted) as table:
+        columns = table.assign([*wanted, headings.state])
         frame = _settings(table, columns, space, Scales(space, study), "so it tells nothing about that")
         # Related results may be on any scale, so the study's own units do not apply to them.
         results = {
@@ -122,8 +110,8 @@ def predict(study: rw.Study, source: Source, *, keep: Sequence[str], out: Path |
     check_sheet_path(out)
     space = Space(study.space, study.constraints)
     scales, settings, faults = Scales(space, study), [], []
-    with source.table(space.names, verbatim=True, records=True) as table:
-        values = {n: _values(n, column, space, scales) for n, column in _columns(table, space.names).items()}
+    with source.records(space.names) as table:
+        values = {n: _values(n, column, space, scales) for n, column in table.assign(space.names).items()}
         kept = [table.column(position) for position in table.find(keep)]
         for row, line in enumerate(table.lines):
             try:

@@ -33,7 +33,7 @@ STUDY = group(argument("storage", metavar="STUDY"), NAME)
 SPACE = path_option("--space", help="A space.toml, to create the study or to change its space.")
 REPLACE = flag("--replace", help="Correct results that are stored already.")
 
-# These are the arguments of `studies.Plan`.
+# These are the arguments of `studies.StudyOptions`.
 PLAN = group(
     flag("--minimize", help="Lower results are better."),
     flag("--maximize", help="Higher results are better."),

@@ -4,21 +4,12 @@ from __future__ import annotations
 
 import json
 import math
-import re
 import sys
-import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from ridgewalk.tables.words import listing as listing
-
-# Control characters move the cursor or recolour the screen; the others break or reorder a line.
-_UNPRINTABLE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def printable(text: str) -> str:
-    """Return the text with every control character except the newline escaped."""
-    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+from ridgewalk.tables.words import printable
 
 
 def say(text: str = "") -> None:
@@ -74,16 +65,10 @@ def first_few(heading: str, lines: list[str], limit: int = 10) -> str:
     return "\n  ".join([heading, *lines[:limit], *rest])
 
 
-def _width(text: str) -> int:
-    return sum(2 if unicodedata.east_asian_width(c) in "WF" else not unicodedata.combining(c) for c in text)
-
-
 def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    from rich.cells import cell_len, set_cell_size
+
     lines = [[printable(brief(cell)) for cell in row] for row in (header, *rows)]
-    widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
-        say(
-            "  ".join(
-                cell + " " * (room - _width(cell)) for cell, room in zip(line, widths, strict=True)
-            ).rstrip()
-        )
+        say("  ".join(map(set_cell_size, line, widths)).rstrip())

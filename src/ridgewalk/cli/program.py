@@ -65,7 +65,7 @@ class Command:
             name, style = placeholder
             if style:
                 kind = space.parameters.get(name)
-                codes = range(kind.size or 1) if kind and name in _choices(space) else [0]
+                codes = range(kind.size or 1) if kind and kind.is_label else [0]
                 other = space.layout.constants.get(name, "" if name == "folder" else 0)
                 try:
                     for code in codes:
@@ -106,10 +106,6 @@ class Command:
                 filled.pop()
             bare_option = argument.startswith("-") and "=" not in argument and not needed
         return filled
-
-
-def _choices(space: Space) -> list[str]:
-    return [space.names[column] for column in space.inputs.labels]
 
 
 class _StepMonitor:

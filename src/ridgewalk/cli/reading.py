@@ -37,6 +37,13 @@ class Source:
             for note in [f"read with {table.layout}"] * self.show_layout + table.notes:
                 remark(f"Note: {self.path}: {note}")
 
+    @contextmanager
+    def records(self, wanted: Sequence[str]) -> Iterator[Table]:
+        """Yield a table whose rows are settings of a study, so that none may be taken for a remark."""
+        with self.table(wanted, verbatim=True, records=True) as table:
+            table.require_rows()
+            yield table
+
 
 def counts_rows(numbers: np.ndarray) -> bool:
     return len(numbers) > 2 and bool((np.diff(numbers) == 1).all())

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import re
 import tomllib
 from datetime import date, time
@@ -15,7 +14,7 @@ from ridgewalk.space.layout import Layout
 from ridgewalk.space.parameter import is_finite_number
 from ridgewalk.tables.numbers import PLAIN
 from ridgewalk.tables.source import as_utf8, read_bytes
-from ridgewalk.tables.words import fold
+from ridgewalk.tables.words import did_you_mean, fold
 
 MAX_SPACE_BYTES = 10_000_000
 _RANGE_KEYS = ("low", "high", "log", "step", "type", "when")
@@ -106,16 +105,8 @@ def _check_keys(entry: dict[str, Any]) -> None:
     allowed = _LIST_KEYS if "values" in entry else _RANGE_KEYS
     for key in entry:
         if key not in allowed:
-            close = (
-                [_ALIASES[key]]
-                if key in _ALIASES
-                else difflib.get_close_matches(key, [*allowed, "values"], 1)
-            )
-            remedy = (
-                f"Did you mean {close[0]!r}?"
-                if close
-                else (f"The keys are {listing(allowed)}. Plain lines go above any [heading].")
-            )
+            others = f"The keys are {listing(allowed)}. Plain lines go above any [heading]."
+            remedy = did_you_mean(_ALIASES.get(key, key), [*allowed, "values"], others)
             raise ValueError(f"{key!r} is not one of its keys. {remedy}")
 
 
@@ -145,8 +136,13 @@ def _descriptors(path: Path, values: list[Any]) -> Any:
     from ridgewalk.tables.frames import read_table
 
     frame = read_table(path, categorical=["1"])
-    spelled = {fold(spell(value)): value for value in values}
-    names = [spelled.get(fold(str(label)), label) for label in frame.iloc[:, 0]]
+    for note in frame.attrs["notes"]:
+        remark(f"Note: {path}: {note}")
+    labels = dict.fromkeys(frame.iloc[:, 0])
+    # Letter case is ignored only for a value that has no exact row, since CO is not Co.
+    exact = {spell(value): value for value in values}
+    loose = {fold(text): value for text, value in exact.items() if text not in labels}
+    names = [exact.get(label, loose.get(fold(str(label)), label)) for label in frame.iloc[:, 0]]
     return frame.iloc[:, 1:].set_axis(names).rename_axis("value")
 
 

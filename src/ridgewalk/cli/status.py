@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import ridgewalk as rw
 from ridgewalk.cli.printing import assignments, brief, counted, listing, print_json, print_table, say
+from ridgewalk.study.view import replicates_of
 from ridgewalk.trial import State, Trial
 
 if TYPE_CHECKING:
@@ -39,12 +40,12 @@ def print_status(study: rw.Study, *, as_json: bool, **more: Any) -> None:
     several = len(study.goal.directions) > 1
     leaders, cost = study.leaders, study.goal.cost
     pick = None if several else _pick(study)
-    replicates = [t for t in trials if pick and t.state is State.COMPLETE and _is_at(t, pick.params)]
+    replicates = replicates_of(pick.params, pick.mean, trials) if pick else []
     settings = [repr(trial.flat_params) for trial in trials if trial.state is State.COMPLETE]
     # With noise, the best result is partly luck, so the model's pick is shown instead.
     noisy = study.repeats or len(set(settings)) < len(settings)
-    if pick and replicates and noisy:
-        leaders = [min(replicates, key=lambda trial: abs((trial.value or 0.0) - pick.mean))]
+    if replicates and noisy:
+        leaders = replicates[:1]
     advice = study.advice() if leaders or any(trial.state.has_result for trial in trials) else None
     if as_json:
         print_json(
@@ -79,11 +80,8 @@ def print_status(study: rw.Study, *, as_json: bool, **more: Any) -> None:
         title = "Best, allowing for noise" if noisy else "The model's pick"
         say(f"{title}: {brief(pick.mean)} expected, 95% between {brief(pick.low)} and {brief(pick.high)}")
         there = f", from {counted(len(replicates), 'trial')} there" * noisy
-        say(
-            f"  at {assignments(pick.params)}{there}"
-            if noisy or leaders[:1] != replicates
-            else "  at the same setting"
-        )
+        is_new = noisy or leaders[:1] != replicates
+        say(f"  at {assignments(pick.params)}{there}" if is_new else "  at the same setting")
     if running:
         say("\nAwaiting a result:")
         print_trials(study, running)
@@ -97,10 +95,6 @@ def _pick(study: rw.Study) -> Recommendation | None:
     except rw.NoResult:
         return None
     return replace(pick, params=dict(study.layout.tuned(pick.params)))
-
-
-def _is_at(trial: Trial, setting: dict[str, Any]) -> bool:
-    return setting.items() <= trial.flat_params.items()
 
 
 def _print_leaders(study: rw.Study, leaders: Sequence[Trial], several: bool) -> None:

@@ -41,7 +41,7 @@ def open_study(storage: str, name: str | None) -> rw.Study:
     return rw.Study.open(storage, name)
 
 
-class Plan:
+class StudyOptions:
     """A study as the options describe it. Whatever they leave out comes from the `stored` one, if any.
 
     Nothing is created or changed until `open`. `layout` says how to read the sheets of candidates and of

@@ -8,7 +8,6 @@ import os
 import time
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -17,10 +16,10 @@ import ridgewalk as rw
 from ridgewalk.cli.printing import counted, remark, say
 from ridgewalk.cli.program import Command, Program
 from ridgewalk.cli.status import print_status
-from ridgewalk.cli.studies import Plan
+from ridgewalk.cli.studies import StudyOptions
 from ridgewalk.errors import AllFailed
 from ridgewalk.storage.location import Location
-from ridgewalk.study.arguments import budget_of, devices_of
+from ridgewalk.study.plan import RunPlan
 from ridgewalk.study.study import DEFAULT_NAME
 from ridgewalk.trial import State, Trial
 
@@ -30,52 +29,31 @@ _LOG_FOLDER = Path("ridgewalk-logs")
 _THREE_YEARS = 1e8
 
 
-@dataclass(frozen=True)
-class RunOptions:
-    """The options that say how many trials to run, and where."""
-
-    trials: int | None
-    budget: float | None
-    timeout: float | None
-    trial_timeout: float | None
-    workers: int | None
-    devices: str | None
-    resumable: bool
-
-    def __post_init__(self) -> None:
-        for option, seconds in (("--timeout", self.timeout), ("--trial-timeout", self.trial_timeout)):
-            if seconds is not None and not seconds > 0:
-                raise ValueError(f"{option} takes a number of seconds above 0, not {seconds:g}.")
-        budget_of(self.budget)
-        devices_of(self.device_list, self.workers, None)
-
-    @property
-    def device_list(self) -> list[str] | None:
-        return None if self.devices is None else [name.strip() for name in self.devices.split(",")]
-
-
 def tune(
-    run: RunOptions,
     *,
     arguments: Sequence[str],
     logs: Path | None,
     as_json: bool,
     changed_command: bool,
+    devices: str | None,
+    trial_timeout: float | None,
     **options: Any,
 ) -> None:
-    plan = Plan(**options)
-    if run.budget is not None and plan.goal.cost is None:
-        raise ValueError("--budget is a total of the study's cost. Give --cost seconds, steps or an outcome.")
-    command = Command(arguments, plan.space)
-    if plan.stored is not None and not changed_command:
-        _require_same_command(plan.stored, arguments)
+    run = {name: options.pop(name) for name in ("trials", "budget", "timeout", "workers", "resumable")}
+    run["devices"] = None if devices is None else [name.strip() for name in devices.split(",")]
+    run["trial_timeout"] = _THREE_YEARS if trial_timeout is None else min(trial_timeout, _THREE_YEARS)
+    setup = StudyOptions(**options)
+    RunPlan(**run).check_cost(setup.goal.cost)  # A bad option should leave no study behind.
+    command = Command(arguments, setup.space)
+    if setup.stored is not None and not changed_command:
+        _require_same_command(setup.stored, arguments)
     resuming = "The same command resumes."
-    if plan.storage is None:
-        plan.storage = f"{_new_name(logs or _LOG_FOLDER)}.db"
-        resuming = f"To go on from these trials, add --study {plan.storage}"
-        remark(f"Note: the trials are kept in {plan.storage}. Give that as --study to go on from them.")
-    with plan.open() as study:
-        folder = _make_log_folder(logs, plan.storage, study.name)
+    if setup.storage is None:
+        setup.storage = f"{_new_name(logs or _LOG_FOLDER)}.db"
+        resuming = f"To go on from these trials, add --study {setup.storage}"
+        remark(f"Note: the trials are kept in {setup.storage}. Give that as --study to go on from them.")
+    with setup.open() as study:
+        folder = _make_log_folder(logs, setup.storage, study.name)
     # A study that was scored from Python has no command. It takes this one only once that gives a score.
     unknown = _has_scores(study) and _COMMANDS not in study.metadata
     if not unknown:
@@ -90,14 +68,8 @@ def tune(
             warnings.filterwarnings("ignore", "The first .* all failed")
             study.optimize(
                 Program(command, study.goal.outcomes, folder.absolute()),
-                trials=run.trials,
-                budget=run.budget,
-                timeout=run.timeout,
-                workers=run.workers,
-                devices=run.device_list,
-                resumable=run.resumable,
                 callback=remember_once_scored if unknown else None,
-                trial_timeout=min(run.trial_timeout or _THREE_YEARS, _THREE_YEARS),
+                **run,
             )
     except KeyboardInterrupt:
         print_status(study, as_json=as_json, logs=str(folder))

@@ -14,9 +14,9 @@ from pathlib import Path
 import numpy as np
 
 from ridgewalk.cli.files import check_output
-from ridgewalk.cli.printing import number_list, printable
+from ridgewalk.cli.printing import number_list
 from ridgewalk.drafts import drafted
-from ridgewalk.tables.words import escape, fold
+from ridgewalk.tables.words import escape, fold, printable
 
 Cell = str | int | float | None
 Cells = Sequence[Cell] | np.ndarray  # An array holds floats, with NaN for an empty cell.

@@ -1,4 +1,4 @@
-"""Killing a worker and its descendants. The guard process runs this file as a script."""
+"""Killing a worker and its descendants. The watchdog process runs this file as a script."""
 
 from __future__ import annotations
 
@@ -108,10 +108,10 @@ def terminate(program: psutil.Process | None, patience: float, may_end: Callable
     _kill(processes)
 
 
-class Guard:
-    """A watchdog process that kills a dead worker's children, and every worker if this process dies.
+class Watchdog:
+    """A process that kills a dead worker's children, and every worker if this process dies.
 
-    A thread in the worker could not do this, because the objective may hold the GIL or crash. The guard
+    A thread in the worker could not do this, because the objective may hold the GIL or crash. The watchdog
     deletes the folder `scratch` when it exits.
     """
 
@@ -121,13 +121,13 @@ class Guard:
         self._process = subprocess.Popen(command, stdin=subprocess.PIPE, bufsize=0, start_new_session=True)
 
     def watch(self, pid: int) -> None:
-        """Put a worker under guard."""
+        """Have the watchdog follow a worker."""
         if self._process.stdin is not None:
-            with suppress(BrokenPipeError):  # Somebody killed the guard, which need not end the run.
+            with suppress(BrokenPipeError):  # Somebody killed the watchdog, which need not end the run.
                 self._process.stdin.write(b"%d\n" % pid)
 
     def close(self) -> None:
-        """End all that is left of the workers, and then the guard."""
+        """End all that is left of the workers, and then the watchdog."""
         self._process.communicate(b"\n")  # Closing the pipe is not enough, as a forked child may share it.
 
 

@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ridgewalk.execution.live import ONE_OBJECTIVE_ONLY, LiveTrial, Report, Rule
-from ridgewalk.execution.logbook import Logbook
 from ridgewalk.execution.lookahead import has_more
+from ridgewalk.execution.report_log import ReportLog
 from ridgewalk.execution.result import Result, as_number, is_result, read_info, read_result
 from ridgewalk.goal import Goal
 from ridgewalk.space.layout import Layout
@@ -50,7 +50,7 @@ class Job:
     choices: Mapping[str, Sequence[Any]]
     layout: Layout
     study: bytes
-    has_logbook: bool
+    keeps_log: bool
     resumable: bool
 
     def run(
@@ -60,26 +60,26 @@ class Job:
         picked = {name: self.choices[name][position] for name, position in task.picks.items()}
         shape = {} if self.layout.is_plain else {"layout": self.layout, "constants": self.layout.constants}
         trial = task.trial.changed({"params": task.trial.params | picked, **shape})
-        if not self.has_logbook:
+        if not self.keeps_log:
             return self._attempt(LiveTrial(trial, self.study, self.goal, task.rule, report), failures)
-        logbook = Logbook(trial)
+        log = ReportLog(trial)
 
         def log_and_report(number: int, update: dict[str, Any]) -> None:
-            logbook.write(update)
+            log.write(update)
             report(number, update)
 
         # Even a trial that is new to the run may have begun before, on a Dask worker that died.
-        trial, result = logbook.read() if self.resumable else (trial, None)
-        if trial.steps and not logbook.has_left_traces():
+        trial, result = log.read() if self.resumable else (trial, None)
+        if trial.steps and not log.may_have_checkpoint():
             trial = trial.changed({"steps": ()})
         for step in trial.steps if trial.steps != task.trial.steps else ():
             report(trial.number, {"step": step})
         live = LiveTrial(trial, self.study, self.goal, task.rule, log_and_report)
         if trial.steps:
-            live.earlier_outcomes = logbook.last_outcomes() | live.earlier_outcomes
+            live.earlier_outcomes = log.last_outcomes() | live.earlier_outcomes
         result = self._attempt(live, failures) if result is None else live.complete(result)
         if self.resumable:
-            logbook.end(result)
+            log.end(result)
         return result
 
     def _attempt(self, live: LiveTrial, failures: tuple[type[BaseException], ...]) -> Result:

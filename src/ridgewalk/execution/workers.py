@@ -57,7 +57,7 @@ def _send_by_value(_: object, value: Any) -> Any:
 
 
 def _initialize(parent: int, start_method: str | None) -> None:
-    """Give this worker a process group of its own, and watch its parent until the guard takes over."""
+    """Give this worker a process group of its own, and watch its parent until the watchdog takes over."""
     if sys.platform != "win32":
         os.setsid()
     # The objective's own use of multiprocessing should work as it does in the script.
@@ -138,9 +138,9 @@ class _Worker:
     """One process, started when it is first needed and again after it dies."""
 
     def __init__(
-        self, pickled: bytes, env: dict[str, str], watchdog: guard.Guard, sending: threading.Lock
+        self, pickled: bytes, env: dict[str, str], watchdog: guard.Watchdog, sending: threading.Lock
     ) -> None:
-        self._pickled, self._env, self._guard, self._sending = pickled, env, watchdog, sending
+        self._pickled, self._env, self._watchdog, self._sending = pickled, env, watchdog, sending
         self._executor: Any = None
         self._process: Any = None
         self._closed = False
@@ -158,7 +158,7 @@ class _Worker:
             )
         try:
             pid = executor.submit(os.getpid).result()
-            self._guard.watch(pid)
+            self._watchdog.watch(pid)
             with self._lock:
                 self._process = guard.find(pid)
                 if self._closed:
@@ -225,9 +225,9 @@ class WorkerPool:
         except BaseException:
             self.spool.remove()
             raise
-        self._guard = guard.Guard(self.spool.folder)
+        self._watchdog = guard.Watchdog(self.spool.folder)
         envs = [env | {"CUDA_VISIBLE_DEVICES": device} for device in devices[:workers]] or [env] * workers
-        self._workers = [_Worker(pickled, own, self._guard, sending) for own in envs]
+        self._workers = [_Worker(pickled, own, self._watchdog, sending) for own in envs]
         self._threads = ThreadPoolExecutor(workers, thread_name_prefix="ridgewalk-worker")
         self._timeout = timeout
 
@@ -235,7 +235,7 @@ class WorkerPool:
         return self._threads.submit(self._workers[task.trial.worker].run, task, self._timeout, self.spool)
 
     def close(self) -> None:
-        with closing(self._guard):
+        with closing(self._watchdog):
             for worker in self._workers:
                 worker.begin_closing()
             self._threads.shutdown(cancel_futures=True)

@@ -79,6 +79,7 @@ class Sampler(optuna.samplers.BaseSampler):
         # Hyperband hands over a view of one bracket, but the model gains from every trial.
         study = getattr(study, "_study", study)
         with self._lock:
-            if self._planner is None or not self._planner.serves(study):
+            # Studies are told apart by identity, since names repeat between storages.
+            if self._planner is None or self._planner.study is not study:
                 self._planner = Planner(study, self._seed, self._repeats)
             return self._planner.suggest(trial, param_name, param_distribution)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
@@ -12,7 +13,7 @@ from optuna.trial import FrozenTrial, TrialState
 
 from ridgewalk.errors import StorageError
 from ridgewalk.execution.result import Result, as_json
-from ridgewalk.integrations.optuna_space import LearnedSpace
+from ridgewalk.integrations.optuna_space import LearnedSpace, result_of
 from ridgewalk.study.study import DEFAULT_NAME, Study
 from ridgewalk.trial import State
 
@@ -49,12 +50,13 @@ def import_study(
     )
     with ours.transaction():
         ours.update_metadata(as_json(study.user_attrs, "Attributes", lenient=True))
-        known, scheduler = {trial.started for trial in ours.trials}, ours._scheduler
+        known = {trial.started for trial in ours.trials}
         for trial in begun:
             if (started := _in_utc(trial.datetime_start)) not in known:
-                times = {"started": started, "finished": _in_utc(trial.datetime_complete) or started}
-                number, result = len(scheduler.ledger.history.trials), _result(trial, names, limits)
-                scheduler.finish(number, result, params=dict(trial.params), added=True, **times)
+                info = as_json(trial.user_attrs or None, "Attributes", lenient=True)
+                ended = _in_utc(trial.datetime_complete)
+                result = replace(_result(trial, names, limits), info=info, finished=ended)
+                ours._scheduler.add(dict(trial.params), result, started)
         for trial in () if known else study.get_trials(deepcopy=False, states=[TrialState.WAITING]):
             ours.enqueue({k: v for k, v in trial.system_attrs["fixed_params"].items() if k in parameters})
     return ours
@@ -78,21 +80,12 @@ def _in_utc(time: datetime | None) -> datetime | None:
 
 
 def _result(trial: FrozenTrial, names: list[str], limits: dict[str, Any]) -> Result:
-    curve = sorted(trial.intermediate_values.items())
-    steps = tuple((step, score) for step, score in curve if math.isfinite(score))
-    info = as_json(trial.user_attrs or None, "Attributes", lenient=True)
-    if trial.state is TrialState.RUNNING:
-        return Result(State.CANCELLED, info=info, error="It was still running in Optuna.", steps=steps)
-    pruned = trial.state is TrialState.PRUNED
-    scores = [curve[-1][1]] if pruned and curve else trial.values or []
-    if trial.state is TrialState.FAIL or not scores or not all(map(math.isfinite, scores)):
-        cause = f"with {scores}" if scores else "without a score"
-        error = f"In Optuna it ended as {trial.state.name}, {cause}."
-        return Result(State.FAILED, info=info, error=error, steps=steps)
+    result = result_of(trial, names)
+    if result.state is State.RUNNING:
+        return replace(result, state=State.CANCELLED, error="It was still running in Optuna.")
     # To Optuna a constraint that was not set is met. Outcomes are finite, so an infinite one keeps its sign.
     margins = dict.fromkeys(limits, 0.0) | {
         f"constraint {key}": margin if math.isfinite(margin) else math.copysign(1, margin)
         for key, margin in trial.constraints.items()
     }
-    values = dict(zip(names, scores, strict=True)) | margins
-    return Result(State.STOPPED if pruned else State.COMPLETE, values, info, steps=steps)
+    return result if result.state is State.FAILED else replace(result, values={**result.values, **margins})

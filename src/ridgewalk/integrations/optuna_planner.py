@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import zlib
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from optuna.trial import FrozenTrial, TrialState
 
 from ridgewalk.errors import SpaceExhausted
 from ridgewalk.goal import MAX_OBJECTIVES, Goal
-from ridgewalk.integrations.optuna_space import LearnedSpace, to_parameter, to_value
+from ridgewalk.integrations.optuna_space import LearnedSpace, result_of, to_parameter, to_value
 from ridgewalk.search import Proposer
 from ridgewalk.space import Parameter, Space
 from ridgewalk.trial import State, Trial
@@ -24,32 +24,22 @@ from ridgewalk.trial import State, Trial
 _SEARCHES_KEPT = 4
 
 
-def _to_trial(frozen: FrozenTrial, plan: Mapping[str, Any]) -> Trial:
+def _to_trial(frozen: FrozenTrial, plan: Mapping[str, Any], objectives: Iterable[str]) -> Trial:
     """Return an Optuna trial as one of ours.
 
     The plan stands in for what the program has not asked for. That places a running trial, or one that
     failed early, and shows the model that a parameter which went unused had no effect.
     """
-    params = {**plan, **frozen.params}
-    if not frozen.state.is_finished():
-        return Trial(frozen.number, params)
-    steps = tuple(sorted(frozen.intermediate_values.items()))
-    pruned = frozen.state is TrialState.PRUNED
-    scores = [steps[-1][1]] if pruned and steps else frozen.values or []
+    params, result = {**plan, **frozen.params}, result_of(frozen, objectives)
+    if not result.values:
+        return Trial(frozen.number, params, result.state)
     # A constraint value of -inf cannot be modelled, so it counts as unset. One of +inf fails the trial.
     constraints = {f"constraint {key}": v for key, v in frozen.constraints.items() if v != -math.inf}
-    values = {f"objective {i}": score for i, score in enumerate(scores)} | constraints
-    # A program that prunes without a report is refusing the setting.
-    if frozen.state is TrialState.FAIL or not scores or not all(map(math.isfinite, values.values())):
+    if not all(map(math.isfinite, constraints.values())):
         return Trial(frozen.number, params, State.FAILED)
-    return Trial(
-        frozen.number,
-        params,
-        State.STOPPED if pruned else State.COMPLETE,
-        value=scores[0] if len(scores) == 1 else None,
-        values=values,
-        steps=tuple(step for step in steps if math.isfinite(step[1])),
-    )
+    first, *others = result.values.values()
+    values = {**result.values, **constraints}
+    return Trial(frozen.number, params, result.state, None if others else first, values, steps=result.steps)
 
 
 class _Search:
@@ -105,7 +95,7 @@ class Planner:
                 f"The sampler takes at most {MAX_OBJECTIVES} objectives, not {len(study.directions)}. "
                 "Make the others constraints with trial.set_constraint, or use Optuna's NSGAIIISampler."
             )
-        self._study, self._seed, self._repeats = study, seed, repeats
+        self.study, self._seed, self._repeats = study, seed, repeats
         self._directions = {f"objective {i}": d.name.lower() for i, d in enumerate(study.directions)}
         # To Optuna a constraint that a trial did not set is met. This is the margin that stands in for it.
         self._unset: dict[str, float] = {}
@@ -113,10 +103,6 @@ class Planner:
         self._finished: dict[int, Trial] = {}
         self._plans: dict[int, dict[str, Any]] = {}
         self._searches: deque[_Search] = deque(maxlen=_SEARCHES_KEPT)
-
-    def serves(self, study: Study) -> bool:
-        """Say whether this is the planner's study. Names alone repeat between storages."""
-        return study is self._study
 
     def suggest(self, trial: FrozenTrial, name: str, distribution: BaseDistribution) -> Any:
         """Return the trial's value for one parameter."""
@@ -145,7 +131,7 @@ class Planner:
     def _first_value(self, trial: FrozenTrial, name: str, kind: Parameter) -> Any:
         """Return the first value of a study of this parameter alone, since no trial has used it yet."""
         seed = zlib.crc32(f"{self._seed} {trial.number} {name!a}".encode())
-        running = self._study.get_trials(deepcopy=False, states=[TrialState.RUNNING])
+        running = self.study.get_trials(deepcopy=False, states=[TrialState.RUNNING])
         if any(other.number < trial.number for other in running):
             # Workers that start together would all take the centre.
             return kind.decode(kind.from_uniform(np.random.default_rng(seed).random(1))[0])
@@ -154,13 +140,13 @@ class Planner:
 
     def _read_trials(self) -> list[Trial]:
         trials = []
-        for frozen in self._study.get_trials(deepcopy=False):
+        for frozen in self.study.get_trials(deepcopy=False):
             trial = self._finished.get(frozen.number)
             if trial is None:
                 self._space.observe(
                     frozen.params, frozen.distributions, complete=frozen.state is TrialState.COMPLETE
                 )
-                trial = _to_trial(frozen, self._plans.get(frozen.number, {}))
+                trial = _to_trial(frozen, self._plans.get(frozen.number, {}), self._directions)
                 if frozen.state.is_finished():
                     self._finished[frozen.number] = trial
                     self._plans.pop(frozen.number, None)

@@ -1,18 +1,22 @@
-"""The space of a define-by-run program, learned from the parameters that its trials asked for."""
+"""Optuna's trials in our terms: their results, and the space that their parameters imply."""
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict, deque
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
+from optuna.trial import FrozenTrial, TrialState
 
+from ridgewalk.execution.result import Result
 from ridgewalk.space import Int, Parameter, Real
 from ridgewalk.space.ordered import MAX_GRID_VALUES, Range
 from ridgewalk.space.space import MAX_NESTING, as_parameter
+from ridgewalk.trial import State
 
 # A parameter with more values than this would seem to explain any branch, by never repeating one.
 _MAX_PARENT_VALUES = 100
@@ -56,6 +60,22 @@ def to_value(value: Any, distribution: BaseDistribution) -> Any:
         steps = max(round(value) - distribution.low, 0) // distribution.step
         return min(distribution.low + steps * distribution.step, distribution.high)
     return value
+
+
+def result_of(trial: FrozenTrial, names: Iterable[str]) -> Result:
+    """Return a trial's state, curve and objectives. A pruned trial's objective is its last score."""
+    curve = sorted(trial.intermediate_values.items())
+    steps = tuple((step, score) for step, score in curve if math.isfinite(score))
+    if not trial.state.is_finished():
+        return Result(State.RUNNING, steps=steps)
+    pruned = trial.state is TrialState.PRUNED
+    scores = [curve[-1][1]] if pruned and curve else trial.values or []
+    # A program that prunes without a report is refusing the setting.
+    if trial.state is TrialState.FAIL or not scores or not all(map(math.isfinite, scores)):
+        cause = f"with {scores}" if scores else "without a score"
+        return Result(State.FAILED, error=f"In Optuna it ended as {trial.state.name}, {cause}.", steps=steps)
+    values = dict(zip(names, scores, strict=False))
+    return Result(State.STOPPED if pruned else State.COMPLETE, values, steps=steps)
 
 
 def _covering_range(old: Parameter, new: Parameter) -> Parameter:

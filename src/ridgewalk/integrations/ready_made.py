@@ -60,7 +60,8 @@ class ReadyMadeSpace(dict[str, Any]):
 
     @property
     def _kept(self) -> list[str]:
-        return [name for name, kind in self._ranges.items() if _same(kind, self.get(name))]
+        # An entry may have become an array, which does not compare as a whole.
+        return [n for n, old in self._ranges.items() if isinstance(self.get(n), Parameter) and self[n] == old]
 
     @property
     def start(self) -> list[dict[str, Any]]:
@@ -91,10 +92,6 @@ class ReadyMadeSpace(dict[str, Any]):
         merged = self.copy()
         merged.update(other)
         return merged
-
-
-def _same(kind: Parameter, entry: Any) -> bool:
-    return isinstance(entry, Parameter) and entry == kind
 
 
 @dataclass

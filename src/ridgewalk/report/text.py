@@ -6,8 +6,8 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-# Control characters and lone surrogates are illegal in SVG, and a bidirectional override reverses text.
-_UNSHOWABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
+from ridgewalk.tables.words import printable
+
 _PASSWORD = re.compile(r"(://[^\s:/@]*:)[^\s@]+(?=@)|(password=)[^\s&\"']+", re.IGNORECASE)
 _SECRET_NAME = re.compile(r"(password|passwd|secret|token|key)$", re.IGNORECASE)
 
@@ -29,14 +29,9 @@ def without_secrets(constants: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def _escaped(text: str) -> str:
-    return _UNSHOWABLE.sub(lambda match: ascii(match[0])[1:-1], text)
-
-
 def in_full(text: str) -> str:
     """Return an error or a note with all its lines, but without the password of any address in it."""
-    lines = _masked(text).replace("\r\n", "\n").expandtabs(4).split("\n")
-    return "\n".join(map(_escaped, lines))
+    return printable(_masked(text).replace("\r\n", "\n").expandtabs(4))
 
 
 def shown(value: Any, limit: int | None = None) -> str:
@@ -45,7 +40,7 @@ def shown(value: Any, limit: int | None = None) -> str:
     Text longer than `limit` is shortened in the middle.
     """
     text = f"{value:.6g}" if isinstance(value, float) else re.sub(r"\s*\n\s*", " ", str(value))
-    text = _escaped(_masked(text))
+    text = printable(_masked(text))
     if limit is None or len(text) <= limit:
         return text
     # Names such as model__step__learning_rate differ at the end.

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
@@ -19,6 +18,7 @@ from ridgewalk.space.inputs import Inputs
 from ridgewalk.space.layout import Layout
 from ridgewalk.space.ordered import Int, Ordinal
 from ridgewalk.space.parameter import Parameter, is_finite_number, listed
+from ridgewalk.tables.words import did_you_mean
 
 MAX_PARAMETERS = 1_000
 MAX_NESTING = 20
@@ -150,8 +150,7 @@ class Space:
                 raise ValueError(self._unknown(name))
 
     def _unknown(self, name: object) -> str:
-        close = difflib.get_close_matches(str(name), self.names, n=1)
-        remedy = f"Did you mean {close[0]!r}?" if close else f"It has {', '.join(map(repr, self.names))}."
+        remedy = did_you_mean(str(name), self.names, f"It has {', '.join(map(repr, self.names))}.")
         return f"The space has no parameter {name!r}. {remedy}"
 
     @cached_property

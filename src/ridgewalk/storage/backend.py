@@ -9,8 +9,6 @@ from typing import Any
 from sqlalchemy import Connection, Engine, NullPool, create_engine
 from sqlalchemy.exc import DBAPIError
 
-from ridgewalk.storage.locks import Locks
-
 
 class Fault(Enum):
     """The kind of a database error, which decides whether to retry."""
@@ -27,8 +25,7 @@ class Backend(ABC):
     # Whether the open connection may be kept once its work is done.
     keeps_connection = True
 
-    def __init__(self, dialect: str, locks: Locks, **options: Any) -> None:
-        self.locks = locks
+    def __init__(self, dialect: str, **options: Any) -> None:
         # Transactions are begun by hand, since neither driver begins the kind that is needed.
         self.engine: Engine = create_engine(
             f"{dialect}://",

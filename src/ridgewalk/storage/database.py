@@ -17,6 +17,7 @@ from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 from ridgewalk.errors import StorageError
 from ridgewalk.storage.backend import Backend, Fault
 from ridgewalk.storage.location import Location
+from ridgewalk.storage.locks import Locks
 from ridgewalk.storage.sqlite import SQLite
 
 T = TypeVar("T")
@@ -49,6 +50,7 @@ class Database:
     def __init__(self, location: Location, *, create: bool = False) -> None:
         self.location = location
         self.backend = _backend_of(location, create)
+        self._locks = Locks(location.path)
         self.lock = threading.RLock()
         self.in_transaction = False
         self._impatient = False
@@ -64,7 +66,7 @@ class Database:
         with self.lock:
             self.in_transaction = False
             _close(self._connections)
-            self.backend.locks.release()
+            self._locks.release()
 
     def damaged(self, detail: object) -> StorageError:
         """Return the error for a database that cannot be made sense of."""
@@ -100,7 +102,7 @@ class Database:
                     if not self.in_transaction:
                         if self.backend.is_stale():
                             self.close()
-                        self._wait_for(self.backend.locks.read)
+                        self._wait_for(self._locks.read)
                     result = step(self._connection())
                     if not self.in_transaction:
                         self._release()
@@ -132,7 +134,7 @@ class Database:
     def _release(self) -> None:
         if not self.backend.keeps_connection:
             _close(self._connections)
-        self.backend.locks.release()
+        self._locks.release()
 
     def _wait_for(self, attempt: Callable[[], bool]) -> None:
         since = time.monotonic()
@@ -152,7 +154,7 @@ class Database:
         """Begin a transaction that excludes all others with this key, unless one is open."""
         if not self.in_transaction:
             self.in_transaction = True
-            self._wait_for(self.backend.locks.reserve)
+            self._wait_for(self._locks.reserve)
             self.backend.begin(connection, key)
 
     def commit(self, connection: Connection, write: Callable[[Connection], T]) -> T:
@@ -168,7 +170,7 @@ class Database:
                 return False
             return True
 
-        self._wait_for(self.backend.locks.write)
+        self._wait_for(self._locks.write)
         result = write(connection)
         self._wait_for(attempt)
         self.in_transaction = False

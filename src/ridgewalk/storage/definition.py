@@ -104,7 +104,7 @@ class Definition:
             related=tuple(Earlier(*map(table, keys)) for keys in stored.get("related", ())) if table else (),
         )
 
-    def following(self, old: Definition, *, kept: Collection[str]) -> Definition:
+    def as_successor_of(self, old: Definition, *, kept: Collection[str]) -> Definition:
         """Return this as the successor of a stored definition, or raise where it would misread the trials.
 
         The options named in `kept` stay as they are stored: seed, limits, cost, constraints, candidates
@@ -134,7 +134,7 @@ class Definition:
             related=(old if "related" in kept else self).related,
         )
 
-    def keeping(self, own: Definition) -> Definition:
+    def with_options_of(self, own: Definition) -> Definition:
         """Return this definition, with the options from `own` that a later opener of the study left out."""
         start = list(self.start)
         for params in own.start:

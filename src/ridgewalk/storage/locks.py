@@ -22,45 +22,27 @@ _READING, _RESERVED, _WRITING = range(3)
 class Locks:
     """The levels of SQLite's own protocol. Each method tries once, and says whether it has the lock.
 
-    This base class takes none, for a database whose own locks are enough.
+    A folder allows only shared locks, so each is used as a flag: set our own, then test the others'.
+    No lock is taken for a server, which has no `path`, or on other systems than Linux. On Windows, SQLite's
+    own belong to one handle already.
     """
 
-    def read(self) -> bool:
-        """Take a shared lock, which keeps the pages from changing."""
-        return True
-
-    def reserve(self) -> bool:
-        """Become the only writer, while readers continue."""
-        return True
-
-    def write(self) -> bool:
-        """Exclude the readers, after `reserve`. New readers wait even while this fails."""
-        return True
-
-    def release(self) -> None:
-        """Give up every lock."""
-
-
-def locks_for(path: Path) -> Locks:
-    """Return the locks of an SQLite file. On Windows, SQLite's own belong to one handle already."""
-    return _FolderLocks(path) if sys.platform == "linux" else Locks()
-
-
-class _FolderLocks(Locks):
-    """A folder allows only shared locks, so each is used as a flag: set our own, then test the others'."""
-
-    def __init__(self, path: Path) -> None:
-        self._folder, self._first_byte = path.parent, 3 * zlib.crc32(os.fsencode(path.name))
+    def __init__(self, path: Path | None) -> None:
+        self._folder = path.parent if path and sys.platform == "linux" else None
+        self._first_byte = 3 * zlib.crc32(os.fsencode(path.name if path else ""))
         self._descriptor: int | None = None
 
     def read(self) -> bool:
+        """Take a shared lock, which keeps the pages from changing."""
         return self._claim(_READING, unless=_WRITING)
 
     def reserve(self) -> bool:
+        """Become the only writer, while readers continue."""
         self.release()
         return self._claim(_RESERVED, unless=_RESERVED)
 
     def write(self) -> bool:
+        """Exclude the readers, after `reserve`. New readers wait even while this fails."""
         return self._signal(_WRITING, unless=_READING)
 
     def _claim(self, flag: int, unless: int) -> bool:
@@ -69,6 +51,8 @@ class _FolderLocks(Locks):
         return free
 
     def _signal(self, flag: int, unless: int) -> bool:
+        if self._folder is None:
+            return True
         import fcntl
 
         try:
@@ -84,10 +68,11 @@ class _FolderLocks(Locks):
         return struct.pack("hhqqi0q", kind, os.SEEK_SET, self._first_byte + flag, count, 0)
 
     def release(self) -> None:
-        import fcntl
-
+        """Give up every lock."""
         descriptor, self._descriptor = self._descriptor, None
         if descriptor is not None:
+            import fcntl
+
             with suppress(OSError):  # Closing is not enough, since a forked child may share the descriptor.
                 fcntl.fcntl(descriptor, fcntl.F_OFD_SETLK, self._request(fcntl.F_UNLCK, _READING, 3))
             os.close(descriptor)

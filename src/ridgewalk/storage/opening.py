@@ -64,7 +64,7 @@ def create_or_resume(
         ledger = Ledger(given, journal)
 
         def successor() -> Definition:
-            definition = given.following(ledger.definition, kept=kept)
+            definition = given.as_successor_of(ledger.definition, kept=kept)
             definition.check_trials(ledger.definition, ledger.history.trials)
             return definition
 

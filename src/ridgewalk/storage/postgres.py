@@ -18,7 +18,6 @@ from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError, OperationalError
 
 from ridgewalk.storage.backend import Backend, Fault
-from ridgewalk.storage.locks import Locks
 
 _SECONDS_TO_CONNECT = 10
 # Without these, a server that vanishes is waited on for hours.
@@ -39,7 +38,7 @@ class PostgreSQL(Backend):
     def __init__(self, keywords: Mapping[str, Any]) -> None:
         self._keywords: dict[str, Any] = {**_TIME_LIMITS, **keywords, "client_encoding": "utf8"}
         self._reached = False
-        super().__init__("postgresql+psycopg", Locks(), use_native_hstore=False)
+        super().__init__("postgresql+psycopg", use_native_hstore=False)
 
     def _connect(self) -> psycopg.Connection[Any]:
         # Connection poolers mishandle prepared statements.

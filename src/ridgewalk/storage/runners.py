@@ -84,7 +84,7 @@ def _was_cut_off(journal: Journal) -> bool:
     return any(heartbeat.journal is journal and heartbeat.is_broken for heartbeat in list(_heartbeats))
 
 
-def wait_for_signs(runners: Collection[str], journal: Journal | None, deadline: float) -> None:
+def wait_for_heartbeats(runners: Collection[str], journal: Journal | None, deadline: float) -> None:
     """Wait until each runner on another machine has either sent a new heartbeat or timed out."""
     remote = set(filter(_is_remote, runners))
     if journal is None or not remote:

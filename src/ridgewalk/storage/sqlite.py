@@ -19,7 +19,6 @@ from sqlalchemy.exc import DBAPIError, OperationalError
 
 from ridgewalk.errors import StorageError
 from ridgewalk.storage.backend import Backend, Fault
-from ridgewalk.storage.locks import locks_for
 
 _SMALLEST_PAGE = 512
 # The header's bytes that mark a file as having a write-ahead log, as those of the first release do.
@@ -45,7 +44,7 @@ class SQLite(Backend):
         self._path, self._create = path, create
         self._inode: int | None = None
         self._has_log, self._connected_to = False, 0
-        super().__init__("sqlite", locks_for(path))
+        super().__init__("sqlite")
 
     def _connect(self) -> sqlite3.Connection:
         path = self._path

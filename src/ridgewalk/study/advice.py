@@ -7,7 +7,7 @@ maximin improvement (Svenson & Santner 2016), which for one objective is the pla
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -16,7 +16,8 @@ from ridgewalk.errors import NoResult, SpaceExhausted
 from ridgewalk.search import Proposer
 from ridgewalk.search.observations import Observations
 from ridgewalk.search.outlook import Outlook
-from ridgewalk.trial import State
+from ridgewalk.surrogate.threads import one_blas_thread
+from ridgewalk.trial import State, Trial
 
 # A gain counts if it is at least this share of the spread, or with several objectives, of the spreads'
 # product.
@@ -47,24 +48,21 @@ class Advice:
     reason: str
     at_bounds: dict[str, str] = field(default_factory=dict)
 
-    @property
-    def sentence(self) -> str:
-        """The advice in words."""
+    def __str__(self) -> str:
         verdict = "More trials are likely to pay" if self.keep_going else "More trials are unlikely to pay"
         bounds = " and ".join(f"the {side} end of {name}" for name, side in self.at_bounds.items())
         widen = f" The best setting is at {bounds}: a wider range may do better." if bounds else ""
         return f"{verdict}: {self.reason}.{widen}"
 
-    def __str__(self) -> str:
-        return self.sentence
 
-
-def advise(proposer: Proposer, observations: Observations, permitted: Callable[[int], bool]) -> Advice:
-    """Return the advice that the observations support. `permitted` says if a result could be run again."""
+@one_blas_thread()
+def advice(proposer: Proposer, trials: Sequence[Trial], allows: Callable[[Trial], bool]) -> Advice:
+    """Return the advice that the trials support. `allows` says whether a trial's settings may run again."""
+    observations = proposer.observations(trials)
     if not len(observations.rows) and len(observations.failed) >= FEWEST_FAILURES:
         return Advice(False, _all_failed(observations))
     try:
-        gain = _Gain(proposer, observations, permitted)
+        gain = _Gain(proposer, observations, lambda result: allows(trials[observations.indices[result]]))
     except NoResult as lack:
         if not proposer.has_settings_left():
             return _at_the_end(proposer, observations, {})
@@ -114,7 +112,8 @@ class _Gain:
             raise NoResult("too few trials are complete to show where the limits are met") from None
         results = outlook.models[0].results
         feasible = results[observations.feasible[results]]
-        rows = observations.rows[list(filter(permitted, feasible))]
+        current = feasible[~self._space.lacking(observations.rows[feasible])]
+        rows = observations.rows[list(filter(permitted, current))]
         if not len(rows):
             raise NoResult("no complete trial is within the present space and limits yet")
         self._spreads = np.array(

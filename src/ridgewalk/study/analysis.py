@@ -1,4 +1,4 @@
-"""A study's answers: the recommendation, predictions, parameter importance and advice."""
+"""A study's answers: the recommendation, predictions and parameter importance."""
 
 from __future__ import annotations
 
@@ -16,11 +16,8 @@ from ridgewalk.search.estimate import FEWEST_RESULTS, Estimate, Purpose
 from ridgewalk.search.observations import Observations
 from ridgewalk.search.outlook import Outlook
 from ridgewalk.space import Space, moves
-from ridgewalk.study.advice import Advice, advise
 from ridgewalk.surrogate.threads import one_blas_thread
 from ridgewalk.trial import Trial
-
-__all__ = ["Advice", "Prediction", "Recommendation", "advice", "importance", "predict", "recommend"]
 
 # Total effects are sampled at this many settings: on a lattice, or at random where the space is restricted.
 LATTICE_SAMPLES, RANDOM_SAMPLES = 377, 1024
@@ -274,15 +271,3 @@ def _allowed(proposer: Proposer, rows: np.ndarray) -> np.ndarray:
     if allow is not None:
         allowed[allowed] = [bool(allow(space.decode(row))) for row in rows[allowed]]
     return np.asarray(allowed)
-
-
-@one_blas_thread()
-def advice(proposer: Proposer, trials: Sequence[Trial], allows: Allows) -> Advice:
-    """Say whether more trials are likely to pay, and which parameters are best on a bound."""
-    observations = proposer.observations(trials)
-    current = ~proposer.space.lacking(observations.rows)
-    return advise(
-        proposer,
-        observations,
-        lambda result: current[result] and allows(trials[observations.indices[result]]),
-    )

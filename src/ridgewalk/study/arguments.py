@@ -13,7 +13,7 @@ from typing import Any
 
 from ridgewalk.space import Space
 from ridgewalk.space.candidates import Table
-from ridgewalk.space.parameter import is_finite_number, is_number
+from ridgewalk.space.parameter import is_number
 from ridgewalk.trial import Trial
 
 Callback = Callable[[Trial], object]
@@ -53,13 +53,6 @@ def seconds(value: Any, name: str) -> float | None:
     if not value > 0:
         raise ValueError(f"{name} must be above 0 seconds, not {value}. Leave it out for no limit.")
     return float(value) if value < 1e9 else None  # Locks refuse to wait for ever.
-
-
-def budget_of(value: Any) -> float | None:
-    """Return a total of cost, or None where there is none."""
-    if value is not None and not (is_finite_number(value) and value > 0):
-        raise ValueError(f"budget must be a number above 0, in the units of cost=, not {value!r}.")
-    return None if value is None else float(value)
 
 
 def seed_of(seed: Any) -> int:

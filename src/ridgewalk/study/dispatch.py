@@ -6,7 +6,7 @@ import math
 
 from ridgewalk.errors import SpaceExhausted
 from ridgewalk.goal import HALFWAY
-from ridgewalk.study.plan import Plan
+from ridgewalk.study.plan import RunPlan
 from ridgewalk.study.scheduler import TrialScheduler
 from ridgewalk.trial import Trial
 
@@ -17,7 +17,7 @@ _RECENT = 30
 class Dispatcher:
     """Chooses the next trial for a worker. Its methods run inside a ledger's transaction."""
 
-    def __init__(self, scheduler: TrialScheduler, plan: Plan, runner: str) -> None:
+    def __init__(self, scheduler: TrialScheduler, plan: RunPlan, runner: str) -> None:
         self._scheduler, self._plan, self._runner = scheduler, plan, runner
         # Why the last call could begin no trial, if there was no setting left.
         self.exhausted: SpaceExhausted | None = None

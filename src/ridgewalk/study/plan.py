@@ -2,24 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
-from typing import Any
 
 from ridgewalk.execution.live import Report
 from ridgewalk.execution.pools import ExecutorPool, InlinePool, Pool
 from ridgewalk.execution.task import Job
+from ridgewalk.space.parameter import is_finite_number
 from ridgewalk.study import arguments
 
 DEFAULT_TRIALS = 100
 
 
 @dataclass(slots=True)
-class Plan:
-    """The arguments of optimize, checked."""
+class RunPlan:
+    """The options of optimize, checked."""
 
-    objective: Callable[[dict[str, Any]], Any]
     trials: int | None = None
     budget: float | None = None
     timeout: float | None = None
@@ -32,14 +31,15 @@ class Plan:
     resumable: bool = False
 
     def __post_init__(self) -> None:
-        arguments.check_objective(self.objective)
         arguments.callbacks(self.callback)
         arguments.flag(self.resumable, "resumable")
         if self.trials is not None:
             self.trials = arguments.whole(self.trials, "trials")
         elif self.timeout is None and self.budget is None:
             self.trials = DEFAULT_TRIALS
-        self.budget = arguments.budget_of(self.budget)
+        if self.budget is not None and not (is_finite_number(self.budget) and self.budget > 0):
+            raise ValueError(f"budget must be a number above 0, in the units of cost=, not {self.budget!r}.")
+        self.budget = self.budget and float(self.budget)
         if self.workers is not None:
             self.workers = arguments.whole(self.workers, "workers", 1)
         if devices := arguments.devices_of(self.devices, self.workers, self.executor):

@@ -8,16 +8,17 @@ import os
 import sys
 import time
 import warnings
+from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import closing, suppress
 from dataclasses import replace
-from functools import partial
 from queue import Empty, SimpleQueue
+from typing import Any
 
 from ridgewalk.errors import AllFailed, RidgewalkError, StorageError
 from ridgewalk.execution.live import ONE_OBJECTIVE_ONLY
-from ridgewalk.execution.logbook import Logbook, tidy
 from ridgewalk.execution.pools import Pool
+from ridgewalk.execution.report_log import ReportLog, remove_empty_folders
 from ridgewalk.execution.result import Result
 from ridgewalk.execution.spool import Tail
 from ridgewalk.execution.task import Job, Task
@@ -25,7 +26,7 @@ from ridgewalk.space import Choice
 from ridgewalk.storage import runners
 from ridgewalk.study import arguments
 from ridgewalk.study.dispatch import Dispatcher
-from ridgewalk.study.plan import Plan
+from ridgewalk.study.plan import RunPlan
 from ridgewalk.study.progress import Progress, log_trial, progress_display
 from ridgewalk.study.recorder import Recorder
 from ridgewalk.study.scheduler import TrialScheduler
@@ -45,11 +46,11 @@ def warn(message: str) -> None:
     warnings.warn_explicit(message, UserWarning, frame.f_code.co_filename, frame.f_lineno, module)
 
 
-def optimize(scheduler: TrialScheduler, plan: Plan) -> None:
+def optimize(scheduler: TrialScheduler, objective: Callable[[dict[str, Any]], Any], plan: RunPlan) -> None:
     """Run trials until the plan is met."""
     with scheduler.ledger.reading():
         goal, space = scheduler.definition.goal, scheduler.definition.space
-    if goal.objective is None and inspect.isgeneratorfunction(plan.objective):
+    if goal.objective is None and inspect.isgeneratorfunction(objective):
         raise ValueError(ONE_OBJECTIVE_ONLY)
     plan.check_cost(goal.cost)
     if scheduler.ledger.in_transaction:
@@ -58,9 +59,9 @@ def optimize(scheduler: TrialScheduler, plan: Plan) -> None:
     choices = {name: kind for name, kind in space.parameters.items() if isinstance(kind, Choice)}
     values = {name: kind.values for name, kind in choices.items()}
     is_stored = scheduler.ledger.journal is not None
-    # Only a logbook keeps the limited outcomes of a trial that was paused at its last step.
-    has_logbook = is_stored or (plan.resumable and bool(goal.limits))
-    job = Job(plan.objective, goal, values, space.layout, scheduler.token, has_logbook, plan.resumable)
+    # Only a log of its reports keeps the limited outcomes of a trial that was paused at its last step.
+    keeps_log = is_stored or (plan.resumable and bool(goal.limits))
+    job = Job(objective, goal, values, space.layout, scheduler.token, keeps_log, plan.resumable)
     with (
         closing(scheduler.ledger),
         closing(Recorder(scheduler.ledger)) as recorder,
@@ -71,7 +72,7 @@ def optimize(scheduler: TrialScheduler, plan: Plan) -> None:
         run = _Run(scheduler, plan, choices, pool, recorder, runner, progress)
         run.run()
     if is_stored and scheduler.definition.folder is None:
-        tidy(scheduler.ledger.history.root)
+        remove_empty_folders(scheduler.ledger.history.root)
     if remark := run.remark():
         warn(remark)
 
@@ -82,7 +83,7 @@ class _Run:
     def __init__(
         self,
         scheduler: TrialScheduler,
-        plan: Plan,
+        plan: RunPlan,
         choices: dict[str, Choice],
         pool: Pool,
         recorder: Recorder,
@@ -115,8 +116,8 @@ class _Run:
             self._progress(history)
         try:
             if alone:  # This may be the rerun, on another machine, of a sequential study that was killed.
-                self._take_over()
-            while self._fill() or self._take_over():
+                self._adopt_lost_trials()
+            while self._fill() or self._adopt_lost_trials():
                 self._collect()
         except BaseException:
             self._salvage()
@@ -125,12 +126,12 @@ class _Run:
             self._salvage()
             raise self._fault
 
-    def _take_over(self) -> bool:
+    def _adopt_lost_trials(self) -> bool:
         """Find out whether other machines' trials still run, then fill the workers as `_fill` does."""
         if self._fault is None:
             with self._ledger.reading():
                 others = self._scheduler.runners_at_work()
-            runners.wait_for_signs(others, self._ledger.journal, self._deadline)
+            runners.wait_for_heartbeats(others, self._ledger.journal, self._deadline)
         return self._fill()
 
     def _fill(self) -> bool:
@@ -151,13 +152,10 @@ class _Run:
                 if self._pool.spool is not None:
                     self._tails[number] = self._pool.spool.tail(number)
                 self._futures[number] = future = self._pool.submit(task)
-                future.add_done_callback(partial(self._note_end, number))
+                future.add_done_callback(lambda _, number=number: self._ended.put(number))  # type: ignore[misc]
             except Exception as error:
                 self._fault = error
         return bool(self._futures)
-
-    def _note_end(self, number: int, _: Future[Result]) -> None:
-        self._ended.put(number)
 
     def _claim(self) -> Task | None:
         """Set the next trial running, if the plan leaves room for one."""
@@ -221,7 +219,7 @@ class _Run:
         stored = self._ledger.atomically(write) if self._unstored else []
         self._unstored.clear()
         for trial in stored if self._ledger.journal and not self._plan.resumable else ():
-            Logbook(trial).remove()
+            ReportLog(trial).remove()
         return stored
 
     def _review(self, trial: Trial) -> None:

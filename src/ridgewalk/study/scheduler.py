@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from ridgewalk.errors import RidgewalkError, SpaceExhausted
-from ridgewalk.execution.logbook import Logbook
+from ridgewalk.execution.report_log import ReportLog
 from ridgewalk.execution.result import Result
 from ridgewalk.goal import HALFWAY
 from ridgewalk.space import Choice
@@ -102,7 +102,7 @@ class TrialScheduler:
     def _search(self) -> _Search:
         stored, current = self.ledger.definition, self._current
         if current is None or current[0] is not stored:
-            definition = stored if self.own is None else stored.keeping(self.own)
+            definition = stored if self.own is None else stored.with_options_of(self.own)
             current = self._current = stored, _Search(definition, self.allow)
         return current[1]
 
@@ -151,7 +151,7 @@ class TrialScheduler:
             self.finish(number, Result(lost.state, info=lost.info, error=lost.error, steps=lost.steps))
 
     def _as_lost(self, trial: Trial) -> Trial:
-        reported = trial if self.ledger.journal is None else Logbook(trial).read()[0]
+        reported = trial if self.ledger.journal is None else ReportLog(trial).read()[0]
         return reported.changed({"state": State.LOST, "error": _LOST})
 
     def begin(
@@ -201,6 +201,11 @@ class TrialScheduler:
         number = len(self.ledger.history.trials)
         return self.ledger.record(number, **fields, **self._constants(), started=datetime.now(UTC))
 
+    def add(self, params: Mapping[str, Any], result: Result, started: datetime | None) -> Trial:
+        """Record a new trial that ran elsewhere."""
+        fields = {"params": params, "added": True, "started": started, "finished": result.finished or started}
+        return self.finish(len(self.ledger.history.trials), result, **fields, **self._constants())
+
     def has_constants(self, trial: Trial) -> bool:
         """Say whether a trial ran with the present value of each constant that it had."""
         return not differing(trial.constants, self.definition.space.layout.constants)
@@ -213,30 +218,37 @@ class TrialScheduler:
     def begin_batch(
         self, count: int, fixed: Mapping[str, Any], same: Sequence[str], replicates: int
     ) -> list[Trial]:
-        """Record up to `count` new trials. The first, which has the most to gain, sets the `same` values."""
+        """Record up to `count` new trials, with `replicates` of each setting."""
         self.mark_lost()
         trials: list[Trial] = []
-        drawn: list[dict[str, Any]] = []
-        proposed = 0
-        while len(trials) < count:
-            try:
-                if proposed >= _ONE_BY_ONE and not drawn:
-                    drawn = self.asking_proposer.draw(self.ledger.history.unbroken, proposed // 8, fixed)
-                trial = (
-                    self.record_running({"params": drawn.pop(0)})
-                    if drawn
-                    else self.begin(None, fixed, same=same)
-                )
-            except SpaceExhausted:
-                if trials:
-                    break
+        try:
+            for _, trial in zip(range(count // replicates), self._batch(fixed, same), strict=False):
+                trials.append(trial)
+                trials += [self.record_running({"params": trial.flat_params}) for _ in range(replicates - 1)]
+        except SpaceExhausted:
+            if not trials:
                 raise
-            proposed += trial.start_key is None and trial.retry_of is None
-            params = trial.flat_params
-            trials += [trial, *(self.record_running({"params": params}) for _ in range(replicates - 1))]
-            if shared := {name: params[name] for name in same if name in params and name not in fixed}:
-                fixed, drawn = {**shared, **fixed}, []
         return trials
+
+    def _batch(self, fixed: Mapping[str, Any], same: Sequence[str]) -> Iterator[Trial]:
+        """Begin trials one after another. The first, which has the most to gain, sets the `same` values."""
+        proposed = 0
+        while True:
+            for trial in self._draw(proposed, fixed, same):
+                yield trial
+                proposed += trial.start_key is None and trial.retry_of is None
+                params = trial.flat_params
+                if shared := {name: params[name] for name in same if name in params and name not in fixed}:
+                    fixed = {**shared, **fixed}
+                    break  # The rest of the draw lacks these values.
+
+    def _draw(self, proposed: int, fixed: Mapping[str, Any], same: Sequence[str]) -> Iterator[Trial]:
+        """Begin the trials that one search gives to a batch which has `proposed` settings so far."""
+        trials = self.ledger.history.unbroken
+        if proposed >= _ONE_BY_ONE and (drawn := self.asking_proposer.draw(trials, proposed // 8, fixed)):
+            yield from (self.record_running({"params": params}) for params in drawn)
+        else:
+            yield self.begin(None, fixed, same=same)
 
     def retryable(self, fixed: Mapping[str, Any] = _NONE) -> Iterator[Trial]:
         """Yield the lost and interrupted trials whose settings may be run again, oldest first."""
@@ -282,13 +294,13 @@ class TrialScheduler:
             return False
         return space.admits(params) and not allow(params)
 
-    def misjudged(self, trials: Iterable[Trial]) -> list[Trial]:
-        """Return those of these trials whose stored verdict is not that of this opener's rule."""
+    def stale_verdicts(self, trials: Iterable[Trial]) -> list[Trial]:
+        """Return those of these trials whose stored `forbidden` is not what this opener's rule says."""
         return [trial for trial in trials if self._breaks_rule(trial) != trial.forbidden]
 
-    def judge(self, trials: Iterable[Trial]) -> None:
+    def store_verdicts(self, trials: Iterable[Trial]) -> None:
         """Record the rule's verdict on these trials, since the rule itself cannot be stored."""
-        for trial in self.misjudged(trials):
+        for trial in self.stale_verdicts(trials):
             self.ledger.record(trial.number, forbidden=not trial.forbidden)
 
     def _start(self, fixed: Mapping[str, Any]) -> dict[str, Any] | None:
@@ -335,8 +347,6 @@ class TrialScheduler:
         if "params" in more:
             more["unlisted"] = self.definition.space.unlisted(more["params"])
         trials = self.ledger.history.trials
-        if number == len(trials):
-            more |= self._constants()
         # What the trial reported as it ran stands, but a correction replaces all of an earlier result.
         reported = (
             trials[number].info if number < len(trials) and not trials[number].state.has_result else None
@@ -351,7 +361,7 @@ class TrialScheduler:
             **{"finished": result.finished or datetime.now(UTC), **more},
         )
         if "params" in more or trial.added:
-            self.judge([trial])
+            self.store_verdicts([trial])
         return trial
 
     def score(self, trial: Trial, step: float, score: float) -> bool:

@@ -9,7 +9,8 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
 
-from ridgewalk.study.plan import Plan
+from ridgewalk.study.arguments import check_objective
+from ridgewalk.study.plan import RunPlan
 from ridgewalk.study.run import warn
 from ridgewalk.study.study import Study
 
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
     from ridgewalk.study.arguments import Callbacks
     from ridgewalk.study.scheduler import Allow
 
-_RUN_OPTIONS = {field.name for field in fields(Plan)} - {"objective"}
+_RUN_OPTIONS = {field.name for field in fields(RunPlan)}
 
 
 class Options(TypedDict, total=False):
@@ -101,7 +102,8 @@ def _search(
     if unknown := options.keys() - known:
         raise TypeError(f"{direction} has no option {min(unknown)!r}. It takes {', '.join(sorted(known))}.")
     run_options = {name: options.pop(name) for name in _RUN_OPTIONS & options.keys()}
-    plan = Plan(objective, **run_options)  # A bad argument should leave no stored study behind.
+    check_objective(objective)  # A bad argument should leave no stored study behind.
+    plan = RunPlan(**run_options)
     if options.get("storage") is None:
         plan.check_cost(options.get("cost"))
     study = Study(space, direction={"value": direction}, **options)

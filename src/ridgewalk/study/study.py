@@ -18,7 +18,7 @@ from ridgewalk.space import moves
 from ridgewalk.storage.definition import Definition
 from ridgewalk.storage.ledger import Ledger
 from ridgewalk.study import arguments, run
-from ridgewalk.study.plan import Plan
+from ridgewalk.study.plan import RunPlan
 from ridgewalk.study.related import read_related
 from ridgewalk.study.scheduler import Allow, TrialScheduler
 from ridgewalk.study.view import StudyView
@@ -127,8 +127,8 @@ class Study(StudyView):
             left_out = [name for name, given in options.items() if given is None]
             ledger = create_or_resume(storage, self._name, definition, left_out, self._block)
             self._scheduler = TrialScheduler(ledger, allow, definition)
-            if misjudged := self._scheduler.misjudged(ledger.history.trials):
-                ledger.atomically(lambda: self._scheduler.judge(misjudged))
+            if stale := self._scheduler.stale_verdicts(ledger.history.trials):
+                ledger.atomically(lambda: self._scheduler.store_verdicts(stale))
             if self.goal.limits != goal.limits:
                 run.warn(
                     f"The stored limits={self.goal.limits} still apply. Pass them, or lift them with {{}}."
@@ -259,10 +259,7 @@ class Study(StudyView):
 
         def finish() -> Trial:
             checked, result = self._scheduler.definition.space.check(params), read_result(self.goal, value)
-            number, now = len(self._scheduler.ledger.history.trials), datetime.now(UTC)
-            return self._scheduler.finish(
-                number, result, params=checked, added=True, started=now, finished=now
-            )
+            return self._scheduler.add(checked, result, datetime.now(UTC))
 
         return self._store(finish, lambda: f"{params}: {value!r}")
 
@@ -271,12 +268,8 @@ class Study(StudyView):
 
         The trial stays open until it is told or cancelled.
         """
-        scheduler = self._scheduler
-        return scheduler.ledger.atomically(
-            lambda: scheduler.record_running(
-                {"params": scheduler.definition.space.check(params), "added": True}
-            )
-        )
+        fields = {"params": self._definition.space.check(params), "added": True}
+        return self._scheduler.ledger.atomically(lambda: self._scheduler.record_running(fields))
 
     def cancel(self, trial: Trial | int) -> Trial:
         """Give up a running or lost trial. It is not retried, and its settings may be proposed again."""
@@ -366,7 +359,8 @@ class Study(StudyView):
             The first ten trials of this call all failed.
         """
         limits = trials, budget, timeout, workers, executor, trial_timeout
-        run.optimize(self._scheduler, Plan(objective, *limits, progress, callback, devices, resumable))
+        arguments.check_objective(objective)
+        run.optimize(self._scheduler, objective, RunPlan(*limits, progress, callback, devices, resumable))
 
     def _find(self, trial: Trial | int) -> Trial:
         trials = self._scheduler.ledger.history.trials

@@ -25,7 +25,8 @@ from ridgewalk.trial import State, Trial
 if TYPE_CHECKING:
     import pandas as pd
 
-    from ridgewalk.study.analysis import Advice, Prediction, Recommendation
+    from ridgewalk.study.advice import Advice
+    from ridgewalk.study.analysis import Prediction, Recommendation
 
 T = TypeVar("T")
 
@@ -201,7 +202,7 @@ class StudyView:
 
     def advice(self) -> Advice:
         """Say whether more trials are likely to pay, and which parameters are best on a bound."""
-        from ridgewalk.study.analysis import advice
+        from ridgewalk.study.advice import advice
 
         return self._analyze(advice, self._scheduler.allows)
 
@@ -241,6 +242,12 @@ class StudyView:
     def _repr_html_(self) -> str:
         best = self.top(10) if self.goal.objective else self.pareto
         return tables.to_html(self.name, self._scheduler.definition, self.trials, best)
+
+
+def replicates_of(setting: Mapping[str, Any], mean: float, trials: Sequence[Trial]) -> list[Trial]:
+    """Return the complete trials at a setting by dotted name, the nearest to its expected `mean` first."""
+    there = [t for t in trials if t.state is State.COMPLETE and setting.items() <= t.flat_params.items()]
+    return sorted(there, key=lambda trial: abs((trial.value or 0.0) - mean))
 
 
 def _pareto_front(history: History, among: Iterable[Trial]) -> list[Trial]:

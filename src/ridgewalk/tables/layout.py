@@ -8,6 +8,12 @@ from dataclasses import asdict, dataclass
 
 _CHARACTERS = {"tab": "\t", "space": " ", "comma": ",", "semicolon": ";", "point": "."}
 _NAMES = {character: name for name, character in _CHARACTERS.items()}
+_CHOICES = {
+    "decimal": ((".", ","), "point or comma"),
+    "dates": (("dmy", "mdy", "ymd"), "dmy, mdy or ymd"),
+    "midnight": (("next-day", "same-day"), "next-day or same-day"),
+    "percent": ((1, 100), "the number that stands for 100%: 100 or 1"),
+}
 
 
 class Ambiguous(ValueError):
@@ -41,18 +47,11 @@ class Layout:
                 object.__setattr__(self, name, character)
         if (mark := self.separator) is not None and (len(mark) != 1 or not mark.isascii() or mark in '"\r\n'):
             raise ValueError(f"--separator takes one plain character, tab or space, not {mark!r}.")
-        if self.decimal not in (None, ".", ","):
-            raise ValueError(f"--decimal takes point or comma, not {self.decimal!r}.")
-        if self.dates not in (None, "dmy", "mdy", "ymd"):
-            raise ValueError(f"--dates takes dmy, mdy or ymd, not {self.dates!r}.")
+        for name, (allowed, words) in _CHOICES.items():
+            if (given := getattr(self, name)) not in (None, *allowed):
+                raise ValueError(f"--{name} takes {words}, not {given!r}.")
         if self.since is not None and not 1000 <= self.since <= 9000:
             raise ValueError(f"--since takes a year of four digits, such as 1930, not {self.since}.")
-        if self.midnight not in (None, "next-day", "same-day"):
-            raise ValueError(f"--midnight takes next-day or same-day, not {self.midnight!r}.")
-        if self.percent not in (None, 1, 100):
-            raise ValueError(
-                f"--percent takes the number that stands for 100%: 100 or 1, not {self.percent}."
-            )
         lines = [line for line in (self.header and self.header + 1, self.start, self.end) if line]
         if lines != sorted(lines) or min(lines, default=1) < 1:
             raise ValueError("--header, --start and --end take lines that count from 1, in that order.")

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import codecs
 import io
+import re
 from itertools import islice
 from pathlib import Path
-
-import numpy as np
 
 MAX_FILE_BYTES = 1_000_000_000
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp932", "gb18030", "cp1252"]
@@ -50,14 +49,6 @@ def as_utf8(data: bytes, path: Path, encoding: str | None) -> tuple[bytes, str]:
     if b"\0" in data:
         data = data.replace(b"\0", b"")
     # Every parser takes \r\n as it is, and replacing it would take as long as parsing.
-    if b"\r" in data and _has_lone_return(data):
+    if b"\r" in data and re.search(rb"\r(?!\n)", data):
         data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     return data, encoding or "utf-8"
-
-
-def _has_lone_return(data: bytes) -> bool:
-    codes = np.frombuffer(data, np.uint8)
-    spans = (codes[start : start + 2**18 + 1] for start in range(0, len(codes), 2**18))
-    return data.endswith(b"\r") or any(
-        ((span[:-1] == ord("\r")) & (span[1:] != ord("\n"))).any() for span in spans
-    )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -15,7 +14,7 @@ from ridgewalk.tables.delimited import read_delimited
 from ridgewalk.tables.header import is_word, names_in
 from ridgewalk.tables.layout import Ambiguous, Layout
 from ridgewalk.tables.source import read_bytes
-from ridgewalk.tables.words import fold, listing, matches, split_unit
+from ridgewalk.tables.words import did_you_mean, fold, listing, matches, split_unit
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _OTHER_FORMATS = {
@@ -106,6 +105,16 @@ class Table:
             )
         return found[0] if found else None
 
+    def assign(self, names: Sequence[str]) -> dict[str, Column]:
+        """Return the column of each name that has one. No column is given to two names."""
+        free, found = list(range(len(self.names))), {}
+        # Exact names come first, so that "t" does not take the column of "T".
+        for name in sorted(dict.fromkeys(names), key=lambda name: name not in self.names):
+            if (position := self.look_up(name, free)) is not None:
+                found[name] = position
+                free.remove(position)
+        return {name: self.column(found[name]) for name in names if name in found}
+
     def find(self, names: Sequence[str], *, by_number: bool = True) -> list[int]:
         """Return the position of each named column. With `by_number`, "3" may stand for the third."""
         positions: list[int] = []
@@ -135,18 +144,16 @@ class Table:
                 f"{start} It seems to have no row of names: add one, give its line with --header, or give "
                 f"the columns as numbers from 1 to {len(self.names)}."
             )
-        keys = {fold(other): other for other in self.names if other}
         stem, unit = split_unit(name)
         if unit and (alike := matches(stem, self.names, units=True)):
             return ValueError(
                 f"{start} It has {self.names[alike[0]]!r}. Convert that to {unit}, and name it so."
             )
-        if close := difflib.get_close_matches(fold(name), keys, n=1):
-            start += f" Did you mean {keys[close[0]]!r}?"
+        start = f"{start} {did_you_mean(name, self.names)}".rstrip()
         options = "--header or --sheet" if layout.sheet else "--header or --separator"
         if layout.encoding and not layout.encoding.startswith("utf"):
             options = f"--encoding (it was read as {layout.encoding}), {options}"
         return ValueError(
-            f"{start} Line {layout.header} names {listing(keys.values(), 30)}. "
+            f"{start} Line {layout.header} names {listing(filter(None, self.names), 30)}. "
             f"If those are not its columns, set {options}."
         )

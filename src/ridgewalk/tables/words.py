@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 import re
 import unicodedata
 from collections import Counter
@@ -17,6 +18,8 @@ _NO_NUMBER = {word.lower() for word in MISSING} | {"none", "nd", "n.d.", "missin
 SPREADSHEET_ERROR = re.compile(r"#(div/0!|n/a|name\?|(null|num|ref|value|spill|calc|error)!)", re.IGNORECASE)
 _FILLER = re.compile(r"[-–—*.…:?/_\s]*")
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+# These move a terminal's cursor, break or reorder a line, or are illegal in SVG.
+_UNPRINTABLE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _INVISIBLE = dict.fromkeys(map(ord, "\0\x1a\u200b\ufeff"))
 _UNIT = re.compile(r"\s*(?:\((.*)\)|\[(.*)\]|/(.*)|, (.*))$")
 # A spreadsheet runs text that starts like this as a formula, unless an apostrophe comes first.
@@ -109,6 +112,18 @@ def rare_variants(counts: Counter[str]) -> dict[str, str]:
         if other != label and count <= max(1, counts[other] // 20) < counts[other]:
             variants[label] = other
     return variants
+
+
+def did_you_mean(text: str, known: Iterable[str], otherwise: str = "") -> str:
+    """Return a question about the known name that is nearest to a text, or `otherwise` if none is near."""
+    names = {fold(name): name for name in known if name}
+    close = difflib.get_close_matches(fold(text), names, n=1)
+    return f"Did you mean {names[close[0]]!r}?" if close else otherwise
+
+
+def printable(text: str) -> str:
+    """Return the text with every control character except the newline escaped."""
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def listing(items: Iterable[Any], limit: int = 10) -> str:

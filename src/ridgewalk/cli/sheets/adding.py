@@ -8,11 +8,11 @@ from typing import Any
 
 from ridgewalk.cli.printing import assignments, counted, first_few, print_json, remark, say
 from ridgewalk.cli.reading import Source
+from ridgewalk.cli.sheets.added import AddedSheets
 from ridgewalk.cli.sheets.entries import Sheet
-from ridgewalk.cli.sheets.history import History
 from ridgewalk.cli.sheets.matching import Matching
 from ridgewalk.cli.sheets.storing import store
-from ridgewalk.cli.studies import Plan
+from ridgewalk.cli.studies import StudyOptions
 from ridgewalk.trial import State, Trial
 
 _SHEETS = "added_sheets"
@@ -38,26 +38,26 @@ def add(
     as_json: bool,
     **options: Any,
 ) -> None:
-    plan = Plan(**options)
+    setup = StudyOptions(**options)
     # The sheet is read first, so that a bad sheet does not create a study.
-    sheet = Sheet(plan.space, plan.goal, plan.stored, result)
+    sheet = Sheet(setup.space, setup.goal, setup.stored, result)
     with source.table(sheet.wanted, verbatim=True, records=True) as table:
         sheet.read(table)
     entries = sheet.entries
     tally: Counter[str] = Counter()
     skipped = []
-    with plan.open() as study, study.transaction():
+    with setup.open() as study, study.transaction():
         trials = study.trials
-        matching, history = Matching(entries, trials), History(study.metadata.get(_SHEETS, []), trials)
+        matching, added = Matching(entries, trials), AddedSheets(study.metadata.get(_SHEETS, []), trials)
         matching.by_number(trial_numbers, headed_as_asked=sheet.headed_as_asked)
-        matching.by_settings(history, equal_rows, repeats=study.repeats)
+        matching.by_settings(added, equal_rows, repeats=study.repeats)
         for entry, trial in zip(entries, matching.paired, strict=True):
             if trial is None and entry.obstacle is not None:
                 skipped.append(f"{entry.place}: {entry.obstacle}")
             else:
                 tally.update(store(study, entry, trial, replace=replace))
         results = [entry.trial for entry in entries if entry.state.has_result and entry.trial is not None]
-        metadata = sheet.metadata | {_SHEETS: history.including(results)}
+        metadata = sheet.metadata | {_SHEETS: added.including(results)}
         study.update_metadata({key: value for key, value in metadata.items() if value})
     tally["skipped"] = len(skipped)
     if skipped:

@@ -39,13 +39,13 @@ class Sheet:
 
     def read(self, table: Table) -> None:
         self._table = table
-        self._free = {position: table.column(position) for position, name in enumerate(table.names) if name}
+        settings = table.assign(self._space.names)
+        taken = {column.position for column in settings.values()}
+        self._free = {at: table.column(at) for at, name in enumerate(table.names) if name and at not in taken}
         own = [self._headings.trial, *self._headings.taken]
         self.headed_as_asked = table.names[: len(own)] == own
-        # Exact names are matched first, so that "t" does not take the column of "T".
-        settings = {n: self._claim(n) for n in sorted(self._space.names, key=lambda n: n not in table.names)}
-        for name, column in settings.items():
-            if column is None and not self._space.parameters[name].when:
+        for name, kind in self._space.parameters.items():
+            if name not in settings and not kind.when:
                 raise table.absent(name)
         table.require_rows()
         numbers = self._claim(self._headings.trial)
@@ -56,9 +56,8 @@ class Sheet:
         started = records.get("started")
 
         self.entries = [Entry(f"{table.path}, line {line}") for line in table.lines]
-        for name in self._space.names:
-            if column := settings[name]:
-                self._read_setting(name, column)
+        for name, column in settings.items():
+            self._read_setting(name, column)
         for outcome, column in results.items():
             self._read_result(outcome, column)
         for row, entry in enumerate(self.entries):

@@ -11,7 +11,7 @@ from ridgewalk.cli.cells import Headings, Scales, cell, timestamp
 from ridgewalk.cli.printing import counted, print_json, remark, say
 from ridgewalk.cli.sheets.telling import read_settings
 from ridgewalk.cli.status import print_trials, record
-from ridgewalk.cli.studies import Plan, open_study
+from ridgewalk.cli.studies import StudyOptions, open_study
 from ridgewalk.cli.writing import Cell, check_sheet_path, free_name, write_sheet
 from ridgewalk.tables.layout import Layout
 from ridgewalk.trial import State, Trial
@@ -28,11 +28,13 @@ def ask(
     **options: Any,
 ) -> None:
     check_sheet_path(out)
-    plan = Plan(**options)
+    setup = StudyOptions(**options)
     # A value given with --fix is deliberate, so -999 is not questioned as a missing-value code.
-    fixed = read_settings(fix, "--fix", plan.space, Scales(plan.space, plan.stored), Layout(missing=["NA"]))
-    plan.space.require_names(same)
-    with plan.open() as study:
+    fixed = read_settings(
+        fix, "--fix", setup.space, Scales(setup.space, setup.stored), Layout(missing=["NA"])
+    )
+    setup.space.require_names(same)
+    with setup.open() as study:
         earlier = sum(trial.state is State.RUNNING for trial in study.trials)
         trials = study.ask_batch(count, fixed=fixed, same=same, replicates=replicates)
     headings = Headings(study.space, study.goal)
@@ -69,22 +71,16 @@ def export(storage: str, name: str | None, state: str | None, *, out: Path | Non
         headings = Headings(study.space, study.goal)
         # Earlier trials may have parameters that the space has since lost.
         names = list(dict.fromkeys([*study.space, *(name for trial in trials for name in trial.flat_params)]))
-        header = [
-            headings.trial,
-            *names,
-            *headings.results.values(),
-            headings.state,
-            *headings.records.values(),
-        ]
+        own = [*headings.results.values(), headings.state, *headings.records.values()]
+        header = [headings.trial, *names, *own]
         notes = [_extras(trial, study.goal.outcomes) for trial in trials]
         topics = list(dict.fromkeys(topic for note in notes for topic in note if note[topic] is not None))
         rows = _rows(study, trials, names)
         for row, trial, note in zip(rows, trials, notes, strict=True):
             row += [trial.state.value, trial.error, timestamp(trial.started), timestamp(trial.finished)]
             row += [None if note.get(topic) is None else cell(note[topic]) for topic in topics]
-        write_sheet(
-            out, header + [free_name(topic, header) for topic in topics], list(zip(*rows, strict=True))
-        )
+        header += [free_name(topic, header) for topic in topics]
+        write_sheet(out, header, list(zip(*rows, strict=True)))
     if as_json:
         print_json([record(trial) for trial in trials])
     elif out is not None:

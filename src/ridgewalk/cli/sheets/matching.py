@@ -9,7 +9,7 @@ from typing import Any
 
 from ridgewalk.cli.cells import agree, same, timestamp
 from ridgewalk.cli.printing import assignments, first_few, remark, spell
-from ridgewalk.cli.sheets.history import History
+from ridgewalk.cli.sheets.added import AddedSheets
 from ridgewalk.cli.sheets.storing import Entry, already_told
 from ridgewalk.tables.dates import moments
 from ridgewalk.tables.layout import Ambiguous
@@ -54,7 +54,7 @@ class Matching:
                 )
             self._pair(row, trial)
 
-    def by_settings(self, history: History, equal_rows: str | None, *, repeats: bool) -> None:
+    def by_settings(self, sheets: AddedSheets, equal_rows: str | None, *, repeats: bool) -> None:
         """Match rows by settings. A trial matches only one row, so equal replicates in a sheet all count.
 
         `equal_rows` is the answer that --equal-rows gave.
@@ -64,14 +64,14 @@ class Matching:
         blank = [row for row in rows if self._entries[row].state is State.RUNNING]
         running = [trial for trial in self.free.values() if trial.state is State.RUNNING]
         ended = [trial for trial in self.free.values() if trial.state is not State.RUNNING]
-        self._find_stored(told, ended, history, repeats)
+        self._find_stored(told, ended, sheets, repeats)
         self._claim(blank[::-1], running[::-1], _as_planned)  # Replicates are filled in from the top.
         self._claim(told, running, _as_planned)
         rounded = [trial for trial in running if any(map(_is_continuous, trial.flat_params.values()))]
         self._claim(rows, rounded, _as_planned, key=lambda params: None)
         self._find_corrections()
         self._claim(blank, ended, _as_planned)  # These trials got their results some other way.
-        doubtful = [] if equal_rows == "stored" else self._possible_replicates(told, history)
+        doubtful = [] if equal_rows == "stored" else self._possible_replicates(told, sheets)
         if doubtful and equal_rows is None:
             lines = [f"{self._entries[row].place} equals trial {trial.number}." for row, trial in doubtful]
             raise Ambiguous(first_few(_REPLICATE_OR_COPY, lines))
@@ -79,26 +79,26 @@ class Matching:
             self.free[trial.number], self.paired[row] = trial, None
         self._claim([row for row, _ in doubtful], running, _as_planned)  # A replicate may have been planned.
 
-    def _find_stored(self, rows: list[int], ended: list[Trial], history: History, repeats: bool) -> None:
+    def _find_stored(self, rows: list[int], ended: list[Trial], sheets: AddedSheets, repeats: bool) -> None:
         """Match the rows that only repeat a finished trial."""
         written = {_result_key(entry.params, entry.values, entry.values) for entry in self._entries}
         outcomes = {name for entry in self._entries for name in entry.values}
         present = {t.number for t in ended if _result_key(t.flat_params, t.values, outcomes) in written}
-        ranks = history.ranks(present)
+        ranks = sheets.ranks(present)
         ended = sorted(ended, key=lambda trial: ranks.get(trial.number, 1))
         self._claim(rows, ended, lambda entry, t: already_told(entry, t) and not _other_notes(entry, t))
         if not repeats or any(trial and trial.state is not State.RUNNING for trial in self.paired):
             # When a sheet is added again, a changed remark does not make a new run, but a changed date does.
             self._claim(rows, ended, lambda entry, t: already_told(entry, t) and not _other_day(entry, t))
 
-    def _possible_replicates(self, rows: list[int], history: History) -> list[tuple[int, Trial]]:
+    def _possible_replicates(self, rows: list[int], sheets: AddedSheets) -> list[tuple[int, Trial]]:
         """Return those rows that equal a stored result, though nothing shows that they are the same run."""
         stored = {
             row: trial if trial and trial.state.has_result else None
             for row, (entry, trial) in enumerate(zip(self._entries, self.paired, strict=True))
             if entry.state.has_result
         }
-        copied = history.copied([trial.number if trial else None for trial in stored.values()])
+        copied = sheets.copied([trial.number if trial else None for trial in stored.values()])
         pairs = [(row, trial) for row in rows if (trial := stored.get(row)) and trial.number not in copied]
         return [
             (row, trial)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ridgewalk.errors import NoResult
-from ridgewalk.report.page.sheet import cell, column_id, view
+from ridgewalk.report.page.table import cell, column_id, view
 from ridgewalk.report.plot.canvas import MOST_PANELS
 from ridgewalk.report.plot.cuts import CONTOUR_POINTS, Cut, Grid, Surface
 from ridgewalk.report.plot.scales import ParameterScale
@@ -18,7 +18,7 @@ from ridgewalk.report.plot.trials import share_bars
 from ridgewalk.report.text import fewest_digits, in_full, shown, without_secrets
 from ridgewalk.space import Space
 from ridgewalk.study import Study
-from ridgewalk.trial import State
+from ridgewalk.study.view import replicates_of
 
 _MOST_SLICES = 30
 # The contours of a saved page share this many cells. Constrained studies get fewer, because projecting a cell
@@ -40,15 +40,9 @@ def verdict(study: Study) -> dict[str, Any]:
         if study.goal.objective:
             pick, layout = study.recommend(), study.layout
             params = layout.flatten(pick.params) | without_secrets(layout.constants)
-            tuned = {name: value for name, value in params.items() if name not in layout.constants}
-            matching = [
-                trial
-                for trial in study.trials
-                if trial.state is State.COMPLETE and tuned.items() <= trial.flat_params.items()
-            ]
-            typical = min(matching, key=lambda trial: abs((trial.value or 0.0) - pick.mean), default=None)
+            typical = replicates_of(layout.tuned(pick.params), pick.mean, study.trials)
             found["pick"] = {"settings": _cells(params, study), "interval": [pick.mean, pick.low, pick.high]}
-            found["star"] = typical and typical.number
+            found["star"] = typical[0].number if typical else None
     return found
 
 

@@ -16,7 +16,7 @@ import orjson
 
 from ridgewalk.drafts import drafted
 from ridgewalk.report.page import answers
-from ridgewalk.report.page.sheet import Sheet, leaders_of, summary
+from ridgewalk.report.page.table import TrialTable, leaders_of, summary
 from ridgewalk.report.plot.results import require_study
 from ridgewalk.study import Study
 
@@ -71,11 +71,11 @@ def saved_page(study: Study) -> str:
     model = answers.model(study, verdict["star"], every_pair=True)
     # Read last, so that a running study's table holds every trial that the answers name.
     leaders, trials = leaders_of(study), study.trials
-    sheet = Sheet(study, trials)
+    table = TrialTable(study, trials)
     contents = {
         "now": datetime.now(UTC),
-        "columns": sheet.columns,
-        "rows": sheet.rows(trials, trials),
+        "columns": table.columns,
+        "rows": table.rows(trials, trials),
         "summary": summary(study, trials, leaders),
         "verdict": verdict,
         "model": model,

@@ -9,7 +9,7 @@ import socket
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from functools import cache
+from functools import cache, lru_cache
 from importlib.metadata import version
 from typing import Any
 from urllib.parse import urlencode
@@ -44,9 +44,9 @@ class Studies:
     """The studies of one storage. The most recently viewed ones are kept open."""
 
     def __init__(self, storage: str, first: str | None = None) -> None:
-        self._storage, self._models = storage, ModelProcess(storage)
+        self._models = ModelProcess(storage)
         self._database = Database(Location.of(storage))
-        self._watches: dict[str, StudyWatcher] = {}
+        self._watcher = lru_cache(_MOST_WATCHED)(lambda name: StudyWatcher(storage, name, self._models))
         # Writers wait for reads, so only one thread reads at a time and no other can prolong its read.
         self._lock = threading.RLock()
         try:
@@ -63,17 +63,13 @@ class Studies:
 
     @contextmanager
     def watching(self, name: str | None) -> Iterator[StudyWatcher]:
-        """Lock and yield a study's watcher. After a storage error, the study is reopened on the next call."""
+        """Lock and yield a study's watcher. After a storage error, each study is opened anew."""
         with self._lock:
-            name = name or self._first
-            watch = self._watches.pop(name, None) or StudyWatcher(self._storage, name, self._models)
-            self._watches[name] = watch
-            if len(self._watches) > _MOST_WATCHED:
-                del self._watches[next(iter(self._watches))]
+            watcher = self._watcher(name or self._first)
             try:
-                yield watch
+                yield watcher
             except StorageError:
-                del self._watches[name]
+                self._watcher.cache_clear()
                 raise
 
     def news(self, name: str | None, since: str) -> bytes:

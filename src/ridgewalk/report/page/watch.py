@@ -12,7 +12,7 @@ from typing import Any
 
 from ridgewalk.report.page import answers
 from ridgewalk.report.page.model_process import ModelProcess
-from ridgewalk.report.page.sheet import Sheet, details, leaders_of, summary
+from ridgewalk.report.page.table import TrialTable, details, leaders_of, summary
 from ridgewalk.report.text import shown
 from ridgewalk.study import Study
 from ridgewalk.trial import State, Trial
@@ -36,7 +36,7 @@ class StudyWatcher:
         self._seen: list[Trial] = []
         self._stamps: dict[int, int] = {}
         self._parts: dict[str, tuple[int, Any]] = {}
-        self._sheet: Sheet | None = None
+        self._table: TrialTable | None = None
         self._star: int | None = None
         # These count the changes to the results: all of them, those sent to a fit, and those in the verdict.
         self._changes = self._fitted = self._answered = 0
@@ -44,7 +44,7 @@ class StudyWatcher:
 
     def news(self, version: str) -> dict[str, Any]:
         """Return what has changed since the response that carried `version`."""
-        sheet = self._read()
+        table = self._read()
         session, _, tick = version.partition(".")
         since = int(tick) if session == self._session else 0
         with self._lock:
@@ -53,7 +53,7 @@ class StudyWatcher:
             news["isBehind"] = self._answered < self._changes
         if "summary" in news:
             changed = (trial for trial in self._trials if self._stamps[trial.number] > since)
-            news["rows"] = sheet.rows(changed, self._trials)
+            news["rows"] = table.rows(changed, self._trials)
         if self._fitted < self._changes and not self._fitting.is_alive():
             self._fitted, self._fitting = self._changes, threading.Thread(target=self._fit, daemon=True)
             self._fitting.start()
@@ -78,25 +78,25 @@ class StudyWatcher:
             self._parts[name] = next(self._ticks), part
             return self._parts[name][0]
 
-    def _read(self) -> Sheet:
-        study, sheet = self._study, self._sheet
+    def _read(self) -> TrialTable:
+        study, table = self._study, self._table
         trials = study.trials
-        if sheet is not None and trials == self._seen and sheet.suits(study, []):
-            return sheet
+        if table is not None and trials == self._seen and table.suits(study, []):
+            return table
         self._seen = trials
         # The trials are read again after the leaders, so that the table includes them. Any change between the
         # two reads is sent again next time.
         leaders, trials = leaders_of(study), study.trials
         changed = [new for new, old in zip_longest(trials, self._trials) if new is not old and new != old]
         self._changes += any(trial.state is not State.RUNNING for trial in changed)
-        if sheet is None or not sheet.suits(study, changed):
-            sheet, changed = Sheet(study, trials), trials
+        if table is None or not table.suits(study, changed):
+            table, changed = TrialTable(study, trials), trials
             self._changes += 1
-            self._publish("columns", sheet.columns)
+            self._publish("columns", table.columns)
         stamp = self._publish("summary", summary(study, trials, leaders))
         self._stamps.update((trial.number, stamp) for trial in changed)
-        self._sheet, self._trials = sheet, trials
-        return sheet
+        self._table, self._trials = table, trials
+        return table
 
     def _fit(self) -> None:
         start = time.monotonic()
@@ -116,4 +116,4 @@ class StudyWatcher:
 
 def _load(study: Study) -> None:
     """Open the study and load the model's libraries. This happens once, so no idle time follows it."""
-    import ridgewalk.study.analysis  # noqa: F401
+    import ridgewalk.study.advice  # noqa: F401

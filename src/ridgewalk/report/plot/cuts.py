@@ -19,7 +19,7 @@ from ridgewalk.errors import NoResult
 from ridgewalk.report.plot.results import Results
 from ridgewalk.report.plot.scales import OutcomeScale, ParameterScale
 from ridgewalk.report.text import shown
-from ridgewalk.space import Choice, Space, moves
+from ridgewalk.space import Space, moves
 from ridgewalk.study import Study
 from ridgewalk.trial import State, Trial
 
@@ -82,7 +82,6 @@ class Surface:
     def __init__(self, study: Study, outcome: str | None, star: int | None = None) -> None:
         self.results = results = Results(study, outcome)
         self._study, self._goal, self._space = study, study.goal, Space(study.space, study.constraints)
-        self._choices = {name: kind for name, kind in study.space.items() if isinstance(kind, Choice)}
         self.outcome, self.sign = results.outcome, results.sign
         ranked = sorted(results.ranked(), key=lambda trial: trial.number != star)
         if not ranked:
@@ -96,12 +95,12 @@ class Surface:
 
     def _usable(self, trial: Trial) -> dict[str, Any]:
         # A stored study may have trials from a space that had other parameters or choices.
-        params = trial.flat_params
-        usable = {name: params[name] for name in self._space.names if name in params}
-        for name, kind in self._choices.items():
-            if name in usable and not kind.contains(usable[name]):
-                del usable[name]
-        return usable
+        params, kinds = trial.flat_params, self._space.parameters
+        return {
+            name: params[name]
+            for name, kind in kinds.items()
+            if name in params and (not kind.is_label or kind.contains(params[name]))
+        }
 
     def _first_having(self, *names: str) -> tuple[Trial, dict[str, Any]] | None:
         wanted = set(names)

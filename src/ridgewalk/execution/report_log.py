@@ -18,7 +18,7 @@ from ridgewalk.trial import State, Trial
 _FOLDER = ".reports"
 
 
-class Logbook:
+class ReportLog:
     """One trial's file. Where that cannot be written or read, only the store's steps are known."""
 
     def __init__(self, trial: Trial) -> None:
@@ -53,7 +53,7 @@ class Logbook:
         steps = [line for line in Tail(self._path).read() if "step" in line]
         return steps[-1].get("outcomes", {}) if steps else {}
 
-    def has_left_traces(self) -> bool:
+    def may_have_checkpoint(self) -> bool:
         """Say whether the trial has a log or a folder here. Without either, it has no checkpoint."""
         return os.path.exists(self._path) or os.path.exists(self._trial.folder_path)
 
@@ -63,8 +63,8 @@ class Logbook:
             self._path.unlink()
 
 
-def tidy(root: Path) -> None:
-    """Delete the folders that were made only for logbooks, if those are all gone."""
+def remove_empty_folders(root: Path) -> None:
+    """Delete the folders that were made only for these logs, if those are all gone."""
     with suppress(OSError):
         (root / _FOLDER).rmdir()
         root.rmdir()

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Sequence
 from ridgewalk.trial import Trial
 
 
-class History:
+class AddedSheets:
     """`sheets` holds, for each sheet, the numbers of the trials that it had results for.
 
     The results that came from no recorded sheet, such as those from Python, count as one more sheet.

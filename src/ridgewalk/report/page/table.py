@@ -77,7 +77,7 @@ def _definition(study: Study) -> tuple[Any, ...]:
     return study.space, study.goal, study.constraints, _constants(study)
 
 
-class Sheet:
+class TrialTable:
     """The columns for a study's present definition and these trials, which may have had other parameters.
 
     A constant has a column only if some trial ran with another value of it.
