@@ -71,6 +71,17 @@ def test_descriptors_tell_apart_values_that_differ_only_in_case(cli):
     assert rw.Study.open("s.db").space["part"] == expected
 
 
+def test_descriptors_take_numbered_columns_and_options_for_reading(cli):
+    Path("d.csv").write_text("name,0,1,mass\n007,0,1,12\n008,1,0,15\n009,1,1,9999\n")
+    space = 'part = {{ values = ["007", "008", "009"], descriptors = {} }}'
+    Path("s.toml").write_text(space.format('"d.csv"'))
+    assert "{ path = 'd.csv', missing = 'NA' }" in cli("ask s.db --space s.toml --maximize", code=1).err
+    Path("s.toml").write_text(space.format("{ path = 'd.csv', missing = 'NA' }"))
+    cli("ask s.db --space s.toml --maximize")
+    expected = rw.Choice(["007", "008", "009"], descriptors=[[0, 1, 12], [1, 0, 15], [1, 1, 9999]])
+    assert rw.Study.open("s.db").space["part"] == expected
+
+
 def test_a_new_parameter_needs_the_stock_again_if_that_had_its_column(cli):
     Path("s.toml").write_text("dose = { low = 0.0, high = 9.0 }\n")
     Path("stock.csv").write_text("Dose,Cure (min)\n1.5,60\n2.5,70\n")

@@ -124,26 +124,33 @@ def _listed(entry: dict[str, Any], folder: Path) -> Parameter:
         raise ValueError(f"values is {values!r}. {_FORMS}")
     _refuse_dates(values)
     if "descriptors" in entry:
-        described = _descriptors(folder / str(entry["descriptors"]), values)
+        described = _descriptors(entry["descriptors"], folder, values)
         return Choice(values, descriptors=described, when=entry.get("when"))
     kind = _kind(entry, _LISTS, Ordinal if all(map(is_finite_number, values)) else Choice)
     parameter: Parameter = kind(values, when=entry.get("when"))
     return parameter
 
 
-def _descriptors(path: Path, values: list[Any]) -> Any:
+def _descriptors(given: Any, folder: Path, values: list[Any]) -> Any:
     """Return the rows of a table whose first column names the values, and whose others hold numbers."""
-    from ridgewalk.tables.frames import read_table
+    from ridgewalk.tables.frames import read_labelled
 
-    frame = read_table(path, categorical=["1"])
+    layout = dict(given) if isinstance(given, dict) else {"path": given}
+    if "path" not in layout:
+        raise ValueError('its descriptors name no file. Write descriptors = { path = "table.csv" }.')
+    path = folder / str(layout.pop("path"))
+    try:
+        frame = read_labelled(path, **layout)
+    except ValueError as error:
+        example = f"descriptors = {{ path = {path.name!r}, missing = 'NA' }}"
+        raise ValueError(f"{error} Options for reading it go beside its path, as in {example}.") from None
     for note in frame.attrs["notes"]:
         remark(f"Note: {path}: {note}")
-    labels = dict.fromkeys(frame.iloc[:, 0])
     # Letter case is ignored only for a value that has no exact row, since CO is not Co.
     exact = {spell(value): value for value in values}
-    loose = {fold(text): value for text, value in exact.items() if text not in labels}
-    names = [exact.get(label, loose.get(fold(str(label)), label)) for label in frame.iloc[:, 0]]
-    return frame.iloc[:, 1:].set_axis(names).rename_axis("value")
+    loose = {fold(text): value for text, value in exact.items() if text not in frame.index}
+    names = [exact.get(label, loose.get(fold(str(label)), label)) for label in frame.index]
+    return frame.set_axis(names).rename_axis("value")
 
 
 def _refuse_dates(value: Any) -> None:

@@ -6,7 +6,8 @@ import os
 import re
 import shlex
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -56,10 +57,24 @@ def read_table(
     ValueError
         The file cannot be read, or has two readings. The message names the argument that settles it.
     """
-    wanted, labels, codes = (_texts(given) for given in (columns, categorical, layout.pop("missing", None)))
-    try:
-        table = Table(Path(path).expanduser(), wanted, Layout(**layout, missing=codes), verbatim=bool(labels))
+    wanted, labels = _texts(columns), _texts(categorical)
+    with _opened(path, wanted, layout, verbatim=bool(labels)) as table:
         return _frame(table, wanted, table.find(labels))
+
+
+def read_labelled(path: str | os.PathLike[str], **layout: Any) -> pd.DataFrame:
+    """Read a table as `read_table` does, with the text of its first column as the index."""
+    with _opened(path, [], layout, verbatim=True) as table:
+        frame = _frame(table, [], [0])
+    return frame.iloc[:, 1:].set_index(frame.iloc[:, 0])
+
+
+@contextmanager
+def _opened(path: Any, wanted: list[str], layout: dict[str, Any], *, verbatim: bool) -> Iterator[Table]:
+    """Yield the table. An error in the block names keyword arguments in place of the command's options."""
+    try:
+        given = Layout(**layout | {"missing": _texts(layout.get("missing"))})
+        yield Table(Path(path).expanduser(), wanted, given, verbatim=verbatim)
     except ValueError as error:
         raise ValueError(_OPTION.sub(_as_argument, str(error))) from None
 
