@@ -48,6 +48,13 @@ class Headings:
         self.state = free_name("state", self.taken)
         self.records = {name: free_name(name, self.taken) for name in ("error", "started", "finished")}
 
+    def spellings(self, remembered: Mapping[str, list[str]]) -> dict[str, list[str]]:
+        """Return what each outcome's column may be called, given the names that earlier sheets used."""
+        return {
+            outcome: [heading, *remembered.get(outcome, []), *["value"] * (outcome == "value")]
+            for outcome, heading in self.results.items()
+        }
+
 
 class Scales:
     """The unit and the range that each of a study's settings and results has had so far."""

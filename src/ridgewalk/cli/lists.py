@@ -78,10 +78,8 @@ def read_related(source: Source, space: Space, study: rw.Study | None, goal: Goa
     headings = Headings(space.names, goal)
     remembered = study.metadata.get("result_columns", {}) if study else {}
     spellings = {
-        outcome: [
-            name for name in (heading, *remembered.get(outcome, []), outcome) if name not in space.names
-        ]
-        for outcome, heading in headings.results.items()
+        outcome: [name for name in names if name not in space.names]
+        for outcome, names in headings.spellings(remembered).items()
     }
     wanted = [*space.names, *(name for names in spellings.values() for name in names)]
     with source.records(wanted) as table:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import zlib
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
@@ -132,7 +133,7 @@ class Candidates:
     count
         How many rows are allowed.
     left_out
-        How many rows are not allowed for each reason, in words. It is empty if all are allowed.
+        How many rows are left out for each reason, in words, or "" if none is.
     """
 
     def __init__(
@@ -150,25 +151,12 @@ class Candidates:
         for position, (name, kind) in enumerate(kinds.items()):
             rows[:, position] = _codes(table.columns[name], kind)
         codes = dict(zip(np.flatnonzero(self.listed).tolist(), rows.T, strict=True))
-        # A row may leave a parameter empty where the row's own values switch it off.
-        off: dict[int, Any] = {}
-        for child, parents in conditions.items():
-            for parent, allowed in parents.items():
-                mismatched = parent in codes and ~np.isin(codes[parent], allowed)
-                off[child] = off.get(child, False) | off.get(parent, False) | mismatched
-        empty: dict[str, np.ndarray] = {}
-        outside: dict[str, np.ndarray] = {}
+        off, lacking = _switched_off(codes, conditions), {}
         for name, (column, values) in zip(kinds, codes.items(), strict=True):
-            lacking = np.isnan(values) & np.logical_not(off.get(column, False))
-            is_blank = np.isnan(table.columns[name].numbers)
-            empty[name], outside[name] = lacking & is_blank, lacking & ~is_blank
-            values[off.get(column, False)] = np.nan
-        usable, reasons = np.full(len(table), bool(kinds)), []
-        for reason, masks in (("an empty cell", empty), ("a value outside the space", outside)):
-            if names := [name for name, mask in masks.items() if (mask & usable).any()]:
-                faulty = usable & np.any([masks[name] for name in names], axis=0)
-                reasons.append(f"{faulty.sum():,} for {reason} under {listing(names)}")
-                usable &= ~faulty
+            # A row may leave a parameter empty where the row's own values switch it off.
+            lacking[name] = np.isnan(values) & np.logical_not(off[column])
+            values[off[column]] = np.nan
+        usable, reasons = _whole_rows(table, lacking)
         # A constraint can be settled now if it names only listed parameters, and the row says which apply.
         settled = {n for n in kinds if _is_decided_by(n, parameters, kinds)}
         own = Constraints([c.text for c in constraints.conditions if settled.issuperset(c.names)], kinds)
@@ -250,6 +238,29 @@ class Candidates:
         _, neighbours = tree.query(points[moved], k=range(1, count + 1), eps=3)
         found[moved] = neighbours[np.arange(len(moved)), moved % count]
         return self._placed(rows, self.codes(matching[found])), matching[found]
+
+
+def _switched_off(
+    codes: Mapping[int, np.ndarray], conditions: Mapping[int, Mapping[int, np.ndarray]]
+) -> Mapping[int, Any]:
+    """Return for each column the rows whose listed values make it inactive, or False if there are none."""
+    off: dict[int, Any] = defaultdict(bool)
+    for child, parents in conditions.items():
+        for parent, allowed in parents.items():
+            off[child] = off[child] | off[parent] | (parent in codes and ~np.isin(codes[parent], allowed))
+    return off
+
+
+def _whole_rows(table: Table, lacking: Mapping[str, np.ndarray]) -> tuple[np.ndarray, list[str]]:
+    """Return which rows lack no parameter's code, and in words how many of the others have each fault."""
+    empty = {name: rows & np.isnan(table.columns[name].numbers) for name, rows in lacking.items()}
+    whole, reasons = np.full(len(table), bool(lacking)), []
+    for reason, faults in (("an empty cell", empty), ("a value outside the space", lacking)):
+        if names := [name for name, rows in faults.items() if (rows & whole).any()]:
+            faulty = whole & np.any([faults[name] for name in names], axis=0)
+            reasons.append(f"{faulty.sum():,} for {reason} under {listing(names)}")
+            whole &= ~faulty
+    return whole, reasons
 
 
 def _is_decided_by(name: str, parameters: Mapping[str, Parameter], listed: Mapping[str, Parameter]) -> bool:

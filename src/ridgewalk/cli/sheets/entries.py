@@ -31,10 +31,8 @@ class Sheet:
         self._scales = Scales(space, study)
         self._remembered = study.metadata.get("result_columns", {}) if study else {}
         self.metadata = {"result_columns": self._remembered, "column_units": self._scales.units}
-        self._results = {
-            outcome: [heading, *self._remembered.get(outcome, []), *["value"] * (outcome == "value")]
-            for outcome, heading in self._headings.results.items()
-        } | ({} if result is None else {goal.outcomes[0]: [result]})
+        named = {} if result is None else {goal.outcomes[0]: [result]}
+        self._results = self._headings.spellings(self._remembered) | named
         self.wanted = [*space.names, *(name for names in self._results.values() for name in names)]
 
     def read(self, table: Table) -> None:
