@@ -73,7 +73,8 @@ def read_labelled(path: str | os.PathLike[str], **layout: Any) -> pd.DataFrame:
 def _opened(path: Any, wanted: list[str], layout: dict[str, Any], *, verbatim: bool) -> Iterator[Table]:
     """Yield the table. An error in the block names keyword arguments in place of the command's options."""
     try:
-        given = Layout(**layout | {"missing": _texts(layout.get("missing"))})
+        codes = _texts(layout.pop("missing", None))
+        given = Layout(**layout, missing=codes)
         yield Table(Path(path).expanduser(), wanted, given, verbatim=verbatim)
     except ValueError as error:
         raise ValueError(_OPTION.sub(_as_argument, str(error))) from None
