@@ -10,6 +10,7 @@ from scipy.interpolate import CubicSpline
 from scipy.optimize import curve_fit, minimize
 
 import ridgewalk as rw
+from ridgewalk.regression.posterior import _pratt_factor
 
 pytestmark = pytest.mark.filterwarnings("error", "ignore::ridgewalk.regression.CollinearityWarning")
 x = np.linspace(0, 10, 30)
@@ -376,3 +377,38 @@ def test_a_line_far_narrower_than_the_range_has_its_peak_and_its_area(width):
     model = rw.CurveRegressor(formula, start={"m": 3333, "s": width, "n": 7000, "t": 300}).fit(x[:, None], y)
     assert model.peak()[0] == pytest.approx(3333, abs=width / 100)
     assert model.integral(0, 4000)[0] == pytest.approx(5 * width * np.sqrt(2 * np.pi), rel=1e-3)
+
+
+@pytest.mark.parametrize(("decay", "rate"), [(0.02, 4.0), (0.003, 7.0)])
+def test_an_area_that_nearly_cancels_keeps_its_digits(decay, rate):
+    model = rw.CurveRegressor("a * exp(-k * x) * cos(w * x)", start=[1, decay, rate])
+    model.fit(X, np.exp(-decay * x) * np.cos(rate * x))
+    assert model.integral(0, np.inf)[0] == pytest.approx(decay / (decay**2 + rate**2), rel=1e-4)
+
+
+@pytest.mark.parametrize(("hill", "slope"), [(0.5, None), (0.9, None), (1, 0.5), (2.5, 0)])
+def test_a_slope_at_a_cusp_is_refused(hill, slope):
+    model = rw.CurveRegressor("c + a * x**n / (2**n + x**n)", start={"n": hill})
+    model.fit(X, 1 + x**hill / (2**hill + x**hill))
+    if slope is None:
+        with pytest.raises(ValueError, match="slope at 0 cannot be found"):
+            model.derivative(X)
+    else:
+        assert model.derivative(X)[0][0] == pytest.approx(slope, abs=1e-6)
+
+
+def test_readings_and_their_errors_in_different_orders_are_refused():
+    model, readings = rw.BasisRegressor().fit(X, LINE, yerr=0.5), pd.Series([4.0, 9.0])
+    with pytest.raises(ValueError, match=r"yerr\.loc\[y\.index\]"):
+        model.inverse(readings, yerr=readings[::-1] / 10)
+    with pytest.raises(ValueError, match=r"yerr\.loc\[X\.index\]"):
+        model.predict_interval(readings.to_frame(), yerr=readings[::-1] / 10)
+
+
+@pytest.mark.parametrize("ratio", [0, 0.1, 0.6, 1])
+def test_an_interval_that_is_stretched_to_hold_a_surer_estimate_keeps_its_level(ratio):
+    surer, further = np.random.default_rng(0).normal(size=(2, 200_000))
+    value = np.sqrt(ratio + 1e-12) * surer
+    centre, half = value + np.sqrt(1 - ratio) * further, 1.96 * _pratt_factor(np.array(ratio), 0.95)
+    held = (np.minimum(centre - half, value) < 0) & (np.maximum(centre + half, value) > 0)
+    assert held.mean() == pytest.approx(0.95, abs=0.003)

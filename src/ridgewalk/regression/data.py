@@ -11,7 +11,7 @@ from sklearn.utils import check_array
 
 from ridgewalk.regression.columns import Column, encode, find_columns, missing_value, with_new_labels
 from ridgewalk.regression.extended import Array
-from ridgewalk.regression.frames import as_pandas, as_table, is_frame, require_same_rows
+from ridgewalk.regression.frames import as_pandas, as_table, is_frame, require_same_rows, unmasked
 
 _EXTREME = 1e140  # Beyond this or its inverse, sums of squares could overflow or vanish.
 _ROUNDING = 1e-13  # The relative error that a few hundred operations may leave.
@@ -185,7 +185,7 @@ def read_data(
     The `columns` of earlier batches gain new labels, unless the first batch's declared ones are fixed.
     """
     table, y = as_table(X), as_pandas(y)
-    require_same_rows(table, y=y, sample_weight=sample_weight, yerr=yerr)
+    require_same_rows(X=table, y=y, sample_weight=sample_weight, yerr=yerr)
     Y = _read_targets(y, len(table))
     weights = read_weights(sample_weight, yerr, len(table))
     kept = None
@@ -216,10 +216,10 @@ def _read_targets(y: Any, count: int) -> Array:
     if not (type(y) is np.ndarray and y.dtype == float and y.ndim in (1, 2) and y.size):
         if getattr(getattr(y, "dtype", None), "kind", "") in ("m", "M"):
             raise ValueError("y holds dates or durations. Convert it to numbers, such as days.")
-        if np.ma.is_masked(y):
-            y = y.astype(float).filled(np.nan)
         try:
-            y = check_array(y, dtype=float, ensure_2d=False, ensure_all_finite=False, input_name="y")
+            y = check_array(
+                unmasked(y), dtype=float, ensure_2d=False, ensure_all_finite=False, input_name="y"
+            )
         except ValueError as error:
             raise ValueError(
                 f"y must hold one number, or one row of numbers, per row of X: {error}"
@@ -246,22 +246,25 @@ def _require_squarable(name: str, size: float) -> None:
         )
 
 
+def per_row(name: str, given: Any, count: int) -> Array:
+    """Return an argument that is one finite number, or one for each row, as an array (count,)."""
+    values = np.asarray(unmasked(given), dtype=float)
+    if not count or values.shape not in ((), (count,)):
+        raise ValueError(
+            f"{name} has shape {values.shape}. Give one number, or one for each of {count} rows."
+        )
+    if not (finite := np.isfinite(values)).all():
+        raise missing_value(name, int(np.argmin(finite)))
+    return np.broadcast_to(values, count)
+
+
 def read_weights(sample_weight: Any, yerr: Any, count: int) -> Array | None:
     """Return one weight for each row, or None if neither argument is given."""
     if sample_weight is None and yerr is None:
         return None
     if sample_weight is not None and yerr is not None:
         raise ValueError("Give sample_weight (relative) or yerr (absolute), not both.")
-    name = "sample_weight" if yerr is None else "yerr"
-    given = sample_weight if yerr is None else yerr
-    values = np.asarray(given.astype(float).filled(np.nan) if np.ma.is_masked(given) else given, dtype=float)
-    if values.shape not in ((), (count,)):
-        raise ValueError(
-            f"{name} has shape {values.shape}. Give one number, or one for each of {count} rows."
-        )
-    values = np.broadcast_to(values, count)
-    if not np.isfinite(values).all():
-        raise missing_value(name, int(np.argmin(np.isfinite(values))))
+    values = per_row("sample_weight", sample_weight, count) if yerr is None else per_row("yerr", yerr, count)
     if yerr is not None:
         if values.min() <= 0:
             raise ValueError(f"yerr must be positive, but is {values.min():g} in row {values.argmin()}.")

@@ -1,6 +1,7 @@
 """Arrays and the frames of any library, as arrays or pandas frames."""
 
 import sys
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -21,14 +22,17 @@ def as_table(X: Any) -> Any:
         return as_table(pd.DataFrame(X))
     if (frame := as_pandas(X)) is not X or hasattr(X, "to_frame"):
         return as_table(frame if is_frame(frame) else frame.to_frame())
-    if np.ma.is_masked(X):
-        X = X.astype(float).filled(np.nan)
     try:
-        return check_array(X, dtype=float, ensure_all_finite=False, input_name="X")
+        return check_array(unmasked(X), dtype=float, ensure_all_finite=False, input_name="X")
     except ValueError as error:
         if "could not convert string" in str(error):
             raise ValueError(f"X holds text ({error}). Pass a DataFrame to use text as categories.") from None
         raise
+
+
+def unmasked(values: Any) -> Any:
+    """Return a masked array with NaN in the masked places, and anything else as it is."""
+    return values.astype(float).filled(np.nan) if np.ma.is_masked(values) else values
 
 
 def as_pandas(values: Any) -> Any:
@@ -57,16 +61,14 @@ def as_pandas(values: Any) -> Any:
     return converted(found).rename(found.name or None) if isinstance(found, nw.Series) else values
 
 
-def require_same_rows(table: Any, **others: Any) -> None:
-    """Refuse pandas objects that label the table's rows in another order, as rows are paired by position."""
-    for name, other in others.items() if is_frame(table) else ():
-        labels = getattr(other, "index", None)
-        if not hasattr(labels, "equals") or table.index.equals(labels):
-            continue
-        if len(other) == len(table) and other.index.isin(table.index).all():
+def require_same_rows(**given: Any) -> None:
+    """Refuse pandas objects that label the same rows in different orders, as rows are paired by position."""
+    indexed = [(name, own.index) for name, own in given.items() if hasattr(own, "iloc")]
+    for (first, rows), (name, labels) in combinations(indexed, 2):
+        if len(labels) == len(rows) and not labels.equals(rows) and labels.isin(rows).all():
             raise ValueError(
-                f"X and {name} have the same row labels in different orders. Pair them by label with "
-                f"{name}.loc[X.index], or by position with {name}.to_numpy()."
+                f"{first} and {name} have the same row labels in different orders. Pair them by label with "
+                f"{name}.loc[{first}.index], or by position with {name}.to_numpy()."
             )
 
 

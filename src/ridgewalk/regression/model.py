@@ -16,7 +16,7 @@ from ridgewalk.regression.columns import Column, encode, require_same_order
 from ridgewalk.regression.data import Data, read_weights, require_finite
 from ridgewalk.regression.extended import Array
 from ridgewalk.regression.fit import Fit
-from ridgewalk.regression.frames import as_table, is_frame
+from ridgewalk.regression.frames import as_table, is_frame, require_same_rows
 from ridgewalk.regression.questions import Questions
 from ridgewalk.regression.saving.files import save_model
 
@@ -141,6 +141,7 @@ class Regressor(Questions, MultiOutputMixin, RegressorMixin, BaseEstimator):  # 
             the level, as the average fitted row.
         """
         fit = self._fit
+        require_same_rows(X=X, sample_weight=sample_weight, yerr=yerr)
         if (sample_weight if fit.frame.absolute else yerr) is not None:
             raise ValueError(
                 "This model was fitted with yerr, so describe new rows with yerr."

@@ -10,11 +10,11 @@ contain the prediction.
 """
 
 import numpy as np
-from scipy.special import chdtrc, fdtrc, stdtrit
+from scipy.special import chdtrc, fdtrc, ndtr, ndtri, owens_t, stdtrit
 
 from ridgewalk.regression.columns import UNSEEN
 from ridgewalk.regression.data import row_blocks
-from ridgewalk.regression.extended import Array, Pair
+from ridgewalk.regression.extended import EPS, Array, Pair
 from ridgewalk.regression.fit import Fit
 from ridgewalk.regression.solver.factor import triangle
 
@@ -110,24 +110,46 @@ def combination(fit: Fit, X: Array, factors: Array, target: int, level: float) -
 
     The variance of each follows from its gradient in the weights, by the delta method.
     """
-    source, (count, width) = fit.reference or fit, factors.shape
-    design = source.design.undamped
+    value, centre, variance = _delta_method(fit, fit.response.log, X, factors, target)
+    reach: Array | float = fit.quantile(level) * fit.scores.optimism
+    if fit.reference:
+        own_variance = variance
+        _, centre, variance = _delta_method(fit.reference, fit.response.log, X, factors, target)
+        reach = reach * _pratt_factor(own_variance / variance, level)
+    half = reach * np.sqrt(variance)
+    return value, np.minimum(centre - half, value), np.maximum(centre + half, value)
+
+
+def _pratt_factor(variance_ratio: Array, level: float) -> Array:
+    """Return the factor by which an interval may shrink, as it is also stretched to hold a surer estimate.
+
+    An interval of ±z that is stretched to hold a fixed point can miss on one side only (Pratt's interval).
+    If the point is an estimate with a share ρ² of the variance, it misses with a chance of at most
+    Φ(-z) + 2 T(z, ρ / √(1 - ρ²)), where T is Owen's function. That counts as from one tail to two.
+    """
+    z, ratio = ndtri((1 + level) / 2), np.fmin(variance_ratio, 1 - EPS)
+    tails = 1 + 2 * owens_t(z, np.sqrt(ratio / (1 - ratio))) / ndtr(-z)
+    return np.asarray(np.maximum(ndtri(1 - (1 - level) / tails), 0) / z)
+
+
+def _delta_method(fit: Fit, log: bool, X: Array, factors: Array, target: int) -> Estimate:
+    """Return each sum, the same for the undamped curve without the penalty's bias, and its variance."""
+    design, (count, width) = fit.design.undamped, factors.shape
     value, centre, variance = np.zeros((3, count))
     for rows in row_blocks(count, design.size * min(width, 8)):
         gradient = np.zeros((design.size, len(value[rows])))
         for some in row_blocks(width, design.size):
             own, points = factors[rows, some], X[rows, some].reshape(-1, X.shape[2])
             value[rows] += np.vecdot(own, fit.predict(points)[:, target].reshape(own.shape))
-            levels = design.predict(points, source.refined.high)[:, target].reshape(own.shape)
-            levels = np.exp(levels) if fit.response.log else levels
+            levels = design.predict(points, fit.refined.high)[:, target].reshape(own.shape)
+            levels = np.exp(levels) if log else levels
             centre[rows] += np.vecdot(own, levels)
-            own = own * levels if fit.response.log else own
+            own = own * levels if log else own
             gradient += np.vecdot(design.values(points).reshape(-1, *own.shape), own)
-        bias, unit = _bias_and_variance(source, gradient, target)
+        bias, unit = _bias_and_variance(fit, gradient, target)
         centre[rows] -= bias
-        variance[rows] = unit * source.noise_variance[target]
-    half = fit.quantile(level) * fit.scores.optimism * np.sqrt(variance)
-    return value, np.minimum(centre - half, value), np.maximum(centre + half, value)
+        variance[rows] = unit * fit.noise_variance[target]
+    return value, centre, variance
 
 
 def _bias_and_variance(fit: Fit, gradient: Array, target: int) -> Pair:

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from ridgewalk.regression.bases.base import column_position
-from ridgewalk.regression.columns import Column, missing_value
-from ridgewalk.regression.data import read_weights, require_finite
+from ridgewalk.regression.columns import Column
+from ridgewalk.regression.data import per_row, read_weights, require_finite
 from ridgewalk.regression.extended import Array
 from ridgewalk.regression.fit import Fit
+from ridgewalk.regression.frames import require_same_rows
 from ridgewalk.regression.posterior import Estimate
 from ridgewalk.regression.questions.inverse import Readings, invert
 from ridgewalk.regression.questions.section import Section, probing
@@ -73,6 +74,8 @@ class Questions:
             A reading that the curve reaches twice or never raises a ValueError or, with False, gives NaN.
         """
         section = section_of(self._fit, column, at, np.size(y), _target(self._fit, target), level)
+        held = {f"at[{key!r}]": values for key, values in dict({} if at is None else at).items()}
+        require_same_rows(y=y, yerr=yerr, replicates=replicates, sample_weight=sample_weight, **held)
         found, reasons = solve_readings(section, y, yerr, replicates, sample_weight, within)
         if reasons and strict:
             row = min(reasons)
@@ -87,11 +90,9 @@ class Questions:
         """Return the slope along a column at each row of X, as (value, low, high). Time is in days."""
         fit, values = self._fit, np.asarray(self._encode(X), dtype=float)
         require_finite(values, fit.frame.columns)
-        j, rows = _along(fit, column), np.arange(len(values))
+        j = _along(fit, column)
         fit.predict(values)  # It refuses a row at which the curve is undefined.
-        return _each_target(
-            fit, lambda target: Section(fit, j, values, target, level).slope(values[:, j], rows)
-        )
+        return _each_target(fit, lambda target: Section(fit, j, values, target, level).derivative())
 
     def integral(
         self,
@@ -138,7 +139,7 @@ def solve_readings(
 ) -> tuple[Estimate, dict[int, str]]:
     """Return the encoded x of each reading with its bounds, and the reason for each that is refused."""
     fit, count = section.fit, np.size(y)
-    y, replicates = _each("y", y, count), _each("replicates", replicates, count)
+    y, replicates = per_row("y", y, count), per_row("replicates", replicates, count)
     if replicates.min() < 1 or (replicates % 1).any():
         raise ValueError("replicates counts the measurements behind each y, so it is a whole number from 1.")
     if sample_weight is not None and (yerr is not None or fit.frame.absolute):
@@ -147,7 +148,7 @@ def solve_readings(
         variance = fit.stated(y)
         yerr, sample_weight = (np.sqrt(variance), None) if fit.frame.absolute else (None, 1 / variance)
     if yerr is not None:
-        if (noise := _each("yerr", yerr, count) / np.sqrt(replicates)).min() < 0:
+        if (noise := per_row("yerr", yerr, count) / np.sqrt(replicates)).min() < 0:
             raise ValueError("yerr is a standard deviation, so it cannot be negative.")
     elif (weights := read_weights(sample_weight, None, count)) is None:
         noise = fit.typical_row_variance() / replicates
@@ -155,17 +156,6 @@ def solve_readings(
         noise = 1 / np.maximum(weights * replicates, 1e-300)
     with probing():
         return invert(Readings(section, y, noise, yerr is not None), _range(section, within))
-
-
-def _each(name: str, given: Any, count: int) -> Array:
-    values = np.asarray(np.ma.filled(given.astype(float), np.nan) if np.ma.is_masked(given) else given, float)
-    if not count or values.shape not in ((), (count,)):
-        raise ValueError(
-            f"{name} has shape {values.shape}. Give one number, or a list with one for each reading."
-        )
-    if not (finite := np.isfinite(values)).all():
-        raise missing_value(name, int(np.argmin(finite)))
-    return np.broadcast_to(values, count)
 
 
 def _target(fit: Fit, target: Key | None) -> int:

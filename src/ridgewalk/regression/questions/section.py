@@ -13,7 +13,7 @@ import numpy as np
 
 from ridgewalk.regression.bases.base import PROBING
 from ridgewalk.regression.bases.shapes import ShapeTerm
-from ridgewalk.regression.extended import EPS, Array
+from ridgewalk.regression.extended import EPS, Array, Pair
 from ridgewalk.regression.fit import Fit
 from ridgewalk.regression.posterior import Estimate, combination
 
@@ -27,9 +27,12 @@ _ABOUT_A_PARAMETER = np.outer([-1, 1], np.geomspace(1e-9, 1e-2, 64)).ravel()  # 
 _ZOOM, _ZOOMS = np.linspace(0, 1, 33), 6  # Each look at a summit or a step is 16 or 32 times as close.
 _FAR = 1e12  # This many ranges of the data count as infinity, unless a finite limit lies near or beyond them.
 # A one-sided difference of fourth order, which stays on the side of the data, and its last term.
+_STENCIL = np.arange(5.0)
 _DIFFERENCE, _LAST_TERM = np.array([-25, 48, -36, 16, -3]) / 12, np.array([1, -4, 6, -4, 1]) / 4
-# These tolerances apply to the rule one order lower than the one that gives the answer.
-_SLOPE_ERROR, _AREA_ERROR = 1e-7, 1e-4
+# A slope or an area is refined until its relative error is within the goal, and is refused if it cannot be
+# brought within the limit. The error is that of the rule one order lower than the one that gives the answer.
+_SLOPE_GOAL, _AREA_GOAL, _ERROR_LIMIT = 1e-7, 1e-9, 1e-4
+_GAUSS_LEGENDRE = [np.polynomial.legendre.leggauss(order) for order in (4, 5)]
 _MOST_PANELS, _MOST_BISECTIONS = 100_000, 12
 
 
@@ -138,27 +141,44 @@ class Section:
             sides = x[np.clip([top - 1, top + 1], 0, len(x) - 1)]
         return bool(np.isinf(reliefs).any() or reliefs[-1] > 10 * reliefs[0] + 1e-9 * abs(heights[top]))
 
-    def slope(self, x: Array, rows: Array = ALL) -> Estimate:
-        """Return the derivative at each x, with the longest step that is exact enough there."""
-        rows, stencil = np.broadcast_to(rows, x.shape), np.arange(5.0)
+    def derivative(self) -> Estimate:
+        """Return the slope at each held row. It is refused at a cusp, where no difference converges."""
+        x, rows = self.held[:, self.column], np.arange(len(self.held))
+        step, error = self._steps(x, rows)
+        if (cusps := x[error > _ERROR_LIMIT]).size:
+            raise ValueError(
+                f"The slope at {self.spell(cusps[0])} cannot be found, as the curve is not smooth there and "
+                "may be vertical. Ask about a point beside it."
+            )
+        return self._difference(x, step, rows)
+
+    def _slope(self, x: Array) -> Estimate:
+        return self._difference(x, self._steps(x, np.broadcast_to(ALL, x.shape))[0], ALL)
+
+    def _difference(self, x: Array, step: Array, rows: Array) -> Estimate:
+        return self._combined(x[:, None] + step[:, None] * _STENCIL, _DIFFERENCE / step[:, None], rows)
+
+    def _steps(self, x: Array, rows: Array) -> Pair:
+        """Return the longest step that is exact enough at each x, and its error over the slopes near x."""
         # A power of two is added to x without rounding.
         step = np.where(x < sum(self.ends) / 2, 1, -1) * 2.0 ** np.floor(np.log2(self.span) - 10)
         rough, least = np.arange(len(x)), np.maximum(16 * np.spacing(np.abs(x)), self.span / _FAR**2)
+        error, steepest = np.zeros(len(x)), np.full(len(x), (self.height + self._largest_term) / self.span)
         while len(rough := rough[np.abs(step[rough]) > least[rough]]):
-            values = self.curve(x[rough, None] + step[rough, None] * stencil, rows[rough])
-            allowed = _SLOPE_ERROR * np.abs(values @ _DIFFERENCE) + self._rounding(values)
-            rough = rough[np.abs(values @ _LAST_TERM) > allowed]
+            values = self.curve(x[rough, None] + step[rough, None] * _STENCIL, rows[rough])
+            change, last_term = np.abs(values @ _DIFFERENCE), np.abs(values @ _LAST_TERM)
+            steepest[rough] = np.maximum(steepest[rough], change / np.abs(step[rough]))
+            error[rough] = last_term / np.abs(step[rough]) / steepest[rough]
+            rounding = 100 * EPS * (np.abs(values).max(axis=1) + self._largest_term)
+            rough = rough[last_term > _SLOPE_GOAL * change + rounding]
             step[rough] /= 8
-        return self._combined(x[:, None] + step[:, None] * stencil, _DIFFERENCE / step[:, None], rows)
+        return step, error
 
-    def _rounding(self, values: Array) -> Array:
-        """Return the rounding in a difference. A sum of functions may be near zero, and its terms not."""
-        terms = (
-            0.0
-            if self.fit.tangent or self.fit.response.log
-            else np.abs(self.fit.refined.high[:, self.target]).max()
-        )
-        return np.asarray(100 * EPS * (np.abs(values).max(axis=1) + terms))
+    @cached_property
+    def _largest_term(self) -> float:
+        """The size that sets the rounding of a sum of functions, which may be near zero when they are not."""
+        is_sum = not (self.fit.tangent or self.fit.response.log)
+        return float(np.abs(self.fit.refined.high[:, self.target]).max() * is_sum)
 
     def area(self, low: float, high: float) -> Estimate:
         """Return the integral, by Gauss-Legendre rules on panels that are halved until two orders agree."""
@@ -166,37 +186,36 @@ class Section:
             return np.zeros(1), np.zeros(1), np.zeros(1)
         sign, (low, high) = np.sign(high - low), sorted((low, high))
         edges, tails = self.grid(low, high, _PANELS), []
+        pole_at_zero = 0 in (low, high) and not np.isfinite(self.curve(np.zeros(1))[0])
         for limit, end, inner in (low, edges[0], edges[1]), (high, edges[-1], edges[-2]):
             if np.isinf(limit):
                 tails.append(self._tail(end, 0.1))
-            elif (
-                limit == 0
-                and abs(inner) < 2 * self.span / _FAR
-                and not np.isfinite(self.curve(np.zeros(1))[0])
-            ):
+            elif limit == 0 and pole_at_zero and abs(inner) < 2 * self.span / _FAR:
                 tails.append(self._tail(inner, 10.0))
                 edges = edges[edges != 0]
-        for _ in range(_MOST_BISECTIONS):
-            half, rules = np.diff(edges)[:, None] / 2, []
-            for nodes, weights in map(np.polynomial.legendre.leggauss, (4, 5)):
-                x, factors = edges[:-1, None] + half * (1 + nodes), half * weights
-                rules.append((self.curve(x) * factors).sum(axis=1))
-            errors, allowed = np.abs(rules[1] - rules[0]), _AREA_ERROR * np.abs(rules[1]).sum()
-            if (found := errors.sum() <= allowed < np.inf) or not len(edges) < _MOST_PANELS:
-                break
-            middles = edges[:-1] + half[:, 0]
-            worst = middles[np.argmax(np.nan_to_num(errors, nan=np.inf))]
-            edges = np.union1d(edges, middles[errors > allowed / len(errors)])
-        if not all(error <= allowed for _, _, error in tails) and np.isfinite(rules[1]).all():
+        x, factors, errors, size = self._panels(edges)
+        if size < np.inf and not all(error <= _ERROR_LIMIT * size for _, _, error in tails):
             cause = "does not fall to zero fast enough, or has a pole at zero"
-        elif not found:
+        elif not errors.sum() <= _ERROR_LIMIT * size < np.inf:
+            worst = x[np.argmax(np.nan_to_num(errors, nan=np.inf))].mean()
             cause = f"is undefined, infinite or too wild near {self.spell(worst)}"
         else:
-            x, factors = (
-                np.hstack([own.ravel(), *(t[k] for t in tails)]) for k, own in enumerate((x, factors))
-            )
+            x, factors = np.hstack([(x.ravel(), factors.ravel()), *(tail[:2] for tail in tails)])
             return self._combined(x[None], sign * factors[None])
         raise ValueError(f"The integral cannot be found, as the curve {cause}. Use other limits.")
+
+    def _panels(self, edges: Array) -> tuple[Array, Array, Array, float]:
+        """Return the nodes and weights (panels, 5), each panel's error, and the area without its sign."""
+        for _ in range(_MOST_BISECTIONS):
+            half, areas = np.diff(edges)[:, None] / 2, []
+            for nodes, weights in _GAUSS_LEGENDRE:
+                x, factors = edges[:-1, None] + half * (1 + nodes), half * weights
+                areas.append(np.vecdot(self.curve(x), factors))
+            errors, size = np.abs(areas[1] - areas[0]), np.abs(areas[1]).sum()
+            if not (errors.sum() > _AREA_GOAL * size and len(edges) < _MOST_PANELS):
+                break
+            edges = np.union1d(edges, (edges[:-1] + half[:, 0])[errors > _AREA_GOAL * size / len(errors)])
+        return x, factors, errors, size
 
     def _tail(self, end: float, ratio: float) -> tuple[Array, Array, float]:
         """Return the nodes, weights and error of a rule for the area from `end` to infinity or to zero.
@@ -207,7 +226,7 @@ class Section:
         x, h = end * ratio ** np.arange(3.0), abs(np.log(ratio))
         g = np.abs(x) * self.curve(x)
         q, earlier = np.log(g[1:] / g[:-1]) / h
-        if not min(q, earlier) > _AREA_ERROR:  # It is no convergent power law, and so must have died out.
+        if not min(q, earlier) > _ERROR_LIMIT:  # It is no convergent power law, and so must have died out.
             return x[:0], x[:0], abs(g[0])
         weights = np.array([q * h + 1, -np.exp(-q * h)]) / (q * q * h)
         return x[:2], weights * np.abs(x[:2]), abs(g[0] / q - g[0] / earlier)
@@ -231,7 +250,7 @@ class Section:
             )
         shoulders = np.flatnonzero(heights < heights[top] - rounding)
         sides = grid[shoulders[np.searchsorted(shoulders, top) + np.array([-1, 0])]]
-        place = find_root(lambda x, _: -sign * self.slope(x)[0], sides[:1], sides[1:], ALL)
+        place = find_root(lambda x, _: -sign * self._slope(x)[0], sides[:1], sides[1:], ALL)
         # Another summit that may be as high belongs to the interval too.
         rises = np.diff(heights, prepend=-np.inf, append=-np.inf) > rounding
         summits = grid[rises[:-1] & ~rises[1:]]
@@ -240,7 +259,7 @@ class Section:
         rivals = np.append(summits[(lead < 0) & ((summits < sides[0]) | (summits > sides[1]))], place)
 
         def tilt(x: Array, rows: Array) -> Array:
-            _, least, most = self.slope(x)
+            _, least, most = self._slope(x)
             return np.where((x < low) | (x > high), -1.0, np.maximum(least, -most))
 
         width = np.ptp(grid)  # It is finite, even if the range is not.
