@@ -7,19 +7,20 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from ridgewalk.regression.bases import Basis, Linear
-from ridgewalk.regression.bases.base import is_auto
+from ridgewalk.regression.bases import Basis, Fourier, Linear
 from ridgewalk.regression.batches import extend
 from ridgewalk.regression.columns import Column, find_columns
 from ridgewalk.regression.data import Data, NoWeightError, read_data
 from ridgewalk.regression.fit import Fit
-from ridgewalk.regression.fitting import Options, fit_basis, in_user_units
-from ridgewalk.regression.frames import as_table, numbered_labels
+from ridgewalk.regression.fitting import Options, fit_basis
+from ridgewalk.regression.frames import as_table
 from ridgewalk.regression.model import Regressor
-from ridgewalk.regression.reference import periods_of, with_larger_sizes, with_period_uncertainty
+from ridgewalk.regression.reference import with_larger_sizes, with_period_uncertainty
 from ridgewalk.regression.response import Response
 from ridgewalk.regression.robust import gross_rows
-from ridgewalk.regression.selection import has_auto, resolve
+from ridgewalk.regression.scoring import with_errors
+from ridgewalk.regression.selection import resolve
+from ridgewalk.regression.settings import is_auto
 from ridgewalk.regression.shape import in_shape
 
 
@@ -32,38 +33,38 @@ def _require_streamable(model: "BasisRegressor") -> None:
     if model.robust:
         raise AttributeError("Outliers are found using all rows at once. For partial_fit, use robust=False.")
     for part in model.basis.parts if isinstance(model.basis, Basis) else ():
-        open_settings = [f"{name}=" for name, value in vars(part).items() if is_auto(value)]
-        open_settings += ["reach=None"] * (part.reach is not None)
-        if remedy := part.unstreamable() or ", ".join(open_settings):
+        unfixed = [f"{name}=" for name in part.auto_settings] + ["reach=None"] * (part.reach is not None)
+        if remedy := part.unstreamable() or ", ".join(unfixed):
             raise AttributeError(
                 f"{part!r} is placed using all rows at once. For partial_fit, give {remedy}."
             )
 
 
-def _holds_labels(basis: Basis, columns: tuple[Column, ...]) -> bool:
-    """Whether the basis refers to labels by their codes, which a new label would shift."""
-    return any(columns[j].categories for p in basis.parts if p.reads_categories for j in p.pick(columns))
-
-
-def _require_plain_positions(basis: Basis, table: Any) -> None:
+def _require_plain_positions(basis: Basis, columns: tuple[Column, ...]) -> None:
     """Refuse a number in `columns=` that is the position of one column and the label of another."""
-    labels = numbered_labels(table) or ()
-    for part in basis.parts if labels else ():
-        for key in () if part.columns is None else np.ravel(np.array(part.columns, dtype=object)):
-            if key in labels and labels.index(key) != key:
+    for part in (part for part in basis.parts if part.columns is not None):
+        keys = np.ravel(np.array(part.columns, dtype=object)).tolist()
+        for j, column in enumerate(columns):
+            if column.label is not None and column.label in keys:
                 raise ValueError(
-                    f"{part!r} goes by position, but the column labelled {key} is at position "
-                    f"{labels.index(key)}. Name the columns with X.rename(columns=str), or pass X.to_numpy()."
+                    f"{part!r} goes by position, but the column labelled {column.label} is at position {j}. "
+                    "Name the columns with X.rename(columns=str), or pass X.to_numpy()."
                 )
 
 
-def _chosen_fit(basis: Basis, data: Data, options: Options) -> Fit:
-    fit = fit_basis(resolve(basis, data, options), data, options)
-    if not has_auto(basis):
-        return fit
-    return with_period_uncertainty(
-        with_larger_sizes(fit, basis, data, options), data, known=periods_of(basis)
-    )
+def _require_same_problem(before: Fit, basis: Basis, options: Options, log: bool, data: Data) -> None:
+    earlier = before.basis, before.design.raw, before.design.intercept, before.response.log
+    if (basis, options.raw, options.intercept, log) != earlier:
+        raise ValueError(
+            "basis, penalty, fit_intercept or transform has changed between batches. Start again."
+        )
+    if data.absolute != before.frame.absolute or data.Y.shape[1] != len(before.refined.squares):
+        raise ValueError("Every batch needs the same number of targets, and either all have yerr or none.")
+    if data.targets and before.frame.targets and data.targets != before.frame.targets:
+        raise ValueError(
+            f"y holds {list(data.targets)}, but earlier batches held {list(before.frame.targets)}. "
+            "Give the same targets in the same order."
+        )
 
 
 class _IfStreamable:
@@ -135,39 +136,23 @@ class BasisRegressor(Regressor):
             )
         return self.basis or Linear(), Options.read(self.alpha, self.penalty, self.fit_intercept)
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, yerr: Any = None) -> Self:
-        """Fit the model. A fit that is refused leaves the earlier one in place.
-
-        Parameters
-        ----------
-        X : array (rows, columns), DataFrame or Series
-            A table of pandas, Polars, PyArrow or another library that narwhals reads may hold numbers,
-            dates, durations, text and categories.
-        y : array (rows,) or (rows, targets)
-            Several targets share the basis and alpha.
-        sample_weight : array (rows,), optional
-            Relative inverse variances. A row of weight zero is ignored. A whole weight gives the same
-            coefficients and choices as that many copies of the row, but error bars count each row once.
-        yerr : float or array (rows,), optional
-            The standard deviation of each y. The errors then follow from it, and `chi2_` is set. It
-            cannot be given with `sample_weight`.
-        """
+    def _fitted(self, data: Data, response: Response) -> Fit:
         basis, options = self._settings()
-        table = as_table(X)
-        _require_plain_positions(basis, table)
-        data, response = (
-            read_data(table, y, sample_weight, yerr).steadied(),
-            Response.read(vars(self)["transform"]),
-        )
-        given, working, outliers = data, response.working(data), []
-        if self._is_robust() and (aside := gross_rows(basis, working, options)).any():
-            data, working, outliers = data.take(~aside), working.take(~aside), data.places()[aside].tolist()
-        fit = in_shape(_chosen_fit(basis, working, options))
-        fit = in_user_units(fit, response, working, data) if response.log else fit
-        fit = replace(fit, outliers=tuple(outliers)) if outliers else fit
-        self._keep(fit, table, given)
-        self._warn_if_collinear()
-        return self
+        _require_plain_positions(basis, data.columns)
+
+        def fit_to(rows: Data) -> Fit:
+            return fit_basis(resolve(basis, rows, options), rows, options)
+
+        outliers: tuple[int, ...] = ()
+        if self.robust and (aside := gross_rows(fit_to, response.working(data))).any():
+            data, outliers = data.take(~aside), tuple(data.places()[aside].tolist())
+        fit = fit_to(working := response.working(data))
+        if basis.auto_settings:
+            fit = with_larger_sizes(fit, basis, working, options)
+            given = [part.period for part in basis.parts if isinstance(part, Fourier)]
+            fit = with_period_uncertainty(fit, working, given)
+        fit = with_errors(in_shape(fit), response, working, data)
+        return replace(fit, outliers=outliers) if outliers else fit
 
     @_IfStreamable
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, *, yerr: Any = None) -> Self:
@@ -179,18 +164,19 @@ class BasisRegressor(Regressor):
         basis, options = self._settings()
         before = self._fit if self.__sklearn_is_fitted__() else None
         table = self._same_columns(X) if before else as_table(X)
-        _require_plain_positions(basis, table)
         columns = before.frame.columns if before else None
-        fixed_labels = _holds_labels(basis, columns or find_columns(table))
+        _require_plain_positions(basis, found := columns or find_columns(table))
+        # A basis that refers to labels by their codes cannot take a new label, which would shift them.
+        fixed = any(found[j].categories for p in basis.parts if p.reads_categories for j in p.pick(found))
         try:
-            data = read_data(table, y, sample_weight, yerr, columns, fixed_labels=fixed_labels)
+            data = read_data(table, y, sample_weight, yerr, columns, fixed_labels=fixed)
         except NoWeightError:
             return self
-        response = Response.read(vars(self)["transform"])
+        response = self._response()
         data = response.working(given := data.steadied(before.frame.ranges if before else None))
         basis = resolve(basis, data, options)
         if before:
-            self._require_same_problem(basis, options, data)
+            _require_same_problem(before, basis, options, response.log, data)
         fit = in_shape(extend(before, basis, data, options))
         if response.log:  # The error in the units of y needs the rows, which are not kept.
             fit = replace(fit, response=response, scores=replace(fit.scores, rmse=fit.rmse * np.nan))
@@ -201,24 +187,3 @@ class BasisRegressor(Regressor):
         if self._result.factor.rows > self._result.design.size:
             self._warn_if_collinear()
         return self
-
-    def _require_same_problem(self, basis: Basis, options: Options, data: Data) -> None:
-        before = self._result
-        if (basis, options.raw, options.intercept, vars(self)["transform"]) != (
-            before.basis,
-            before.design.raw,
-            before.design.intercept,
-            self.transform_,
-        ):
-            raise ValueError(
-                "basis, penalty, fit_intercept or transform has changed since the last batch. Start again."
-            )
-        if data.absolute != before.frame.absolute or data.Y.shape[1] != len(before.refined.squares):
-            raise ValueError(
-                "Every batch needs the same number of targets, and either all have yerr or none."
-            )
-        if data.targets and before.frame.targets and data.targets != before.frame.targets:
-            raise ValueError(
-                f"y holds {list(data.targets)}, but earlier batches held {list(before.frame.targets)}. "
-                "Give the same targets in the same order."
-            )

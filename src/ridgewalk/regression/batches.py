@@ -10,11 +10,13 @@ from dataclasses import replace
 import numpy as np
 
 from ridgewalk.regression.bases import Basis, Term
-from ridgewalk.regression.bases.base import Combined, Layout
+from ridgewalk.regression.bases.base import Layout
+from ridgewalk.regression.bases.fourier import FourierTerm
 from ridgewalk.regression.bases.linear import ContrastTerm, LinearTerm
+from ridgewalk.regression.bases.polynomial import PolynomialTerm
 from ridgewalk.regression.columns import Column
 from ridgewalk.regression.data import Data, Ranges
-from ridgewalk.regression.design import Design, build_design
+from ridgewalk.regression.design import Design, build_design, count_functions
 from ridgewalk.regression.extended import Array
 from ridgewalk.regression.fit import Fit, Frame, Scores
 from ridgewalk.regression.fitting import Options, choose_alpha, fitting_threads
@@ -28,19 +30,15 @@ from ridgewalk.regression.solver.solve import factorize, solve
 
 def extend(before: Fit | None, basis: Basis, data: Data, options: Options) -> Fit:
     """Return the fit to all the rows of `before` and those of `data`."""
-    with fitting_threads(basis, data):
-        fixed = before and before.scores.observations is None
-        if before and fixed and options.least_alpha < before.alpha and _needs_penalty(before):
-            raise ValueError(
-                f"Collinear columns were fitted with alpha={before.alpha:g}, and too little of them was kept "
-                "for a lower one. Start again with the new alpha."
-            )
+    lowered = before and before.scores.observations is None and options.least_alpha < before.alpha
+    # The Gram route may have been safe only because of the penalty.
+    if before and lowered and before.factor.from_gram and before.rank < np.count_nonzero(before.factor.norms):
+        raise ValueError(
+            f"Collinear columns were fitted with alpha={before.alpha:g}, and too little of them was kept "
+            "for a lower one. Start again with the new alpha."
+        )
+    with fitting_threads(count_functions(basis, data), len(data)):
         return _extend(before, basis, data, options)
-
-
-def _needs_penalty(fit: Fit) -> bool:
-    """Whether a fit took the Gram route only because its penalty made that safe."""
-    return fit.factor.from_gram and fit.rank < int(np.count_nonzero(fit.factor.norms))
 
 
 def _extend(before: Fit | None, basis: Basis, data: Data, options: Options) -> Fit:
@@ -117,7 +115,7 @@ def _restated(before: Fit, design: Design, frame: Frame) -> Factor:
         if isinstance(was, LinearTerm) and isinstance(now, LinearTerm):
             # With no intercept both origins are zero.
             own = (own * was.scale + r[:, :1] * (was.origin - now.origin)) / now.scale
-        elif was.follows_range:
+        elif isinstance(was.unmixed, PolynomialTerm | FourierTerm):  # Their inner functions follow the range.
             points = _points(old, 2 * was.size + 50)
             own = _combined(own, was.values(points), r[:, :first], now.values(points))
         moved[:, span] = own
@@ -126,8 +124,7 @@ def _restated(before: Fit, design: Design, frame: Frame) -> Factor:
 
 def _labelled(term: Term) -> int | None:
     """Return the category column whose labels a term indicates, if it does."""
-    inner = term.inner if isinstance(term, Combined) else term
-    return inner.column if isinstance(inner, ContrastTerm) else None
+    return inner.column if isinstance(inner := term.unmixed, ContrastTerm) else None
 
 
 def _relabelled(earlier: tuple[Term, Array] | None, now: Term, j: int, places: Array, ones: Array) -> Array:

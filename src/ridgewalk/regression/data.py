@@ -63,10 +63,11 @@ class Data:
         return len(self) if self.counts is None else round(self.counts.sum())
 
     def take(self, rows: Array | slice) -> "Data":
-        weights = None if self.weights is None else self.weights[rows]
-        counts = None if self.counts is None else self.counts[rows]
-        kept = None if self.kept is None else self.kept[rows]
+        weights, counts, kept = (a if a is None else a[rows] for a in (self.weights, self.counts, self.kept))
         return replace(self, X=self.X[rows], Y=self.Y[rows], weights=weights, counts=counts, kept=kept)
+
+    def copy(self) -> "Data":
+        return self.take(np.arange(len(self)))
 
     def places(self) -> Array:
         return np.arange(len(self)) if self.kept is None else self.kept
@@ -126,18 +127,15 @@ class Data:
         """The ranges of evenly spaced rows; exact for a short table."""
         sample = np.array(self.X[:: self._sample_step].T, dtype=float, order="C")
         sample.sort()  # NaN sorts last and minus infinity first.
-        return self._checked(
-            sample[:, 0].copy(), sample[:, -1].copy(), sample[:, sample.shape[1] // 2].copy()
-        )
+        return self._checked(*sample.T[[0, -1, sample.shape[1] // 2]])
 
     @cached_property
     def ranges(self) -> Ranges:
         many = self.X.shape[1] > _MOST_SORTED_COLUMNS
         if self._sample_step == 1 and not many:
             return self.sampled_ranges
-        typical = (
-            self.X[:: self._sample_step].mean(axis=0, dtype=float) if many else self.sampled_ranges.typical
-        )
+        sample = self.X[:: self._sample_step]
+        typical = sample.mean(axis=0, dtype=float) if many else self.sampled_ranges.typical
         return self._checked(_extreme(np.minimum, self.X), _extreme(np.maximum, self.X), typical)
 
 
@@ -204,10 +202,8 @@ def read_data(
     names = y.columns if is_frame(y) else [getattr(y, "name", None)]
     targets = tuple(map(str, names)) if all(isinstance(name, str) for name in names) else None
     values = table if plain else encode(table, columns, fitting=True)
-    absolute = yerr is not None
-    return Data(
-        values, Y.reshape(len(Y), -1), weights, columns, absolute, Y.ndim == 1, targets, labelled, kept=kept
-    )
+    flat, Y = Y.ndim == 1, Y.reshape(len(Y), -1)
+    return Data(values, Y, weights, columns, yerr is not None, flat, targets, labelled, kept=kept)
 
 
 def _read_targets(y: Any, count: int) -> Array:
@@ -226,12 +222,8 @@ def _read_targets(y: Any, count: int) -> Array:
             ) from None
     if len(y) != count:
         raise ValueError(f"X has {count:,} rows but y has {len(y):,}. Give one y for each row of X.")
-    sizes = (
-        [max(y.max(), -y.min())]
-        if y.ndim == 1
-        else np.fmax(_extreme(np.maximum, y), -_extreme(np.minimum, y))
-    )
-    for size in sizes:
+    Y = y.reshape(count, -1)
+    for size in np.fmax(_extreme(np.maximum, Y), -_extreme(np.minimum, Y)):
         if not math.isfinite(size):
             raise missing_value("y", np.argwhere(~np.isfinite(y))[0, 0])
         if size:

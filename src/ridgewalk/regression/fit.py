@@ -8,6 +8,7 @@ estimated on n - edf (Wood, Generalized Additive Models, chapter 6).
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any, Literal
 
 import numpy as np
@@ -143,7 +144,8 @@ class Fit:
     @cached_property
     def labels(self) -> list[str]:
         syntax = Syntax(self.frame.columns)
-        return ["intercept", *(label for term in self.design.terms for label in term.labels(syntax))]
+        each = (term.labels(self.design.spelling(term, syntax)) for term in self.design.terms)
+        return ["intercept", *chain.from_iterable(each)]
 
     @cached_property
     def coefficients(self) -> Array:
@@ -176,12 +178,10 @@ class Fit:
         moves = np.zeros((design.size, len(spans), self.refined.high.shape[1]))
         for k, span in enumerate(spans):
             # The Fisher information of a log variance is half the edf of the functions that it penalizes.
-            information = (
-                moves.shape[2] * max(float(self.edf[span] @ (ridge[span] > 0)), 0) / 2 + _LOG_PENALTY_SD**-2
-            )
-            moves[:, k] = (
-                root @ (root[span].T @ (ridge[span, None] * self.refined.high[span])) / information**0.5
-            )
+            penalized_edf = max(float(self.edf[span] @ (ridge[span] > 0)), 0)
+            information = moves.shape[2] * penalized_edf / 2 + _LOG_PENALTY_SD**-2
+            slope = root @ (root[span].T @ (ridge[span, None] * self.refined.high[span]))
+            moves[:, k] = slope / information**0.5
         return moves
 
     @property
@@ -196,11 +196,9 @@ class Fit:
         # A curve that nearly interpolates leaves almost no `dof`, yet every row still carries information on
         # σ. Under the prior, the residual squares are σ² Σ (1 - h) χ²₁ over the eigenvalues h of the hat
         # matrix, and Satterthwaite's rule gives the degrees of freedom of that sum.
-        one_minus_leverage = 1 - np.linalg.svd(self.hat_root, compute_uv=False) ** 2
-        one_minus_leverage = np.append(
-            one_minus_leverage, np.ones(self.factor.rows - len(one_minus_leverage))
-        )
-        return float(one_minus_leverage.sum() ** 2 / (one_minus_leverage @ one_minus_leverage))
+        h = np.linalg.svd(self.hat_root, compute_uv=False) ** 2
+        shares = 1 - np.pad(h, (0, self.factor.rows - len(h)))
+        return float(shares.sum() ** 2 / (shares @ shares))
 
     @property
     def sigma(self) -> Array:
@@ -261,9 +259,7 @@ class Fit:
         require_memory(self.design.size, self.design.size)
         covariance = self._user_root @ self._user_root.T
         if (null := self.solution.null_space) is not None and np.isfinite(null.variance):
-            outside = self.design.to_user(
-                null.lift(np.eye(self.design.size) - null.row_space @ null.row_space.T)
-            )
+            outside = self.design.to_user(null.spanning_weights())
             covariance += null.variance * outside @ outside.T
         unknown = np.isnan(self.unit_errors)
         covariance[unknown] = covariance[:, unknown] = np.nan

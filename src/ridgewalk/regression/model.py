@@ -1,9 +1,10 @@
 """What every regressor can do once fitted."""
 
+import html
 import os
 import warnings
 from collections.abc import Sequence
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
@@ -13,12 +14,14 @@ from sklearn.utils.validation import validate_data
 from ridgewalk.regression import posterior, text
 from ridgewalk.regression.bases import Basis
 from ridgewalk.regression.columns import Column, encode, require_same_order
-from ridgewalk.regression.data import Data, read_weights, require_finite
+from ridgewalk.regression.data import Data, read_data, read_weights, require_finite
 from ridgewalk.regression.extended import Array
 from ridgewalk.regression.fit import Fit
 from ridgewalk.regression.frames import as_table, is_frame, require_same_rows
 from ridgewalk.regression.questions import Questions
+from ridgewalk.regression.response import Response
 from ridgewalk.regression.saving.files import save_model
+from ridgewalk.regression.settings import require, require_flag
 
 
 class CollinearityWarning(UserWarning):
@@ -60,6 +63,32 @@ class Regressor(Questions, MultiOutputMixin, RegressorMixin, BaseEstimator):  # 
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit(X, y) first.")
         return self._result
 
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, yerr: Any = None) -> Self:
+        """Fit the model. A fit that is refused leaves the earlier one in place.
+
+        Parameters
+        ----------
+        X : array (rows, columns), DataFrame or Series
+            A table of pandas, Polars, PyArrow or another library that narwhals reads may hold numbers,
+            dates, durations, text and categories.
+        y : array (rows,) or (rows, targets)
+            Several targets share the basis and alpha. `CurveRegressor` takes only one.
+        sample_weight : array (rows,), optional
+            Relative inverse variances. A row of weight zero is ignored. A whole weight gives the same
+            coefficients and choices as that many copies of the row, but error bars count each row once.
+        yerr : float or array (rows,), optional
+            The standard deviation of each y. The errors then follow from it, and `chi2_` is set. It
+            cannot be given with `sample_weight`.
+        """
+        table, response = as_table(X), self._response()
+        data = read_data(table, y, sample_weight, yerr).steadied()
+        self._keep(self._fitted(data, response), table, data)
+        self._warn_if_collinear()
+        return self
+
+    def _fitted(self, data: Data, response: Response) -> Fit:
+        raise NotImplementedError
+
     def _keep(self, fit: Fit, table: Any, data: Data) -> None:
         """Store a fit of the table. Nothing changes before this, so a failed fit leaves the previous one."""
         if is_frame(table):
@@ -70,10 +99,13 @@ class Regressor(Questions, MultiOutputMixin, RegressorMixin, BaseEstimator):  # 
         self.__dict__.pop("metadata_", None)  # It described the earlier data.
         self._result = fit.with_precision(data)
 
-    def _is_robust(self) -> bool:
-        if not isinstance(self.robust, bool | np.bool_):
-            raise ValueError(f"robust must be True or False, not {self.robust!r}.")
-        return bool(self.robust)
+    def _response(self) -> Response:
+        """Check the settings that the estimators share, and return the scale of the fit."""
+        transform = vars(self)["transform"]
+        valid = isinstance(transform, str | None) and transform in (None, "log")
+        require(valid, "transform", transform, 'None or "log"')
+        require_flag("robust", getattr(self, "robust", True))
+        return Response(log=transform is not None)
 
     def _warn_if_collinear(self) -> None:
         for message in text.identifiability_warnings(self._result):
@@ -88,7 +120,8 @@ class Regressor(Questions, MultiOutputMixin, RegressorMixin, BaseEstimator):  # 
 
     def _encode(self, X: Any) -> Array:
         columns = self._fit.frame.columns
-        return encode(self._same_columns(X), columns)
+        require_finite(values := encode(self._same_columns(X), columns), columns)
+        return values
 
     def _per_target(self, values: Array) -> Any:
         """Move the last axis, the targets', to the front, or drop it if y was 1-D."""
@@ -101,13 +134,10 @@ class Regressor(Questions, MultiOutputMixin, RegressorMixin, BaseEstimator):  # 
 
     def predict(self, X: Any) -> Array:
         """Return the fitted curve at each row of X."""
-        fit, values = self._fit, self._encode(X)
-        if (
-            fit.response.log
-            or fit.response.nonnegative
-            or fit.design.slopes is None
-            or fit.design.slopes.size < values.shape[1]
-        ):
+        fit = self._fit
+        values = encode(self._same_columns(X), fit.frame.columns)
+        line = fit.design.slopes
+        if fit.response.log or fit.response.nonnegative or line is None or line.size < values.shape[1]:
             require_finite(values, fit.frame.columns)
             return self._per_row(fit.predict(values))
         # NaN in any column reaches the result of a plain line, which spares a pass over X.
@@ -118,10 +148,8 @@ class Regressor(Questions, MultiOutputMixin, RegressorMixin, BaseEstimator):  # 
             require_finite(values, fit.frame.columns)
         return self._per_row(predictions)
 
-    def _band(self, X: Any, level: float, noise: Any) -> tuple[Array, Array]:
-        values = self._encode(X)
-        require_finite(values, self._fit.frame.columns)
-        low, high = posterior.interval(self._fit, values, level, noise(values))
+    def _band(self, values: Array, level: float, row_variance: Array | float | None) -> tuple[Array, Array]:
+        low, high = posterior.interval(self._fit, values, level, row_variance)
         return self._per_row(low), self._per_row(high)
 
     def predict_interval(
@@ -148,22 +176,20 @@ class Regressor(Questions, MultiOutputMixin, RegressorMixin, BaseEstimator):  # 
                 if fit.frame.absolute
                 else "This model was fitted without yerr, so describe new rows with sample_weight."
             )
-
-        def noise(values: Array) -> Array | float:
-            if (weights := read_weights(sample_weight, yerr, len(values))) is None:
-                if fit.stated is None:
-                    return fit.typical_row_variance()
-                weights = 1 / fit.stated(fit.predict(values)[:, 0])
-            with np.errstate(divide="ignore"):
-                relative = fit.response.log and fit.frame.absolute
-                return 1 / (weights * fit.predict(values)[:, 0] ** 2 if relative else weights)
-
-        return self._band(X, level, noise)
+        values = self._encode(X)
+        if (weights := read_weights(sample_weight, yerr, len(values))) is None:
+            if fit.stated is None:
+                return self._band(values, level, fit.typical_row_variance())
+            weights = 1 / fit.stated(fit.predict(values)[:, 0])
+        if fit.response.log and fit.frame.absolute:
+            weights = weights * fit.predict(values)[:, 0] ** 2
+        with np.errstate(divide="ignore"):
+            return self._band(values, level, 1 / weights)
 
     def confidence_interval(self, X: Any = None, level: float = 0.95) -> tuple[Array, Array]:
         """Return (low, high) for the true curve at each row of X or, with no X, for `coef_`."""
         if X is not None:
-            return self._band(X, level, lambda values: None)
+            return self._band(self._encode(X), level, None)
         low, high = self._fit.coefficient_intervals(level)
         return self._per_target(low[1:]), self._per_target(high[1:])
 
@@ -203,7 +229,8 @@ class Regressor(Questions, MultiOutputMixin, RegressorMixin, BaseEstimator):  # 
         return {"text/plain": repr(self), "text/html": self._repr_html_()}
 
     def _repr_html_(self) -> str:
-        return text.summary_html(self._fit) if self.__sklearn_is_fitted__() else text.plain_html(repr(self))
+        fitted = self.__sklearn_is_fitted__()
+        return text.summary_html(self._fit) if fitted else f"<pre>{html.escape(repr(self))}</pre>"
 
     @property
     def coef_(self) -> Array:

@@ -12,6 +12,7 @@ contain the prediction.
 import numpy as np
 from scipy.special import chdtrc, fdtrc, ndtr, ndtri, owens_t, stdtrit
 
+from ridgewalk.regression.bases.gaussian import Whitened
 from ridgewalk.regression.columns import UNSEEN
 from ridgewalk.regression.data import row_blocks
 from ridgewalk.regression.extended import EPS, Array, Pair
@@ -43,7 +44,7 @@ def _tuning_variance(fit: Fit, X: Array) -> Array:
         values = design.values(np.asarray(X[rows], dtype=float))
         total[rows] = (np.tensordot(values, moves, (0, 0)) ** 2).sum(axis=1)
         for (term, span), strength in zip(design.spans, design.strengths, strict=True):
-            if term.kernel and strength and not design.raw:
+            if isinstance(term, Whitened) and strength:
                 between = np.maximum(1 - (values[span] ** 2).sum(axis=0), 0) / (fit.alpha * strength)
                 total[rows] += between[:, None] * fit.noise_variance
     return total
@@ -84,7 +85,7 @@ def interval(fit: Fit, X: Array, level: float, row_variance: Array | float | Non
     """Return the bounds of new rows that have this noise or, with None, of the true curve."""
     reach, response = fit.quantile(level) * fit.scores.optimism, fit.response
     centre, variance = _mean_and_variance(fit, X, level)
-    plain = fit.reference is None and fit.design.undamped is fit.design
+    plain = fit.reference is None and not fit.design.damping
     middle = centre if plain else fit.design.predict(X, fit.refined.high)
     if row_variance is None:
         half = reach * np.sqrt(variance)

@@ -5,7 +5,6 @@ each level, as in Carroll & Ruppert, Transformation and Weighting in Regression.
 """
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from scipy.linalg import lapack
@@ -111,12 +110,6 @@ class Response:
     nonnegative: bool = False
     variance: VarianceFunction | None = None  # The variance function by which the rows were weighted.
     calibration: VarianceFunction | None = None  # The further factor that the leave-one-out errors showed.
-
-    @classmethod
-    def read(cls, transform: Any) -> "Response":
-        if not (transform is None or (isinstance(transform, str) and transform == "log")):
-            raise ValueError(f'transform must be None or "log", not {transform!r}.')
-        return cls(log=transform is not None)
 
     def working(self, data: Data) -> Data:
         """Return the data on the fitted scale. An error of yerr in y is one of yerr / y in its logarithm."""

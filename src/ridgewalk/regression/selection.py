@@ -3,19 +3,20 @@
 from collections.abc import Callable
 from dataclasses import replace
 from itertools import product
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
 from ridgewalk.regression.bases import Basis, Fourier, Gaussian, Sum
-from ridgewalk.regression.bases.base import Combined, Layout, is_auto
+from ridgewalk.regression.bases.base import Combined, Layout
 from ridgewalk.regression.criteria import g_prior_deviance
-from ridgewalk.regression.data import Data
+from ridgewalk.regression.data import Data, require_finite
 from ridgewalk.regression.design import build_design, count_functions, require_memory, split_columns
-from ridgewalk.regression.extended import EPS, Array
+from ridgewalk.regression.extended import EPS, Array, row_squares
 from ridgewalk.regression.fitting import Options, fit_basis
 from ridgewalk.regression.periods import PeriodSearch, orthonormal
 from ridgewalk.regression.repeats import distinct_rows
+from ridgewalk.regression.settings import is_auto
 from ridgewalk.regression.solver.path import trace_path
 from ridgewalk.surrogate.threads import one_blas_thread
 
@@ -36,6 +37,7 @@ def join(parts: list[Basis]) -> Basis:
 
 def sample(data: Data) -> Data:
     """Return a bounded, sorted sample of the observations, so that row order and repeats sway no choice."""
+    require_finite(data.X, data.columns)
     rows, weights, counts = distinct_rows(data)
     total = round(counts.sum())
     if total <= MOST_ROWS:
@@ -63,15 +65,14 @@ def _unitless_keys(data: Data, rng: np.random.Generator) -> Array:
 
 def resolve(basis: Basis, data: Data, options: Options) -> Basis:
     """Return a copy of the basis with every "auto" replaced by a value."""
-    if not has_auto(basis):
+    if not basis.auto_settings:
         return join([part.copy() for part in basis.parts])
-    data.ranges  # noqa: B018 - reading the ranges refuses NaN before any search starts.
     with one_blas_thread():
         return _searched(basis, sample(data), options)
 
 
 def _searched(basis: Basis, data: Data, options: Options) -> Basis:
-    parts = [piece for part in basis.parts for piece in _one_period_each(part, data)]
+    parts = _one_period_each(basis, data)
     start = [_simplest(part, data) for part in parts]
     require_memory(count_functions(join([part for part in start if part]), data), len(data))
     waves = [i for i, part in enumerate(start) if part is None]
@@ -94,14 +95,10 @@ def _searched(basis: Basis, data: Data, options: Options) -> Basis:
 
 def larger(basis: Basis, chosen: Basis, data: Data, steps: int) -> Basis:
     """Return what was `chosen` for a basis, with each "auto" size some steps further along its list."""
-    asked = [piece for part in basis.parts for piece in _one_period_each(part, data)]
     grown = []
-    for part, found in zip(asked, chosen.parts, strict=True):
+    for part, found in zip(_one_period_each(basis, data), chosen.parts, strict=True):
         sizes = {}
-        opened = replace(
-            found,
-            **{name: value for name, value in vars(part).items() if is_auto(value) and name != "period"},
-        )
+        opened = replace(found, **{name: "auto" for name in part.auto_settings if name != "period"})
         for name, values in _choices(opened, data).items():
             if isinstance(values, list) and (above := [v for v in values if v > getattr(found, name)]):
                 sizes[name] = above[:steps][-1]
@@ -109,17 +106,17 @@ def larger(basis: Basis, chosen: Basis, data: Data, steps: int) -> Basis:
     return join(grown)
 
 
-def has_auto(basis: Basis) -> bool:
-    return any(is_auto(value) for part in basis.parts for value in vars(part).values())
+def _has_open_period(part: Basis) -> TypeGuard[Fourier]:
+    return isinstance(part, Fourier) and is_auto(part.period)
 
 
-def _one_period_each(part: Basis, data: Data) -> list[Basis]:
-    if (
-        not (isinstance(part, Fourier) and is_auto(part.period))
-        or len(picked := part.pick(data.columns)) == 1
-    ):
-        return [part]
-    return [replace(part, columns=[column]) for column in picked]
+def _one_period_each(basis: Basis, data: Data) -> list[Basis]:
+    """Return the parts of a basis, with a part for each column whose period is to be found."""
+    parts = []
+    for part in basis.parts:
+        picked = part.pick(data.columns) if _has_open_period(part) else ()
+        parts += [replace(part, columns=[j]) for j in picked] if len(picked) > 1 else [part]
+    return parts
 
 
 def _choices(part: Basis, data: Data) -> dict[str, Any]:
@@ -128,29 +125,24 @@ def _choices(part: Basis, data: Data) -> dict[str, Any]:
 
 def _simplest(part: Basis, data: Data) -> Basis | None:
     """Return a placeholder for a part that is not settled yet, or None if its period is unknown."""
-    if isinstance(part, Fourier) and is_auto(part.period):
+    if _has_open_period(part):
         return None
-    first = {
-        name: values[0] if isinstance(values, list) else 0.5 for name, values in _choices(part, data).items()
-    }
-    return _with(part, first, data)
+    choices = _choices(part, data).items()
+    return _with(part, {name: own[0] if isinstance(own, list) else 0.5 for name, own in choices}, data)
 
 
 def _with(part: Basis, settings: dict[str, Any], data: Data) -> Basis:
     part = replace(part, **settings)
     if isinstance(part, Gaussian) and "width" in settings:
         return part.with_relative_width(settings["width"], part.pick(data.columns), data)
-    if (
-        isinstance(part, Fourier)
-        and "harmonics" in settings
-        and len(own := split_columns(part, data)[0]) == 1
-    ):
-        return part.visible(data.column(own[0]))
+    if isinstance(part, Fourier) and "harmonics" in settings:
+        own = split_columns(part, data)[0]
+        return part.visible(data.column(own[0])) if len(own) == 1 else part
     return part
 
 
 def _settle(part: Basis, others: list[Basis], data: Data, options: Options) -> Basis:
-    if isinstance(part, Fourier) and is_auto(part.period):
+    if _has_open_period(part):
         return _with_period(part, others, data)
     choices = _choices(part, data)
     if not choices:
@@ -178,11 +170,9 @@ def _deviance(basis: Basis, data: Data, options: Options) -> float:
         return np.inf
     fit = fit_basis(basis, data, options)
     rounding = _ROUNDING**2 * ((fit.factor.z**2).sum(axis=0) + fit.factor.rest) + np.finfo(float).tiny
-    for term, span in fit.design.undamped.spans:
+    for term, span in fit.design.spans:
         if isinstance(term, Combined):
-            rounding += ((_PRECISION * term.mix @ fit.refined.high[span]) ** 2).sum(
-                axis=0
-            ) * fit.factor.weight
+            rounding += fit.factor.weight * row_squares((_PRECISION * term.mix @ fit.refined.high[span]).T)
     total, dof = fit.factor.total + rounding, len(data) - options.intercept
     null = dof * float(np.log(total).sum())
     if isinstance(options.alpha, float) or not fit.alpha:

@@ -29,8 +29,7 @@ def in_shape(fit: Fit) -> Fit:
     conditions = np.vstack([rises @ np.eye(size)[span] for rises, span in own])
     if (null := fit.solution.null_space) is not None:
         spread = null.variance**0.5 if np.isfinite(null.variance) else _FREE
-        root = np.hstack([root, spread * null.lift(np.eye(size) - null.row_space @ null.row_space.T)])
-    # The weights free + root @ u cost |u|² more than the free ones.
+        root = np.hstack([root, spread * null.spanning_weights()])
     free = fit.refined.high
     moves = np.column_stack([_shortest(conditions @ root, -conditions @ column) for column in free.T])
     if not moves.any():
@@ -38,8 +37,7 @@ def in_shape(fit: Fit) -> Fit:
     weights = free + root @ moves
     squares = fit.refined.squares + fit.factor.residual_squares(weights) - fit.factor.residual_squares(free)
     refined = replace(fit.refined, high=weights, low=np.zeros_like(weights), squares=np.maximum(squares, 0))
-    reference = fit.reference or replace(fit, left_out=None, seen=None)
-    return replace(fit, refined=refined, reference=reference)
+    return replace(fit, refined=refined, reference=fit.reference or fit)
 
 
 def _shortest(G: Array, h: Array) -> Array:

@@ -2,7 +2,6 @@
 
 import copy
 import keyword
-import math
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
@@ -25,7 +24,7 @@ class Syntax:
     def __init__(self, columns: Sequence[Column], variables: Sequence[str] | None = None) -> None:
         self.columns = columns
         self.variables = variables or [column.name for column in columns]
-        self.damped: Mapping[int, tuple[float, float, float]] = {}
+        self.damped: Mapping[int, str] = {}
 
     def number(self, value: float) -> str:
         return f"{value:.10g}" if abs(value) >= 1e4 else f"{value:.6g}"
@@ -35,21 +34,14 @@ class Syntax:
         shown = names if len(names) < 6 else [*names[:4], f"{len(names) - 4:,} more"]
         return f"{kind}: {', '.join(shown)}"
 
-    def damping(self, damped: Mapping[int, tuple[float, float, float]]) -> Self:
-        """Return this spelling, with columns that are damped beyond (low, high) over a reach."""
+    def with_damped(self, damped: Mapping[int, str]) -> Self:
+        """Return this spelling, with these expressions in place of some columns."""
         twin = copy.copy(self)
         twin.damped = damped
         return twin
 
     def variable(self, column: int) -> str:
-        name = self._undamped(column)
-        return self._damp(name, *self.damped[column]) if column in self.damped else name
-
-    def _undamped(self, column: int) -> str:
-        return self.variables[column]
-
-    def _damp(self, x: str, low: float, high: float, reach: float) -> str:
-        return f"damped({x})"
+        return self.damped.get(column, self.variables[column])
 
     def as_float(self, column: int) -> str:
         return self.variable(column)
@@ -88,18 +80,7 @@ def _join(parts: list[str]) -> str:
     return parts[0] + "".join(f" - {part[1:]}" if part[0] == "-" else f" + {part}" for part in parts[1:])
 
 
-class _Code(Syntax):
-    """A spelling that can be evaluated."""
-
-    def _damp(self, x: str, low: float, high: float, reach: float) -> str:
-        inside = x
-        for function, end in ("maximum", low), ("minimum", high):
-            inside = self.call(function, f"{inside},{self.number(end)}") if math.isfinite(end) else inside
-        beyond = self.call("tanh", f"({x} - {inside})/{self.number(reach)}")
-        return f"({inside} + {self.number(reach)}*{beyond})" if reach else inside
-
-
-class PythonSyntax(_Code):
+class PythonSyntax(Syntax):
     """An expression over NumPy, as `np`, and one variable for each column."""
 
     raised, equal = "**", "=="
@@ -145,18 +126,16 @@ def identifiers(names: Sequence[str]) -> list[str]:
     return result
 
 
-class ExcelSyntax(_Code):
+class ExcelSyntax(Syntax):
     """A cell formula over the second row of a sheet whose columns are those of X."""
 
     def __init__(self, columns: Sequence[Column], variables: Sequence[str] | None = None) -> None:
         super().__init__(columns, variables or [f"{_letters(j)}2" for j in range(len(columns))])
+        origins = (_EXCEL_DAY_OF_1970 * (column.kind == "date") for column in columns)
+        self.variables = list(map(self.minus, self.variables, origins))
 
     def number(self, value: float) -> str:
         return repr(float(value)).upper()
-
-    def _undamped(self, column: int) -> str:
-        offset = _EXCEL_DAY_OF_1970 if self.columns[column].kind == "date" else 0
-        return self.minus(self.variables[column], offset)
 
     def call(self, function: str, argument: str) -> str:
         if function not in _EXCEL_FUNCTIONS:

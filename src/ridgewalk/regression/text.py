@@ -7,7 +7,6 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import chdtrc
 
-from ridgewalk.regression.bases.damped import DampedTerm
 from ridgewalk.regression.fit import Fit
 from ridgewalk.regression.posterior import term_test
 from ridgewalk.regression.syntax import ExcelSyntax, PythonSyntax, Syntax
@@ -30,7 +29,7 @@ def formula(fit: Fit, target: int, style: str, names: Sequence[str] | None) -> s
     weights = fit.refined.high[:, target]
     constant, terms = weights[0] if fit.design.intercept else 0.0, []
     for term, span in fit.design.spans:
-        offset, pieces = term.write(weights[span], syntax)
+        offset, pieces = term.write(weights[span], fit.design.spelling(term, syntax))
         constant += offset
         terms += pieces
     text = syntax.total(constant, terms)
@@ -159,8 +158,8 @@ def _term_rows(fit: Fit, target: int) -> list[list[str]]:
 
 def _readable(fit: Fit) -> list[int]:
     """Return the places of the coefficients that mean something one by one."""
-    smooth = [not fit.design.intercept, *(term.smooth for term in fit.design.terms for _ in range(term.size))]
-    return [i for i, hidden in enumerate(smooth) if not hidden]
+    smooth = [term.unmixed.smooth for term in fit.design.terms for _ in range(term.size)]
+    return [i for i, hidden in enumerate([not fit.design.intercept, *smooth]) if not hidden]
 
 
 def _tables(fit: Fit, target: int) -> list[list[list[str]]]:
@@ -203,8 +202,7 @@ def notes(fit: Fit) -> list[str]:
     lines += _response_notes(fit)
     if fit.tangent and (held := fit.tangent.at_bounds):
         lines.append(f"At a bound: {', '.join(held)}. Intervals stop at the bounds.")
-    damped = sorted({j for term in fit.design.terms if isinstance(term, DampedTerm) for j in term.columns})
-    if damped:
+    if damped := sorted({j for entry in fit.design.damping.values() for j in entry.columns}):
         names = [fit.frame.columns[j].name for j in damped]
         lines.append(f"Beyond the data, the trend is damped and levels off in {_listed(names, 12)}.")
     if hidden := fit.design.size - len(_readable(fit)[:_MOST_ROWS_SHOWN]):
@@ -274,7 +272,3 @@ def summary_html(fit: Fit) -> str:
     parts += [f"<p>{html.escape(note)}</p>" for note in notes(fit)]
     # These classes keep MathJax from reading a $ in a column's name as mathematics.
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
-
-
-def plain_html(text: str) -> str:
-    return f"<pre>{html.escape(text)}</pre>"

@@ -3,7 +3,7 @@
 import warnings
 from dataclasses import replace
 from functools import partial
-from typing import Any, Literal, Self
+from typing import Literal
 
 import numpy as np
 
@@ -15,17 +15,17 @@ from ridgewalk.regression.auto.problem import NOISE_FLOOR
 from ridgewalk.regression.auto.scale import Scale, best_scale
 from ridgewalk.regression.auto.search import Choice
 from ridgewalk.regression.auto.waves import calendar
-from ridgewalk.regression.bases import Linear, Sum
-from ridgewalk.regression.data import Data, read_data
+from ridgewalk.regression.bases import Basis, Linear, Sum
+from ridgewalk.regression.data import Data
 from ridgewalk.regression.extended import Array
 from ridgewalk.regression.fit import Fit, Frame, Scores
-from ridgewalk.regression.fitting import Options, fit_basis, in_user_units
-from ridgewalk.regression.frames import as_table
+from ridgewalk.regression.fitting import Options, fit_basis
 from ridgewalk.regression.model import Regressor
 from ridgewalk.regression.reference import with_period_uncertainty
 from ridgewalk.regression.repeats import locate
 from ridgewalk.regression.response import Response, VarianceFunction, never_negative
 from ridgewalk.regression.robust import beyond_the_sample
+from ridgewalk.regression.scoring import rmse, with_errors
 from ridgewalk.regression.selection import sample
 from ridgewalk.surrogate.threads import one_blas_thread
 
@@ -61,47 +61,37 @@ class AutoRegressor(Regressor):
     def __init__(self, *, transform: Literal["log"] | None = None) -> None:
         self.transform = transform
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, yerr: Any = None) -> Self:
-        """Choose a model and fit it. The arguments are those of `BasisRegressor.fit`."""
-        table, asked = as_table(X), Response.read(vars(self)["transform"])
-        data = read_data(table, y, sample_weight, yerr).steadied()
-        fit = _best_fit(data, asked)
+    def _fitted(self, data: Data, response: Response) -> Fit:
+        fit = _best_fit(data, response)
         if 2 < len(data) <= MOST_ROWS_REFITTED:
-            rows = data.take(np.arange(len(data)))  # A copy, which the user cannot change before it is read.
-            fit = replace(fit, left_out=partial(_with_refitted_loo_rmse, rows, asked))
-        self._keep(fit, table, data)
-        self._warn_if_collinear()
-        return self
+            return replace(fit, left_out=partial(_with_refitted_loo_rmse, data.copy(), response))
+        return fit
 
 
 def _with_refitted_loo_rmse(data: Data, asked: Response, fit: Fit) -> Scores:
     """Return the scores with the error of the whole search, run without each row in turn."""
-    rows = np.flatnonzero(~np.isin(data.places(), fit.outliers))
-    fits = (_best_fit(data.take(np.arange(len(data)) != i), asked, errors=False) for i in rows)
-    predicted = np.concatenate(
-        [other.predict(np.asarray(data.X[[i]], float)) for i, other in zip(rows, fits, strict=True)]
-    )
-    squares = np.average((data.Y[rows] - predicted) ** 2, axis=0, weights=data.row_weights()[rows])
-    return replace(fit.scores, loo_rmse=np.sqrt(squares), refitted=True)
+    rows, errors = np.flatnonzero(~np.isin(data.places(), fit.outliers)), []
+    for i in rows:
+        others = _best_fit(data.take(np.arange(len(data)) != i), asked, errors=False)
+        errors.append(data.Y[i] - others.predict(data.X[[i]])[0])
+    return replace(fit.scores, loo_rmse=rmse(np.array(errors), data.take(rows)), refitted=True)
 
 
 def _best_fit(data: Data, asked: Response, *, errors: bool = True) -> Fit:
     varying = np.flatnonzero(data.ranges.high > data.ranges.low).tolist()
-    working = asked.working(data)
-    rows = sample(replace(data, weights=working.weights))
-    if len(rows) < 3 or not (varying and np.ptp(rows.Y, axis=0).any() and np.ptp(rows.X, axis=0).any()):
+    rows = sample(replace(data, weights=asked.working(data).weights))
+    line = named(Linear(columns=varying), data) if varying and np.ptp(rows.Y, axis=0).any() else Sum()
+    if len(rows) < 3 or not (line.parts and np.ptp(rows.X, axis=0).any()):
         # Two rows can show a slope, but nothing is left over to weigh it against noise.
-        basis = named(Linear(columns=varying), data) if varying and np.ptp(rows.Y, axis=0).any() else Sum()
-        return _finished(fit_basis(basis, working, Options()), asked, working, data)
+        return _unsearched(line, Options(), data, asked)
     if (size := (catalog := Catalog(rows, len(data))).linear_size) > MOST_LINEAR_FUNCTIONS:
         warnings.warn(
             f"The lines and labels alone are {size:,} functions, and the search takes "
             f"{MOST_LINEAR_FUNCTIONS:,}. Only they were fitted, with no curves and no outliers. "
             "Drop columns or merge labels to get those.",
-            stacklevel=3,
+            stacklevel=4,
         )
-        line = named(Linear(columns=varying), data)
-        return _finished(fit_basis(line, working, Options(None)), asked, working, data)
+        return _unsearched(line, Options(None), data, asked)
     with one_blas_thread():
         scale = best_scale(catalog, asked.log)
         noise, choice = scale.best()
@@ -119,25 +109,19 @@ def _best_fit(data: Data, asked: Response, *, errors: bool = True) -> Fit:
     if function := noise.function:
         # The weights keep their mean, so that sigma_ is the noise of a typical row.
         typical = float(np.average(1 / variances, weights=working.row_weights()))
-        working, unit = (
-            replace(working, weights=working.row_weights() / (variances * typical)),
-            unit / typical,
-        )
+        working = replace(working, weights=working.row_weights() / (variances * typical))
+        unit /= typical
         function = VarianceFunction(function.levels + response.shift, function.spreads * typical**0.5)
         response = replace(response, variance=function)
-
-    if errors and (function := noise.calibration(choice.model)):
-        response = replace(response, calibration=replace(function, levels=function.levels + response.shift))
-    fit = _fitted(noise.catalog, choice, working, unit, log)
+    fit = _assembled(noise.catalog, choice, working, unit, log)
     if errors:
+        if function := noise.calibration(choice.model):
+            calibration = replace(function, levels=function.levels + response.shift)
+            response = replace(response, calibration=calibration)
         if reference:
-            fit = replace(fit, reference=_fitted(noise.catalog, Choice(reference), working, unit, log))
-        known = [
-            float(p)
-            for wave in choice.model.of_kind("wave")
-            for p in calendar(noise.catalog, wave.columns[0])
-        ]
-        fit = _finished(with_period_uncertainty(fit, working, known), response, working, data)
+            fit = replace(fit, reference=_assembled(noise.catalog, Choice(reference), working, unit, log))
+        known = [p for wave in choice.model.of_kind("wave") for p in calendar(catalog, wave.columns[0])]
+        fit = with_errors(with_period_uncertainty(fit, working, known), response, working, data)
         if (loo_rmse := fit.scores.loo_rmse) is not None:
             # Each left-out row has still helped to tune k settings, which hides k / n of its error (Akaike).
             loo_rmse = loo_rmse * (1 + choice.model.tuned_size / choice.model.problem.dof)
@@ -145,23 +129,25 @@ def _best_fit(data: Data, asked: Response, *, errors: bool = True) -> Fit:
     return replace(fit, frame=frame, response=response, outliers=tuple(outliers), doubtful=tuple(doubtful))
 
 
-def _fitted(catalog: Catalog, choice: Choice, data: Data, unit: float, log: float) -> Fit:
+def _assembled(catalog: Catalog, choice: Choice, data: Data, unit: float, log: float) -> Fit:
     basis, alpha = assemble(catalog, choice.model, unit, law=choice.law, log=log)
     fit = fit_basis(basis, data, Options(alpha))
     optimism = 1 + _OPTIMISM * (0 if choice.law else choice.model.tuned_size) / choice.model.problem.dof
-    return replace(fit, scores=Scores(tuned="terms", optimism=optimism), left_out=None)
+    return replace(fit, scores=Scores(tuned="terms", optimism=optimism))
 
 
-def _finished(fit: Fit, response: Response, working: Data, data: Data) -> Fit:
-    return in_user_units(replace(fit, scores=replace(fit.scores, tuned="terms")), response, working, data)
+def _unsearched(basis: Basis, options: Options, data: Data, asked: Response) -> Fit:
+    """Return the fit of a table that is too small or too large for the search."""
+    fit = fit_basis(basis, working := asked.working(data), options)
+    return with_errors(replace(fit, scores=replace(fit.scores, tuned="terms")), asked, working, data)
 
 
 def _response(scale: Scale, noise: Noise, model: Candidate, asked: Response) -> Response:
     fitted = noise.Y - noise.units[1] * model.residuals.T
+    if asked.log:
+        return asked
     if scale.log:
-        return (
-            asked if asked.log else Response(log=True, shift=replace(scale, noise=noise).shift(fitted[:, 0]))
-        )
+        return Response(log=True, shift=replace(scale, noise=noise).shift(fitted[:, 0]))
     kept, spread = ~noise.aside, noise.units[1] * np.sqrt(model.noise / noise.catalog.weights)[:, None]
     growing = noise.function is not None and noise.function.spreads[0] < noise.function.spreads[-1]
     found = model.noise > 100 * NOISE_FLOOR and never_negative(noise.Y[kept], fitted[kept], spread[kept])
@@ -177,7 +163,7 @@ def _each_row(
     if places.min() >= 0:
         return aside, variances
     kept = replace(rows, Y=noise.Y + shift, weights=noise.weights).take(~noise.aside)
-    fit = _fitted(noise.catalog, choice, kept, 1.0, 0.0)
+    fit = _assembled(noise.catalog, choice, kept, 1.0, 0.0)
     level = fit.predict(working.X)
     if noise.function:
         variances = np.where(places < 0, noise.function(level[:, 0] - shift), variances)

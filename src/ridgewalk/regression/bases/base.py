@@ -1,18 +1,18 @@
 """The interfaces of a basis, which the user writes, and of a term, which is a basis fixed to a table."""
 
-import math
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field, fields, replace
-from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from ridgewalk.regression.columns import Column
 from ridgewalk.regression.data import Data, Ranges
-from ridgewalk.regression.extended import Array, Pair, decimals, many_digits
+from ridgewalk.regression.extended import Array, Pair
+from ridgewalk.regression.settings import finite_array, is_auto, is_count, require, require_factor
 from ridgewalk.regression.syntax import Syntax
 
 Pieces = tuple[float, list[tuple[float, str]]]
@@ -30,6 +30,8 @@ class Term(ABC):
 
     # Whether each penalty is multiplied by the variance of its function over the data.
     standardized: ClassVar[bool] = False
+    # Whether this is a smooth, whose coefficients mean little one by one.
+    smooth: ClassVar[bool] = False
     # Whether `apply` is nonlinear in the weights. The functions are then its derivatives in them.
     nonlinear: ClassVar[bool] = False
 
@@ -51,19 +53,9 @@ class Term(ABC):
         """Name the term as a whole."""
 
     @property
-    def smooth(self) -> bool:
-        """Whether this is a smooth, whose coefficients mean little one by one."""
-        return False
-
-    @property
-    def follows_range(self) -> bool:
-        """Whether the inner functions, though not their span, depend on the ranges of the columns."""
-        return False
-
-    @property
-    def kernel(self) -> bool:
-        """Whether the functions are a low-rank approximation to a Gaussian process of variance 1."""
-        return False
+    def unmixed(self) -> "Term":
+        """The term whose functions this one recombines, or else itself."""
+        return self
 
     def values(self, X: Array) -> Array:
         out = np.empty((self.size, len(X)))
@@ -83,16 +75,16 @@ class Term(ABC):
         return np.ones(self.size)
 
     def to_user(self, weights: Array) -> Pair:
-        """Return the constant and the user's coefficients, for (size, m) floats or Decimals."""
+        """Return the constant and the user's coefficients, for weights (size, m)."""
         return weights[0] * 0, weights
 
     def exactly_to_user(self, high: Array, low: Array) -> Pair:
-        """Return rows that sum to the constant, and the coefficients, for the weights high + low."""
-        with many_digits():
-            constant, coefficients = self.to_user(decimals(high) + decimals(low))
-            rounded = constant.astype(float)
-            rest = np.nan_to_num((constant - decimals(rounded)).astype(float), posinf=0, neginf=0)
-        return np.array([rounded, rest]), coefficients.astype(float)
+        """Return rows that sum to the constant, and the coefficients, for the weights high + low.
+
+        Only a term whose conversion cancels digits has any use for `low`.
+        """
+        constant, coefficients = self.to_user(high)
+        return constant[None], coefficients
 
     def raw_penalty(self) -> Array | None:
         """Return d, if the squared user's coefficients sum to Σ d w²."""
@@ -109,26 +101,10 @@ class Term(ABC):
 
 
 @dataclass(frozen=True, eq=False)
-class Wrapper(Term):
-    """A term that wraps another, and takes its title."""
-
-    inner: Term
-
-    @property
-    def smooth(self) -> bool:
-        return self.inner.smooth
-
-    def title(self, syntax: Syntax) -> str:
-        return self.inner.title(syntax)
-
-    def rises(self) -> Array | None:
-        return self.inner.rises()
-
-
-@dataclass(frozen=True, eq=False)
-class Combined(Wrapper):
+class Combined(Term):
     """Combinations of another term's functions, chosen to make a penalty a plain sum of squares."""
 
+    inner: Term
     mix: Array  # (inner.size, size)
 
     @property
@@ -136,8 +112,11 @@ class Combined(Wrapper):
         return int(self.mix.shape[1])
 
     @property
-    def follows_range(self) -> bool:
-        return self.inner.follows_range
+    def unmixed(self) -> Term:
+        return self.inner
+
+    def title(self, syntax: Syntax) -> str:
+        return self.inner.title(syntax)
 
     def fill(self, X: Array, out: Array) -> None:
         np.matmul(self.mix.T, self.inner.values(X), out=out)
@@ -150,11 +129,6 @@ class Combined(Wrapper):
 
     def rises(self) -> Array | None:
         return None if (own := self.inner.rises()) is None else own @ self.mix
-
-    def exactly_to_user(self, high: Array, low: Array) -> Pair:
-        # The conversion is itself rounded, so there are no further digits to keep.
-        constant, coefficients = self.to_user(high)
-        return constant[None], coefficients
 
     def write(self, weights: Array, syntax: Syntax) -> Pieces:
         return self.inner.write(self.mix @ weights, syntax)
@@ -170,8 +144,7 @@ class Mixed(Combined):
     def penalty(self) -> Array:
         return self.strengths
 
-    def raw_penalty(self) -> Array:
-        return self.strengths
+    raw_penalty = penalty
 
     def to_user(self, weights: Array) -> Pair:
         converted = self.conversion @ weights
@@ -200,12 +173,12 @@ class Basis(ABC):
 
     def __post_init__(self) -> None:
         require_factor("strength", self.strength)
-        if self.reach is not None and not ((reach := finite_array(self.reach)).size and reach.min() >= 0):
-            raise ValueError(f"reach must be a distance from 0, for all columns or each, not {self.reach!r}.")
+        valid = self.reach is None or ((reach := finite_array(self.reach)).size and reach.min() >= 0)
+        require(valid, "reach", self.reach, "a distance from 0, for all columns or each")
 
-    @abstractmethod
     def count(self, columns: Sequence[Column]) -> int:
         """Return the most functions that the basis can have on these columns, without making them."""
+        return len(columns)
 
     @abstractmethod
     def bind(self, columns: Sequence[int], layout: Layout) -> list[Term]:
@@ -222,6 +195,10 @@ class Basis(ABC):
     @property
     def parts(self) -> tuple["Basis", ...]:
         return (self,)
+
+    @property
+    def auto_settings(self) -> list[str]:
+        return [name for part in self.parts for name, value in vars(part).items() if is_auto(value)]
 
     def pick(self, columns: Sequence[Column]) -> Sequence[int]:
         """Return the positions of the columns that the basis was asked to use."""
@@ -255,9 +232,7 @@ class Basis(ABC):
         return isinstance(other, Basis) and self.settings() == other.settings()
 
     def copy(self) -> Self:
-        twin = object.__new__(type(self))
-        vars(twin).update(vars(self))
-        return twin
+        return copy.copy(self)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the settings, so that a search can vary one as, say, `basis__degree`."""
@@ -288,9 +263,6 @@ class Sum(Basis):
     def parts(self) -> tuple[Basis, ...]:
         return self.bases
 
-    def count(self, columns: Sequence[Column]) -> int:
-        raise TypeError("A sum is counted part by part.")
-
     def bind(self, columns: Sequence[int], layout: Layout) -> list[Term]:
         raise TypeError("A sum is bound part by part.")
 
@@ -316,33 +288,6 @@ def require_defined(values: Array, what: str, x: Array, column: str | int) -> No
             f"{what} gives NaN or infinity at {x[np.argmin(np.isfinite(values))]:g} in column {column!r}. "
             "Drop the rows at which it is undefined."
         )
-
-
-def require_factor(name: str, value: Any) -> None:
-    if not (isinstance(value, float | Real) and 0 <= float(value) < math.inf):
-        raise ValueError(f"{name} multiplies a penalty, so it must be a number from 0, not {value!r}.")
-
-
-def is_auto(value: Any) -> bool:
-    return isinstance(value, str) and value == "auto"
-
-
-def is_count(value: Any, least: int) -> bool:
-    return (
-        isinstance(value, int | Integral)
-        and not isinstance(value, bool | np.timedelta64)
-        and int(value) >= least
-    )
-
-
-def finite_array(value: Any) -> Array:
-    """Return a setting as an array of floats, which is empty unless all entries are finite numbers."""
-    try:
-        # As a float, a NumPy date or duration is a count of whatever unit it happens to be stored in.
-        array = np.asarray(value, dtype=float) if np.asarray(value).dtype.kind not in "mM" else np.empty(0)
-    except (TypeError, ValueError):
-        return np.empty(0)
-    return array if np.isfinite(array).all() and not isinstance(value, str) else np.empty(0)
 
 
 def middle_and_half(low: Array, high: Array) -> Pair:

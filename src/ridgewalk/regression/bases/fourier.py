@@ -7,18 +7,11 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ridgewalk.regression.bases.base import (
-    Basis,
-    Layout,
-    Term,
-    finite_array,
-    is_auto,
-    is_count,
-    middle_and_half,
-)
+from ridgewalk.regression.bases.base import Basis, Layout, Term, middle_and_half
 from ridgewalk.regression.columns import Column
 from ridgewalk.regression.data import Data
-from ridgewalk.regression.extended import Array, Pair, like
+from ridgewalk.regression.extended import Array, Pair
+from ridgewalk.regression.settings import finite_array, is_auto, is_count, is_positive, require
 from ridgewalk.regression.syntax import Syntax
 
 MOST_AUTO_HARMONICS = 12
@@ -54,15 +47,12 @@ class Fourier(Basis):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not (is_auto(self.harmonics) or is_count(self.harmonics, 1)):
-            raise ValueError(f'harmonics must be "auto" or a whole number from 1, not {self.harmonics!r}.')
-        if self.nyquist is not None and finite_array(self.nyquist).ndim:
-            raise ValueError(f"nyquist must be one value of x or None, not {self.nyquist!r}.")
-        period = finite_array(self.period)
-        if not (is_auto(self.period) or (period.ndim == 0 and period > 0)):
-            raise ValueError(
-                f'period must be "auto" or a positive number (days for dates), not {self.period!r}.'
-            )
+        harmonics, period, nyquist = self.harmonics, self.period, self.nyquist
+        valid = is_auto(harmonics) or is_count(harmonics, 1)
+        require(valid, "harmonics", harmonics, '"auto" or a whole number from 1')
+        valid = is_auto(period) or is_positive(period)
+        require(valid, "period", period, '"auto" or a positive number (days for dates)')
+        require(nyquist is None or not finite_array(nyquist).ndim, "nyquist", nyquist, "one x or None")
 
     def count(self, columns: Sequence[Column]) -> int:
         return 2 * int(self.harmonics) * len(columns)
@@ -75,10 +65,8 @@ class Fourier(Basis):
             # On a grid, harmonics above the Nyquist frequency are aliases: they equal lower ones at the rows,
             # and differ between them.
             steps = np.diff(np.unique(data.column(column)))
-            if (
-                len(steps)
-                and np.abs((ratios := steps / np.median(steps)) - ratios.round().clip(1)).max() < 0.1
-            ):
+            ratios = steps / np.median(steps) if len(steps) else np.zeros(1)
+            if np.abs(ratios - ratios.round().clip(1)).max() < 0.1:
                 most = min(most, int(0.515 * float(self.period) / np.median(steps)) or most)
         return {"harmonics": list(range(1, most + 1))}
 
@@ -90,23 +78,17 @@ class Fourier(Basis):
         return replace(self, nyquist=float(x.min()) if aliased else None)
 
     def unstreamable(self) -> str | None:
-        if self.drift:
-            return "drift=False"
-        return "period= a number" if is_auto(self.period) else None
+        return "drift=False" if self.drift else "period= a number" if is_auto(self.period) else None
 
     def bind(self, columns: Sequence[int], layout: Layout) -> list[Term]:
-        period = float(self.period)
+        period, harmonics = float(self.period), int(self.harmonics)
         terms: list[Term] = []
         for column in columns:
             low, high = layout.ranges.low[column], layout.ranges.high[column]
             # Whole periods are subtracted from a column far from zero, so that its phase keeps its digits.
             origin = period * round(low / period) if abs(low) > 1_000 * period else 0.0
-            middle, half = middle_and_half(low, high) if self.drift else (0.0, 0.0)
-            terms.append(
-                FourierTerm(
-                    column, period, int(self.harmonics), origin, float(middle), float(half), self.nyquist
-                )
-            )
+            middle, half = map(float, middle_and_half(low, high)) if self.drift else (0.0, 0.0)
+            terms.append(FourierTerm(column, period, harmonics, origin, middle, half, self.nyquist))
         return terms
 
 
@@ -126,10 +108,6 @@ class FourierTerm(Term):
     def size(self) -> int:
         return 2 * self.harmonics - (self.crest is not None)
 
-    @property
-    def follows_range(self) -> bool:
-        return True
-
     def fill(self, X: Array, out: Array) -> None:
         turns = (X[:, self.column] - self.origin) / self.period
         angle = math.tau * (turns - np.rint(turns))
@@ -143,7 +121,7 @@ class FourierTerm(Term):
             out *= (X[:, self.column] - self.middle) / self.half
 
     def to_user(self, weights: Array) -> Pair:
-        return weights[0] * 0, weights / like(np.array([self.half or 1.0]), weights)
+        return weights[0] * 0, weights / (self.half or 1.0)
 
     def raw_penalty(self) -> Array:
         return np.full(self.size, (self.half or 1.0) ** -2)

@@ -41,9 +41,8 @@ class Functions(Basis):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not (
-            isinstance(self.functions, Sequence) and self.functions and all(map(callable, self.functions))
-        ):
+        functions = self.functions
+        if not (isinstance(functions, Sequence) and functions and all(map(callable, functions))):
             raise TypeError(f"Functions takes a list of functions, as in [np.sin], not {self.functions!r}.")
 
     def count(self, columns: Sequence[Column]) -> int:
@@ -55,7 +54,7 @@ class Functions(Basis):
 
 def numpy_name(function: Function) -> str:
     """Return the name of one of NumPy's functions, and refuse any other."""
-    name = _name(function)
+    name = function_name(function)
     if NUMPY_FUNCTIONS.get(name) is not function:
         raise ValueError(
             f"The function {name} is Python code, which a formula or a saved model cannot hold. "
@@ -64,8 +63,18 @@ def numpy_name(function: Function) -> str:
     return name
 
 
-def _name(function: Function) -> str:
-    return str(getattr(function, "__name__", "function"))
+def require_real(result: Any, function: Callable[..., Any], count: int) -> Array:
+    """Return what a user's function gave for this many rows, if it is a real number for all or for each."""
+    if (values := np.asarray(result)).shape not in ((), (count,)) or values.dtype.kind not in "fiub":
+        raise ValueError(
+            f"The function {function_name(function)} returned {values.dtype} of shape {values.shape} for "
+            f"{count} rows. It must return one real number for each."
+        )
+    return values
+
+
+def function_name(function: Callable[..., Any]) -> str:
+    return str(getattr(function, "__name__", type(function).__name__))
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,20 +94,15 @@ class FunctionTerm(Term):
         for row, (function, column) in zip(out, pairs, strict=True):
             with np.errstate(all="ignore"):
                 # The copy keeps the user's table safe from a function that works in place.
-                values = np.asarray(function(X[:, column].copy()))
-            if values.shape not in ((), row.shape) or values.dtype.kind not in "fiub":
-                raise ValueError(
-                    f"The function {_name(function)} returned {values.dtype} of shape {values.shape} for "
-                    f"{len(row)} values. It must return one real number for each."
-                )
-            row[:] = values
-            require_defined(row, f"The function {_name(function)}", X[:, column], int(column))
+                values = function(X[:, column].copy())
+            row[:] = require_real(values, function, len(row))
+            require_defined(row, f"The function {function_name(function)}", X[:, column], int(column))
 
     def title(self, syntax: Syntax) -> str:
         return syntax.titled("functions", self.columns)
 
     def labels(self, syntax: Syntax) -> list[str]:
-        names = [_name(function).replace("<lambda>", f"f{i}") for i, function in enumerate(self.functions)]
+        names = [function_name(f).replace("<lambda>", f"f{i}") for i, f in enumerate(self.functions)]
         return [syntax.call(name, syntax.as_float(column)) for name in names for column in self.columns]
 
     def write(self, weights: Array, syntax: Syntax) -> Pieces:

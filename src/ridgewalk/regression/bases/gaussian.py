@@ -13,19 +13,11 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from ridgewalk.regression.bases.base import (
-    Basis,
-    Combined,
-    Layout,
-    Pieces,
-    Term,
-    finite_array,
-    is_auto,
-    is_count,
-)
+from ridgewalk.regression.bases.base import Basis, Combined, Layout, Pieces, Term
 from ridgewalk.regression.columns import Column
 from ridgewalk.regression.data import Data, row_blocks
 from ridgewalk.regression.extended import Array, Pair, row_squares
+from ridgewalk.regression.settings import finite_array, is_auto, is_count, is_positive, require
 from ridgewalk.regression.syntax import Syntax
 from ridgewalk.space import Real
 
@@ -69,17 +61,12 @@ class Gaussian(Basis):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.tail is not None and not ((tail := finite_array(self.tail)).ndim == 0 and tail > 0):
-            raise ValueError(f"tail must be a positive number or None, not {self.tail!r}.")
+        require(self.tail is None or is_positive(self.tail), "tail", self.tail, "a positive number or None")
         centers, width = finite_array(self.centers), finite_array(self.width)
-        if not (
-            is_auto(self.centers) or is_count(self.centers, 1) or (centers.size and centers.ndim in (1, 2))
-        ):
-            raise ValueError(f'centers must be "auto", a number from 1, or positions, not {self.centers!r}.')
-        if not (is_auto(self.width) or (width.size and width.ndim < 2 and width.min() > 0)):
-            raise ValueError(
-                f'width must be "auto" or positive, for all columns or each, not {self.width!r}.'
-            )
+        valid = is_auto(self.centers) or is_count(self.centers, 1) or (centers.size and 0 < centers.ndim < 3)
+        require(valid, "centers", self.centers, '"auto", a number from 1, or positions')
+        valid = is_auto(self.width) or (width.size and width.ndim < 2 and width.min() > 0)
+        require(valid, "width", self.width, '"auto" or positive, for all columns or each')
 
     def count(self, columns: Sequence[Column]) -> int:
         return len(self.centers) if np.ndim(self.centers) else int(self.centers)
@@ -87,8 +74,7 @@ class Gaussian(Basis):
     def choices(self, columns: Sequence[int], data: Data) -> dict[str, Any]:
         choices: dict[str, Any] = {}
         if is_auto(self.centers):
-            counts = [count for count in _AUTO_CENTERS if count <= max(len(data) / 2, _AUTO_CENTERS[1])]
-            choices["centers"] = counts
+            choices["centers"] = [k for k in _AUTO_CENTERS if k <= max(len(data) / 2, _AUTO_CENTERS[1])]
         if is_auto(self.width):
             choices["width"] = Real(0.02, 2.0 * len(columns) ** 0.5, log=True)
         return choices
@@ -107,40 +93,25 @@ class Gaussian(Basis):
             raise ValueError(f"bend needs None or (origin, scale) for each of the {len(columns)} columns.")
         labelled = np.array([bool(data.columns[column].categories) for column in columns])
         width, centers = np.ones(len(columns)), np.empty((0, len(columns)))
-        return RBFTerm(
-            np.array(columns), labelled, bend[:, 0], bend[:, 1], width, centers, float(self.tail or 0)
-        )
-
-    def rbf(self, columns: Sequence[int], data: Data) -> "RBFTerm":
-        """Return the term before whitening, with its centers placed on the data."""
-        width, centers = finite_array(self.width), finite_array(self.centers)
-        if width.size not in (1, len(columns)) or (
-            centers.ndim and centers.size != len(centers) * len(columns)
-        ):
-            raise ValueError(f"{self!r} is used on {len(columns)} columns; give widths and centers for each.")
-        rbf = replace(self.unplaced(columns, data), width=np.broadcast_to(width, len(columns)))
-        if not centers.ndim:
-            centers = rbf.spread(data.X, int(self.centers))
-        return replace(rbf, centers=centers.reshape(len(centers), -1))
+        origin, scale = bend.T
+        return RBFTerm(np.array(columns), labelled, origin, scale, width, centers, float(self.tail or 0))
 
     def bind(self, columns: Sequence[int], layout: Layout) -> list[Term]:
-        rbf = self.rbf(columns, layout.data)
-        if rbf.size > MAX_CENTERS:
-            raise ValueError(
-                f"Gaussian has {rbf.size:,} centers, and the limit is {MAX_CENTERS:,}. Use fewer."
-            )
-        kernel_matrix = rbf.kernel_matrix() + JITTER * np.eye(rbf.size)
-        mix = lapack.dtrtri(np.linalg.cholesky(kernel_matrix).T)[0]
-        return [Whitened(rbf, mix)]
+        width, centers, count = finite_array(self.width), finite_array(self.centers), len(columns)
+        if width.size not in (1, count) or (centers.ndim and centers.size != len(centers) * count):
+            raise ValueError(f"{self!r} is used on {count} columns; give widths and centers for each.")
+        rbf = replace(self.unplaced(columns, layout.data), width=np.broadcast_to(width, count))
+        centers = centers if centers.ndim else rbf.farthest_points(layout.data.X, int(self.centers))
+        if (size := len(centers)) > MAX_CENTERS:
+            raise ValueError(f"Gaussian has {size:,} centers, and the limit is {MAX_CENTERS:,}. Use fewer.")
+        rbf = replace(rbf, centers=centers.reshape(size, count))
+        cholesky = np.linalg.cholesky(rbf.kernel(rbf.centers) + JITTER * np.eye(size))
+        return [Whitened(rbf, lapack.dtrtri(cholesky.T)[0])]
 
 
 @dataclass(frozen=True, eq=False)
 class Whitened(Combined):
     """RBFs combined so that cᵀKc is the plain sum of their squared weights."""
-
-    @property
-    def kernel(self) -> bool:
-        return True
 
     @cached_property
     def _triangular(self) -> bool:
@@ -187,6 +158,7 @@ class RBFTerm(Term):
     width: Array
     centers: Array
     tail: float = 0.0  # Zero for a Gaussian.
+    smooth: ClassVar[bool] = True
 
     @property
     def size(self) -> int:
@@ -225,7 +197,7 @@ class RBFTerm(Term):
             X = X[order]
         return np.asarray(X[:, self.columns], dtype=float)
 
-    def spread(self, X: Array, count: int) -> Array:
+    def farthest_points(self, X: Array, count: int) -> Array:
         """Pick up to `count` rows by farthest-point sampling."""
         # Sorting and rounding make ties fall the same way in any row order and any units.
         points = self._thinned(X, max(_MOST_CANDIDATES, 20 * count))
@@ -251,12 +223,13 @@ class RBFTerm(Term):
 
     @cached_property
     def _centred(self) -> tuple[Array, Array, Array]:
-        """The centers' mean along the bent axes, each axis's scale, and the left matrix factor of `_at`."""
+        """The centers' mean along the bent axes, each axis's scale, and the left factor in `kernel`."""
         centers, scale = self.coordinates(self.centers), ~self.labelled / self.width
         a = (centers - (mean := centers.mean(0))) * scale
         return mean, scale, np.column_stack([a, -0.5 * row_squares(a), np.ones(len(a))])
 
-    def _at(self, points: Array, out: Array | None = None) -> Array:
+    def kernel(self, points: Array, out: Array | None = None) -> Array:
+        """Return each function at points (n, own columns), as (size, n)."""
         mean, scale, left = self._centred
         # This computes -½|a - b|² as one matrix product.
         right = np.ones((len(points), len(mean) + 2))
@@ -275,15 +248,8 @@ class RBFTerm(Term):
             np.maximum(exponent, -100, out=exponent)
         return np.asarray(np.exp(exponent, out=exponent))
 
-    def kernel_matrix(self) -> Array:
-        return self._at(self.centers)
-
     def fill(self, X: Array, out: Array) -> None:
-        self._at(X[:, self.columns], out)
-
-    @property
-    def smooth(self) -> bool:
-        return True
+        self.kernel(X[:, self.columns], out)
 
     def title(self, syntax: Syntax) -> str:
         return syntax.titled("surface", self.columns)

@@ -10,7 +10,7 @@ import numpy as np
 
 from ridgewalk.regression.bases.base import Basis, Layout, Term, middle_and_half
 from ridgewalk.regression.columns import Column
-from ridgewalk.regression.extended import Array, Pair, like
+from ridgewalk.regression.extended import Array, Pair
 from ridgewalk.regression.syntax import Syntax
 
 
@@ -54,15 +54,13 @@ class ProductTerm(Term):
 
     def fill(self, X: Array, out: Array) -> None:
         product = np.ones((1, len(X)))
-        for x, count, middle, half in zip(
-            X.T[self.columns], self.levels, self.middle, self.half, strict=True
-        ):
-            factor = np.arange(count)[:, None] == x if count else (x - middle) / half
+        for j, (x, count) in enumerate(zip(X.T[self.columns], self.levels, strict=True)):
+            factor = np.arange(count)[:, None] == x if count else (x - self.middle[j]) / self.half[j]
             product = (product[:, None] * factor).reshape(-1, len(X))
         out[:] = product
 
     def to_user(self, weights: Array) -> Pair:
-        return weights[0] * 0, weights / like(self.half, weights).prod()
+        return weights[0] * 0, weights / self.half.prod()
 
     def raw_penalty(self) -> Array:
         return np.full(self.size, self.half.prod() ** -2.0)

@@ -9,8 +9,8 @@ from typing import ClassVar
 import numpy as np
 
 from ridgewalk.regression.bases.base import Basis, Layout, Pieces, Term, middle_and_half
-from ridgewalk.regression.columns import UNSEEN, Column
-from ridgewalk.regression.extended import Array, Pair, like, power_of_two_above, two_product, two_sum
+from ridgewalk.regression.columns import UNSEEN
+from ridgewalk.regression.extended import Array, Pair, power_of_two_above, two_product, two_sum
 from ridgewalk.regression.syntax import Syntax
 
 _MANY_COLUMNS = 64
@@ -35,16 +35,9 @@ class Linear(Basis):
         Damps the trend: a distance d beyond the data counts as reach × tanh(d / reach).
     """
 
-    def count(self, columns: Sequence[Column]) -> int:
-        return len(columns)
-
     def bind(self, columns: Sequence[int], layout: Layout) -> list[Term]:
-        low, high = layout.ranges.low, layout.ranges.high
-        if isinstance(columns, range):
-            index = np.arange(len(columns))
-        else:
-            index = np.array(columns)
-            low, high = low[index], high[index]
+        index = np.arange(len(columns)) if isinstance(columns, range) else np.array(columns)
+        low, high = layout.ranges.low[index], layout.ranges.high[index]
         middle, half = middle_and_half(low, high)
         if layout.intercept:
             # A column that is already near zero is not centred, which saves copying it.
@@ -53,7 +46,7 @@ class Linear(Basis):
             middle, half = np.zeros(len(index)), np.abs(middle) + half
         if len(index) > _MANY_COLUMNS and half.max() < _ALIKE * half.min():
             # With one scale for all, a wide ridge need not rescale the table.
-            return [LinearTerm(index, middle, np.full(len(index), power_of_two_above(half.max())))]
+            half[:] = half.max()
         return [LinearTerm(index, middle, power_of_two_above(half))]
 
 
@@ -69,10 +62,6 @@ class LinearTerm(Term):
     @property
     def size(self) -> int:
         return len(self.columns)
-
-    @property
-    def follows_range(self) -> bool:
-        return True
 
     @cached_property
     def moved(self) -> bool:
@@ -158,7 +147,7 @@ class ContrastTerm(Term):
         out += self._shared * out.sum(axis=0)
 
     def to_user(self, weights: Array) -> Pair:
-        return weights[0] * 0, weights + like(np.array([self._shared]), weights) * weights.sum(axis=0)
+        return weights[0] * 0, weights + self._shared * weights.sum(axis=0)
 
     def raw_penalty(self) -> Array | None:
         return None if self.has_reference else np.ones(self.size)

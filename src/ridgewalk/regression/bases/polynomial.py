@@ -16,19 +16,25 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from scipy.sparse import coo_array
 
-from ridgewalk.regression.bases.base import (
-    Basis,
-    Layout,
-    Pieces,
-    Term,
-    is_auto,
-    is_count,
-    middle_and_half,
-    require_factor,
-)
+from ridgewalk.regression.bases.base import Basis, Layout, Pieces, Term, middle_and_half
 from ridgewalk.regression.columns import Column
 from ridgewalk.regression.data import Data
-from ridgewalk.regression.extended import Array, Pair, leading_bits, like, many_digits, two_product, two_sum
+from ridgewalk.regression.extended import (
+    Array,
+    Pair,
+    decimals,
+    leading_bits,
+    like,
+    many_digits,
+    two_product,
+    two_sum,
+)
+from ridgewalk.regression.settings import (
+    is_auto,
+    is_count,
+    require,
+    require_factor,
+)
 from ridgewalk.regression.syntax import Syntax
 
 MAX_DEGREE = 100
@@ -64,11 +70,9 @@ class Polynomial(Basis):
     def __post_init__(self) -> None:
         super().__post_init__()
         require_factor("damping", self.damping)
-        if not (is_auto(self.degree) or (is_count(self.degree, 0) and int(self.degree) <= MAX_DEGREE)):
-            raise ValueError(
-                f'degree must be "auto" or a whole number from 0 to {MAX_DEGREE}, not {self.degree!r}. '
-                "For a more flexible curve, use Spline."
-            )
+        valid = is_auto(self.degree) or (is_count(self.degree, 0) and int(self.degree) <= MAX_DEGREE)
+        what = f'"auto" or a whole number from 0 to {MAX_DEGREE} (for a more flexible curve, use Spline)'
+        require(valid, "degree", self.degree, what)
 
     def count(self, columns: Sequence[Column]) -> int:
         degree = int(self.degree)
@@ -80,12 +84,8 @@ class Polynomial(Basis):
     def bind(self, columns: Sequence[int], layout: Layout) -> list[Term]:
         index = np.array(columns)
         middle, half = middle_and_half(layout.ranges.low[index], layout.ranges.high[index])
-        crossed = bool(self.interactions) and len(columns) > 1
-        return [
-            PolynomialTerm(
-                index, middle, half, int(self.degree), crossed, not layout.intercept, float(self.damping)
-            )
-        ]
+        degree, crossed = int(self.degree), bool(self.interactions) and len(columns) > 1
+        return [PolynomialTerm(index, middle, half, degree, crossed, not layout.intercept, self.damping)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,10 +109,6 @@ class PolynomialTerm(Term):
         width = len(self.columns)
         return math.comb(width + self.degree, width) - 1 if self.crossed else width * self.degree
 
-    @property
-    def follows_range(self) -> bool:
-        return True
-
     @cached_property
     def _monomials(self) -> list[tuple[tuple[int, int], ...]]:
         """For each function, the (position, power) of its factors."""
@@ -130,7 +126,8 @@ class PolynomialTerm(Term):
         return np.array(list(itertools.zip_longest(*rows, fillvalue=self.degree * width)))
 
     @property
-    def _reach(self) -> Array:
+    def _farthest(self) -> Array:
+        """The largest |x| in each column's range."""
         return np.asarray(np.abs(self.middle) + self.half)
 
     def _chebyshev(self, x: Array, table: Array) -> None:
@@ -151,7 +148,7 @@ class PolynomialTerm(Term):
         table = rows[: self.degree * len(x)].reshape(self.degree, len(x), len(X))
         self._chebyshev(x, table)
         if self.through_zero:
-            table[:] = _lowered(table, 1.0) * (x / self._reach[:, None])
+            table[:] = _lowered(table, 1.0) * (x / self._farthest[:, None])
         if self.crossed:
             np.take(rows, self._factor_rows[0], axis=0, out=out, mode="clip")
             for factor in self._factor_rows[1:]:
@@ -166,8 +163,8 @@ class PolynomialTerm(Term):
             table = values.reshape(self.degree, *x.shape)
         exact = table, self._chebyshev_rounding(x, table)
         if self.through_zero:
-            ratio = x / self._reach[:, None]
-            lead = ratio, _quotient_rounding(ratio, x, 0.0, self._reach[:, None])
+            ratio = x / self._farthest[:, None]
+            lead = ratio, _quotient_rounding(ratio, x, 0.0, self._farthest[:, None])
             exact = _times((_lowered(exact[0], 1.0), _lowered(exact[1], 0.0)), lead)
         if not self.crossed:
             return exact[1].reshape(-1, len(X))
@@ -182,9 +179,8 @@ class PolynomialTerm(Term):
         # Within the range, the recurrence is exact on the leading bits, and the remainder obeys it too.
         lead = leading_bits(table, 1.0, 25)
         cut, rest = table - lead, np.empty_like(table)
-        rest[0] = cut[0] + _quotient_rounding(
-            table[0], *two_sum(x, -self.middle[:, None]), self.half[:, None]
-        )
+        shifted = two_sum(x, -self.middle[:, None])
+        rest[0] = cut[0] + _quotient_rounding(table[0], *shifted, self.half[:, None])
         np.multiply(lead[0] + lead[0], lead[:-1], out=rest[1:])
         rest[1:] -= lead[1:] + _lowered(lead, 1.0)[:-1]
         rest[1:] += (rest[0] + rest[0]) * lead[:-1]
@@ -198,11 +194,7 @@ class PolynomialTerm(Term):
         return rest
 
     def penalty(self) -> Array:
-        degrees = (
-            np.array([sum(k for _, k in monomial) for monomial in self._monomials])
-            if self.crossed
-            else np.arange(self.size) // len(self.columns) + 1
-        )
+        degrees = np.array([sum(k for _, k in monomial) for monomial in self._monomials], dtype=float)
         return np.asarray(degrees * degrees * self.damping ** (degrees - 1.0))
 
     def raw_penalty(self) -> None:
@@ -222,7 +214,7 @@ class PolynomialTerm(Term):
         padded = [row + [zero] * (len(rows) - len(row)) for row in rows]
         table = np.array(padded, dtype=kind.dtype).reshape(self.degree + 1, self.degree + 1, -1)
         if self.through_zero:
-            table[1:, 1:], table[1:, 0] = table[:-1, :-1] / like(self._reach, kind), 0
+            table[1:, 1:], table[1:, 0] = table[:-1, :-1] / like(self._farthest, kind), 0
         return table
 
     @cached_property
@@ -240,7 +232,15 @@ class PolynomialTerm(Term):
         rows, columns, values = zip(*entries, strict=True)
         return np.array(rows), np.array(columns), np.array(values, dtype=object)
 
+    def exactly_to_user(self, high: Array, low: Array) -> Pair:
+        with many_digits():
+            constant, coefficients = self.to_user(decimals(high) + decimals(low))
+            rounded = constant.astype(float)
+            rest = np.nan_to_num((constant - decimals(rounded)).astype(float), posinf=0, neginf=0)
+        return np.array([rounded, rest]), coefficients.astype(float)
+
     def to_user(self, weights: Array) -> Pair:
+        """Return the constant and the coefficients of the plain powers, for floats or Decimals."""
         if not self.crossed:
             by_column = weights.reshape(self.degree, len(self.columns), -1).swapaxes(0, 1)
             with np.errstate(over="ignore", invalid="ignore"):
@@ -266,7 +266,7 @@ class PolynomialTerm(Term):
     def _safe_as_powers(self, weights: Array) -> bool:
         """Whether the plain powers can be summed in doubles without losing digits."""
         with np.errstate(over="ignore", invalid="ignore"):
-            sizes = [math.prod(self._reach[j] ** k for j, k in monomial) for monomial in self._monomials]
+            sizes = [math.prod(self._farthest[j] ** k for j, k in monomial) for monomial in self._monomials]
             largest = np.abs(self.to_user(weights[:, None])[1][:, 0]) @ np.array(sizes)
         return bool(min(sizes) > 0 and largest <= _TOLERATED_CANCELLATION * np.abs(weights).sum())
 
@@ -292,7 +292,9 @@ class PolynomialTerm(Term):
         parts = []
         if self.through_zero:
             k -= 1
-            parts.append(f"{syntax.variable(self.columns[position])}/{syntax.number(self._reach[position])}")
+            parts.append(
+                f"{syntax.variable(self.columns[position])}/{syntax.number(self._farthest[position])}"
+            )
         if k:
             roots = np.cos(np.pi * (np.arange(k) + 0.5) / k)
             parts += [syntax.number(2.0 ** (k - 1)), *(syntax.minus(t, root) for root in roots)]

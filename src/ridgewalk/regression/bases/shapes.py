@@ -7,9 +7,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from ridgewalk.regression.bases.base import Basis, Layout, Term, finite_array
-from ridgewalk.regression.columns import Column
+from ridgewalk.regression.bases.base import Basis, Layout, Term
 from ridgewalk.regression.extended import Array
+from ridgewalk.regression.settings import finite_array
 from ridgewalk.regression.syntax import Syntax
 
 
@@ -27,9 +27,6 @@ class Shape(Basis):
         own = [value for key, value in vars(self).items() if key not in ("columns", "strength", "reach")]
         if finite_array(own).shape != (len(own),) or self.width == 0:
             raise ValueError(f"{self!r} needs a number for each setting, and a width other than 0.")
-
-    def count(self, columns: Sequence[Column]) -> int:
-        return len(columns)
 
     def bind(self, columns: Sequence[int], layout: Layout) -> list[Term]:
         return [ShapeTerm(column, self.copy()) for column in columns]

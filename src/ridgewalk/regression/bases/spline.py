@@ -8,24 +8,22 @@ inner functions are its eigenvectors, which makes the penalty diagonal.
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from scipy.interpolate import PPoly
 
-from ridgewalk.regression.bases.base import (
-    Basis,
-    Layout,
-    Pieces,
-    Term,
+from ridgewalk.regression.bases.base import Basis, Layout, Pieces, Term
+from ridgewalk.regression.columns import Column
+from ridgewalk.regression.data import Data
+from ridgewalk.regression.extended import Array, Pair
+from ridgewalk.regression.settings import (
     finite_array,
     is_auto,
     is_count,
+    require,
     require_factor,
 )
-from ridgewalk.regression.columns import Column
-from ridgewalk.regression.data import Data
-from ridgewalk.regression.extended import Array, Pair, like
 from ridgewalk.regression.syntax import Syntax
 
 MAX_KNOTS, MAX_MONOTONE_KNOTS = 2_000, 200
@@ -66,22 +64,15 @@ class Spline(Basis):
     def __post_init__(self) -> None:
         super().__post_init__()
         require_factor("slope_penalty", self.slope_penalty)
-        if not (isinstance(self.monotone, str | None) and self.monotone in _DIRECTIONS):
-            raise ValueError(f'monotone must be None, "increasing" or "decreasing", not {self.monotone!r}.')
-        if self.bend is not None and not ((bend := finite_array(self.bend)).shape == (2,) and bend[1] > 0):
-            raise ValueError(
-                f"bend must be None or (origin, scale), with a positive scale, not {self.bend!r}."
-            )
-        if is_auto(self.knots):
-            return
-        positions = finite_array(self.knots)
-        valid = is_count(self.knots, 2) or (positions.ndim == 1 and len(np.unique(positions)) >= 2)
-        most = MAX_MONOTONE_KNOTS if self.monotone else MAX_KNOTS
-        if not valid or self._knot_count() > most:
-            raise ValueError(
-                f'knots must be "auto", a number from 2 to {most:,}, or a list of as many positions '
-                f"(both ends included; for dates, days since 1970), not {self.knots!r}."
-            )
+        valid = isinstance(self.monotone, str | None) and self.monotone in _DIRECTIONS
+        require(valid, "monotone", self.monotone, 'None, "increasing" or "decreasing"')
+        valid = self.bend is None or ((bend := finite_array(self.bend)).shape == (2,) and bend[1] > 0)
+        require(valid, "bend", self.bend, "None or (origin, scale), with a positive scale")
+        positions, most = finite_array(self.knots), MAX_MONOTONE_KNOTS if self.monotone else MAX_KNOTS
+        given = is_count(self.knots, 2) or (positions.ndim == 1 and len(np.unique(positions)) >= 2)
+        what = f'"auto", a number from 2 to {most:,}, or a list of as many positions'
+        what += " (both ends included; for dates, days since 1970)"
+        require(is_auto(self.knots) or (given and self._knot_count() <= most), "knots", self.knots, what)
 
     def _knot_count(self) -> int:
         return np.size(self.knots) if np.ndim(self.knots) else int(self.knots)  # type: ignore[arg-type]
@@ -168,6 +159,7 @@ class SplineTerm(Term):
     origin: float = 0.0
     bend: float = 0.0  # Zero if the axis is straight.
     direction: int = 0  # 1 if the spline must increase, and -1 if it must decrease.
+    smooth: ClassVar[bool] = True
 
     @property
     def size(self) -> int:
@@ -200,14 +192,10 @@ class SplineTerm(Term):
         return pieces
 
     def _evaluate(self, X: Array, pieces: Array) -> Array:
-        u = (self._places - self._places[0]) / self._span
-        # The two straight ends are pieces of no length, which PPoly extends outwards.
-        breaks = np.concatenate([[0.0], u, [2.0]])
-        return np.asarray(
-            PPoly.construct_fast(pieces, breaks)(
-                (_along(X[:, self.column], self.origin, self.bend) - self._places[0]) / self._span
-            )
-        )
+        first, x = self._places[0], _along(X[:, self.column], self.origin, self.bend)
+        # The two straight ends are pieces of their own, which PPoly extends outwards.
+        breaks = np.concatenate([[0.0], (self._places - first) / self._span, [2.0]])
+        return np.asarray(PPoly.construct_fast(pieces, breaks)((x - first) / self._span))
 
     def fill(self, X: Array, out: Array) -> None:
         out[:] = self._evaluate(X, self._pieces).T
@@ -233,12 +221,8 @@ class SplineTerm(Term):
         return None
 
     def to_user(self, weights: Array) -> Pair:
-        heights = like(self.heights @ weights.astype(float), weights)
+        heights = self.heights @ weights
         return heights[0], heights[1:] - heights[0]
-
-    @property
-    def smooth(self) -> bool:
-        return True
 
     def title(self, syntax: Syntax) -> str:
         return syntax.titled("spline", [self.column])
@@ -248,7 +232,7 @@ class SplineTerm(Term):
 
     def write(self, weights: Array, syntax: Syntax) -> Pieces:
         # Damping acts only beyond the knots, and writing it in every piece could overfill a cell in Excel.
-        plain = syntax.damping({})
+        plain = syntax.with_damped({})
         x = plain.variable(self.column)
         edges = [syntax.number(knot) for knot in self.knots]
         terms = []

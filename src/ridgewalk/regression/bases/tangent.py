@@ -71,8 +71,5 @@ class Tangent(Term):
     def title(self, syntax: Syntax) -> str:
         return self.law.text
 
-    def exactly_to_user(self, high: Array, low: Array) -> Pair:
-        return high[:0], high
-
     def write(self, weights: Array, syntax: Syntax) -> Pieces:
         return 0.0, [(1.0, self.law.spell(weights, syntax))]

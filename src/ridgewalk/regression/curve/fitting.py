@@ -4,17 +4,16 @@ The law f(x; θ) has p parameters θ. Its errors come from the linearization at 
 is the Jacobian ∂f/∂θ (Bates & Watts, Nonlinear Regression Analysis, chapter 2).
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from ridgewalk.regression.bases import Basis, Sum, Term
-from ridgewalk.regression.bases.base import Layout
+from ridgewalk.regression.bases import Sum, Term
 from ridgewalk.regression.bases.tangent import Alternative, Tangent
-from ridgewalk.regression.columns import Column
 from ridgewalk.regression.curve.polish import LocalSolver, Optimum
 from ridgewalk.regression.curve.problem import Problem
 from ridgewalk.regression.curve.search import search, tied, unlike
@@ -22,10 +21,11 @@ from ridgewalk.regression.data import Data
 from ridgewalk.regression.design import Design
 from ridgewalk.regression.extended import EPS, Array
 from ridgewalk.regression.fit import Fit, Frame, Scores
-from ridgewalk.regression.fitting import Options, in_user_units, with_left_out
+from ridgewalk.regression.fitting import Options, fit_design
 from ridgewalk.regression.law import Law
 from ridgewalk.regression.response import Response
 from ridgewalk.regression.robust import gross_rows
+from ridgewalk.regression.scoring import with_errors
 from ridgewalk.regression.solver.qr import qr_factor
 from ridgewalk.regression.solver.refine import Refined
 from ridgewalk.regression.solver.solve import solve
@@ -45,6 +45,7 @@ class Request:
     start: Mapping[int, float]
     bounds: Array  # (2, p)
     response: Response
+    robust: bool
 
     def problem(self, data: Data) -> Problem:
         """Return the problem in the units of y, where an error e in log y is about e × y."""
@@ -53,7 +54,11 @@ class Request:
         return Problem(self.law, np.asfortranarray(data.X, dtype=float), y, root, *self.bounds)
 
 
-def fit_curve(request: Request, data: Data) -> Fit:
+def fit_law(request: Request, data: Data) -> Fit:
+    return (_fit_robustly if request.robust else _best_fit)(request, data)
+
+
+def _best_fit(request: Request, data: Data) -> Fit:
     """Return the global best fit, or the nearest valid one if every nonlinear parameter has a start."""
     law, working = request.law, request.response.working(data)
     if len(data) < len(law.parameters):
@@ -67,15 +72,14 @@ def fit_curve(request: Request, data: Data) -> Fit:
     if all(linear or k in request.start for k, linear in enumerate(law.linear)):
         optima = [polish(_first(request, problem))]
         if optima[0].converged:
-            fit = _as_fit(request, data, working, optima[0], ())
+            fit = _as_fit(request, data, working, optima[0], [])
             if law.linear.all() or not fit.confounded.any():
                 return fit
     # A start that failed does not guide the search, but it still chooses among equivalent solutions.
     found = search(problem, {} if optima else request.start, request.start)
     squares = np.array([np.sum(polish.linearized(theta, [])[0] ** 2) for theta in found])
-    if not np.isfinite(least := np.fmin.reduce(squares, initial=np.inf)) and not any(
-        o.converged for o in optima
-    ):
+    least = np.fmin.reduce(squares, initial=np.inf)
+    if not (np.isfinite(least) or any(optimum.converged for optimum in optima)):
         raise ValueError(
             f"No parameters were found for which the model is {'positive' if polish.log else 'defined'} at "
             f"every row.{getattr(law, 'failure', '')} Look for a logarithm or power of a negative number or "
@@ -104,45 +108,36 @@ def _margin(squares: float, data: Data, law: Law) -> float:
     return float(stdtrit(dof, 0.975) ** 2 * squares / dof) if dof else 0.0
 
 
-def _alternatives(
-    problem: Problem, data: Data, best: Optimum, optima: list[Optimum]
-) -> tuple[Alternative, ...]:
+def _alternatives(problem: Problem, data: Data, best: Optimum, optima: list[Optimum]) -> list[Alternative]:
     """Return the optima that the data cannot reject, but that lie outside the best one's Wald region."""
     law, margin = problem.law, _margin(best.squares, data, problem.law) + 1e8 * problem.rounding
     slopes = law.evaluate(problem.X, best.theta, range(len(best.theta)))[1] * problem.root
     rivals = list[Alternative]()
     for other in optima:
         rise, wald_rise = other.squares - best.squares, np.sum(((other.theta - best.theta) @ slopes) ** 2)
-        known = any(
-            tied(problem, max(other.squares, r.squares), min(other.squares, r.squares)) for r in rivals
-        )
-        twin = (
-            tied(problem, other.squares, best.squares) and not unlike(law, other.theta[None], best.theta)[0]
-        )
+        known = any(tied(problem, *sorted([other.squares, rival.squares], reverse=True)) for rival in rivals)
+        twin = tied(problem, other.squares, best.squares) and not unlike(law, other.theta, best.theta)
         if other.converged and rise <= margin < wald_rise / 4 and not (known or twin):
             rivals.append(Alternative(other.theta, other.squares))
-    return tuple(rivals)
+    return rivals
 
 
-def _as_fit(
-    request: Request, data: Data, working: Data, best: Optimum, rivals: tuple[Alternative, ...]
-) -> Fit:
+def _as_fit(request: Request, data: Data, working: Data, best: Optimum, rivals: list[Alternative]) -> Fit:
     """Return the linearized fit at the law's optimum, which gives the standard errors."""
     law, theta, weights, y = request.law, best.theta, working.row_weights(), working.Y[:, 0]
     total = float(weights @ (y - weights @ y / weights.sum()) ** 2)
-    term = Tangent(law, theta, request.bounds, request.response.log, total, best.converged, rivals)
+    term = Tangent(law, theta, request.bounds, request.response.log, total, best.converged, tuple(rivals))
     design = Design((term,), (1.0,), intercept=False, raw=False)
     try:
         factor = qr_factor(design, working)
     except ValueError:  # The derivative in the smallest parameter has overflowed.
-        raise _out_of_range(
-            request.problem(data), theta, np.where(theta, np.abs(theta), 1).argmin()
-        ) from None
+        smallest = np.where(theta, np.abs(theta), 1).argmin()
+        raise _out_of_range(request.problem(data), theta, smallest) from None
     refined = Refined(theta[:, None], np.zeros((len(theta), 1)), np.array([best.squares]))
     frame = replace(Frame.of(data, data.ranges), flat=True)
     fit = Fit(Sum(), frame, design, factor, 0.0, solve(factor, design, 0.0), refined, Scores())
     _require_in_range(request.problem(data), theta, fit)
-    return in_user_units(fit, request.response, working, data) if term.log else with_left_out(fit, data)
+    return with_errors(fit, request.response, working, data)
 
 
 def _require_in_range(problem: Problem, theta: Array, fit: Fit) -> None:
@@ -168,22 +163,21 @@ def _out_of_range(problem: Problem, theta: Array, k: np.intp) -> ValueError:
     )
 
 
-def fit_robustly(request: Request, data: Data) -> Fit:
+def _fit_robustly(request: Request, data: Data) -> Fit:
     """Return the fit without its gross errors, which are found by the same test as for a basis."""
-    working, law = request.response.working(data), request.law
+    working, law, log = request.response.working(data), request.law, request.response.log
     # A flexible law can bend to an outlier, as a peak does to a spike, so the first fit is trimmed.
     found = search(replace(request.problem(data), trimmed=True), request.start, request.start)
-    usable = [
-        theta for theta in found if not request.response.log or law.evaluate(data.X, theta)[0].min() > 0
-    ]
-    theta = usable[0] if usable else fit_curve(request, data).refined.high[:, 0]
-    before = None
+    usable = (own for own in found if not log or law.evaluate(data.X, own)[0].min() > 0)
+    if (theta := next(usable, None)) is None:
+        theta = _best_fit(request, data).refined.high[:, 0]
+    before, frame = None, Frame.of(data, data.ranges)
     for _ in range(_ROBUST_ROUNDS):
-        basis = _Linearized(_Plane(law, theta, request.bounds, request.response.log))
-        aside = gross_rows(basis, working, Options(intercept=False))
+        plane = Design((_Plane(law, theta, request.bounds, log),), (1.0,), intercept=False, raw=False)
+        aside = gross_rows(partial(fit_design, plane, frame=frame, options=Options(), basis=Sum()), working)
         if before is not None and np.array_equal(aside, before):
             break
-        fit, before = fit_curve(request, data.take(~aside)), aside
+        fit, before = _best_fit(request, data.take(~aside)), aside
         theta = fit.refined.high[:, 0]
     return replace(fit, outliers=tuple(data.places()[before].tolist()))
 
@@ -200,15 +194,3 @@ class _Plane(Tangent):
 
     def fill(self, X: Array, out: Array) -> None:
         out[0], out[1:] = self._evaluate(X, self.theta, range(len(self.theta)))
-
-
-@dataclass(repr=False, eq=False)
-class _Linearized(Basis):
-    plane: _Plane
-    reads_categories: ClassVar[bool] = True
-
-    def count(self, columns: Sequence[Column]) -> int:
-        return self.plane.size
-
-    def bind(self, columns: Sequence[int], layout: Layout) -> list[Term]:
-        return [self.plane]

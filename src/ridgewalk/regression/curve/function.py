@@ -10,6 +10,7 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from ridgewalk.expression import FUNCTIONS, MAX_FORMULA_LENGTH
+from ridgewalk.regression.bases.functions import function_name, require_real
 from ridgewalk.regression.columns import Column
 from ridgewalk.regression.extended import EPS, Array
 from ridgewalk.regression.law import FormulaLaw, Law, parsed, require_parameters
@@ -58,19 +59,13 @@ def _text(operand: Any) -> str:
 def parameter_names(function: Callable[..., Any], start: Any) -> tuple[str, ...]:
     """Return the names of the positional arguments after the first, as `curve_fit` counts them."""
     arguments = list(inspect.signature(function).parameters.values())[1:]
-    names = [
-        each.name for each in arguments if each.kind in (each.POSITIONAL_ONLY, each.POSITIONAL_OR_KEYWORD)
-    ]
+    names = [each.name for each in arguments if each.kind <= each.POSITIONAL_OR_KEYWORD]
     if rest := next((each.name for each in arguments if each.kind is each.VAR_POSITIONAL), None):
         if np.ndim(start) != 1:
             raise ValueError(f"The function takes *{rest}, so give start as a list with a value for each.")
         names += [f"{rest}{k}" for k in range(len(start) - len(names))]
-    require_parameters(_name(function), len(names))
+    require_parameters(function_name(function), len(names))
     return tuple(names)
-
-
-def _name(function: Callable[..., Any]) -> str:
-    return str(getattr(function, "__name__", type(function).__name__))
 
 
 def traced(function: Callable[..., Any], names: tuple[str, ...], columns: tuple[Column, ...]) -> Law | None:
@@ -97,7 +92,7 @@ class FunctionLaw(Law):
     failure: str = field(default="", init=False)  # The last error that it raised.
 
     def __post_init__(self) -> None:
-        self.text, self.tree, self.used = _name(self.function), None, tuple(range(len(self.columns)))
+        self.text, self.tree, self.used = function_name(self.function), None, tuple(range(len(self.columns)))
         self.linear = np.zeros(len(self.parameters), dtype=bool)
         self.parts = self.linear[None]
 
@@ -139,16 +134,11 @@ class FunctionLaw(Law):
     def _call(self, X: Array, theta: Array) -> Array:
         try:
             # The copy keeps the table safe from a function that works in place.
-            value = np.asarray(self.function((X[:, 0] if X.shape[1] == 1 else X.T).copy(), *theta))
+            value = self.function((X[:, 0] if X.shape[1] == 1 else X.T).copy(), *theta)
         except (ArithmeticError, ValueError) as error:  # The search tries values that make no sense.
             self.failure = f" The function raised {error!r}."
             return np.full(len(X), np.nan)
-        if value.shape not in ((), (len(X),)) or value.dtype.kind not in "fiub":
-            raise ValueError(
-                f"The function {self.text} returned {value.dtype} of shape {value.shape} for {len(X)} rows. "
-                "It must return one real number for each."
-            )
-        return value if value.ndim and value.dtype == float else np.full(len(X), value, dtype=float)
+        return np.full(len(X), require_real(value, self.function, len(X)), dtype=float)
 
     def _slope(self, X: Array, theta: Array, value: Array, k: int) -> Array:
         move = np.zeros(len(theta))

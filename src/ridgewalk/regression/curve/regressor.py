@@ -3,21 +3,21 @@
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from numbers import Real
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
 import numpy as np
 from sklearn.utils.validation import column_or_1d
 
-from ridgewalk.regression.curve.fitting import Request, fit_curve, fit_robustly
+from ridgewalk.regression.curve.fitting import Request, fit_law
 from ridgewalk.regression.curve.function import FunctionLaw, parameter_names, traced
 from ridgewalk.regression.curve.starts import unstructured
-from ridgewalk.regression.data import Data, read_data
+from ridgewalk.regression.data import Data, require_finite
 from ridgewalk.regression.extended import Array
 from ridgewalk.regression.fit import Fit
-from ridgewalk.regression.frames import as_table
 from ridgewalk.regression.law import FormulaLaw, Law
 from ridgewalk.regression.model import Regressor
 from ridgewalk.regression.response import Response
+from ridgewalk.regression.settings import require
 
 Bound = tuple[float | None, float | None]
 
@@ -75,56 +75,42 @@ class CurveRegressor(Regressor):
         tags.regressor_tags.poor_score = True  # The score is that of the user's law.
         return tags
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, yerr: Any = None) -> Self:
-        """Fit the model. The arguments are those of `BasisRegressor.fit`, with one target."""
+    def _fitted(self, data: Data, response: Response) -> Fit:
         if not (isinstance(self.model, str) or callable(self.model)):
-            raise TypeError(
-                f'model must be a formula such as "a * exp(-k * x)" or a function, not {self.model!r}.'
-            )
-        table = as_table(X)
-        data = read_data(table, y, sample_weight, yerr)
+            raise TypeError(f'model must be a function or a formula such as "a * x**b", not {self.model!r}.')
         if data.Y.shape[1] > 1:
             raise ValueError(f"y has {data.Y.shape[1]} columns, and a curve fits one. Fit them one by one.")
         if not data.flat:
             column_or_1d(data.Y, warn=True)
-        data.ranges  # noqa: B018 - reading the ranges refuses NaN before any search starts.
+        require_finite(data.X, data.columns)
+        response.working(data)  # It refuses a y that has no logarithm.
         with np.errstate(all="ignore"):
             if isinstance(self.model, str):
-                fit = self._fitted(self._request(FormulaLaw.read(self.model, data.columns), data), data)
-            else:
-                fit = self._function_fit(self.model, data)
-        self._keep(fit, table, data)
-        self._warn_if_collinear()
-        return self
+                return fit_law(self._request(FormulaLaw.read(self.model, data.columns), response), data)
+            # The function may warn at the extreme values that are tried.
+            with warnings.catch_warnings(action="ignore"):
+                return self._function_fit(self.model, data, response)
 
-    def _request(self, law: Law, data: Data) -> Request:
-        low, high = _read_bounds(self.bounds, law.parameters)
-        start = _read_start(self.start, law.parameters, low, high)
-        request = Request(law, start, np.array([low, high]), Response.read(vars(self)["transform"]))
-        request.response.working(data)
-        return request
+    def _request(self, law: Law, response: Response) -> Request:
+        bounds = _read_bounds(self.bounds, law.parameters)
+        return Request(law, _read_start(self.start, law.parameters, *bounds), bounds, response, self.robust)
 
-    def _fitted(self, request: Request, data: Data) -> Fit:
-        return (fit_robustly if self._is_robust() else fit_curve)(request, data)
-
-    def _function_fit(self, function: Callable[..., Any], data: Data) -> Fit:
+    def _function_fit(self, function: Callable[..., Any], data: Data, response: Response) -> Fit:
+        """Fit the formula that a function was traced to if the two agree, and otherwise the function."""
         names, X = parameter_names(function, self.start), np.asarray(data.X, dtype=float)
         called = FunctionLaw(function, names, data.columns)
-        # The function may warn at the extreme values that are tried.
-        with warnings.catch_warnings(action="ignore"):
-            if law := traced(function, names, data.columns):
-                fit = self._fitted(self._request(law, data), data)
-                ours, theirs = (each.evaluate(X, fit.refined.high[:, 0])[0] for each in (law, called))
-                if np.abs(ours - theirs).max() <= 1e-10 * np.abs(ours).max():
-                    return fit
-            request = self._request(called, data)
-            if len(request.start) < len(names):
-                rng, problem = np.random.default_rng(0), request.problem(data)
-                draws = np.clip(unstructured(problem, 40, rng), *request.bounds)
-                called.find_structure(X[:: len(X) // 100 + 1], draws)
-            fit = self._fitted(request, data)
-            called.require_row_by_row(X, fit.refined.high[:, 0])
-        return fit
+        if law := traced(function, names, data.columns):
+            found = fit_law(self._request(law, response), data)
+            ours, theirs = (each.evaluate(X, found.refined.high[:, 0])[0] for each in (law, called))
+            if np.abs(ours - theirs).max() <= 1e-10 * np.abs(ours).max():
+                return found
+        request = self._request(called, response)
+        if len(request.start) < len(names):
+            draws = unstructured(request.problem(data), 40, np.random.default_rng(0))
+            called.find_structure(X[:: len(X) // 100 + 1], np.clip(draws, *request.bounds))
+        found = fit_law(request, data)
+        called.require_row_by_row(X, found.refined.high[:, 0])
+        return found
 
     @property
     def params_(self) -> dict[str, float]:
@@ -146,26 +132,23 @@ class CurveRegressor(Regressor):
 
 
 def _by_position(given: Any, names: tuple[str, ...], argument: str) -> dict[int, Any]:
-    if not isinstance(given, Mapping):
-        raise ValueError(f"{argument} must be a dict with some of the keys {list(names)}, not {given!r}.")
+    require(isinstance(given, Mapping), argument, given, f"a dict with some of the keys {list(names)}")
     if unknown := [name for name in given if name not in names]:
         raise ValueError(f"{argument} names {unknown[0]!r}, but the parameters are {list(names)}.")
     return {names.index(name): value for name, value in given.items()}
 
 
-def _read_bounds(bounds: Any, names: tuple[str, ...]) -> tuple[Array, Array]:
-    low, high = np.full(len(names), -np.inf), np.full(len(names), np.inf)
-    for k, pair in _by_position({} if bounds is None else bounds, names, "bounds").items():
+def _read_bounds(given: Any, names: tuple[str, ...]) -> Array:
+    bounds = np.repeat([[-np.inf], [np.inf]], len(names), axis=1)
+    for k, pair in _by_position({} if given is None else given, names, "bounds").items():
         if valid := np.shape(pair) == (2,) and all(end is None or isinstance(end, Real) for end in pair):
-            low[k], high[k] = (
-                own[k] if end is None else end for own, end in zip((low, high), pair, strict=True)
-            )
-        if not (valid and low[k] < high[k]):
+            bounds[:, k] = [own if end is None else end for own, end in zip(bounds[:, k], pair, strict=True)]
+        if not (valid and bounds[0, k] < bounds[1, k]):
             raise ValueError(
                 f"The bounds of {names[k]} must be (low, high) with low < high, and None for an open end, "
                 f"not {pair!r}. To fix a parameter, write its value in the formula."
             )
-    return low, high
+    return bounds
 
 
 def _read_start(start: Any, names: tuple[str, ...], low: Array, high: Array) -> dict[int, float]:
@@ -174,8 +157,6 @@ def _read_start(start: Any, names: tuple[str, ...], low: Array, high: Array) -> 
     listed = not isinstance(start, Mapping) and np.shape(start) == (len(names),)
     values = dict(enumerate(start)) if listed else _by_position(start, names, "start")
     for k, value in values.items():
-        if not (isinstance(value, Real) and np.isfinite(float(value)) and low[k] <= value <= high[k]):
-            raise ValueError(
-                f"The start of {names[k]} must be a number from {low[k]} to {high[k]}, not {value!r}."
-            )
+        valid = isinstance(value, Real) and np.isfinite(float(value)) and low[k] <= value <= high[k]
+        require(valid, f"The start of {names[k]}", value, f"a number from {low[k]} to {high[k]}")
     return {k: float(value) for k, value in values.items()}

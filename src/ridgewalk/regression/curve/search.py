@@ -32,6 +32,8 @@ def search(whole: Problem, start: Mapping[int, float], near: Mapping[int, float]
     rng, size = np.random.default_rng(0), int(np.count_nonzero(~whole.law.linear))
     unexplained = whole.root * (whole.y - np.median(whole.y))
     problem = whole.sample(_JUDGED_ROWS, _importance(whole, unexplained), rng)
+    if all(linear or k in start for k, linear in enumerate(whole.law.linear)):
+        return problem.descend(np.array([[start.get(k, 0.0) for k in range(len(whole.low))]]), _STEPS)[0]
     unexplained = problem.root * (problem.y - np.median(problem.y))
     found, costs = np.empty((0, len(whole.low))), np.empty(0)
     idle, effort = 0, int(np.clip(size, 1, 4))
@@ -76,11 +78,11 @@ def _patience(size: int, residuals: Array) -> int:
 
 
 def unlike(law: Law, equal: Array, best: Array) -> Array:
-    """Return which equally good fits (m, p) are as simple as the best, and differ beyond signs or order."""
+    """Return which equally good fits (..., p) are as simple as the best, and differ beyond sign or order."""
     nonlinear = ~law.linear
-    reordered = np.isclose(np.sort(np.abs(equal)), np.sort(np.abs(best)), rtol=0.01, atol=0).all(axis=1)
-    mirrored = np.isclose(np.abs(equal), np.abs(best), rtol=0.01, atol=0)[:, nonlinear].all(axis=1)
-    plain = (equal < 0)[:, nonlinear].sum(axis=1) <= (best < 0)[nonlinear].sum()
+    reordered = np.isclose(np.sort(np.abs(equal)), np.sort(np.abs(best)), rtol=0.01, atol=0).all(axis=-1)
+    mirrored = np.isclose(np.abs(equal), np.abs(best), rtol=0.01, atol=0)[..., nonlinear].all(axis=-1)
+    plain = (equal < 0)[..., nonlinear].sum(axis=-1) <= (best < 0)[nonlinear].sum()
     return np.asarray(plain & ~(reordered | mirrored | _is_periodic(law)))
 
 
@@ -99,11 +101,8 @@ def _distinct(problem: Problem, costs: Array) -> Array:
 
 def _importance(problem: Problem, unexplained: Array) -> Array:
     """Return each row's sampling probability. Half is uniform, and half follows the squared residuals."""
-    squares = (
-        np.ones(len(unexplained))
-        if problem.trimmed
-        else (unexplained / (np.abs(unexplained).max() + 1e-300)) ** 2 + 1e-30
-    )
+    squares = (unexplained / (np.abs(unexplained).max() + 1e-300)) ** 2 + 1e-30
+    squares = np.ones(len(squares)) if problem.trimmed else squares  # Gross errors must not be favoured.
     return np.asarray((1 / len(unexplained) + squares / squares.sum()) / 2)
 
 

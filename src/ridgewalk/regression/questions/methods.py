@@ -30,8 +30,7 @@ class Questions:
     def _fit(self) -> Fit:
         raise NotImplementedError
 
-    def _encode(self, X: Any) -> Array:
-        raise NotImplementedError
+    _encode: Callable[[Any], Array]
 
     def inverse(
         self,
@@ -89,7 +88,6 @@ class Questions:
     def derivative(self, X: Any, column: Key = 0, level: float = 0.95) -> Answer:
         """Return the slope along a column at each row of X, as (value, low, high). Time is in days."""
         fit, values = self._fit, np.asarray(self._encode(X), dtype=float)
-        require_finite(values, fit.frame.columns)
         j = _along(fit, column)
         fit.predict(values)  # It refuses a row at which the curve is undefined.
         return _each_target(fit, lambda target: Section(fit, j, values, target, level).derivative())

@@ -101,7 +101,7 @@ class Section:
         even = np.linspace(low, high, count), np.linspace(first, last, count)
         points = np.concatenate([*even, first - outwards, last + outwards, *[outwards] * (first >= 0)])
         # A step or a peak may be far narrower than the grid's spacing.
-        for term in self.fit.design.undamped.terms:
+        for term in self.fit.design.terms:
             if isinstance(term, ShapeTerm) and term.column == self.column:
                 points = np.append(points, term.shape.center + term.shape.width * _ABOUT_A_SHAPE)
         if self.fit.tangent:  # Any parameter of a law that lies among the data may place such a feature.

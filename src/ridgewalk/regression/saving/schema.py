@@ -5,7 +5,7 @@ from typing import Any
 
 from ridgewalk.regression import bases
 from ridgewalk.regression.bases.base import Mixed
-from ridgewalk.regression.bases.damped import DampedTerm
+from ridgewalk.regression.bases.damped import Damped
 from ridgewalk.regression.bases.fourier import FourierTerm
 from ridgewalk.regression.bases.functions import FunctionTerm
 from ridgewalk.regression.bases.gaussian import RBFTerm, Whitened
@@ -158,7 +158,7 @@ _TERM: Kind = union(
             rivals=each(record(Alternative, values=("theta", _VECTOR), squares=SIZE)),
         ),
         "damped": _term(
-            DampedTerm,
+            Damped,
             of=("inner", _INNER),
             columns=_INDICES,
             low=array(1, finite=False),
@@ -190,7 +190,13 @@ RESPONSE = record(
 # The fields of a Fit that fix its posterior. The solution follows from them.
 POSTERIOR = record(
     SimpleNamespace,
-    design=record(Design, terms=each(_TERM), strengths=each(SIZE), intercept=FLAG, raw_penalty=("raw", FLAG)),
+    design=record(
+        Design,
+        terms=("entries", each(_TERM)),
+        strengths=each(SIZE),
+        intercept=FLAG,
+        raw_penalty=("raw", FLAG),
+    ),
     alpha=SIZE,
     weights=("refined", record(Refined, high=_MATRIX, low=_MATRIX, residual_squares=("squares", _VECTOR))),
     factor=record(

@@ -51,12 +51,12 @@ def _gram(design: Design, data: Data, level: Array) -> tuple[Array, Array, Array
     size = design.size
     if design.raw and design.mixed:
         # A raw penalty's recombination is well conditioned, so it can be applied once and not to each row.
-        mix, design = np.eye(size), design.undamped
+        mix = np.eye(size)
         for term, span in design.spans:
             if isinstance(term, Combined):
                 mix[span, span] = term.mix
-        plain = tuple(term.inner if isinstance(term, Combined) else term for term in design.terms)
-        gram, Xty, squares = _gram(replace(design, terms=plain), data, level)
+        plain = tuple(term.unmixed for term in design.terms)
+        gram, Xty, squares = _gram(replace(design, entries=plain), data, level)
         return mix.T @ gram @ mix, mix.T @ Xty, squares
     whole = np.zeros((size + len(level),) * 2)
     for X, Y, weights in data.blocks(size):

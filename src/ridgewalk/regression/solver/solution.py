@@ -28,6 +28,10 @@ class NullSpace:
         weights[0] -= self.means @ weights
         return np.asarray(weights)
 
+    def spanning_weights(self) -> Array:
+        """Return weights (size, size) that span the null space, and whose covariance is its projector."""
+        return self.lift(np.eye(len(self.scale)) - self.row_space @ self.row_space.T)
+
     def variance_of(self, outside: Array, whole: Array) -> Array:
         """Return the variance of functionals, given their squared length in all and outside the span."""
         if np.isfinite(self.variance):

@@ -39,21 +39,17 @@ def solve(factor: Factor, design: Design, alpha: float) -> Solution:
     """Solve for one alpha."""
     # With no penalty, only a line is sure to need no extended precision on its way to the user's units.
     dual = factor.wide and (alpha or design.slopes)
-    if dual and (found := dual_weights(factor, _penalty(factor, design), alpha)):
+    if dual and (found := dual_weights(factor, design.penalty(factor.variance), alpha)):
         again = partial(solve_fully, factor, design, alpha)
         return Solution(found[0], len(factor.r), solve_again=again, undetermined=not alpha, squares=found[1])
     return solve_fully(factor, design, alpha)
-
-
-def _penalty(factor: Factor, design: Design) -> Array:
-    return design.penalty(None if design.raw else factor.variance)
 
 
 def solve_fully(factor: Factor, design: Design, alpha: float, gram: Array | None = None) -> Solution:
     """Solve by a route that also leads to the errors. The factor's `gram`, if given, is overwritten."""
     r, z, norms, ridge = factor.r, factor.z, factor.norms, None
     if alpha:
-        penalty = _penalty(factor, design)
+        penalty = design.penalty(factor.variance)
         if len(penalty) > 2 * len(r) + 100 and (wide := solve_in_span(factor, penalty, alpha)):
             return wide
         ridge = alpha * penalty
@@ -67,5 +63,5 @@ def solve_fully(factor: Factor, design: Design, alpha: float, gram: Array | None
     solution = solve_triangular(r, z, norms, ridge)
     if solution and solution.inflation**0.5 * (RANK_TOLERANCE + largest(noise / norms)) < 0.1 / len(r):
         return solution
-    deficient = solve_deficient(r, z, norms, _penalty(factor, design), noise, factor.intercept)
+    deficient = solve_deficient(r, z, norms, design.penalty(factor.variance), noise, factor.intercept)
     return replace(deficient, ridge=ridge)
