@@ -58,7 +58,7 @@ def _require_same_problem(before: Fit, basis: Basis, options: Options, log: bool
         raise ValueError(
             "basis, penalty, fit_intercept or transform has changed between batches. Start again."
         )
-    if data.absolute != before.frame.absolute or data.Y.shape[1] != len(before.refined.squares):
+    if data.absolute != before.frame.absolute or data.Y.shape[1] != before.targets:
         raise ValueError("Every batch needs the same number of targets, and either all have yerr or none.")
     if data.targets and before.frame.targets and data.targets != before.frame.targets:
         raise ValueError(

@@ -89,10 +89,8 @@ class Column:
     def _elapsed(self, values: Any) -> Any:
         import pandas as pd
 
-        if (
-            pd.api.types.infer_dtype(values.astype(object) if values.dtype == "category" else values)
-            in _NUMBERS
-        ):
+        held = pd.api.types.infer_dtype(values.astype(object) if values.dtype == "category" else values)
+        if held in _NUMBERS:
             # 1964 might be a year, or days or seconds since 1970.
             remedy = "pd.to_timedelta" if self.kind == "duration" else "pd.to_datetime"
             raise TypeError(f"{values.iloc[0]} is a number with no unit. Convert the column with {remedy}.")
@@ -129,9 +127,8 @@ class Column:
         rows, found = values.factorize()
         codes = self.codes_of(found)
         if (codes == UNSEEN).any():
-            message = (
-                f"Column {self.name!r} holds {found[np.argmax(codes == UNSEEN)]!r}, which the fit never saw."
-            )
+            unseen = found[np.argmax(codes == UNSEEN)]
+            message = f"Column {self.name!r} holds {unseen!r}, which the fit never saw."
             if fitting:
                 raise ValueError(f"{message} Declare every label in the first batch, with pd.Categorical.")
             warnings.warn(f"{message} It is treated as the average category.", stacklevel=2)
@@ -176,10 +173,8 @@ def find_columns(table: Any, *, keep_unused: bool = False) -> tuple[Column, ...]
         Column(name) if dtype.kind in "fiub" else _inspect(name, table.iloc[:, j], keep_unused)
         for j, (name, dtype) in enumerate(zip(names, table.dtypes, strict=True))
     )
-    labels = numbered_labels(table) or range(len(names))
-    return tuple(
-        c if k == j else replace(c, label=k) for j, (c, k) in enumerate(zip(columns, labels, strict=True))
-    )
+    labels = enumerate(numbered_labels(table) or range(len(names)))
+    return tuple(c if k == j else replace(c, label=k) for c, (j, k) in zip(columns, labels, strict=True))
 
 
 def _inspect(name: str, values: Any, keep_unused: bool) -> Column:

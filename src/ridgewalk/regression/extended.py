@@ -47,10 +47,8 @@ def symmetric_pinv(matrix: Array, rcond: float) -> Array:
 def row_squares(matrix: Array) -> Array:
     """Return the squared length of each row, with no copy of the matrix."""
     # vecdot has less overhead, but is slow on long strides and short rows.
-    squares: Array = (
-        np.vecdot(matrix, matrix) if matrix.size < 1_000 else np.einsum("ij,ij->i", matrix, matrix)
-    )
-    return squares
+    small = matrix.size < 1_000
+    return np.asarray(np.vecdot(matrix, matrix) if small else np.einsum("ij,ij->i", matrix, matrix))
 
 
 def exact_sum(values: list[float]) -> float:

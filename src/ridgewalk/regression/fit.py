@@ -23,6 +23,7 @@ from ridgewalk.regression.extended import Array, row_squares
 from ridgewalk.regression.precision import PrecisionSample
 from ridgewalk.regression.repeats import RowSketch
 from ridgewalk.regression.response import Response, VarianceFunction
+from ridgewalk.regression.settings import require
 from ridgewalk.regression.solver.factor import Factor
 from ridgewalk.regression.solver.path import trace_path
 from ridgewalk.regression.solver.refine import Refined
@@ -120,6 +121,10 @@ class Fit:
         return tuple(column.described(low, high, typical) for column, low, high, typical in each)
 
     @property
+    def targets(self) -> int:
+        return len(self.refined.squares)
+
+    @property
     def tangent(self) -> Tangent | None:
         """The only term, if the fit is that of a nonlinear law."""
         return term if self.design.terms and isinstance(term := self.design.terms[0], Tangent) else None
@@ -175,11 +180,11 @@ class Fit:
         design, root = self.design, self.solution.root
         ridge = self.alpha * design.penalty(self.factor.variance)
         spans = [span for _, span in design.spans] if self.scores.tuned == "terms" else [slice(None)]
-        moves = np.zeros((design.size, len(spans), self.refined.high.shape[1]))
+        moves = np.zeros((design.size, len(spans), self.targets))
         for k, span in enumerate(spans):
             # The Fisher information of a log variance is half the edf of the functions that it penalizes.
             penalized_edf = max(float(self.edf[span] @ (ridge[span] > 0)), 0)
-            information = moves.shape[2] * penalized_edf / 2 + _LOG_PENALTY_SD**-2
+            information = self.targets * penalized_edf / 2 + _LOG_PENALTY_SD**-2
             slope = root @ (root[span].T @ (ridge[span, None] * self.refined.high[span]))
             moves[:, k] = slope / information**0.5
         return moves
@@ -267,8 +272,7 @@ class Fit:
 
     def quantile(self, level: float) -> float:
         """Return how many standard errors a central interval of this level reaches each way."""
-        if not 0 < level < 1:
-            raise ValueError(f"level must lie between 0 and 1, as in 0.95, not {level!r}.")
+        require(0 < level < 1, "level", level, "between 0 and 1, as in 0.95")
         below = (1 + level) / 2
         return float(ndtri(below) if self.frame.absolute else stdtrit(self._noise_dof, below))
 

@@ -212,10 +212,8 @@ class FormulaLaw(Law):
             if parts[0] is np.power:
                 return f"{operand(parts[1], 3)}{syntax.raised}{operand(parts[2], 3)}", 2
             if parts[0] in (np.multiply, np.divide):
-                return (
-                    f"{operand(parts[1], 1)}{'/' if parts[0] is np.divide else '*'}{operand(parts[2], 2)}",
-                    1,
-                )
+                sign = "/" if parts[0] is np.divide else "*"
+                return f"{operand(parts[1], 1)}{sign}{operand(parts[2], 2)}", 1
             if parts[0] is np.floor_divide:
                 return syntax.call("floor", operand(("call", np.divide, *parts[1:]), 0)), 3
             inner = ",".join(operand(part, 3 * (parts[0] in (np.expm1, np.log1p))) for part in parts[1:])

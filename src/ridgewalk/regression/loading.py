@@ -34,9 +34,7 @@ def load_model(path: str | os.PathLike[str]) -> Any:
     """
     file = Path(path)
     if file.stat().st_size > MAX_FILE_BYTES:
-        raise ValueError(
-            f"{file} is over {MAX_FILE_BYTES:,} bytes, more than any saved model. Check the path."
-        )
+        raise ValueError(f"{file} is over {MAX_FILE_BYTES:,} bytes, more than any model. Check the path.")
     try:
         document = orjson.loads(file.read_bytes())
     except ValueError as error:

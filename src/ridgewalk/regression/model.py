@@ -215,7 +215,7 @@ class Regressor(Questions, MultiOutputMixin, RegressorMixin, BaseEstimator):  # 
             Other variables or cells, one for each column.
         """
         fit = self._fit
-        formulas = [text.formula(fit, target, style, names) for target in range(len(fit.refined.squares))]
+        formulas = [text.formula(fit, target, style, names) for target in range(fit.targets)]
         return formulas[0] if fit.frame.flat else formulas
 
     def save(self, path: str | os.PathLike[str], *, metadata: dict[str, Any] | None = None) -> None:

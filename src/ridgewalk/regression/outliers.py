@@ -84,9 +84,8 @@ def gross_errors(errors: Array, X: Array, Y: Array, floor: float) -> Array:
         if not (len(rows := judged[_likeliest(z[judged], len(judged) < len(y))]) and len(np.unique(y)) > 2):
             continue
         # Where most rows obey an identity, many ordinary values that do not are a second population.
-        if not (
-            len(rows) > _FEW and np.median(np.abs(z[rows])) > _IDENTITY and np.median(np.abs(own[rows])) < 1
-        ):
+        ordinary = len(rows) > _FEW and np.median(np.abs(own[rows])) < 1
+        if not (ordinary and np.median(np.abs(z[rows])) > _IDENTITY):
             found[_isolated(rows, z, X)] = True
     return found
 
@@ -121,10 +120,8 @@ def _deviances(z: Array, k: Array, amounts: bool) -> Array:
     root = np.sqrt(1 + u * u)
     normal = np.copysign(np.log(np.abs(u) + root), u)  # This is asinh, several times faster than NumPy's.
     terms, least = np.array([normal, normal**2, 2 * np.log(root)]), kept.min() - 1
-    total, squares, stretch = (
-        terms[..., :least].sum(axis=3, keepdims=True)
-        + terms[..., least:].cumsum(axis=3)[..., kept - 1 - least]
-    )
+    always = terms[..., :least].sum(axis=3, keepdims=True)
+    total, squares, stretch = always + terms[..., least:].cumsum(axis=3)[..., kept - 1 - least]
     # z has a spread of 1 unless that is below rounding, which must not pass for precision.
     variance = np.maximum(squares / kept - (total / kept) ** 2, 0.1 / (1 + scales**2))
     noise = (kept * np.log(2 * np.pi * np.e * variance * scales**2) + stretch).min(axis=1)

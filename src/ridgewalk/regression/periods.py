@@ -150,9 +150,8 @@ class PeriodSearch:
             own = self._residualized(waves)
             inverse = symmetric_pinv(own.T @ own, 1e-10)
             amplitudes = inverse @ (own.T @ self.left)
-            turning = waves[:, 1::2] @ (orders * amplitudes[::2]) - waves[:, ::2] @ (
-                orders * amplitudes[1::2]
-            )
+            sines, cosines = orders * amplitudes[::2], orders * amplitudes[1::2]
+            turning = waves[:, 1::2] @ sines - waves[:, ::2] @ cosines
             slope = self._residualized(math.tau * self.u[:, None] * turning)
             slope -= own @ (inverse @ (own.T @ slope))
             step = np.vdot(slope, self.left) / max(np.vdot(slope, slope), 1e-300)

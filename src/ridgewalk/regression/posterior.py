@@ -38,7 +38,7 @@ def curve(fit: Fit, X: Array) -> Pair:
 
 def _tuning_variance(fit: Fit, X: Array) -> Array:
     """Return the variance at X from uncertain penalties, and from a Gaussian process between its centers."""
-    design, total = fit.design.undamped, np.zeros((len(X), fit.refined.high.shape[1]))
+    design, total = fit.design.undamped, np.zeros((len(X), fit.targets))
     moves = fit.penalty_moves
     for rows in row_blocks(len(X), design.size):
         values = design.values(np.asarray(X[rows], dtype=float))

@@ -28,10 +28,8 @@ class PrecisionSample:
 
     def plus(self, X: Array, weights: Array) -> "PrecisionSample":
         rows, size = self.rows + len(X), min(max(_CELLS // X.shape[1], _FEWEST_ROWS), _MOST_ROWS)
-        keys, limit = (
-            np.arange(self.rows, rows).astype(np.uint32) * _GOLDEN,
-            min(2**32 * size // rows, 2**32 - 1),
-        )
+        keys = np.arange(self.rows, rows).astype(np.uint32) * _GOLDEN
+        limit = min(2**32 * size // rows, 2**32 - 1)
         old, new = self.keys < limit, np.flatnonzero(keys < limit)
         parts = (self.X, X[new]), (self.errors, weights[new] ** -0.5), (self.keys, keys[new])
         X, errors, kept = (np.concatenate([earlier[old], added]) for earlier, added in parts)
@@ -44,9 +42,7 @@ class PrecisionSample:
         groups = np.searchsorted(np.sort(level), level) * min(_GROUPS, n // 2) // n
         counts = np.bincount(groups)
         # Lines between the groups' means are exact for the usual error of a + b y.
-        levels, spreads = (
-            np.bincount(groups, own)[counts > 1] / counts[counts > 1] for own in (level, errors)
-        )
+        levels, spreads = (np.bincount(groups, a)[counts > 1] / counts[counts > 1] for a in (level, errors))
         if len(levels) < 2 or not (np.diff(levels) > 0).all():
             return None
         # The first line continues down to the lowest row, which may be far more precise than its group.

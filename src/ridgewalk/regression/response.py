@@ -61,9 +61,8 @@ def variance_function(level: Array, errors: Array, caution: float = 1.0) -> Vari
         if size < _SETTLED:
             break
     gain = 2 * (1 - A @ weights - squares * np.exp(-A @ weights)).sum() / dispersion
-    if gain - np.sum((weights / _PRIOR_SD) ** 2) < caution * (
-        _GROWING_COST if weights[1] > 0 else _SHRINKING_COST
-    ):
+    cost = caution * (_GROWING_COST if weights[1] > 0 else _SHRINKING_COST)
+    if gain - np.sum((weights / _PRIOR_SD) ** 2) < cost:
         return None
     spreads = np.exp(np.vander(knots, 3, increasing=True) @ weights / 2)
     return VarianceFunction(levels, spreads / np.sqrt(VarianceFunction(levels, spreads)(level).mean()))

@@ -98,7 +98,7 @@ def larger(basis: Basis, chosen: Basis, data: Data, steps: int) -> Basis:
     grown = []
     for part, found in zip(_one_period_each(basis, data), chosen.parts, strict=True):
         sizes = {}
-        opened = replace(found, **{name: "auto" for name in part.auto_settings if name != "period"})
+        opened = replace(found, **{name: vars(part)[name] for name in part.auto_settings if name != "period"})
         for name, values in _choices(opened, data).items():
             if isinstance(values, list) and (above := [v for v in values if v > getattr(found, name)]):
                 sizes[name] = above[:steps][-1]

@@ -2,13 +2,14 @@
 
 import html
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from scipy.special import chdtrc
 
 from ridgewalk.regression.fit import Fit
 from ridgewalk.regression.posterior import term_test
+from ridgewalk.regression.settings import require
 from ridgewalk.regression.syntax import ExcelSyntax, PythonSyntax, Syntax
 
 _EXCEL_LIMIT = 8_192
@@ -20,8 +21,7 @@ _UNITS = {"date": "days since 1970-01-01 00:00", "duration": "days"}
 
 def formula(fit: Fit, target: int, style: str, names: Sequence[str] | None) -> str:
     """Return an expression that evaluates to the prediction of one target."""
-    if style not in ("python", "excel"):
-        raise ValueError(f'style must be "python" or "excel", not {style!r}.')
+    require(style in ("python", "excel"), "style", style, '"python" or "excel"')
     columns = fit.frame.columns
     if names is not None and (isinstance(names, str) or len(names) != len(columns)):
         raise ValueError(f"names must be a list with one name for each of the {len(columns)} columns.")
@@ -58,9 +58,8 @@ def _date_notes(fit: Fit, names: Sequence[str]) -> list[str]:
 
 
 def _listed(items: Sequence[object], most: int) -> str:
-    return ", ".join(map(str, items[:most])) + (
-        f" and {len(items) - most:,} more" if len(items) > most else ""
-    )
+    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(map(str, items[:most])) + rest
 
 
 def identifiability_warnings(fit: Fit) -> list[str]:
@@ -69,13 +68,10 @@ def identifiability_warnings(fit: Fit) -> list[str]:
         return [_collinearity(fit)] if fit.solution.undetermined else []
     found = []
     if names := [name for name, mixed in zip(term.law.parameters, fit.confounded, strict=True) if mixed]:
-        what = (
-            f"tell the parameters {_listed(names, 12)} apart"
-            if names[1:]
-            else f"fix the parameter {names[0]}"
-        )
+        listed = _printable(_listed(names, 12))
+        what = f"tell the parameters {listed} apart" if names[1:] else f"fix the parameter {listed}"
         found.append(
-            f"The data cannot {_printable(what)}: far other values fit as well. Write a number in place of "
+            f"The data cannot {what}: far other values fit as well. Write a number in place of "
             "one, simplify the model, or measure over a wider range."
         )
     elif not term.converged:
@@ -92,17 +88,13 @@ def identifiability_warnings(fit: Fit) -> list[str]:
 
 def _collinearity(fit: Fit) -> str:
     rows, size = fit.factor.rows, fit.design.size
-    cause = (
-        f"{rows:,} rows cannot fix {size:,} coefficients"
-        if rows < size
-        else "Columns are collinear or constant"
-    )
+    too_few = f"{rows:,} rows cannot fix {size:,} coefficients"
+    cause = too_few if rows < size else "Columns are collinear or constant"
     if fit.rank == rows and size > _MOST_ROWS_SHOWN:
         # No column is to blame, and finding the few that may be fixed would cost more than the fit.
         listed = "those whose stderr_ is NaN"
     else:
-        names = [fit.labels[i] for i in np.flatnonzero(np.isnan(fit.unit_errors)) if i]
-        listed = _listed(names, 12)
+        listed = _listed([fit.labels[i] for i in np.flatnonzero(np.isnan(fit.unit_errors)) if i], 12)
     return (
         f"{cause} (rank {fit.rank:,} of {size:,}): {_printable(listed)}. Their coefficients are the "
         "minimum-norm answer and have no standard errors. "
@@ -116,17 +108,9 @@ def facts(fit: Fit, target: int) -> list[tuple[str, str]]:
     if term := fit.tangent:
         rows, total = [("Model", term.law.text)], term.total
     rows.append(("Rows", f"{fit.factor.rows:,}"))
-    if fit.outliers:
-        rows.append(
-            ("Outliers set aside", f"{_listed(fit.outliers, _MOST_OUTLIERS_NAMED)} (rows, counting from 0)")
-        )
-    if fit.doubtful:
-        rows.append(
-            (
-                "Kept, but may be errors",
-                f"{_listed(fit.doubtful, _MOST_OUTLIERS_NAMED)} (rows, counting from 0)",
-            )
-        )
+    for head, places in ("Outliers set aside", fit.outliers), ("Kept, but may be errors", fit.doubtful):
+        if places:
+            rows.append((head, f"{_listed(places, _MOST_OUTLIERS_NAMED)} (rows, counting from 0)"))
     if fit.alpha:
         if fit.scores.tuned != "terms":
             rows.append(("alpha", f"{fit.alpha:.4g} ({'raw' if fit.design.raw else 'scaled'} penalty)"))
@@ -150,9 +134,8 @@ def _term_rows(fit: Fit, target: int) -> list[list[str]]:
     rows, syntax = [["term", "edf", "F", "p"]], Syntax(fit.frame.columns)
     for term, span in () if fit.tangent else fit.design.spans[:_MOST_ROWS_SHOWN]:
         edf, f, p = term_test(fit, span, target)
-        rows.append(
-            [term.title(syntax), f"{edf:.2f}", *([f"{f:.4g}", f"{p:.2g}"] if np.isfinite(f) else ["", ""])]
-        )
+        test = [f"{f:.4g}", f"{p:.2g}"] if np.isfinite(f) else ["", ""]
+        rows.append([term.title(syntax), f"{edf:.2f}", *test])
     return rows
 
 
@@ -221,52 +204,40 @@ def notes(fit: Fit) -> list[str]:
 
 
 def _titles(fit: Fit) -> list[str]:
-    count = len(fit.refined.squares)
-    return [
-        f"Fit of {name}"
-        for name in fit.frame.targets or (["y"] if count == 1 else map("y{}".format, range(count)))
-    ]
+    names = fit.frame.targets or (["y"] if fit.targets == 1 else [f"y{k}" for k in range(fit.targets)])
+    return [f"Fit of {name}" for name in names]
 
 
 def _printable(text: str) -> str:
-    if text.isprintable():
-        return text
     return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
 
 
-def _aligned(rows: Sequence[Sequence[str]], numbers: bool) -> list[str]:
+def _aligned(rows: Sequence[Sequence[str]], align: Callable[[str, int], str]) -> list[str]:
+    """Return a table as lines. Its first column is flush left, and `align` pads the others."""
     rows = [list(map(_printable, row)) for row in rows]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return [
-        "  ".join(
-            cell.rjust(width) if i and numbers else cell.ljust(width)
-            for i, (cell, width) in enumerate(zip(row, widths, strict=True))
-        ).rstrip()
-        for row in rows
-    ]
+    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    return ["  ".join([head.ljust(first), *map(align, cells, widths)]).rstrip() for head, *cells in rows]
 
 
 def summary(fit: Fit) -> str:
     sections = []
     for target, title in enumerate(_titles(fit)):
-        sections.append([_printable(title), *_aligned(facts(fit, target), numbers=False)])
-        sections += [_aligned(rows, numbers=True) for rows in _tables(fit, target)]
+        sections.append([_printable(title), *_aligned(facts(fit, target), str.ljust)])
+        sections += [_aligned(rows, str.rjust) for rows in _tables(fit, target)]
     sections.append(list(map(_printable, notes(fit))))
     return "\n\n".join("\n".join(lines) for lines in sections if lines)
 
 
 def _html_rows(rows: Sequence[Sequence[str]], tag: str) -> str:
-    return "".join(
-        "<tr>" + "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in row) + "</tr>" for row in rows
-    )
+    cells = ("".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in row) for row in rows)
+    return "".join(f"<tr>{row}</tr>" for row in cells)
 
 
 def summary_html(fit: Fit) -> str:
     parts = []
     for target, title in enumerate(_titles(fit)):
-        parts.append(
-            f"<table><caption>{html.escape(title)}</caption>{_html_rows(facts(fit, target), 'td')}</table>"
-        )
+        caption = f"<caption>{html.escape(title)}</caption>"
+        parts.append(f"<table>{caption}{_html_rows(facts(fit, target), 'td')}</table>")
         for header, *rows in _tables(fit, target):
             parts.append(f"<table>{_html_rows([header], 'th')}{_html_rows(rows, 'td')}</table>")
     parts += [f"<p>{html.escape(note)}</p>" for note in notes(fit)]

@@ -40,9 +40,8 @@ def assemble(
     parts: list[Basis] = []
     for degree, reach in dict.fromkeys((degrees[j], reaches.get(j)) for j in sorted(degrees)):
         own = [j for j in sorted(degrees) if (degrees[j], reaches.get(j)) == (degree, reach)]
-        parts.append(
-            replace(Polynomial(degree) if degree > 1 else Linear(), columns=own, strength=0.0, reach=reach)
-        )
+        law_part = Polynomial(degree) if degree > 1 else Linear()
+        parts.append(replace(law_part, columns=own, strength=0.0, reach=reach))
     for term, strength in strengths.items():
         basis, j = replace(term.basis, strength=strength * (term.kind != "feature")), term.columns[0]
         if term.kind == "power" or (term is lines.get(j) and (j in degrees or j in splines)):
@@ -56,15 +55,13 @@ def assemble(
             x = catalog.data.column(j)
             variance = _variance(((x - x.min()) / np.ptp(x))[None], catalog.weights)
             basis = replace(basis, slope_penalty=strengths[lines[j]] * variance / strength)
-        if term.kind in ("line", "spline", "product") and reaches.keys() & set(
-            own := list(basis.pick(catalog.data.columns))
-        ):
+        own = list(basis.pick(catalog.data.columns))
+        if term.kind in ("line", "spline", "product") and reaches.keys() & own:
             each = [reaches.get(k, _ENDLESS * float(np.ptp(catalog.data.column(k)))) for k in own]
             basis = replace(basis, reach=each[0] if len(each) == 1 else each)
         parts.append(basis)
-    shrinkage = sum(
-        len(term) - model.edf(term) for term in model.terms if term.kind not in ("line", "power", "feature")
-    )
+    shrunk = [term for term in model.terms if term.kind not in ("line", "power", "feature")]
+    shrinkage = sum(len(term) - model.edf(term) for term in shrunk)
     if catalog.absorbed is not None:
         parts.append(Linear(columns=[catalog.absorbed], strength=scale / model.problem.label_variance))
     elif law and shrinkage < _NEGLIGIBLE_SHRINKAGE:
@@ -85,9 +82,8 @@ def _reaches(catalog: Catalog, model: Candidate, log: float) -> dict[int, float]
     lines are not damped, unless a few rows in a long tail determine them. Higher powers need more evidence.
     """
     weights, reaches = catalog.weights * (model.problem.weights > 0), {}
-    variances = model.membership @ (
-        row_squares(model.mode.root) * model.mode.scale**2 * model.gram.diagonal()
-    )
+    mode = model.mode
+    variances = model.membership @ (row_squares(mode.root) * mode.scale**2 * model.gram.diagonal())
     squares = np.mean(model.left_out.errors * model.residuals.T, axis=1)
     plain = not (log or model.of_kind("spline", "surface"))
 
@@ -97,11 +93,9 @@ def _reaches(catalog: Catalog, model: Candidate, log: float) -> dict[int, float]
     for term in sorted(model.of_kind("line", "power"), key=lambda term: (term.order, -len(term.columns))):
         # The sandwich estimate (HC2) also holds where the outermost rows are the noisiest.
         sandwich = np.sum((term.values * weights) ** 2 @ squares) / weights.sum() ** 2
-        variance = max(
-            model.noise * variances[model.terms.index(term)] / model.problem.weights.sum(), sandwich
-        )
+        posterior = model.noise * variances[model.terms.index(term)] / model.problem.weights.sum()
         splines = [spline for spline in model.of_kind("spline") if spline.columns == term.columns]
-        change = variance + size(splines)
+        change = max(posterior, sandwich) + size(splines)
         ranges = _LEAST_REACH + size([term]) / change / _EVIDENCE_PER_RANGE
         bent = catalog.bend(term.columns[0])  # Its spline rises only as a power of x.
         # A power, or the exponential of a line, diverges faster as its degree or its rise grows.
@@ -109,10 +103,8 @@ def _reaches(catalog: Catalog, model: Candidate, log: float) -> dict[int, float]
         degree = (1 + (term.order - 1) * min(model.noise / _CLOSE, 1)) * (1 + rise) ** 2
         for j in term.columns:
             reaches[j] = float(ranges * np.ptp(catalog.data.column(j)) / degree)
-            undamped = (
-                plain and term.order == 1 and (catalog.data.columns[j].kind == "date" or not catalog.bend(j))
-            )
-            if undamped or ranges > _ENDLESS * max(term.order - 1, 1) ** 2:
+            even = catalog.data.columns[j].kind == "date" or not catalog.bend(j)
+            if (plain and term.order == 1 and even) or ranges > _ENDLESS * max(term.order - 1, 1) ** 2:
                 del reaches[j]
     return reaches
 
@@ -120,6 +112,5 @@ def _reaches(catalog: Catalog, model: Candidate, log: float) -> dict[int, float]
 def named(part: Basis, data: Data) -> Basis:
     """Return a basis with its columns given by name, or left out if it uses all."""
     picked = part.pick(data.columns)
-    part = part.copy()
-    part.columns = None if len(picked) == len(data.columns) else [data.columns[j].name for j in picked]
-    return part
+    names = None if len(picked) == len(data.columns) else [data.columns[j].name for j in picked]
+    return replace(part, columns=names)

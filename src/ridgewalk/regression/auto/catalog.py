@@ -117,18 +117,11 @@ class Catalog:
         values = np.linalg.qr((whole * root).T)[0].T / root
         # A parabola is a natural law for a single input. Any other power costs more the worse the fit is.
         lone, loose = len(self.numbers) == 1, LOOSE_POWER_COST * noise**0.5
-        return [
-            Component(
-                "power",
-                (j,),
-                Polynomial(k, columns=[j]),
-                values[k : k + 1],
-                0.0,
-                k,
-                (TERM_COST + self.tail_cost(j)) * (k - 1) + loose * (k - 1 - lone),
-            )
-            for k in range(2, degree + 1)
-        ]
+        each, terms = TERM_COST + self.tail_cost(j), []
+        for k in range(2, degree + 1):
+            cost = each * (k - 1) + loose * (k - 1 - lone)
+            terms.append(Component("power", (j,), Polynomial(k, columns=[j]), values[k, None], 0.0, k, cost))
+        return terms
 
     @cached_property
     def standardized(self) -> Array:
@@ -191,9 +184,7 @@ class Catalog:
         found = np.unique(owners[_forward_selection(np.concatenate(blocks), base, _MOST_PRODUCTS)])
         cost = TERM_COST + 2 * float(np.log(len(pairs)))
         chosen = (sorted(pairs[k]) for k in found)
-        return [
-            self._once("product", Interaction(columns=pair), *pair, order=2, cost=cost) for pair in chosen
-        ]
+        return [self._once("product", Interaction(columns=ij), *ij, order=2, cost=cost) for ij in chosen]
 
 
 def _forward_selection(values: Array, base: Candidate, most: int) -> list[int]:

@@ -23,9 +23,8 @@ from ridgewalk.regression.extended import Array, row_squares
 _FEWEST_VALUES = 8  # A column with fewer distinct values has a knot at each, so the spline fits any feature.
 _STEPS_TRIED = 3
 # Starts for a peak: narrow, flat-topped, and wider, where the worst row may lie on its flank.
-_PEAKS = [(a, *form) for a in (-1, 0, 1) for form in ((-1, 0), (0.3, 1))] + [
-    (a, 0.3, 0) for a in (-2.5, 0, 2.5)
-]
+_PEAKS = [(a, *form) for a in (-1, 0, 1) for form in ((-1, 0), (0.3, 1))]
+_PEAKS += [(a, 0.3, 0) for a in (-2.5, 0, 2.5)]
 _END = 0.1  # A row within this share of the range from an end may belong to a steep end.
 _PROMISE = 0.6  # A first guess is worth fitting if it gains this share of its cost.
 _POLISHES = 4

@@ -72,9 +72,8 @@ class Noise:
     def revised(self, model: Candidate, aside: Array, *, reweigh: bool = True) -> "Noise":
         """Return what a model of these rows says of the noise, once the rows `aside` are gross errors."""
         rest = model.problem.with_label_variance(model.problem.Y - model.effect(model.terms))
-        sizes = (
-            np.sqrt(model.residuals**2 @ (self.weights * ~aside) / len(aside) + LEAST_ERROR**2) * self.targets
-        )
+        squares = model.residuals**2 @ (self.weights * ~aside) / len(aside)
+        sizes = np.sqrt(squares + LEAST_ERROR**2) * self.targets
         found = replace(
             self,
             function=None,
@@ -94,9 +93,8 @@ class Noise:
         return variance_function(self.curve(model)[rows, 0], errors[rows])
 
     def weighted(self, function: VarianceFunction | None, level: Array) -> "Noise":
-        return replace(
-            self, function=function, variances=function(level) if function else np.ones(len(level))
-        )
+        variances = function(level) if function else np.ones(len(level))
+        return replace(self, function=function, variances=variances)
 
     def calibration(self, model: Candidate) -> VarianceFunction | None:
         """Return how the errors of left-out rows still depend on the level, over what the model expects."""

@@ -41,9 +41,8 @@ class Problem:
         if self.codes is None:
             return values
         sums = np.array([np.bincount(self.codes, row * self.weights) for row in values])
-        return np.asarray(
-            values - (sums.reshape(-1, len(self._effect_variance)) * self._effect_variance)[:, self.codes]
-        )
+        effects = sums.reshape(-1, len(self._effect_variance)) * self._effect_variance
+        return np.asarray(values - effects[:, self.codes])
 
     @cached_property
     def _ones(self) -> Array:
@@ -52,11 +51,8 @@ class Problem:
     def centred(self, values: Array) -> Array:
         """Apply M to each row of values (m, n)."""
         weighted = self._ones * self.weights
-        if self.codes is None:
-            return np.asarray(values - (values @ weighted / weighted.sum())[:, None])
-        return np.asarray(
-            self._less_labels(values) - np.outer(values @ weighted / weighted.sum(), self._ones)
-        )
+        means = (values @ weighted / weighted.sum())[:, None]
+        return np.asarray(self._less_labels(values) - (means if self.codes is None else means * self._ones))
 
     @cached_property
     def variance(self) -> Array:
@@ -68,9 +64,8 @@ class Problem:
     def log_determinant(self) -> float:
         """What the weights, the intercept and the labels add to each target's deviance."""
         labels = np.log(self.label_variance / self._effect_variance).sum()
-        return float(
-            labels + np.log(self._ones @ self.weights) - np.log(self.weights[self.weights > 0]).sum()
-        )
+        rows = np.log(self.weights[self.weights > 0]).sum()
+        return float(labels + np.log(self._ones @ self.weights) - rows)
 
     @cached_property
     def WMY(self) -> Array:

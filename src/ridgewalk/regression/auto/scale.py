@@ -43,7 +43,7 @@ class Scale:
         noise = Noise(catalog, Y, none, none, np.ones(len(Y)))
         variance = noise.problem.with_label_variance(noise.problem.Y).label_variance
         noise = replace(noise, label_variance=variance)
-        return cls(log, noise, Search(catalog, noise.problem, periodic))
+        return cls(log, noise, Search(catalog, noise.problem, periodic, ()))
 
     @property
     def promise(self) -> float:
@@ -121,9 +121,8 @@ class Scale:
         jacobian = 2 * noise.problem.dof * np.log(noise.units[1][0])
         if self.log:
             jacobian += 2 * noise.problem.dof * noise.Y[~noise.aside].mean() + LOG_COST
-        return float(
-            choice.cost + choice.model.score + jacobian + 2 * noise.aside.sum() * np.log(np.ptp(y) * len(y))
-        )
+        outliers = 2 * noise.aside.sum() * np.log(np.ptp(y) * len(y))
+        return float(choice.cost + choice.model.score + jacobian + outliers)
 
     def shift(self, level: Array) -> float:
         """Return what must be added to a curve of log y at the rows for it to give the mean of y."""
@@ -163,8 +162,5 @@ def best_scale(catalog: Catalog, log: bool) -> Scale:
         return plain
     other = other.learned()
     rows = ~other.noise.aside
-    return (
-        other
-        if other.score < plain.score and other.squares(rows) < _CLEARLY_BETTER * plain.squares(rows)
-        else plain
-    )
+    better = other.score < plain.score and other.squares(rows) < _CLEARLY_BETTER * plain.squares(rows)
+    return other if better else plain

@@ -42,11 +42,7 @@ class Search:
     """The candidates for one scale of y and one set of weights. `periodic` limits where waves are sought."""
 
     def __init__(
-        self,
-        catalog: Catalog,
-        problem: Problem,
-        periodic: list[int] | None = None,
-        features: Sequence[Component] = (),
+        self, catalog: Catalog, problem: Problem, periodic: list[int] | None, features: Sequence[Component]
     ) -> None:
         self.catalog, constant = catalog, Candidate.constant(problem)
         own = catalog.straight(constant)
@@ -117,11 +113,8 @@ class Search:
         smooth = self.smooth
         splines = smooth.of_kind("spline")
         bent = [term for term in splines if smooth.edf(term) > 0.5 or len(splines) == 1]
-        powers = [
-            p
-            for term in bent
-            for p in self.catalog.powers(term.columns[0], 2 + int(smooth.edf(term)), smooth.noise)
-        ]
+        degrees = {term.columns[0]: 2 + int(smooth.edf(term)) for term in bent}
+        powers = [term for j, k in degrees.items() for term in self.catalog.powers(j, k, smooth.noise)]
         model = smooth.without(splines).plus(powers).tuned().pruned(lambda term: term.cost + TERM_COST)
         # Every number of columns is as likely as any other, and so is every set of that many.
         offered = len(self.catalog.numbers) + len(self.catalog.factors)
@@ -149,9 +142,7 @@ class Search:
         squares = weights @ (model.left_out.errors**2 + NOISE_FLOOR)
         left_out = float(profiled_deviance(squares, 0.0, model.problem.dof))
         each = 2 / max(1 - (model.tuned_size + 1) / model.problem.dof, 1e-3)
-        left_out += sum(
-            each * term.tuned_size if term.kind == "surface" else term.cost for term in model.terms
-        )
+        left_out += sum(each * t.tuned_size if t.kind == "surface" else t.cost for t in model.terms)
         return choice.cost + (model.score + left_out) / 2
 
     def best(self) -> Choice:

@@ -33,6 +33,10 @@ _IRRELEVANT = 0.1  # Information on a log relevance: about the deviance that its
 _UNSEEN_SHARE = 0.02  # The process may leave this share of the noise's variance between its centers.
 
 
+def _origin_and_scale(catalog: Catalog, j: int) -> tuple[float, float]:
+    return catalog.bend(j) or ((x := catalog.data.column(j)).mean(), np.ptp(x))
+
+
 @dataclass(frozen=True)
 class Axes:
     """The columns as axes of the process: a number is one axis, and a factor has one for each label.
@@ -51,10 +55,9 @@ class Axes:
         blocks = []
         for j in columns:
             x = catalog.data.column(j)
-            origin, scale = catalog.bend(j) or (x.mean(), np.ptp(x))
-            blocks.append(
-                1.0 * (x == np.unique(x)[:, None]) if j in catalog.factors else (x[None] - origin) / scale
-            )
+            origin, scale = _origin_and_scale(catalog, j)
+            is_factor = j in catalog.factors
+            blocks.append(1.0 * (x == np.unique(x)[:, None]) if is_factor else (x[None] - origin) / scale)
         owners = np.arange(len(columns)).repeat([len(block) for block in blocks])
         numbers = np.array([columns[k] not in catalog.factors for k in owners])
         bent = np.flatnonzero([catalog.bend(columns[k]) is not None for k in owners])
@@ -94,9 +97,7 @@ class RowSpace:
         self.first = len(model.theta)
         # Fresh memory for each step would cost a third more. The order is Fortran's, as LAPACK wants it.
         self.work = np.zeros((4, len(rows), len(rows))).transpose(0, 2, 1)
-        self.strips = [
-            np.s_[: start + _STRIP, start : start + _STRIP] for start in range(0, len(rows), _STRIP)
-        ]
+        self.strips = [np.s_[: k + _STRIP, k : k + _STRIP] for k in range(0, len(rows), _STRIP)]
         # Which parameter each derivative of an axis belongs to.
         moved = np.append(axes.owners, axes.count + np.arange(len(axes.bent)))
         self.moves = np.eye(moved.max() + 1)[:, moved]
@@ -125,9 +126,8 @@ class RowSpace:
         volume = 2 * np.log(upper.diagonal()).sum()
         root = lapack.dtrtri(upper, overwrite_c=True)[0]
         ones = root @ root.sum(axis=0)
-        forms = (
-            row_squares(blas.dtrmm(1.0, root, values.T, trans_a=True).T) - (values @ ones) ** 2 / ones.sum()
-        )
+        whitened = blas.dtrmm(1.0, root, values.T, trans_a=True)
+        forms = row_squares(whitened.T) - (values @ ones) ** 2 / ones.sum()
         Q = blas.dsyr(-1 / ones.sum(), ones, a=lapack.dlauum(root, overwrite_c=True)[0], overwrite_a=True)
         return Q, float(volume + np.log(ones.sum())), forms
 
@@ -140,9 +140,9 @@ class RowSpace:
         values = self.values * np.exp(theta[1 : self.first] @ member / 2)[:, None]
         covariance = self.work[3]
         for strip in self.strips:
-            covariance[strip] = (
-                kernel[strip] if self.labels is None else kernel[strip] + noise * self.labels[strip]
-            )
+            covariance[strip] = kernel[strip]
+            if self.labels is not None:
+                covariance[strip] += noise * self.labels[strip]
         if len(values):
             covariance = blas.dsyrk(1.0, values.T, 1.0, covariance, overwrite_c=True)
         covariance.flat[:: count + 1] += (noise + NOISE_FLOOR) * self.noise + JITTER * variance
@@ -150,11 +150,8 @@ class RowSpace:
         deviance, own, information = targets * volume, np.zeros(len(theta)), np.zeros((len(theta),) * 2)
         for target in self.Y.T:
             y = blas.dsymv(1.0, Q, target)
-            by_z, by_dz, by_both, plain = np.split(
-                blas.dsymm(1.0, slope, np.hstack([z, dz, z * dz, z[:, :1] ** 0]) * y[:, None]),
-                z.shape[1] * np.arange(1, 4),
-                axis=1,
-            )
+            products = blas.dsymm(1.0, slope, np.hstack([z, dz, z * dz, z[:, :1] ** 0]) * y[:, None])
+            by_z, by_dz, by_both, plain = np.split(products, z.shape[1] * np.arange(1, 4), axis=1)
             changes = np.vstack(  # ∂K Q y for each entry of θ.
                 [
                     noise * (self.noise * y + (0 if self.labels is None else self.labels @ y)),
@@ -206,9 +203,8 @@ def with_surface(catalog: Catalog, model: Candidate) -> Candidate | None:
     order = order[model.problem.weights[order] > 0]
     for rows, steps in _STAGES:
         process = RowSpace(model, axes, order[:rows])
-        theta, mode = posterior_mode(
-            process, theta, prior, steps, (len(process.rows) / _ROWS_PER_DEVIANCE) ** 3
-        )
+        least_gain = (len(process.rows) / _ROWS_PER_DEVIANCE) ** 3
+        theta, mode = posterior_mode(process, theta, prior, steps, least_gain)
         if rows >= len(order):
             break
 
@@ -228,9 +224,7 @@ def with_surface(catalog: Catalog, model: Candidate) -> Candidate | None:
     most = int(np.clip((_WORK / catalog.rows) ** 0.5, _FEWEST_CENTERS, _MOST_CENTERS))
     eases = iter(np.exp(theta[first + 2 + axes.count :]).tolist())
     bends = [bend and (bend[0], bend[1] * next(eases)) for bend in map(catalog.bend, columns)]
-    scales = [
-        1.0 if j in catalog.factors else (catalog.bend(j) or (0, np.ptp(data.column(j))))[1] for j in columns
-    ]
+    scales = [1.0 if j in catalog.factors else _origin_and_scale(catalog, j)[1] for j in columns]
     kept, bends = list(compress(columns, matters)), list(compress(bends, matters))
     basis = Gaussian(
         data.X[np.ix_(order[pivots[: min(rank, most)] - 1], kept)],

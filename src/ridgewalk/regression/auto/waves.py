@@ -92,23 +92,19 @@ class _Waves:
         values, where = self.catalog.levels(self.column)
         root = np.sqrt(np.bincount(where, weights) + 1e-300)[:, None]
         sums = np.column_stack([np.bincount(where, y * weights) for y in left]) / root
-        return (
-            PeriodSearch(values, sums, root[:, 0], root / np.linalg.norm(root)).promise(fewest)
-            > self.cost - 3 * TERM_COST
-        )
+        search = PeriodSearch(values, sums, root[:, 0], root / np.linalg.norm(root))
+        return search.promise(fewest) > self.cost - 3 * TERM_COST
 
     def proposals(self, model: Candidate) -> list[Candidate]:
         x, spline = self.x, self._spline(model)
         bulk = np.ptp(np.sort(x)[[len(x) // 10, -1 - len(x) // 10]])
-        if bulk < np.ptp(x) / len(x):
+        if not bulk or (fewest := _FEWEST_CYCLES * np.ptp(x) / bulk) > len(x) / 2:
             return []
-        fewest, edf = _FEWEST_CYCLES * np.ptp(x) / bulk, sum(map(model.edf, spline))
+        edf = sum(map(model.edf, spline))
         # The spline may have followed a slow wave, so the search also runs beside stiffer trends.
         trends = {round(1.5 * edf): model.residuals}
         if edf > 2 or len(x) < 100:
             trends |= dict.fromkeys((0, int(edf / 4)), model.residuals + model.effect(spline))
-        if fewest > len(x) / 2:
-            return []
         found: dict[float, Candidate] = {}
         for trend, left in trends.items():
             search = self._search(model, trend) if trend and left is not model.residuals else None
@@ -134,12 +130,10 @@ class _Waves:
         usual = calendar(self.catalog, self.column)
         near = usual[np.abs(search.span / usual - search.span / period) < 0.25]
         options += [(float(length), cost + 2 * np.log(len(usual))) for length in near]
-        waves = (
-            self.catalog.component(
-                "wave", Fourier(harmonics, length, columns=[self.column]).visible(self.x), cost=float(cost)
-            )
-            for length, cost in options
-        )
+        waves = []
+        for length, cost in options:
+            basis = Fourier(harmonics, length, columns=[self.column]).visible(self.x)
+            waves.append(self.catalog.component("wave", basis, cost=float(cost)))
         return min((model.plus([wave]).tuned() for wave in waves), key=lambda candidate: candidate.score)
 
     def polished(self, model: Candidate, wave: Component) -> Candidate:

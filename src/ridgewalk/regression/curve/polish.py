@@ -6,13 +6,13 @@ find the last digits.
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
 from scipy.optimize import least_squares, leastsq
 
-from ridgewalk.regression.curve.problem import Problem
+from ridgewalk.regression.curve.problem import Problem, bounded_fit
 from ridgewalk.regression.extended import Array, Pair, power_of_two_above
 from ridgewalk.regression.solver.svd import RANK_TOLERANCE
 
@@ -61,24 +61,21 @@ class LocalSolver:
         return found._replace(theta=mirrored) if allowed and squares <= found.squares * (1 + 1e-9) else found
 
     def _optimum(self, theta: Array) -> Optimum:
-        problem = self.problem
+        problem, rounding = self.problem, self.problem.rounding
         solved = problem.law.linear & np.isinf(problem.low) & np.isinf(problem.high) & (not self.log)
         linear, others = np.flatnonzero(solved).tolist(), np.flatnonzero(~solved).tolist()
         theta = theta if theta[linear].all() else self._projected(theta, linear)[0]
         # From a near start, undamped steps arrive soonest. As a descent would, they must end lower than any
         # curve with the start's nonlinear parameters.
         end, squares, predicted_gain = self._gauss_newton(theta)
-        if (
-            not predicted_gain
-            and squares <= np.sum(self._projected(theta, linear)[1] ** 2) + problem.rounding
-        ):
+        if not predicted_gain and squares <= np.sum(self._projected(theta, linear)[1] ** 2) + rounding:
             return Optimum(end, squares, True)
         for gain in _ROUGH_GAIN, _LEAST_GAIN:
             theta, converged = self._descend(theta, linear, others, gain)
             theta, squares, predicted_gain = self._gauss_newton(theta)
             if not (predicted_gain and converged):
                 break
-        if converged and len(others) > 1 and predicted_gain > _STALLED * squares + problem.rounding:
+        if converged and len(others) > 1 and predicted_gain > _STALLED * squares + rounding:
             # One parameter at a kink or a jump blocks every joint step, so each is held in turn.
             for held in others:
                 moved = self._descend(theta, linear, [k for k in others if k != held], _LEAST_GAIN)[0]
@@ -117,7 +114,8 @@ class LocalSolver:
         if not (others and 0 < (size := np.sqrt(residuals @ residuals)) < np.inf):
             return theta, bool(np.isfinite(residuals).all())
         # SciPy's tolerances are not free of units. Powers of two scale each parameter without rounding.
-        scale, low, high = power_of_two_above(values), self.problem.low[others], self.problem.high[others]
+        scale, problem = power_of_two_above(values), self.problem
+        bounds = (problem.low[others] / scale, problem.high[others] / scale) if problem.bounded else None
 
         def scaled_residuals(u: Array) -> Array:
             found = projected(u * scale)[1] / size
@@ -126,27 +124,7 @@ class LocalSolver:
         def scaled_slopes(u: Array) -> Array:
             return np.asarray(slopes(u * scale).T * (scale / -size))
 
-        problem, tolerances = (scaled_residuals, values / scale), {"ftol": gain, "xtol": 1e-14, "gtol": 1e-12}
-        if self.problem.bounded:
-            found = least_squares(
-                *problem,
-                scaled_slopes,
-                (low / scale, high / scale),
-                x_scale="jac",
-                max_nfev=_MOST_EVALUATIONS,
-                **tolerances,
-            )
-            u, converged = found.x, found.status > 0
-        else:  # This is MINPACK, as with method="lm", whose wrapping takes a quarter of a small fit's time.
-            u, *_, status = leastsq(
-                *problem,
-                Dfun=scaled_slopes,
-                full_output=True,
-                factor=_FIRST_STEP,
-                maxfev=_MOST_EVALUATIONS,
-                **tolerances,
-            )
-            converged = status != _OUT_OF_EVALUATIONS
+        u, converged = _scipy_descent(scaled_residuals, scaled_slopes, values / scale, bounds, gain)
         return projected(u * scale)[0], converged
 
     def _gauss_newton(self, theta: Array) -> tuple[Array, float, float]:
@@ -179,14 +157,22 @@ class LocalSolver:
 
     def _target(self, theta: Array, slopes: Array, residuals: Array) -> Array:
         """Return where the Gauss-Newton step ends. A parameter that would cross a bound stops on it."""
-        target, held = theta + _weights(slopes, residuals), np.zeros(len(theta), dtype=bool)
+        if not self.problem.bounded:
+            return np.asarray(theta + _weights(slopes, residuals))
         low, high = self.problem.low, self.problem.high
-        while self.problem.bounded and (outside := (target < low) | (target > high)).any():
-            held |= outside
-            fixed = np.where(held, np.clip(target, low, high), theta)
-            rest = residuals - (fixed - theta) @ slopes
-            target = np.where(held, fixed, theta + _weights(slopes * ~held[:, None], rest))
-        return target
+        step = bounded_fit(_weights, slopes, residuals, (low - theta, high - theta))
+        return np.where(step <= low - theta, low, np.where(step >= high - theta, high, theta + step))
+
+
+def _scipy_descent(f: Any, jac: Any, start: Array, bounds: Pair | None, gain: float) -> tuple[Array, bool]:
+    """Return where the squares of f stop falling by this share, and whether they did in time."""
+    tolerances, most = {"ftol": gain, "xtol": 1e-14, "gtol": 1e-12}, _MOST_EVALUATIONS
+    if bounds:
+        found = least_squares(f, start, jac, bounds, x_scale="jac", max_nfev=most, **tolerances)
+        return found.x, found.status > 0
+    # This is MINPACK, as with method="lm", whose wrapping takes a quarter of a small fit's time.
+    found = leastsq(f, start, (), jac, full_output=True, factor=_FIRST_STEP, maxfev=most, **tolerances)
+    return found[0], found[-1] != _OUT_OF_EVALUATIONS
 
 
 def _weights(functions: Array, target: Array) -> Array:

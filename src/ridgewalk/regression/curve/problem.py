@@ -4,6 +4,7 @@ theta is (m, p): m starts for p parameters. For each start, the linear parameter
 nonlinear ones (Golub & Pereyra, 1973). A start's *cost* is its weighted sum of squares.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -68,10 +69,11 @@ class Problem:
         theta[:, linear] = 0
         offset, functions = self.law.evaluate(self.X, theta, linear.tolist())
         residuals = target = self.y - offset
-        root = self.root[None]
+        root, limits = self.root[None], (self.low[linear], self.high[linear]) if self.bounded else None
         for again in range(_C_STEPS * self.trimmed, -1, -1):
             if len(linear):
-                theta[:, linear] = solved = self._linear_fit(functions * root[:, None], target * root, linear)
+                weighted = functions * root[:, None]
+                theta[:, linear] = solved = bounded_fit(_solve, weighted, target * root, limits)
                 residuals = target - (solved[:, None] @ functions)[:, 0]
             if again:
                 sizes, last = np.abs(residuals * self.root), int(_KEPT_SHARE * len(self.y))
@@ -79,17 +81,6 @@ class Problem:
         residuals = residuals * root
         cost = np.vecdot(residuals, residuals)
         return theta, np.where(np.isfinite(cost), cost, np.inf), np.broadcast_to(root, residuals.shape)
-
-    def _linear_fit(self, functions: Array, target: Array, linear: Array) -> Array:
-        solved = _solve(functions, target, _RIDGE)
-        low, high, held = self.low[linear], self.high[linear], np.zeros(solved.shape, dtype=bool)
-        # Parameters that cross a bound are held on it, and the others are solved again.
-        while self.bounded and (outside := (solved < low) | (solved > high)).any():
-            held |= outside
-            fixed = np.where(held, np.clip(solved, low, high), 0)
-            rest = target - (fixed[:, None] @ functions)[:, 0]
-            solved = np.where(held, fixed, _solve(functions * ~held[..., None], rest, _RIDGE))
-        return solved
 
     def screen(self, theta: Array) -> Pair:
         """Return the parameters and costs of `project`, for more starts than fit in the cache at once."""
@@ -128,7 +119,22 @@ class Problem:
         return theta[order], cost[order]
 
 
-def _solve(functions: Array, target: Array, ridge: Array | float) -> Array:
+def bounded_fit(solve: Callable[..., Array], functions: Array, target: Array, limits: Pair | None) -> Array:
+    """Return the weights (..., k) of functions (..., k, n) that `solve` gives, kept within their limits.
+
+    Weights that cross a limit are held on it, and the others are solved again.
+    """
+    solved = solve(functions, target)
+    held = np.zeros(solved.shape, dtype=bool)
+    while limits and (outside := (solved < limits[0]) | (solved > limits[1])).any():
+        held |= outside
+        fixed = np.where(held, np.clip(solved, *limits), 0)
+        rest = target - (fixed[..., None, :] @ functions)[..., 0, :]
+        solved = np.where(held, fixed, solve(functions * ~held[..., None], rest))
+    return solved
+
+
+def _solve(functions: Array, target: Array, ridge: Array | float = _RIDGE) -> Array:
     """Return the weights (m, k) of functions (m, k, n) that best give targets (m, n), in any units.
 
     The normal equations lose digits, but they take a stack of problems in one call.

@@ -7,6 +7,8 @@ these conditions depends on units.
 """
 
 from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -41,10 +43,8 @@ def draw(
     if isinstance(law, FormulaLaw):
         # If a parameter occurs in several places, a second pass with the same random numbers reconciles them.
         for _ in range(2):
-            balance = _Balance(
-                problem, law, theta, start, unexplained, importance, np.random.default_rng([seed, 1])
-            )
-            theta = balance.run()
+            balance = _Balance(problem, law, unexplained, importance, np.random.default_rng([seed, 1]))
+            theta = balance.run(theta, start)
             if not balance.had_choices:
                 break
     if not problem.bounded:
@@ -52,9 +52,8 @@ def draw(
     low, high, u = problem.low, problem.high, rng.random(theta.shape)
     spread = np.where(low * high > 0, low * (high / low) ** u, low + (high - low) * u)
     mirrored = np.where(theta < low, 2 * low - theta, 2 * high - theta)
-    return np.where(
-        (theta >= low) & (theta <= high), theta, np.where(np.isfinite(high - low), spread, mirrored)
-    )
+    inside = (theta >= low) & (theta <= high)
+    return np.where(inside, theta, np.where(np.isfinite(high - low), spread, mirrored))
 
 
 def unstructured(problem: Problem, count: int, rng: np.random.Generator) -> Array:
@@ -71,34 +70,23 @@ def unstructured(problem: Problem, count: int, rng: np.random.Generator) -> Arra
     return np.where(np.isfinite(theta) & (theta != 0), theta, factor)
 
 
+@dataclass
 class _Balance:
     """One pass over a formula, which sets the parameters of many draws at once."""
 
-    def __init__(
-        self,
-        problem: Problem,
-        law: FormulaLaw,
-        theta: Array,
-        start: Mapping[int, float],
-        unexplained: Array,
-        importance: Array,
-        rng: np.random.Generator,
-    ) -> None:
-        self.problem, self.law, self.unexplained, self.importance, self.rng = (
-            problem,
-            law,
-            unexplained,
-            importance,
-            rng,
-        )
-        self.count, self.had_choices = len(theta), False
+    problem: Problem
+    law: FormulaLaw
+    unexplained: Array
+    importance: Array
+    rng: np.random.Generator
+
+    def run(self, theta: Array, start: Mapping[int, float]) -> Array:
+        law, self.count, self.had_choices = self.law, len(theta), False
         self.values = dict(zip(law.parameters, np.where(law.linear, 0, theta).T[..., None], strict=True))
-        self.linear = {name for name, linear in zip(law.parameters, law.linear, strict=True) if linear}
+        self.linear = set(compress(law.parameters, law.linear))
         self.fixed = self.linear | {law.parameters[k] for k in start}
         self.joint: list[Knob] = []  # These knobs keep the terms of a sum in balance.
-        self.levels = {name: np.unique(problem.X[:, j]) for name, j in law.places.items()}
-
-    def run(self) -> Array:
+        self.levels = {name: np.unique(self.problem.X[:, j]) for name, j in law.places.items()}
         self._visit(self.law.tree)
         # A part that no linear parameter multiplies must itself be of the size of y.
         rows = self._rows()
@@ -183,10 +171,8 @@ class _Balance:
         if kind == "sum" and len(parts) > 1:
             if not names & self.linear:
                 return self._balance_terms([("sum", part) for part in parts], inner)
-            return (
-                self._balance_terms([("sum", p) for p in parts if not names_in(p) & self.linear], None)
-                and None
-            )
+            self._balance_terms([("sum", part) for part in parts if not names_in(part) & self.linear], None)
+            return None
         if kind in _RELATIONS or (kind == "call" and parts[0] in (np.minimum, np.maximum, np.mod)):
             return self._balance_terms([parts[-2], ("sum", (-1.0, parts[-1]))], inner)
         if kind == "call" and parts[0] is np.power:
@@ -258,24 +244,19 @@ class _Balance:
     def _cycles(self, node: Node, probes: Probes) -> tuple[Probes, Array]:
         """Return two points and the phase between them. Half the frequencies come from the periodogram."""
         name = max(sorted(names_in(node) & self.levels.keys()), key=lambda name: len(self.levels[name]))
-        x, every = (
-            own.X[:, self.law.places[name]] for own in (self.problem, self.problem.whole or self.problem)
-        )
-        levels = np.unique(every)
+        j = self.law.places[name]
+        x, levels = self.problem.X[:, j], np.unique((self.problem.whole or self.problem).X[:, j])
         if len(levels) < 3:
             return probes, self._about_one(1.0)
         span = levels[-1] - levels[0]
         # This is Nyquist's limit on an even grid. Uneven rows can show faster waves, by their closer pairs.
         most = min(span / np.quantile(np.diff(levels), 0.2) / 2, _MOST_CYCLES)
-        bins = int(8 * most) + 8
-        binned = np.bincount(
-            ((x - levels[0]) / span * bins).round().astype(int), self.unexplained - self.unexplained.mean()
-        )
+        bins, centred = int(8 * most) + 8, self.unexplained - self.unexplained.mean()
+        binned = np.bincount(((x - levels[0]) / span * bins).round().astype(int), centred)
         power = np.abs(rfft(binned, 4 * bins)[1 : int(4 * most) + 2]) ** 2
         power = (power / (power.max() + 1e-300)) ** 2 + 1e-9
-        peaks = (
-            self.rng.choice(len(power), self.count, p=power / power.sum()) + 0.5 + self.rng.random(self.count)
-        ) / 4
+        lines = self.rng.choice(len(power), self.count, p=power / power.sum())
+        peaks = (lines + 0.5 + self.rng.random(self.count)) / 4
         cycles = np.where(self._chance(0.5), peaks, 0.1 * (10 * most) ** self.rng.random(self.count))
         # An argument such as (x - x0)**2 is not monotone, so it may be equal at the column's two ends.
         shares = self.rng.random((self.count, 2))

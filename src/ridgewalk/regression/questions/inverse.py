@@ -4,7 +4,7 @@ The interval holds every x whose prediction band contains y. For a line, that is
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -53,27 +53,22 @@ def invert(readings: Readings, within: tuple[float, float] | None) -> tuple[Esti
     held, groups = np.unique(section.held, axis=0, return_inverse=True)
     order = np.argsort(groups := np.broadcast_to(groups.ravel(), y.shape), kind="stable")
     for row, own in zip(held, np.split(order, np.cumsum(np.bincount(groups))[:-1]), strict=True):
-        brackets[:, own] = _brackets(readings, section.through(row), own, within, reasons)
+        brackets[:, own] = _brackets(readings, replace(section, held=row[None]), own, within, reasons)
     answer, rows = np.full((3, len(y)), np.nan), np.flatnonzero(~np.isnan(brackets[0]))
     if len(rows):
         below, above = brackets[:, rows]
         answer[0, rows] = x = find_root(lambda x, at: section.curve(x, at) - y[at], below, above, rows)
         slope = (section.curve(above, rows) - section.curve(below, rows)) / np.abs(above - below)
         low, high = readings.band(x, rows)
-        step = np.fmin(
-            np.fmax(0.6 * (high - low) / slope, np.spacing(np.abs(x) + section.span)), section.span / 20
-        )
+        step = np.fmax(0.6 * (high - low) / slope, np.spacing(np.abs(x) + section.span))
+        step, farthest = np.fmin(step, section.span / 20), _FARTHEST * section.span
         for side, sign in (1, -1), (2, 1):
-            end = expand_to_root(
-                lambda x, k: readings.excess(x, rows[k]), x, sign * step, _FARTHEST * section.span
-            )
+            end = expand_to_root(lambda x, k: readings.excess(x, rows[k]), x, sign * step, farthest)
             answer[side, rows] = np.where(np.isnan(high - low), np.nan, end)
     return (answer[0], answer[1], answer[2]), reasons
 
 
-def _crossings(
-    line: Section, grid: Array, values: Array, breaks: Array, y: Array
-) -> Iterator[tuple[Array, Array]]:
+def _crossings(line: Section, grid: Array, values: Array, breaks: Array, y: Array) -> Iterator[Pair]:
     """Yield the readings that each monotone stretch reaches, and the points (2, k) below and above each."""
     # Between the two sides of a jump, a pole or an undefined stretch, the curve has none of the values.
     finite = np.isfinite(values)
@@ -83,20 +78,17 @@ def _crossings(
             yield from _unbroken_crossings(line, x, own, y)
 
 
-def _unbroken_crossings(line: Section, grid: Array, values: Array, y: Array) -> Iterator[tuple[Array, Array]]:
-    moving = np.flatnonzero(
-        np.abs(steps := np.diff(values)) > _ROUNDING * np.abs(values[1:]).clip(line.height)
-    )
+def _unbroken_crossings(line: Section, grid: Array, values: Array, y: Array) -> Iterator[Pair]:
+    steps = np.diff(values)
+    moving = np.flatnonzero(np.abs(steps) > _ROUNDING * np.abs(values[1:]).clip(line.height))
     turns = moving[1:][np.diff(np.sign(steps[moving])) != 0]
     for first, last in pairwise([0, *turns, len(grid) - 1]):
         way = 1 if values[last] > values[first] else -1
         x, rising = grid[first : last + 1][::way], np.maximum.accumulate(values[first : last + 1][::way])
         rows = np.flatnonzero((y >= rising[0]) & (y <= rising[-1]))
         tolerance = _ROUNDING * np.abs(y[rows])
-        left, right = (
-            np.searchsorted(rising, y[rows] + shift, "right" if later else "left").clip(1, len(x) - 1)
-            for shift, later in ((-tolerance, False), (tolerance, True))
-        )
+        left = np.searchsorted(rising, y[rows] - tolerance, "left").clip(1, len(x) - 1)
+        right = np.searchsorted(rising, y[rows] + tolerance, "right").clip(1, len(x) - 1)
         place = np.searchsorted(rising, y[rows]).clip(1, len(x) - 1)
         level = np.abs(x[right - 1] - x[np.minimum(left, right - 1)]) > min(np.ptp(grid), line.span) / 1000
         # A flat stretch counts as reaching its reading at both ends.
@@ -115,14 +107,12 @@ def _brackets(
     for rows, found in (crossings := list(_crossings(line, grid, values, breaks, y))):
         brackets[:, rows] = found
         times[rows] += 1
-    brackets[:, times > 1] = np.nan
     places: dict[int, list[float]] = {row: [] for row in np.flatnonzero(times != 1).tolist()}
     missing = np.flatnonzero(times == 0)
     for end, way in ((low, -1), (high, 1)) if len(missing) and not within else ():
         # Noise puts half of the readings at an end of the range beyond it, so those are accepted.
-        near = readings.excess(np.full(len(missing), end), own[missing]) <= _ROUNDING * np.nanmax(
-            np.abs(values)
-        )
+        excess = readings.excess(np.full(len(missing), end), own[missing])
+        near = excess <= _ROUNDING * np.nanmax(np.abs(values))
         outer = end + way * line.span * _BEYOND
         beyond = _crossings(line, outer, line.curve(outer), breaks[:0], y[missing])
         rows, found = next(beyond, (missing[:0], brackets[:, :0]))

@@ -1,6 +1,6 @@
 """The four questions as methods of every regressor: reading their arguments, and shaping their answers."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from ridgewalk.regression.frames import require_same_rows
 from ridgewalk.regression.posterior import Estimate
 from ridgewalk.regression.questions.inverse import Readings, invert
 from ridgewalk.regression.questions.section import Section, probing
+from ridgewalk.regression.settings import require
 
 Key = int | str
 Answer = tuple[Any, Any, Any]
@@ -83,7 +84,8 @@ class Questions:
                 f"The reading {np.ravel(y)[row]:g}{place} is refused, as {reasons[row]}. "
                 "Say where to look with within=(low, high), or pass strict=False to get NaN."
             )
-        return _decoded(section, found, scalar=not np.ndim(y))
+        value, low, high = (section.decode(each if np.ndim(y) else each[0]) for each in found)
+        return value, low, high
 
     def derivative(self, X: Any, column: Key = 0, level: float = 0.95) -> Answer:
         """Return the slope along a column at each row of X, as (value, low, high). Time is in days."""
@@ -103,11 +105,11 @@ class Questions:
     ) -> Answer:
         """Return the area between two limits, which may be infinite, as (value, low, high)."""
 
-        def area(target: int) -> Estimate:
+        def area(target: int) -> list[float]:
             section = section_of(self._fit, column, at, 1, target, level)
-            return section.area(*_limits(section, (low, high)))
+            return [float(each[0]) for each in section.area(*_limits(section, (low, high)))]
 
-        return _each_target(self._fit, area, scalar=True)
+        return _each_target(self._fit, area)
 
     def peak(
         self,
@@ -124,12 +126,12 @@ class Questions:
         `predict` gives the height there.
         """
 
-        def place(target: int) -> Answer:
+        def place(target: int) -> list[Any]:
             section = section_of(self._fit, column, at, 1, target, level)
             found = section.peak(*_range(section, within) or section.ends, -1.0 if lowest else 1.0)
-            return _decoded(section, found, scalar=False)
+            return [section.decode(each[0]) for each in found]
 
-        return _each_target(self._fit, place, scalar=True)
+        return _each_target(self._fit, place)
 
 
 def solve_readings(
@@ -157,7 +159,7 @@ def solve_readings(
 
 
 def _target(fit: Fit, target: Key | None) -> int:
-    count, names = len(fit.refined.squares), fit.frame.targets or ()
+    count, names = fit.targets, fit.frame.targets or ()
     if target is None and count == 1:
         return 0
     if target not in (*names, *range(count)):
@@ -168,9 +170,7 @@ def _target(fit: Fit, target: Key | None) -> int:
 def _along(fit: Fit, key: Key) -> int:
     column = fit.frame.columns[j := column_position(key, fit.frame.columns, "The question")]
     if column.categories:
-        raise ValueError(
-            f"{column.name!r} holds labels, and has no curve along it. Name another with column=."
-        )
+        raise ValueError(f"{column.name!r} holds labels, so no curve runs along it. Choose another column=.")
     return j
 
 
@@ -183,10 +183,8 @@ def _encoded(column: Column, values: Any) -> Array:
 def section_of(fit: Fit, column: Key | None, at: Any, count: int, target: int, level: float) -> Section:
     """Return the curve along a column, through one row or `count` of them."""
     fit.quantile(level)
-    columns = fit.frame.columns
-    given = {
-        column_position(key, columns, "at"): value for key, value in dict({} if at is None else at).items()
-    }
+    columns, at = fit.frame.columns, dict({} if at is None else at)
+    given = {column_position(key, columns, "at"): value for key, value in at.items()}
     open_ = [j for j in (fit.tangent.law.used if fit.tangent else range(len(columns))) if j not in given]
     numbers = [j for j in open_ if not columns[j].categories]
     j = _along(fit, numbers[0] if column is None and numbers else column or 0)
@@ -211,9 +209,7 @@ def _limits(section: Section, limits: Any) -> tuple[float, float]:
     column = section.fit.frame.columns[section.column]
     ends = (open_ if end is None else end for end, open_ in zip(limits, (-np.inf, np.inf), strict=True))
     # Dates have no infinity of their own, so a plain one serves every kind of column.
-    low, high = (
-        end if isinstance(end, float) and np.isinf(end) else _encoded(column, end)[0] for end in ends
-    )
+    low, high = (x if isinstance(x, float) and np.isinf(x) else _encoded(column, x)[0] for x in ends)
     return float(low), float(high)
 
 
@@ -221,23 +217,13 @@ def _range(section: Section, within: Any) -> tuple[float, float] | None:
     if within is None:
         return None
     low, high = _limits(section, within)
-    if not low < high:
-        raise ValueError(f"within must be (low, high) with low < high, not {within!r}.")
+    require(low < high, "within", within, "(low, high) with low < high")
     return low, high
 
 
-def _decoded(section: Section, found: Estimate, *, scalar: bool) -> Answer:
-    column = section.fit.frame.columns[section.column]
-    value, low, high = (column.decode(each[0] if scalar else each) for each in found)
-    return value, low, high
-
-
-def _each_target(fit: Fit, ask: Callable[[int], Answer], *, scalar: bool = False) -> Answer:
+def _each_target(fit: Fit, ask: Callable[[int], Iterable[Any]]) -> Answer:
     """Return the answers, with a last axis for the targets unless y was 1-D."""
     with probing():
-        each = zip(*map(ask, range(len(fit.refined.squares))), strict=True)
-        stacked = (own[0] if fit.frame.flat else np.stack(own, axis=-1) for own in each)
-    value, low, high = (
-        own.tolist()[0] if scalar and fit.frame.flat else own[0] if scalar else own for own in stacked
-    )
+        each = zip(*map(ask, range(fit.targets)), strict=True)
+    value, low, high = (own[0] if fit.frame.flat else np.stack(own, axis=-1) for own in each)
     return value, low, high

@@ -6,8 +6,9 @@ The slope is a finite difference and the area a Gauss-Legendre sum. Both are lin
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -73,9 +74,11 @@ class Section:
         heights = np.abs(self.curve(np.linspace(*self.ends, len(_ZOOM))))
         return float(np.median(np.nan_to_num(heights, posinf=0)))
 
+    def decode(self, x: Any) -> Any:
+        return self.fit.frame.columns[self.column].decode(x)
+
     def spell(self, x: float) -> str:
-        column = self.fit.frame.columns[self.column]
-        return f"{x:.6g}" if column.kind == "number" else str(column.decode(x))
+        return f"{x:.6g}" if isinstance(value := self.decode(x), float) else str(value)
 
     def points(self, x: Array, rows: Array = ALL) -> Array:
         """Return the held rows with these values in the column, (*x.shape, columns)."""
@@ -266,9 +269,6 @@ class Section:
         step = min(width / _GRID_POINTS, np.ptp(sides) / 2) * np.array([-1.0, 1.0])
         below, above = expand_to_root(tilt, np.array([rivals.min(), rivals.max()]), step, width, growth=1.3)
         return place, below[None], above[None]
-
-    def through(self, row: Array) -> "Section":
-        return replace(self, held=row[None])
 
 
 def find_root(function: RowFunction, inside: Array, outside: Array, rows: Array) -> Array:

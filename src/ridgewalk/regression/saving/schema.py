@@ -1,7 +1,6 @@
 """Version 2 of the model file. The keys and kinds here are the format: to change one needs a new version."""
 
 from types import SimpleNamespace
-from typing import Any
 
 from ridgewalk.regression import bases
 from ridgewalk.regression.bases.base import Mixed
@@ -45,29 +44,23 @@ _VECTOR, _MATRIX, _INDICES = array(1), array(2), array(1, int)
 _ERRORS = optional(array(1, finite=False))
 
 
-def _basis(own: type, *settings: str) -> tuple[type, Kind]:
-    return own, record(own, **dict.fromkeys((*settings, "columns", "strength", "reach"), SETTING))
-
-
-def _term(own: type, **keys: Any) -> tuple[type, Kind]:
-    return own, record(own, **keys)
+def _basis(own: type, *settings: str) -> Kind:
+    return record(own, **dict.fromkeys((*settings, "columns", "strength", "reach"), SETTING))
 
 
 _ANY_BASIS = Kind(lambda basis: BASIS.write(basis), lambda written: BASIS.read(written))
 BASIS: Kind = union(
-    {
-        "linear": _basis(bases.Linear),
-        "polynomial": _basis(bases.Polynomial, "degree", "interactions", "damping"),
-        "spline": _basis(bases.Spline, "knots", "monotone", "slope_penalty", "bend"),
-        "fourier": _basis(bases.Fourier, "harmonics", "period", "drift", "nyquist"),
-        "gaussian": _basis(bases.Gaussian, "centers", "width", "bend", "tail"),
-        "functions": _basis(bases.Functions, "functions"),
-        "interaction": _basis(bases.Interaction),
-        "step": _basis(bases.Step, "center", "width"),
-        "peak": _basis(bases.Peak, "center", "width", "power"),
-        "power_law": _basis(bases.PowerLaw, "center", "width", "power", "ceiling"),
-        "sum": _term(bases.Sum, parts=("bases", each(_ANY_BASIS))),
-    }
+    linear=_basis(bases.Linear),
+    polynomial=_basis(bases.Polynomial, "degree", "interactions", "damping"),
+    spline=_basis(bases.Spline, "knots", "monotone", "slope_penalty", "bend"),
+    fourier=_basis(bases.Fourier, "harmonics", "period", "drift", "nyquist"),
+    gaussian=_basis(bases.Gaussian, "centers", "width", "bend", "tail"),
+    functions=_basis(bases.Functions, "functions"),
+    interaction=_basis(bases.Interaction),
+    step=_basis(bases.Step, "center", "width"),
+    peak=_basis(bases.Peak, "center", "width", "power"),
+    power_law=_basis(bases.PowerLaw, "center", "width", "power", "ceiling"),
+    sum=record(bases.Sum, parts=("bases", each(_ANY_BASIS))),
 )
 
 _COLUMNS = each(
@@ -83,89 +76,87 @@ _COLUMNS = each(
 
 _INNER = Kind(lambda term: _TERM.write(term), lambda written: _TERM.read(written))
 _TERM: Kind = union(
-    {
-        "lines": _term(LinearTerm, columns=_INDICES, origin=_VECTOR, scale=_VECTOR),
-        "contrasts": _term(
-            ContrastTerm, column=whole(), labels=("count", whole(1, MAX_CATEGORIES)), has_reference=FLAG
+    lines=record(LinearTerm, columns=_INDICES, origin=_VECTOR, scale=_VECTOR),
+    contrasts=record(
+        ContrastTerm, column=whole(), labels=("count", whole(1, MAX_CATEGORIES)), has_reference=FLAG
+    ),
+    chebyshev=record(
+        PolynomialTerm,
+        columns=_INDICES,
+        middle=_VECTOR,
+        half_range=("half", _VECTOR),
+        degree=whole(1, MAX_DEGREE),
+        interactions=("crossed", FLAG),
+        through_zero=FLAG,
+        damping=SIZE,
+    ),
+    natural_spline=record(
+        SplineTerm,
+        column=whole(),
+        knots=_VECTOR,
+        heights=_MATRIX,
+        penalty=("roughness", _VECTOR),
+        origin=NUMBER,
+        bend=SIZE,
+    ),
+    harmonics=record(
+        FourierTerm,
+        column=whole(),
+        period=SIZE,
+        harmonics=whole(1, MAX_FUNCTIONS),
+        origin=NUMBER,
+        middle=NUMBER,
+        half_range=("half", SIZE),
+        crest=optional(NUMBER),
+    ),
+    radial=record(
+        RBFTerm,
+        columns=_INDICES,
+        categorical=("labelled", array(1, bool)),
+        origin=_VECTOR,
+        bend=_VECTOR,
+        width=_VECTOR,
+        centers=_MATRIX,
+        tail=SIZE,
+    ),
+    functions=record(FunctionTerm, columns=_INDICES, functions=each(FUNCTION)),
+    product=record(
+        ProductTerm,
+        columns=_INDICES,
+        labels=("levels", _INDICES),
+        middle=_VECTOR,
+        half_range=("half", _VECTOR),
+    ),
+    shape=record(ShapeTerm, column=whole(), shape=_ANY_BASIS),
+    whitened=record(Whitened, of=("inner", _INNER), mix=_MATRIX),
+    combined=record(
+        Mixed, of=("inner", _INNER), mix=_MATRIX, conversion=_MATRIX, penalty=("strengths", _VECTOR)
+    ),
+    law=record(
+        Tangent,
+        law=record(
+            FormulaLaw,
+            formula=("text", TEXT),
+            parameters=each(TEXT),
+            inputs=each(TEXT),
+            positions=("used", each(whole())),
+            columns=_COLUMNS,
         ),
-        "chebyshev": _term(
-            PolynomialTerm,
-            columns=_INDICES,
-            middle=_VECTOR,
-            half_range=("half", _VECTOR),
-            degree=whole(1, MAX_DEGREE),
-            interactions=("crossed", FLAG),
-            through_zero=FLAG,
-            damping=SIZE,
-        ),
-        "natural_spline": _term(
-            SplineTerm,
-            column=whole(),
-            knots=_VECTOR,
-            heights=_MATRIX,
-            penalty=("roughness", _VECTOR),
-            origin=NUMBER,
-            bend=SIZE,
-        ),
-        "harmonics": _term(
-            FourierTerm,
-            column=whole(),
-            period=SIZE,
-            harmonics=whole(1, MAX_FUNCTIONS),
-            origin=NUMBER,
-            middle=NUMBER,
-            half_range=("half", SIZE),
-            crest=optional(NUMBER),
-        ),
-        "radial": _term(
-            RBFTerm,
-            columns=_INDICES,
-            categorical=("labelled", array(1, bool)),
-            origin=_VECTOR,
-            bend=_VECTOR,
-            width=_VECTOR,
-            centers=_MATRIX,
-            tail=SIZE,
-        ),
-        "functions": _term(FunctionTerm, columns=_INDICES, functions=each(FUNCTION)),
-        "product": _term(
-            ProductTerm,
-            columns=_INDICES,
-            labels=("levels", _INDICES),
-            middle=_VECTOR,
-            half_range=("half", _VECTOR),
-        ),
-        "shape": _term(ShapeTerm, column=whole(), shape=_ANY_BASIS),
-        "whitened": _term(Whitened, of=("inner", _INNER), mix=_MATRIX),
-        "combined": _term(
-            Mixed, of=("inner", _INNER), mix=_MATRIX, conversion=_MATRIX, penalty=("strengths", _VECTOR)
-        ),
-        "law": _term(
-            Tangent,
-            law=record(
-                FormulaLaw,
-                formula=("text", TEXT),
-                parameters=each(TEXT),
-                inputs=each(TEXT),
-                positions=("used", each(whole())),
-                columns=_COLUMNS,
-            ),
-            values=("theta", _VECTOR),
-            bounds=array(2, finite=False),
-            log=FLAG,
-            total_squares=("total", SIZE),
-            converged=FLAG,
-            rivals=each(record(Alternative, values=("theta", _VECTOR), squares=SIZE)),
-        ),
-        "damped": _term(
-            Damped,
-            of=("inner", _INNER),
-            columns=_INDICES,
-            low=array(1, finite=False),
-            high=array(1, finite=False),
-            reach=_VECTOR,
-        ),
-    }
+        values=("theta", _VECTOR),
+        bounds=array(2, finite=False),
+        log=FLAG,
+        total_squares=("total", SIZE),
+        converged=FLAG,
+        rivals=each(record(Alternative, values=("theta", _VECTOR), squares=SIZE)),
+    ),
+    damped=record(
+        Damped,
+        of=("inner", _INNER),
+        columns=_INDICES,
+        low=array(1, finite=False),
+        high=array(1, finite=False),
+        reach=_VECTOR,
+    ),
 )
 
 TABLE = record(
@@ -179,14 +170,20 @@ TABLE = record(
 
 BY_LEVEL = optional(record(VarianceFunction, levels=_VECTOR, spreads=_VECTOR))
 RESPONSE = record(
-    Response,
-    log=FLAG,
-    shift=NUMBER,
-    nonnegative=FLAG,
-    noise=("variance", BY_LEVEL),
-    calibration=BY_LEVEL,
+    Response, log=FLAG, shift=NUMBER, nonnegative=FLAG, noise=("variance", BY_LEVEL), calibration=BY_LEVEL
 )
 
+_SCORES = record(
+    Scores,
+    rmse=_ERRORS,
+    loo_rmse=_ERRORS,
+    refitted=FLAG,
+    alphas=_ERRORS,
+    alpha_errors=_ERRORS,
+    tuned=one_of("alpha", "terms", None),
+    observations=optional(whole()),
+    optimism=SIZE,
+)
 # The fields of a Fit that fix its posterior. The solution follows from them.
 POSTERIOR = record(
     SimpleNamespace,
@@ -210,19 +207,6 @@ POSTERIOR = record(
         intercept=FLAG,
         from_gram=FLAG,
     ),
-    scores=(
-        "scored",
-        record(
-            Scores,
-            rmse=_ERRORS,
-            loo_rmse=_ERRORS,
-            refitted=FLAG,
-            alphas=_ERRORS,
-            alpha_errors=_ERRORS,
-            tuned=one_of("alpha", "terms", None),
-            observations=optional(whole()),
-            optimism=SIZE,
-        ),
-    ),
+    scores=("scored", _SCORES),
 )
 OUTLIERS = each(whole())

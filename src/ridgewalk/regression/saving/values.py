@@ -18,6 +18,7 @@ _LONGEST_LIST = 64  # A larger array is packed, in half the characters.
 class Kind:
     write: Callable[[Any], Any]
     read: Callable[[Any], Any]
+    made: type | None = None  # The class of a record.
 
 
 def checked(convert: Callable[[Any], Any], valid: Callable[[Any], bool], what: str) -> Kind:
@@ -30,9 +31,8 @@ def checked(convert: Callable[[Any], Any], valid: Callable[[Any], bool], what: s
 
 
 def whole(least: int = 0, most: int = 2**62) -> Kind:
-    return checked(
-        int, lambda v: type(v) is int and least <= v <= most, f"a whole number from {least} to {most}"
-    )
+    what = f"a whole number from {least} to {most}"
+    return checked(int, lambda v: type(v) is int and least <= v <= most, what)
 
 
 def one_of(*options: str | None) -> Kind:
@@ -62,9 +62,8 @@ def write_array(array: Array) -> dict[str, Any]:
         return written | {"values": array.ravel().tolist()}
     upper = array.ndim == 2 and len(array) <= array.shape[1] and not np.tril(array, -1).any()
     numbers = array[~np.tri(*array.shape, k=-1, dtype=bool)] if upper else array  # type: ignore[call-overload]
-    return written | {
-        "upper" if upper else "packed": base64.b64encode(numbers.astype("<f8").tobytes()).decode()
-    }
+    text = base64.b64encode(numbers.astype("<f8").tobytes()).decode()
+    return written | {"upper" if upper else "packed": text}
 
 
 def read_array(written: Mapping[str, Any], dtype: type = float) -> Array:
@@ -102,50 +101,46 @@ def _write_setting(value: Any) -> Any:
         return {"by_name": {name: _write_setting(item) for name, item in value.items()}}
     if callable(value):
         return {"function": FUNCTION.write(value)}
-    return (
-        value if value is None or isinstance(value, str | int | float) else list(map(_write_setting, value))
-    )
+    plain = value is None or isinstance(value, str | int | float)
+    return value if plain else list(map(_write_setting, value))
 
 
 def _read_setting(value: Any) -> Any:
-    if isinstance(value, dict):
-        ((tag, content),) = value.items()
-        readers: dict[str, Callable[[Any], Any]] = {
-            "array": read_array,
-            "number": float,
-            "function": FUNCTION.read,
-            "by_name": lambda items: {name: _read_setting(item) for name, item in items.items()},
-        }
-        return readers[tag](content)
+    match value:
+        case {"array": written}:
+            return read_array(written)
+        case {"number": text}:
+            return float(text)
+        case {"function": name}:
+            return FUNCTION.read(name)
+        case dict():
+            return {name: _read_setting(item) for name, item in value["by_name"].items()}
     return list(map(_read_setting, value)) if isinstance(value, list) else value
 
 
 # Whatever a user may pass as an argument. The class that takes it checks it.
 SETTING = Kind(_write_setting, _read_setting)
-LABEL = Kind(
-    _write_setting,
-    lambda v: checked(_read_setting, lambda v: isinstance(v, str | int | float | dict), "a label").read(v),
-)
+_LABEL = checked(_read_setting, lambda v: isinstance(v, str | int | float | dict), "a label")
+LABEL = Kind(_write_setting, _LABEL.read)
 
 
-def record(make: Callable[..., Any], **keys: Kind | tuple[str, Kind]) -> Kind:
+def record(make: type, **keys: Kind | tuple[str, Kind]) -> Kind:
     """An object with these keys. A pair gives the attribute that holds a key, where their names differ."""
     pairs = {key: entry if isinstance(entry, tuple) else (key, entry) for key, entry in keys.items()}
     return Kind(
         lambda value: {key: kind.write(getattr(value, name)) for key, (name, kind) in pairs.items()},
         lambda written: make(**{name: kind.read(written[key]) for key, (name, kind) in pairs.items()}),
+        make,
     )
 
 
-def union(options: Mapping[str, tuple[type, Kind]]) -> Kind:
+def union(**options: Kind) -> Kind:
     """One of several records, told apart by the key "kind"."""
+    names = {kind.made: name for name, kind in options.items()}
 
     def write(value: Any) -> Any:
-        for name, (own, kind) in options.items():
-            if type(value) is own:
-                return {"kind": name, **kind.write(value)}
-        raise ValueError(
-            f"{type(value).__name__} is not one of Ridgewalk's own bases, so it cannot be saved."
-        )
+        if (name := names.get(own := type(value))) is None:
+            raise ValueError(f"{own.__name__} is not one of Ridgewalk's own bases, so it cannot be saved.")
+        return {"kind": name, **options[name].write(value)}
 
-    return Kind(write, lambda written: options[written["kind"]][1].read(written))
+    return Kind(write, lambda written: options[written["kind"]].read(written))

@@ -47,10 +47,8 @@ def _converted(value: Any, *, setting: bool = False) -> Any:
         return value
     old = value["type"]
     if old == "array":
-        numbers: Any = np.array(
-            value["values"], dtype={"float": float, "int": int, "bool": bool}[value["of"]]
-        )
-        numbers = numbers.reshape(value["shape"], order=value["order"])
+        dtype = {"float": float, "int": int, "bool": bool}[value["of"]]
+        numbers: Any = np.array(value["values"], dtype=dtype).reshape(value["shape"], order=value["order"])
         return SETTING.write(numbers) if setting else write_array(numbers)
     if old == "tuple":
         return _converted(value["values"], setting=setting)
@@ -79,9 +77,8 @@ def _held(term: dict[str, Any], holds: list[dict[str, Any]]) -> dict[str, Any]:
         "high": [hold["limit"] if hold["above"] else np.inf for hold in holds],
         "reach": [0.0] * len(holds),
     }
-    return {"kind": "damped", "of": term} | {
-        key: write_array(np.array(end, float)) for key, end in ends.items()
-    }
+    arrays = {key: write_array(np.array(end, float)) for key, end in ends.items()}
+    return {"kind": "damped", "of": term, **arrays}
 
 
 def migrated(document: dict[str, Any]) -> dict[str, Any]:

@@ -13,12 +13,7 @@ from ridgewalk.regression.bases.base import Combined
 from ridgewalk.regression.data import Data
 from ridgewalk.regression.design import Design
 from ridgewalk.regression.extended import Array, row_squares
-from ridgewalk.regression.solver.factor import (
-    Factor,
-    finish,
-    rough_mean,
-    weighted_rows,
-)
+from ridgewalk.regression.solver.factor import Factor, finish, rough_mean, weighted_rows
 
 
 def gram_factor(design: Design, data: Data) -> tuple[Factor, Array] | None:
@@ -72,11 +67,7 @@ def _table_gram(design: Design, data: Data, level: Array) -> tuple[Array, Array,
     if slopes is None or not 1e-100 < slopes.scale.min() <= slopes.scale.max() < 1e100:
         return _gram(design, data, level)
     count, edge = slopes.size, 1 + len(level)
-    gram, Xty, corner = (
-        np.zeros((count + 1, count + 1)),
-        np.zeros((edge, count + 1)),
-        np.zeros((edge, edge)),
-    )
+    gram, Xty, corner = np.zeros((count + 1, count + 1)), np.zeros((edge, count + 1)), np.zeros((edge, edge))
     for X, Y, weights in data.blocks(count, in_place=True):
         block, sides = slopes.centred(X), np.empty((edge, len(X)))
         sides[0] = 1

@@ -97,9 +97,8 @@ class Path:
         # Each row of a block holds two numbers for each alpha, which should not outgrow the table.
         step = int(np.clip(len(data) * design.size // (design.size + 3 * len(alphas)), *_BLOCK_ROWS))
         for start in range(0, len(data), step):
-            rows = slice(start, start + step)
-            X, Y = np.asarray(data.X[rows], dtype=float), data.Y[rows]
-            weights, counts = (None if each is None else each[rows] for each in (data.weights, data.counts))
+            block = data.take(rows := slice(start, start + step))
+            X, Y, weights, counts = np.asarray(block.X, dtype=float), block.Y, block.weights, block.counts
             if counts is not None:
                 weights = (1 if weights is None else weights) / counts
             if at_rows is not None:
@@ -120,10 +119,9 @@ class Path:
                 if not saturated:
                     residual -= Y[:, target, None]
                 residual /= one_minus_leverage
-                squares[:, target] += np.einsum(
-                    "ij,ij->j", residual, residual if counts is None else residual * counts[:, None]
-                )
-            del scores, residuals, one_minus_leverage, residual  # Otherwise two blocks would be held at once.
+                counted = residual if counts is None else residual * counts[:, None]
+                squares[:, target] += np.einsum("ij,ij->j", residual, counted)
+            del scores, residuals, one_minus_leverage, residual, counted  # Or two blocks would be held.
         return np.where(np.isnan(squares), np.inf, squares)
 
 

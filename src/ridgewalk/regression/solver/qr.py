@@ -32,17 +32,13 @@ def qr_factor(design: Design, data: Data) -> Factor:
 
 
 def _blocked_triangle(design: Design, data: Data, level: Array) -> Array:
-    pending: list[Array] = []
+    pending: list[Array] = []  # These blocks are transposed, which is the order that LAPACK works in.
     for X, Y, weights in data.blocks(design.size):
         # Each reduction also reprocesses the triangle so far, so it waits until there are as many new rows.
         if sum(part.shape[1] for part in pending) > 2 * design.size:
-            pending = [_side_by_side_triangle(pending).T]
+            pending = [triangle(np.hstack(pending).T).T]
         pending.append(weighted_rows(design, X, Y, weights, level))
-    return _side_by_side_triangle(pending)
-
-
-def _side_by_side_triangle(parts: list[Array]) -> Array:
-    return triangle((parts[0] if len(parts) == 1 else np.hstack(parts)).T)
+    return triangle((pending[0] if len(pending) == 1 else np.hstack(pending)).T)
 
 
 def _wide_rows(design: Design, data: Data, level: Array) -> Array:

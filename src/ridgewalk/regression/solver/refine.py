@@ -65,9 +65,10 @@ def refine(design: Design, data: Data, factor: Factor, solution: Solution) -> Re
     for step in range(1, _MOST_STEPS + 1):
         gradient, squares = residuals(design, data, high, low)
         slope = gradient[0] + gradient[1]
-        descent = (
-            slope if solution.ridge is None else _less_penalty(gradient, solution.ridge[:, None], high, low)
-        )
+        descent = slope
+        if solution.ridge is not None:
+            product, error = two_product(ridge := solution.ridge[:, None], high)
+            descent = (gradient[0] - product) + (gradient[1] - error - ridge * low)
         change = solution.step(descent)
         squares += row_squares((factor.r @ change).T) - 2 * np.vecdot(change.T, slope.T)
         high, low = two_sum(high, low + change)
@@ -94,11 +95,6 @@ def _relative_error(design: Design, factor: Factor, solution: Solution, squares:
         typical = np.fmax(noise / sizes, 0).ravel()
     typical.sort()
     return float(max(worst, typical[len(typical) // 2]))
-
-
-def _less_penalty(gradient: Pair, ridge: Array, high: Array, low: Array) -> Array:
-    product, error = two_product(ridge, high)
-    return np.asarray((gradient[0] - product) + (gradient[1] - error - ridge * low))
 
 
 def _plain_residuals(design: Design, data: Data, high: Array, low: Array) -> tuple[Pair, Array]:
@@ -137,14 +133,14 @@ def _extended_block(
 ) -> tuple[Array, Array, Array]:
     tail = design.values(X)
     bits = (52 - max(tail.shape).bit_length()) // 2
-    bound = power_of_two_above(_largest(tail.T))[:, None]
+    bound = _bound(tail.T)[:, None]
     roundings = [term.rounding(X, tail[span]) for term, span in design.spans]
     lead = leading_bits(tail, bound, bits)
     tail -= lead
     for (_, span), rounding in zip(design.spans, roundings, strict=True):
         tail[span] += rounding
 
-    top = leading_bits(high, power_of_two_above(_largest(high * bound)) / bound, bits)
+    top = leading_bits(high, _bound(high * bound) / bound, bits)
     residuals, error = two_sum(Y, lead.T @ -top)
     residuals, error = two_sum(residuals, error - (lead.T @ ((high - top) + low) + tail.T @ high))
     weighted = residuals
@@ -152,10 +148,10 @@ def _extended_block(
         weighted, lost = two_product(weights[:, None], residuals)
         error = weights[:, None] * error + lost
 
-    top = leading_bits(weighted, power_of_two_above(_largest(weighted)), bits)
+    top = leading_bits(weighted, _bound(weighted), bits)
     return lead @ top, lead @ ((weighted - top) + error) + tail @ weighted, np.vecdot(weighted.T, residuals.T)
 
 
-def _largest(values: Array) -> Array:
-    """Return the largest magnitude in each column."""
-    return np.asarray(np.maximum.reduce(np.abs(values)))
+def _bound(values: Array) -> Array:
+    """Return a power of two above the magnitudes in each column."""
+    return power_of_two_above(np.maximum.reduce(np.abs(values)))

@@ -48,10 +48,9 @@ def solve_in_span(factor: Factor, penalty: Array, alpha: float) -> Solution | No
         return np.asarray(whole)
 
     means = factor.r[0] / factor.r[0, 0] if first else np.zeros(len(penalty))
-    outside, root = NullSpace(means, scale, span, 1 / alpha), lifted(inner.root)
-    return Solution(
-        lifted(inner.weights), root.shape[1], inner.inflation, root, outside=outside, ridge=alpha * penalty
-    )
+    outside = NullSpace(means, scale, span, 1 / alpha)
+    weights, root = lifted(inner.weights), lifted(inner.root)
+    return Solution(weights, root.shape[1], inner.inflation, root, outside=outside, ridge=alpha * penalty)
 
 
 def _row_span(rows: Array, used: Array) -> tuple[Array, Array]:

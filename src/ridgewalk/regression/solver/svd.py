@@ -25,33 +25,20 @@ def solve_deficient(
     cost = np.sqrt(penalty) * scale
     # Unpenalized functions all get one cost, which is far below that of any penalized function.
     cost = np.where(cost > 0, cost, 1e-4 * cost[cost > 0].min() if cost.any() else 1.0)
-    lift = (
-        np.linalg.qr(row_space / cost[:, None])[0] * (scale / cost)[:, None] if row_space.size else row_space
-    )
+    lift = np.linalg.qr(row_space / cost[:, None])[0] * (scale / cost)[:, None]
     lift[~row_space.any(axis=1)] = 0
     if intercept:
         lift = np.column_stack([np.eye(len(norms), 1), lift])
-    complete = lift.shape[1] == len(norms)
     means = r[0] / r[0, 0] if intercept else np.zeros(len(norms))
-    outside = None if complete else NullSpace(means, scale, row_space, np.inf)
-    if not lift.size:
-        return Solution(
-            np.zeros((len(norms), z.shape[1])), 0, 1.0, lift, outside=outside, undetermined=not complete
-        )
-    if complete:
-        lift = np.eye(len(norms))
-    inner = solve_triangular(*reduced(r @ lift, z), np.ones(lift.shape[1]))
-    if inner is None:
-        raise ValueError('The columns differ too much in scale for penalty="raw". Use penalty="scaled".')
-    root = lift @ inner.root
-    return Solution(
-        lift @ inner.weights,
-        root.shape[1],
-        inflation(root, norms),
-        root,
-        outside=outside,
-        undetermined=not complete,
-    )
+    outside = NullSpace(means, scale, row_space, np.inf) if lift.shape[1] < len(norms) else None
+    lift = lift if outside else np.eye(len(norms))
+    weights, root = np.zeros((len(norms), z.shape[1])), lift
+    if lift.size:
+        if (inner := solve_triangular(*reduced(r @ lift, z), np.ones(lift.shape[1]))) is None:
+            raise ValueError('The columns differ too much in scale for penalty="raw". Use penalty="scaled".')
+        weights, root = lift @ inner.weights, lift @ inner.root
+    worst = max(inflation(root, norms), 1.0)
+    return Solution(weights, root.shape[1], worst, root, outside=outside, undetermined=outside is not None)
 
 
 def rank(factor: Factor, noise: Array) -> int:
@@ -67,9 +54,8 @@ def _span(r: Array, norms: Array, noise: Array, intercept: bool, tolerance: floa
     centred = r[int(intercept) :] * scale
     if not centred.size:
         return scale, np.zeros((len(norms), 0))
-    _, values, directions = svd(
-        centred, full_matrices=False, lapack_driver="gesvd" if len(r) < 50 else "gesdd"
-    )
+    driver = "gesvd" if len(r) < 50 else "gesdd"
+    _, values, directions = svd(centred, full_matrices=False, lapack_driver=driver)
     floor = tolerance * max(values[0], 1) + 2 * np.abs(directions) @ (noise * scale)
     row_space = directions[values > floor].T
     row_space[np.linalg.norm(centred, axis=0) < tolerance] = 0

@@ -46,12 +46,9 @@ def stacked(r: Array, z: Array, ridge: Array) -> tuple[Array, Array]:
         return upper[:size, :size], upper[:size, size:]
     # This routine wakes every BLAS thread for each column, however short, and waits on a busy machine.
     with one_blas_thread() if size < _WORTH_THREADS else nullcontext():
-        upper, reflectors, blocks, _ = lapack.dtpqrt(
-            len(r), min(size, 32), np.diag(root).T, r, overwrite_a=True
-        )
-        return upper, lapack.dtpmqrt(len(r), reflectors, blocks, np.zeros((size, z.shape[1])), z, trans="T")[
-            0
-        ]
+        top, zeros = np.diag(root).T, np.zeros((size, z.shape[1]))
+        upper, reflectors, blocks, _ = lapack.dtpqrt(len(r), min(size, 32), top, r, overwrite_a=True)
+        return upper, lapack.dtpmqrt(len(r), reflectors, blocks, zeros, z, trans="T")[0]
 
 
 def reduced(r: Array, z: Array) -> tuple[Array, Array]:
