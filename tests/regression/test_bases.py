@@ -257,3 +257,10 @@ def test_an_auto_width_leaves_predictions_their_digits(seed):
     x = rng.uniform(1, 5, (80, 1))
     model = rw.BasisRegressor(rw.Gaussian(10)).fit(x, np.sin(2 * x[:, 0]) + rng.normal(0, 0.1, 80))
     assert_allclose(model.predict(x + 1e-9), model.predict(x), atol=1e-5)
+
+
+def test_a_line_is_not_damped_within_a_long_table():
+    X = np.random.default_rng(0).normal(size=(500_001, 4))
+    model = rw.BasisRegressor(rw.Linear(reach=0.1)).fit(X, X[:, 0])
+    farthest = X[[X[:, 0].argmax()]]
+    assert model.predict(farthest) == pytest.approx(farthest[0, 0])

@@ -1,6 +1,6 @@
 """Least-squares regression: the bases, the solver, selection, nonlinear curves and the estimators."""
 
-from ridgewalk.regression.auto import AutoRegressor
+from ridgewalk.regression.auto.regressor import AutoRegressor
 from ridgewalk.regression.basis_regressor import BasisRegressor
 from ridgewalk.regression.columns import Column
 from ridgewalk.regression.curve.regressor import CurveRegressor

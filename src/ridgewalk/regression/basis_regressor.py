@@ -15,13 +15,13 @@ from ridgewalk.regression.fit import Fit
 from ridgewalk.regression.fitting import Options, fit_basis
 from ridgewalk.regression.frames import as_table
 from ridgewalk.regression.model import Regressor
+from ridgewalk.regression.monotone import constrained
 from ridgewalk.regression.reference import with_larger_sizes, with_period_uncertainty
 from ridgewalk.regression.response import Response
-from ridgewalk.regression.robust import gross_rows
+from ridgewalk.regression.robust import outlier_mask
 from ridgewalk.regression.scoring import with_errors
-from ridgewalk.regression.selection import resolve
+from ridgewalk.regression.selection import resolve_auto
 from ridgewalk.regression.settings import is_auto
-from ridgewalk.regression.shape import in_shape
 
 
 def _require_streamable(model: "BasisRegressor") -> None:
@@ -58,11 +58,11 @@ def _require_same_problem(before: Fit, basis: Basis, options: Options, log: bool
         raise ValueError(
             "basis, penalty, fit_intercept or transform has changed between batches. Start again."
         )
-    if data.absolute != before.frame.absolute or data.Y.shape[1] != before.targets:
+    if data.absolute != before.table.absolute or data.Y.shape[1] != before.targets:
         raise ValueError("Every batch needs the same number of targets, and either all have yerr or none.")
-    if data.targets and before.frame.targets and data.targets != before.frame.targets:
+    if data.targets and before.table.targets and data.targets != before.table.targets:
         raise ValueError(
-            f"y holds {list(data.targets)}, but earlier batches held {list(before.frame.targets)}. "
+            f"y holds {list(data.targets)}, but earlier batches held {list(before.table.targets)}. "
             "Give the same targets in the same order."
         )
 
@@ -141,17 +141,17 @@ class BasisRegressor(Regressor):
         _require_plain_positions(basis, data.columns)
 
         def fit_to(rows: Data) -> Fit:
-            return fit_basis(resolve(basis, rows, options), rows, options)
+            return fit_basis(resolve_auto(basis, rows, options), rows, options)
 
         outliers: tuple[int, ...] = ()
-        if self.robust and (aside := gross_rows(fit_to, response.working(data))).any():
-            data, outliers = data.take(~aside), tuple(data.places()[aside].tolist())
+        if self.robust and (aside := outlier_mask(fit_to, response.working(data))).any():
+            data, outliers = data.take(~aside), tuple(data.positions()[aside].tolist())
         fit = fit_to(working := response.working(data))
         if basis.auto_settings:
             fit = with_larger_sizes(fit, basis, working, options)
             given = [part.period for part in basis.parts if isinstance(part, Fourier)]
             fit = with_period_uncertainty(fit, working, given)
-        fit = with_errors(in_shape(fit), response, working, data)
+        fit = with_errors(constrained(fit), response, working, data)
         return replace(fit, outliers=outliers) if outliers else fit
 
     @_IfStreamable
@@ -164,7 +164,7 @@ class BasisRegressor(Regressor):
         basis, options = self._settings()
         before = self._fit if self.__sklearn_is_fitted__() else None
         table = self._same_columns(X) if before else as_table(X)
-        columns = before.frame.columns if before else None
+        columns = before.table.columns if before else None
         _require_plain_positions(basis, found := columns or find_columns(table))
         # A basis that refers to labels by their codes cannot take a new label, which would shift them.
         fixed = any(found[j].categories for p in basis.parts if p.reads_categories for j in p.pick(found))
@@ -173,11 +173,11 @@ class BasisRegressor(Regressor):
         except NoWeightError:
             return self
         response = self._response()
-        data = response.working(given := data.steadied(before.frame.ranges if before else None))
-        basis = resolve(basis, data, options)
+        data = response.working(given := data.without_rounding_noise(before.table.ranges if before else None))
+        basis = resolve_auto(basis, data, options)
         if before:
             _require_same_problem(before, basis, options, response.log, data)
-        fit = in_shape(extend(before, basis, data, options))
+        fit = constrained(extend(before, basis, data, options))
         if response.log:  # The error in the units of y needs the rows, which are not kept.
             fit = replace(fit, response=response, scores=replace(fit.scores, rmse=fit.rmse * np.nan))
         if before:

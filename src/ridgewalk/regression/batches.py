@@ -18,7 +18,7 @@ from ridgewalk.regression.columns import Column
 from ridgewalk.regression.data import Data, Ranges
 from ridgewalk.regression.design import Design, build_design, count_functions
 from ridgewalk.regression.extended import Array
-from ridgewalk.regression.fit import Fit, Frame, Scores
+from ridgewalk.regression.fit import Fit, Scores, TableInfo
 from ridgewalk.regression.fitting import Options, choose_alpha, fitting_threads
 from ridgewalk.regression.precision import PrecisionSample
 from ridgewalk.regression.repeats import RowSketch
@@ -42,55 +42,59 @@ def extend(before: Fit | None, basis: Basis, data: Data, options: Options) -> Fi
 
 
 def _extend(before: Fit | None, basis: Basis, data: Data, options: Options) -> Fit:
-    ranges = _recoded(before.frame, data).joined(data.ranges) if before else data.ranges
+    ranges = _recoded_ranges(before.table, data).joined(data.ranges) if before else data.ranges
     design = build_design(basis, Layout(data, ranges, options.intercept), raw=options.raw)
     factor, alone = factorize(design, data, 0.0)
     # A single fit would reread its rows to refine the residuals, but a batch's rows are not kept.
     if alone and loses_residuals(factor, alone.inflation, factor.rest):
         factor = qr_factor(design, data)
-    frame = Frame.of(data, ranges)
+    table = TableInfo.of(data, ranges)
     if before:
-        frame = replace(before.frame, columns=data.columns, ranges=ranges)
-        factor = _restated(before, design, frame).joined(factor)
+        table = replace(before.table, columns=data.columns, ranges=ranges)
+        factor = _in_new_functions(before, design, table).joined(factor)
     if isinstance(options.alpha, float):
-        alpha, scores, seen = options.alpha, Scores(), None
+        alpha, scores, sketch = options.alpha, Scores(), None
     else:
         earlier = (before.scores.observations or before.factor.rows) if before else 0
-        seen = ((before and before.seen) or RowSketch.empty(design.size, data.Y.shape[1], earlier)).plus(data)
-        alpha, scores = choose_alpha(design, factor, None, seen.count(data.absolute), None)
+        sketch = ((before and before.sketch) or RowSketch.empty(design.size, data.Y.shape[1], earlier)).plus(
+            data
+        )
+        alpha, scores = choose_alpha(design, factor, None, sketch.count(data.absolute), None)
     solution = solve(factor, design, alpha)
     weights = solution.weights
     refined = Refined(weights, np.zeros_like(weights), factor.residual_squares(weights))
     precision = before.precision if before else None
-    if before and isinstance(precision, PrecisionSample) and data.labelled:
+    if before and isinstance(precision, PrecisionSample) and data.categorical:
         precision = replace(precision, X=precision.X.copy())
-        for j in data.labelled:
-            places = _places(before.frame.columns[j], data.columns[j])
-            precision.X[:, j] = places[precision.X[:, j].astype(int)]
-    return Fit(basis, frame, design, factor, alpha, solution, refined, scores, seen=seen, precision=precision)
+        for j in data.categorical:
+            codes = _new_codes(before.table.columns[j], data.columns[j])
+            precision.X[:, j] = codes[precision.X[:, j].astype(int)]
+    return Fit(
+        basis, table, design, factor, alpha, solution, refined, scores, sketch=sketch, precision=precision
+    )
 
 
-def _places(old: Column, new: Column) -> Array:
+def _new_codes(old: Column, new: Column) -> Array:
     """Return the code that each earlier label has now."""
-    codes = {label: code for code, label in enumerate(new.categories)}
-    return np.array([codes[label] for label in old.categories])
+    known = {label: code for code, label in enumerate(new.categories)}
+    return np.array([known[label] for label in old.categories])
 
 
-def _recoded(frame: Frame, data: Data) -> Ranges:
+def _recoded_ranges(table: TableInfo, data: Data) -> Ranges:
     """Return the earlier ranges, in the codes of the labels known now."""
-    ends = np.array([frame.ranges.low, frame.ranges.high, frame.ranges.typical])
-    for j in data.labelled:
-        places = _places(frame.columns[j], data.columns[j])
-        ends[:, j] = places.min(), places.max(), places[int(ends[2, j])]
+    ends = np.array([table.ranges.low, table.ranges.high, table.ranges.typical])
+    for j in data.categorical:
+        codes = _new_codes(table.columns[j], data.columns[j])
+        ends[:, j] = codes.min(), codes.max(), codes[int(ends[2, j])]
     return Ranges(*ends)
 
 
-def _restated(before: Fit, design: Design, frame: Frame) -> Factor:
+def _in_new_functions(before: Fit, design: Design, table: TableInfo) -> Factor:
     """Return the earlier factor in the inner functions of the wider ranges and the new labels.
 
     The result is not triangular until it is joined with the new factor.
     """
-    old, new, factor, r = before.frame.ranges, frame.ranges, before.factor, before.factor.r
+    old, new, factor, r = before.table.ranges, table.ranges, before.factor, before.factor.r
     if factor.from_gram:
         # Refinement may have found the residuals to more digits than the factor has.
         missed = before.refined.squares - factor.residual_squares(before.refined.high)
@@ -102,14 +106,14 @@ def _restated(before: Fit, design: Design, frame: Frame) -> Factor:
     moved[:, :first] = r[:, :first]
     earlier = [(term, r[:, span]) for term, span in before.design.spans]
     # A column that had one label may have had no term.
-    levels = {j: (term, own) for term, own in earlier if (j := _labelled(term)) is not None}
-    others = (pair for pair in earlier if _labelled(pair[0]) is None)
+    levels = {j: (term, own) for term, own in earlier if (j := _category_column(term)) is not None}
+    others = (pair for pair in earlier if _category_column(pair[0]) is None)
     for now, span in design.spans:
-        if (j := _labelled(now)) is not None:
+        if (j := _category_column(now)) is not None:
             # With no intercept, the first category column has an indicator for every label.
             ones = r[:, :1] if first else next(iter(levels.values()))[1].sum(axis=1, keepdims=True)
-            places = _places(before.frame.columns[j], frame.columns[j])
-            moved[:, span] = _relabelled(levels.get(j), now, j, places, ones)
+            codes = _new_codes(before.table.columns[j], table.columns[j])
+            moved[:, span] = _relabelled(levels.get(j), now, j, codes, ones)
             continue
         was, own = next(others)
         if isinstance(was, LinearTerm) and isinstance(now, LinearTerm):
@@ -122,16 +126,16 @@ def _restated(before: Fit, design: Design, frame: Frame) -> Factor:
     return replace(factor, r=moved)
 
 
-def _labelled(term: Term) -> int | None:
+def _category_column(term: Term) -> int | None:
     """Return the category column whose labels a term indicates, if it does."""
     return inner.column if isinstance(inner := term.unmixed, ContrastTerm) else None
 
 
-def _relabelled(earlier: tuple[Term, Array] | None, now: Term, j: int, places: Array, ones: Array) -> Array:
-    """Return the factor's columns for the labels of column j, of which the earlier rows hold `places`."""
+def _relabelled(earlier: tuple[Term, Array] | None, now: Term, j: int, codes: Array, ones: Array) -> Array:
+    """Return the factor's columns for the labels of column j, of which the earlier rows hold `codes`."""
     if earlier and earlier[0].size == now.size:
         return earlier[1]
-    before, after = (np.broadcast_to(c[:, None], (len(c), j + 1)) for c in (np.arange(len(places)), places))
+    before, after = (np.broadcast_to(c[:, None], (len(c), j + 1)) for c in (np.arange(len(codes)), codes))
     if earlier is None:
         return np.asarray(ones * now.values(after).T)
     return _combined(earlier[1], earlier[0].values(before), ones, now.values(after))

@@ -51,7 +51,7 @@ class Data:
     absolute: bool = False  # The weights are 1 / yerr², so the size of the noise is known.
     flat: bool = True  # y was 1-D.
     targets: tuple[str, ...] | None = None
-    labelled: frozenset[int] = frozenset()  # The category columns.
+    categorical: frozenset[int] = frozenset()  # The category columns.
     counts: Array | None = None  # How many observations each row stands for, where that is not one.
     kept: Array | None = None  # The user's position of each row, if some were dropped.
 
@@ -69,13 +69,13 @@ class Data:
     def copy(self) -> "Data":
         return self.take(np.arange(len(self)))
 
-    def places(self) -> Array:
+    def positions(self) -> Array:
         return np.arange(len(self)) if self.kept is None else self.kept
 
     def row_weights(self) -> Array:
         return np.ones(len(self)) if self.weights is None else self.weights
 
-    def steadied(self, earlier: Ranges | None = None) -> "Data":
+    def without_rounding_noise(self, earlier: Ranges | None = None) -> "Data":
         """Return the data with each column that differs only by rounding made constant.
 
         A scaled penalty ignores units, so it would otherwise fit a slope to the rounding error.
@@ -118,7 +118,7 @@ class Data:
     def _checked(self, low: Array, high: Array, typical: Array) -> Ranges:
         if not math.isfinite((high - low).max()):
             require_finite(self.X, self.columns)
-        for j in self.labelled:
+        for j in self.categorical:
             typical[j] = np.bincount(self.X[:, j].astype(int)).argmax()
         return Ranges(low, high, typical)
 
@@ -127,7 +127,7 @@ class Data:
         """The ranges of evenly spaced rows; exact for a short table."""
         sample = np.array(self.X[:: self._sample_step].T, dtype=float, order="C")
         sample.sort()  # NaN sorts last and minus infinity first.
-        return self._checked(*sample.T[[0, -1, sample.shape[1] // 2]])
+        return self._checked(*sample.T.take([0, -1, sample.shape[1] // 2], axis=0))
 
     @cached_property
     def ranges(self) -> Ranges:
@@ -198,12 +198,12 @@ def read_data(
         columns = find_columns(table, keep_unused=fixed_labels)
     elif not fixed_labels:
         columns = with_new_labels(columns, table)
-    labelled = frozenset(() if plain else (j for j, column in enumerate(columns) if column.categories))
+    categorical = frozenset(() if plain else (j for j, column in enumerate(columns) if column.categories))
     names = y.columns if is_frame(y) else [getattr(y, "name", None)]
     targets = tuple(map(str, names)) if all(isinstance(name, str) for name in names) else None
     values = table if plain else encode(table, columns, fitting=True)
     flat, Y = Y.ndim == 1, Y.reshape(len(Y), -1)
-    return Data(values, Y, weights, columns, yerr is not None, flat, targets, labelled, kept=kept)
+    return Data(values, Y, weights, columns, yerr is not None, flat, targets, categorical, kept=kept)
 
 
 def _read_targets(y: Any, count: int) -> Array:
@@ -222,8 +222,7 @@ def _read_targets(y: Any, count: int) -> Array:
             ) from None
     if len(y) != count:
         raise ValueError(f"X has {count:,} rows but y has {len(y):,}. Give one y for each row of X.")
-    Y = y.reshape(count, -1)
-    for size in np.fmax(_extreme(np.maximum, Y), -_extreme(np.minimum, Y)):
+    for size in [max(y.max(), -y.min())] if y.ndim == 1 else _extreme(np.maximum, np.abs(y)):
         if not math.isfinite(size):
             raise missing_value("y", np.argwhere(~np.isfinite(y))[0, 0])
         if size:

@@ -8,12 +8,12 @@ import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
-from typing import Literal
+from typing import Literal, cast
 
 import numpy as np
 
 from ridgewalk.regression.bases import Basis, Term
-from ridgewalk.regression.bases.base import Combined, Layout
+from ridgewalk.regression.bases.base import Layout, Recombined
 from ridgewalk.regression.bases.damped import Damped
 from ridgewalk.regression.bases.linear import ContrastTerm, LinearTerm
 from ridgewalk.regression.bases.raw_penalty import with_raw_penalty
@@ -58,7 +58,7 @@ class Design:
         return int(self.spans[-1][1].stop) if self.terms else int(self.intercept)
 
     @cached_property
-    def slopes(self) -> LinearTerm | None:
+    def linear_term(self) -> LinearTerm | None:
         """The only term, if the design is just the table's columns. That case has fast paths."""
         return term if len(self.entries) == 1 and isinstance(term := self.entries[0], LinearTerm) else None
 
@@ -68,7 +68,7 @@ class Design:
 
     @property
     def mixed(self) -> bool:
-        return any(isinstance(term, Combined) for term in self.terms)
+        return any(isinstance(term, Recombined) for term in self.terms)
 
     def _inputs(self, term: Term, X: Array) -> Array:
         return self.damping[term].inputs(X) if term in self.damping else X
@@ -94,9 +94,9 @@ class Design:
 
     def fitted_and_variance(self, X: Array, weights: Array, root: Array) -> tuple[Array, Array]:
         """Return Bw and the squared length of each row of B @ root, for one block of rows."""
-        if (slopes := self.slopes) and len(X) > self.size:
+        if (line := self.linear_term) and len(X) > self.size:
             both, targets = np.hstack([weights, root]), weights.shape[1]
-            products = (both[int(self.intercept) :].T / slopes.scale) @ slopes.centred(X).T
+            products = (both[int(self.intercept) :].T / line.scale) @ line.centred(X).T
             if self.intercept:
                 products += both[0, :, None]
             return products[:targets].T, np.einsum("ij,ij->j", products[targets:], products[targets:])
@@ -115,8 +115,9 @@ class Design:
         """Return d, such that the penalty is Σ d w². A scaled one needs each function's variance."""
         penalty = np.zeros(self.size)
         for (term, span), strength in zip(self.spans, self.strengths, strict=True):
-            penalty[span] = term.raw_penalty() if self.raw else term.penalty()
-            penalty[span] *= strength * variance[span] if term.standardized and not self.raw else strength
+            own = cast(Array, term.raw_penalty()) if self.raw else term.penalty()
+            own = own * variance[span] if term.standardized and not self.raw else own
+            penalty[span] = own if strength == 1 else strength * own
         return penalty
 
     def noise(self) -> Array:
@@ -144,19 +145,19 @@ class Design:
 def split_columns(part: Basis, data: Data) -> tuple[Sequence[int], list[int]]:
     """Return the columns that a basis reads itself, and those that become category indicators."""
     picked = part.pick(data.columns)
-    if part.reads_categories or not data.labelled:
+    if part.reads_categories or not data.categorical:
         return picked, []
-    return [j for j in picked if j not in data.labelled], [j for j in picked if j in data.labelled]
+    return [j for j in picked if j not in data.categorical], [j for j in picked if j in data.categorical]
 
 
 def count_functions(basis: Basis, data: Data) -> int:
     """Return the most functions that a basis can have on a table, without making any."""
     total, indicated = 0, set()
     for part in basis.parts:
-        own, labelled = split_columns(part, data)
+        own, categorical = split_columns(part, data)
         columns = data.columns if len(own) == len(data.columns) else [data.columns[j] for j in own]
         total += part.count(columns) if own else 0
-        indicated.update(labelled)
+        indicated.update(categorical)
     return total + sum(len(data.columns[j].categories) for j in indicated)
 
 
@@ -177,9 +178,9 @@ def build_design(basis: Basis, layout: Layout, *, raw: bool = False) -> Design:
     strengths: list[float] = []
     indicated: set[int] = set()
     for part in basis.parts:
-        own, labelled = split_columns(part, data)
+        own, categorical = split_columns(part, data)
         made = part.bind(own, layout) if own else []
-        for j in (j for j in labelled if j not in indicated):
+        for j in (j for j in categorical if j not in indicated):
             made.append(ContrastTerm(j, len(data.columns[j].categories), layout.intercept or bool(indicated)))
             indicated.add(j)
         made = [term for term in made if term.size]
@@ -195,7 +196,7 @@ def _damped(term: Term, part: Basis, layout: Layout) -> Damped:
     picked = np.array(part.pick(layout.data.columns))
     if np.size(part.reach) not in (1, len(picked)):  # type: ignore[arg-type]
         raise ValueError(f"{part!r} is used on {len(picked)} columns; give one reach, or one for each.")
-    numbers = ~np.isin(picked, list(layout.data.labelled))
+    numbers = ~np.isin(picked, list(layout.data.categorical))
     own, reach = picked[numbers], (np.zeros(len(picked)) + np.ravel(part.reach))[numbers]  # type: ignore[arg-type]
     return Damped(term, own, layout.ranges.low[own], layout.ranges.high[own], reach)
 

@@ -32,7 +32,7 @@ def decimals(values: Array) -> Array:
     return np.asarray(_to_decimal(values))
 
 
-def like(values: Array, other: Array) -> Array:
+def same_type(values: Array, other: Array) -> Array:
     """Return floats in the number type of `other`, so that the two can be combined."""
     return decimals(values) if other.dtype == object else values
 

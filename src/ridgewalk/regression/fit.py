@@ -15,7 +15,7 @@ import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from ridgewalk.regression.bases import Basis
-from ridgewalk.regression.bases.tangent import Tangent
+from ridgewalk.regression.bases.law_term import LawTerm
 from ridgewalk.regression.columns import Column
 from ridgewalk.regression.data import Data, Ranges, row_blocks
 from ridgewalk.regression.design import Design, require_memory
@@ -37,7 +37,7 @@ _CONFOUNDED = 1_000.0  # A variance inflation factor.
 
 
 @dataclass(frozen=True)
-class Frame:
+class TableInfo:
     """What a model remembers of the table it was fitted to."""
 
     columns: tuple[Column, ...]
@@ -47,7 +47,7 @@ class Frame:
     absolute: bool  # The weights came from yerr.
 
     @classmethod
-    def of(cls, data: Data, ranges: Ranges) -> "Frame":
+    def of(cls, data: Data, ranges: Ranges) -> "TableInfo":
         return cls(data.columns, ranges, data.targets, data.flat, data.absolute)
 
 
@@ -73,7 +73,7 @@ class Fit:
     """
 
     basis: Basis
-    frame: Frame
+    table: TableInfo
     design: Design
     factor: Factor
     alpha: float
@@ -86,18 +86,23 @@ class Fit:
     # The precision that the user's weights state: a sample of the rows or, once saved, `stated` itself.
     precision: PrecisionSample | VarianceFunction | None = None
     reference: "Fit | None" = None  # The fit whose posterior gives the intervals, if not this one.
-    seen: RowSketch | None = None  # Kept from batch to batch, for alpha="auto".
-    left_out: Callable[["Fit"], Scores] | None = None  # Computes the scores when they are first read.
+    sketch: RowSketch | None = None  # Kept from batch to batch, for alpha="auto".
+    lazy_scores: Callable[["Fit"], Scores] | None = None  # Computes the scores when they are first read.
 
     def __getstate__(self) -> dict[str, Any]:
         # Three fields hold rows of the table or their digests, which must not travel with the model.
-        return vars(self) | {"scores": self.scored, "left_out": None, "seen": None, "precision": self.stated}
+        return vars(self) | {
+            "scores": self.scored,
+            "lazy_scores": None,
+            "sketch": None,
+            "precision": self.stated,
+        }
 
     def with_precision(self, data: Data) -> "Fit":
         """Return the fit with these rows added to its sample. A loaded model has none to add to."""
         if data.weights is None or data.Y.shape[1] > 1 or isinstance(self.precision, VarianceFunction):
             return self
-        kept = ~np.isin(data.places(), self.outliers) if self.outliers else slice(None)
+        kept = ~np.isin(data.positions(), self.outliers) if self.outliers else slice(None)
         earlier = self.precision or PrecisionSample(data.X[:0])
         return replace(self, precision=earlier.plus(data.X[kept], data.weights[kept]))
 
@@ -107,17 +112,17 @@ class Fit:
         if not isinstance(self.precision, PrecisionSample):
             return self.precision
         # In logarithms, even a constant yerr is a different error at each level.
-        return self.precision.by_level(self.predict, always=self.response.log and self.frame.absolute)
+        return self.precision.by_level(self.predict, always=self.response.log and self.table.absolute)
 
     @cached_property
     def scored(self) -> Scores:
         """The scores, including a leave-one-out error that is computed on first use."""
-        return self.scores if self.left_out is None else self.left_out(self)
+        return self.scores if self.lazy_scores is None else self.lazy_scores(self)
 
     @cached_property
     def columns(self) -> tuple[Column, ...]:
-        ranges = self.frame.ranges
-        each = zip(self.frame.columns, ranges.low, ranges.high, ranges.typical, strict=True)
+        ranges = self.table.ranges
+        each = zip(self.table.columns, ranges.low, ranges.high, ranges.typical, strict=True)
         return tuple(column.described(low, high, typical) for column, low, high, typical in each)
 
     @property
@@ -125,9 +130,9 @@ class Fit:
         return len(self.refined.squares)
 
     @property
-    def tangent(self) -> Tangent | None:
+    def law_term(self) -> LawTerm | None:
         """The only term, if the fit is that of a nonlinear law."""
-        return term if self.design.terms and isinstance(term := self.design.terms[0], Tangent) else None
+        return term if self.design.terms and isinstance(term := self.design.terms[0], LawTerm) else None
 
     @cached_property
     def confounded(self) -> Array:
@@ -148,7 +153,7 @@ class Fit:
 
     @cached_property
     def labels(self) -> list[str]:
-        syntax = Syntax(self.frame.columns)
+        syntax = Syntax(self.table.columns)
         each = (term.labels(self.design.spelling(term, syntax)) for term in self.design.terms)
         return ["intercept", *chain.from_iterable(each)]
 
@@ -218,7 +223,7 @@ class Fit:
     @property
     def noise_variance(self) -> Array:
         """The variance of a row of weight 1."""
-        return np.ones_like(self.sigma) if self.frame.absolute else self.sigma**2
+        return np.ones_like(self.sigma) if self.table.absolute else self.sigma**2
 
     @cached_property
     def _user_root(self) -> Array:
@@ -244,10 +249,10 @@ class Fit:
     def _squared_lengths(self, null: NullSpace) -> Array:
         """Return the squared length of each coefficient, as a function of the null coordinates."""
         design, size = self.design, self.design.size
-        if design.slopes:
+        if design.linear_term:
             # Each slope depends on one coordinate, and the intercept is the line's value at zero.
             whole = design.to_user(null.scale[:, None])[:, 0] ** 2
-            at_zero = design.values(np.zeros((1, len(self.frame.columns))))[:, 0]
+            at_zero = design.values(np.zeros((1, len(self.table.columns))))[:, 0]
             whole[0] = (((at_zero - null.means) * null.scale) ** 2).sum()
             return whole
         whole = np.zeros(1 + size - design.intercept)
@@ -274,20 +279,20 @@ class Fit:
         """Return how many standard errors a central interval of this level reaches each way."""
         require(0 < level < 1, "level", level, "between 0 and 1, as in 0.95")
         below = (1 + level) / 2
-        return float(ndtri(below) if self.frame.absolute else stdtrit(self._noise_dof, below))
+        return float(ndtri(below) if self.table.absolute else stdtrit(self._noise_dof, below))
 
     def coefficient_intervals(self, level: float) -> tuple[Array, Array]:
         """Return the Wald interval of each coefficient, cut at the bounds of a law's parameters."""
         half = self.quantile(level) * self.stderr
         ends = np.array([self.coefficients - half, self.coefficients + half])
-        if self.tangent:
-            ends[:, 1:, 0] = np.clip(ends[:, 1:, 0], *self.tangent.bounds)
+        if self.law_term:
+            ends[:, 1:, 0] = np.clip(ends[:, 1:, 0], *self.law_term.bounds)
         return ends[0], ends[1]
 
     def typical_row_variance(self) -> float:
         """Return the noise of a row like those fitted, in units of `noise_variance`."""
         factor = self.factor
-        return factor.inverse_weight / factor.rows if self.frame.absolute else factor.rows / factor.weight
+        return factor.inverse_weight / factor.rows if self.table.absolute else factor.rows / factor.weight
 
     def predict(self, X: Array) -> Array:
         """Return the curve at X, (n, targets)."""

@@ -12,8 +12,8 @@ from ridgewalk.regression.bases.base import Layout
 from ridgewalk.regression.data import Data
 from ridgewalk.regression.design import Design, build_design, count_functions
 from ridgewalk.regression.extended import Array
-from ridgewalk.regression.fit import Fit, Frame, Scores
-from ridgewalk.regression.repeats import RowSketch, counted
+from ridgewalk.regression.fit import Fit, Scores, TableInfo
+from ridgewalk.regression.repeats import RowSketch, with_counts
 from ridgewalk.regression.scoring import EXTRA_PASS_IS_CHEAP
 from ridgewalk.regression.settings import finite_array, is_auto, require, require_flag
 from ridgewalk.regression.solver.factor import Factor
@@ -68,26 +68,26 @@ def fit_basis(basis: Basis, data: Data, options: Options) -> Fit:
     layout = Layout(data, data.sampled_ranges if rough else data.ranges, options.intercept)
     with fitting_threads(count_functions(basis, data), len(data)):
         design = build_design(basis, layout, raw=options.raw)
-        return fit_design(design, data, Frame.of(data, layout.ranges), options, basis)
+        return fit_design(design, data, TableInfo.of(data, layout.ranges), options, basis)
 
 
-def fit_design(design: Design, data: Data, frame: Frame, options: Options, basis: Basis) -> Fit:
+def fit_design(design: Design, data: Data, table: TableInfo, options: Options, basis: Basis) -> Fit:
     """Fit the weights of a design, and choose alpha if the options leave it open."""
     factor, first = factorize(design, data, options.least_alpha)
-    seen = None
+    sketch = None
     if isinstance(options.alpha, float):
         alpha, scores = options.alpha, Scores()
     elif options.alpha is not None:
-        rows = counted(data)
+        rows = with_counts(data)
         alpha, scores = choose_alpha(design, factor, options.alpha, rows.observations, rows)
     else:
         # Batches count their observations in the same way, and so choose the same alpha.
-        seen = RowSketch.of(data, design.size)
-        scored = counted(data) if len(data) * design.size <= EXTRA_PASS_IS_CHEAP else None
-        alpha, scores = choose_alpha(design, factor, None, seen.count(data.absolute), scored)
+        sketch = RowSketch.of(data, design.size)
+        scored = with_counts(data) if len(data) * design.size <= EXTRA_PASS_IS_CHEAP else None
+        alpha, scores = choose_alpha(design, factor, None, sketch.count(data.absolute), scored)
     solution = first if first and alpha == options.least_alpha else solve(factor, design, alpha)
     refined = refine(design, data, factor, solution)
-    return Fit(basis, frame, design, factor, alpha, solution, refined, scores, seen=seen)
+    return Fit(basis, table, design, factor, alpha, solution, refined, scores, sketch=sketch)
 
 
 def choose_alpha(

@@ -191,10 +191,10 @@ class FormulaLaw(Law):
         numbers = dict(zip(self.parameters, theta.tolist(), strict=True))
 
         def operand(node: Node, loosest: int) -> str:
-            text, binding = spelt(node)
+            text, binding = written(node)
             return f"({text})" if binding < loosest else text
 
-        def spelt(node: Node) -> tuple[str, int]:
+        def written(node: Node) -> tuple[str, int]:
             """Return the text, and how tightly it binds: 0 as a sum, 1 a product, 2 a power, 3 a name."""
             kind, *parts = node
             if kind == "name" and parts[0] in self.places:

@@ -10,11 +10,11 @@ import numpy as np
 import orjson
 
 from ridgewalk.regression import posterior, text
-from ridgewalk.regression.auto import AutoRegressor
+from ridgewalk.regression.auto.regressor import AutoRegressor
 from ridgewalk.regression.bases import Basis
 from ridgewalk.regression.basis_regressor import BasisRegressor
 from ridgewalk.regression.curve.regressor import CurveRegressor
-from ridgewalk.regression.fit import Fit, Frame
+from ridgewalk.regression.fit import Fit, TableInfo
 from ridgewalk.regression.model import Regressor
 from ridgewalk.regression.questions.section import probing
 from ridgewalk.regression.saving.files import FORMAT, VERSION, setting_kind
@@ -56,7 +56,7 @@ def load_model(path: str | os.PathLike[str]) -> Any:
         raise ValueError(f"{file} is damaged ({error!r}). Fit and save the model again.") from error
 
 
-def _fit(written: dict[str, Any], basis: Basis, frame: Frame) -> Fit:
+def _fit(written: dict[str, Any], basis: Basis, table: TableInfo) -> Fit:
     own = POSTERIOR.read(written)
     design, factor, refined = own.design, own.factor, own.refined
     shape = (design.size, len(refined.squares))
@@ -66,27 +66,27 @@ def _fit(written: dict[str, Any], basis: Basis, frame: Frame) -> Fit:
         raise ValueError("its arrays do not fit together")
     if not (factor.weight > 0 and refined.squares.min() >= 0):
         raise ValueError("its weights or residuals are impossible")
-    return Fit(basis, frame, design, factor, own.alpha, solve(factor, design, own.alpha), refined, own.scored)
+    return Fit(basis, table, design, factor, own.alpha, solve(factor, design, own.alpha), refined, own.scored)
 
 
 def _model(document: dict[str, Any]) -> Regressor:
     settings = {key: setting_kind(key).read(value) for key, value in document["settings"].items()}
     model = _MODELS[document["estimator"]](**settings)
-    basis, frame = BASIS.read(document["basis"]), TABLE.read(document["table"])
+    basis, table = BASIS.read(document["basis"]), TABLE.read(document["table"])
     model._result = fit = replace(
-        _fit(document["fit"], basis, frame),
+        _fit(document["fit"], basis, table),
         response=RESPONSE.read(document["response"]),
         outliers=OUTLIERS.read(document["outliers"]),
         doubtful=OUTLIERS.read(document.get("doubtful", [])),
         precision=BY_LEVEL.read(document.get("stated_noise")),
-        reference=None if document["reference"] is None else _fit(document["reference"], basis, frame),
+        reference=None if document["reference"] is None else _fit(document["reference"], basis, table),
     )
-    model.n_features_in_ = len(frame.columns)
+    model.n_features_in_ = len(table.columns)
     model.metadata_ = dict(document["metadata"])
     if FLAG.read(document["named"]):
-        model.feature_names_in_ = np.array([column.name for column in frame.columns], dtype=object)
+        model.feature_names_in_ = np.array([column.name for column in table.columns], dtype=object)
     # Using each part once turns what is left of any damage into an error now, and not in a later call.
-    typical = frame.ranges.typical.reshape(1, len(fit.columns))
+    typical = table.ranges.typical.reshape(1, len(fit.columns))
     with probing():
         posterior.interval(fit, typical, 0.5, fit.typical_row_variance())
         fit.predict(typical)

@@ -18,7 +18,7 @@ from ridgewalk.regression.data import Data, read_data, read_weights, require_fin
 from ridgewalk.regression.extended import Array
 from ridgewalk.regression.fit import Fit
 from ridgewalk.regression.frames import as_table, is_frame, require_same_rows
-from ridgewalk.regression.questions import Questions
+from ridgewalk.regression.questions.methods import Questions
 from ridgewalk.regression.response import Response
 from ridgewalk.regression.saving.files import save_model
 from ridgewalk.regression.settings import require, require_flag
@@ -81,7 +81,7 @@ class Regressor(Questions, MultiOutputMixin, RegressorMixin, BaseEstimator):  # 
             cannot be given with `sample_weight`.
         """
         table, response = as_table(X), self._response()
-        data = read_data(table, y, sample_weight, yerr).steadied()
+        data = read_data(table, y, sample_weight, yerr).without_rounding_noise()
         self._keep(self._fitted(data, response), table, data)
         self._warn_if_collinear()
         return self
@@ -115,37 +115,37 @@ class Regressor(Questions, MultiOutputMixin, RegressorMixin, BaseEstimator):  # 
         table = as_table(X)
         if is_frame(table) or table.shape[1] != self.n_features_in_ or "feature_names_in_" in vars(self):
             validate_data(self, table, skip_check_array=True, reset=False)
-            require_same_order(table, self._fit.frame.columns)
+            require_same_order(table, self._fit.table.columns)
         return table
 
     def _encode(self, X: Any) -> Array:
-        columns = self._fit.frame.columns
+        columns = self._fit.table.columns
         require_finite(values := encode(self._same_columns(X), columns), columns)
         return values
 
     def _per_target(self, values: Array) -> Any:
         """Move the last axis, the targets', to the front, or drop it if y was 1-D."""
-        if not self._result.frame.flat:
+        if not self._result.table.flat:
             return np.moveaxis(values, -1, 0).copy()
         return float(values[0]) if values.ndim == 1 else values[..., 0].copy()
 
     def _per_row(self, values: Array) -> Array:
-        return values[:, 0] if self._fit.frame.flat else values
+        return values[:, 0] if self._fit.table.flat else values
 
     def predict(self, X: Any) -> Array:
         """Return the fitted curve at each row of X."""
         fit = self._fit
-        values = encode(self._same_columns(X), fit.frame.columns)
-        line = fit.design.slopes
+        values = encode(self._same_columns(X), fit.table.columns)
+        line = fit.design.linear_term
         if fit.response.log or fit.response.nonnegative or line is None or line.size < values.shape[1]:
-            require_finite(values, fit.frame.columns)
+            require_finite(values, fit.table.columns)
             return self._per_row(fit.predict(values))
         # NaN in any column reaches the result of a plain line, which spares a pass over X.
         with np.errstate(invalid="ignore", over="ignore"):
             predictions = fit.predict(values)
             finite = np.isfinite(predictions.sum())
         if not (finite and fit.refined.high.all()):
-            require_finite(values, fit.frame.columns)
+            require_finite(values, fit.table.columns)
         return self._per_row(predictions)
 
     def _band(self, values: Array, level: float, row_variance: Array | float | None) -> tuple[Array, Array]:
@@ -170,10 +170,10 @@ class Regressor(Questions, MultiOutputMixin, RegressorMixin, BaseEstimator):  # 
         """
         fit = self._fit
         require_same_rows(X=X, sample_weight=sample_weight, yerr=yerr)
-        if (sample_weight if fit.frame.absolute else yerr) is not None:
+        if (sample_weight if fit.table.absolute else yerr) is not None:
             raise ValueError(
                 "This model was fitted with yerr, so describe new rows with yerr."
-                if fit.frame.absolute
+                if fit.table.absolute
                 else "This model was fitted without yerr, so describe new rows with sample_weight."
             )
         values = self._encode(X)
@@ -181,7 +181,7 @@ class Regressor(Questions, MultiOutputMixin, RegressorMixin, BaseEstimator):  # 
             if fit.stated is None:
                 return self._band(values, level, fit.typical_row_variance())
             weights = 1 / fit.stated(fit.predict(values)[:, 0])
-        if fit.response.log and fit.frame.absolute:
+        if fit.response.log and fit.table.absolute:
             weights = weights * fit.predict(values)[:, 0] ** 2
         with np.errstate(divide="ignore"):
             return self._band(values, level, 1 / weights)
@@ -216,7 +216,7 @@ class Regressor(Questions, MultiOutputMixin, RegressorMixin, BaseEstimator):  # 
         """
         fit = self._fit
         formulas = [text.formula(fit, target, style, names) for target in range(fit.targets)]
-        return formulas[0] if fit.frame.flat else formulas
+        return formulas[0] if fit.table.flat else formulas
 
     def save(self, path: str | os.PathLike[str], *, metadata: dict[str, Any] | None = None) -> None:
         """Write the fitted model as JSON, which `load_model` reads.
@@ -278,7 +278,7 @@ class Regressor(Questions, MultiOutputMixin, RegressorMixin, BaseEstimator):  # 
     @property
     def chi2_(self) -> Any:
         """Σ (residual / yerr)², or None for a fit without yerr."""
-        return self._per_target(self._fit.refined.squares) if self._fit.frame.absolute else None
+        return self._per_target(self._fit.refined.squares) if self._fit.table.absolute else None
 
     @property
     def dof_(self) -> float:
@@ -358,4 +358,4 @@ class Regressor(Questions, MultiOutputMixin, RegressorMixin, BaseEstimator):  # 
     @property
     def target_names_(self) -> tuple[str, ...] | None:
         """The name of each target, if y was a named Series or a DataFrame."""
-        return self._fit.frame.targets
+        return self._fit.table.targets

@@ -90,7 +90,7 @@ class PeriodSearch:
         """Return the best period near one found before."""
         return self.span / self._polish(self.span / period, harmonics, 0.5)
 
-    def promise(self, fewest_cycles: float) -> float:
+    def sine_gain(self, fewest_cycles: float) -> float:
         """Return the gain of a plain sine at the strongest line."""
         return float(self._gains(self._unexplained(self._peak(fewest_cycles), 1))[0])
 

@@ -52,14 +52,14 @@ def _tuning_variance(fit: Fit, X: Array) -> Array:
 
 def _new_label_variance(fit: Fit, X: Array, column: int, level: float) -> Array:
     """Return what a new label adds to the variance at rows X, as one more draw beside the known ones."""
-    known = len(fit.frame.columns[column].categories)
+    known = len(fit.table.columns[column].categories)
     codes = np.unique(np.linspace(0, known - 1, _MOST_LABELS_COMPARED).round())
     middle, own = curve(fit, X)
     squares, mean_variance, X = np.zeros_like(middle), np.zeros_like(own), X.copy()
     for code in codes:
         X[:, column] = code
-        labelled, variance = curve(fit, X)
-        squares += (labelled - middle) ** 2
+        with_label, variance = curve(fit, X)
+        squares += (with_label - middle) ** 2
         mean_variance += variance / len(codes)
     # A penalty shrinks the labels' effects, and the rest of their spread shows as posterior variance.
     hidden = np.fmax(mean_variance - own, 0)[:, None] * fit.noise_variance if fit.alpha else 0.0
@@ -75,7 +75,7 @@ def _mean_and_variance(fit: Fit, X: Array, level: float) -> Pair:
     variance = unit[:, None] * source.noise_variance
     if source.scores.tuned and source.alpha:
         variance += _tuning_variance(source, X)
-    for j, column in enumerate(fit.frame.columns):
+    for j, column in enumerate(fit.table.columns):
         if len(column.categories) > 1 and (new := X[:, j] == UNSEEN).any():
             variance[new] += _new_label_variance(fit, X[new], j, level)
     return centre, variance
@@ -184,4 +184,4 @@ def term_test(fit: Fit, span: slice, target: int) -> tuple[float, float, float]:
     rank = int(np.clip(np.ceil(edf - 0.05), 1, len(variances)))
     along = axes[:, -rank:].T @ (own @ fit.refined.high[span, target])
     f = float(np.mean(along**2 / variances[-rank:]) / noise)
-    return edf, f, float(chdtrc(rank, f * rank) if fit.frame.absolute else fdtrc(rank, fit.dof, f))
+    return edf, f, float(chdtrc(rank, f * rank) if fit.table.absolute else fdtrc(rank, fit.dof, f))

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from ridgewalk.regression.bases import Basis, Term
-from ridgewalk.regression.bases.base import Mixed, middle_and_half
+from ridgewalk.regression.bases.base import Diagonalized, middle_and_half
 from ridgewalk.regression.bases.fourier import FourierTerm
 from ridgewalk.regression.data import Data, Ranges
 from ridgewalk.regression.design import count_functions
@@ -42,7 +42,9 @@ def _frequency_derivative(wave: FourierTerm, weights: Array, ranges: Ranges) -> 
     amplitudes = weights[: 2 * pairs].reshape(pairs, 2)
     mix[: 2 * pairs, 0] = (amplitudes[:, ::-1] * [-1, 1] * np.arange(1, pairs + 1)[:, None]).ravel()
     mix /= np.abs(mix).max() or 1
-    return Mixed(replace(wave, middle=float(middle), half=float(half)), mix, np.zeros((2, 1)), np.zeros(1))
+    return Diagonalized(
+        replace(wave, middle=float(middle), half=float(half)), mix, np.zeros((2, 1)), np.zeros(1)
+    )
 
 
 def with_period_uncertainty(fit: Fit, data: Data, known: Collection[float | str]) -> Fit:
@@ -59,7 +61,7 @@ def with_period_uncertainty(fit: Fit, data: Data, known: Collection[float | str]
     design = start.design
     design = replace(design, entries=design.entries + added, strengths=design.strengths + (0.0,) * len(added))
     with fitting_threads(design.size, len(data)):
-        other = fit_design(design, data, start.frame, Options(start.alpha), start.basis)
+        other = fit_design(design, data, start.table, Options(start.alpha), start.basis)
     if other.solution.undetermined and not start.solution.undetermined:
         return fit
     return replace(fit, reference=replace(other, scores=start.scores))

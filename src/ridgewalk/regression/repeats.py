@@ -106,8 +106,8 @@ def _identified(X: Array, Y: Array) -> Pair:
 
 def _by_spelling(data: Data) -> Array:
     """Return X with a checksum for each label, as a later batch may shift their codes."""
-    X = data.X.copy() if data.labelled else data.X
-    for j in data.labelled:
+    X = data.X.copy() if data.categorical else data.X
+    for j in data.categorical:
         sums = np.array([zlib.crc32(ascii(label).encode()) for label in data.columns[j].categories])
         X[:, j] = sums[X[:, j].astype(int)]
     return X
@@ -128,7 +128,7 @@ def _tally(data: Data) -> tuple[Array, Array, Array, Array]:
     return group, first, weights, _counts(inputs[first], weights, copies, data.absolute, coarse)
 
 
-def counted(data: Data) -> Data:
+def with_counts(data: Data) -> Data:
     """Return the same rows with their `counts`, in which each of k copies is a kth of an observation."""
     if _plainly_distinct(data):
         return data

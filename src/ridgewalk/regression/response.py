@@ -115,7 +115,7 @@ class Response:
         if not self.log:
             return data
         if (least := data.Y.min()) <= 0:
-            row = int(data.places()[data.Y.min(axis=1).argmin()])
+            row = int(data.positions()[data.Y.min(axis=1).argmin()])
             raise ValueError(
                 f"A logarithm needs y above zero, but y is {least:g} in row {row} (counting from 0). "
                 "Drop such rows, or fit without the logarithm."

@@ -16,7 +16,7 @@ from ridgewalk.regression.selection import sample
 _ROUNDING = 1e-9  # This is relative to the spread of y. Leaving out a row magnifies the solver's rounding.
 
 
-def gross_rows(fit_to: Callable[[Data], Fit], data: Data) -> Array:
+def outlier_mask(fit_to: Callable[[Data], Fit], data: Data) -> Array:
     """Return a mask of the rows that are gross errors, given a way to fit a linear model to some rows."""
     rows = sample(data)
     weights = rows.row_weights()

@@ -29,7 +29,7 @@ def with_errors(fit: Fit, response: Response, working: Data, data: Data) -> Fit:
     if data.X.size > EXTRA_PASS_IS_CHEAP:
         return replace(fit, scores=_with_loo_rmse(data, data, fit))
     rows = data.copy()  # The error is computed when it is read, and by then the user's table may differ.
-    return replace(fit, left_out=partial(_with_loo_rmse, rows, rows))
+    return replace(fit, lazy_scores=partial(_with_loo_rmse, rows, rows))
 
 
 def _with_loo_rmse(working: Data, data: Data, fit: Fit) -> Scores:

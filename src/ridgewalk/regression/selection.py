@@ -8,7 +8,7 @@ from typing import Any, TypeGuard
 import numpy as np
 
 from ridgewalk.regression.bases import Basis, Fourier, Gaussian, Sum
-from ridgewalk.regression.bases.base import Combined, Layout
+from ridgewalk.regression.bases.base import Layout, Recombined
 from ridgewalk.regression.criteria import g_prior_deviance
 from ridgewalk.regression.data import Data, require_finite
 from ridgewalk.regression.design import build_design, count_functions, require_memory, split_columns
@@ -63,7 +63,7 @@ def _unitless_keys(data: Data, rng: np.random.Generator) -> Array:
     return key
 
 
-def resolve(basis: Basis, data: Data, options: Options) -> Basis:
+def resolve_auto(basis: Basis, data: Data, options: Options) -> Basis:
     """Return a copy of the basis with every "auto" replaced by a value."""
     if not basis.auto_settings:
         return join([part.copy() for part in basis.parts])
@@ -137,7 +137,7 @@ def _with(part: Basis, settings: dict[str, Any], data: Data) -> Basis:
         return part.with_relative_width(settings["width"], part.pick(data.columns), data)
     if isinstance(part, Fourier) and "harmonics" in settings:
         own = split_columns(part, data)[0]
-        return part.visible(data.column(own[0])) if len(own) == 1 else part
+        return part.without_alias(data.column(own[0])) if len(own) == 1 else part
     return part
 
 
@@ -171,7 +171,7 @@ def _deviance(basis: Basis, data: Data, options: Options) -> float:
     fit = fit_basis(basis, data, options)
     rounding = _ROUNDING**2 * ((fit.factor.z**2).sum(axis=0) + fit.factor.rest) + np.finfo(float).tiny
     for term, span in fit.design.spans:
-        if isinstance(term, Combined):
+        if isinstance(term, Recombined):
             rounding += fit.factor.weight * row_squares((_PRECISION * term.mix @ fit.refined.high[span]).T)
     total, dof = fit.factor.total + rounding, len(data) - options.intercept
     null = dof * float(np.log(total).sum())

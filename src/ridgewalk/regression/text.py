@@ -22,7 +22,7 @@ _UNITS = {"date": "days since 1970-01-01 00:00", "duration": "days"}
 def formula(fit: Fit, target: int, style: str, names: Sequence[str] | None) -> str:
     """Return an expression that evaluates to the prediction of one target."""
     require(style in ("python", "excel"), "style", style, '"python" or "excel"')
-    columns = fit.frame.columns
+    columns = fit.table.columns
     if names is not None and (isinstance(names, str) or len(names) != len(columns)):
         raise ValueError(f"names must be a list with one name for each of the {len(columns)} columns.")
     syntax = (PythonSyntax if style == "python" else ExcelSyntax)(columns, names and list(names))
@@ -33,7 +33,7 @@ def formula(fit: Fit, target: int, style: str, names: Sequence[str] | None) -> s
         constant += offset
         terms += pieces
     text = syntax.total(constant, terms)
-    if fit.response.log and not fit.tangent:
+    if fit.response.log and not fit.law_term:
         text = syntax.call("exp", text)
     elif fit.response.nonnegative:
         text = syntax.call("maximum", f"{text},0")
@@ -52,7 +52,7 @@ def formula(fit: Fit, target: int, style: str, names: Sequence[str] | None) -> s
 def _date_notes(fit: Fit, names: Sequence[str]) -> list[str]:
     return [
         f"{name} is in {_UNITS[column.kind]}{' UTC' if column.zone else ''}"
-        for name, column in zip(names, fit.frame.columns, strict=True)
+        for name, column in zip(names, fit.table.columns, strict=True)
         if column.kind in _UNITS
     ]
 
@@ -64,7 +64,7 @@ def _listed(items: Sequence[object], most: int) -> str:
 
 def identifiability_warnings(fit: Fit) -> list[str]:
     """Say which functions, parameters or solutions the data cannot tell apart."""
-    if (term := fit.tangent) is None:
+    if (term := fit.law_term) is None:
         return [_collinearity(fit)] if fit.solution.undetermined else []
     found = []
     if names := [name for name, mixed in zip(term.law.parameters, fit.confounded, strict=True) if mixed]:
@@ -76,10 +76,10 @@ def identifiability_warnings(fit: Fit) -> list[str]:
         )
     elif not term.converged:
         found.append("The fit did not converge, so its errors may be wrong. Give start or bounds.")
-    for rival in () if names else term.rivals:
-        pairs = zip(term.law.parameters, rival.theta, strict=True)
+    for other in () if names else term.alternatives:
+        pairs = zip(term.law.parameters, other.theta, strict=True)
         found.append(
-            f"Another solution fits as well, with a sum of squares of {rival.squares:.6g} against "
+            f"Another solution fits as well, with a sum of squares of {other.squares:.6g} against "
             f"{fit.refined.squares[0]:.6g}: {_printable(', '.join(f'{k} = {v:.6g}' for k, v in pairs))}. "
             "Choose between them with bounds or a start."
         )
@@ -105,7 +105,7 @@ def _collinearity(fit: Fit) -> str:
 def facts(fit: Fit, target: int) -> list[tuple[str, str]]:
     squares, total = fit.refined.squares[target], fit.factor.total[target]
     rows = [("Basis", repr(fit.basis))] if len(repr(fit.basis)) <= _LONGEST_BASIS else []
-    if term := fit.tangent:
+    if term := fit.law_term:
         rows, total = [("Model", term.law.text)], term.total
     rows.append(("Rows", f"{fit.factor.rows:,}"))
     for head, places in ("Outliers set aside", fit.outliers), ("Kept, but may be errors", fit.doubtful):
@@ -122,7 +122,7 @@ def facts(fit: Fit, target: int) -> list[tuple[str, str]]:
         rows.append(("Leave-one-out RMSE", f"{loo_rmse:.6g}{refitted}"))
     if total > 0:
         rows.append(("R²" if fit.design.intercept or term else "R² about zero", f"{1 - squares / total:.6f}"))
-    if fit.frame.absolute:
+    if fit.table.absolute:
         chance = f", p = {chdtrc(fit.dof, squares):.3g}" if fit.dof else ""
         rows.append(("χ²", f"{squares:.6g} on {fit.dof:.6g} degrees of freedom{chance}"))
     else:
@@ -131,8 +131,8 @@ def facts(fit: Fit, target: int) -> list[tuple[str, str]]:
 
 
 def _term_rows(fit: Fit, target: int) -> list[list[str]]:
-    rows, syntax = [["term", "edf", "F", "p"]], Syntax(fit.frame.columns)
-    for term, span in () if fit.tangent else fit.design.spans[:_MOST_ROWS_SHOWN]:
+    rows, syntax = [["term", "edf", "F", "p"]], Syntax(fit.table.columns)
+    for term, span in () if fit.law_term else fit.design.spans[:_MOST_ROWS_SHOWN]:
         edf, f, p = term_test(fit, span, target)
         test = [f"{f:.4g}", f"{p:.2g}"] if np.isfinite(f) else ["", ""]
         rows.append([term.title(syntax), f"{edf:.2f}", *test])
@@ -150,7 +150,7 @@ def _tables(fit: Fit, target: int) -> list[list[list[str]]]:
 
 
 def _coefficient_rows(fit: Fit, target: int) -> list[list[str]]:
-    heads = ["parameter", "value"] if fit.tangent else ["function", "coefficient"]
+    heads = ["parameter", "value"] if fit.law_term else ["function", "coefficient"]
     rows = [[*heads, "posterior sd" if fit.alpha else "std. error", "95% low", "95% high"]]
     figures = np.array([fit.coefficients, fit.stderr, *fit.coefficient_intervals(0.95)])[..., target]
     for i in _readable(fit)[:_MOST_ROWS_SHOWN]:
@@ -164,7 +164,7 @@ def _response_notes(fit: Fit) -> list[str]:
     response, notes = fit.response, []
     if response.log:
         notes.append(
-            f"{'R²' if fit.tangent else 'The coefficients, R²'} and sigma describe the logarithm of y. "
+            f"{'R²' if fit.law_term else 'The coefficients, R²'} and sigma describe the logarithm of y. "
             "RMSEs and predictions are in the "
             f"units of y, and a prediction is its {'mean' if response.shift else 'median'}."
         )
@@ -181,12 +181,12 @@ def _response_notes(fit: Fit) -> list[str]:
 
 
 def notes(fit: Fit) -> list[str]:
-    lines = [f"{note}." for note in _date_notes(fit, [column.name for column in fit.frame.columns])]
+    lines = [f"{note}." for note in _date_notes(fit, [column.name for column in fit.table.columns])]
     lines += _response_notes(fit)
-    if fit.tangent and (held := fit.tangent.at_bounds):
+    if fit.law_term and (held := fit.law_term.at_bounds):
         lines.append(f"At a bound: {', '.join(held)}. Intervals stop at the bounds.")
     if damped := sorted({j for entry in fit.design.damping.values() for j in entry.columns}):
-        names = [fit.frame.columns[j].name for j in damped]
+        names = [fit.table.columns[j].name for j in damped]
         lines.append(f"Beyond the data, the trend is damped and levels off in {_listed(names, 12)}.")
     if hidden := fit.design.size - len(_readable(fit)[:_MOST_ROWS_SHOWN]):
         lines.append(f"{hidden:,} more coefficients are in coef_.")
@@ -194,7 +194,7 @@ def notes(fit: Fit) -> list[str]:
         lines.append("The terms were chosen from these rows, so their p-values are too small.")
     if fit.alpha:
         lines.append("Under a penalty, the errors are posterior standard deviations.")
-    if fit.frame.absolute:
+    if fit.table.absolute:
         lines.append("The errors follow from yerr, and are not rescaled by χ².")
     elif np.isnan(fit.sigma).any():
         lines.append(
@@ -204,7 +204,7 @@ def notes(fit: Fit) -> list[str]:
 
 
 def _titles(fit: Fit) -> list[str]:
-    names = fit.frame.targets or (["y"] if fit.targets == 1 else [f"y{k}" for k in range(fit.targets)])
+    names = fit.table.targets or (["y"] if fit.targets == 1 else [f"y{k}" for k in range(fit.targets)])
     return [f"Fit of {name}" for name in names]
 
 

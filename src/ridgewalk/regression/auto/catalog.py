@@ -6,7 +6,7 @@ selection, with a threshold of 2 log m for m candidates (the risk inflation crit
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 from itertools import combinations
 
 import numpy as np
@@ -15,10 +15,10 @@ from ridgewalk.regression.auto.candidate import Candidate, Component
 from ridgewalk.regression.auto.priors import LONG_TAIL_COST, LOOSE_POWER_COST, TERM_COST
 from ridgewalk.regression.bases import Basis, Interaction, Linear, Polynomial, Spline
 from ridgewalk.regression.bases.base import Layout
-from ridgewalk.regression.bases.gaussian import even_bend
+from ridgewalk.regression.bases.gaussian import normalizing_bend
 from ridgewalk.regression.data import Data
 from ridgewalk.regression.design import build_design
-from ridgewalk.regression.extended import Array, row_squares
+from ridgewalk.regression.extended import Array, Pair, row_squares
 from ridgewalk.regression.outliers import off_the_point_mass
 
 # These limits bound the work. Beyond each, a screen or a cheaper method takes over.
@@ -31,6 +31,15 @@ _COLLINEAR = 1e-13  # The share of a column's variance that is only rounding.
 _BENT_SLOPE_PENALTY = 1.0
 
 
+def _levels(data: Data, j: int) -> Pair:
+    """Return the distinct values of a column, and the place of each row among them."""
+    return np.unique(data.column(j), return_inverse=True)
+
+
+def _bend(data: Data, j: int) -> tuple[float, float] | None:
+    return None if j in data.categorical else normalizing_bend(data.column(j))
+
+
 class Catalog:
     """Makes the terms for `data`, which is a sample of a table with this many `rows`."""
 
@@ -40,12 +49,11 @@ class Catalog:
         self.weights = np.ones(len(data)) if data.weights is None else data.weights / data.weights.mean()
         self.distinct = (1 + np.count_nonzero(np.diff(np.sort(data.X, axis=0), axis=0), axis=0)).tolist()
         varying = [j for j, count in enumerate(self.distinct) if count > 1]
-        self.numbers = [j for j in varying if j not in data.labelled]
-        factors = sorted((j for j in varying if j in data.labelled), key=self.distinct.__getitem__)
+        self.numbers = [j for j in varying if j not in data.categorical]
+        factors = sorted((j for j in varying if j in data.categorical), key=self.distinct.__getitem__)
         self.absorbed = factors.pop() if factors and self.distinct[factors[-1]] > MOST_LABELS else None
         self.factors = sorted(factors)
-        self._bends: dict[int, tuple[float, float] | None] = {}
-        self._levels: dict[int, tuple[Array, Array]] = {}
+        self.levels, self.bend = cache(partial(_levels, data)), cache(partial(_bend, data))
         self._made: dict[tuple[object, ...], Component] = {}
 
     @property
@@ -76,7 +84,7 @@ class Catalog:
         return self._made[kind, *key]
 
     def line(self, j: int) -> Component:
-        return self._once("labels" if j in self.data.labelled else "line", Linear(columns=[j]), j)
+        return self._once("labels" if j in self.data.categorical else "line", Linear(columns=[j]), j)
 
     def ridge(self, columns: Sequence[int]) -> Component:
         """Return the lines of many columns as one term, with no more functions than rows."""
@@ -86,23 +94,11 @@ class Catalog:
         sizes, axes = np.linalg.eigh(term.values.T @ term.values)
         return replace(term, values=(axes * np.sqrt(np.maximum(sizes, 0))).T)
 
-    def levels(self, j: int) -> tuple[Array, Array]:
-        """Return the distinct values of a column, and the place of each row among them."""
-        if j not in self._levels:
-            self._levels[j] = np.unique(self.data.column(j), return_inverse=True)
-        return self._levels[j]
-
     def spline(self, j: int, knots: int) -> Component:
         knots = min(knots, self.distinct[j])
         bend = self.bend(j)
         basis = Spline(knots, columns=[j], bend=bend, slope_penalty=_BENT_SLOPE_PENALTY if bend else 0.0)
         return self._once("spline", basis, j, knots, order=2)
-
-    def bend(self, j: int) -> tuple[float, float] | None:
-        """Return the origin and scale of the asinh that makes a long-tailed column nearly normal, or None."""
-        if j not in self._bends:
-            self._bends[j] = None if j in self.data.labelled else even_bend(self.data.column(j))
-        return self._bends[j]
 
     def tail_cost(self, j: int) -> float:
         return LONG_TAIL_COST if self.bend(j) else 0.0
@@ -140,7 +136,7 @@ class Catalog:
         left = row_squares(values - values @ span @ span.T) / len(self.data)
         return [j for j, share in zip(self.numbers, left, strict=True) if share < _COLLINEAR or j in columns]
 
-    def straight(self, base: Candidate) -> list[int]:
+    def linear_columns(self, base: Candidate) -> list[int]:
         """Return the columns that get a line of their own: all, or of many, those that stand out."""
         if len(self.numbers) <= MOST_COLUMNS:
             return self.numbers
@@ -165,7 +161,7 @@ class Catalog:
         sums = sums / np.sqrt(np.bincount(where, weights) + 1e-300)
         return float(np.vdot(sums[:, 1:], sums[:, :-1]) / (np.vdot(sums, sums) + 1e-300) * sums.size**0.5)
 
-    def prominent(self, base: Candidate, most: int) -> list[int]:
+    def strongest_columns(self, base: Candidate, most: int) -> list[int]:
         """Return up to `most` columns of numbers: those with terms, then those that follow y most closely."""
         own = {j for term in base.terms if len(term.columns) < 3 for j in term.columns}
         strength = row_squares(self.standardized @ base.problem.WMY.T)
@@ -174,7 +170,7 @@ class Catalog:
 
     def products(self, base: Candidate) -> list[Component]:
         """Return the products of two columns that stand out in the residuals."""
-        columns = self.prominent(base, int((4e6 / len(self.data)) ** 0.5)) + self.factors
+        columns = self.strongest_columns(base, int((4e6 / len(self.data)) ** 0.5)) + self.factors
         lines = {j: self.line(j).values if j in self.factors else self.standardized[j, None] for j in columns}
         pairs = [(i, j) for i, j in combinations(columns, 2) if len(lines[i]) * len(lines[j]) <= MOST_LABELS]
         if not pairs:

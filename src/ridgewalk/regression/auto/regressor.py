@@ -13,12 +13,12 @@ from ridgewalk.regression.auto.catalog import Catalog
 from ridgewalk.regression.auto.noise import Noise
 from ridgewalk.regression.auto.problem import NOISE_FLOOR
 from ridgewalk.regression.auto.scale import Scale, best_scale
-from ridgewalk.regression.auto.search import Choice
+from ridgewalk.regression.auto.search import Selection
 from ridgewalk.regression.auto.waves import calendar
 from ridgewalk.regression.bases import Basis, Linear, Sum
 from ridgewalk.regression.data import Data
 from ridgewalk.regression.extended import Array
-from ridgewalk.regression.fit import Fit, Frame, Scores
+from ridgewalk.regression.fit import Fit, Scores, TableInfo
 from ridgewalk.regression.fitting import Options, fit_basis
 from ridgewalk.regression.model import Regressor
 from ridgewalk.regression.reference import with_period_uncertainty
@@ -64,13 +64,13 @@ class AutoRegressor(Regressor):
     def _fitted(self, data: Data, response: Response) -> Fit:
         fit = _best_fit(data, response)
         if 2 < len(data) <= MOST_ROWS_REFITTED:
-            return replace(fit, left_out=partial(_with_refitted_loo_rmse, data.copy(), response))
+            return replace(fit, lazy_scores=partial(_with_refitted_loo_rmse, data.copy(), response))
         return fit
 
 
 def _with_refitted_loo_rmse(data: Data, asked: Response, fit: Fit) -> Scores:
     """Return the scores with the error of the whole search, run without each row in turn."""
-    rows, errors = np.flatnonzero(~np.isin(data.places(), fit.outliers)), []
+    rows, errors = np.flatnonzero(~np.isin(data.positions(), fit.outliers)), []
     for i in rows:
         others = _best_fit(data.take(np.arange(len(data)) != i), asked, errors=False)
         errors.append(data.Y[i] - others.predict(data.X[[i]])[0])
@@ -101,8 +101,8 @@ def _best_fit(data: Data, asked: Response, *, errors: bool = True) -> Fit:
     working = response.working(data)
     places = locate(data, rows)
     aside, variances = _each_row(noise, choice, places, working, response.shift)
-    doubtful = data.places()[noise.doubtful[places] & (places >= 0) & ~aside].tolist()
-    outliers, frame = data.places()[aside].tolist(), Frame.of(data, data.ranges)
+    doubtful = data.positions()[noise.doubtful[places] & (places >= 0) & ~aside].tolist()
+    outliers, table = data.positions()[aside].tolist(), TableInfo.of(data, data.ranges)
     if outliers:
         data, working, variances = data.take(~aside), working.take(~aside), variances[~aside]
     unit, log = float(rows.row_weights().mean()), float(noise.units[1].max()) * scale.log
@@ -119,17 +119,17 @@ def _best_fit(data: Data, asked: Response, *, errors: bool = True) -> Fit:
             calibration = replace(function, levels=function.levels + response.shift)
             response = replace(response, calibration=calibration)
         if reference:
-            fit = replace(fit, reference=_assembled(noise.catalog, Choice(reference), working, unit, log))
+            fit = replace(fit, reference=_assembled(noise.catalog, Selection(reference), working, unit, log))
         known = [p for wave in choice.model.of_kind("wave") for p in calendar(catalog, wave.columns[0])]
         fit = with_errors(with_period_uncertainty(fit, working, known), response, working, data)
         if (loo_rmse := fit.scores.loo_rmse) is not None:
             # Each left-out row has still helped to tune k settings, which hides k / n of its error (Akaike).
             loo_rmse = loo_rmse * (1 + choice.model.tuned_size / choice.model.problem.dof)
             fit = replace(fit, scores=replace(fit.scores, loo_rmse=loo_rmse))
-    return replace(fit, frame=frame, response=response, outliers=tuple(outliers), doubtful=tuple(doubtful))
+    return replace(fit, table=table, response=response, outliers=tuple(outliers), doubtful=tuple(doubtful))
 
 
-def _assembled(catalog: Catalog, choice: Choice, data: Data, unit: float, log: float) -> Fit:
+def _assembled(catalog: Catalog, choice: Selection, data: Data, unit: float, log: float) -> Fit:
     basis, alpha = assemble(catalog, choice.model, unit, law=choice.law, log=log)
     fit = fit_basis(basis, data, Options(alpha))
     optimism = 1 + _OPTIMISM * (0 if choice.law else choice.model.tuned_size) / choice.model.problem.dof
@@ -155,7 +155,7 @@ def _response(scale: Scale, noise: Noise, model: Candidate, asked: Response) -> 
 
 
 def _each_row(
-    noise: Noise, choice: Choice, places: Array, working: Data, shift: float
+    noise: Noise, choice: Selection, places: Array, working: Data, shift: float
 ) -> tuple[Array, Array]:
     """Return which rows of the whole table are gross errors, and the relative variance of each."""
     rows = noise.catalog.data

@@ -14,7 +14,7 @@ from ridgewalk.regression.auto.features import with_feature
 from ridgewalk.regression.auto.hypotheses import Hypothesis, best_hypothesis
 from ridgewalk.regression.auto.noise import Noise
 from ridgewalk.regression.auto.priors import LOG_COST
-from ridgewalk.regression.auto.search import Choice, Search
+from ridgewalk.regression.auto.search import Search, Selection
 from ridgewalk.regression.bases import Step
 from ridgewalk.regression.extended import Array
 from ridgewalk.regression.outliers import gross_errors
@@ -46,7 +46,7 @@ class Scale:
         return cls(log, noise, Search(catalog, noise.problem, periodic, ()))
 
     @property
-    def promise(self) -> float:
+    def additive_deviance(self) -> float:
         """The deviance of a spline in each column, in the user's units."""
         jacobian = 2 * self.log * self.noise.problem.dof * self.noise.Y.mean()
         return float(Hypothesis(self.noise, self.search.additive).deviance + jacobian)
@@ -63,8 +63,8 @@ class Scale:
         """Return the search once the curve and the noise have been revised in turn."""
         found = even = self._with_first_features()
         for _ in range(_ROUNDS - 1):
-            account = best_hypothesis(found.noise, found.search.smooth)
-            revised = account.noise.revised(account.model, account.noise.aside)
+            hypothesis = best_hypothesis(found.noise, found.search.smooth)
+            revised = hypothesis.noise.revised(hypothesis.model, hypothesis.noise.aside)
             if revised.agrees_with(found.noise):
                 found = replace(found, noise=replace(found.noise, doubtful=revised.doubtful))
                 break
@@ -138,7 +138,7 @@ class Scale:
                 level = np.exp(level + self.shift(noise.Y[:, 0] - noise.units[1] * model.residuals[0]))
             return float((noise.catalog.weights * (noise.catalog.data.Y[:, 0] - level) ** 2)[rows].sum())
 
-    def best(self) -> tuple[Noise, Choice]:
+    def best(self) -> tuple[Noise, Selection]:
         """Return the best model. A surface may explain what looked like noise, so that is revised."""
         noise, choice = self.noise, self.search.best()
         if not choice.model.of_kind("surface"):
@@ -158,7 +158,7 @@ def best_scale(catalog: Catalog, log: bool) -> Scale:
     if log or data.absolute or data.Y.shape[1] > 1 or not 0 < _LEAST_RATIO * data.Y.min() < data.Y.max():
         return plain
     other = Scale.start(catalog, True, plain.periodic if len(catalog.numbers) > 1 else None)
-    if other.promise > start.promise + LOG_COST:
+    if other.additive_deviance > start.additive_deviance + LOG_COST:
         return plain
     other = other.learned()
     rows = ~other.noise.aside

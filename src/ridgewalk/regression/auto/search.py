@@ -30,7 +30,7 @@ _IDLE = 0.05  # A term with fewer effective degrees of freedom is dropped.
 
 
 @dataclass(frozen=True)
-class Choice:
+class Selection:
     """A candidate, and the cost of its form. The lines and powers of a *law* are not shrunk."""
 
     model: Candidate
@@ -45,7 +45,7 @@ class Search:
         self, catalog: Catalog, problem: Problem, periodic: list[int] | None, features: Sequence[Component]
     ) -> None:
         self.catalog, constant = catalog, Candidate.constant(problem)
-        own = catalog.straight(constant)
+        own = catalog.linear_columns(constant)
         lines = [catalog.line(j) for j in sorted(own + catalog.factors)]
         if rest := sorted(set(catalog.numbers) - set(own)):
             lines.append(catalog.ridge(rest))
@@ -108,7 +108,7 @@ class Search:
         return model
 
     @cached_property
-    def law(self) -> Choice:
+    def law(self) -> Selection:
         """The best model without splines or a surface in which each term has earned its cost."""
         smooth = self.smooth
         splines = smooth.of_kind("spline")
@@ -123,15 +123,15 @@ class Search:
         cost = 2 * math.log(math.comb(offered, used)) + TERM_COST * (used < offered)
         cost += 2 * math.log(len(self.curved) or 1) * len({term.columns for term in model.of_kind("power")})
         law = all(len(term.columns) == 1 for term in model.of_kind("line"))
-        return Choice(model, cost + SHRUNK_COST * min(model.noise, 1), law)
+        return Selection(model, cost + SHRUNK_COST * min(model.noise, 1), law)
 
     @cached_property
-    def without_surface(self) -> Choice:
+    def without_surface(self) -> Selection:
         shrunk = [self.lines, self.smooth, self.smooth.without(self.smooth.of_kind("spline")).tuned()]
-        constant = Choice(Candidate.constant(self.lines.problem), SHRUNK_COST, law=True)
-        return min(constant, self.law, *map(Choice, shrunk), key=self._criterion)
+        constant = Selection(Candidate.constant(self.lines.problem), SHRUNK_COST, law=True)
+        return min(constant, self.law, *map(Selection, shrunk), key=self._criterion)
 
-    def _criterion(self, choice: Choice) -> float:
+    def _criterion(self, choice: Selection) -> float:
         """Return the mean of two estimates of a model's deviance: by REML, and from left-out rows.
 
         The first has less variance if the model is right. The second does not assume so, and weights the rows
@@ -145,13 +145,13 @@ class Search:
         left_out += sum(each * t.tuned_size if t.kind == "surface" else t.cost for t in model.terms)
         return choice.cost + (model.score + left_out) / 2
 
-    def best(self) -> Choice:
+    def best(self) -> Selection:
         best = self.without_surface
         if surface := with_surface(self.catalog, self.smooth):
             # In one column a spline fits the same shapes more simply, and extrapolates linearly.
             cost = SHRUNK_COST + TERM_COST * (len(surface.of_kind("surface")[0].columns) == 1)
-            best = min(best, Choice(surface, cost), key=self._criterion)
-        return best if best.law else Choice(_without_idle_terms(best.model))
+            best = min(best, Selection(surface, cost), key=self._criterion)
+        return best if best.law else Selection(_without_idle_terms(best.model))
 
     def reference(self, model: Candidate) -> Candidate | None:
         """Return a model for the intervals, which allows for other shapes and for curves not chosen."""

@@ -188,7 +188,7 @@ def with_surface(catalog: Catalog, model: Candidate) -> Candidate | None:
     """Return the model with a Gaussian process, all tuned together; None if it has no use for one."""
     data = catalog.data
     factors = [j for j in catalog.factors if catalog.distinct[j] <= MOST_LABELS]
-    columns = sorted(catalog.prominent(model, _MOST_COLUMNS) + factors[:_MOST_COLUMNS])
+    columns = sorted(catalog.strongest_columns(model, _MOST_COLUMNS) + factors[:_MOST_COLUMNS])
     if not columns or model.noise < 10 * NOISE_FLOOR:
         return None
     axes = Axes.of(catalog, columns)

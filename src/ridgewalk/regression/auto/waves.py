@@ -50,7 +50,7 @@ def with_overtones(catalog: Catalog, model: Candidate) -> Candidate:
         basis, x = _fourier(wave), catalog.data.column(wave.columns[0])
         most = replace(basis, harmonics="auto").choices(wave.columns, catalog.data)["harmonics"][-1]
         if most > basis.harmonics:
-            overtones.append(catalog.component("overtones", replace(basis, harmonics=most).visible(x)))
+            overtones.append(catalog.component("overtones", replace(basis, harmonics=most).without_alias(x)))
     return model.plus(overtones, 0.01).tuned(8) if overtones else model
 
 
@@ -93,7 +93,7 @@ class _Waves:
         root = np.sqrt(np.bincount(where, weights) + 1e-300)[:, None]
         sums = np.column_stack([np.bincount(where, y * weights) for y in left]) / root
         search = PeriodSearch(values, sums, root[:, 0], root / np.linalg.norm(root))
-        return search.promise(fewest) > self.cost - 3 * TERM_COST
+        return search.sine_gain(fewest) > self.cost - 3 * TERM_COST
 
     def proposals(self, model: Candidate) -> list[Candidate]:
         x, spline = self.x, self._spline(model)
@@ -132,7 +132,7 @@ class _Waves:
         options += [(float(length), cost + 2 * np.log(len(usual))) for length in near]
         waves = []
         for length, cost in options:
-            basis = Fourier(harmonics, length, columns=[self.column]).visible(self.x)
+            basis = Fourier(harmonics, length, columns=[self.column]).without_alias(self.x)
             waves.append(self.catalog.component("wave", basis, cost=float(cost)))
         return min((model.plus([wave]).tuned() for wave in waves), key=lambda candidate: candidate.score)
 

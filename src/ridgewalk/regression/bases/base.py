@@ -90,7 +90,7 @@ class Term(ABC):
         """Return d, if the squared user's coefficients sum to Σ d w²."""
         return np.ones(self.size)
 
-    def rises(self) -> Array | None:
+    def constraints(self) -> Array | None:
         """Return the matrix (m, size) of a shape constraint: its product with the weights must be >= 0."""
         return None
 
@@ -101,7 +101,7 @@ class Term(ABC):
 
 
 @dataclass(frozen=True, eq=False)
-class Combined(Term):
+class Recombined(Term):
     """Combinations of another term's functions, chosen to make a penalty a plain sum of squares."""
 
     inner: Term
@@ -127,15 +127,15 @@ class Combined(Term):
     def apply(self, X: Array, weights: Array) -> Array:
         return self.inner.apply(X, self.mix @ weights)
 
-    def rises(self) -> Array | None:
-        return None if (own := self.inner.rises()) is None else own @ self.mix
+    def constraints(self) -> Array | None:
+        return None if (own := self.inner.constraints()) is None else own @ self.mix
 
     def write(self, weights: Array, syntax: Syntax) -> Pieces:
         return self.inner.write(self.mix @ weights, syntax)
 
 
 @dataclass(frozen=True, eq=False)
-class Mixed(Combined):
+class Diagonalized(Recombined):
     """Combinations that each have their own penalty, and a precomputed map to the user's coefficients."""
 
     conversion: Array  # (1 + inner.size, size): the constant, then the user's coefficients.
@@ -221,15 +221,15 @@ class Basis(ABC):
         shown = [f"{name}={_short(value)}" for name, value, usual in settings if repr(value) != repr(usual)]
         return f"{type(self).__name__}({', '.join(shown)})"
 
-    def settings(self) -> list[tuple[type, dict[str, Any]]]:
-        """Return the class and settings of each part, with arrays as lists, so that two bases compare."""
+    def _comparable(self) -> list[tuple[type, dict[str, Any]]]:
+        """Return the class and settings of each part, with arrays as lists."""
         return [
             (type(part), {k: v.tolist() if hasattr(v, "tolist") else v for k, v in vars(part).items()})
             for part in self.parts
         ]
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Basis) and self.settings() == other.settings()
+        return isinstance(other, Basis) and self._comparable() == other._comparable()
 
     def copy(self) -> Self:
         return copy.copy(self)

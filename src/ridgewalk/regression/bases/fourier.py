@@ -70,7 +70,7 @@ class Fourier(Basis):
                 most = min(most, int(0.515 * float(self.period) / np.median(steps)) or most)
         return {"harmonics": list(range(1, most + 1))}
 
-    def visible(self, x: Array) -> "Fourier":
+    def without_alias(self, x: Array) -> "Fourier":
         """Return the basis without a last function that is zero at every x, which the data cannot fix."""
         last = FourierTerm(0, float(self.period) / int(self.harmonics), 1, x.min()).values(x[:, None])
         least, most = np.linalg.eigvalsh(last @ last.T)

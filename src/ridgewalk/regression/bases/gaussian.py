@@ -13,7 +13,7 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from ridgewalk.regression.bases.base import Basis, Combined, Layout, Pieces, Term
+from ridgewalk.regression.bases.base import Basis, Layout, Pieces, Recombined, Term
 from ridgewalk.regression.columns import Column
 from ridgewalk.regression.data import Data, row_blocks
 from ridgewalk.regression.extended import Array, Pair, row_squares
@@ -91,10 +91,10 @@ class Gaussian(Basis):
         bend = np.array([pair or (0.0, 0.0) for pair in self.bend or [None] * len(columns)], dtype=float)
         if bend.shape != (len(columns), 2):
             raise ValueError(f"bend needs None or (origin, scale) for each of the {len(columns)} columns.")
-        labelled = np.array([bool(data.columns[column].categories) for column in columns])
+        categorical = np.array([bool(data.columns[column].categories) for column in columns])
         width, centers = np.ones(len(columns)), np.empty((0, len(columns)))
         origin, scale = bend.T
-        return RBFTerm(np.array(columns), labelled, origin, scale, width, centers, float(self.tail or 0))
+        return RBFTerm(np.array(columns), categorical, origin, scale, width, centers, float(self.tail or 0))
 
     def bind(self, columns: Sequence[int], layout: Layout) -> list[Term]:
         width, centers, count = finite_array(self.width), finite_array(self.centers), len(columns)
@@ -110,7 +110,7 @@ class Gaussian(Basis):
 
 
 @dataclass(frozen=True, eq=False)
-class Whitened(Combined):
+class Whitened(Recombined):
     """RBFs combined so that cᵀKc is the plain sum of their squared weights."""
 
     @cached_property
@@ -128,7 +128,7 @@ class Whitened(Combined):
         return weights[0] * 0, self.mix @ weights
 
 
-def even_bend(x: Array) -> tuple[float, float] | None:
+def normalizing_bend(x: Array) -> tuple[float, float] | None:
     """Return the origin and scale of the asinh that makes x most nearly normal, if it has a long tail."""
     distinct, span = np.unique(x), np.ptp(x)
     origin = distinct[0] if x.mean() > np.median(x) else distinct[-1]
@@ -152,7 +152,7 @@ class RBFTerm(Term):
     """One radial basis function at each row of `centers`, which are in the units of the data."""
 
     columns: Array
-    labelled: Array  # Which columns hold categories.
+    categorical: Array  # Which columns hold categories.
     origin: Array
     bend: Array  # Zero where a column is straight.
     width: Array
@@ -173,7 +173,7 @@ class RBFTerm(Term):
 
     def spans(self, X: Array) -> Array:
         spans = np.ptp(self.coordinates(X[:, self.columns]), axis=0)
-        return np.where(self.labelled | (spans == 0), 1.0, spans)
+        return np.where(self.categorical | (spans == 0), 1.0, spans)
 
     def _thinned(self, X: Array, most: int) -> Array:
         """Return up to `most` rows from all over the table, regardless of its order, repeats and units."""
@@ -204,10 +204,10 @@ class RBFTerm(Term):
         points = points[np.lexsort(points.T)]
         along = self.coordinates(points)
         along = np.ascontiguousarray(((along - along[0]) / self.width).T)
-        caps = [(j, self.width[j] ** -2.0) for j in np.flatnonzero(self.labelled)]
+        caps = [(j, self.width[j] ** -2.0) for j in np.flatnonzero(self.categorical)]
         nearest, ones = np.full(len(points), np.inf), np.ones(len(along))
         # Starting far from the middle favours no column, and neither end of one.
-        numbers = along[~self.labelled]
+        numbers = along[~self.categorical]
         middle = (numbers.min(axis=1, keepdims=True) + numbers.max(axis=1, keepdims=True)) / 2
         picked = [_first_greatest(row_squares((numbers - middle).T))]
         while len(picked) < count:
@@ -224,7 +224,7 @@ class RBFTerm(Term):
     @cached_property
     def _centred(self) -> tuple[Array, Array, Array]:
         """The centers' mean along the bent axes, each axis's scale, and the left factor in `kernel`."""
-        centers, scale = self.coordinates(self.centers), ~self.labelled / self.width
+        centers, scale = self.coordinates(self.centers), ~self.categorical / self.width
         a = (centers - (mean := centers.mean(0))) * scale
         return mean, scale, np.column_stack([a, -0.5 * row_squares(a), np.ones(len(a))])
 
@@ -236,7 +236,7 @@ class RBFTerm(Term):
         b = np.multiply(self.coordinates(points) - mean, scale, out=right[:, :-2])
         right[:, -1] = -0.5 * row_squares(b)
         exponent = np.matmul(left, right.T, out=out)
-        for j in np.flatnonzero(self.labelled):
+        for j in np.flatnonzero(self.categorical):
             exponent -= (self.centers[:, j, None] != points[:, j]) * (0.5 / self.width[j] ** 2)
         if self.tail:
             exponent *= -1 / self.tail
@@ -260,7 +260,7 @@ class RBFTerm(Term):
 
     def _distance(self, j: int, center: float, syntax: Syntax) -> str:
         column, width = self.columns[j], self.width[j]
-        if self.labelled[j]:
+        if self.categorical[j]:
             return f"(1 - {syntax.equals(column, int(center))})*{syntax.number(width**-2.0)}"
         x = syntax.variable(column)
         if bend := self.bend[j]:

@@ -24,8 +24,8 @@ from ridgewalk.regression.extended import (
     Pair,
     decimals,
     leading_bits,
-    like,
     many_digits,
+    same_type,
     two_product,
     two_sum,
 )
@@ -194,7 +194,9 @@ class PolynomialTerm(Term):
         return rest
 
     def penalty(self) -> Array:
-        degrees = np.array([sum(k for _, k in monomial) for monomial in self._monomials], dtype=float)
+        degrees = np.arange(self.size) // len(self.columns) + 1
+        if self.crossed:
+            degrees = np.array([sum(k for _, k in monomial) for monomial in self._monomials])
         return np.asarray(degrees * degrees * self.damping ** (degrees - 1.0))
 
     def raw_penalty(self) -> None:
@@ -202,7 +204,7 @@ class PolynomialTerm(Term):
 
     def _expansions(self, kind: Array) -> Array:
         """Return e[k, m, j], the coefficient of xᵐ in the kth function of column j, typed like `kind`."""
-        middle, half = like(self.middle, kind), like(self.half, kind)
+        middle, half = same_type(self.middle, kind), same_type(self.half, kind)
         # Plain numbers are several times faster than arrays of one.
         offset, slope = (part.item() if len(half) == 1 else part for part in (-middle / half, 1 / half))
         zero = 0 * slope
@@ -214,7 +216,7 @@ class PolynomialTerm(Term):
         padded = [row + [zero] * (len(rows) - len(row)) for row in rows]
         table = np.array(padded, dtype=kind.dtype).reshape(self.degree + 1, self.degree + 1, -1)
         if self.through_zero:
-            table[1:, 1:], table[1:, 0] = table[:-1, :-1] / like(self._farthest, kind), 0
+            table[1:, 1:], table[1:, 0] = table[:-1, :-1] / same_type(self._farthest, kind), 0
         return table
 
     @cached_property

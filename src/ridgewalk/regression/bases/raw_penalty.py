@@ -8,9 +8,9 @@ import numpy as np
 from scipy.linalg import lapack
 from scipy.sparse.csgraph import connected_components
 
-from ridgewalk.regression.bases.base import Mixed, Term
+from ridgewalk.regression.bases.base import Diagonalized, Term
 from ridgewalk.regression.bases.polynomial import PolynomialTerm
-from ridgewalk.regression.extended import Array, decimals, like, many_digits, row_squares
+from ridgewalk.regression.extended import Array, decimals, many_digits, row_squares, same_type
 
 _LARGEST_EXACT_BLOCK = 70  # Decimal arithmetic on a block of this size takes a fraction of a second.
 _WORST_CONDITION = 1e4  # Up to here, doubles leave about 12 digits in each coefficient.
@@ -27,7 +27,7 @@ def with_raw_penalty(term: Term) -> Term:
         with many_digits():
             conversion = np.vstack(term.to_user(decimals(np.eye(term.size)))) if exact else conversion
             conversion, mix = _orthogonalize_in_blocks(conversion)
-    return Mixed(term, mix, conversion, row_squares(conversion[1:].T))
+    return Diagonalized(term, mix, conversion, row_squares(conversion[1:].T))
 
 
 def _orthogonalize_in_blocks(conversion: Array) -> tuple[Array, Array]:
@@ -71,7 +71,7 @@ def _orthogonalize(conversion: Array) -> tuple[Array, Array]:
 def _gram_schmidt(conversion: Array) -> tuple[Array, Array]:
     """As `_orthogonalize`, for Decimals."""
     size = conversion.shape[1]
-    work = np.vstack([conversion, like(np.eye(size), conversion)])
+    work = np.vstack([conversion, same_type(np.eye(size), conversion)])
     for done in range(size - 1):
         rest = work[1 : size + 1, done:]
         lengths = (rest * rest).sum(axis=0)

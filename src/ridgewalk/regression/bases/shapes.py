@@ -39,7 +39,7 @@ class Shape(Basis):
         """Return the function's values."""
 
     @abstractmethod
-    def spelt(self, u: str, syntax: Syntax) -> str:
+    def as_text(self, u: str, syntax: Syntax) -> str:
         """Return the function as text, given u as text."""
 
 
@@ -51,7 +51,7 @@ class Step(Shape):
     def at(self, x: Array) -> Array:
         return np.asarray(0.5 + 0.5 * np.tanh(self._u(x)))
 
-    def spelt(self, u: str, syntax: Syntax) -> str:
+    def as_text(self, u: str, syntax: Syntax) -> str:
         return f"(0.5 + 0.5*{syntax.call('tanh', u)})"
 
 
@@ -71,7 +71,7 @@ class Peak(Shape):
         with np.errstate(over="ignore", divide="ignore"):
             return np.asarray(np.exp(-0.5 * np.minimum(np.abs(self._u(x)) ** self.power, 200)))
 
-    def spelt(self, u: str, syntax: Syntax) -> str:
+    def as_text(self, u: str, syntax: Syntax) -> str:
         size = syntax.call("absolute", u)
         return syntax.call("exp", f"-0.5*{syntax.power(size, self.power)}")
 
@@ -100,7 +100,7 @@ class PowerLaw(Shape):
     def at(self, x: Array) -> Array:
         return np.asarray(np.maximum(self._u(x), self._least) ** self.power)
 
-    def spelt(self, u: str, syntax: Syntax) -> str:
+    def as_text(self, u: str, syntax: Syntax) -> str:
         return syntax.power(syntax.call("maximum", f"{u},{syntax.number(self._least)}"), self.power)
 
 
@@ -121,4 +121,4 @@ class ShapeTerm(Term):
 
     def labels(self, syntax: Syntax) -> list[str]:
         u = f"({syntax.shifted(self.column, self.shape.center)}/{syntax.number(self.shape.width)})"
-        return [self.shape.spelt(u, syntax)]
+        return [self.shape.as_text(u, syntax)]

@@ -203,7 +203,7 @@ class SplineTerm(Term):
     def apply(self, X: Array, weights: Array) -> Array:
         return self._evaluate(X, self._pieces @ weights)
 
-    def rises(self) -> Array | None:
+    def constraints(self) -> Array | None:
         """Return the Bernstein coefficients of the slope on short stretches, whose signs bound its sign."""
         if not self.direction:
             return None

@@ -13,25 +13,25 @@ import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from ridgewalk.regression.bases import Sum, Term
-from ridgewalk.regression.bases.tangent import Alternative, Tangent
+from ridgewalk.regression.bases.law_term import Alternative, LawTerm
 from ridgewalk.regression.curve.polish import LocalSolver, Optimum
 from ridgewalk.regression.curve.problem import Problem
-from ridgewalk.regression.curve.search import search, tied, unlike
+from ridgewalk.regression.curve.search import distinct_from, search, tied
 from ridgewalk.regression.data import Data
 from ridgewalk.regression.design import Design
 from ridgewalk.regression.extended import EPS, Array
-from ridgewalk.regression.fit import Fit, Frame, Scores
+from ridgewalk.regression.fit import Fit, Scores, TableInfo
 from ridgewalk.regression.fitting import Options, fit_design
 from ridgewalk.regression.law import Law
 from ridgewalk.regression.response import Response
-from ridgewalk.regression.robust import gross_rows
+from ridgewalk.regression.robust import outlier_mask
 from ridgewalk.regression.scoring import with_errors
 from ridgewalk.regression.solver.qr import qr_factor
 from ridgewalk.regression.solver.refine import Refined
 from ridgewalk.regression.solver.solve import solve
 
 _NEAR = 1.1  # An optimum found on a sample has a sum of squares within this factor of that on all the rows.
-_MOST_RIVALS = 3
+_MOST_ALTERNATIVES = 3
 _ROBUST_ROUNDS = 3
 _LARGEST = 1e290  # A search that takes any parameter this far has been stopped by overflow.
 _MOST_DECADES = 145  # The limit on a linear parameter's order of magnitude. Its square overflows at 154.
@@ -87,7 +87,7 @@ def _best_fit(request: Request, data: Data) -> Fit:
         )
     # The search only approximates errors in log y, and so may have ranked its optima wrongly.
     near = np.isfinite(squares) & (polish.log | (squares <= least * _NEAR + _margin(least, data, law)))
-    optima = [*map(polish, found[near][: 1 + _MOST_RIVALS]), *optima]
+    optima = [*map(polish, found[near][: 1 + _MOST_ALTERNATIVES]), *optima]
     least = min(optimum.squares for optimum in optima)
     rounding = problem.rounding * (np.abs(polish.y).max() + 1 if polish.log else 1) ** 2
     best = next(optimum for optimum in optima if optimum.squares <= least * (1 + 1e-9) + rounding)
@@ -112,21 +112,27 @@ def _alternatives(problem: Problem, data: Data, best: Optimum, optima: list[Opti
     """Return the optima that the data cannot reject, but that lie outside the best one's Wald region."""
     law, margin = problem.law, _margin(best.squares, data, problem.law) + 1e8 * problem.rounding
     slopes = law.evaluate(problem.X, best.theta, range(len(best.theta)))[1] * problem.root
-    rivals = list[Alternative]()
+    alternatives = list[Alternative]()
     for other in optima:
         rise, wald_rise = other.squares - best.squares, np.sum(((other.theta - best.theta) @ slopes) ** 2)
-        known = any(tied(problem, *sorted([other.squares, rival.squares], reverse=True)) for rival in rivals)
-        twin = tied(problem, other.squares, best.squares) and not unlike(law, other.theta, best.theta)
+        known = any(
+            tied(problem, *sorted([other.squares, found.squares], reverse=True)) for found in alternatives
+        )
+        twin = tied(problem, other.squares, best.squares) and not distinct_from(law, other.theta, best.theta)
         if other.converged and rise <= margin < wald_rise / 4 and not (known or twin):
-            rivals.append(Alternative(other.theta, other.squares))
-    return rivals
+            alternatives.append(Alternative(other.theta, other.squares))
+    return alternatives
 
 
-def _as_fit(request: Request, data: Data, working: Data, best: Optimum, rivals: list[Alternative]) -> Fit:
+def _as_fit(
+    request: Request, data: Data, working: Data, best: Optimum, alternatives: list[Alternative]
+) -> Fit:
     """Return the linearized fit at the law's optimum, which gives the standard errors."""
     law, theta, weights, y = request.law, best.theta, working.row_weights(), working.Y[:, 0]
     total = float(weights @ (y - weights @ y / weights.sum()) ** 2)
-    term = Tangent(law, theta, request.bounds, request.response.log, total, best.converged, tuple(rivals))
+    term = LawTerm(
+        law, theta, request.bounds, request.response.log, total, best.converged, tuple(alternatives)
+    )
     design = Design((term,), (1.0,), intercept=False, raw=False)
     try:
         factor = qr_factor(design, working)
@@ -134,8 +140,8 @@ def _as_fit(request: Request, data: Data, working: Data, best: Optimum, rivals: 
         smallest = np.where(theta, np.abs(theta), 1).argmin()
         raise _out_of_range(request.problem(data), theta, smallest) from None
     refined = Refined(theta[:, None], np.zeros((len(theta), 1)), np.array([best.squares]))
-    frame = replace(Frame.of(data, data.ranges), flat=True)
-    fit = Fit(Sum(), frame, design, factor, 0.0, solve(factor, design, 0.0), refined, Scores())
+    table = replace(TableInfo.of(data, data.ranges), flat=True)
+    fit = Fit(Sum(), table, design, factor, 0.0, solve(factor, design, 0.0), refined, Scores())
     _require_in_range(request.problem(data), theta, fit)
     return with_errors(fit, request.response, working, data)
 
@@ -171,18 +177,18 @@ def _fit_robustly(request: Request, data: Data) -> Fit:
     usable = (own for own in found if not log or law.evaluate(data.X, own)[0].min() > 0)
     if (theta := next(usable, None)) is None:
         theta = _best_fit(request, data).refined.high[:, 0]
-    before, frame = None, Frame.of(data, data.ranges)
+    before, table = None, TableInfo.of(data, data.ranges)
     for _ in range(_ROBUST_ROUNDS):
-        plane = Design((_Plane(law, theta, request.bounds, log),), (1.0,), intercept=False, raw=False)
-        aside = gross_rows(partial(fit_design, plane, frame=frame, options=Options(), basis=Sum()), working)
+        plane = Design((_TangentPlane(law, theta, request.bounds, log),), (1.0,), intercept=False, raw=False)
+        aside = outlier_mask(partial(fit_design, plane, table=table, options=Options(), basis=Sum()), working)
         if before is not None and np.array_equal(aside, before):
             break
         fit, before = _best_fit(request, data.take(~aside)), aside
         theta = fit.refined.high[:, 0]
-    return replace(fit, outliers=tuple(data.places()[before].tolist()))
+    return replace(fit, outliers=tuple(data.positions()[before].tolist()))
 
 
-class _Plane(Tangent):
+class _TangentPlane(LawTerm):
     """A law and its derivatives as basis functions, which span the tangent plane of nearby curves."""
 
     nonlinear: ClassVar[bool] = False

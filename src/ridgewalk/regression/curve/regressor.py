@@ -123,8 +123,10 @@ class CurveRegressor(Regressor):
     @property
     def alternatives_(self) -> list[dict[str, float]]:
         """Other solutions that the search met, and that the data cannot reject."""
-        rivals = term.rivals if (term := self._fit.tangent) and not self._fit.confounded.any() else ()
-        return [dict(zip(self.terms_, rival.theta.tolist(), strict=True)) for rival in rivals]
+        alternatives = (
+            term.alternatives if (term := self._fit.law_term) and not self._fit.confounded.any() else ()
+        )
+        return [dict(zip(self.terms_, other.theta.tolist(), strict=True)) for other in alternatives]
 
     @property
     def basis_(self) -> Any:

@@ -63,7 +63,7 @@ def search(whole: Problem, start: Mapping[int, float], near: Mapping[int, float]
     # Parameters that the data cannot tell apart may drift to where their derivatives overflow.
     equal = equal[np.argsort((np.abs(np.frexp(equal)[1]) > _EXTREME_EXPONENT).any(axis=1), kind="stable")]
     best, others = _canonical(problem, equal, near), found[_distinct(problem, costs)[1:_FINALISTS]]
-    return np.vstack([best, equal[unlike(problem.law, equal, best)][:1], others])
+    return np.vstack([best, equal[distinct_from(problem.law, equal, best)][:1], others])
 
 
 def _patience(size: int, residuals: Array) -> int:
@@ -77,7 +77,7 @@ def _patience(size: int, residuals: Array) -> int:
     return max(size - 1, 1) * (3 if 2 * noise < residuals @ residuals else 1)
 
 
-def unlike(law: Law, equal: Array, best: Array) -> Array:
+def distinct_from(law: Law, equal: Array, best: Array) -> Array:
     """Return which equally good fits (..., p) are as simple as the best, and differ beyond sign or order."""
     nonlinear = ~law.linear
     reordered = np.isclose(np.sort(np.abs(equal)), np.sort(np.abs(best)), rtol=0.01, atol=0).all(axis=-1)

@@ -26,9 +26,9 @@ _RELATIONS = ("<", "<=", ">", ">=")
 _MOST_CYCLES = 20_000
 _POSITIVE = 0.75  # People write a law so that most of its parameters are positive.
 
-# A knob multiplies part of a formula by exp(t): each of its parameters p becomes p exp(rate t) or, if it is
-# a shift, p + rate t.
-Knob = dict[str, tuple[bool, Any]]
+# A scaling multiplies part of a formula by exp(t): each of its parameters p becomes p exp(rate t) or, if it
+# is a shift, p + rate t.
+Scaling = dict[str, tuple[bool, Any]]
 # Each draw is scaled at two rows. This holds each column's values there, (draws, 2).
 Probes = dict[str, Array]
 
@@ -43,7 +43,7 @@ def draw(
     if isinstance(law, FormulaLaw):
         # If a parameter occurs in several places, a second pass with the same random numbers reconciles them.
         for _ in range(2):
-            balance = _Balance(problem, law, unexplained, importance, np.random.default_rng([seed, 1]))
+            balance = _Scaler(problem, law, unexplained, importance, np.random.default_rng([seed, 1]))
             theta = balance.run(theta, start)
             if not balance.had_choices:
                 break
@@ -71,7 +71,7 @@ def unstructured(problem: Problem, count: int, rng: np.random.Generator) -> Arra
 
 
 @dataclass
-class _Balance:
+class _Scaler:
     """One pass over a formula, which sets the parameters of many draws at once."""
 
     problem: Problem
@@ -85,15 +85,15 @@ class _Balance:
         self.values = dict(zip(law.parameters, np.where(law.linear, 0, theta).T[..., None], strict=True))
         self.linear = set(compress(law.parameters, law.linear))
         self.fixed = self.linear | {law.parameters[k] for k in start}
-        self.joint: list[Knob] = []  # These knobs keep the terms of a sum in balance.
+        self.joint: list[Scaling] = []  # These scalings keep the terms of a sum in balance.
         self.levels = {name: np.unique(self.problem.X[:, j]) for name, j in law.places.items()}
         self._visit(self.law.tree)
         # A part that no linear parameter multiplies must itself be of the size of y.
         rows = self._rows()
         probes, y = self._probes(rows), self.problem.y
-        if knob := self._knob(self.law.tree, probes):
+        if scaling := self._scaling(self.law.tree, probes):
             target = y[rows] - self.rng.choice(y, self.count) * self._chance(0.5 * bool(self.linear))
-            self._set(self.law.tree, knob, probes, 0, target)
+            self._set(self.law.tree, scaling, probes, 0, target)
         return np.hstack(list(self.values.values()))
 
     def _chance(self, probability: float) -> Array:
@@ -124,37 +124,39 @@ class _Balance:
     def _varies(self, node: Node) -> bool:
         return bool(names_in(node) & self.levels.keys())
 
-    def _turned(self, knob: Knob, t: Any) -> dict[str, Array]:
+    def _scaled(self, scaling: Scaling, t: Any) -> dict[str, Array]:
         return {
             name: self.values[name] + rate * t if shift else self.values[name] * np.exp(rate * t)
-            for name, (shift, rate) in knob.items()
+            for name, (shift, rate) in scaling.items()
         }
 
-    def _knob(self, node: Node, probes: Probes) -> Knob | None:
+    def _scaling(self, node: Node, probes: Probes) -> Scaling | None:
         """Return a way to multiply a node by any factor, with parameters that are not yet fixed."""
         names = names_in(node) - self.fixed
         if not (free := [name for name in self.values if name in names]):
             return None
-        tried = [knob for knob in self.joint[::-1] if knob.keys() <= names]
+        tried = [scaling for scaling in self.joint[::-1] if scaling.keys() <= names]
         tried += [{name: (shift, 1.0)} for shift in (False, True) for name in free]
         before = self._at(node, probes)
-        for knob in tried:
-            once, twice = (np.log(self._at(node, probes, self._turned(knob, t)) / before) for t in (0.5, 1.0))
+        for scaling in tried:
+            once, twice = (
+                np.log(self._at(node, probes, self._scaled(scaling, t)) / before) for t in (0.5, 1.0)
+            )
             rate = np.where(np.isfinite(twice[:, 0]), twice[:, 0], twice[:, 1])[:, None]
             error = (np.abs(2 * once - rate) + np.abs(twice - rate)) / np.abs(rate)
             if 2 * (error < 1e-9).sum() > np.isfinite(twice).sum():
-                self.had_choices |= len(knob) < len(free)
-                return {name: (shift, own / rate) for name, (shift, own) in knob.items()}
+                self.had_choices |= len(scaling) < len(free)
+                return {name: (shift, own / rate) for name, (shift, own) in scaling.items()}
         return None
 
-    def _multiply(self, knob: Knob, factor: Array) -> None:
-        for name, new in self._turned(knob, np.log(np.abs(factor))[:, None]).items():
+    def _multiply(self, scaling: Scaling, factor: Array) -> None:
+        for name, new in self._scaled(scaling, np.log(np.abs(factor))[:, None]).items():
             self.values[name] = np.where(np.isfinite(new) & (new != 0), new, self.values[name])
 
-    def _set(self, node: Node, knob: Knob, probes: Probes, row: int, target: Array) -> None:
+    def _set(self, node: Node, scaling: Scaling, probes: Probes, row: int, target: Array) -> None:
         """Give a node the target's magnitude at one of the two rows, and its sign if that is possible."""
-        self._multiply(knob, target / self._at(node, probes)[:, row])
-        flipped = {name: -self.values[name] for name, (shift, _) in knob.items() if not shift}
+        self._multiply(scaling, target / self._at(node, probes)[:, row])
+        flipped = {name: -self.values[name] for name, (shift, _) in scaling.items() if not shift}
         now, then = (self._at(node, probes, moved)[:, row] * np.sign(target) for moved in (None, flipped))
         for name, new in flipped.items():
             self.values[name] = np.where((~(now > 0) & (then > 0))[:, None], new, self.values[name])
@@ -184,14 +186,14 @@ class _Balance:
     def _balance_terms(self, terms: list[Node], inner: Probes | None) -> Probes | None:
         """Scale each term of a sum so that near some row it cancels the others, or is of their size."""
         probes, row = inner or self._probes(self._rows()), int(inner is not None)
-        knobs = [self._knob(term, probes) for term in terms]
-        if len(terms) < 2 or not any(knobs):
+        scalings = [self._scaling(term, probes) for term in terms]
+        if len(terms) < 2 or not any(scalings):
             return inner
-        given = [term for term, knob in zip(terms, knobs, strict=True) if not knob]
+        given = [term for term, scaling in zip(terms, scalings, strict=True) if not scaling]
         anchors = given or [max(terms, key=self._varies)]
         rest = sum(self._at(term, probes) for term in anchors) + np.zeros((1, 2))
-        for term, knob in zip(terms, knobs, strict=True):
-            if knob and not any(term is anchor for anchor in anchors):
+        for term, scaling in zip(terms, scalings, strict=True):
+            if scaling and not any(term is anchor for anchor in anchors):
                 gap = rest[:, 1 - row] - rest[:, row]
                 crossing = -rest[:, row] - gap * 0.2 * self.rng.standard_cauchy(self.count)
                 # A sum such as x - x0 is written to cross zero, and one such as K + x is not.
@@ -200,10 +202,10 @@ class _Balance:
                 # Otherwise it keeps its written sign, so x - x0 may also cross zero far from the rows.
                 sign = np.where(self._chance(_POSITIVE) == opposed, -1, 1)
                 beside = rest[:, row] * self._about_one(1.5) * sign
-                self._set(term, knob, probes, row, np.where(crosses, crossing, beside))
+                self._set(term, scaling, probes, row, np.where(crosses, crossing, beside))
                 # In x - x0 + h, h is scaled to match either x or x - x0.
                 rest = rest + self._at(term, probes) * self._chance(0.5)[:, None]
-        joint = {name: rate for knob in knobs for name, rate in (knob or {}).items()}
+        joint = {name: rate for scaling in scalings for name, rate in (scaling or {}).items()}
         if given:
             self.fixed |= joint.keys()
         else:
@@ -212,34 +214,34 @@ class _Balance:
 
     def _power(self, base: Node, exponent: Node, probes: Probes) -> None:
         if not self._varies(exponent):
-            if knob := self._knob(exponent, probes):
+            if scaling := self._scaling(exponent, probes):
                 sign = np.where(self._chance(0.5), 1, np.sign(self._at(exponent, probes)[:, 0]))
-                self._set(exponent, knob, probes, 0, sign * self._about_one(0.8))
-                self.fixed |= knob.keys()
+                self._set(exponent, scaling, probes, 0, sign * self._about_one(0.8))
+                self.fixed |= scaling.keys()
         elif names_in(exponent) & self.values.keys() - self.fixed:
             self._argument(np.exp, exponent, probes)
-        elif knob := self._knob(base, probes):
+        elif scaling := self._scaling(base, probes):
             rate = self._about_one(1.0) / np.diff(self._at(exponent, probes))[:, 0]
-            self._set(base, knob, probes, 0, np.exp(rate))
-            self.fixed |= knob.keys()
+            self._set(base, scaling, probes, 0, np.exp(rate))
+            self.fixed |= scaling.keys()
 
     def _argument(self, function: Any, node: Node, probes: Probes) -> None:
-        if not (knob := self._knob(node, probes)):
+        if not (scaling := self._scaling(node, probes)):
             return
         if not self._varies(node):
             if function not in _LOGARITHMS:  # A logarithm also takes a quantity with units.
-                self._multiply(knob, self._about_one(1.0) / self._at(node, probes)[:, 0])
+                self._multiply(scaling, self._about_one(1.0) / self._at(node, probes)[:, 0])
             return
         if function in _LOGARITHMS:
-            self._set(node, knob, probes, 0, self._about_one(0.5))
+            self._set(node, scaling, probes, 0, self._about_one(0.5))
         else:
             change = self._about_one(1.0)
             if function in PERIODIC:
                 probes, change = self._cycles(node, probes)
-            self._multiply(knob, change / np.diff(self._at(node, probes))[:, 0])
+            self._multiply(scaling, change / np.diff(self._at(node, probes))[:, 0])
         # A constant in an exponent is a factor of the result, so it stays free to balance an outer sum.
         addends = {p[1][1] for p in node[1:] if p[1][0] == "name"} if node[0] == "sum" else set()
-        self.fixed |= knob.keys() - addends
+        self.fixed |= scaling.keys() - addends
 
     def _cycles(self, node: Node, probes: Probes) -> tuple[Probes, Array]:
         """Return two points and the phase between them. Half the frequencies come from the periodogram."""

@@ -1,5 +1,1 @@
 """What people ask of a fitted curve: where it has a value, how steep it is, its area and its peak."""
-
-from ridgewalk.regression.questions.methods import Questions
-
-__all__ = ["Questions"]

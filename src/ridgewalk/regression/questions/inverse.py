@@ -126,7 +126,7 @@ def _brackets(
             exact = find_root(lambda x, at: line.curve(x) - y[at], below, above, rows)
             for row, x in zip(rows.tolist(), exact.tolist(), strict=True):
                 places[row].append(x)
-    name, reach = line.fit.frame.columns[line.column].name, f"from {line.spell(low)} to {line.spell(high)}"
+    name, reach = line.fit.table.columns[line.column].name, f"from {line.spell(low)} to {line.spell(high)}"
     jumps = "".join(f", with a jump near {line.spell(x)}" for x in grid[breaks[:1]])
     for row in np.flatnonzero(times != 1).tolist():
         where = " and ".join(map(line.spell, sorted(places[row])[:_MOST_PLACES_NAMED]))

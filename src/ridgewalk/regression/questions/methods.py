@@ -142,11 +142,11 @@ def solve_readings(
     y, replicates = per_row("y", y, count), per_row("replicates", replicates, count)
     if replicates.min() < 1 or (replicates % 1).any():
         raise ValueError("replicates counts the measurements behind each y, so it is a whole number from 1.")
-    if sample_weight is not None and (yerr is not None or fit.frame.absolute):
+    if sample_weight is not None and (yerr is not None or fit.table.absolute):
         raise ValueError("sample_weight is for a model that was fitted without yerr, and replaces yerr here.")
     if yerr is None and sample_weight is None and fit.stated:
         variance = fit.stated(y)
-        yerr, sample_weight = (np.sqrt(variance), None) if fit.frame.absolute else (None, 1 / variance)
+        yerr, sample_weight = (np.sqrt(variance), None) if fit.table.absolute else (None, 1 / variance)
     if yerr is not None:
         if (noise := per_row("yerr", yerr, count) / np.sqrt(replicates)).min() < 0:
             raise ValueError("yerr is a standard deviation, so it cannot be negative.")
@@ -159,7 +159,7 @@ def solve_readings(
 
 
 def _target(fit: Fit, target: Key | None) -> int:
-    count, names = fit.targets, fit.frame.targets or ()
+    count, names = fit.targets, fit.table.targets or ()
     if target is None and count == 1:
         return 0
     if target not in (*names, *range(count)):
@@ -168,7 +168,7 @@ def _target(fit: Fit, target: Key | None) -> int:
 
 
 def _along(fit: Fit, key: Key) -> int:
-    column = fit.frame.columns[j := column_position(key, fit.frame.columns, "The question")]
+    column = fit.table.columns[j := column_position(key, fit.table.columns, "The question")]
     if column.categories:
         raise ValueError(f"{column.name!r} holds labels, so no curve runs along it. Choose another column=.")
     return j
@@ -183,9 +183,9 @@ def _encoded(column: Column, values: Any) -> Array:
 def section_of(fit: Fit, column: Key | None, at: Any, count: int, target: int, level: float) -> Section:
     """Return the curve along a column, through one row or `count` of them."""
     fit.quantile(level)
-    columns, at = fit.frame.columns, dict({} if at is None else at)
+    columns, at = fit.table.columns, dict({} if at is None else at)
     given = {column_position(key, columns, "at"): value for key, value in at.items()}
-    open_ = [j for j in (fit.tangent.law.used if fit.tangent else range(len(columns))) if j not in given]
+    open_ = [j for j in (fit.law_term.law.used if fit.law_term else range(len(columns))) if j not in given]
     numbers = [j for j in open_ if not columns[j].categories]
     j = _along(fit, numbers[0] if column is None and numbers else column or 0)
     if (others := [f"{columns[k].name!r}: ..." for k in open_ if k != j]) or j in given:
@@ -196,7 +196,7 @@ def section_of(fit: Fit, column: Key | None, at: Any, count: int, target: int, l
     encoded = {k: _encoded(columns[k], value) for k, value in given.items()}
     if not {len(values) for values in encoded.values()} <= {1, count}:
         raise ValueError(f"Each column in at takes one value{f', or {count:,}' * (count > 1)}.")
-    held = np.tile(fit.frame.ranges.typical, (max(map(len, encoded.values()), default=1), 1))
+    held = np.tile(fit.table.ranges.typical, (max(map(len, encoded.values()), default=1), 1))
     for k, values in encoded.items():
         held[:, k] = values
     require_finite(held, columns)
@@ -206,7 +206,7 @@ def section_of(fit: Fit, column: Key | None, at: Any, count: int, target: int, l
 def _limits(section: Section, limits: Any) -> tuple[float, float]:
     if not (hasattr(limits, "__len__") and len(limits) == 2) or any(map(np.ndim, limits)):
         raise ValueError(f"The limits must be two single values, low and high, not {limits!r}.")
-    column = section.fit.frame.columns[section.column]
+    column = section.fit.table.columns[section.column]
     ends = (open_ if end is None else end for end, open_ in zip(limits, (-np.inf, np.inf), strict=True))
     # Dates have no infinity of their own, so a plain one serves every kind of column.
     low, high = (x if isinstance(x, float) and np.isinf(x) else _encoded(column, x)[0] for x in ends)
@@ -225,5 +225,5 @@ def _each_target(fit: Fit, ask: Callable[[int], Iterable[Any]]) -> Answer:
     """Return the answers, with a last axis for the targets unless y was 1-D."""
     with probing():
         each = zip(*map(ask, range(fit.targets)), strict=True)
-    value, low, high = (own[0] if fit.frame.flat else np.stack(own, axis=-1) for own in each)
+    value, low, high = (own[0] if fit.table.flat else np.stack(own, axis=-1) for own in each)
     return value, low, high

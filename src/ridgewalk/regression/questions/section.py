@@ -60,7 +60,7 @@ class Section:
 
     @property
     def ends(self) -> tuple[float, float]:
-        ranges = self.fit.frame.ranges
+        ranges = self.fit.table.ranges
         return float(ranges.low[self.column]), float(ranges.high[self.column])
 
     @property
@@ -75,7 +75,7 @@ class Section:
         return float(np.median(np.nan_to_num(heights, posinf=0)))
 
     def decode(self, x: Any) -> Any:
-        return self.fit.frame.columns[self.column].decode(x)
+        return self.fit.table.columns[self.column].decode(x)
 
     def spell(self, x: float) -> str:
         return f"{x:.6g}" if isinstance(value := self.decode(x), float) else str(value)
@@ -107,8 +107,8 @@ class Section:
         for term in self.fit.design.terms:
             if isinstance(term, ShapeTerm) and term.column == self.column:
                 points = np.append(points, term.shape.center + term.shape.width * _ABOUT_A_SHAPE)
-        if self.fit.tangent:  # Any parameter of a law that lies among the data may place such a feature.
-            places = self.fit.tangent.theta
+        if self.fit.law_term:  # Any parameter of a law that lies among the data may place such a feature.
+            places = self.fit.law_term.theta
             places = places[(places >= first) & (places <= last)]
             points = np.append(points, places[:, None] + self.span * _ABOUT_A_PARAMETER)
         return np.unique(points[(points >= low) & (points <= high)])
@@ -180,7 +180,7 @@ class Section:
     @cached_property
     def _largest_term(self) -> float:
         """The size that sets the rounding of a sum of functions, which may be near zero when they are not."""
-        is_sum = not (self.fit.tangent or self.fit.response.log)
+        is_sum = not (self.fit.law_term or self.fit.response.log)
         return float(np.abs(self.fit.refined.high[:, self.target]).max() * is_sum)
 
     def area(self, low: float, high: float) -> Estimate:

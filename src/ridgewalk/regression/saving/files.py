@@ -24,9 +24,9 @@ def save_model(model: Any, path: str | os.PathLike[str], metadata: dict[str, Any
     # A user's subclass is saved as the estimator that it extends.
     estimator: Any = next(kind for kind in type(model).__mro__ if "_saved_as" in vars(kind))
     settings = {key: vars(model)[key] for key in estimator._get_param_names()}
-    if fit.tangent and callable(settings["model"]):
+    if fit.law_term and callable(settings["model"]):
         text.formula(fit, 0, "python", None)  # It refuses a function that could not be traced.
-        settings["model"] = fit.tangent.law.text
+        settings["model"] = fit.law_term.law.text
     document = {
         "format": FORMAT,
         "version": VERSION,
@@ -34,7 +34,7 @@ def save_model(model: Any, path: str | os.PathLike[str], metadata: dict[str, Any
         "settings": {key: setting_kind(key).write(value) for key, value in settings.items()},
         "metadata": dict(metadata),
         "named": hasattr(model, "feature_names_in_"),
-        "table": TABLE.write(fit.frame),
+        "table": TABLE.write(fit.table),
         "basis": BASIS.write(fit.basis),
         "response": RESPONSE.write(fit.response),
         "outliers": OUTLIERS.write(fit.outliers),

@@ -3,21 +3,21 @@
 from types import SimpleNamespace
 
 from ridgewalk.regression import bases
-from ridgewalk.regression.bases.base import Mixed
+from ridgewalk.regression.bases.base import Diagonalized
 from ridgewalk.regression.bases.damped import Damped
 from ridgewalk.regression.bases.fourier import FourierTerm
 from ridgewalk.regression.bases.functions import FunctionTerm
 from ridgewalk.regression.bases.gaussian import RBFTerm, Whitened
 from ridgewalk.regression.bases.interaction import ProductTerm
+from ridgewalk.regression.bases.law_term import Alternative, LawTerm
 from ridgewalk.regression.bases.linear import ContrastTerm, LinearTerm
 from ridgewalk.regression.bases.polynomial import MAX_DEGREE, PolynomialTerm
 from ridgewalk.regression.bases.shapes import ShapeTerm
 from ridgewalk.regression.bases.spline import SplineTerm
-from ridgewalk.regression.bases.tangent import Alternative, Tangent
 from ridgewalk.regression.columns import MAX_CATEGORIES, Column
 from ridgewalk.regression.data import Ranges
 from ridgewalk.regression.design import MAX_FUNCTIONS, Design
-from ridgewalk.regression.fit import Frame, Scores
+from ridgewalk.regression.fit import Scores, TableInfo
 from ridgewalk.regression.law import FormulaLaw
 from ridgewalk.regression.response import Response, VarianceFunction
 from ridgewalk.regression.saving.values import (
@@ -112,7 +112,7 @@ _TERM: Kind = union(
     radial=record(
         RBFTerm,
         columns=_INDICES,
-        categorical=("labelled", array(1, bool)),
+        categorical=array(1, bool),
         origin=_VECTOR,
         bend=_VECTOR,
         width=_VECTOR,
@@ -130,10 +130,10 @@ _TERM: Kind = union(
     shape=record(ShapeTerm, column=whole(), shape=_ANY_BASIS),
     whitened=record(Whitened, of=("inner", _INNER), mix=_MATRIX),
     combined=record(
-        Mixed, of=("inner", _INNER), mix=_MATRIX, conversion=_MATRIX, penalty=("strengths", _VECTOR)
+        Diagonalized, of=("inner", _INNER), mix=_MATRIX, conversion=_MATRIX, penalty=("strengths", _VECTOR)
     ),
     law=record(
-        Tangent,
+        LawTerm,
         law=record(
             FormulaLaw,
             formula=("text", TEXT),
@@ -147,7 +147,7 @@ _TERM: Kind = union(
         log=FLAG,
         total_squares=("total", SIZE),
         converged=FLAG,
-        rivals=each(record(Alternative, values=("theta", _VECTOR), squares=SIZE)),
+        rivals=("alternatives", each(record(Alternative, values=("theta", _VECTOR), squares=SIZE))),
     ),
     damped=record(
         Damped,
@@ -160,7 +160,7 @@ _TERM: Kind = union(
 )
 
 TABLE = record(
-    Frame,
+    TableInfo,
     columns=_COLUMNS,
     ranges=record(Ranges, low=_VECTOR, high=_VECTOR, typical=_VECTOR),
     targets=optional(each(TEXT)),

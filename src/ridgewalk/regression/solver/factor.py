@@ -61,7 +61,9 @@ class Factor:
 
     def joined(self, other: "Factor") -> "Factor":
         """Return the factor of both tables together."""
-        r, z, rest = cut(triangle(np.block([[self.r, self.z], [other.r, other.z]])), self.r.shape[1])
+        r, z, rest = split_triangle(
+            triangle(np.block([[self.r, self.z], [other.r, other.z]])), self.r.shape[1]
+        )
         return replace(
             self,
             r=r,
@@ -98,7 +100,7 @@ def reflect(rows: Array, weights: Array | None) -> Array:
     return np.asarray(blas.dger(-2 / (normal @ normal), normal @ rows, normal, a=rows.T, overwrite_a=True).T)
 
 
-def cut(upper: Array, size: int) -> tuple[Array, Array, Array]:
+def split_triangle(upper: Array, size: int) -> tuple[Array, Array, Array]:
     return upper[:size, :size], upper[:size, size:], row_squares(upper[size:, size:].T)
 
 
@@ -118,7 +120,9 @@ def weighted_rows(
     return rows
 
 
-def finish(parts: tuple[Array, Array, Array], design: Design, data: Data, level: Array, gram: bool) -> Factor:
+def make_factor(
+    parts: tuple[Array, Array, Array], design: Design, data: Data, level: Array, gram: bool
+) -> Factor:
     r, z, rest = parts
     z[0] += r[0, 0] * level
     rows, weights = len(data), data.weights

@@ -9,18 +9,18 @@ from dataclasses import replace
 import numpy as np
 from scipy.linalg import lapack
 
-from ridgewalk.regression.bases.base import Combined
+from ridgewalk.regression.bases.base import Recombined
 from ridgewalk.regression.data import Data
 from ridgewalk.regression.design import Design
 from ridgewalk.regression.extended import Array, row_squares
-from ridgewalk.regression.solver.factor import Factor, finish, rough_mean, weighted_rows
+from ridgewalk.regression.solver.factor import Factor, make_factor, rough_mean, weighted_rows
 
 
 def gram_factor(design: Design, data: Data) -> tuple[Factor, Array] | None:
     """Return the factor and the Gram matrix, or None if that overflows or is not positive definite."""
     level = rough_mean(design, data)
     with np.errstate(over="ignore", invalid="ignore"):
-        gram, Xty, squares = (_table_gram if design.slopes else _gram)(design, data, level)
+        gram, Xty, squares = (_table_gram if design.linear_term else _gram)(design, data, level)
         diagonal = gram.diagonal().copy()
         # By the Cauchy-Schwarz inequality, every entry is finite if the diagonal is.
         if not math.isfinite(diagonal.sum() + squares.sum()):
@@ -37,7 +37,7 @@ def gram_factor(design: Design, data: Data) -> tuple[Factor, Array] | None:
             if empty is not None:
                 r[empty, empty] = 0
             rest = np.maximum(squares - row_squares(z.T), 0)
-            return finish((r, z, rest), design, data, level, gram=True), gram
+            return make_factor((r, z, rest), design, data, level, gram=True), gram
     return None
 
 
@@ -48,7 +48,7 @@ def _gram(design: Design, data: Data, level: Array) -> tuple[Array, Array, Array
         # A raw penalty's recombination is well conditioned, so it can be applied once and not to each row.
         mix = np.eye(size)
         for term, span in design.spans:
-            if isinstance(term, Combined):
+            if isinstance(term, Recombined):
                 mix[span, span] = term.mix
         plain = tuple(term.unmixed for term in design.terms)
         gram, Xty, squares = _gram(replace(design, entries=plain), data, level)
@@ -63,13 +63,13 @@ def _gram(design: Design, data: Data, level: Array) -> tuple[Array, Array, Array
 
 def _table_gram(design: Design, data: Data, level: Array) -> tuple[Array, Array, Array]:
     """Return the same as `_gram` for a linear design, without copying the table."""
-    slopes = design.slopes
-    if slopes is None or not 1e-100 < slopes.scale.min() <= slopes.scale.max() < 1e100:
+    line = design.linear_term
+    if line is None or not 1e-100 < line.scale.min() <= line.scale.max() < 1e100:
         return _gram(design, data, level)
-    count, edge = slopes.size, 1 + len(level)
+    count, edge = line.size, 1 + len(level)
     gram, Xty, corner = np.zeros((count + 1, count + 1)), np.zeros((edge, count + 1)), np.zeros((edge, edge))
     for X, Y, weights in data.blocks(count, in_place=True):
-        block, sides = slopes.centred(X), np.empty((edge, len(X)))
+        block, sides = line.centred(X), np.empty((edge, len(X)))
         sides[0] = 1
         np.subtract(Y.T, level[:, None], out=sides[1:])
         if weights is not None:
@@ -85,7 +85,7 @@ def _table_gram(design: Design, data: Data, level: Array) -> tuple[Array, Array,
         del block, sides
     Xty[:, 0] = corner[0]
     gram[0] = gram[:, 0] = Xty[0]
-    shrink = np.concatenate([[1.0], 1 / slopes.scale])
+    shrink = np.concatenate([[1.0], 1 / line.scale])
     gram *= shrink
     gram *= shrink[:, None]
     kept = slice(1 - design.intercept, None)

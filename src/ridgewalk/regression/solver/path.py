@@ -29,14 +29,14 @@ _OUTSIDE = 1e-22  # A direction with less of its curvature from the data is outs
 
 @dataclass(frozen=True)
 class Path:
-    """Directions in which both the Gram matrix (`data`) and the penalty (`prior`) are diagonal.
+    """Directions in which both the Gram matrix and the penalty (`prior`) are diagonal.
 
-    At any alpha, the weights are directions @ (Xty / (data + alpha * prior)). If `in_rows`, the
+    At any alpha, the weights are directions @ (Xty / (gram + alpha * prior)). If `in_rows`, the
     directions have been multiplied by the wide factor's r, which makes them far smaller.
     """
 
     directions: Array  # (size, m)
-    data: Array  # (m,)
+    gram: Array  # (m,)
     prior: Array  # (m,)
     Xty: Array  # (m, targets)
     rest: Array  # The squared residuals with no penalty.
@@ -45,14 +45,14 @@ class Path:
     in_rows: bool = False
 
     def gains(self, alphas: Array) -> Array:
-        return np.asarray(1 / (self.data[:, None] + alphas * self.prior[:, None]))
+        return np.asarray(1 / (self.gram[:, None] + alphas * self.prior[:, None]))
 
     def _shrinkage(self, alphas: Array) -> Array:
         return np.asarray(alphas * self.prior[:, None] * self.gains(alphas))
 
     @property
     def _explained(self) -> Array:
-        return np.asarray(self.Xty**2 / self.data[:, None])
+        return np.asarray(self.Xty**2 / self.gram[:, None])
 
     def deviance(self, alphas: Array) -> Array:
         """Return -2 log of the marginal likelihood, with the noise level at its best (REML)."""
@@ -66,7 +66,7 @@ class Path:
     def generalized_squares(self, alphas: Array) -> Array:
         """Return leave-one-out squares as if all rows had equal leverage (GCV), (alphas, targets)."""
         shrinkage = self._shrinkage(alphas)
-        one_minus_leverage = (self.rows - len(self.data) + shrinkage.sum(axis=0)) / self.rows
+        one_minus_leverage = (self.rows - len(self.gram) + shrinkage.sum(axis=0)) / self.rows
         squares = self.rest + shrinkage.T**2 @ self._explained
         return np.asarray(squares / np.maximum(one_minus_leverage, LEVERAGE_MARGIN)[:, None] ** 2)
 
@@ -75,7 +75,7 @@ class Path:
         penalized = self.prior > 0
         if not penalized.any():
             return np.zeros(1), 0
-        turning = np.log10(self.data[penalized] / self.prior[penalized])
+        turning = np.log10(self.gram[penalized] / self.prior[penalized])
         # The grid is anchored at the total weight, because the extreme directions may be mostly rounding.
         lowest = turning.min() - 16 - (turning.min() - np.log10(self.weight)) % 0.05
         fine = 10 ** np.arange(lowest, turning.max() + 4, 0.05)
@@ -90,9 +90,9 @@ class Path:
         """Return the weighted squares of the errors made without each observation, (alphas, targets)."""
         gains, squares = self.gains(alphas), np.zeros((len(alphas), len(self.rest)))
         # When the basis can pass through every row, 1 - leverage is found with no subtraction.
-        saturated = len(self.data) >= self.rows
+        saturated = len(self.gram) >= self.rows
         if saturated:
-            gains = -self._shrinkage(alphas) / self.data[:, None]
+            gains = -self._shrinkage(alphas) / self.gram[:, None]
         at_rows = _unreflected(self.directions, design.intercept, data.weights) if self.in_rows else None
         # Each row of a block holds two numbers for each alpha, which should not outgrow the table.
         step = int(np.clip(len(data) * design.size // (design.size + 3 * len(alphas)), *_BLOCK_ROWS))
@@ -103,7 +103,7 @@ class Path:
                 weights = (1 if weights is None else weights) / counts
             if at_rows is not None:
                 scores = at_rows[rows]
-            elif design.slopes:
+            elif design.linear_term:
                 scores = design.times(X, self.directions)
             else:
                 scores = design.values(X).T @ self.directions
@@ -175,11 +175,11 @@ def _dual_path(factor: Factor, penalty: Array, observations: int) -> Path | None
     if not values[0] * WORST_CONDITION > values[-1]:
         return None
     first = int(factor.intercept)
-    data, prior = np.append(np.ones(first), values), np.append(np.zeros(first), np.ones(len(values)))
-    directions = np.eye(len(data))
+    gram, prior = np.append(np.ones(first), values), np.append(np.zeros(first), np.ones(len(values)))
+    directions = np.eye(len(gram))
     np.multiply(vectors, np.sqrt(values), out=directions[first:, first:])
     Xty = directions.T @ factor.z
-    return Path(directions, data, prior, Xty, factor.rest, observations, factor.weight, in_rows=True)
+    return Path(directions, gram, prior, Xty, factor.rest, observations, factor.weight, in_rows=True)
 
 
 def _unreflected(values: Array, intercept: bool, weights: Array | None) -> Array:

@@ -9,10 +9,10 @@ from ridgewalk.regression.design import Design, Order
 from ridgewalk.regression.extended import Array
 from ridgewalk.regression.solver.factor import (
     Factor,
-    cut,
-    finish,
+    make_factor,
     reflect,
     rough_mean,
+    split_triangle,
     triangle,
     weighted_rows,
 )
@@ -28,7 +28,7 @@ def qr_factor(design: Design, data: Data) -> Factor:
     if not finite:
         require_finite(data.X, data.columns)
         raise ValueError("The basis functions or weights overflow. Express the data in other units.")
-    return finish(cut(upper, design.size), design, data, level, gram=False)
+    return make_factor(split_triangle(upper, design.size), design, data, level, gram=False)
 
 
 def _blocked_triangle(design: Design, data: Data, level: Array) -> Array:
@@ -43,7 +43,7 @@ def _blocked_triangle(design: Design, data: Data, level: Array) -> Array:
 
 def _wide_rows(design: Design, data: Data, level: Array) -> Array:
     # A line's functions are laid out as the table is, which spares transposing it.
-    order: Order = "F" if design.slopes else "C"
+    order: Order = "F" if design.linear_term else "C"
     rows = weighted_rows(design, np.asarray(data.X, dtype=float), data.Y, data.weights, level, order).T
     if design.intercept:
         rows = reflect(rows, data.weights)

@@ -42,9 +42,9 @@ def refine(design: Design, data: Data, factor: Factor, solution: Solution) -> Re
     high, low = solution.weights, np.zeros(solution.weights.shape)
     cells = len(data) * design.size
     if solution.squares is not None:
-        if design.slopes or not design.raw or cells > _ALWAYS_EXTENDED:
+        if design.linear_term or not design.raw or cells > _ALWAYS_EXTENDED:
             return Refined(high, low, solution.squares)
-        solution = solution.whole
+        solution = solution.complete
     # A scaled penalty, or the recombination for a raw one, is itself only known to double precision,
     # so there are no further digits to find.
     exact_problem = solution.ridge is None or (design.raw and not design.mixed)
@@ -102,8 +102,8 @@ def _plain_residuals(design: Design, data: Data, high: Array, low: Array) -> tup
     gradient, squares = np.zeros_like(high), np.zeros(high.shape[1])
     first = int(design.intercept)
     for X, Y, weights in data.blocks(design.size):
-        if slopes := design.slopes:
-            values, scale = slopes.centred(X).T, slopes.scale[:, None]
+        if line := design.linear_term:
+            values, scale = line.centred(X).T, line.scale[:, None]
         else:
             values, scale = design.values(X)[first:], np.ones((1, 1))
         residuals = (Y - high[0] * first) - values.T @ (high[first:] / scale)

@@ -71,17 +71,18 @@ class Solution:
         return self.solve_again() if self.solve_again else None
 
     @property
-    def whole(self) -> "Solution":
+    def complete(self) -> "Solution":
+        """The solution by a route that also gives the errors."""
         return self._again or self
 
     @cached_property
     def root(self) -> Array:
-        whole = self.whole
-        return whole.sketch if whole.upper is None else np.asarray(lapack.dtrtri(whole.upper)[0])
+        upper = self.complete.upper
+        return self.complete.sketch if upper is None else np.asarray(lapack.dtrtri(upper)[0])
 
     @property
     def null_space(self) -> NullSpace | None:
-        return self.whole.outside
+        return self.complete.outside
 
     def step(self, gradient: Array) -> Array:
         """Return root rootᵀ gradient."""

@@ -38,7 +38,7 @@ def factorize(design: Design, data: Data, alpha: float) -> tuple[Factor, Solutio
 def solve(factor: Factor, design: Design, alpha: float) -> Solution:
     """Solve for one alpha."""
     # With no penalty, only a line is sure to need no extended precision on its way to the user's units.
-    dual = factor.wide and (alpha or design.slopes)
+    dual = factor.wide and (alpha or design.linear_term)
     if dual and (found := dual_weights(factor, design.penalty(factor.variance), alpha)):
         again = partial(solve_fully, factor, design, alpha)
         return Solution(found[0], len(factor.r), solve_again=again, undetermined=not alpha, squares=found[1])

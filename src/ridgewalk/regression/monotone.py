@@ -16,17 +16,21 @@ _FREE = 1e4  # A move in the null space of the data is this many times cheaper.
 MAX_CELLS = 4_000_000  # The limit on functions × constraints.
 
 
-def in_shape(fit: Fit) -> Fit:
+def constrained(fit: Fit) -> Fit:
     """Return the best fit that has the shapes, for the same penalty. The free fit gives the intervals."""
-    own = [(rises, span) for term, span in fit.design.spans if (rises := term.rises()) is not None]
+    own = [
+        (constraints, span)
+        for term, span in fit.design.spans
+        if (constraints := term.constraints()) is not None
+    ]
     if not own:
         return fit
     size, root = fit.design.size, fit.solution.root
-    if size * sum(len(rises) for rises, _ in own) > MAX_CELLS:
+    if size * sum(len(constraints) for constraints, _ in own) > MAX_CELLS:
         raise ValueError(
             f"The basis has {size:,} functions, too many to keep monotone. Use fewer knots or columns."
         )
-    conditions = np.vstack([rises @ np.eye(size)[span] for rises, span in own])
+    conditions = np.vstack([constraints @ np.eye(size)[span] for constraints, span in own])
     if (null := fit.solution.null_space) is not None:
         spread = null.variance**0.5 if np.isfinite(null.variance) else _FREE
         root = np.hstack([root, spread * null.spanning_weights()])

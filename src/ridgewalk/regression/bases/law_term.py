@@ -23,7 +23,7 @@ class Alternative:
 
 
 @dataclass(frozen=True, eq=False)
-class Tangent(Term):
+class LawTerm(Term):
     """The derivatives of a law in its parameters, at the fit. The weights are the parameters themselves."""
 
     law: Law
@@ -32,7 +32,7 @@ class Tangent(Term):
     log: bool = False  # The term is the logarithm of the law.
     total: float = 0.0  # The sum of squares about the mean.
     converged: bool = True
-    rivals: tuple[Alternative, ...] = ()
+    alternatives: tuple[Alternative, ...] = ()
     nonlinear: ClassVar[bool] = True
 
     @property
