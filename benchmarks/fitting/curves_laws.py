@@ -1,6 +1,6 @@
 """Laws that are not NIST's, at random parameters and units: how often the search reaches the best fit.
 
-python benchmarks/fitting/curves_laws.py first|second|...|sixth [--fits 200] [--seed 0] [--opaque]
+python benchmarks/fitting/curves_laws.py first|second|...|seventh [--fits 200] [--seed 0] [--opaque]
 
 The best fit is the one that SciPy reaches from the true parameters, or a better one. Each law has its range of
 x and, for each parameter, its range and its powers of the units of x and of y.
@@ -211,7 +211,75 @@ SIXTH = {
     "a/(1+(K/x)**n)+b/(1+(L/x)**m)+c": (.001, 1000, dict(
         a=SIZE, K=(.01, .1, *X), n=(.8, 2, *PURE), b=(-4, -1, *Y), L=(5, 50, *X), m=(.8, 2, *PURE), c=OFFSET)),
 }
-SUITES = {"first": FIRST, "second": SECOND, "third": THIRD, "fourth": FOURTH, "fifth": FIFTH, "sixth": SIXTH}
+SEVENTH = {
+    # Hodgkin-Huxley sodium current
+    "g*(1-exp(-x/t))**3*exp(-x/h)": (0, 10, dict(g=SIZE, t=(.1, .6, *X), h=(1, 5, *X))),
+    # Goldman-Hodgkin-Katz flux
+    "P*x*(1-r*exp(-x/v))/(1-exp(-x/v))": (-100.3, 80, dict(P=(1, 5, -1, 1), r=(2, 20, *PURE), v=(12, 40, *X))),
+    # Worm-like chain
+    "f*(1/(4*(1-x/L)**2)-1/4+x/L)": (0, 10, dict(f=SIZE, L=(10.5, 14, *X))),
+    # Monod-Wyman-Changeux
+    "a*(x/K)*(1+x/K)**3/(L+(1+x/K)**4)": (0, 10, dict(a=SIZE, K=(.3, 1.5, *X), L=(30, 2000, *PURE))),
+    # NFW rotation curve
+    "v*sqrt((log(1+x/r)-x/(r+x))/(x/r))": (.1, 10, dict(v=SIZE, r=(.5, 3, *X))),
+    # Schechter in magnitudes
+    "p*10**(0.4*(M-x)*(a+1)/u)*exp(-10**(0.4*(M-x)/u))":
+        (-24, -16, dict(p=SIZE, M=(-22, -20, *X), a=(-1.3, -.6, *PURE), u=(.9, 1.1, *X))),
+    # Baranyi growth
+    "y0+a*(m*x+log(exp(-m*x)+exp(-h)-exp(-m*x-h)))-a*log(1+(exp(m*x+log(exp(-m*x)+exp(-h)-exp(-m*x-h)))-1)/exp(d))":
+        (0, 30, dict(y0=SIZE, a=(.4, .5, *Y), m=(.6, 1.2, *RATE), h=(2, 6, *PURE), d=(8, 12, *PURE))),
+    # Mortality by age, with an accident hump
+    "a*exp(-b*x)+c*exp(-e*log(x/F)**2)+g*exp(h*x)":
+        (.5, 60, dict(a=SIZE, b=(.3, 1, *RATE), c=(.5, 2, *Y), e=(5, 15, *PURE), F=(18, 25, *X), g=(.02, .06, *Y), h=(.06, .09, *RATE))),
+    # Brillouin function
+    "M*((2*J+1)/(2*J)/tanh((2*J+1)/(2*J)*x/B)-1/(2*J)/tanh(x/B/(2*J)))":
+        (.05, 10, dict(M=SIZE, J=(.5, 3.5, *PURE), B=(.5, 2, *X))),
+    # Nonrectangular hyperbola of photosynthesis
+    "(q*x+A-sqrt((q*x+A)**2-4*t*q*x*A))/(2*t)-R":
+        (0, 2000, dict(q=(.03, .08, -1, 1), A=(10, 30, *Y), t=(.4, .95, *PURE), R=(.5, 2, *Y))),
+    # Pacejka magic formula
+    "D*sin(C*arctan(B*x-E*(B*x-arctan(B*x))))":
+        (-1, 1, dict(D=SIZE, C=(1.3, 1.9, *PURE), B=(6, 14, *RATE), E=(-1, .9, *PURE))),
+    # Ogata-Banks breakthrough
+    "c/2*(erfc((1-x/t)/sqrt(4*x/t/P))+exp(P)*erfc((1+x/t)/sqrt(4*x/t/P)))":
+        (.1, 10, dict(c=SIZE, t=(2, 5, *X), P=(3, 40, *PURE))),
+    # Kubo-Toyabe
+    "a*(1/3+2/3*(1-(s*x)**2)*exp(-(s*x)**2/2))*exp(-l*x)+c":
+        (0, 10, dict(a=SIZE, s=(.4, 1.5, *RATE), l=(.02, .2, *RATE), c=OFFSET)),
+    # Z-scan
+    "a*(1+4*p*((x-m)/z)/((((x-m)/z)**2+9)*(((x-m)/z)**2+1)))":
+        (0, 50, dict(a=SIZE, p=(.3, 1.5, *PURE), m=(20, 30, *X), z=(1, 4, *X))),
+    # Shubnikov-de Haas oscillations
+    "a*(T/x)/sinh(T/x)*exp(-D/x)*cos(2*pi*F/x+p)+c":
+        (5, 14, dict(a=SIZE, T=(8, 20, *X), D=(3, 10, *X), F=(20, 60, *X), p=PHASE, c=OFFSET)),
+    # Chevron plot
+    "a*log(k*exp(-m*x)+u*exp(n*x))":
+        (0, 8, dict(a=(.9, 1.1, *Y), k=(50, 500, *PURE), m=(1, 2.5, *RATE), u=(.001, .05, *PURE), n=(.5, 1, *RATE))),
+    # Gamma-ray burst pulse
+    "a*exp(-t/(x-s)-(x-s)/u)+c": (0, 20, dict(a=SIZE, t=(2, 10, *X), s=(-1, -.1, *X), u=(1, 4, *X), c=OFFSET)),
+    # Cardinal temperature model
+    "m*(x-H)*(x-L)**2/((O-L)*((O-L)*(x-O)-(O-H)*(O+L-2*x)))":
+        (8, 42, dict(m=SIZE, H=(43, 47, *X), L=(2, 7, *X), O=(33, 39, *X))),
+    # Preece-Baines growth
+    "h-2*(h-g)/(exp(s*(x-T))+exp(r*(x-T)))":
+        (2, 20, dict(h=(170, 180, *Y), g=(155, 165, *Y), s=(.09, .13, *RATE), T=(12, 15, *X), r=(.9, 1.4, *RATE))),
+    # CPMG dispersion (Luz-Meiboom)
+    "R+p*(1-4*x/k*tanh(k/(4*x)))": (25, 1000, dict(R=SIZE, p=(2, 10, *Y), k=(500, 3000, *X))),
+    # Thin-film transmission
+    "A/(B-C*cos(d/x+e/x**3)+1)":
+        (400, 900, dict(A=SIZE, B=(.1, .12, *PURE), C=(.2, .5, *PURE), d=(8e3, 2e4, *X), e=(5e7, 2e8, 3, 0))),
+    # Friedel oscillations
+    "c+a*cos(k*x+p)/x**n": (1, 10, dict(c=OFFSET, a=SIZE, k=(2, 7, *RATE), p=PHASE, n=(.7, 2, *PURE))),
+    # Three-parameter Fermi density
+    "r*(1+w*x**2/R**2)/(1+exp((x-R)/a))": (0, 10, dict(r=SIZE, w=(-.2, .4, *PURE), R=(3, 7, *X), a=(.4, .7, *X))),
+    # Thermoluminescence glow peak
+    "I*exp(1+E/x*(x-T)/T-x**2/T**2*exp(E/x*(x-T)/T)*(1-2*x/E)-2*T/E)":
+        (350, 550, dict(I=SIZE, E=(9e3, 2e4, *X), T=(420, 490, *X))),
+    # Strain hardening with two saturating terms
+    "s+Q*(1-exp(-b*x))+C*tanh(g*x)+H*x":
+        (0, 10, dict(s=SIZE, Q=SIZE, b=(.3, .7, *RATE), C=SIZE, g=(3, 8, *RATE), H=(0, .1, -1, 1))),
+}
+SUITES = {"first": FIRST, "second": SECOND, "third": THIRD, "fourth": FOURTH, "fifth": FIFTH, "sixth": SIXTH, "seventh": SEVENTH}
 # fmt: on
 SCOPE = vars(np) | {"erf": special.erf, "erfc": special.erfc, "max": np.maximum, "min": np.minimum}
 

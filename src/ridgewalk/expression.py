@@ -259,20 +259,10 @@ def linear_parts(tree: Node) -> list[Linear]:
             stack += sides
         elif kind in ("<", "<=", ">", ">=", "=="):
             sign = -1.0 if kind[0] == ">" else 1.0
-            if affine := _affine(("sum", (sign, sides[0]), (-sign, sides[1]))):
-                parts.append(Linear(affine[1], kind.replace(">", "<"), -affine[0]))
+            if weights := _affine(("sum", (sign, sides[0]), (-sign, sides[1]))):
+                bound = -weights.pop("", 0.0)
+                parts.append(Linear(weights, kind.replace(">", "<"), bound))
     return parts
-
-
-def _affine(node: Node) -> tuple[float, dict[str, float]] | None:
-    """Return an affine expression's constant and coefficients, which are its value and slopes at zero."""
-    zeros = {part[1]: np.float64(0) for part in walk(node) if part[0] == "name"}
-    if any(part[0] == "label" for part in walk(node)) or len(linear_names(node, list(zeros))) < len(zeros):
-        return None
-    with np.errstate(all="ignore"):
-        constant, slopes = differentiate(node, zeros, zeros)
-    weights = {name: float(slope) for name, slope in slopes.items()}
-    return (float(constant), weights) if np.isfinite([constant, *weights.values()]).all() else None
 
 
 def violation(tree: Node, values: Values, tolerance: float = SOLVED) -> np.ndarray:
@@ -329,6 +319,31 @@ def _violation(node: Node, values: Values, tolerance: float) -> Any:
         "<": excess < -ROUNDING, "<=": excess <= ROUNDING, ">": excess > ROUNDING, ">=": excess >= -ROUNDING,
     }[kind]  # fmt: skip
     return np.where(holds, 0.0, np.nan_to_num(np.abs(excess), nan=1.0) + ROUNDING)
+
+
+def _affine(node: Node) -> dict[str, float] | None:
+    """Return an affine expression's coefficients by name, with the constant under "", or else None."""
+    kind, *parts = node
+    if kind in ("name", "number"):
+        return {parts[0]: 1.0} if kind == "name" else {"": float(parts[0])}
+    terms = parts if kind == "sum" else []
+    if kind == "call":
+        function, *sides = parts
+        constants = [all(part[0] not in ("name", "label") for part in walk(side)) for side in sides]
+        with np.errstate(all="ignore"):
+            if all(constants):
+                return {"": float(_evaluate(node, {}))}
+            if function is np.multiply and any(constants):
+                terms = [(float(_evaluate(sides[constants[1]], {})), sides[constants[0]])]
+            elif function is np.divide and constants[1]:
+                terms = [(float(np.divide(1, _evaluate(sides[1], {}))), sides[0])]
+    total: dict[str, float] = {}
+    for factor, term in terms:
+        if (weights := _affine(term)) is None:
+            return None
+        for name, weight in weights.items():
+            total[name] = total.get(name, 0.0) + factor * weight
+    return total if total and np.isfinite(list(total.values())).all() else None
 
 
 def differentiate(node: Node, values: Values, wanted: Container[str] = ()) -> tuple[Any, dict[str, Any]]:
@@ -395,8 +410,8 @@ def linear_names(node: Node, names: Sequence[str]) -> list[str]:
         return every
 
     visit(node)
-    possible, chosen = dict.fromkeys(name for name in names if name not in conflicts[name]), set[str]()
-    for name in sorted(possible, key=lambda name: len(possible.keys() & conflicts[name])):
+    possible, chosen = [name for name in names if name not in conflicts[name]], set[str]()
+    for name in sorted(possible, key=lambda name: len(conflicts[name].intersection(possible))):
         if not conflicts[name] & chosen:
             chosen.add(name)
     return [name for name in names if name in chosen]

@@ -92,6 +92,11 @@ def _best_fit(data: Data, asked: Response, *, errors: bool = True) -> Fit:
             stacklevel=4,
         )
         return _unsearched(line, Options(None), data, asked)
+    return _searched(catalog, data, asked, errors)
+
+
+def _searched(catalog: Catalog, data: Data, asked: Response, errors: bool) -> Fit:
+    """Choose a model on the catalog's sample, and fit all rows. Without `errors`, it can only predict."""
     with one_blas_thread():
         scale = best_scale(catalog, asked.log)
         noise, choice = scale.best()
@@ -99,13 +104,13 @@ def _best_fit(data: Data, asked: Response, *, errors: bool = True) -> Fit:
         reference = scale.search.reference(choice.model) if errors and not exact else None
     response = _response(scale, noise, choice.model, asked)
     working = response.working(data)
-    places = locate(data, rows)
+    places = locate(data, catalog.data)
     aside, variances = _each_row(noise, choice, places, working, response.shift)
     doubtful = data.positions()[noise.doubtful[places] & (places >= 0) & ~aside].tolist()
     outliers, table = data.positions()[aside].tolist(), TableInfo.of(data, data.ranges)
     if outliers:
         data, working, variances = data.take(~aside), working.take(~aside), variances[~aside]
-    unit, log = float(rows.row_weights().mean()), float(noise.units[1].max()) * scale.log
+    unit, log = float(catalog.data.row_weights().mean()), float(noise.units[1].max()) * scale.log
     if function := noise.function:
         # The weights keep their mean, so that sigma_ is the noise of a typical row.
         typical = float(np.average(1 / variances, weights=working.row_weights()))
