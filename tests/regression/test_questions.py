@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 from scipy.interpolate import CubicSpline
 from scipy.optimize import curve_fit, minimize
+from scipy.special import sici
 
 import ridgewalk as rw
 from ridgewalk.regression.posterior import _pratt_factor
@@ -412,3 +413,10 @@ def test_an_interval_that_is_stretched_to_hold_a_surer_estimate_keeps_its_level(
     centre, half = value + np.sqrt(1 - ratio) * further, 1.96 * _pratt_factor(np.array(ratio), 0.95)
     held = (np.minimum(centre - half, value) < 0) & (np.maximum(centre + half, value) > 0)
     assert held.mean() == pytest.approx(0.95, abs=0.003)
+
+
+def test_a_sinc_function_has_its_area_and_a_pole_has_none():
+    sinc = rw.CurveRegressor("a * sin(x - m) / (x - m)", start=[1, 4]).fit(X, np.sinc((x - 4) / np.pi))
+    assert sinc.integral(0, 10)[0] == pytest.approx(sici(4)[0] + sici(6)[0])
+    with pytest.raises(ValueError, match="cannot be found"):
+        rw.CurveRegressor("a / (x - m)", start=[1, 4]).fit(X, 1 / (x - 4)).integral(0, 10)

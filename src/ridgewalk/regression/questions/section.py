@@ -24,7 +24,8 @@ ALL = np.zeros(1, dtype=int)  # The rows of a section that holds only one.
 
 _GRID_POINTS, _PANELS = 2_049, 513
 _ABOUT_A_SHAPE = np.sinh(np.linspace(-5, 5, 81))  # In its widths.
-_ABOUT_A_PARAMETER = np.outer([-1, 1], np.geomspace(1e-9, 1e-2, 64)).ravel()  # In ranges of the data.
+# In ranges of the data. They are lopsided, or a panel's middle node would meet the 0 / 0 of a sinc function.
+_ABOUT_A_PARAMETER = np.outer([-1, 0.9], np.geomspace(1e-9, 1e-2, 64)).ravel()
 _ZOOM, _ZOOMS = np.linspace(0, 1, 33), 6  # Each look at a summit or a step is 16 or 32 times as close.
 _FAR = 1e12  # This many ranges of the data count as infinity, unless a finite limit lies near or beyond them.
 # A one-sided difference of fourth order, which stays on the side of the data, and its last term.
