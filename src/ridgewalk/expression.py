@@ -304,9 +304,8 @@ def _magnitude(node: Node, values: Values) -> Any:
 def _violation(node: Node, values: Values, tolerance: float) -> Any:
     kind, *parts = node
     if kind in ("and", "or"):
-        return functools.reduce(
-            np.add if kind == "and" else np.minimum, (_violation(p, values, tolerance) for p in parts)
-        )
+        each = (_violation(part, values, tolerance) for part in parts)
+        return functools.reduce(np.add if kind == "and" else np.minimum, each)
     if kind == "not":
         return 1.0 * (_violation(parts[0], values, SOLVED) == 0)
     read = _evaluate if kind in ("==", "!=") else _number
@@ -359,9 +358,10 @@ def differentiate(node: Node, values: Values, wanted: Container[str] = ()) -> tu
         value = None
         for sign, term in node[1:]:
             part, inner = differentiate(term, values, wanted)
-            value = (
-                (part if sign > 0 else -part) if value is None else value + part if sign > 0 else value - part
-            )
+            if value is None:
+                value = part if sign > 0 else -part
+            else:
+                value = value + part if sign > 0 else value - part
             if inner:
                 _chain(derivatives, _ONE if sign > 0 else -_ONE, inner)
         return value, derivatives

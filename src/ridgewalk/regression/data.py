@@ -11,7 +11,7 @@ from sklearn.utils import check_array
 
 from ridgewalk.regression.columns import Column, encode, find_columns, missing_value, with_new_labels
 from ridgewalk.regression.extended import Array
-from ridgewalk.regression.frames import as_pandas, as_table, is_frame, require_same_rows
+from ridgewalk.regression.frames import as_pandas, as_table, is_frame, require_same_rows, unmasked
 
 _EXTREME = 1e140  # Beyond this or its inverse, sums of squares could overflow or vanish.
 _ROUNDING = 1e-13  # The relative error that a few hundred operations may leave.
@@ -51,7 +51,7 @@ class Data:
     absolute: bool = False  # The weights are 1 / yerr², so the size of the noise is known.
     flat: bool = True  # y was 1-D.
     targets: tuple[str, ...] | None = None
-    labelled: frozenset[int] = frozenset()  # The category columns.
+    categorical: frozenset[int] = frozenset()  # The category columns.
     counts: Array | None = None  # How many observations each row stands for, where that is not one.
     kept: Array | None = None  # The user's position of each row, if some were dropped.
 
@@ -63,18 +63,19 @@ class Data:
         return len(self) if self.counts is None else round(self.counts.sum())
 
     def take(self, rows: Array | slice) -> "Data":
-        weights = None if self.weights is None else self.weights[rows]
-        counts = None if self.counts is None else self.counts[rows]
-        kept = None if self.kept is None else self.kept[rows]
+        weights, counts, kept = (a if a is None else a[rows] for a in (self.weights, self.counts, self.kept))
         return replace(self, X=self.X[rows], Y=self.Y[rows], weights=weights, counts=counts, kept=kept)
 
-    def places(self) -> Array:
+    def copy(self) -> "Data":
+        return self.take(np.arange(len(self)))
+
+    def positions(self) -> Array:
         return np.arange(len(self)) if self.kept is None else self.kept
 
     def row_weights(self) -> Array:
         return np.ones(len(self)) if self.weights is None else self.weights
 
-    def steadied(self, earlier: Ranges | None = None) -> "Data":
+    def without_rounding_noise(self, earlier: Ranges | None = None) -> "Data":
         """Return the data with each column that differs only by rounding made constant.
 
         A scaled penalty ignores units, so it would otherwise fit a slope to the rounding error.
@@ -117,7 +118,7 @@ class Data:
     def _checked(self, low: Array, high: Array, typical: Array) -> Ranges:
         if not math.isfinite((high - low).max()):
             require_finite(self.X, self.columns)
-        for j in self.labelled:
+        for j in self.categorical:
             typical[j] = np.bincount(self.X[:, j].astype(int)).argmax()
         return Ranges(low, high, typical)
 
@@ -126,18 +127,15 @@ class Data:
         """The ranges of evenly spaced rows; exact for a short table."""
         sample = np.array(self.X[:: self._sample_step].T, dtype=float, order="C")
         sample.sort()  # NaN sorts last and minus infinity first.
-        return self._checked(
-            sample[:, 0].copy(), sample[:, -1].copy(), sample[:, sample.shape[1] // 2].copy()
-        )
+        return self._checked(*sample.T.take([0, -1, sample.shape[1] // 2], axis=0))
 
     @cached_property
     def ranges(self) -> Ranges:
         many = self.X.shape[1] > _MOST_SORTED_COLUMNS
         if self._sample_step == 1 and not many:
             return self.sampled_ranges
-        typical = (
-            self.X[:: self._sample_step].mean(axis=0, dtype=float) if many else self.sampled_ranges.typical
-        )
+        sample = self.X[:: self._sample_step]
+        typical = sample.mean(axis=0, dtype=float) if many else self.sampled_ranges.typical
         return self._checked(_extreme(np.minimum, self.X), _extreme(np.maximum, self.X), typical)
 
 
@@ -185,7 +183,7 @@ def read_data(
     The `columns` of earlier batches gain new labels, unless the first batch's declared ones are fixed.
     """
     table, y = as_table(X), as_pandas(y)
-    require_same_rows(table, y=y, sample_weight=sample_weight, yerr=yerr)
+    require_same_rows(X=table, y=y, sample_weight=sample_weight, yerr=yerr)
     Y = _read_targets(y, len(table))
     weights = read_weights(sample_weight, yerr, len(table))
     kept = None
@@ -200,14 +198,12 @@ def read_data(
         columns = find_columns(table, keep_unused=fixed_labels)
     elif not fixed_labels:
         columns = with_new_labels(columns, table)
-    labelled = frozenset(() if plain else (j for j, column in enumerate(columns) if column.categories))
+    categorical = frozenset(() if plain else (j for j, column in enumerate(columns) if column.categories))
     names = y.columns if is_frame(y) else [getattr(y, "name", None)]
     targets = tuple(map(str, names)) if all(isinstance(name, str) for name in names) else None
     values = table if plain else encode(table, columns, fitting=True)
-    absolute = yerr is not None
-    return Data(
-        values, Y.reshape(len(Y), -1), weights, columns, absolute, Y.ndim == 1, targets, labelled, kept=kept
-    )
+    flat, Y = Y.ndim == 1, Y.reshape(len(Y), -1)
+    return Data(values, Y, weights, columns, yerr is not None, flat, targets, categorical, kept=kept)
 
 
 def _read_targets(y: Any, count: int) -> Array:
@@ -216,22 +212,17 @@ def _read_targets(y: Any, count: int) -> Array:
     if not (type(y) is np.ndarray and y.dtype == float and y.ndim in (1, 2) and y.size):
         if getattr(getattr(y, "dtype", None), "kind", "") in ("m", "M"):
             raise ValueError("y holds dates or durations. Convert it to numbers, such as days.")
-        if np.ma.is_masked(y):
-            y = y.astype(float).filled(np.nan)
         try:
-            y = check_array(y, dtype=float, ensure_2d=False, ensure_all_finite=False, input_name="y")
+            y = check_array(
+                unmasked(y), dtype=float, ensure_2d=False, ensure_all_finite=False, input_name="y"
+            )
         except ValueError as error:
             raise ValueError(
                 f"y must hold one number, or one row of numbers, per row of X: {error}"
             ) from None
     if len(y) != count:
         raise ValueError(f"X has {count:,} rows but y has {len(y):,}. Give one y for each row of X.")
-    sizes = (
-        [max(y.max(), -y.min())]
-        if y.ndim == 1
-        else np.fmax(_extreme(np.maximum, y), -_extreme(np.minimum, y))
-    )
-    for size in sizes:
+    for size in [max(y.max(), -y.min())] if y.ndim == 1 else _extreme(np.maximum, np.abs(y)):
         if not math.isfinite(size):
             raise missing_value("y", np.argwhere(~np.isfinite(y))[0, 0])
         if size:
@@ -246,22 +237,25 @@ def _require_squarable(name: str, size: float) -> None:
         )
 
 
+def per_row(name: str, given: Any, count: int) -> Array:
+    """Return an argument that is one finite number, or one for each row, as an array (count,)."""
+    values = np.asarray(unmasked(given), dtype=float)
+    if not count or values.shape not in ((), (count,)):
+        raise ValueError(
+            f"{name} has shape {values.shape}. Give one number, or one for each of {count} rows."
+        )
+    if not (finite := np.isfinite(values)).all():
+        raise missing_value(name, int(np.argmin(finite)))
+    return np.broadcast_to(values, count)
+
+
 def read_weights(sample_weight: Any, yerr: Any, count: int) -> Array | None:
     """Return one weight for each row, or None if neither argument is given."""
     if sample_weight is None and yerr is None:
         return None
     if sample_weight is not None and yerr is not None:
         raise ValueError("Give sample_weight (relative) or yerr (absolute), not both.")
-    name = "sample_weight" if yerr is None else "yerr"
-    given = sample_weight if yerr is None else yerr
-    values = np.asarray(given.astype(float).filled(np.nan) if np.ma.is_masked(given) else given, dtype=float)
-    if values.shape not in ((), (count,)):
-        raise ValueError(
-            f"{name} has shape {values.shape}. Give one number, or one for each of {count} rows."
-        )
-    values = np.broadcast_to(values, count)
-    if not np.isfinite(values).all():
-        raise missing_value(name, int(np.argmin(np.isfinite(values))))
+    values = per_row("sample_weight", sample_weight, count) if yerr is None else per_row("yerr", yerr, count)
     if yerr is not None:
         if values.min() <= 0:
             raise ValueError(f"yerr must be positive, but is {values.min():g} in row {values.argmin()}.")

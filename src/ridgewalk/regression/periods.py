@@ -90,7 +90,7 @@ class PeriodSearch:
         """Return the best period near one found before."""
         return self.span / self._polish(self.span / period, harmonics, 0.5)
 
-    def promise(self, fewest_cycles: float) -> float:
+    def sine_gain(self, fewest_cycles: float) -> float:
         """Return the gain of a plain sine at the strongest line."""
         return float(self._gains(self._unexplained(self._peak(fewest_cycles), 1))[0])
 
@@ -150,9 +150,8 @@ class PeriodSearch:
             own = self._residualized(waves)
             inverse = symmetric_pinv(own.T @ own, 1e-10)
             amplitudes = inverse @ (own.T @ self.left)
-            turning = waves[:, 1::2] @ (orders * amplitudes[::2]) - waves[:, ::2] @ (
-                orders * amplitudes[1::2]
-            )
+            sines, cosines = orders * amplitudes[::2], orders * amplitudes[1::2]
+            turning = waves[:, 1::2] @ sines - waves[:, ::2] @ cosines
             slope = self._residualized(math.tau * self.u[:, None] * turning)
             slope -= own @ (inverse @ (own.T @ slope))
             step = np.vdot(slope, self.left) / max(np.vdot(slope, slope), 1e-300)

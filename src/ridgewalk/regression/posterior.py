@@ -10,11 +10,12 @@ contain the prediction.
 """
 
 import numpy as np
-from scipy.special import chdtrc, fdtrc, stdtrit
+from scipy.special import chdtrc, fdtrc, ndtr, ndtri, owens_t, stdtrit
 
+from ridgewalk.regression.bases.gaussian import Whitened
 from ridgewalk.regression.columns import UNSEEN
 from ridgewalk.regression.data import row_blocks
-from ridgewalk.regression.extended import Array, Pair
+from ridgewalk.regression.extended import EPS, Array, Pair
 from ridgewalk.regression.fit import Fit
 from ridgewalk.regression.solver.factor import triangle
 
@@ -37,13 +38,13 @@ def curve(fit: Fit, X: Array) -> Pair:
 
 def _tuning_variance(fit: Fit, X: Array) -> Array:
     """Return the variance at X from uncertain penalties, and from a Gaussian process between its centers."""
-    design, total = fit.design.undamped, np.zeros((len(X), fit.refined.high.shape[1]))
+    design, total = fit.design.undamped, np.zeros((len(X), fit.targets))
     moves = fit.penalty_moves
     for rows in row_blocks(len(X), design.size):
         values = design.values(np.asarray(X[rows], dtype=float))
         total[rows] = (np.tensordot(values, moves, (0, 0)) ** 2).sum(axis=1)
         for (term, span), strength in zip(design.spans, design.strengths, strict=True):
-            if term.kernel and strength and not design.raw:
+            if isinstance(term, Whitened) and strength:
                 between = np.maximum(1 - (values[span] ** 2).sum(axis=0), 0) / (fit.alpha * strength)
                 total[rows] += between[:, None] * fit.noise_variance
     return total
@@ -51,14 +52,14 @@ def _tuning_variance(fit: Fit, X: Array) -> Array:
 
 def _new_label_variance(fit: Fit, X: Array, column: int, level: float) -> Array:
     """Return what a new label adds to the variance at rows X, as one more draw beside the known ones."""
-    known = len(fit.frame.columns[column].categories)
+    known = len(fit.table.columns[column].categories)
     codes = np.unique(np.linspace(0, known - 1, _MOST_LABELS_COMPARED).round())
     middle, own = curve(fit, X)
     squares, mean_variance, X = np.zeros_like(middle), np.zeros_like(own), X.copy()
     for code in codes:
         X[:, column] = code
-        labelled, variance = curve(fit, X)
-        squares += (labelled - middle) ** 2
+        with_label, variance = curve(fit, X)
+        squares += (with_label - middle) ** 2
         mean_variance += variance / len(codes)
     # A penalty shrinks the labels' effects, and the rest of their spread shows as posterior variance.
     hidden = np.fmax(mean_variance - own, 0)[:, None] * fit.noise_variance if fit.alpha else 0.0
@@ -74,7 +75,7 @@ def _mean_and_variance(fit: Fit, X: Array, level: float) -> Pair:
     variance = unit[:, None] * source.noise_variance
     if source.scores.tuned and source.alpha:
         variance += _tuning_variance(source, X)
-    for j, column in enumerate(fit.frame.columns):
+    for j, column in enumerate(fit.table.columns):
         if len(column.categories) > 1 and (new := X[:, j] == UNSEEN).any():
             variance[new] += _new_label_variance(fit, X[new], j, level)
     return centre, variance
@@ -84,7 +85,7 @@ def interval(fit: Fit, X: Array, level: float, row_variance: Array | float | Non
     """Return the bounds of new rows that have this noise or, with None, of the true curve."""
     reach, response = fit.quantile(level) * fit.scores.optimism, fit.response
     centre, variance = _mean_and_variance(fit, X, level)
-    plain = fit.reference is None and fit.design.undamped is fit.design
+    plain = fit.reference is None and not fit.design.damping
     middle = centre if plain else fit.design.predict(X, fit.refined.high)
     if row_variance is None:
         half = reach * np.sqrt(variance)
@@ -110,24 +111,46 @@ def combination(fit: Fit, X: Array, factors: Array, target: int, level: float) -
 
     The variance of each follows from its gradient in the weights, by the delta method.
     """
-    source, (count, width) = fit.reference or fit, factors.shape
-    design = source.design.undamped
+    value, centre, variance = _delta_method(fit, fit.response.log, X, factors, target)
+    reach: Array | float = fit.quantile(level) * fit.scores.optimism
+    if fit.reference:
+        own_variance = variance
+        _, centre, variance = _delta_method(fit.reference, fit.response.log, X, factors, target)
+        reach = reach * _pratt_factor(own_variance / variance, level)
+    half = reach * np.sqrt(variance)
+    return value, np.minimum(centre - half, value), np.maximum(centre + half, value)
+
+
+def _pratt_factor(variance_ratio: Array, level: float) -> Array:
+    """Return the factor by which an interval may shrink, as it is also stretched to hold a surer estimate.
+
+    An interval of ±z that is stretched to hold a fixed point can miss on one side only (Pratt's interval).
+    If the point is an estimate with a share ρ² of the variance, it misses with a chance of at most
+    Φ(-z) + 2 T(z, ρ / √(1 - ρ²)), where T is Owen's function. That counts as from one tail to two.
+    """
+    z, ratio = ndtri((1 + level) / 2), np.fmin(variance_ratio, 1 - EPS)
+    tails = 1 + 2 * owens_t(z, np.sqrt(ratio / (1 - ratio))) / ndtr(-z)
+    return np.asarray(np.maximum(ndtri(1 - (1 - level) / tails), 0) / z)
+
+
+def _delta_method(fit: Fit, log: bool, X: Array, factors: Array, target: int) -> Estimate:
+    """Return each sum, the same for the undamped curve without the penalty's bias, and its variance."""
+    design, (count, width) = fit.design.undamped, factors.shape
     value, centre, variance = np.zeros((3, count))
     for rows in row_blocks(count, design.size * min(width, 8)):
         gradient = np.zeros((design.size, len(value[rows])))
         for some in row_blocks(width, design.size):
             own, points = factors[rows, some], X[rows, some].reshape(-1, X.shape[2])
             value[rows] += np.vecdot(own, fit.predict(points)[:, target].reshape(own.shape))
-            levels = design.predict(points, source.refined.high)[:, target].reshape(own.shape)
-            levels = np.exp(levels) if fit.response.log else levels
+            levels = design.predict(points, fit.refined.high)[:, target].reshape(own.shape)
+            levels = np.exp(levels) if log else levels
             centre[rows] += np.vecdot(own, levels)
-            own = own * levels if fit.response.log else own
+            own = own * levels if log else own
             gradient += np.vecdot(design.values(points).reshape(-1, *own.shape), own)
-        bias, unit = _bias_and_variance(source, gradient, target)
+        bias, unit = _bias_and_variance(fit, gradient, target)
         centre[rows] -= bias
-        variance[rows] = unit * source.noise_variance[target]
-    half = fit.quantile(level) * fit.scores.optimism * np.sqrt(variance)
-    return value, np.minimum(centre - half, value), np.maximum(centre + half, value)
+        variance[rows] = unit * fit.noise_variance[target]
+    return value, centre, variance
 
 
 def _bias_and_variance(fit: Fit, gradient: Array, target: int) -> Pair:
@@ -161,4 +184,4 @@ def term_test(fit: Fit, span: slice, target: int) -> tuple[float, float, float]:
     rank = int(np.clip(np.ceil(edf - 0.05), 1, len(variances)))
     along = axes[:, -rank:].T @ (own @ fit.refined.high[span, target])
     f = float(np.mean(along**2 / variances[-rank:]) / noise)
-    return edf, f, float(chdtrc(rank, f * rank) if fit.frame.absolute else fdtrc(rank, fit.dof, f))
+    return edf, f, float(chdtrc(rank, f * rank) if fit.table.absolute else fdtrc(rank, fit.dof, f))

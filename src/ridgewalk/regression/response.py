@@ -5,7 +5,6 @@ each level, as in Carroll & Ruppert, Transformation and Weighting in Regression.
 """
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from scipy.linalg import lapack
@@ -62,9 +61,8 @@ def variance_function(level: Array, errors: Array, caution: float = 1.0) -> Vari
         if size < _SETTLED:
             break
     gain = 2 * (1 - A @ weights - squares * np.exp(-A @ weights)).sum() / dispersion
-    if gain - np.sum((weights / _PRIOR_SD) ** 2) < caution * (
-        _GROWING_COST if weights[1] > 0 else _SHRINKING_COST
-    ):
+    cost = caution * (_GROWING_COST if weights[1] > 0 else _SHRINKING_COST)
+    if gain - np.sum((weights / _PRIOR_SD) ** 2) < cost:
         return None
     spreads = np.exp(np.vander(knots, 3, increasing=True) @ weights / 2)
     return VarianceFunction(levels, spreads / np.sqrt(VarianceFunction(levels, spreads)(level).mean()))
@@ -112,18 +110,12 @@ class Response:
     variance: VarianceFunction | None = None  # The variance function by which the rows were weighted.
     calibration: VarianceFunction | None = None  # The further factor that the leave-one-out errors showed.
 
-    @classmethod
-    def read(cls, transform: Any) -> "Response":
-        if not (transform is None or (isinstance(transform, str) and transform == "log")):
-            raise ValueError(f'transform must be None or "log", not {transform!r}.')
-        return cls(log=transform is not None)
-
     def working(self, data: Data) -> Data:
         """Return the data on the fitted scale. An error of yerr in y is one of yerr / y in its logarithm."""
         if not self.log:
             return data
         if (least := data.Y.min()) <= 0:
-            row = int(data.places()[data.Y.min(axis=1).argmin()])
+            row = int(data.positions()[data.Y.min(axis=1).argmin()])
             raise ValueError(
                 f"A logarithm needs y above zero, but y is {least:g} in row {row} (counting from 0). "
                 "Drop such rows, or fit without the logarithm."

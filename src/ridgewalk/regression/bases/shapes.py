@@ -7,9 +7,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from ridgewalk.regression.bases.base import Basis, Layout, Term, finite_array
-from ridgewalk.regression.columns import Column
+from ridgewalk.regression.bases.base import Basis, Layout, Term
 from ridgewalk.regression.extended import Array
+from ridgewalk.regression.settings import finite_array
 from ridgewalk.regression.syntax import Syntax
 
 
@@ -28,9 +28,6 @@ class Shape(Basis):
         if finite_array(own).shape != (len(own),) or self.width == 0:
             raise ValueError(f"{self!r} needs a number for each setting, and a width other than 0.")
 
-    def count(self, columns: Sequence[Column]) -> int:
-        return len(columns)
-
     def bind(self, columns: Sequence[int], layout: Layout) -> list[Term]:
         return [ShapeTerm(column, self.copy()) for column in columns]
 
@@ -42,7 +39,7 @@ class Shape(Basis):
         """Return the function's values."""
 
     @abstractmethod
-    def spelt(self, u: str, syntax: Syntax) -> str:
+    def as_text(self, u: str, syntax: Syntax) -> str:
         """Return the function as text, given u as text."""
 
 
@@ -54,7 +51,7 @@ class Step(Shape):
     def at(self, x: Array) -> Array:
         return np.asarray(0.5 + 0.5 * np.tanh(self._u(x)))
 
-    def spelt(self, u: str, syntax: Syntax) -> str:
+    def as_text(self, u: str, syntax: Syntax) -> str:
         return f"(0.5 + 0.5*{syntax.call('tanh', u)})"
 
 
@@ -74,7 +71,7 @@ class Peak(Shape):
         with np.errstate(over="ignore", divide="ignore"):
             return np.asarray(np.exp(-0.5 * np.minimum(np.abs(self._u(x)) ** self.power, 200)))
 
-    def spelt(self, u: str, syntax: Syntax) -> str:
+    def as_text(self, u: str, syntax: Syntax) -> str:
         size = syntax.call("absolute", u)
         return syntax.call("exp", f"-0.5*{syntax.power(size, self.power)}")
 
@@ -103,7 +100,7 @@ class PowerLaw(Shape):
     def at(self, x: Array) -> Array:
         return np.asarray(np.maximum(self._u(x), self._least) ** self.power)
 
-    def spelt(self, u: str, syntax: Syntax) -> str:
+    def as_text(self, u: str, syntax: Syntax) -> str:
         return syntax.power(syntax.call("maximum", f"{u},{syntax.number(self._least)}"), self.power)
 
 
@@ -124,4 +121,4 @@ class ShapeTerm(Term):
 
     def labels(self, syntax: Syntax) -> list[str]:
         u = f"({syntax.shifted(self.column, self.shape.center)}/{syntax.number(self.shape.width)})"
-        return [self.shape.spelt(u, syntax)]
+        return [self.shape.as_text(u, syntax)]

@@ -1,18 +1,20 @@
 """The four questions as methods of every regressor: reading their arguments, and shaping their answers."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
 from ridgewalk.regression.bases.base import column_position
-from ridgewalk.regression.columns import Column, missing_value
-from ridgewalk.regression.data import read_weights, require_finite
+from ridgewalk.regression.columns import Column
+from ridgewalk.regression.data import per_row, read_weights, require_finite
 from ridgewalk.regression.extended import Array
 from ridgewalk.regression.fit import Fit
+from ridgewalk.regression.frames import require_same_rows
 from ridgewalk.regression.posterior import Estimate
 from ridgewalk.regression.questions.inverse import Readings, invert
 from ridgewalk.regression.questions.section import Section, probing
+from ridgewalk.regression.settings import require
 
 Key = int | str
 Answer = tuple[Any, Any, Any]
@@ -29,8 +31,7 @@ class Questions:
     def _fit(self) -> Fit:
         raise NotImplementedError
 
-    def _encode(self, X: Any) -> Array:
-        raise NotImplementedError
+    _encode: Callable[[Any], Array]
 
     def inverse(
         self,
@@ -73,6 +74,8 @@ class Questions:
             A reading that the curve reaches twice or never raises a ValueError or, with False, gives NaN.
         """
         section = section_of(self._fit, column, at, np.size(y), _target(self._fit, target), level)
+        held = {f"at[{key!r}]": values for key, values in dict({} if at is None else at).items()}
+        require_same_rows(y=y, yerr=yerr, replicates=replicates, sample_weight=sample_weight, **held)
         found, reasons = solve_readings(section, y, yerr, replicates, sample_weight, within)
         if reasons and strict:
             row = min(reasons)
@@ -81,17 +84,15 @@ class Questions:
                 f"The reading {np.ravel(y)[row]:g}{place} is refused, as {reasons[row]}. "
                 "Say where to look with within=(low, high), or pass strict=False to get NaN."
             )
-        return _decoded(section, found, scalar=not np.ndim(y))
+        value, low, high = (section.decode(each if np.ndim(y) else each[0]) for each in found)
+        return value, low, high
 
     def derivative(self, X: Any, column: Key = 0, level: float = 0.95) -> Answer:
         """Return the slope along a column at each row of X, as (value, low, high). Time is in days."""
         fit, values = self._fit, np.asarray(self._encode(X), dtype=float)
-        require_finite(values, fit.frame.columns)
-        j, rows = _along(fit, column), np.arange(len(values))
+        j = _along(fit, column)
         fit.predict(values)  # It refuses a row at which the curve is undefined.
-        return _each_target(
-            fit, lambda target: Section(fit, j, values, target, level).slope(values[:, j], rows)
-        )
+        return _each_target(fit, lambda target: Section(fit, j, values, target, level).derivative())
 
     def integral(
         self,
@@ -104,11 +105,11 @@ class Questions:
     ) -> Answer:
         """Return the area between two limits, which may be infinite, as (value, low, high)."""
 
-        def area(target: int) -> Estimate:
+        def area(target: int) -> list[float]:
             section = section_of(self._fit, column, at, 1, target, level)
-            return section.area(*_limits(section, (low, high)))
+            return [float(each[0]) for each in section.area(*_limits(section, (low, high)))]
 
-        return _each_target(self._fit, area, scalar=True)
+        return _each_target(self._fit, area)
 
     def peak(
         self,
@@ -125,12 +126,12 @@ class Questions:
         `predict` gives the height there.
         """
 
-        def place(target: int) -> Answer:
+        def place(target: int) -> list[Any]:
             section = section_of(self._fit, column, at, 1, target, level)
             found = section.peak(*_range(section, within) or section.ends, -1.0 if lowest else 1.0)
-            return _decoded(section, found, scalar=False)
+            return [section.decode(each[0]) for each in found]
 
-        return _each_target(self._fit, place, scalar=True)
+        return _each_target(self._fit, place)
 
 
 def solve_readings(
@@ -138,16 +139,16 @@ def solve_readings(
 ) -> tuple[Estimate, dict[int, str]]:
     """Return the encoded x of each reading with its bounds, and the reason for each that is refused."""
     fit, count = section.fit, np.size(y)
-    y, replicates = _each("y", y, count), _each("replicates", replicates, count)
+    y, replicates = per_row("y", y, count), per_row("replicates", replicates, count)
     if replicates.min() < 1 or (replicates % 1).any():
         raise ValueError("replicates counts the measurements behind each y, so it is a whole number from 1.")
-    if sample_weight is not None and (yerr is not None or fit.frame.absolute):
+    if sample_weight is not None and (yerr is not None or fit.table.absolute):
         raise ValueError("sample_weight is for a model that was fitted without yerr, and replaces yerr here.")
     if yerr is None and sample_weight is None and fit.stated:
         variance = fit.stated(y)
-        yerr, sample_weight = (np.sqrt(variance), None) if fit.frame.absolute else (None, 1 / variance)
+        yerr, sample_weight = (np.sqrt(variance), None) if fit.table.absolute else (None, 1 / variance)
     if yerr is not None:
-        if (noise := _each("yerr", yerr, count) / np.sqrt(replicates)).min() < 0:
+        if (noise := per_row("yerr", yerr, count) / np.sqrt(replicates)).min() < 0:
             raise ValueError("yerr is a standard deviation, so it cannot be negative.")
     elif (weights := read_weights(sample_weight, None, count)) is None:
         noise = fit.typical_row_variance() / replicates
@@ -157,19 +158,8 @@ def solve_readings(
         return invert(Readings(section, y, noise, yerr is not None), _range(section, within))
 
 
-def _each(name: str, given: Any, count: int) -> Array:
-    values = np.asarray(np.ma.filled(given.astype(float), np.nan) if np.ma.is_masked(given) else given, float)
-    if not count or values.shape not in ((), (count,)):
-        raise ValueError(
-            f"{name} has shape {values.shape}. Give one number, or a list with one for each reading."
-        )
-    if not (finite := np.isfinite(values)).all():
-        raise missing_value(name, int(np.argmin(finite)))
-    return np.broadcast_to(values, count)
-
-
 def _target(fit: Fit, target: Key | None) -> int:
-    count, names = len(fit.refined.squares), fit.frame.targets or ()
+    count, names = fit.targets, fit.table.targets or ()
     if target is None and count == 1:
         return 0
     if target not in (*names, *range(count)):
@@ -178,11 +168,9 @@ def _target(fit: Fit, target: Key | None) -> int:
 
 
 def _along(fit: Fit, key: Key) -> int:
-    column = fit.frame.columns[j := column_position(key, fit.frame.columns, "The question")]
+    column = fit.table.columns[j := column_position(key, fit.table.columns, "The question")]
     if column.categories:
-        raise ValueError(
-            f"{column.name!r} holds labels, and has no curve along it. Name another with column=."
-        )
+        raise ValueError(f"{column.name!r} holds labels, so no curve runs along it. Choose another column=.")
     return j
 
 
@@ -195,11 +183,9 @@ def _encoded(column: Column, values: Any) -> Array:
 def section_of(fit: Fit, column: Key | None, at: Any, count: int, target: int, level: float) -> Section:
     """Return the curve along a column, through one row or `count` of them."""
     fit.quantile(level)
-    columns = fit.frame.columns
-    given = {
-        column_position(key, columns, "at"): value for key, value in dict({} if at is None else at).items()
-    }
-    open_ = [j for j in (fit.tangent.law.used if fit.tangent else range(len(columns))) if j not in given]
+    columns, at = fit.table.columns, dict({} if at is None else at)
+    given = {column_position(key, columns, "at"): value for key, value in at.items()}
+    open_ = [j for j in (fit.law_term.law.used if fit.law_term else range(len(columns))) if j not in given]
     numbers = [j for j in open_ if not columns[j].categories]
     j = _along(fit, numbers[0] if column is None and numbers else column or 0)
     if (others := [f"{columns[k].name!r}: ..." for k in open_ if k != j]) or j in given:
@@ -210,7 +196,7 @@ def section_of(fit: Fit, column: Key | None, at: Any, count: int, target: int, l
     encoded = {k: _encoded(columns[k], value) for k, value in given.items()}
     if not {len(values) for values in encoded.values()} <= {1, count}:
         raise ValueError(f"Each column in at takes one value{f', or {count:,}' * (count > 1)}.")
-    held = np.tile(fit.frame.ranges.typical, (max(map(len, encoded.values()), default=1), 1))
+    held = np.tile(fit.table.ranges.typical, (max(map(len, encoded.values()), default=1), 1))
     for k, values in encoded.items():
         held[:, k] = values
     require_finite(held, columns)
@@ -220,12 +206,10 @@ def section_of(fit: Fit, column: Key | None, at: Any, count: int, target: int, l
 def _limits(section: Section, limits: Any) -> tuple[float, float]:
     if not (hasattr(limits, "__len__") and len(limits) == 2) or any(map(np.ndim, limits)):
         raise ValueError(f"The limits must be two single values, low and high, not {limits!r}.")
-    column = section.fit.frame.columns[section.column]
+    column = section.fit.table.columns[section.column]
     ends = (open_ if end is None else end for end, open_ in zip(limits, (-np.inf, np.inf), strict=True))
     # Dates have no infinity of their own, so a plain one serves every kind of column.
-    low, high = (
-        end if isinstance(end, float) and np.isinf(end) else _encoded(column, end)[0] for end in ends
-    )
+    low, high = (x if isinstance(x, float) and np.isinf(x) else _encoded(column, x)[0] for x in ends)
     return float(low), float(high)
 
 
@@ -233,23 +217,13 @@ def _range(section: Section, within: Any) -> tuple[float, float] | None:
     if within is None:
         return None
     low, high = _limits(section, within)
-    if not low < high:
-        raise ValueError(f"within must be (low, high) with low < high, not {within!r}.")
+    require(low < high, "within", within, "(low, high) with low < high")
     return low, high
 
 
-def _decoded(section: Section, found: Estimate, *, scalar: bool) -> Answer:
-    column = section.fit.frame.columns[section.column]
-    value, low, high = (column.decode(each[0] if scalar else each) for each in found)
-    return value, low, high
-
-
-def _each_target(fit: Fit, ask: Callable[[int], Answer], *, scalar: bool = False) -> Answer:
+def _each_target(fit: Fit, ask: Callable[[int], Iterable[Any]]) -> Answer:
     """Return the answers, with a last axis for the targets unless y was 1-D."""
     with probing():
-        each = zip(*map(ask, range(len(fit.refined.squares))), strict=True)
-        stacked = (own[0] if fit.frame.flat else np.stack(own, axis=-1) for own in each)
-    value, low, high = (
-        own.tolist()[0] if scalar and fit.frame.flat else own[0] if scalar else own for own in stacked
-    )
+        each = zip(*map(ask, range(fit.targets)), strict=True)
+    value, low, high = (own[0] if fit.table.flat else np.stack(own, axis=-1) for own in each)
     return value, low, high

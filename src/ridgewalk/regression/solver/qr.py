@@ -9,10 +9,10 @@ from ridgewalk.regression.design import Design, Order
 from ridgewalk.regression.extended import Array
 from ridgewalk.regression.solver.factor import (
     Factor,
-    cut,
-    finish,
+    make_factor,
     reflect,
     rough_mean,
+    split_triangle,
     triangle,
     weighted_rows,
 )
@@ -28,26 +28,22 @@ def qr_factor(design: Design, data: Data) -> Factor:
     if not finite:
         require_finite(data.X, data.columns)
         raise ValueError("The basis functions or weights overflow. Express the data in other units.")
-    return finish(cut(upper, design.size), design, data, level, gram=False)
+    return make_factor(split_triangle(upper, design.size), design, data, level, gram=False)
 
 
 def _blocked_triangle(design: Design, data: Data, level: Array) -> Array:
-    pending: list[Array] = []
+    pending: list[Array] = []  # These blocks are transposed, which is the order that LAPACK works in.
     for X, Y, weights in data.blocks(design.size):
         # Each reduction also reprocesses the triangle so far, so it waits until there are as many new rows.
         if sum(part.shape[1] for part in pending) > 2 * design.size:
-            pending = [_side_by_side_triangle(pending).T]
+            pending = [triangle(np.hstack(pending).T).T]
         pending.append(weighted_rows(design, X, Y, weights, level))
-    return _side_by_side_triangle(pending)
-
-
-def _side_by_side_triangle(parts: list[Array]) -> Array:
-    return triangle((parts[0] if len(parts) == 1 else np.hstack(parts)).T)
+    return triangle((pending[0] if len(pending) == 1 else np.hstack(pending)).T)
 
 
 def _wide_rows(design: Design, data: Data, level: Array) -> Array:
     # A line's functions are laid out as the table is, which spares transposing it.
-    order: Order = "F" if design.slopes else "C"
+    order: Order = "F" if design.linear_term else "C"
     rows = weighted_rows(design, np.asarray(data.X, dtype=float), data.Y, data.weights, level, order).T
     if design.intercept:
         rows = reflect(rows, data.weights)

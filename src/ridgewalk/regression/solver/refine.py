@@ -42,9 +42,9 @@ def refine(design: Design, data: Data, factor: Factor, solution: Solution) -> Re
     high, low = solution.weights, np.zeros(solution.weights.shape)
     cells = len(data) * design.size
     if solution.squares is not None:
-        if design.slopes or not design.raw or cells > _ALWAYS_EXTENDED:
+        if design.linear_term or not design.raw or cells > _ALWAYS_EXTENDED:
             return Refined(high, low, solution.squares)
-        solution = solution.whole
+        solution = solution.complete
     # A scaled penalty, or the recombination for a raw one, is itself only known to double precision,
     # so there are no further digits to find.
     exact_problem = solution.ridge is None or (design.raw and not design.mixed)
@@ -65,9 +65,10 @@ def refine(design: Design, data: Data, factor: Factor, solution: Solution) -> Re
     for step in range(1, _MOST_STEPS + 1):
         gradient, squares = residuals(design, data, high, low)
         slope = gradient[0] + gradient[1]
-        descent = (
-            slope if solution.ridge is None else _less_penalty(gradient, solution.ridge[:, None], high, low)
-        )
+        descent = slope
+        if solution.ridge is not None:
+            product, error = two_product(ridge := solution.ridge[:, None], high)
+            descent = (gradient[0] - product) + (gradient[1] - error - ridge * low)
         change = solution.step(descent)
         squares += row_squares((factor.r @ change).T) - 2 * np.vecdot(change.T, slope.T)
         high, low = two_sum(high, low + change)
@@ -96,18 +97,13 @@ def _relative_error(design: Design, factor: Factor, solution: Solution, squares:
     return float(max(worst, typical[len(typical) // 2]))
 
 
-def _less_penalty(gradient: Pair, ridge: Array, high: Array, low: Array) -> Array:
-    product, error = two_product(ridge, high)
-    return np.asarray((gradient[0] - product) + (gradient[1] - error - ridge * low))
-
-
 def _plain_residuals(design: Design, data: Data, high: Array, low: Array) -> tuple[Pair, Array]:
     """Return BᵀW(y - Bw) and the weighted squares of y - Bw."""
     gradient, squares = np.zeros_like(high), np.zeros(high.shape[1])
     first = int(design.intercept)
     for X, Y, weights in data.blocks(design.size):
-        if slopes := design.slopes:
-            values, scale = slopes.centred(X).T, slopes.scale[:, None]
+        if line := design.linear_term:
+            values, scale = line.centred(X).T, line.scale[:, None]
         else:
             values, scale = design.values(X)[first:], np.ones((1, 1))
         residuals = (Y - high[0] * first) - values.T @ (high[first:] / scale)
@@ -137,14 +133,14 @@ def _extended_block(
 ) -> tuple[Array, Array, Array]:
     tail = design.values(X)
     bits = (52 - max(tail.shape).bit_length()) // 2
-    bound = power_of_two_above(_largest(tail.T))[:, None]
+    bound = _bound(tail.T)[:, None]
     roundings = [term.rounding(X, tail[span]) for term, span in design.spans]
     lead = leading_bits(tail, bound, bits)
     tail -= lead
     for (_, span), rounding in zip(design.spans, roundings, strict=True):
         tail[span] += rounding
 
-    top = leading_bits(high, power_of_two_above(_largest(high * bound)) / bound, bits)
+    top = leading_bits(high, _bound(high * bound) / bound, bits)
     residuals, error = two_sum(Y, lead.T @ -top)
     residuals, error = two_sum(residuals, error - (lead.T @ ((high - top) + low) + tail.T @ high))
     weighted = residuals
@@ -152,10 +148,10 @@ def _extended_block(
         weighted, lost = two_product(weights[:, None], residuals)
         error = weights[:, None] * error + lost
 
-    top = leading_bits(weighted, power_of_two_above(_largest(weighted)), bits)
+    top = leading_bits(weighted, _bound(weighted), bits)
     return lead @ top, lead @ ((weighted - top) + error) + tail @ weighted, np.vecdot(weighted.T, residuals.T)
 
 
-def _largest(values: Array) -> Array:
-    """Return the largest magnitude in each column."""
-    return np.asarray(np.maximum.reduce(np.abs(values)))
+def _bound(values: Array) -> Array:
+    """Return a power of two above the magnitudes in each column."""
+    return power_of_two_above(np.maximum.reduce(np.abs(values)))

@@ -28,6 +28,10 @@ class NullSpace:
         weights[0] -= self.means @ weights
         return np.asarray(weights)
 
+    def spanning_weights(self) -> Array:
+        """Return weights (size, size) that span the null space, and whose covariance is its projector."""
+        return self.lift(np.eye(len(self.scale)) - self.row_space @ self.row_space.T)
+
     def variance_of(self, outside: Array, whole: Array) -> Array:
         """Return the variance of functionals, given their squared length in all and outside the span."""
         if np.isfinite(self.variance):
@@ -67,17 +71,18 @@ class Solution:
         return self.solve_again() if self.solve_again else None
 
     @property
-    def whole(self) -> "Solution":
+    def complete(self) -> "Solution":
+        """The solution by a route that also gives the errors."""
         return self._again or self
 
     @cached_property
     def root(self) -> Array:
-        whole = self.whole
-        return whole.sketch if whole.upper is None else np.asarray(lapack.dtrtri(whole.upper)[0])
+        upper = self.complete.upper
+        return self.complete.sketch if upper is None else np.asarray(lapack.dtrtri(upper)[0])
 
     @property
     def null_space(self) -> NullSpace | None:
-        return self.whole.outside
+        return self.complete.outside
 
     def step(self, gradient: Array) -> Array:
         """Return root rootᵀ gradient."""
