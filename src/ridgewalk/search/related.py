@@ -28,7 +28,7 @@ WINNERS = 32
 # As a share of each range.
 MARGIN = 0.5
 # How far the new outcome may differ from an earlier one, in standard deviations of the prior.
-DISCREPANCY = 2.0
+DISCREPANCY = 3.0
 
 
 class Related:

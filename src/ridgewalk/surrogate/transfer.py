@@ -26,16 +26,26 @@ from ridgewalk.surrogate.warp import Warp
 # One warp serves all the earlier studies, so that they can share hyperparameters.
 OFFSET = 1.0
 # Parameters that the new study lacks act as noise.
-EARLIER = Prior(constant=(0.0, 1.0), noise=(-3.0, 1.5))
+EARLIER = Prior(
+    matern=(-0.3, 1.5), constant=(0.0, 1.0), linear=(-2.7, 2.0), levels=(-2.7, 1.5), noise=(-3.0, 1.5)
+)
 # The shared hyperparameters are fitted to at most this many studies, in this many Newton steps.
 MAX_POOLED, STEPS = 16, 6
 # The sum of the weights that is expected before any result.
 TRUST = 0.4
 # Shifts of the log hyperparameters of the usual process. The first results all come from promising places,
-# so they understate how much the outcome varies, and how fast.
-RESIDUAL = {"length": -0.4} | dict.fromkeys(
-    ("matern", "linear", "bowl", "squares", "products", "waves", "levels"), 1.0
-)
+# so they understate how much the outcome varies. What the studies miss is mostly a tilt or a label's effect.
+RESIDUAL = {
+    "category_length": -0.3,
+    "matern": 1.0,
+    "constant": 1.2,
+    "linear": 1.6,
+    "levels": 1.6,
+    "bowl": 0.9,
+    "squares": 0.9,
+    "products": -0.8,
+    "waves": -0.8,
+}
 # This is added to the predictions' variance before scaling, so that a study that found nothing stays flat.
 FLOOR = 0.3
 # This is the same floor among the new results. It stands for the part of their spread that no study explains.
