@@ -17,7 +17,7 @@ import numpy as np
 
 from ridgewalk.space.inputs import Inputs
 from ridgewalk.surrogate.kernel import Kernel
-from ridgewalk.surrogate.model import QUADRATIC, Expert
+from ridgewalk.surrogate.model import COLD_STEPS, QUADRATIC, Expert
 from ridgewalk.surrogate.prior import Hyperprior, Prior
 from ridgewalk.surrogate.process import GaussianProcess
 from ridgewalk.surrogate.trends import Points, Trend
@@ -29,8 +29,8 @@ OFFSET = 1.0
 EARLIER = Prior(
     matern=(-0.3, 1.5), constant=(0.0, 1.0), linear=(-2.7, 2.0), levels=(-2.7, 1.5), noise=(-3.0, 1.5)
 )
-# The shared hyperparameters are fitted to at most this many studies, in this many Newton steps.
-MAX_POOLED, STEPS = 16, 6
+# The shared hyperparameters are fitted to at most this many studies.
+MAX_POOLED = 16
 # The sum of the weights that is expected before any result.
 TRUST = 0.4
 # Shifts of the log hyperparameters of the usual process. The first results all come from promising places,
@@ -65,7 +65,7 @@ def pooled_theta(kernels: Sequence[Kernel], ys: Sequence[np.ndarray], hyperprior
     # Each process counts the prior once, so each gets its share of it.
     share = hyperprior._replace(sd=hyperprior.sd * math.sqrt(len(kernels)))
     theta = hyperprior.mean
-    for _ in range(STEPS):
+    for _ in range(COLD_STEPS):
         parts = [
             GaussianProcess(kernel, share, theta, y).gradient_and_hessian()
             for kernel, y in zip(kernels, ys, strict=True)
