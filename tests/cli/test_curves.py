@@ -56,6 +56,16 @@ def test_inverse_chooses_a_branch_and_takes_errors(cli):
     )
 
 
+def test_inverse_notes_extrapolation_and_open_bounds(cli, decay):
+    cli("fit decay.csv --y signal --model (a+b*(lot=='b'))*exp(-k*time)+c --save m.json")
+    readings = 3 * np.exp(-0.4 * np.array([2, -1, 13.5])) + 1
+    pd.DataFrame({"lot": "a", "signal": readings}).to_csv("new.csv", index=False)
+    done = cli("predict m.json new.csv --inverse --within=-5:")
+    assert "'time' lies outside the fitted 0 to 9.5 on line 3, 4." in done.err
+    assert "no limit to 'time' on line 4" in done.err
+    assert pd.read_csv(io.StringIO(done.out)).high.isna().tolist() == [False, False, True]
+
+
 def test_inverse_gives_dates_from_a_monotone_spline(cli, decay):
     decay.assign(signal=np.arange(20) * 2).to_csv("decay.csv", index=False)
     cli("fit decay.csv --y signal --x day --monotone increasing --save m.json")

@@ -167,3 +167,20 @@ def test_a_wide_ridge_that_passes_through_its_rows_has_useful_intervals():
         saturated += model.dof_ < 0.01
     assert saturated > 3
     assert 0.92 < np.mean(hits) < 0.98
+
+
+@pytest.mark.parametrize(("spline", "rows"), [(rw.Spline(20), 15), (rw.Spline(), 10)])
+def test_a_spline_that_can_pass_through_its_rows_still_allows_for_noise(spline, rows):
+    rng, x, hits = np.random.default_rng(3), np.linspace(0, 10, rows), []
+    curve = np.exp(-x / 4) - np.exp(-x)
+    for _ in range(30):
+        model = rw.BasisRegressor(spline, alpha="auto").fit(x[:, None], curve + rng.normal(0, 0.01, rows))
+        low, high = model.confidence_interval(x[:, None])
+        hits.append((low < curve) & (curve < high))
+    assert np.mean(hits) > 0.9
+
+
+def test_a_spline_keeps_the_curve_of_a_few_exact_rows():
+    x, between = np.linspace(0, 6, 6), np.linspace(0, 6, 50)
+    model = rw.BasisRegressor(rw.Spline(20), alpha="auto").fit(x[:, None], np.sin(x))
+    assert_allclose(model.predict(between[:, None]), np.sin(between), atol=0.05)

@@ -139,8 +139,15 @@ def test_other_columns_are_held_where_the_user_says():
     assert_allclose(model.derivative(table, "heat")[0], 1)
     with pytest.raises(ValueError, match=r"at=\{'lot': ..., 'heat': ...\}"):
         model.inverse(21)
+    assert_allclose(model.derivative(table)[0], 2)
     with pytest.raises(ValueError, match="holds labels"):
-        model.derivative(table)
+        model.derivative(table, "lot")
+
+
+def test_a_slope_is_along_a_column_that_the_formula_uses():
+    table = pd.DataFrame({"well": np.arange(30), "t": x})
+    model = rw.CurveRegressor("a * t**2").fit(table, 3 * x**2)
+    assert_allclose(model.derivative(table)[0], 6 * x, atol=1e-7)
 
 
 def test_each_target_is_answered():
@@ -177,6 +184,15 @@ def test_a_smoothers_slope_is_covered_as_often_as_it_says():
         _, low, high = model.fit(dense[:, None], np.sin(dense) + rng.normal(0, 0.1, 80)).derivative(X[2:-2])
         held.append((low < np.cos(x[2:-2])) & (np.cos(x[2:-2]) < high))
     assert 0.93 < np.mean(held) < 0.97
+
+
+def test_a_splines_interval_holds_the_initial_rate():
+    rng, held = np.random.default_rng(2), []
+    for _ in range(60):
+        y = 1 - np.exp(-x / 2) + rng.normal(0, 0.01, 30)
+        _, low, high = rw.BasisRegressor(rw.Spline(12), alpha="auto").fit(X, y).derivative([[0]])
+        held.append(low[0] < 0.5 < high[0])
+    assert np.mean(held) > 0.85
 
 
 def test_the_automatic_model_answers_too():

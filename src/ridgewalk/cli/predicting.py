@@ -175,8 +175,13 @@ def _inverses(
             dropped.table.notes.append(
                 "--within LOW:HIGH says where to look for the readings that are refused."
             )
+    if lines := dropped.table.lines[np.isinf(found).any(axis=0)].tolist():
+        dropped.table.notes.append(
+            f"the data set no limit to {unknown.name!r} on line {listing(lines)}; an empty bound is open."
+        )
     if unknown.kind == "date":
         found = np.array([unknown.decode(each).tz_localize(None).to_numpy("M8[us]") for each in found])
+    _note_extrapolation(dropped.table, unknown, found[0])
     return dict(zip(("prediction", "low", "high"), found, strict=True))
 
 
@@ -203,17 +208,18 @@ def _read_input(column: Column, fitted: Any, units: dict[str, Any], dropped: Dro
         values = column.numbers(Scale(units.get("x", {}).get(fitted.name, ""), fitted.low, fitted.high))
     else:
         values = _categories(column, fitted.categories) if kind == "label" else column.dates()
-    if fitted.kind in ("number", "date"):
-        low, high = (end.to_datetime64() if kind == "date" else end for end in (fitted.low, fitted.high))
-        if lines := column.lines[(values < low) | (values > high)].tolist():
-            ends = " to ".join(
-                format(end, "%Y-%m-%d" if kind == "date" else "g") for end in (fitted.low, fitted.high)
-            )
-            dropped.table.notes.append(
-                f"{fitted.name!r} lies outside the fitted {ends} on line {listing(lines)}."
-            )
+    _note_extrapolation(dropped.table, fitted, values)
     dropped.drop_gaps(column, kind, values)
     return np.asarray(values)
+
+
+def _note_extrapolation(table: Table, fitted: Any, values: np.ndarray) -> None:
+    if fitted.kind in ("number", "date"):
+        ends, dated = (fitted.low, fitted.high), fitted.kind == "date"
+        low, high = (end.to_datetime64() if dated else end for end in ends)
+        if lines := table.lines[(values < low) | (values > high)].tolist():
+            span = " to ".join(format(end, "%Y-%m-%d" if dated else "g") for end in ends)
+            table.notes.append(f"{fitted.name!r} lies outside the fitted {span} on line {listing(lines)}.")
 
 
 def _report_dropped(table: Table, dropped: Dropped) -> None:

@@ -16,7 +16,7 @@ from ridgewalk.regression.fitting import Options, fit_basis
 from ridgewalk.regression.frames import as_table
 from ridgewalk.regression.model import Regressor
 from ridgewalk.regression.monotone import constrained
-from ridgewalk.regression.reference import with_larger_sizes, with_period_uncertainty
+from ridgewalk.regression.reference import with_larger_sizes, with_period_uncertainty, with_some_noise
 from ridgewalk.regression.response import Response
 from ridgewalk.regression.robust import outlier_mask
 from ridgewalk.regression.scoring import with_errors
@@ -149,6 +149,8 @@ class BasisRegressor(Regressor):
         fit = fit_to(working := response.working(data))
         if basis.auto_settings:
             fit = with_larger_sizes(fit, basis, working, options)
+        fit = with_some_noise(fit, working)
+        if basis.auto_settings:
             given = [part.period for part in basis.parts if isinstance(part, Fourier)]
             fit = with_period_uncertainty(fit, working, given)
         fit = with_errors(constrained(fit), response, working, data)

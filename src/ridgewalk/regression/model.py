@@ -302,7 +302,7 @@ class Regressor(Questions, MultiOutputMixin, RegressorMixin, BaseEstimator):  # 
 
     @property
     def loo_rmse_(self) -> Any:
-        """The RMSE of predicting each row from the others, without the outliers.
+        """The weighted RMSE of predicting each row from the others, without the outliers.
 
         BasisRegressor takes its basis and penalty as given. AutoRegressor allows for its search: on up to 40
         rows it repeats the search without each row, when the figure is first read or saved, and on n more it

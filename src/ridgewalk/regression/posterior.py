@@ -9,10 +9,13 @@ that the search removed. The band of a reference fit, or of an undamped trend, i
 contain the prediction.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy.special import chdtrc, fdtrc, ndtr, ndtri, owens_t, stdtrit
 
-from ridgewalk.regression.bases.gaussian import Whitened
+from ridgewalk.regression.bases.gaussian import RBFTerm, Whitened
+from ridgewalk.regression.bases.spline import SplineTerm
 from ridgewalk.regression.columns import UNSEEN
 from ridgewalk.regression.data import row_blocks
 from ridgewalk.regression.extended import EPS, Array, Pair
@@ -22,6 +25,7 @@ from ridgewalk.regression.solver.factor import triangle
 Estimate = tuple[Array, Array, Array]  # A value, and the bounds of its interval.
 
 _MOST_LABELS_COMPARED = 40
+_PARABOLA_NODES = np.array([1.0, 1.5, 2.0])  # In widths of a boundary layer, from its end.
 
 
 def curve(fit: Fit, X: Array) -> Pair:
@@ -142,15 +146,42 @@ def _delta_method(fit: Fit, log: bool, X: Array, factors: Array, target: int) ->
         for some in row_blocks(width, design.size):
             own, points = factors[rows, some], X[rows, some].reshape(-1, X.shape[2])
             value[rows] += np.vecdot(own, fit.predict(points)[:, target].reshape(own.shape))
-            levels = design.predict(points, fit.refined.high)[:, target].reshape(own.shape)
+            values, levels = design.values(points), design.predict(points, fit.refined.high)[:, target]
+            for span, near, change in _boundary_corrections(fit, points):
+                values[span, near] += change
+                levels[near] += fit.refined.high[span, target] @ change
+            levels = levels.reshape(own.shape)
             levels = np.exp(levels) if log else levels
             centre[rows] += np.vecdot(own, levels)
             own = own * levels if log else own
-            gradient += np.vecdot(design.values(points).reshape(-1, *own.shape), own)
+            gradient += np.vecdot(values.reshape(-1, *own.shape), own)
         bias, unit = _bias_and_variance(fit, gradient, target)
         centre[rows] -= bias
         variance[rows] = unit * fit.noise_variance[target]
     return value, centre, variance
+
+
+def _boundary_corrections(fit: Fit, X: Array) -> Iterator[tuple[slice, Array, Array]]:
+    """Yield a spline's span, the rows of X near one of its ends, and the change in its functions there.
+
+    A natural spline has no curvature at its ends, which biases a slope such as an initial rate. So the
+    parabola just inside each boundary layer is continued through it (Rice, 1984). A Gaussian process in the
+    same column supplies that curvature itself.
+    """
+    curved = {
+        j for term in fit.design.terms if isinstance(term.unmixed, RBFTerm) for j in term.unmixed.columns
+    }
+    for term, span in fit.design.spans:
+        if isinstance(spline := term.unmixed, SplineTerm) and spline.column not in curved:
+            for end, width in spline.boundary_layers(float(fit.edf[span].sum())):
+                depth = (X[:, spline.column] - end) / width
+                near = np.flatnonzero(depth < 1)
+                depth, nodes = depth[near].clip(0), np.zeros((3, X.shape[1]))
+                points = X[near]
+                points[:, spline.column] = end + width * depth
+                nodes[:, spline.column] = end + width * _PARABOLA_NODES
+                powers = np.linalg.solve(np.vander(_PARABOLA_NODES), term.values(nodes).T)
+                yield span, near, (np.vander(depth, 3) @ powers).T - term.values(points)
 
 
 def _bias_and_variance(fit: Fit, gradient: Array, target: int) -> Pair:

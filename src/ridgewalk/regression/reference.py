@@ -1,7 +1,8 @@
 """Reference fits, which give a model's intervals.
 
 Intervals that take a selected model as given are too narrow. A reference fit restores the flexibility that
-the search removed: larger sizes, and the freedom of each period to move.
+the search removed: larger sizes, noise where the curve passes through every row, and the freedom of each
+period to move.
 """
 
 from collections.abc import Collection
@@ -18,6 +19,7 @@ from ridgewalk.regression.extended import Array
 from ridgewalk.regression.fit import Fit
 from ridgewalk.regression.fitting import Options, fit_basis, fit_design, fitting_threads
 from ridgewalk.regression.selection import larger
+from ridgewalk.regression.solver.path import trace_path
 
 _SIZE_STEPS = 10
 
@@ -32,6 +34,20 @@ def with_larger_sizes(fit: Fit, asked: Basis, data: Data, options: Options) -> F
             if not other.solution.undetermined:
                 return replace(fit, reference=other)
     return fit
+
+
+def with_some_noise(fit: Fit, data: Data) -> Fit:
+    """Return the fit with a smoother reference, if REML may have taken the noise for part of the curve.
+
+    That happens with one function for each row. With more, the spare ones keep the intervals open.
+    """
+    start = fit.reference or fit
+    if start.scores.tuned != "alpha" or start.table.absolute or start.design.size != len(data):
+        return fit
+    alphas, best = trace_path(start.design, start.factor, None, len(data)).likeliest(tilt=2.0)
+    with fitting_threads(start.design.size, len(data)):
+        other = fit_design(start.design, data, start.table, Options(float(alphas[best])), start.basis)
+    return replace(fit, reference=replace(other, scores=start.scores))
 
 
 def _frequency_derivative(wave: FourierTerm, weights: Array, ranges: Ranges) -> Term:

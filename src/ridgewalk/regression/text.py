@@ -115,11 +115,12 @@ def facts(fit: Fit, target: int) -> list[tuple[str, str]]:
         if fit.scores.tuned != "terms":
             rows.append(("alpha", f"{fit.alpha:.4g} ({'raw' if fit.design.raw else 'scaled'} penalty)"))
         rows.append(("Effective coefficients", f"{fit.effective_size:.1f} of {fit.design.size:,}"))
+    weighted = ", weighted by 1 / yerr²" * fit.table.absolute
     if np.isfinite(fit.rmse[target]):
-        rows.append(("RMSE", f"{fit.rmse[target]:.6g}"))
+        rows.append(("RMSE", f"{fit.rmse[target]:.6g}{weighted}"))
     if fit.scored.loo_rmse is not None and np.isfinite(loo_rmse := fit.scored.loo_rmse[target]):
         refitted = ", choosing the model again for each row" * fit.scored.refitted
-        rows.append(("Leave-one-out RMSE", f"{loo_rmse:.6g}{refitted}"))
+        rows.append(("Leave-one-out RMSE", f"{loo_rmse:.6g}{weighted}{refitted}"))
     if total > 0:
         rows.append(("R²" if fit.design.intercept or term else "R² about zero", f"{1 - squares / total:.6f}"))
     if fit.table.absolute:

@@ -203,6 +203,15 @@ class SplineTerm(Term):
     def apply(self, X: Array, weights: Array) -> Array:
         return self._evaluate(X, self._pieces @ weights)
 
+    def boundary_layers(self, edf: float) -> Array:
+        """Return each outer knot and the width of its layer, (2, 2), which is negative at the upper end.
+
+        Straight ends flatten a fit over a layer of about half the stretch that one degree of freedom covers.
+        """
+        share = 0.5 / max(edf, 1.0)
+        ends, inner = np.quantile(self.knots, [[0, 1], [share, 1 - share]])
+        return np.column_stack([ends, inner - ends])
+
     def constraints(self) -> Array | None:
         """Return the Bernstein coefficients of the slope on short stretches, whose signs bound its sign."""
         if not self.direction:

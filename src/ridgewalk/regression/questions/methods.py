@@ -1,6 +1,6 @@
 """The four questions as methods of every regressor: reading their arguments, and shaping their answers."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -87,8 +87,11 @@ class Questions:
         value, low, high = (section.decode(each if np.ndim(y) else each[0]) for each in found)
         return value, low, high
 
-    def derivative(self, X: Any, column: Key = 0, level: float = 0.95) -> Answer:
-        """Return the slope along a column at each row of X, as (value, low, high). Time is in days."""
+    def derivative(self, X: Any, column: Key | None = None, level: float = 0.95) -> Answer:
+        """Return the slope at each row of X, as (value, low, high). Time is in days.
+
+        It is taken along `column`, by default the first column of numbers or dates that the model uses.
+        """
         fit, values = self._fit, np.asarray(self._encode(X), dtype=float)
         j = _along(fit, column)
         fit.predict(values)  # It refuses a row at which the curve is undefined.
@@ -167,7 +170,14 @@ def _target(fit: Fit, target: Key | None) -> int:
     return names.index(target) if isinstance(target, str) else int(target or 0)
 
 
-def _along(fit: Fit, key: Key) -> int:
+def _used(fit: Fit) -> Sequence[int]:
+    return fit.law_term.law.used if fit.law_term else range(len(fit.table.columns))
+
+
+def _along(fit: Fit, key: Key | None, held: Container[int] = ()) -> int:
+    """Return the place of the column that is named or, by default, of the first that a curve runs along."""
+    if key is None:
+        key = next((j for j in _used(fit) if j not in held and not fit.table.columns[j].categories), 0)
     column = fit.table.columns[j := column_position(key, fit.table.columns, "The question")]
     if column.categories:
         raise ValueError(f"{column.name!r} holds labels, so no curve runs along it. Choose another column=.")
@@ -185,10 +195,8 @@ def section_of(fit: Fit, column: Key | None, at: Any, count: int, target: int, l
     fit.quantile(level)
     columns, at = fit.table.columns, dict({} if at is None else at)
     given = {column_position(key, columns, "at"): value for key, value in at.items()}
-    open_ = [j for j in (fit.law_term.law.used if fit.law_term else range(len(columns))) if j not in given]
-    numbers = [j for j in open_ if not columns[j].categories]
-    j = _along(fit, numbers[0] if column is None and numbers else column or 0)
-    if (others := [f"{columns[k].name!r}: ..." for k in open_ if k != j]) or j in given:
+    j = _along(fit, column, given)
+    if (others := [f"{columns[k].name!r}: ..." for k in _used(fit) if k not in (j, *given)]) or j in given:
         raise ValueError(
             f"The curve along {columns[j].name!r} needs a value for each other column, and none for itself. "
             f"Give at={{{', '.join(others[:12])}}}, or choose another with column=."

@@ -54,14 +54,14 @@ class Path:
     def _explained(self) -> Array:
         return np.asarray(self.Xty**2 / self.gram[:, None])
 
-    def deviance(self, alphas: Array) -> Array:
-        """Return -2 log of the marginal likelihood, with the noise level at its best (REML)."""
+    def deviance(self, alphas: Array, tilt: float = 0.0) -> Array:
+        """Return -2 log of the marginal likelihood (REML) at the best noise level. See `Hyperprior.tilt`."""
         shrinkage = self._shrinkage(alphas)
         squares = self.rest + shrinkage.T @ self._explained
         floor = EPS**2 * self._explained.sum(axis=0) + np.finfo(float).tiny
         penalized = self.prior > 0
         volume = -np.log(shrinkage[penalized]).sum(axis=0)
-        return profiled_deviance(squares + floor, volume, self.rows - int(np.sum(~penalized)))
+        return profiled_deviance(squares + floor, volume, self.rows - int(np.sum(~penalized)) - tilt)
 
     def generalized_squares(self, alphas: Array) -> Array:
         """Return leave-one-out squares as if all rows had equal leverage (GCV), (alphas, targets)."""
@@ -70,7 +70,7 @@ class Path:
         squares = self.rest + shrinkage.T**2 @ self._explained
         return np.asarray(squares / np.maximum(one_minus_leverage, LEVERAGE_MARGIN)[:, None] ** 2)
 
-    def likeliest(self) -> tuple[Array, int]:
+    def likeliest(self, tilt: float = 0.0) -> tuple[Array, int]:
         """Return a grid of alphas over the range that changes the fit, and the index of the likeliest."""
         penalized = self.prior > 0
         if not penalized.any():
@@ -79,7 +79,7 @@ class Path:
         # The grid is anchored at the total weight, because the extreme directions may be mostly rounding.
         lowest = turning.min() - 16 - (turning.min() - np.log10(self.weight)) % 0.05
         fine = 10 ** np.arange(lowest, turning.max() + 4, 0.05)
-        deviance = self.deviance(fine)
+        deviance = self.deviance(fine, tilt)
         best = np.flatnonzero(deviance <= deviance.min() + 1e-6)[-1]
         first = min(best, int(13 / 0.05))
         step = max((len(fine) - first) // 40, 1)
